@@ -1,0 +1,19 @@
+"""The one exception for bad input, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UnbendError(ValueError):
+    """Bad input. The message names the file, row or column, and the way out."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the nearest choice, with a leading space; empty if none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
+    return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
+
+
+def missing_extra(job: str, extra: str) -> UnbendError:
+    return UnbendError(f'{job} needs the "{extra}" extra: pip install "unbend[{extra}]"')

@@ -1,0 +1,1 @@
+"""Statistics of a written model: coefficient tables, errors, diagnostics, comparison."""

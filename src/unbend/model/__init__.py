@@ -1,0 +1,1 @@
+"""The saved model, its predictions and its intervals."""

@@ -1,0 +1,98 @@
+"""What was asked. Each type refuses values that make no sense, whichever interface gave them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Literal, TypedDict, get_args
+
+from unbend.errors import UnbendError
+
+Kind = Literal["number", "category", "date"]
+Shape = Literal["auto", "linear", "simple", "flexible"]
+PenaltyKind = Literal["none", "ridge", "lasso", "enet"]
+PenaltyRule = Literal["min", "1se"]
+Scaling = Literal["zscore", "minmax", "robust", "none"]
+ErrorKind = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
+Interval = Literal["prediction", "confidence"]
+
+
+def require_choice(option: str, value: object, choices: object) -> None:
+    """Refuse a value that is not in the Literal type `choices`."""
+    if value not in get_args(choices):
+        raise UnbendError(f"{option} is {value!r}; use one of {', '.join(get_args(choices))}.")
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read a table. Every public function takes these as keywords."""
+
+    sheet: str | None
+    encoding: str | None
+    missing: Sequence[str]
+    kinds: Mapping[str, Kind]
+    threads: int | None
+    scheduler: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldOptions:
+    folds: int | Literal["loo"] = 5
+    seed: int = 0
+    group: str | None = None
+    time: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.folds != "loo" and not (isinstance(self.folds, Integral) and self.folds >= 2):
+            raise UnbendError(f"--folds is {self.folds!r}; use a whole number from 2 up, or loo.")
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**63):
+            raise UnbendError(f"--seed is {self.seed!r}; use a whole number from 0 up.")
+        if self.group is not None and self.time is not None:
+            raise UnbendError("--group and --time split the rows in different ways; give one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PenaltyOptions:
+    """`kind` None leaves the choice to the command; `lambda_` None to cross-validation."""
+
+    kind: PenaltyKind | None = None
+    lambda_: float | None = None
+    l1_ratio: float | None = None
+    rule: PenaltyRule = "min"
+    scale: Scaling = "zscore"
+    unpenalized: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind is not None:
+            require_choice("--penalty", self.kind, PenaltyKind)
+        require_choice("--rule", self.rule, PenaltyRule)
+        require_choice("--scale", self.scale, Scaling)
+        if self.lambda_ is not None:
+            if not (isinstance(self.lambda_, Real) and 0 <= self.lambda_ < math.inf):
+                raise UnbendError(f"--lambda is {self.lambda_!r}; use a number from 0 up.")
+            if self.kind in (None, "none"):
+                raise UnbendError("--lambda needs --penalty ridge, lasso or enet.")
+        if self.l1_ratio is not None:
+            if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
+                raise UnbendError(f"--l1-ratio is {self.l1_ratio!r}; use a number from 0 to 1.")
+            if self.kind != "enet":
+                raise UnbendError("--l1-ratio needs --penalty enet.")
+
+    def l1_share(self, kind: PenaltyKind) -> float:
+        """The lasso's share of the penalty: α in the objective."""
+        if kind == "enet":
+            return 0.5 if self.l1_ratio is None else self.l1_ratio
+        return float(kind == "lasso")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    shape: Shape = "auto"
+    assess: bool = True
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    weights: str | None = None
+    folds: FoldOptions = field(default_factory=FoldOptions)
+    penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
+
+    def __post_init__(self) -> None:
+        require_choice("--shape", self.shape, Shape)

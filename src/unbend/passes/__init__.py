@@ -1,0 +1,1 @@
+"""Blocks of rows, folds, mergeable summaries, and the one map-and-merge path."""

@@ -1,0 +1,39 @@
+"""Hashes that are the same in every process and release, for sampling and for folds."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbend.passes.blocks import Block, Labels
+
+Keys = NDArray[np.uint64]
+
+
+def scramble(keys: Keys, seed: int = 0) -> Keys:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    z = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+def row_keys(block: Block, names: Iterable[str]) -> Keys:
+    """One key for each row; rows that agree on these columns get the same key."""
+    keys = np.zeros(len(block), dtype=np.uint64)
+    for name in names:
+        column = block.columns[name]
+        if isinstance(column, Labels):
+            used, inverse = np.unique(column.codes, return_inverse=True)
+            hashes = [0 if code < 0 else _text_key(column.levels[code]) for code in used]
+            bits = np.array(hashes, dtype=np.uint64)[inverse]
+        else:
+            # Adding zero turns -0.0 into 0.0, and NaN has many bit patterns.
+            bits = np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)
+        keys = scramble(keys ^ bits)
+    return keys
+
+
+def _text_key(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little")

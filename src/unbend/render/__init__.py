@@ -1,0 +1,1 @@
+"""Text, charts, reports and exports. Nothing here computes a statistic."""

@@ -1,0 +1,1 @@
+"""What `fit` tries, what it chooses, and how the choice is assessed."""

@@ -1,0 +1,1 @@
+"""Least squares and penalties: small matrices in, coefficients out."""

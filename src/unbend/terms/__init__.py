@@ -1,0 +1,1 @@
+"""The formula language, transforms and design columns."""
