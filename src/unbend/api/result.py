@@ -1,6 +1,7 @@
 """What every result can do: print itself, and give its JSON."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,6 +17,14 @@ class Result(ABC):
     @abstractmethod
     def __str__(self) -> str:
         """What the command prints."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the command prints to standard error: whatever the result's text does not say."""
+        return ()
+
+    def report(self, path: str | Path) -> None:
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return str(self)

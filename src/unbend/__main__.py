@@ -1,0 +1,3 @@
+from unbend.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""`unbend fit`."""
+
+from typing import Annotated
+
+import typer
+
+import unbend
+from unbend.cli import shared
+from unbend.cli.shared import Data, Keywords, ModelFile, Output, Weights, option
+from unbend.options import Shape
+
+
+@shared.with_groups(
+    penalty=shared.penalty_options,
+    folds=shared.fold_options,
+    reading=shared.reading_options,
+    output=shared.output_options,
+)
+def command(
+    data: Data,
+    target: Annotated[
+        str,
+        typer.Argument(metavar="TARGET", help="A column, or a formula that names the predictors."),
+    ],
+    shape: Annotated[
+        Shape,
+        option("--shape", "auto|linear|simple|flexible", "How far the equation may bend: auto."),
+    ] = "auto",
+    no_assess: Annotated[
+        bool, typer.Option("--no-assess", help="Skip the outer cross-validation.")
+    ] = False,
+    keep: Annotated[
+        list[str] | None, option("--keep", "COL", "Never leave out. Repeatable.")
+    ] = None,
+    drop: Annotated[list[str] | None, option("--drop", "COL", "Leave out. Repeatable.")] = None,
+    weights: Weights = None,
+    model: ModelFile = None,
+    *,
+    penalty: Keywords,
+    folds: Keywords,
+    reading: Keywords,
+    output: Output,
+) -> None:
+    """Decide on cleaning, scaling, transforms and a penalty; fit; explain.
+
+    \b
+    Example:
+      unbend fit examples/concrete.csv compressive_strength --model concrete.json
+    """
+    result = unbend.fit(
+        data,
+        target,
+        shape=shape,
+        assess=not no_assess,
+        keep=keep or (),
+        drop=drop or (),
+        weights=weights,
+        **penalty,
+        **folds,
+        **reading,
+    )
+    output.deliver(result)
+    if model is not None:
+        result.save(model)

@@ -1,0 +1,154 @@
+"""Options that several commands take, and how a result is delivered."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unbend.errors import UnbendError
+from unbend.options import PenaltyKind, PenaltyRule, Scaling
+
+if TYPE_CHECKING:
+    from unbend.api.result import Result
+
+Keywords = dict[str, Any]
+Command = Callable[..., None]
+
+
+def option(name: str, metavar: str, text: str, *aliases: str) -> Any:
+    return typer.Option(name, *aliases, metavar=metavar, help=text, show_default=False)
+
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATA", help="A file, a quoted glob, a Parquet folder, or - for standard input."
+    ),
+]
+ModelFile = Annotated[Path | None, option("--model", "FILE", "Save the model, for predict.")]
+Weights = Annotated[str | None, option("--weights", "COL", "Precision weights, as in R.")]
+
+
+def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command each group's options; the group's result arrives under the keyword's name."""
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            gathered = {
+                name: group(**{key: given.pop(key) for key in members[name]})
+                for name, group in groups.items()
+            }
+            command(**given, **gathered)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
+        added = [p for parameters in members.values() for p in parameters.values()]
+        every = [p.replace(kind=p.KEYWORD_ONLY) for p in own + added]
+        run.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        run.__annotations__ = {p.name: p.annotation for p in every}
+        return run
+
+    return decorate
+
+
+def reading_options(
+    sheet: Annotated[str | None, option("--sheet", "NAME", "The workbook's sheet to read.")] = None,
+    encoding: Annotated[
+        str | None, option("--encoding", "NAME", "For text that is not UTF-8, UTF-16 or Windows.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, option("--missing", "CODE", "A code that means missing. Repeatable.")
+    ] = None,
+    kinds: Annotated[
+        list[str] | None,
+        option("--as", "COL=KIND", "Read a column as number, category or date. Repeatable."),
+    ] = None,
+    threads: Annotated[int | None, option("--threads", "N", "How many threads to use.")] = None,
+    scheduler: Annotated[
+        str | None, option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
+    ] = None,
+) -> Keywords:
+    if threads is not None and threads > 0:
+        os.environ["POLARS_MAX_THREADS"] = str(threads)  # Read when polars is first imported.
+    pairs = [text.rpartition("=") for text in kinds or ()]
+    for column, _, kind in pairs:
+        if not column:
+            raise UnbendError(f'--as "{kind}" should be COL=number, COL=category or COL=date.')
+    return {
+        "sheet": sheet,
+        "encoding": encoding,
+        "missing": missing or (),
+        "kinds": {column.strip(): kind.strip() for column, _, kind in pairs},
+        "threads": threads,
+        "scheduler": scheduler,
+    }
+
+
+def fold_options(
+    folds: Annotated[str, option("--folds", "N|loo", "Cross-validation folds: 5.")] = "5",
+    seed: Annotated[int, option("--seed", "N", "Shuffles the folds: 0.")] = 0,
+    group: Annotated[str | None, option("--group", "COL", "Hold out whole groups.")] = None,
+    time: Annotated[str | None, option("--time", "COL", "Train only on the past.")] = None,
+) -> Keywords:
+    count = int(folds) if folds.isdecimal() else folds
+    return {"folds": count, "seed": seed, "group": group, "time": time}
+
+
+def penalty_options(
+    penalty: Annotated[
+        PenaltyKind | None, option("--penalty", "none|ridge|lasso|enet", "The kind of penalty.")
+    ] = None,
+    lambda_: Annotated[
+        float | None, option("--lambda", "X", "Its strength; cross-validated unless given.")
+    ] = None,
+    l1_ratio: Annotated[
+        float | None, option("--l1-ratio", "X", "The lasso's share of enet: 0.5.")
+    ] = None,
+    rule: Annotated[
+        PenaltyRule,
+        option("--rule", "min|1se", "Lowest error, or the strongest within one standard error."),
+    ] = "min",
+    scale: Annotated[
+        Scaling,
+        option("--scale", "zscore|minmax|robust|none", "How the penalty sees columns: zscore."),
+    ] = "zscore",
+    unpenalized: Annotated[
+        list[str] | None, option("--unpenalized", "TERM", "A term to leave unshrunk. Repeatable.")
+    ] = None,
+) -> Keywords:
+    return {
+        "penalty": penalty,
+        "lambda_": lambda_,
+        "l1_ratio": l1_ratio,
+        "rule": rule,
+        "scale": scale,
+        "unpenalized": tuple(unpenalized or ()),
+    }
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool
+    report: Path | None
+
+    def deliver(self, result: "Result", text: str | None = None) -> None:
+        """Print notes to standard error and the result, or `text`, to standard output."""
+        for note in result.notes:
+            print(note, file=sys.stderr)
+        print(result.to_json() if self.as_json else text or result)
+        if self.report is not None:
+            result.report(self.report)
+
+
+def output_options(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
+    report: Annotated[Path | None, option("--report", "FILE", "Write an HTML report.")] = None,
+) -> Output:
+    return Output(as_json, report)
