@@ -1,14 +1,28 @@
 """A table that has been read: its rows, how each column was read, and what was cleaned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
+import numpy as np
+import polars as pl
 
 from unbend.errors import UnbendError, did_you_mean
 from unbend.options import Kind
+from unbend.passes.blocks import Floats, Mask
 from unbend.passes.source import Source
+from unbend.tables.names import match
+
+# A NaN like any other to arithmetic, whose spare bits tell it from an empty cell.
+_UNREADABLE_BITS = np.uint64(0x7FF8_0000_0BAD_0000)
+UNREADABLE = _UNREADABLE_BITS.view(np.float64)
+
+
+def unreadable(values: Floats) -> Mask:
+    """Which of a block's numbers or dates are missing because their cell made no sense."""
+    return values.view(np.uint64) == _UNREADABLE_BITS
 
 
 class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -16,6 +30,7 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
 
     name: str
     kind: Kind
+    levels: tuple[str, ...] = ()  # In the order that the table declares, if it declares one.
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -33,9 +48,18 @@ class Table:
     notes: tuple[Note, ...]
     locate: Callable[[int], str]  # A position in words: "line 26" in a file, "row 25" in memory.
     paths: tuple[Path, ...] = ()  # The files read, which must never be written over.
+    # The rows as they came, in order. Given True, columns of plain numerals are numbers.
+    cells: Callable[[bool], Iterator[pl.DataFrame]] | None = None
+    native: Any = None  # The caller's own table, if it was given in memory.
+
+    def find(self, name: str) -> str | None:
+        """The table's own name for the column that the user means, if it has one."""
+        return name if name in self.columns else match(name, self.columns)
 
     def resolve(self, name: str) -> str:
-        """The table's own name for the column that the user means."""
-        if name in self.columns:
-            return name
-        raise UnbendError(f'{self.name} has no column "{name}".{did_you_mean(name, self.columns)}')
+        """Like `find`, but a missing column is an error."""
+        found = self.find(name)
+        if found is None:
+            hint = did_you_mean(name, self.columns)
+            raise UnbendError(f'{self.name} has no column "{name}".{hint}')
+        return found
