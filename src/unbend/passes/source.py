@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial, reduce
 from typing import TypeVar
 
 from unbend.passes.blocks import Block, Mask
-from unbend.passes.threads import ordered_map
+from unbend.passes.progress import progress
+from unbend.passes.threads import ordered_map, stop_if_abandoned
 
 Summary = TypeVar("Summary")
 Names = Sequence[str] | None  # The columns that a pass needs; None for all.
@@ -20,11 +22,17 @@ def summarize_partition(
     partition: Block,
     summarize: Callable[[Block], Summary],
     merge: Callable[[Summary, Summary], Summary],
+    rows: int = BLOCK_ROWS,
 ) -> Summary:
-    if len(partition) <= BLOCK_ROWS:
+    if len(partition) <= rows:
         return summarize(partition)
-    starts = range(0, len(partition), BLOCK_ROWS)
-    return reduce(merge, (summarize(partition.take(slice(i, i + BLOCK_ROWS))) for i in starts))
+    return reduce(merge, map(summarize, _blocks(partition, rows)))
+
+
+def _blocks(partition: Block, rows: int) -> Iterator[Block]:
+    for start in range(0, len(partition), rows):
+        stop_if_abandoned()
+        yield partition.take(slice(start, start + rows))
 
 
 class Source(ABC):
@@ -50,14 +58,29 @@ class Source(ABC):
         `summarize` may run on any thread or machine and may be given an empty block. It must be
         pure, must not refer to the table, and must return something of bounded size.
         """
-        summaries = ordered_map(
-            lambda load: summarize_partition(load(), summarize, merge), self.partitions(names)
-        )
-        return reduce(merge, summaries)
+
+        def work(load: Callable[[], Block]) -> tuple[int, Summary]:
+            partition = load()
+            return len(partition), summarize_partition(partition, summarize, merge)
+
+        with (
+            progress(self.rows) as advance,
+            closing(ordered_map(work, self.partitions(names))) as done,
+        ):
+            rows, total = next(done)
+            advance(rows)
+            for rows, summary in done:
+                total = merge(total, summary)
+                advance(rows)
+        return total
 
     def where(self, keep: Callable[[Block], Mask], needs: Sequence[str]) -> "Source":
         """The rows that `keep` marks, judged on the columns `needs`. Positions are unchanged."""
         return _Filtered(self, keep, needs)
+
+    def in_blocks_of(self, rows: int) -> "Source":
+        """The same rows in shorter blocks, for a wide design."""
+        return _Shortened(self, rows)
 
 
 class MemorySource(Source):
@@ -105,3 +128,26 @@ class _Filtered(Source):
         return self._whole.map_merge(
             lambda block: summarize(block.where(keep(block))), merge, self._with_needs(names)
         )
+
+
+class _Shortened(Source):
+    def __init__(self, whole: Source, block_rows: int) -> None:
+        self._whole, self._block_rows = whole, block_rows
+
+    @property
+    def rows(self) -> int:
+        return self._whole.rows
+
+    def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
+        return self._whole.partitions(names)
+
+    def map_merge(
+        self,
+        summarize: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        names: Names = None,
+    ) -> Summary:
+        shorter = partial(
+            summarize_partition, summarize=summarize, merge=merge, rows=self._block_rows
+        )
+        return self._whole.map_merge(shorter, merge, names)

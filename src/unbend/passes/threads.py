@@ -5,13 +5,16 @@ threads.
 """
 
 import os
+import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
+from numbers import Integral
+from threading import Event
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,11 +28,17 @@ Result = TypeVar("Result")
 
 _MOST_DEFAULT_THREADS = 8  # Each thread holds partitions in memory.
 _threads: ContextVar[int] = ContextVar("threads", default=1)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 @cache
 def _controller() -> Any:
     return ThreadpoolController()
+
+
+def _usable_cores() -> int:
+    """A batch job may be given only a few of the machine's."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @contextmanager
@@ -38,9 +47,9 @@ def engine(threads: int | None = None) -> Iterator[None]:
 
     NumPy's warnings are off, because NaN and infinity are checked for where they matter.
     """
-    if threads is not None and threads < 1:
-        raise UnbendError(f"--threads is {threads}; use a whole number from 1 up.")
-    token = _threads.set(threads or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS))
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise UnbendError(f"--threads is {threads!r}; use a whole number from 1 up.")
+    token = _threads.set(threads or min(_usable_cores(), _MOST_DEFAULT_THREADS))
     try:
         with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
             yield
@@ -48,16 +57,32 @@ def engine(threads: int | None = None) -> Iterator[None]:
         _threads.reset(token)
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def thread_count() -> int:
+    return _threads.get()
+
+
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread; the others call this between blocks to follow it."""
+    if (abandoned := _abandoned.get()) is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def ordered_map(
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
     """Like `map`, on the engine's threads, with only a few items in flight."""
+    stop_if_abandoned()
     threads, remaining = _threads.get(), iter(items)
     first = list(islice(remaining, 2))
     if threads == 1 or len(first) < 2:
         yield from map(work, chain(first, remaining))
         return
 
+    abandoned = Event()
+
     def run_alone(item: Item) -> Result:
         _threads.set(1)
+        _abandoned.set(abandoned)
         return work(item)
 
     pending: deque[Future[Result]] = deque()
@@ -70,4 +95,5 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)

@@ -1,0 +1,62 @@
+"""A bar on standard error, for a pass that turns out to be long. Only a terminal gets one."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from threading import Lock, current_thread, main_thread
+from time import monotonic
+
+_PATIENCE = 0.7  # Seconds. A shorter pass shows nothing, and rich is never imported.
+_screen = Lock()  # Held by the outermost pass: there is one bar at a time.
+
+
+@contextmanager
+def progress(
+    total: float | None, label: str = "Passing over rows"
+) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with each amount done. The bar is wiped when the block ends."""
+    watched = sys.stderr is not None and sys.stderr.isatty() and current_thread() is main_thread()
+    if not (watched and _screen.acquire(blocking=False)):
+        yield lambda amount: None
+        return
+    started, done = monotonic(), 0.0
+    show: Callable[..., None] | None = None
+
+    def advance(amount: float) -> None:
+        nonlocal done, show
+        done += amount
+        if show is None and monotonic() - started >= _PATIENCE:
+            show = _open_bar(cleanup, label, total)
+        if show is not None:
+            show(completed=done)
+
+    with ExitStack() as cleanup:
+        cleanup.callback(_screen.release)
+        yield advance
+
+
+def _open_bar(cleanup: ExitStack, label: str, total: float | None) -> Callable[..., None]:
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        Progress,
+        TaskProgressColumn,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,  # Results must not be drawn into standard error.
+        redirect_stderr=False,
+    )
+    task = bar.add_task(label, total=total)
+    cleanup.callback(bar.stop)
+    bar.start()
+    return partial(bar.update, task)
