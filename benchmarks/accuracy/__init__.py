@@ -1,0 +1,1 @@
+"""Accuracy beside the peers, on real tables and on simulated ones."""
