@@ -1,0 +1,103 @@
+"""Least squares from cross-products, by a Cholesky factor that keeps the columns' order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from unbend.passes.blocks import Floats, Ints, Mask
+from unbend.passes.moments import Moments
+
+EPSILON = float(np.finfo(np.float64).eps)
+ROUNDING = 16 * EPSILON  # Of a stored value, allowing for a few operations or 15 typed digits.
+_RESOLUTION = 1e-12  # The least share of a column's variance that cross-products can tell from 0.
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A fitted value's variance over σ² is base + |(x - centre)[kept] @ root|²."""
+
+    intercept: float
+    slopes: Floats  # (p,); zero where aliased.
+    aliased: Mask  # (p,)
+    root: Floats  # (kept, kept), upper triangular: root @ root.T inverts the cross-products.
+    centre: Floats  # (p,): the means, or zeros with no intercept.
+    base: float  # 1 / total weight, or zero with no intercept.
+    rss: float
+    effects: Floats  # (kept,): their squares are the sequential sums of squares.
+
+    @property
+    def kept(self) -> Ints:
+        return np.flatnonzero(~self.aliased)
+
+    @property
+    def rank(self) -> int:
+        """The number of coefficients estimated, the intercept included."""
+        return len(self.root) + (self.base > 0)
+
+
+def cross_products(moments: Moments, intercept: bool) -> Floats:
+    """About the means if there is an intercept, and about zero if not."""
+    if intercept:
+        return moments.scatter
+    return moments.scatter + np.outer(moments.weight * moments.mean, moments.mean)
+
+
+def solve(moments: Moments, intercept: bool = True) -> Solution:
+    """Regress the last column on the others. Of columns that are collinear, the later is aliased."""
+    cross = cross_products(moments, intercept)
+    kept, root = independent_columns(moments, intercept, np.arange(len(cross) - 1))
+    effects = cross[-1].take(kept) @ root
+    slopes, aliased = np.zeros(len(cross) - 1), np.ones(len(cross) - 1, dtype=bool)
+    slopes[kept], aliased[kept] = root @ effects, False
+    centre = moments.mean if intercept else np.zeros(len(cross))
+    return Solution(
+        intercept=float(centre[-1] - centre[:-1] @ slopes),
+        slopes=slopes,
+        aliased=aliased,
+        root=root,
+        centre=centre[:-1],
+        base=1 / moments.weight if intercept else 0.0,
+        rss=max(float(cross[-1, -1] - effects @ effects), 0.0),
+        effects=effects,
+    )
+
+
+def uninformative(moments: Moments, intercept: bool) -> Mask:
+    """Columns that say nothing whatever the others are: constants, or zeros with no intercept."""
+    return moments.constant if intercept else moments.constant & (moments.mean == 0)
+
+
+def independent_columns(moments: Moments, intercept: bool, among: Ints) -> tuple[Ints, Floats]:
+    """Those of `among` that earlier ones don't determine, and their inverse root.
+
+    Column j of the inverse root is the combination of columns that leaves j's residual, scaled to
+    length 1. The column is aliased if rounding errors, so combined, make up half of that.
+    """
+    cross = cross_products(moments, intercept)
+    kept = among[~uninformative(moments, intercept).take(among)]
+    most = max(moments.rows - intercept, 0)
+    while len(kept):
+        lengths = np.sqrt(cross.diagonal().take(kept))
+        scaled = cross.take(kept, axis=0).take(kept, axis=1) / lengths / lengths[:, None]
+        noise = _RESOLUTION + moments.weight * (ROUNDING * moments.mean.take(kept) / lengths) ** 2
+        root = _inverse_root(scaled)
+        doubtful = np.flatnonzero(noise[: len(root)] @ root**2 > 0.5)
+        first = doubtful[0] if len(doubtful) else len(root)
+        if first == len(kept) <= most:
+            return kept, root / lengths[:, None]
+        # With the noise added the factor exists, and shows every aliased column at once.
+        root = _inverse_root(scaled + np.diag(noise))
+        sound = np.ones(len(kept), dtype=bool)
+        sound[: len(root)] = noise[: len(root)] @ root**2 <= 0.5
+        sound[min(first, most)] = False
+        kept = kept[sound]
+    return kept, np.zeros((0, 0))
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """Of the largest leading block that is positive definite."""
+    factor, failed_at = dpotrf(matrix)
+    if failed_at:
+        factor = factor[: failed_at - 1, : failed_at - 1]
+    return dtrtri(factor, overwrite_c=True)[0] if len(factor) else factor

@@ -1,0 +1,130 @@
+"""Choosing a penalty by cross-validation, from each fold's cross-products."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.options import PenaltyRule, Scaling
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.folds import Folds
+from unbend.passes.moments import Moments, merge_all
+from unbend.passes.source import Source
+from unbend.solvers.paths import Path, Penalty, fit_path, lambda_grid
+
+# The columns' scales without each tested fold, and under None on all rows. Where one is absent,
+# the standard deviations are used, which the cross-products already hold.
+Scales = Mapping[int | None, Floats]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Mean squared errors along a path, on the scale of the response."""
+
+    path: Path  # Fitted to all rows.
+    training_error: Floats
+    held_out_error: Floats  # Pooled over the tested folds.
+    standard_error: Floats  # Of `held_out_error`, from its spread between folds.
+    fold_paths: Mapping[int, Path]  # Each fitted without that fold.
+
+    def choose(self, rule: PenaltyRule = "min") -> int:
+        """The place on the path of the least error, or of the largest penalty within one SE."""
+        best = int(np.argmin(self.held_out_error))
+        if rule == "min":
+            return best
+        limit = self.held_out_error[best] + self.standard_error[best]
+        return int(np.argmax(self.held_out_error <= limit))
+
+
+def training_sets(parts: Sequence[Moments], folds: Folds) -> Iterator[tuple[int, Moments]]:
+    """Each tested fold that has rows, with the moments of the rows that may train for it."""
+    nothing = Moments(0, 0.0, parts[0].mean, parts[0].scatter)
+    after = list(accumulate(reversed(parts[1:]), Moments.merge, initial=nothing))
+    for fold, before in enumerate(accumulate(parts[:-1], Moments.merge, initial=nothing)):
+        later = after.pop()
+        if fold in folds.tested and parts[fold].rows:
+            training = before.merge(later) if fold + 1 in folds.training(fold) else before
+            if training.rows:
+                yield fold, training
+
+
+def tune(
+    parts: Sequence[Moments],
+    folds: Folds,
+    penalty: Penalty,
+    scales: Scales | None = None,
+    lambdas: Floats | None = None,
+) -> Tuning:
+    """Cross-validate a path. `parts` are the folds' moments, with the response last."""
+    whole, scales = merge_all(parts), scales or {}
+    if lambdas is None:
+        lambdas = lambda_grid(whole, penalty, scales.get(None))
+    paths = {
+        fold: fit_path(training, penalty, lambdas, scales.get(fold))
+        for fold, training in training_sets(parts, folds)
+    }
+    if not paths:
+        raise UnbendError("The usable rows all fall in one fold, so no penalty can be tested.")
+    weights = np.array([parts[fold].weight for fold in paths])
+    errors = np.array([path.squared_error(parts[fold]) for fold, path in paths.items()])
+    errors /= weights[:, None]
+    pooled = np.average(errors, axis=0, weights=weights)
+    spread = np.average(((errors - pooled) / (pooled + 1e-300)) ** 2, axis=0, weights=weights)
+    path = fit_path(whole, penalty, lambdas, scales.get(None))
+    return Tuning(
+        path=path,
+        training_error=path.squared_error(whole) / whole.weight,
+        held_out_error=pooled,
+        standard_error=pooled * np.sqrt(spread / max(len(paths) - 1, 1)),
+        fold_paths=paths,
+    )
+
+
+def learn_scales(
+    scaling: Scaling,
+    source: Source,
+    matrix: Callable[[Block], Floats],
+    width: int,
+    names: Sequence[str],
+    folds: Folds | None = None,
+) -> Scales:
+    """Scales of the `width` columns that `matrix` builds from the table's columns `names`.
+
+    Min-max takes one pass, and robust scaling the passes of one set of quantiles for each fold.
+    """
+    sets: dict[int | None, list[int]] = {None: list(range(folds.count if folds else 1))}
+    if folds:
+        sets |= {fold: folds.training(fold) for fold in folds.tested}
+        names = list(dict.fromkeys([*names, *folds.needs]))
+    if scaling == "zscore" or not width:
+        return {}
+    if scaling == "none":
+        return dict.fromkeys(sets, np.ones(width))
+    if scaling == "robust":
+        return {key: _iqr(source, matrix, names, folds, members) for key, members in sets.items()}
+
+    def extremes(block: Block) -> Floats:
+        x = matrix(block)
+        fold = folds.assign(block) if folds else np.zeros(len(block))
+        parts = (x[fold == k] for k in sets[None])
+        return np.array([[p.max(0, initial=-np.inf), -p.min(0, initial=np.inf)] for p in parts])
+
+    ends = source.map_merge(extremes, np.maximum, names)
+    return {key: ends[members].max(axis=0).sum(axis=0) for key, members in sets.items()}
+
+
+def _iqr(
+    source: Source,
+    matrix: Callable[[Block], Floats],
+    names: Sequence[str],
+    folds: Folds | None,
+    members: list[int],
+) -> Floats:
+    from unbend.passes.quantiles import quantiles
+
+    if folds:
+        source = source.where(lambda block: np.isin(folds.assign(block), members), folds.needs)
+    low, high = quantiles(source, matrix, [0.25, 0.75], names)
+    return high - low
