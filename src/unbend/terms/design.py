@@ -1,35 +1,25 @@
 """The design: learned variables, and the terms that multiply them into a model's columns."""
 
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
+from itertools import accumulate, pairwise, product
+from operator import mul
+from typing import TypeVar
+
 import msgspec
+import numpy as np
 
 from unbend.passes.blocks import Block, Floats
+from unbend.terms.columns import Combinable, combine, total
 from unbend.terms.expressions import Expression
+from unbend.terms.learning import distinct
+from unbend.terms.variables import Basis, Factor, Lookup, Numeric, Variable
 
+__all__ = ["Basis", "Design", "Factor", "Lookup", "Numeric", "Term", "Variable", "code_terms"]
 
-class Numeric(msgspec.Struct, frozen=True, tag="numeric"):
-    label: str
-    expression: Expression
-
-
-class Factor(msgspec.Struct, frozen=True, tag="factor"):
-    """One indicator for each level. An unseen level gets `shares` in place of indicators."""
-
-    label: str
-    source: str | Expression  # A category column, or numbers to treat as levels.
-    levels: tuple[str, ...]
-    shares: tuple[float, ...]  # Of the training rows, by level.
-    pooled: tuple[str, ...] = ()  # Rare levels, which count as the last of `levels`.
-    missing_level: int | None = None  # Where missing cells count; None gives NaN.
-
-
-class Basis(msgspec.Struct, frozen=True, tag="basis"):
-    """Several columns from one number: `poly`, `ns`, or a curve that `fit` chose."""
-
-    label: str
-    expression: Expression
-
-
-Variable = Numeric | Factor | Basis
+Item = TypeVar("Item")
+Evaluated = dict[int, Sequence[Floats]]  # Each variable's columns on one block.
 
 
 class Term(msgspec.Struct, frozen=True):
@@ -39,27 +29,122 @@ class Term(msgspec.Struct, frozen=True):
     full: tuple[int, ...] = ()  # The factors among them that keep their first level.
 
 
-class Design(msgspec.Struct, frozen=True):
+class Design(msgspec.Struct, frozen=True, dict=True):
     intercept: bool
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]
     offset: Expression | None = None
 
-    @property
+    @cached_property
+    def used(self) -> dict[int, Variable]:
+        """The variables that some term uses, by index."""
+        return {i: self.variables[i] for term in self.terms for i in term.variables}
+
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
-        raise NotImplementedError
+        readers = [*self.used.values(), *([self.offset] if self.offset else [])]
+        return distinct(reader.columns for reader in readers)
 
-    @property
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """R's name for each term."""
+        return tuple(":".join(self.variables[i].label for i in t.variables) for t in self.terms)
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """R's name for each column of `matrix`. The intercept is not among them."""
-        raise NotImplementedError
+        return tuple(
+            ":".join(names)
+            for term in self._kept
+            for names in _crossed([self.variables[i].names[kept.start :] for i, kept in term])
+        )
 
-    @property
+    @cached_property
     def spans(self) -> tuple[range, ...]:
         """Each term's columns in `matrix`."""
-        raise NotImplementedError
+        widths = (math.prod(len(kept) for _, kept in term) for term in self._kept)
+        return tuple(range(*ends) for ends in pairwise(accumulate(widths, initial=0)))
 
-    def matrix(self, block: Block, spare: int = 0) -> Floats:
+    @property
+    def width(self) -> int:
+        return self.spans[-1].stop if self.terms else 0
+
+    @cached_property
+    def _kept(self) -> list[list[tuple[int, range]]]:
+        """For each term, each of its variables with the columns that the term keeps."""
+
+        def kept(term: Term, i: int) -> range:
+            variable = self.variables[i]
+            return range(isinstance(variable, Factor) and i not in term.full, variable.width)
+
+        return [[(i, kept(term, i)) for i in term.variables] for term in self.terms]
+
+    def evaluate(self, block: Block) -> Evaluated:
+        return {i: variable.evaluate(block) for i, variable in self.used.items()}
+
+    def matrix(self, block: Block, spare: int = 0, evaluated: Evaluated | None = None) -> Floats:
         """A new column-major array, with `spare` unfilled columns at the right for the response."""
-        raise NotImplementedError
+        values = self.evaluate(block) if evaluated is None else evaluated
+        extended = any(getattr(c, "dtype", None) == np.longdouble for c in block.columns.values())
+        shape = len(block), self.width + spare
+        matrix = np.empty(shape, np.longdouble if extended else np.float64, order="F")
+        slots = iter(matrix.T)
+        for term in self._kept:
+            if len(term) == 1:
+                i, kept = term[0]
+                for k in kept:
+                    next(slots)[:] = values[i][k]
+                continue
+            for *firsts, last in _crossed([[values[i][k] for k in kept] for i, kept in term]):
+                np.multiply(reduce(mul, firsts), last, out=next(slots))
+        return matrix
+
+    def contributions(self, evaluated: Evaluated, coefficients: Floats) -> Iterator[Floats]:
+        """Each term's share of `matrix @ coefficients`, element by element, so it can be exported.
+
+        Terms whose coefficients are all 0 are skipped.
+        """
+        for term, span in zip(self._kept, self.spans, strict=True):
+            weights = coefficients[span.start : span.stop]
+            if not weights.any():
+                continue
+            # Sum along the widest variable, and loop over the columns of the others.
+            weights = weights.reshape([len(kept) for _, kept in term], order="F")
+            axis = int(np.argmax(weights.shape))
+            i, kept = term[axis]
+            along, others = evaluated[i], term[:axis] + term[axis + 1 :]
+            lines = np.moveaxis(weights, axis, -1).reshape((-1, len(kept)), order="F")
+            crossed = _crossed([[evaluated[j][k] for k in columns] for j, columns in others])
+            if isinstance(along, Combinable):
+                lines = np.pad(lines, [(0, 0), (kept.start, 0)])
+            yield total(
+                reduce(mul, columns, combine(along, line))
+                for line, columns in zip(lines, crossed, strict=True)
+            )
+
+
+def code_terms(
+    terms: Sequence[tuple[int, ...]], variables: Sequence[Variable], intercept: bool
+) -> tuple[Term, ...]:
+    """R's rule: a factor loses its first level where an earlier term covers the rest of its term.
+
+    With no intercept, the first factor stands in for one.
+    """
+    coded, owed_intercept = [], not intercept
+    earlier: list[frozenset[int]] = [frozenset()]
+    for term in terms:
+        members, full = frozenset(term), []
+        for i in term:
+            if isinstance(variables[i], Factor):
+                if owed_intercept or not any(map((members - {i}).issubset, earlier)):
+                    full.append(i)
+                owed_intercept = False
+        coded.append(Term(term, tuple(full)))
+        earlier.append(members)
+    return tuple(coded)
+
+
+def _crossed(groups: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, ...]]:
+    """One item from each group, in every way; the first varies fastest."""
+    return (items[::-1] for items in product(*groups[::-1]))

@@ -2,21 +2,79 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
+from typing import Any, Literal
+
 import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats
+from unbend.terms.learning import distinct
 from unbend.terms.transforms import AnyTransform
+
+Part = Literal["year", "month", "weekday", "hour"]
+
+
+def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:
+    """1 or 0; NaN if either side is missing."""
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, np.where(holds(a, b), 1.0, 0.0))
+
+
+def _logic(decisive: float) -> Callable[[Floats, Floats], Floats]:
+    """As in R, one decisive side settles `&` or `|` even if the other is missing."""
+
+    def combine(a: Floats, b: Floats) -> Floats:
+        settled = (np.abs(a) > 0) | (np.abs(b) > 0) if decisive else (a == 0) | (b == 0)
+        unsettled = np.where(np.isnan(a) | np.isnan(b), np.nan, 1 - decisive)
+        return np.where(settled, decisive, unsettled)
+
+    return combine
+
+
+COMPARISONS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "<": _comparison(operator.lt),
+    "<=": _comparison(operator.le),
+    ">": _comparison(operator.gt),
+    ">=": _comparison(operator.ge),
+    "==": _comparison(operator.eq),
+    "!=": _comparison(operator.ne),
+    "&": _logic(0.0),
+    "|": _logic(1.0),
+}
+OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    "%/%": lambda a, b: np.floor(a / b),
+    "%%": lambda a, b: a - b * np.floor(a / b),
+    "pmin": np.minimum,
+    "pmax": np.maximum,
+    **COMPARISONS,
+}
+ONE_WAY: dict[str, Callable[[Floats], Floats]] = {
+    "abs": np.abs,
+    "floor": np.floor,
+    "sin": np.sin,
+    "cos": np.cos,
+}
 
 
 class Node(msgspec.Struct, frozen=True, tag_field="type"):
     def evaluate(self, block: Block) -> Floats:
+        """May be the block's own array: never write to it."""
         raise NotImplementedError
+
+    @property
+    def operands(self) -> tuple[Expression, ...]:
+        return ()
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
-        raise NotImplementedError
+        return distinct([operand.columns for operand in self.operands])
 
 
 class Column(Node, frozen=True, tag="column"):
@@ -30,12 +88,73 @@ class Column(Node, frozen=True, tag="column"):
         return (self.name,)
 
 
+class InLevels(Node, frozen=True, tag="in_levels"):
+    """1 where a category column has one of these levels."""
+
+    name: str
+    levels: tuple[str, ...]
+
+    def evaluate(self, block: Block) -> Floats:
+        codes = block.labels(self.name).recode(dict.fromkeys(self.levels, 1), unknown=0, missing=2)
+        return np.take(np.array([0.0, 1.0, np.nan]), codes)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.name,)
+
+
+class Constant(Node, frozen=True, tag="constant"):
+    """Only ever an operand beside a column, so one number can stand for every row."""
+
+    value: float
+
+    def evaluate(self, block: Block) -> Any:
+        return np.float64(self.value)
+
+
+class Arithmetic(Node, frozen=True, tag="arithmetic"):
+    """Worked from left to right. It is flat, so that a long sum needs no recursion."""
+
+    values: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.values) != len(self.operators) + 1 or set(self.operators) - set(OPERATORS):
+            raise ValueError("arithmetic needs a known operator between each two values")
+
+    def evaluate(self, block: Block) -> Floats:
+        result = self.values[0].evaluate(block)
+        for name, value in zip(self.operators, self.values[1:], strict=True):
+            result = OPERATORS[name](result, value.evaluate(block))
+        return result
+
+    @property
+    def operands(self) -> tuple[Expression, ...]:
+        return self.values
+
+
+class Choose(Node, frozen=True, tag="choose"):
+    """R's `ifelse`."""
+
+    test: Expression
+    yes: Expression
+    no: Expression
+
+    def evaluate(self, block: Block) -> Floats:
+        test, yes, no = (operand.evaluate(block) for operand in self.operands)
+        return np.where(np.isnan(test), np.nan, np.where(test == 0, no, yes))
+
+    @property
+    def operands(self) -> tuple[Expression, ...]:
+        return self.test, self.yes, self.no
+
+
 class Unary(Node, frozen=True):
     argument: Expression
 
     @property
-    def columns(self) -> tuple[str, ...]:
-        return self.argument.columns
+    def operands(self) -> tuple[Expression, ...]:
+        return (self.argument,)
 
 
 class Apply(Unary, frozen=True, tag="apply"):
@@ -43,6 +162,19 @@ class Apply(Unary, frozen=True, tag="apply"):
 
     def evaluate(self, block: Block) -> Floats:
         return self.transform.apply(self.argument.evaluate(block))
+
+
+class OneWay(Unary, frozen=True, tag="one_way"):
+    """A function that has no inverse."""
+
+    function: str
+
+    def __post_init__(self) -> None:
+        if self.function not in ONE_WAY:
+            raise ValueError(f"{self.function!r} is no known function")
+
+    def evaluate(self, block: Block) -> Floats:
+        return ONE_WAY[self.function](self.argument.evaluate(block))
 
 
 class Fill(Unary, frozen=True, tag="fill"):
@@ -68,4 +200,42 @@ class Hold(Unary, frozen=True, tag="hold"):
         return np.minimum(np.maximum(self.argument.evaluate(block), self.low), self.high)
 
 
-Expression = Column | Apply | Fill | IsMissing | Hold
+class DatePart(Unary, frozen=True, tag="date_part"):
+    """Of days since 1970. Months run from 1 to 12, and weekdays from 1 (Monday) to 7."""
+
+    part: Part
+
+    def evaluate(self, block: Block) -> Floats:
+        # A time stored in days can fall just short of its hour; half a millisecond mends that.
+        moment = self.argument.evaluate(block) + 0.0005 / 86400
+        day = np.floor(moment)
+        if self.part == "hour":
+            return np.floor((moment - day) * 24)
+        if self.part == "weekday":
+            return day + 4 - 7 * np.floor((day + 3) / 7)
+        # Counted from 1 March of the year 0, a leap day ends its year, century and cycle.
+        day = day + 719468
+        century = np.floor((4 * day + 3) / 146097)
+        day = day - np.floor(146097 * century / 4)
+        year = np.floor((4 * day + 3) / 1461)
+        day = day - np.floor(1461 * year / 4)
+        since_march = np.floor((5 * day + 2) / 153)
+        past_december = np.floor(since_march / 10)
+        if self.part == "year":
+            return 100 * century + year + past_december
+        return since_march + 3 - 12 * past_december
+
+
+Expression = (
+    Column
+    | InLevels
+    | Constant
+    | Arithmetic
+    | Choose
+    | Apply
+    | OneWay
+    | Fill
+    | IsMissing
+    | Hold
+    | DatePart
+)

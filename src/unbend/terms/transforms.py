@@ -3,12 +3,21 @@
 A transform is data: it holds numbers already learned from training rows. `apply` and `invert` use
 only element-by-element NumPy operations, with no branch on the values, so that exports can run
 them on symbols in place of arrays.
+
+To add one, write its class, add it to `AnyTransform`, and give it a name in `FUNCTIONS`.
 """
+
+import math
+from collections.abc import Callable
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
+from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
+from unbend.terms.learning import Learner, Values
+from unbend.terms.powers import best_power, power_curve, power_curve_inverse, safe_log_origin
 
 
 class Transform(msgspec.Struct, frozen=True, tag_field="type"):
@@ -22,39 +31,98 @@ class Transform(msgspec.Struct, frozen=True, tag_field="type"):
     def label(self, argument: str) -> str:
         raise NotImplementedError
 
+    @property
+    def edge(self) -> float:
+        """The input toward which `apply` levels off, and past which `invert` gives NaN."""
+        return math.nan
+
+    @classmethod
+    def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:
+        """The versions of this transform that `fit` tries on a column."""
+        return ()
+
 
 class Log(Transform, frozen=True, tag="log"):
     shift: float = 0.0
 
     def apply(self, x: Floats) -> Floats:
-        return np.log(x + self.shift)
+        return np.log(x + self.shift if self.shift else x)
 
     def invert(self, z: Floats) -> Floats:
         return np.exp(z) - self.shift
 
     def label(self, argument: str) -> str:
-        return f"log({argument} + {self.shift:g})" if self.shift else f"log({argument})"
+        return f"log({_plus(argument, self.shift)})"
+
+
+class Log1p(Transform, frozen=True, tag="log1p"):
+    def apply(self, x: Floats) -> Floats:
+        return np.log1p(x)
+
+    def invert(self, z: Floats) -> Floats:
+        return np.expm1(z)
+
+    def label(self, argument: str) -> str:
+        return f"log1p({argument})"
+
+
+class LogBase(Transform, frozen=True, tag="log_base"):
+    base: float
+
+    def apply(self, x: Floats) -> Floats:
+        if self.base in (2, 10):  # These are exact at whole powers.
+            return np.log2(x) if self.base == 2 else np.log10(x)
+        return np.log(x) / math.log(self.base)
+
+    def invert(self, z: Floats) -> Floats:
+        return self.base**z
+
+    def label(self, argument: str) -> str:
+        return f"log({argument}, {self.base:g})"
+
+
+class Exp(Transform, frozen=True, tag="exp"):
+    def apply(self, x: Floats) -> Floats:
+        return np.exp(x)
+
+    def invert(self, z: Floats) -> Floats:
+        return np.log(z)
+
+    def label(self, argument: str) -> str:
+        return f"exp({argument})"
+
+    @property
+    def edge(self) -> float:
+        return -math.inf
 
 
 class Power(Transform, frozen=True, tag="power"):
-    """(x + shift) ** power, for x + shift from 0 up."""
+    """(x + shift) ** power, for x + shift from 0 up; of either sign, for a cube and the like."""
 
     power: float
     shift: float = 0.0
 
+    @property
+    def signed(self) -> bool:
+        return self.power > 0 and self.power % 2 == 1
+
     def apply(self, x: Floats) -> Floats:
-        return (x + self.shift) ** self.power
+        return (x + self.shift if self.shift else x) ** self.power
 
     def invert(self, z: Floats) -> Floats:
-        return np.where(z >= 0, np.abs(z) ** (1 / self.power), np.nan) - self.shift
+        root = np.abs(z) ** (1 / self.power)
+        return np.where(z >= 0, root, -root if self.signed else np.nan) - self.shift
 
     def label(self, argument: str) -> str:
-        sign = "+" if self.shift > 0 else "-"
-        inner = f"{argument} {sign} {abs(self.shift):g}" if self.shift else argument
+        inner = _plus(argument, self.shift)
         if self.power == 0.5:
             return f"sqrt({inner})"
         base = f"({inner})" if self.shift else inner
         return f"I(1/{base})" if self.power == -1 else f"I({base}^{self.power:g})"
+
+    @property
+    def edge(self) -> float:
+        return 0.0 - self.shift if self.power > 0 else math.inf
 
 
 class Asinh(Transform, frozen=True, tag="asinh"):
@@ -70,4 +138,177 @@ class Asinh(Transform, frozen=True, tag="asinh"):
         return f"asinh({argument})" if self.scale == 1 else f"asinh({argument} / {self.scale:g})"
 
 
-AnyTransform = Log | Power | Asinh
+class Standardize(Transform, frozen=True, tag="standardize"):
+    """(x - centre) / spread. A spread of 0 marks a constant column, which becomes 0."""
+
+    centre: float
+    spread: float
+
+    def apply(self, x: Floats) -> Floats:
+        return (x - self.centre) / self.spread if self.spread else np.abs(x) * 0.0
+
+    def invert(self, z: Floats) -> Floats:
+        return z * self.spread + self.centre
+
+    def label(self, argument: str) -> str:
+        return f"scale({argument}, center = {self.centre:g}, scale = {self.spread:g})"
+
+
+class BoxCox(Transform, frozen=True, tag="box_cox"):
+    """((x / scale) ** power - 1) / power. `scale` is 1 unless digits would then be lost."""
+
+    power: float
+    scale: float = 1.0
+
+    def apply(self, x: Floats) -> Floats:
+        z = power_curve(np.log(x / self.scale), self.power)
+        return np.where(x == 0, -1 / self.power, z) if self.power > 0 else z
+
+    def invert(self, z: Floats) -> Floats:
+        return self.scale * np.exp(power_curve_inverse(z, self.power))
+
+    def label(self, argument: str) -> str:
+        ratio = argument if self.scale == 1 else f"{argument} / {self.scale:g}"
+        return f"boxcox({ratio}, {self.power:g})"
+
+    @property
+    def edge(self) -> float:
+        return 0.0 if self.power > 0 else math.inf
+
+
+class YeoJohnson(Transform, frozen=True, tag="yeo_johnson"):
+    """Box-Cox of 1 + x from 0 up, and its mirror image with 2 - power below 0.
+
+    `origin` is 0 unless digits would then be lost. Otherwise the same curve is shifted and
+    stretched, so that `origin` maps to 0.
+    """
+
+    power: float
+    origin: float = 0.0
+
+    def apply(self, x: Floats) -> Floats:
+        if self.origin < 0:
+            return -YeoJohnson(2 - self.power, -self.origin).apply(-x)
+        start, at_zero, stretch = self._join()
+        size = np.log1p(np.abs(x))
+        below = at_zero - stretch * power_curve(size, 2 - self.power)
+        return np.where(x >= 0, power_curve(size - start, self.power), below)
+
+    def invert(self, z: Floats) -> Floats:
+        if self.origin < 0:
+            return -YeoJohnson(2 - self.power, -self.origin).invert(-z)
+        start, at_zero, stretch = self._join()
+        below = -np.expm1(power_curve_inverse((at_zero - z) / stretch, 2 - self.power))
+        return np.where(z >= at_zero, np.expm1(power_curve_inverse(z, self.power) + start), below)
+
+    def _join(self) -> tuple[Any, Any, Any]:
+        start = np.log1p(self.origin)
+        return start, power_curve(-start, self.power), np.exp(-self.power * start)
+
+    def label(self, argument: str) -> str:
+        moved = f", rescaled to 0 at {self.origin:g}" if self.origin else ""
+        return f"yeojohnson({argument}, {self.power:g}){moved}"
+
+    @property
+    def edge(self) -> float:
+        return math.inf if self.power < 0 else -math.inf
+
+
+AnyTransform = Log | Log1p | LogBase | Exp | Power | Asinh | Standardize | BoxCox | YeoJohnson
+
+
+def _plus(argument: str, shift: float) -> str:
+    return f"{argument} {'+' if shift > 0 else '-'} {abs(shift):g}" if shift else argument
+
+
+def _log(x: Values, base: float | None = None) -> Transform:
+    if base is not None and (base <= 0 or base == 1):
+        raise UnbendError(f"The base of log({x.label}) must be above 0, and not 1.")
+    return Log() if base is None else LogBase(base)
+
+
+def _scale(
+    x: Values, center: bool | float = True, scale: bool | float = True
+) -> Learner[Transform]:
+    if center is not True and scale is not True:
+        return Standardize(float(center), float(1 if scale is False else scale))
+    extent = yield from x.extent()
+    centre = extent.mean if center is True else float(center)
+    if extent.constant and center is True:
+        return Standardize(centre, 0.0)
+    if scale is True:  # R's root mean square about the centre: the sd, when that is the mean.
+        rows = extent.moments.rows
+        away = (extent.mean - centre) * math.sqrt(rows / max(rows - 1, 1))
+        return Standardize(centre, math.hypot(extent.sd(), away))
+    return Standardize(centre, float(1 if scale is False else scale))
+
+
+def _zscore(x: Values, ddof: int = 1) -> Learner[Transform]:
+    if ddof not in (0, 1):
+        raise UnbendError(f"The ddof of zscore({x.label}) must be 1 (sample) or 0 (population).")
+    extent = yield from x.extent()
+    return Standardize(extent.mean, extent.sd(ddof))
+
+
+def _minmax(x: Values, trim: float = 0.0) -> Learner[Transform]:
+    if not 0 <= trim < 0.5:
+        raise UnbendError(f"The trim of minmax({x.label}) must be at least 0 and below 0.5.")
+    if trim:
+        low, high = yield from x.quantiles(trim, 1 - trim)
+        if _differ(low, high):
+            return Standardize(low, high - low)
+    extent = yield from x.extent()
+    return Standardize(extent.low, 0.0 if extent.constant else extent.high - extent.low)
+
+
+def _robust(x: Values) -> Learner[Transform]:
+    lower, median, upper = yield from x.quantiles(0.25, 0.5, 0.75)
+    if _differ(lower, upper):
+        return Standardize(median, upper - lower)
+    return Standardize(median, (yield from x.extent()).sd())
+
+
+def _differ(low: float, high: float) -> bool:
+    return not math.isclose(low, high, rel_tol=1e-14)
+
+
+def _boxcox(x: Values, power: float | None = None) -> Learner[Transform]:
+    if power is None and (lowest := (yield from x.extent()).low) <= 0:
+        raise UnbendError(
+            f"boxcox({x.label}) can estimate its power only from values above 0, and {x.label}"
+            f" has {lowest:g}; use yeojohnson({x.label})."
+        )
+    logs = x.map(np.log)
+    extent = yield from logs.extent()
+    if power is None:
+        power = yield from best_power(logs, extent, mirrored=False)
+    return BoxCox(power, math.exp(safe_log_origin(extent.low, extent.high, power)))
+
+
+def _yeojohnson(x: Values, power: float | None = None) -> Learner[Transform]:
+    logs = x.map(lambda values: np.sign(values) * np.log1p(np.abs(values)))
+    extent = yield from logs.extent()
+    if power is None:
+        power = yield from best_power(logs, extent, mirrored=True)
+    low, high = extent.low, extent.high
+    above = safe_log_origin(max(low, 0), high, power) if high > 0 else 0.0
+    below = safe_log_origin(max(-high, 0), -low, 2 - power) if low < 0 else 0.0
+    return YeoJohnson(power, math.expm1(above) if above or not below else -math.expm1(below))
+
+
+# A formula's arguments are matched to these signatures. One that needs no rows returns at once.
+FUNCTIONS: dict[str, Callable[..., Transform | Learner[Transform]]] = {
+    "log": _log,
+    "log2": lambda x: LogBase(2.0),
+    "log10": lambda x: LogBase(10.0),
+    "log1p": lambda x: Log1p(),
+    "sqrt": lambda x: Power(0.5),
+    "exp": lambda x: Exp(),
+    "asinh": lambda x: Asinh(),
+    "scale": _scale,
+    "zscore": _zscore,
+    "minmax": _minmax,
+    "robust": _robust,
+    "boxcox": _boxcox,
+    "yeojohnson": _yeojohnson,
+}

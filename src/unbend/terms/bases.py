@@ -1,0 +1,148 @@
+"""R's `poly` and `ns`: several columns from one number."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Floats
+from unbend.terms.columns import Pieces
+from unbend.terms.learning import Learner, Values
+
+_MOST_DEGREE = 30
+_MOST_KNOTS = 200
+
+
+class RawPolynomial(msgspec.Struct, frozen=True, tag="raw_polynomial"):
+    width: int
+
+    def apply(self, x: Floats) -> Sequence[Floats]:
+        return [x**power for power in range(1, self.width + 1)]
+
+
+class OrthogonalPolynomial(msgspec.Struct, frozen=True, tag="orthogonal_polynomial"):
+    """p[k + 1] = ((x - centres[k]) p[k] - norms[k] p[k - 1]) / norms[k + 1]; p[0] = 1 / norms[0]."""
+
+    centres: tuple[float, ...]
+    norms: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.norms) != len(self.centres) + 1:
+            raise ValueError("a polynomial needs one more norm than centres")
+
+    @property
+    def width(self) -> int:
+        return len(self.centres)
+
+    def apply(self, x: Floats) -> Sequence[Floats]:
+        columns: list[Floats] = [np.float64(0), np.float64(1 / self.norms[0])]  # type: ignore[list-item]
+        for centre, norm, next_norm in zip(self.centres, self.norms, self.norms[1:], strict=False):
+            columns.append(((x - centre) * columns[-1] - norm * columns[-2]) / next_norm)
+        return columns[2:]
+
+
+class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"):
+    """Cubic B-splines, combined so that they are straight beyond the outer knots."""
+
+    knots: tuple[float, ...]  # In order, with the two boundaries.
+    intercept: bool = False
+
+    def __post_init__(self) -> None:
+        if len(set(self.knots)) < 2 or list(self.knots) != sorted(self.knots):
+            raise ValueError("a spline needs two or more knots, in order")
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 1 + self.intercept
+
+    def apply(self, x: Floats) -> Sequence[Floats]:
+        return Pieces(x, *self._pieces)
+
+    @cached_property
+    def _pieces(self) -> tuple[Floats, Floats]:
+        breaks = np.unique(self.knots)
+        inside = _cubic_b_splines(np.pad(self.knots, 3, mode="edge"), breaks[:-1])
+        inside = inside[0 if self.intercept else 1 :]
+        h = breaks[-1] - breaks[-2]
+        # Value, slope and half the curvature at each boundary.
+        low = inside[:, :3, 0]
+        high = inside[:, :, -1] @ np.array(
+            [[1, 0, 0], [h, 1, 0], [h**2, 2 * h, 1], [h**3, 3 * h**2, 3 * h]]
+        )
+        table = np.pad(inside, [(0, 0), (0, 0), (1, 1)])
+        table[:, :2, 0], table[:, :2, -1] = low[:, :2], high[:, :2]
+        curvatures = np.column_stack([low[:, 2], high[:, 2]]) + 0.0  # -0.0 would flip a sign.
+        straight = np.linalg.qr(curvatures, mode="complete").Q[:, 2:]
+        return breaks, np.tensordot(straight.T, table, axes=1)
+
+
+def _cubic_b_splines(knots: Floats, starts: Floats) -> Floats:
+    """The Cox-de Boor recurrence, on coefficients: [spline, power of (x - start), piece]."""
+    splines = np.zeros((len(knots) - 1, 4, len(starts)))
+    splines[:, 0] = (knots[:-1, None] <= starts) & (starts < knots[1:, None])
+    for degree in (1, 2, 3):
+        spans = (knots[degree:] - knots[:-degree])[:, None, None]
+        share = np.divide(splines, spans, out=np.zeros_like(splines), where=spans > 0)
+        rising = np.roll(share, 1, axis=1) + share * (starts - knots[:-degree, None, None])
+        splines = rising[:-1] + (splines - rising)[1:]
+    return splines
+
+
+def poly(
+    x: Values, degree: int = 1, *, raw: bool = False
+) -> Learner[RawPolynomial | OrthogonalPolynomial]:
+    if not 1 <= degree <= _MOST_DEGREE:
+        raise UnbendError(f"The degree of poly({x.label}) must be from 1 to {_MOST_DEGREE}.")
+    if raw:
+        return RawPolynomial(degree)
+    extent = yield from x.extent()
+    centre, spread = extent.mean, extent.sd() or 1.0
+
+    def summarize(values: Floats) -> tuple[Floats, Floats]:
+        powers = np.vander((values - centre) / spread, degree + 1, increasing=True)
+        return np.linalg.qr(powers, mode="r"), np.unique(values)[: degree + 1]
+
+    def merge(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        return np.linalg.qr(np.vstack([a[0], b[0]]), mode="r"), np.union1d(a[1], b[1])[: degree + 1]
+
+    triangle, smallest = yield from x.summarize(summarize, merge)
+    if len(smallest) <= degree:
+        raise UnbendError(
+            f"poly({x.label}, {degree}) needs more than {degree} different values, and {x.label}"
+            f" has {len(smallest)}; lower the degree."
+        )
+    # The recurrence can be read off the triangle (Golub and Welsch, 1969).
+    diagonal = triangle.diagonal()
+    centres = centre + spread * np.diff(triangle.diagonal(1) / diagonal[:-1], prepend=0)
+    norms = np.abs(np.append(diagonal[0], spread * diagonal[1:] / diagonal[:-1]))
+    return OrthogonalPolynomial(tuple(centres.tolist()), tuple(norms.tolist()))
+
+
+def ns(
+    x: Values,
+    df: int | None = None,
+    knots: list[float] | None = None,
+    intercept: bool = False,
+    boundary_knots: list[float] | None = None,
+) -> Learner[NaturalSpline]:
+    count = len(knots) if knots is not None else 0 if df is None else df - 1 - intercept
+    if not 0 <= count <= _MOST_KNOTS:
+        raise UnbendError(f"The df of ns({x.label}) must be from {1 + intercept} to {_MOST_KNOTS}.")
+    if boundary_knots is None:
+        extent = yield from x.extent()
+        boundary_knots = [extent.low, extent.high]
+    if len(set(boundary_knots)) != 2:
+        raise UnbendError(f"ns({x.label}) needs two different values for its Boundary.knots.")
+    low, high = min(boundary_knots), max(boundary_knots)
+    if knots is None and count:
+        evenly = np.linspace(0, 1, count + 2)[1:-1].tolist()
+        inside = x.map(lambda values: np.where((low <= values) & (values <= high), values, np.nan))
+        knots = yield from inside.quantiles(*evenly)
+    if any(not low <= knot <= high for knot in knots or ()):
+        raise UnbendError(
+            f"The knots of ns({x.label}) must lie from {low:g} to {high:g}; move them, or give"
+            " Boundary.knots."
+        )
+    return NaturalSpline((low, *sorted(knots or ()), high), intercept)

@@ -1,0 +1,70 @@
+"""A variable's columns, made only when asked for, and weighted sums of them.
+
+A weighted sum of indicators is one look-up, and one of splines is one spline. That keeps both
+predictions and exports short.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from unbend.passes.blocks import Floats, Ints
+
+
+class Combinable(Sequence[Floats]):
+    @abstractmethod
+    def combine(self, weights: Floats) -> Floats:
+        """The sum of the columns times `weights`."""
+
+    def __getitem__(self, index: Any) -> Any:
+        weights = np.zeros(len(self))
+        weights[index] = 1
+        return self.combine(weights)
+
+
+class Indicators(Combinable):
+    """`codes` count the levels from 0; the next two stand for an unseen and a missing level."""
+
+    def __init__(self, codes: Ints, shares: Sequence[float]) -> None:
+        self._codes, self._shares = codes, np.array(shares)
+
+    def __len__(self) -> int:
+        return len(self._shares)
+
+    def combine(self, weights: Floats) -> Floats:
+        return np.take(np.append(weights, [(weights * self._shares).sum(), np.nan]), self._codes)
+
+
+class Pieces(Combinable):
+    """Piecewise polynomials. `table[column, power, piece]` multiplies (x - start) ** power.
+
+    Piece 0 lies below the first break and starts there; piece k starts at break k - 1.
+    """
+
+    def __init__(self, x: Floats, breaks: Sequence[float] | Floats, table: Floats) -> None:
+        self._piece = np.searchsorted(breaks, x, side="right")
+        self._gap = x - np.take(np.append(breaks[0], breaks), self._piece)
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def combine(self, weights: Floats) -> Floats:
+        polynomial = (weights[:, None, None] * self._table).sum(axis=0)
+        factors = (np.take(row, self._piece) for row in polynomial[::-1])
+        return reduce(lambda higher, factor: higher * self._gap + factor, factors)
+
+
+def combine(columns: Sequence[Floats], weights: Floats) -> Floats:
+    """Added one column at a time: BLAS would round a row differently by its place in the block."""
+    if isinstance(columns, Combinable):
+        return columns.combine(weights)
+    return total(float(w) * column for w, column in zip(weights, columns, strict=True))
+
+
+def total(parts: Iterable[Floats]) -> Floats:
+    return reduce(add, parts)

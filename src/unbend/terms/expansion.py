@@ -1,0 +1,120 @@
+"""From the right side of a formula to its terms, in R's order."""
+
+from collections.abc import Iterable, Sequence
+
+from unbend.errors import UnbendError
+from unbend.terms.syntax import Syntax, shorten
+
+MOST_COLUMNS = 10_000
+_MOST_PRODUCTS = 1_000_000  # Before repeats are removed.
+
+Members = frozenset[int]
+Terms = dict[Members, None]  # A set that keeps its order.
+
+
+class Expansion:
+    """Variables are numbered as they first appear, after the response, which is number 0."""
+
+    def __init__(self, response: Syntax, dot: Sequence[Syntax], right: Syntax) -> None:
+        self.variables = [response]
+        self.intercept = True
+        self._number_of = {str(response): 0}
+        self._dot = dot
+        found = self._expand(right, adding=True)
+        self.terms = sorted((tuple(sorted(members)) for members in found), key=len)
+
+    def _expand(self, node: Syntax, adding: bool) -> Terms:
+        """`adding` is false to the right of a minus, where 0 and 1 swap their meanings."""
+        match node.kind, node.value:
+            case "group", _:
+                return self._expand(node.parts[0], adding)
+            case "prefix", "+":
+                return self._expand(node.parts[0], adding)
+            case "prefix", "-":
+                self._expand(node.parts[0], not adding)
+                return {}
+            case "number", 0 | 1:
+                self.intercept = bool(node.value) == adding
+                return {}
+            case "dot", _:
+                return dict.fromkeys(map(self._variable, self._dot))
+            case "chain", _ if node.words[0] == "^":
+                return _power(self._expand(node.parts[0], adding), node)
+            case "chain", _:
+                terms = self._expand(node.parts[0], adding)
+                for word, part in zip(node.words, node.parts[1:], strict=True):
+                    right = self._expand(part, adding != (word == "-"))
+                    terms = _combine(terms, word, right, node)
+                return terms
+            case "number" | "text" | "constant" | "prefix", _:
+                raise UnbendError(
+                    f"{shorten(str(node))} is not a term. Arithmetic goes inside I(), as in"
+                    " I(2 * x); a column whose name is a number goes in `backticks`."
+                )
+        return {self._variable(node): None}
+
+    def _variable(self, node: Syntax) -> Members:
+        number = self._number_of.setdefault(str(node), len(self.variables))
+        if number == len(self.variables):
+            self.variables.append(node)
+        return frozenset([number])
+
+
+def too_many_columns(count: str) -> UnbendError:
+    return UnbendError(
+        f"The formula expands to {count} columns, and the limit is {MOST_COLUMNS:,}. Leave out"
+        " some interactions, or a column with many levels."
+    )
+
+
+def _combine(left: Terms, word: str, right: Terms, node: Syntax) -> Terms:
+    """May change `left`, so that a long sum takes linear time."""
+    match word:
+        case "+":
+            left |= right
+        case "-":
+            for members in right:
+                left.pop(members, None)
+        case ":":
+            return _products(left, right)
+        case "*":
+            return _limited([*left, *right, *_products(left, right)])
+        case "/":
+            left |= _products({frozenset().union(*left): None}, right)
+        case "%in%":
+            return _products(left, {frozenset().union(*right): None})
+        case _:
+            advice = "Random effects are not supported; other" if word == "|" else "Such"
+            raise UnbendError(
+                f'"{word}" cannot join terms, in {shorten(str(node))}. {advice} arithmetic goes'
+                " inside I()."
+            )
+    return left
+
+
+def _power(base: Terms, node: Syntax) -> Terms:
+    exponent = node.parts[1]
+    if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1 != 0:
+        raise UnbendError(
+            f"In {shorten(str(node))}, ^ crosses terms and needs a whole number from 1 up. For a"
+            " power of a column, use I(), as in I(x^0.5)."
+        )
+    terms = base
+    for _ in range(int(min(exponent.value, len(base) + 1)) - 1):
+        terms = _products(base, terms)
+    return terms
+
+
+def _products(left: Terms, right: Terms) -> Terms:
+    if len(left) * len(right) > _MOST_PRODUCTS:
+        raise too_many_columns("too many")
+    return _limited(a | b for a in left for b in right)
+
+
+def _limited(members: Iterable[Members]) -> Terms:
+    terms: Terms = {}
+    for each in members:
+        terms[each] = None
+        if len(terms) > MOST_COLUMNS:
+            raise too_many_columns("too many")
+    return terms

@@ -1,0 +1,159 @@
+"""A formula, read against a table: its response, variables and terms. Nothing is learned yet."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from unbend.errors import UnbendError
+from unbend.tables.table import ColumnReading, Table
+from unbend.terms.expansion import Expansion
+from unbend.terms.learning import distinct
+from unbend.terms.names import quote
+from unbend.terms.syntax import Syntax, parse, shorten
+
+CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0, "pi": 3.141592653589793}
+_COLUMN_KINDS = {"number": "column", "category": "category", "date": "date"}
+_DEFINITION = re.compile(r"\s*(`[^`]+`|[^=`]*[^=`<>!\s])\s*=(?!=)(.*)", re.S)
+
+
+@dataclass(frozen=True)
+class Written:
+    """One variable as the formula writes it, such as `wt` or `log(hp + 1)`."""
+
+    syntax: Syntax
+    readings: Mapping[str, ColumnReading]  # Of the whole table.
+
+    @cached_property
+    def label(self) -> str:
+        return str(self.syntax)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return columns_in(self.syntax)
+
+    @property
+    def bare(self) -> str | None:
+        """The column's name, if this is nothing but a column."""
+        return self.syntax.value if self.syntax.kind in _COLUMN_KINDS.values() else None
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str  # As R prints it.
+    response: Written
+    variables: tuple[Written, ...]
+    terms: tuple[tuple[int, ...], ...]  # Indices into `variables`.
+    intercept: bool
+    offsets: tuple[Written, ...]
+    named: tuple[str, ...]  # The predictors' columns that are written out, not reached by `.`.
+    removed: tuple[str, ...]  # Columns only in terms taken away. R needs them complete too.
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that the formula involves, the response's first."""
+        parts = self.response, *self.variables, *self.offsets
+        return distinct([*(part.columns for part in parts), self.removed])
+
+    def select(self, terms: Iterable[int]) -> "Formula":
+        """With only these of `terms`, and the variables that they use. `text` is unchanged."""
+        kept = [self.terms[k] for k in terms]
+        place = {i: new for new, i in enumerate(sorted({i for term in kept for i in term}))}
+        return replace(
+            self,
+            variables=tuple(self.variables[i] for i in place),
+            terms=tuple(tuple(place[i] for i in term) for term in kept),
+        )
+
+
+def columns_in(syntax: Syntax) -> tuple[str, ...]:
+    return distinct([(n.value for n in syntax.walk() if n.kind in _COLUMN_KINDS.values())])
+
+
+def parse_formula(text: str, table: Table, exclude: Collection[str] = ()) -> Formula:
+    """`.` stands for every column but the response's and those in `exclude`."""
+    if not isinstance(text, str) or "~" not in text or text.lstrip().startswith("~"):
+        raise UnbendError(
+            f'"{shorten(str(text))}" is not a formula. Write the response, then ~, then the'
+            ' terms, as in "y ~ x + log(z)".'
+        )
+    syntax = _read(text, table)
+    if syntax.words != ("~",):
+        raise UnbendError(f'"{shorten(text)}" needs a ~ between the response and the terms.')
+    return _formula(syntax, table, exclude)
+
+
+def parse_target(text: str, table: Table, exclude: Collection[str] = ()) -> Formula:
+    """A formula, or a column to predict from all the others."""
+    if "~" in text and text not in table.columns:
+        return parse_formula(text, table, exclude)
+    sides = _column(table.resolve(text), table), Syntax("dot", ".")
+    return _formula(Syntax("chain", None, sides, ("~",)), table, exclude)
+
+
+def parse_term(text: str, table: Table) -> Written:
+    """One variable, in which `+` and the like are arithmetic."""
+    return Written(_read(text, table), table.columns)
+
+
+def parse_definition(text: str, table: Table) -> tuple[str, Written]:
+    """Read "NAME = TERM". With no name, the term names itself."""
+    found = _DEFINITION.fullmatch(text)
+    if found and (found[1][0] == "`" or found[1].count("(") == found[1].count(")")):
+        return found[1].strip("`"), parse_term(found[2].strip(), table)
+    term = parse_term(text, table)
+    return term.label, term
+
+
+def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
+    left, right = syntax.parts
+    skipped = {*columns_in(left), *exclude}
+    dot = [_column(name, table) for name in table.columns if name not in skipped]
+    expansion = Expansion(left, dot, right)
+    variables = [Written(node, table.columns) for node in expansion.variables]
+    offsets = {i for i, v in enumerate(variables) if v.syntax.kind == "call" and _is_offset(v)}
+    terms = [term for term in expansion.terms if term != (0,) and offsets.isdisjoint(term)]
+    needed = [variables[i] for i in sorted({0, *offsets}.union(*terms))]
+    used = set(distinct(variable.columns for variable in needed))
+    formula = Formula(
+        text=str(syntax),
+        response=variables[0],
+        variables=tuple(variables),
+        terms=tuple(terms),
+        intercept=expansion.intercept,
+        offsets=tuple(variables[i] for i in sorted(offsets)),
+        named=tuple(name for name in columns_in(right) if name in used),
+        removed=tuple(name for name in distinct(v.columns for v in variables) if name not in used),
+    )
+    return formula.select(range(len(terms)))
+
+
+def _is_offset(variable: Written) -> bool:
+    return variable.syntax.value == "offset"
+
+
+def _read(text: str, table: Table) -> Syntax:
+    try:
+        return _resolve(parse(text), table)
+    except UnbendError as error:
+        unquoted = [
+            c for c in table.columns if quote(c) != c and c in text and quote(c) not in text
+        ]
+        if not unquoted or len(longest := max(unquoted, key=len)) < 2:
+            raise
+        raise UnbendError(f'{error} Write the column "{longest}" as {quote(longest)}.') from None
+
+
+def _resolve(node: Syntax, table: Table) -> Syntax:
+    """Replace each name with the table's own."""
+    if node.kind == "name" and node.value == ".":
+        return Syntax("dot", ".")
+    if node.kind == "name" and node.value in CONSTANTS and node.value not in table.columns:
+        return Syntax("constant", node.value)
+    if node.kind in ("name", "quoted"):
+        return _column(table.resolve(node.value), table)
+    return replace(node, parts=tuple([_resolve(part, table) for part in node.parts]))
+
+
+def _column(name: str, table: Table) -> Syntax:
+    return Syntax(_COLUMN_KINDS[table.columns[name].kind], name)

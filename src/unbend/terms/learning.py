@@ -1,0 +1,141 @@
+"""How terms learn from rows, many at a time.
+
+A learner is a generator: it yields what it wants to know and is sent the answer. `learn_together`
+answers all waiting learners in one pass, so fifty z-scores cost what one does.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.moments import Moments
+from unbend.passes.quantiles import quantiles
+from unbend.passes.source import Source
+
+Learned = TypeVar("Learned")
+Summary = TypeVar("Summary")
+
+
+class _Summarize(NamedTuple):
+    values: "Values"
+    summarize: Callable[[Floats], Any]
+    merge: Callable[[Any, Any], Any]
+
+
+class _Quantiles(NamedTuple):
+    values: "Values"
+    probabilities: tuple[float, ...]
+
+
+Learner = Generator[_Summarize | _Quantiles, Any, Learned]
+
+
+class Extent(NamedTuple):
+    moments: Moments
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, x: Floats) -> "Extent":
+        low, high = float(x.min(initial=np.inf)), float(x.max(initial=-np.inf))
+        return cls(Moments.of(x[:, None].copy()), low, high)
+
+    def merge(self, other: "Extent") -> "Extent":
+        moments = self.moments.merge(other.moments)
+        return Extent(moments, min(self.low, other.low), max(self.high, other.high))
+
+    @property
+    def mean(self) -> float:
+        return float(self.moments.mean[0])
+
+    @property
+    def constant(self) -> bool:
+        return bool(self.moments.constant[0])
+
+    def sd(self, ddof: float = 1) -> float:
+        if self.constant:
+            return 0.0
+        return float(np.sqrt(self.moments.scatter[0, 0] / (self.moments.rows - ddof)))
+
+
+@dataclass(frozen=True)
+class Values:
+    """The numbers that a term learns from. Those that are missing or infinite are skipped."""
+
+    label: str
+    evaluate: Callable[[Block], Floats]
+    columns: tuple[str, ...]
+
+    def map(self, function: Callable[[Floats], Floats]) -> "Values":
+        return Values(self.label, lambda block: function(self.evaluate(block)), self.columns)
+
+    def summarize(
+        self, summarize: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]
+    ) -> Learner[Summary]:
+        return (yield _Summarize(self, summarize, merge))
+
+    def extent(self) -> Learner[Extent]:
+        extent = yield from self.summarize(Extent.of, Extent.merge)
+        self._require(extent.moments.rows > 0)
+        return extent
+
+    def quantiles(self, *probabilities: float) -> Learner[list[float]]:
+        found = yield _Quantiles(self, probabilities)
+        self._require(not np.isnan(found).any())
+        return found
+
+    def _require(self, any_values: bool) -> None:
+        if not any_values:
+            raise UnbendError(f"{self.label} has no usable value in any row; leave that term out.")
+
+
+def learn_together(learners: Sequence[Learner[Learned]], source: Source) -> list[Learned]:
+    learned: dict[int, Learned] = {}
+    answers: dict[int, Any] = dict.fromkeys(range(len(learners)))
+    while answers:
+        asked = {}
+        for i, answer in answers.items():
+            try:
+                asked[i] = learners[i].send(answer)
+            except StopIteration as finished:
+                learned[i] = finished.value
+        answers = _summaries({i: a for i, a in asked.items() if isinstance(a, _Summarize)}, source)
+        answers |= _quantiles({i: a for i, a in asked.items() if isinstance(a, _Quantiles)}, source)
+    return [learned[i] for i in range(len(learners))]
+
+
+def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    """Each name once, in order of first appearance."""
+    return tuple(dict.fromkeys(name for group in groups for name in group))
+
+
+def _summaries(asked: dict[int, _Summarize], source: Source) -> dict[int, Any]:
+    def summarize(block: Block) -> dict[int, Any]:
+        values = ((i, a.values.evaluate(block)) for i, a in asked.items())
+        return {i: asked[i].summarize(x[np.isfinite(x)]) for i, x in values}
+
+    def merge(first: dict[int, Any], second: dict[int, Any]) -> dict[int, Any]:
+        return {i: a.merge(first[i], second[i]) for i, a in asked.items()}
+
+    names = distinct(a.values.columns for a in asked.values())
+    return source.map_merge(summarize, merge, names) if asked else {}
+
+
+def _quantiles(asked: dict[int, _Quantiles], source: Source) -> dict[int, Any]:
+    if not asked:
+        return {}
+
+    def values(block: Block) -> Floats:
+        x = np.array([a.values.evaluate(block) for a in asked.values()]).T
+        return np.where(np.isfinite(x), x, np.nan)
+
+    wanted = sorted({p for a in asked.values() for p in a.probabilities})
+    found = quantiles(source, values, wanted, distinct(a.values.columns for a in asked.values()))
+    return {
+        i: [float(found[wanted.index(p), k]) for p in a.probabilities]
+        for k, (i, a) in enumerate(asked.items())
+    }

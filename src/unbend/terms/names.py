@@ -1,0 +1,68 @@
+"""Names, numbers and the order of levels, as R writes them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
+_RESERVED = re.compile(
+    r"\.|if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA"
+)
+ESCAPES = {"\n": "n", "\r": "r", "\t": "t"}
+
+# The order of Unicode's default collation, in which all of these come before digits and letters.
+_SIGNS = "\t\n\r _-–—,;:!¡?¿.'‘’\"“”«»()[]{}§¶@*/\\&#%`´^°©®+±÷×<=>|~¤¢$£¥€"
+# Letters that sort as others, although Unicode does not decompose them.
+_SPELT_OUT = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d"})
+_ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0327\u0328\u0304"
+
+
+def quote(name: str) -> str:
+    """The name as a formula must write it: in backticks, unless it is a plain word."""
+    if _PLAIN_NAME.fullmatch(name) and not _RESERVED.fullmatch(name):
+        return name
+    return enclose(name, "`")
+
+
+def enclose(text: str, mark: str) -> str:
+    escaped = {"\\": "\\", mark: mark, **ESCAPES}
+    return mark + "".join("\\" + escaped[c] if c in escaped else c for c in text) + mark
+
+
+def name_number(value: float) -> str:
+    """Up to 15 significant digits, in fixed notation unless scientific is shorter."""
+    if not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    mantissa, exponent = f"{value + 0.0:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = max(len(mantissa.partition(".")[2]) - int(exponent), 0)
+    scientific = f"{mantissa}e{exponent}"
+    return min(f"{float(scientific):.{decimals}f}", scientific, key=len)
+
+
+def order_levels(levels: Iterable[str]) -> list[str]:
+    """As R sorts in an English locale: by letter, then accent, then case (a, b, B, é, Z)."""
+    return sorted(levels, key=_collation_key)
+
+
+def _collation_key(text: str) -> tuple[list[int], list[int], list[bool], str]:
+    letters: list[int] = []
+    accents: list[int] = []
+    capitals: list[bool] = []
+    for character in unicodedata.normalize("NFKD", text):
+        if unicodedata.combining(character) and accents:
+            accents[-1] = _ACCENTS.find(character) + 1 or ord(character)
+            continue
+        folded = character.casefold()
+        for letter in folded.translate(_SPELT_OUT):
+            letters.append(_rank(letter))
+            accents.append(0 if letter == character.lower() else ord(character.lower()[0]))
+            capitals.append(character.isupper())
+    return letters, accents, capitals, text
+
+
+def _rank(character: str) -> int:
+    if character.isalnum():
+        return 0x200000 + ord(character)
+    return _SIGNS.index(character) if character in _SIGNS else len(_SIGNS) + ord(character)

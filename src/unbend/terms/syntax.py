@@ -1,0 +1,166 @@
+"""A formula's text as a tree, with R's precedence, and that tree as R would print it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from unbend.errors import UnbendError
+from unbend.terms.names import ESCAPES, enclose, name_number, quote
+
+MOST_LEVELS = 100
+_MOST_HEIGHT = 2 * MOST_LEVELS + 10  # Chains of operators count too, or recursion could run out.
+_TIGHT = ("/", "^", ":", "%%", "%/%")
+_CHAINS = ("formula", "either", "both", "comparison", "sum", "product", "special", "interaction")
+
+_GRAMMAR = r"""
+?formula: either (TILDE either)?
+?either: both (OR both)*
+?both: negation (AND negation)*
+?negation: comparison | NOT negation -> prefix
+?comparison: sum (COMPARE sum)?
+?sum: product (SIGN product)*
+?product: special (TIMES special)*
+?special: interaction (SPECIAL interaction)*
+?interaction: signed (COLON signed)*
+?signed: atom | atom POWER signed -> power | SIGN signed -> prefix
+?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | TEXT -> text
+     | "(" either ")" -> group
+     | NAME "(" (argument ("," argument)*)? ")" -> call
+argument: either | NAME "=" either
+
+TILDE: "~"
+OR: "|"
+AND: "&"
+NOT: "!"
+COMPARE: /[<>=!]=|[<>]/
+SIGN: /[-+]/
+POWER.2: /\^|\*\*/
+TIMES: /[*\/]/
+SPECIAL: /%(in|\/)?%/
+COLON: ":"
+NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
+NAME: /[^\s0-9~|&!<>=+\-*\/^%:(),`"'\\\[\]{}$@#;?][^\s~|&!<>=+\-*\/^%:(),`"'\\\[\]{}$@#;?]*/
+QUOTED: /`(\\.|[^`\\])+`/s
+TEXT: /"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/s
+%ignore /\s+/
+"""
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """`kind` says what `value` holds:
+
+    number, text, name, quoted (a name in backticks): itself. prefix: the operator. call: the
+    function, with a keyword or "" in `words` for each part. chain: nothing, with the operators
+    between the parts in `words`. group: nothing. Once a table is known, names become constant,
+    dot, or the column's kind (category, date, or column for numbers).
+    """
+
+    kind: str
+    value: Any = None
+    parts: tuple[Syntax, ...] = ()
+    words: tuple[str, ...] = ()
+    levels: int = field(default=0, compare=False)
+    height: int = field(default=0, compare=False)
+
+    def __str__(self) -> str:
+        parts = list(map(Syntax.__str__, self.parts))
+        match self.kind:
+            case "number":
+                return name_number(self.value)
+            case "text":
+                return enclose(self.value, '"')
+            case "constant" | "dot":
+                return self.value
+            case "prefix":
+                return self.value + parts[0]
+            case "group":
+                return f"({parts[0]})"
+            case "call":
+                named = (f"{k} = {p}" if k else p for k, p in zip(self.words, parts, strict=True))
+                return f"{self.value}({', '.join(named)})"
+            case "chain":
+                signs = (word if word in _TIGHT else f" {word} " for word in self.words)
+                return parts[0] + "".join(map(str.__add__, signs, parts[1:]))
+        return quote(self.value)
+
+    def walk(self) -> Iterator[Syntax]:
+        """This and everything inside it, in the order written."""
+        waiting = [self]
+        while waiting:
+            yield (node := waiting.pop())
+            waiting.extend(reversed(node.parts))
+
+
+def parse(text: str) -> Syntax:
+    from lark import UnexpectedInput
+
+    try:
+        return _parser().parse(text)
+    except UnexpectedInput as error:
+        ended = getattr(getattr(error, "token", None), "type", None) == "$END"
+        at = len(text) if ended else error.pos_in_stream or 0
+        raise UnbendError(f'Cannot read "{shorten(text)}": {_explain(text, at)}') from None
+
+
+def shorten(text: str) -> str:
+    return text if len(text) <= 80 else f"{text[:50]} ... {text[-25:]}"
+
+
+def _explain(text: str, at: int) -> str:
+    if at == len(text):
+        if text.count("(") > text.count(")"):
+            return 'a "(" is never closed.'
+        return "it ends where a term should follow."
+    if text[at] in "`\"'":
+        return f"the {text[at]} at character {at + 1} is out of place or never closed."
+    return (
+        f'"{text[at : at + 20]}" at character {at + 1} is out of place. Join terms with +, and'
+        " put a name that has spaces or signs in `backticks`."
+    )
+
+
+def _node(kind: str, value: Any, parts: list[Syntax], words: list[str], nests: bool) -> Syntax:
+    levels = nests + max((part.levels for part in parts), default=0)
+    height = 1 + max((part.height for part in parts), default=0)
+    if levels > MOST_LEVELS or height > _MOST_HEIGHT:
+        raise UnbendError(f"The formula nests more than {MOST_LEVELS} levels deep; flatten it.")
+    return Syntax(kind, value, tuple(parts), tuple(map(str, words)), levels, height)
+
+
+def _unescape(token: str) -> str:
+    meanings = {letter: character for character, letter in ESCAPES.items()}
+    return re.sub(r"\\(.)", lambda found: meanings.get(found[1], found[1]), token[1:-1], flags=re.S)
+
+
+@cache
+def _parser() -> Any:
+    from types import SimpleNamespace
+
+    from lark import Lark
+
+    def chain(items: list[Any]) -> Syntax:
+        return _node("chain", None, items[::2], items[1::2], nests=False)
+
+    def call(items: list[Any]) -> Syntax:
+        name, *given = items
+        return _node("call", str(name), [g[1] for g in given], [g[0] for g in given], nests=True)
+
+    # Built as it is parsed, so that no depth of nesting needs recursion before it is refused.
+    builder = SimpleNamespace(
+        **dict.fromkeys(_CHAINS, chain),
+        power=lambda items: _node("chain", None, items[::2], ["^"], nests=True),
+        prefix=lambda items: _node("prefix", str(items[0]), items[1:], [], nests=True),
+        group=lambda items: _node("group", None, items, [], nests=True),
+        call=call,
+        argument=lambda items: ["", *items][-2:],
+        number=lambda items: Syntax("number", float(items[0])),
+        name=lambda items: Syntax("name", str(items[0])),
+        quoted=lambda items: Syntax("quoted", _unescape(items[0])),
+        text=lambda items: Syntax("text", _unescape(items[0])),
+    )
+    return Lark(_GRAMMAR, start="formula", parser="lalr", lexer="basic", transformer=builder)  # type: ignore[arg-type]
