@@ -1,27 +1,64 @@
 """The model: everything needed to predict, and nothing that grows with the training rows."""
 
+from functools import cached_property
+
 import msgspec
+import numpy as np
 
 from unbend.model.calibrated import Calibrated
 from unbend.model.classical import Classical
+from unbend.passes.blocks import Block, Floats, Mask
 from unbend.tables.table import ColumnReading
-from unbend.terms.design import Design
+from unbend.terms.design import Design, Evaluated
 from unbend.terms.expressions import Expression
 
-FORMAT_VERSION = 1
 
-
-class Leverage(msgspec.Struct, frozen=True):
-    """A fitted value's variance over σ²: base + |(x - centre)[columns] @ root|²."""
+class Leverage(msgspec.Struct, frozen=True, dict=True):
+    """A fitted value's variance over σ²: base + |(x[columns] - centre) @ root|²."""
 
     base: float
     columns: tuple[int, ...]
     centre: tuple[float, ...]
     root: tuple[tuple[float, ...], ...]
 
+    def __post_init__(self) -> None:
+        lengths = {len(self.columns), len(self.centre), len(self.root)}
+        if len(lengths) > 1 or len(set(map(len, self.root))) > 1:
+            raise ValueError("leverage needs a centre and a row of the root for each column")
 
-class Model(msgspec.Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
+    @cached_property
+    def _arrays(self) -> tuple[Floats, Floats]:
+        return np.array(self.centre), np.array(self.root)
+
+    def of(self, design: Design, block: Block, evaluated: Evaluated | None = None) -> Floats:
+        if not self.columns:
+            return np.full(len(block), self.base)
+        centre, root = self._arrays
+        x = design.matrix(block, evaluated=evaluated).T.take(self.columns, axis=0)
+        x -= centre[:, None]
+        spread = root.T @ x
+        return self.base + np.einsum("ij,ij->j", spread, spread)
+
+
+class Alias(msgspec.Struct, frozen=True):
+    """In training, x[column] was constant + x[others] @ weights, to within `tolerance`."""
+
+    column: int
+    constant: float
+    others: tuple[int, ...]
+    weights: tuple[float, ...]
+    tolerance: float
+
+    def __post_init__(self) -> None:
+        if len(self.others) != len(self.weights):
+            raise ValueError("an alias needs a weight for each other column")
+
+    def broken(self, matrix: Floats) -> Mask:
+        expected = self.constant + matrix[:, list(self.others)] @ np.array(self.weights)
+        return np.abs(matrix[:, self.column] - expected) > self.tolerance
+
+
+class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     formula: str
     rows: int
     readings: tuple[ColumnReading, ...]  # Of the predictors, the target and the weights.
@@ -31,6 +68,46 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     intercept: float
     coefficients: tuple[float | None, ...]  # By `design.names`; None where aliased.
     ranges: dict[str, tuple[float, float]]  # Of each numeric predictor in training, for flags.
+    aliases: tuple[Alias, ...] = ()
     leverage: Leverage
     outcome: Classical | Calibrated  # From a fitted value to the target's units.
     approximate: bool  # Intervals follow a penalty or a search.
+
+    def __post_init__(self) -> None:
+        if len(self.coefficients) != self.design.width:
+            raise ValueError("a model needs one coefficient for each column of its design")
+
+    @cached_property
+    def slopes(self) -> Floats:
+        """The coefficients, with 0 where aliased."""
+        return np.array([value or 0.0 for value in self.coefficients])
+
+    def fitted(self, block: Block, evaluated: Evaluated | None = None) -> Floats:
+        """On the scale of the response; NaN where a term has no finite value."""
+        return fitted_values(self.design, self.intercept, self.slopes, block, evaluated)
+
+    def mean(self, block: Block) -> Floats:
+        """In the target's own units; NaN where there is none."""
+        with np.errstate(all="ignore"):
+            return finite(self.outcome.mean(self.fitted(block)))
+
+
+def fitted_values(
+    design: Design,
+    intercept: float,
+    coefficients: Floats,
+    block: Block,
+    evaluated: Evaluated | None = None,
+) -> Floats:
+    with np.errstate(all="ignore"):
+        fitted = np.full_like(block.positions, intercept, dtype=np.float64)
+        values = design.evaluate(block) if evaluated is None else evaluated
+        for part in design.contributions(values, coefficients):
+            fitted += part
+        if design.offset:
+            fitted += design.offset.evaluate(block)
+    return finite(fitted)
+
+
+def finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)

@@ -23,7 +23,7 @@ class RawPolynomial(msgspec.Struct, frozen=True, tag="raw_polynomial"):
 
 
 class OrthogonalPolynomial(msgspec.Struct, frozen=True, tag="orthogonal_polynomial"):
-    """p[k + 1] = ((x - centres[k]) p[k] - norms[k] p[k - 1]) / norms[k + 1]; p[0] = 1 / norms[0]."""
+    """p[0] = 1 / norms[0]; p[k+1] = ((x - centres[k]) p[k] - norms[k] p[k-1]) / norms[k+1]."""
 
     centres: tuple[float, ...]
     norms: tuple[float, ...]

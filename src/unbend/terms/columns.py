@@ -6,7 +6,7 @@ predictions and exports short.
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -20,10 +20,20 @@ class Combinable(Sequence[Floats]):
     def combine(self, weights: Floats) -> Floats:
         """The sum of the columns times `weights`."""
 
+    @abstractmethod
+    def write(self, out: Floats) -> None:
+        """Put the last `len(out)` columns in the rows of `out`."""
+
+    @cached_property
+    def _made(self) -> dict[int, Floats]:
+        return {}
+
     def __getitem__(self, index: Any) -> Any:
-        weights = np.zeros(len(self))
-        weights[index] = 1
-        return self.combine(weights)
+        if index not in self._made:
+            weights = np.zeros(len(self))
+            weights[index] = 1
+            self._made[index] = self.combine(weights)
+        return self._made[index]
 
 
 class Indicators(Combinable):
@@ -37,6 +47,13 @@ class Indicators(Combinable):
 
     def combine(self, weights: Floats) -> Floats:
         return np.take(np.append(weights, [(weights * self._shares).sum(), np.nan]), self._codes)
+
+    def write(self, out: Floats) -> None:
+        first, codes = len(self) - len(out), self._codes
+        np.equal(np.arange(first, len(self))[:, None], codes, out=out)
+        if codes.max(initial=0) >= len(self):
+            out[:, codes == len(self)] = self._shares[first:, None]
+            out[:, codes > len(self)] = np.nan
 
 
 class Pieces(Combinable):
@@ -57,6 +74,13 @@ class Pieces(Combinable):
         polynomial = (weights[:, None, None] * self._table).sum(axis=0)
         factors = (np.take(row, self._piece) for row in polynomial[::-1])
         return reduce(lambda higher, factor: higher * self._gap + factor, factors)
+
+    def write(self, out: Floats) -> None:
+        highest, *lower = self._table[len(self) - len(out) :].transpose(1, 0, 2)[::-1]
+        out[:] = highest.take(self._piece, axis=1)
+        for factors in lower:
+            out *= self._gap
+            out += factors.take(self._piece, axis=1)
 
 
 def combine(columns: Sequence[Floats], weights: Floats) -> Floats:

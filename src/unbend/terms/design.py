@@ -89,15 +89,16 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         extended = any(getattr(c, "dtype", None) == np.longdouble for c in block.columns.values())
         shape = len(block), self.width + spare
         matrix = np.empty(shape, np.longdouble if extended else np.float64, order="F")
-        slots = iter(matrix.T)
-        for term in self._kept:
-            if len(term) == 1:
-                i, kept = term[0]
-                for k in kept:
-                    next(slots)[:] = values[i][k]
-                continue
-            for *firsts, last in _crossed([[values[i][k] for k in kept] for i, kept in term]):
-                np.multiply(reduce(mul, firsts), last, out=next(slots))
+        for term, span in zip(self._kept, self.spans, strict=True):
+            slots = matrix.T[span.start : span.stop]
+            if len(term) == 1 and isinstance(alone := values[term[0][0]], Combinable):
+                alone.write(slots)
+            elif len(span) == 1:
+                slots[0] = reduce(mul, [values[i][kept.start] for i, kept in term])
+            else:
+                crossed = _crossed([[values[i][k] for k in kept] for i, kept in term])
+                for slot, factors in zip(slots, crossed, strict=True):
+                    slot[:] = reduce(mul, factors)
         return matrix
 
     def contributions(self, evaluated: Evaluated, coefficients: Floats) -> Iterator[Floats]:
@@ -106,8 +107,15 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         Terms whose coefficients are all 0 are skipped.
         """
         for term, span in zip(self._kept, self.spans, strict=True):
+            if len(span) == 1:
+                if weight := coefficients[span.start]:
+                    yield reduce(mul, [evaluated[i][kept.start] for i, kept in term], weight)
+                continue
             weights = coefficients[span.start : span.stop]
             if not weights.any():
+                continue
+            if len(term) == 1 and len(span) == len(alone := evaluated[term[0][0]]):
+                yield combine(alone, weights)
                 continue
             # Sum along the widest variable, and loop over the columns of the others.
             weights = weights.reshape([len(kept) for _, kept in term], order="F")
@@ -116,8 +124,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             along, others = evaluated[i], term[:axis] + term[axis + 1 :]
             lines = np.moveaxis(weights, axis, -1).reshape((-1, len(kept)), order="F")
             crossed = _crossed([[evaluated[j][k] for k in columns] for j, columns in others])
-            if isinstance(along, Combinable):
-                lines = np.pad(lines, [(0, 0), (kept.start, 0)])
+            lines = np.hstack([np.zeros((len(lines), kept.start)), lines])
             yield total(
                 reduce(mul, columns, combine(along, line))
                 for line, columns in zip(lines, crossed, strict=True)

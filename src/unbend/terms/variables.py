@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Ints, Labels
+from unbend.tables.names import match_all
 from unbend.terms.bases import NaturalSpline, OrthogonalPolynomial, RawPolynomial
 from unbend.terms.columns import Indicators
 from unbend.terms.expressions import Expression
@@ -87,7 +88,15 @@ class Levelled(_Variable, frozen=True):
     def codes(self, block: Block) -> Ints:
         """Indices into `levels`; then one code for unseen levels, and one for missing cells."""
         labels = self.labels(block)
-        return labels.recode(self.code_of, unknown=len(self.levels), missing=self.missing_code)
+        code_of, unseen = self.code_of, len(self.levels)
+        codes = labels.recode(code_of, unknown=unseen, missing=self.missing_code)
+        if isinstance(self.source, str) and isinstance(codes, np.ndarray) and unseen in codes:
+            # "East " means "east", if training had no other such level.
+            strangers = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen])]
+            known = list(code_of)
+            respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
+            codes = labels.recode(code_of | respelt, unknown=unseen, missing=self.missing_code)
+        return codes
 
 
 class Factor(Levelled, frozen=True, tag="factor"):

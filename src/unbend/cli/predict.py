@@ -1,0 +1,35 @@
+"""`unbend predict`."""
+
+from typing import Annotated
+
+import unbend
+from unbend.cli import shared
+from unbend.cli.shared import Data, Keywords, option
+from unbend.cli.tabular import SavedModel, TableFile, note
+from unbend.options import Interval
+
+
+@shared.with_groups(reading=shared.reading_options)
+def command(
+    model: SavedModel,
+    data: Data,
+    level: Annotated[float, option("--level", "X", "The intervals' coverage: 0.95.")] = 0.95,
+    interval: Annotated[
+        Interval,
+        option("--interval", "prediction|confidence", "For a new row (default), or for the line."),
+    ] = "prediction",
+    prefix: Annotated[str, option("--prefix", "TEXT", "Starts each new column's name.")] = "",
+    output: TableFile = "-",
+    *,
+    reading: Keywords,
+) -> None:
+    """Write the table with predictions, intervals, and a flag on each doubtful row.
+
+    \b
+    Example:
+      unbend lm examples/mtcars.csv "log(mpg) ~ wt" --model cars.json
+      unbend predict cars.json examples/mtcars.csv -o predicted.csv
+    """
+    unbend.load(model).predict(
+        data, level=level, interval=interval, prefix=prefix, output=output, notify=note, **reading
+    )

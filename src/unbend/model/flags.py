@@ -1,0 +1,98 @@
+"""Why a row's prediction is doubtful, or missing."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from unbend.model.model import Model
+from unbend.passes.blocks import Block, Floats, Labels, Mask
+from unbend.tables.table import unreadable
+from unbend.terms.columns import combine
+from unbend.terms.design import Evaluated
+from unbend.terms.variables import Levelled
+
+_MOST_NAMED = 3  # A wide table can be beyond its range in hundreds of columns at once.
+
+
+class Doubt(NamedTuple):
+    cause: str  # Comes first, so that no column's name can start a spreadsheet formula.
+    subject: str
+    rows: Mask
+
+
+def input_doubts(
+    model: Model, block: Block, evaluated: Evaluated, fitted: Floats
+) -> Iterator[Doubt]:
+    """The gravest come first."""
+    design = model.design
+    gaps = {name: rows for name in design.columns if (rows := block.missing(name)).any()}
+    failed = np.isnan(fitted)
+    undefined = list(_undefined(model, block, evaluated)) if gaps or failed.any() else []
+    for name, rows in gaps.items():
+        column = block.columns[name]
+        garbled = np.False_ if isinstance(column, Labels) else unreadable(column)
+        unfilled = _any((bad for _, columns, bad in undefined if name in columns), block)
+        for cause, cells in ("missing", rows & ~garbled), ("unreadable", rows & garbled):
+            yield Doubt(cause, name, cells & unfilled)
+            yield Doubt(f"{cause} and filled in", name, cells & ~unfilled)
+    for label, columns, bad in undefined:
+        explained = _any((gaps[name] for name in columns if name in gaps), block)
+        yield Doubt("outside the term's domain", label, bad & ~explained)
+    yield Doubt("too large to compute", "", failed & ~_any((b for *_, b in undefined), block))
+    for variable in design.used.values():
+        if isinstance(variable, Levelled):
+            unseen = variable.codes(block) == len(variable.levels)
+            yield Doubt("unseen level", variable.label, unseen)
+    for name in design.columns:
+        if name in model.ranges:
+            (low, high), x = model.ranges[name], block.numbers(name)
+            yield Doubt("beyond the training range", name, (x < low) | (x > high))
+    if model.aliases:
+        matrix = design.matrix(block, evaluated=evaluated)
+        for alias in model.aliases:
+            yield Doubt("no estimate for", design.names[alias.column], alias.broken(matrix))
+
+
+def _undefined(
+    model: Model, block: Block, evaluated: Evaluated
+) -> Iterator[tuple[str, tuple[str, ...], Mask]]:
+    """Each variable that has no finite value somewhere: its label, its columns, and those rows."""
+    design = model.design
+    for i, variable in design.used.items():
+        if (bad := ~np.isfinite(combine(evaluated[i], np.ones(variable.width)))).any():
+            yield variable.label, variable.columns, bad
+    if design.offset:
+        yield "the offset", design.offset.columns, ~np.isfinite(design.offset.evaluate(block))
+
+
+def _any(masks: Iterable[Mask], block: Block) -> Mask:
+    return np.logical_or.reduce([np.zeros(len(block), dtype=bool), *masks])
+
+
+def describe(doubts: Iterable[Doubt], rows: int) -> Labels:
+    """Each row's flag, worded once for each combination of doubts; missing where there is none."""
+    raised = [doubt for doubt in doubts if doubt.rows.any()]
+    codes = np.full(rows, -1, dtype=np.int64)
+    if not raised:
+        return Labels(codes, ())
+    table = np.array([doubt.rows for doubt in raised])
+    flagged = np.flatnonzero(table.any(axis=0))
+    table = table[:, flagged]
+    packed = np.ascontiguousarray(np.packbits(table, axis=0).T)
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, examples, codes[flagged] = np.unique(keys, return_index=True, return_inverse=True)
+    words = [_wording([raised[k] for k in np.flatnonzero(table[:, row])]) for row in examples]
+    code_of = {text: code for code, text in enumerate(dict.fromkeys(words))}
+    return Labels(Labels(codes, tuple(words)).recode(code_of, unknown=-1), tuple(code_of))
+
+
+def _wording(doubts: list[Doubt]) -> str:
+    subjects: dict[str, list[str]] = {}
+    for doubt in doubts:
+        subjects.setdefault(doubt.cause, []).append(doubt.subject)
+    parts = []
+    for cause, names in subjects.items():
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+        parts.append(f"{cause}: {', '.join(names[:_MOST_NAMED])}{more}" if any(names) else cause)
+    return "; ".join(parts)

@@ -1,0 +1,57 @@
+"""The columns that `predict` adds, for one block of rows."""
+
+from typing import Any
+
+import numpy as np
+
+from unbend.model.flags import Doubt, describe, input_doubts
+from unbend.model.model import Model, finite
+from unbend.options import Interval
+from unbend.passes.blocks import Block, concatenate
+from unbend.passes.source import BLOCK_ROWS, summarize_partition
+
+_MOST_CELLS = 2**21  # Of the design matrix at one time.
+
+
+def predict_block(
+    model: Model, block: Block, level: float = 0.95, interval: Interval = "prediction"
+) -> dict[str, Any]:
+    """prediction, median, lower, upper and flag; and residual, if the block has the target."""
+
+    def predict(part: Block) -> list[Block]:
+        with np.errstate(all="ignore"):
+            return [Block(_predict(model, part, level, interval), part.positions)]
+
+    rows = min(_MOST_CELLS // max(model.design.width, 1) + 1, BLOCK_ROWS)
+    return dict(concatenate(summarize_partition(block, predict, list.__add__, rows)).columns)
+
+
+def _predict(model: Model, block: Block, level: float, interval: Interval) -> dict[str, Any]:
+    outcome, evaluated = model.outcome, model.design.evaluate(block)
+    fitted = model.fitted(block, evaluated)
+    defined = ~np.isnan(fitted)
+    mean = np.where(defined, finite(outcome.mean(fitted)), np.nan)
+    median = np.where(defined, finite(outcome.median(fitted)), np.nan)
+    doubts = [
+        Doubt("no finite value of the target fits", "", defined & np.isnan(median)),
+        Doubt("no finite mean; use the median", "", np.isnan(mean) & ~np.isnan(median)),
+        *input_doubts(model, block, evaluated, fitted),
+    ]
+    weights = np.ones(len(block))
+    if model.weights is not None and model.weights in block.columns and interval == "prediction":
+        given = block.numbers(model.weights)
+        usable = np.isfinite(given) & (given >= 0)
+        weights = np.where(usable, given, 1.0)
+        doubts.append(Doubt("weight taken as 1", model.weights, ~usable))
+    leverage = model.leverage.of(model.design, block, evaluated)
+    lower, upper = outcome.bounds(fitted, leverage, weights, level, interval)
+    added = {
+        "prediction": mean,
+        "median": median,
+        "lower": np.where(defined, lower, np.nan),
+        "upper": np.where(defined, upper, np.nan),
+        "flag": describe(doubts, len(block)),
+    }
+    if all(name in block.columns for name in model.target.columns):
+        added["residual"] = finite(model.target.evaluate(block) - mean)
+    return added

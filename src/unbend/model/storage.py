@@ -1,0 +1,100 @@
+"""Saving and opening what was learned, as versioned JSON with a checksum."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from unbend.errors import UnbendError
+from unbend.tables.write import atomic_path
+
+FORMAT_VERSION = 1
+Saved = TypeVar("Saved", bound=msgspec.Struct)
+File = str | os.PathLike[str]
+
+# For each kind of file: the option that writes it, and the command that reads it.
+_USES = {
+    "model": ("--model", "unbend predict"),
+    "transforms": ("transform --save", "unbend transform --load"),
+}
+
+
+def save(content: msgspec.Struct, path: File, protect: Sequence[Path] = ()) -> None:
+    fields = _finite(msgspec.to_builtins(content, enc_hook=lambda array: array.tolist()))
+    header = {"format": f"unbend {_kind(type(content))}", "schema_version": FORMAT_VERSION}
+    lines = [
+        f"  {json.dumps(key)}: {msgspec.json.encode(value).decode()}"
+        for key, value in (header | fields).items()
+    ]
+    body = ",\n".join(lines)
+    checksum = _checksum("{" + body + "}")
+    text = f'{{\n{body},\n  "checksum": "{checksum}"\n}}\n'
+    with atomic_path(path, protect) as draft:
+        draft.write_bytes(text.encode())
+
+
+def load(path: File, wanted: type[Saved]) -> Saved:
+    kind = _kind(wanted)
+    again = f"Save it again with {_USES[kind][0]}."
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            start = file.read(1024)  # A large table given by mistake is never read whole.
+            if b"{" not in start:
+                raise _wrong_kind(path, kind, None)
+            text = start + file.read()
+        document = json.loads(text)
+        _check_header(document, path, kind)
+        if document.get("checksum") != _checksum(text):
+            raise UnbendError(f"{path} was altered or damaged: its checksum is wrong. {again}")
+        return msgspec.convert(document, wanted, strict=False)
+    except OSError as error:
+        raise UnbendError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except UnbendError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise UnbendError(f"{path} is damaged, or is no saved {kind} ({error}). {again}") from None
+
+
+def _kind(saved: type) -> str:
+    return saved.__name__.lower()
+
+
+def _check_header(document: Any, path: File, kind: str) -> None:
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != f"unbend {kind}":
+        raise _wrong_kind(path, kind, found)
+    version = document.get("schema_version")
+    if isinstance(version, int | float) and version > FORMAT_VERSION:
+        raise UnbendError(
+            f"{path} is in format version {version}, from a newer unbend; this one reads up to"
+            f" version {FORMAT_VERSION}. Upgrade unbend."
+        )
+
+
+def _wrong_kind(path: File, kind: str, found: Any) -> UnbendError:
+    for other, (_, reader) in _USES.items():
+        if found == f"unbend {other}":
+            return UnbendError(f"{path} is a saved {other} file, which is for {reader}.")
+    return UnbendError(f"{path} is not a saved {kind} file; {_USES[kind][0]} FILE writes one.")
+
+
+def _checksum(text: str | bytes) -> str:
+    """Of the values alone, so that other line ends, spacing or key order leave it the same."""
+    document = json.loads(text, parse_int=float)
+    document.pop("checksum", None)
+    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
+    return f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, so "inf", "-inf" and "nan" are written as text."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return list(map(_finite, value)) if isinstance(value, list | tuple) else value
