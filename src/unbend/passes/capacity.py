@@ -35,9 +35,8 @@ def make_room(source: Source, columns: int, advice: str, matrices: int = 1) -> S
 def require_memory(size: float, job: str, advice: str) -> None:
     """Refuse `job`, the subject of a sentence, unless `size` bytes are free."""
     if size > _SURELY_FREE and size > (free := free_memory()):
-        raise UnbendError(
-            f"{job} needs about {_in_words(size)} of memory, and {_in_words(free)} is free. {advice}"
-        )
+        needed, left = _in_words(size), _in_words(free)
+        raise UnbendError(f"{job} needs about {needed} of memory, and {left} is free. {advice}")
 
 
 def free_memory() -> int:

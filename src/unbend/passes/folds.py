@@ -151,7 +151,8 @@ def _forward_folds(source: Source, column: str, wanted: int) -> Folds:
     times = draw_sample(source, _TIME_SAMPLE, [column]).columns[column]
     if isinstance(times, Labels):
         raise UnbendError(
-            f'--time column "{column}" holds text. It needs dates or numbers: try --as {column}=date.'
+            f'--time column "{column}" holds text. It needs dates or numbers: try '
+            f"--as {column}=date."
         )
     times = np.sort(times[~np.isnan(times)])
     if len(times) == 0 or times[0] == times[-1]:

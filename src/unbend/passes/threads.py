@@ -11,11 +11,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from threading import Event
-from typing import Any, TypeVar
+from threading import Event, Lock
+from typing import TypeVar
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
@@ -27,13 +26,31 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_DEFAULT_THREADS = 8  # Each thread holds partitions in memory.
-_threads: ContextVar[int] = ContextVar("threads", default=1)
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
-@cache
-def _controller() -> Any:
-    return ThreadpoolController()
+class _SerialBlas:
+    """The limit is the whole process's, so the last caller to leave is the one who lifts it."""
+
+    def __init__(self) -> None:
+        self._controller, self._lock = ThreadpoolController(), Lock()
+        self._callers = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
 
 
 def _usable_cores() -> int:
@@ -49,16 +66,16 @@ def engine(threads: int | None = None) -> Iterator[None]:
     """
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise UnbendError(f"--threads is {threads!r}; use a whole number from 1 up.")
-    token = _threads.set(threads or min(_usable_cores(), _MOST_DEFAULT_THREADS))
+    token = _threads.set(threads or _threads.get() or min(_usable_cores(), _MOST_DEFAULT_THREADS))
     try:
-        with _controller().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        with _serial_blas, np.errstate(all="ignore"):
             yield
     finally:
         _threads.reset(token)
 
 
 def thread_count() -> int:
-    return _threads.get()
+    return _threads.get() or 1
 
 
 def stop_if_abandoned() -> None:
@@ -72,7 +89,7 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """Like `map`, on the engine's threads, with only a few items in flight."""
     stop_if_abandoned()
-    threads, remaining = _threads.get(), iter(items)
+    threads, remaining = thread_count(), iter(items)
     first = list(islice(remaining, 2))
     if threads == 1 or len(first) < 2:
         yield from map(work, chain(first, remaining))
