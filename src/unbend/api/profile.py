@@ -1,0 +1,63 @@
+"""`unbend.profile`."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import msgspec
+
+from unbend.api.result import Result
+from unbend.errors import UnbendError, did_you_mean
+from unbend.options import ReadOptions
+from unbend.passes.threads import engine
+from unbend.profiling.columns import Subject
+from unbend.profiling.overview import list_subjects, make_profile
+from unbend.profiling.records import ColumnProfile, Profile
+from unbend.render.profile import profile_text
+from unbend.tables.names import match
+from unbend.tables.open import open_table
+from unbend.tables.table import Table
+from unbend.tables.write import check_output
+
+
+class ProfileResult(Result):
+    """Attributes carry the JSON's names; `column("wt")` gives one column's figures."""
+
+    def __init__(self, found: Profile, table: Table, subjects: Sequence[Subject]) -> None:
+        self._found, self._table, self._subjects = found, table, subjects
+        self.rows = found.rows
+        self.columns = found.columns
+        self.correlations = found.correlations
+        self.cleaning = found.cleaning
+        self.advice = found.advice
+
+    def column(self, name: str) -> ColumnProfile:
+        by_name = {column.name: column for column in self.columns}
+        if (found := match(name, by_name)) is None:
+            raise UnbendError(f'The profile has no column "{name}".{did_you_mean(name, by_name)}')
+        return by_name[found]
+
+    def _document(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self._found)
+
+    def __str__(self) -> str:
+        return profile_text(self._found, self._table.name)
+
+
+def profile(
+    data: Any,
+    *terms: str,
+    output: str | os.PathLike[str] | None = None,
+    **reading: Unpack[ReadOptions],
+) -> ProfileResult:
+    """What was read and cleaned, each column's summary, and advice on scaling and transforms.
+
+    Each of `terms` is "NAME = TERM", a new column to summarize beside the table's own. `output`
+    is a file to which the cleaned table is written, with those columns.
+    """
+    if output is not None:
+        check_output(output)
+    with engine(reading.get("threads")):
+        table = open_table(data, reading)
+        subjects = list_subjects(table, terms)
+        return ProfileResult(make_profile(table, subjects), table, subjects)

@@ -1,0 +1,58 @@
+"""A table's profile: which columns to describe, what to say of the cleaning, and the advice."""
+
+from collections.abc import Iterator, Sequence
+
+from unbend.errors import UnbendError
+from unbend.profiling.advice import advise
+from unbend.profiling.columns import Subject, describe
+from unbend.profiling.records import ColumnProfile, Profile
+from unbend.tables.roles import find_roles
+from unbend.tables.table import Table
+from unbend.terms.formula import Written, parse_definition
+from unbend.terms.learn import learn_expressions
+from unbend.terms.names import quote
+
+
+def list_subjects(table: Table, definitions: Sequence[str]) -> tuple[Subject, ...]:
+    """The table's columns, then one for each "NAME = TERM"."""
+    written: dict[str, Written] = {}
+    for name, term in (parse_definition(text, table) for text in definitions):
+        if name in table.columns or name in written:
+            raise UnbendError(
+                f'There is already a column "{name}". Give the new one another name, as in '
+                f'"new = {term.label}".'
+            )
+        written[name] = term
+    expressions = learn_expressions(list(written.values()), table.source)
+    roles = {name: role.reason for name, role in find_roles(table).items()}
+    return (
+        *(Subject(n, c.kind, quote(n), role=roles.get(n)) for n, c in table.columns.items()),
+        *(
+            Subject(name, "number", term.label, expression)
+            for (name, term), expression in zip(written.items(), expressions, strict=True)
+        ),
+    )
+
+
+def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
+    rows = table.source.rows
+    columns, correlations = describe(table.source, subjects)
+    # A new column repeats one of the table's, so it would count twice in the advice.
+    own = [column for column in columns if column.name in table.columns]
+    terms = {subject.name: subject.term for subject in subjects}
+    return Profile(
+        rows=rows,
+        columns=columns,
+        correlations=correlations,
+        cleaning=(*(note.text for note in table.notes), *_remarks(columns)),
+        advice=advise(rows, own, correlations, terms, table.locate),
+    )
+
+
+def _remarks(columns: Sequence[ColumnProfile]) -> Iterator[str]:
+    for column in columns:
+        if column.role:
+            yield f'"{column.name}" is {column.role}.'
+        if count := column.undefined:
+            rows = "1 row, which counts" if count == 1 else f"{count:,} rows, which count"
+            yield f'"{column.name}" is infinite or undefined in {rows} as missing here.'
