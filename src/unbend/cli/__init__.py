@@ -1,20 +1,52 @@
 """The `unbend` command: parse, call, print."""
 
 import io
+import os
+import signal
 import sys
+from typing import NoReturn
 
-from unbend.cli.app import app
+from unbend.cli.streams import discard_output, tell
 from unbend.errors import UnbendError
 
-_BAD_INPUT = 2
+_FAILED, _BAD_INPUT = 1, 2
+_SIGNALLED = 128  # Plus the signal's number, as shells report it.
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # The engine runs BLAS on one thread, so a pool of them would only slow the start.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # By default these end the process at once, which would leave a draft file behind.
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(_SIGNALLED + number))
+    try:
+        _run()
+    except UnbendError as error:
+        _stop(str(error), _BAD_INPUT)
+    except MemoryError:
+        _stop("Out of memory. Use fewer columns or fewer --threads.", _FAILED)
+    except KeyboardInterrupt:
+        sys.exit(_SIGNALLED + signal.SIGINT)
+    except BrokenPipeError:
+        discard_output(sys.stdout)
+    except OSError as error:  # A full disk behind standard output, say.
+        discard_output(sys.stdout)
+        _stop(str(error), _FAILED)
+
+
+def _run() -> None:
+    from unbend.cli.app import app
+
     try:
         app(prog_name="unbend")
-    except UnbendError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(_BAD_INPUT)
+    finally:
+        sys.stdout.flush()  # Now, while a failure can still be put in words.
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(status)

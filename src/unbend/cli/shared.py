@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from unbend.cli.destinations import Use, check_destinations
+from unbend.cli.streams import show, tell
 from unbend.errors import UnbendError
 from unbend.options import PenaltyKind, PenaltyRule, Scaling
 
@@ -30,23 +31,30 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA", help="A file, a quoted glob, a Parquet folder, or - for standard input."
     ),
+    Use.READ,
 ]
-ModelFile = Annotated[Path | None, option("--model", "FILE", "Save the model, for predict.")]
+ModelFile = Annotated[
+    Path | None, option("--model", "FILE", "Save the model, for predict."), Use.WRITE
+]
 Weights = Annotated[str | None, option("--weights", "COL", "Precision weights, as in R.")]
 
 
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
-    """Give a command each group's options; the group's result arrives under the keyword's name."""
+    """Give a command each group's options; the group's result arrives under the keyword's name.
+
+    Before the command starts, the paths marked `Use.WRITE` are checked against those it reads.
+    """
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**given: Any) -> None:
             gathered = {
-                name: group(**{key: given.pop(key) for key in members[name]})
+                name: group(**{key: given[key] for key in members[name]})
                 for name, group in groups.items()
             }
-            command(**given, **gathered)
+            check_destinations(every, given)
+            command(**{p.name: given[p.name] for p in own}, **gathered)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
         added = [p for parameters in members.values() for p in parameters.values()]
@@ -63,8 +71,21 @@ def reading_options(
     encoding: Annotated[
         str | None, option("--encoding", "NAME", "For text that is not UTF-8, UTF-16 or Windows.")
     ] = None,
+    separator: Annotated[
+        str | None, option("--separator", "CHAR", "The character between cells, or tab or space.")
+    ] = None,
+    header: Annotated[
+        int | None, option("--header", "LINE", "The line with the column names; 0 for none.")
+    ] = None,
+    decimal: Annotated[
+        str | None, option("--decimal", "point|comma", "Settles numbers such as 1,234.")
+    ] = None,
+    date_order: Annotated[
+        str | None, option("--date-order", "dmy|mdy|ymd", "Settles dates such as 01/02/2024.")
+    ] = None,
     missing: Annotated[
-        list[str] | None, option("--missing", "CODE", "A code that means missing. Repeatable.")
+        list[str] | None,
+        option("--missing", "[COL=]CODE", "A code that means missing. Repeatable."),
     ] = None,
     kinds: Annotated[
         list[str] | None,
@@ -84,6 +105,10 @@ def reading_options(
     return {
         "sheet": sheet,
         "encoding": encoding,
+        "separator": separator,
+        "header": header,
+        "decimal": decimal,
+        "date_order": date_order,
         "missing": missing or (),
         "kinds": {column.strip(): kind.strip() for column, _, kind in pairs},
         "threads": threads,
@@ -141,14 +166,16 @@ class Output:
     def deliver(self, result: "Result", text: str | None = None) -> None:
         """Print notes to standard error and the result, or `text`, to standard output."""
         for note in result.notes:
-            print(note, file=sys.stderr)
-        print(result.to_json() if self.as_json else text or result)
+            tell(note)
+        show(result.to_json() if self.as_json else text or str(result))
         if self.report is not None:
             result.report(self.report)
 
 
 def output_options(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
-    report: Annotated[Path | None, option("--report", "FILE", "Write an HTML report.")] = None,
+    report: Annotated[
+        Path | None, option("--report", "FILE", "Write an HTML report."), Use.WRITE
+    ] = None,
 ) -> Output:
     return Output(as_json, report)
