@@ -1,0 +1,1 @@
+"""Time and peak memory beside the peers: `python -m benchmarks.speed --help`."""

@@ -1,0 +1,89 @@
+"""Least squares and the lasso, with the data in memory in the form that each tool likes."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.work import timed
+from benchmarks.speed.work.data import as_table, linear
+
+
+def cross_product(rows: int, columns: int):
+    x, _ = linear(rows, columns)
+    return timed(lambda: x.T @ x)
+
+
+def unbend_lm(rows: int, columns: int):
+    from unbend import lm
+
+    table = as_table(*linear(rows, columns))
+    return timed(
+        lambda: lm(table, "y ~ .").coefficients,
+        lambda terms: [t.estimate for t in terms] + [t.std_error for t in terms],
+    )
+
+
+def glum_lm(rows: int, columns: int):
+    from glum import GeneralizedLinearRegressor
+
+    x, y = linear(rows, columns)
+
+    def work():
+        model = GeneralizedLinearRegressor(family="normal", alpha=0, robust=False).fit(x, y)
+        return np.r_[model.intercept_, model.coef_, model.std_errors(x, y, robust=False)]
+
+    return timed(work, list)
+
+
+def statsmodels_lm(rows: int, columns: int):
+    import statsmodels.api as sm
+
+    x, y = linear(rows, columns)
+    x = sm.add_constant(x)
+
+    def work():
+        fit = sm.OLS(y, x).fit()
+        return np.r_[fit.params, fit.bse]
+
+    return timed(work, list)
+
+
+def unbend_lasso(rows: int, columns: int):
+    from unbend import lm
+
+    table = as_table(*linear(rows, columns))
+    return timed(
+        lambda: lm(table, "y ~ .", penalty="lasso", folds=10).coefficients,
+        lambda terms: [term.estimate for term in terms],
+    )
+
+
+def scikit_lasso(rows: int, columns: int):
+    from sklearn.linear_model import LassoCV
+
+    x, y = linear(rows, columns)
+    return timed(lambda: LassoCV(cv=10).fit(x, y), lambda fit: [fit.intercept_, *fit.coef_])
+
+
+def r_lm(rows: int, columns: int):
+    return _in_r("lm", rows, columns)
+
+
+def r_lasso(rows: int, columns: int):
+    return _in_r("lasso", rows, columns)
+
+
+def _in_r(job: str, rows: int, columns: int):
+    with tempfile.NamedTemporaryFile() as file:
+        for array in linear(rows, columns):
+            array.T.tofile(file)
+        file.flush()
+        script = Path(__file__).with_name("linear.R")
+        command = ["Rscript", script, job, file.name, str(rows), str(columns)]
+        try:
+            seconds, *answer = map(float, subprocess.check_output(command).split())
+        except FileNotFoundError:
+            raise ModuleNotFoundError("R") from None
+    return {"seconds": seconds, "answer": answer}
