@@ -1,5 +1,6 @@
 """The `unbend` command: parse, call, print."""
 
+import gc
 import io
 import os
 import signal
@@ -36,6 +37,8 @@ def main() -> None:
     except OSError as error:  # A full disk behind standard output, say.
         discard_output(sys.stdout)
         _stop(str(error), _FAILED)
+    finally:
+        gc.freeze()  # Spares the last collection at exit, which is a fifth of a short run.
 
 
 def _run() -> None:

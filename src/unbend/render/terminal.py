@@ -33,6 +33,8 @@ def shorten(text: str, cells: int) -> str:
 
 
 def _split(text: str, cells: int) -> tuple[str, str]:
+    if text.isascii():
+        return text[:cells], text[cells:]
     used = 0
     for index, character in enumerate(text):
         used += _cells(character)
