@@ -73,7 +73,9 @@ class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"
         )
         table = np.pad(inside, [(0, 0), (0, 0), (1, 1)])
         table[:, :2, 0], table[:, :2, -1] = low[:, :2], high[:, :2]
-        curvatures = np.column_stack([low[:, 2], high[:, 2]]) + 0.0  # -0.0 would flip a sign.
+        curvatures = np.column_stack([low[:, 2], high[:, 2]])
+        # The basis turns on the sign of an entry that is 0, so rounding must not give it one.
+        curvatures[np.abs(curvatures) <= 1e-13 * np.abs(curvatures).max(axis=0)] = 0.0
         straight = np.linalg.qr(curvatures, mode="complete").Q[:, 2:]
         return breaks, np.tensordot(straight.T, table, axes=1)
 

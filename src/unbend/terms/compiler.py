@@ -33,8 +33,9 @@ from unbend.terms.syntax import Syntax, shorten
 from unbend.terms.transforms import FUNCTIONS
 
 EPOCH = datetime(1970, 1, 1)
-WHOLE_TERMS = ("factor", "as.factor", "relevel", "poly", "ns")
+WHOLE_TERMS = ("factor", "as.factor", "relevel", "poly", "ns", "splines::ns")
 _UNCHANGED = ("I", "offset", "as.numeric")
+_STATISTICS = ("mean", "sd", "min", "max", "median")
 _NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))
 
 # Functions whose arguments are all expressions: their names, and the node that they make.
@@ -74,6 +75,8 @@ def compile_expression(node: Syntax) -> Learner[Expression]:
             made = yield from _chain(node)
         case "call", name if name in FUNCTIONS:
             made = Apply(*(yield from call_on_values(FUNCTIONS[name], node)))
+        case "call", name if name in _STATISTICS:
+            made = Constant((yield from call_on_values(_statistic(name), node))[1])
         case "call", name if name in _PLAIN:
             made = yield from _plain_call(node)
         case _:
@@ -147,6 +150,18 @@ def is_logical(node: Syntax) -> bool:
     return (node.kind, node.value) in (("prefix", "!"), ("call", "is.na"))
 
 
+def _statistic(name: str) -> Callable[..., Learner[float]]:
+    """Learned once, from the training rows. Missing values are skipped whatever `na.rm` says."""
+
+    def learn(x: Values, *, na_rm: bool = True) -> Learner[float]:
+        if name == "median":
+            return (yield from x.quantiles(0.5))[0]
+        extent = yield from x.extent()
+        return {"mean": extent.mean, "sd": extent.sd(), "min": extent.low, "max": extent.high}[name]
+
+    return learn
+
+
 def _plain_call(call: Syntax) -> Learner[Expression]:
     names, build = _PLAIN[call.value]
     given = match_arguments(call, names, required=len(names))
@@ -165,7 +180,9 @@ def _chain(node: Syntax) -> Learner[Expression]:
     if node.words == ("%in%",) and first.kind != "category":
         x = yield from compile_expression(first)
         numbers = convert(setting(second), list[float], f"The right of {shorten(str(node))}")
-        tests = [Arithmetic((x, Constant(number)), ("==",)) for number in numbers or [math.nan]]
+        if not numbers:
+            raise UnbendError(f"{shorten(str(node))} lists no value.")
+        tests = [_folded(Arithmetic((x, Constant(number)), ("==",)), node) for number in numbers]
         return Arithmetic(tuple(tests), ("|",) * (len(tests) - 1))
     if node.words in (("==",), ("!=",), ("%in%",)) and "category" in (first.kind, second.kind):
         column, other = (first, second) if first.kind == "category" else (second, first)
@@ -215,7 +232,7 @@ def _not_a_number(node: Syntax) -> UnbendError:
     if node.kind == "call" and node.value in WHOLE_TERMS:
         return UnbendError(f"{text} makes several columns, and one number is needed here.")
     if node.kind == "call" and node.value != "c":
-        known = [*FUNCTIONS, *_PLAIN, *WHOLE_TERMS]
+        known = [*FUNCTIONS, *_PLAIN, *_STATISTICS, *WHOLE_TERMS]
         hint = did_you_mean(node.value, known) or f" There are {', '.join(sorted(known))}."
         return UnbendError(f'There is no function "{node.value}".{hint}')
     return UnbendError(f"{text} stands where a number or a column is needed.")

@@ -86,9 +86,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     def matrix(self, block: Block, spare: int = 0, evaluated: Evaluated | None = None) -> Floats:
         """A new column-major array, with `spare` unfilled columns at the right for the response."""
         values = self.evaluate(block) if evaluated is None else evaluated
-        extended = any(getattr(c, "dtype", None) == np.longdouble for c in block.columns.values())
-        shape = len(block), self.width + spare
-        matrix = np.empty(shape, np.longdouble if extended else np.float64, order="F")
+        matrix = np.empty((len(block), self.width + spare), order="F")
         for term, span in zip(self._kept, self.spans, strict=True):
             slots = matrix.T[span.start : span.stop]
             if len(term) == 1 and isinstance(alone := values[term[0][0]], Combinable):
@@ -96,10 +94,13 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             elif len(span) == 1:
                 slots[0] = reduce(mul, [values[i][kept.start] for i, kept in term])
             else:
-                crossed = _crossed([[values[i][k] for k in kept] for i, kept in term])
-                for slot, factors in zip(slots, crossed, strict=True):
+                for slot, factors in zip(slots, _factors(term, values), strict=True):
                     slot[:] = reduce(mul, factors)
         return matrix
+
+    def each_column(self, evaluated: Evaluated) -> Iterator[Floats]:
+        """The columns of `matrix` one by one, for arrays of any type that can be multiplied."""
+        return (reduce(mul, each) for term in self._kept for each in _factors(term, evaluated))
 
     def contributions(self, evaluated: Evaluated, coefficients: Floats) -> Iterator[Floats]:
         """Each term's share of `matrix @ coefficients`, element by element, so it can be exported.
@@ -123,7 +124,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             i, kept = term[axis]
             along, others = evaluated[i], term[:axis] + term[axis + 1 :]
             lines = np.moveaxis(weights, axis, -1).reshape((-1, len(kept)), order="F")
-            crossed = _crossed([[evaluated[j][k] for k in columns] for j, columns in others])
+            crossed = _factors(others, evaluated)
             lines = np.hstack([np.zeros((len(lines), kept.start)), lines])
             yield total(
                 reduce(mul, columns, combine(along, line))
@@ -150,6 +151,11 @@ def code_terms(
         coded.append(Term(term, tuple(full)))
         earlier.append(members)
     return tuple(coded)
+
+
+def _factors(term: list[tuple[int, range]], evaluated: Evaluated) -> Iterator[tuple[Floats, ...]]:
+    """For each of a term's columns, the variables' columns whose product it is."""
+    return _crossed([[evaluated[i][k] for k in kept] for i, kept in term])
 
 
 def _crossed(groups: Sequence[Sequence[Item]]) -> Iterator[tuple[Item, ...]]:

@@ -7,6 +7,7 @@ from unbend.terms.syntax import Syntax, shorten
 
 MOST_COLUMNS = 10_000
 _MOST_PRODUCTS = 1_000_000  # Before repeats are removed.
+_TESTS = frozenset(["<", "<=", ">", ">=", "==", "!=", "&"])  # As in R, these need no I().
 
 Members = frozenset[int]
 Terms = dict[Members, None]  # A set that keeps its order.
@@ -38,6 +39,8 @@ class Expansion:
                 return {}
             case "dot", _:
                 return dict.fromkeys(map(self._variable, self._dot))
+            case "chain" | "prefix", _ if node.value == "!" or _TESTS.intersection(node.words):
+                pass
             case "chain", _ if node.words[0] == "^":
                 return _power(self._expand(node.parts[0], adding), node)
             case "chain", _:

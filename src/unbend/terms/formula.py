@@ -105,6 +105,17 @@ def parse_definition(text: str, table: Table) -> tuple[str, Written]:
     return term.label, term
 
 
+def for_each_column(term: Written, names: Iterable[str], table: Table) -> dict[str, Written]:
+    """`term` with each of these columns in place of its `.`."""
+
+    def placed(node: Syntax, name: str) -> Syntax:
+        if node.kind == "dot":
+            return _column(name, table)
+        return replace(node, parts=tuple([placed(part, name) for part in node.parts]))
+
+    return {name: Written(placed(term.syntax, name), table.columns) for name in names}
+
+
 def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
     left, right = syntax.parts
     skipped = {*columns_in(left), *exclude}

@@ -23,7 +23,7 @@ from unbend.terms.learning import Learner, distinct, learn_together
 from unbend.terms.levels import Uncounted, compile_factor, is_factor
 from unbend.terms.variables import Basis, Factor, Levelled, Numeric, Variable
 
-_BASES: dict[str, Callable[..., Any]] = {"poly": poly, "ns": ns}
+_BASES: dict[str, Callable[..., Any]] = {"poly": poly, "ns": ns, "splines::ns": ns}
 
 
 @dataclass(frozen=True)

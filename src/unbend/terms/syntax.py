@@ -29,7 +29,7 @@ _GRAMMAR = r"""
 ?signed: atom | atom POWER signed -> power | SIGN signed -> prefix
 ?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | TEXT -> text
      | "(" either ")" -> group
-     | NAME "(" (argument ("," argument)*)? ")" -> call
+     | (NAME | SPLINES_NS) "(" (argument ("," argument)*)? ")" -> call
 argument: either | NAME "=" either
 
 TILDE: "~"
@@ -44,6 +44,7 @@ SPECIAL: /%(in|\/)?%/
 COLON: ":"
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 NAME: /[^\s0-9~|&!<>=+\-*\/^%:(),`"'\\\[\]{}$@#;?][^\s~|&!<>=+\-*\/^%:(),`"'\\\[\]{}$@#;?]*/
+SPLINES_NS.2: "splines::ns"
 QUOTED: /`(\\.|[^`\\])+`/s
 TEXT: /"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/s
 %ignore /\s+/

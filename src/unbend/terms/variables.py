@@ -6,10 +6,11 @@ from functools import cached_property, singledispatch
 import msgspec
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats, Ints, Labels
+from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
 from unbend.tables.names import match_all
 from unbend.terms.bases import NaturalSpline, OrthogonalPolynomial, RawPolynomial
 from unbend.terms.columns import Indicators
+from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression
 from unbend.terms.names import name_number
 
@@ -20,6 +21,18 @@ def as_labels(x: Floats) -> Labels:
     values, codes = np.unique(x, return_inverse=True)
     codes[np.isnan(x)] = -1
     return Labels(codes, tuple(name_number(float(value)) for value in values))
+
+
+@singledispatch
+def match_levels(labels: Labels, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
+    """Like `recode`, but "East " means "east" if there is no other such level."""
+    codes = labels.recode(code_of, unknown=unseen, missing=missing)
+    if unseen not in codes:
+        return codes
+    strangers = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen])]
+    known = list(code_of)
+    respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
+    return labels.recode(code_of | respelt, unknown=unseen, missing=missing)
 
 
 class _Variable(msgspec.Struct, frozen=True, dict=True, tag_field="type"):
@@ -53,7 +66,7 @@ class Numeric(_Computed, frozen=True, tag="numeric"):
 class Basis(_Computed, frozen=True, tag="basis"):
     """Several columns from one number: `poly`, `ns`, or a curve that `fit` chose."""
 
-    basis: RawPolynomial | OrthogonalPolynomial | NaturalSpline
+    basis: RawPolynomial | OrthogonalPolynomial | NaturalSpline | Curve
 
     @property
     def width(self) -> int:
@@ -87,16 +100,10 @@ class Levelled(_Variable, frozen=True):
 
     def codes(self, block: Block) -> Ints:
         """Indices into `levels`; then one code for unseen levels, and one for missing cells."""
-        labels = self.labels(block)
-        code_of, unseen = self.code_of, len(self.levels)
-        codes = labels.recode(code_of, unknown=unseen, missing=self.missing_code)
-        if isinstance(self.source, str) and isinstance(codes, np.ndarray) and unseen in codes:
-            # "East " means "east", if training had no other such level.
-            strangers = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen])]
-            known = list(code_of)
-            respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
-            codes = labels.recode(code_of | respelt, unknown=unseen, missing=self.missing_code)
-        return codes
+        return match_levels(self.labels(block), self.code_of, len(self.levels), self.missing_code)
+
+    def unseen(self, block: Block) -> Mask:
+        return self.codes(block) == len(self.levels)
 
 
 class Factor(Levelled, frozen=True, tag="factor"):
@@ -104,13 +111,13 @@ class Factor(Levelled, frozen=True, tag="factor"):
 
     shares: tuple[float, ...]  # Of the training rows, by level.
     pooled: tuple[str, ...] = ()  # Rare levels, which count as the last of `levels`.
-    missing_level: int | None = None  # Where missing cells count; None gives NaN.
+    missing_level: int | None = None  # Where missing cells count: `width` for unseen, None for NaN.
     values: tuple[float, ...] = ()  # The numbers behind names such as TRUE or Jan, by level.
 
     def __post_init__(self) -> None:
         if len(self.shares) != self.width or len(self.values) > self.width:
             raise ValueError("a factor needs one share for each level")
-        if self.missing_level is not None and not 0 <= self.missing_level < self.width:
+        if self.missing_level is not None and not 0 <= self.missing_level <= self.width:
             raise ValueError("missing_level is not among the levels")
 
     @property

@@ -1,0 +1,60 @@
+"""Names, order and values of the design, against R's model.matrix."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from unbend.passes.blocks import concatenate
+from unbend.tables.open import open_table
+from unbend.terms.formula import parse_formula
+from unbend.terms.learn import learn_design
+
+FOLDER = Path(__file__).parents[1] / "data" / "formulas"
+CASES = list(map(json.loads, (FOLDER / "matrices.jsonl").read_text("utf-8").splitlines()))
+# R learns these again from the new rows, so that a prediction depends on its neighbours.
+RELEARNED_BY_R = ("I(scale(", "mean(")
+
+
+@pytest.fixture(scope="module")
+def tables():
+    frame = pl.read_csv(FOLDER / "table.csv", null_values="NA", schema_overrides={"g": pl.String})
+    train = open_table(frame[:24], {})
+    return train, open_table(frame[24:], {}, list(train.columns.values()))
+
+
+def rows_of(table):
+    return concatenate([load() for load in table.source.partitions()])
+
+
+def digest(matrix):
+    return np.sqrt(np.arange(1, len(matrix) + 1)) @ matrix
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case["formula"] for case in CASES])
+@np.errstate(all="ignore")
+def test_design_is_the_one_r_builds(case, tables):
+    train, new = tables
+    frame = learn_design(parse_formula(case["formula"], train), train.source)
+    design, first = frame.design, int(frame.design.intercept)
+    assert list(design.labels) == case["labels"]
+    assert ["(Intercept)"] * first + list(design.names) == case["names"]
+
+    block = rows_of(train)
+    block = block.where(frame.complete(block))
+    assert len(block) == case["rows"]
+    matrix = design.matrix(block)
+    assert digest(matrix) == pytest.approx(case["matrix"][first:], rel=1e-10, abs=1e-10)
+    offset = design.offset.evaluate(block) if design.offset else 0
+    assert [digest(frame.response.evaluate(block) - offset)] == pytest.approx(case["response"])
+
+    weights = np.cos(np.arange(design.width))
+    summed = sum(design.contributions(design.evaluate(block), weights), np.zeros(len(block)))
+    assert summed == pytest.approx(matrix @ weights)
+
+    if case["new"] is not None and not any(call in case["formula"] for call in RELEARNED_BY_R):
+        matrix = design.matrix(rows_of(new))
+        found = digest(matrix[~np.isnan(matrix).any(axis=1)])
+        assert found == pytest.approx(case["new"][first:], rel=1e-10, abs=1e-10)
