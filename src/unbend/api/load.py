@@ -15,6 +15,7 @@ from unbend.model.prediction import predict_block
 from unbend.model.storage import File
 from unbend.options import Interval, ReadOptions, require_choice
 from unbend.passes.blocks import Block
+from unbend.passes.threads import engine
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
 
@@ -45,10 +46,6 @@ class Predictor:
         if not (isinstance(level, Real) and 0 < level < 1):
             raise UnbendError(f"--level is {level!r}; use a number between 0 and 1, such as 0.95.")
         model, tally = self.model, _Tally()
-        table = open_table(data, reading, model.readings)
-        optional = [*model.target.columns, *([model.weights] if model.weights else [])]
-        names = [table.resolve(name) for name in model.design.columns]
-        names += [name for name in optional if name in table.columns]
 
         def compute(block: Block) -> dict[str, Any]:
             added = predict_block(model, block, level, interval)
@@ -56,14 +53,19 @@ class Predictor:
                 tally.add(added)
             return {prefix + name: values for name, values in added.items()}
 
-        extended = extend(
-            table,
-            compute,
-            list(dict.fromkeys(names)),
-            output=output,
-            protect=self._inputs,
-            clash_advice="Give the new columns a --prefix, such as --prefix new_.",
-        )
+        with engine(reading.get("threads")):
+            table = open_table(data, reading, model.readings)
+            optional = [*model.target.columns, *([model.weights] if model.weights else [])]
+            names = [table.resolve(name) for name in model.design.columns]
+            names += [name for name in optional if name in table.columns]
+            extended = extend(
+                table,
+                compute,
+                list(dict.fromkeys(names)),
+                output=output,
+                protect=self._inputs,
+                clash_advice="Give the new columns a --prefix, such as --prefix new_.",
+            )
         if notify:
             read = [note.text for note in table.notes if note.column in (None, *names)]
             for note in (*read, *_caveats(model, interval), *tally.notes(prefix)):

@@ -5,7 +5,8 @@ from typing import Annotated
 import unbend
 from unbend.cli import shared
 from unbend.cli.shared import Data, Keywords, option
-from unbend.cli.tabular import SavedModel, TableFile, note
+from unbend.cli.streams import tell
+from unbend.cli.tabular import Prefix, SavedModel, TableFile
 from unbend.options import Interval
 
 
@@ -18,7 +19,7 @@ def command(
         Interval,
         option("--interval", "prediction|confidence", "For a new row (default), or for the line."),
     ] = "prediction",
-    prefix: Annotated[str, option("--prefix", "TEXT", "Starts each new column's name.")] = "",
+    prefix: Prefix = "",
     output: TableFile = "-",
     *,
     reading: Keywords,
@@ -31,5 +32,5 @@ def command(
       unbend predict cars.json examples/mtcars.csv -o predicted.csv
     """
     unbend.load(model).predict(
-        data, level=level, interval=interval, prefix=prefix, output=output, notify=note, **reading
+        data, level=level, interval=interval, prefix=prefix, output=output, notify=tell, **reading
     )

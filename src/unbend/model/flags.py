@@ -42,8 +42,7 @@ def input_doubts(
     yield Doubt("too large to compute", "", failed & ~_any((b for *_, b in undefined), block))
     for variable in design.used.values():
         if isinstance(variable, Levelled):
-            unseen = variable.codes(block) == len(variable.levels)
-            yield Doubt("unseen level", variable.label, unseen)
+            yield Doubt("unseen level", variable.label, variable.unseen(block))
     for name in design.columns:
         if name in model.ranges:
             (low, high), x = model.ranges[name], block.numbers(name)

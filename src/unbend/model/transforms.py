@@ -1,0 +1,105 @@
+"""What `transform` learned: new columns that can be made again on other rows, or undone."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Block, Floats
+from unbend.tables.table import ColumnReading, Table
+from unbend.terms.compiler import is_logical
+from unbend.terms.expressions import Apply, Column
+from unbend.terms.formula import Written, for_each_column, parse_definition
+from unbend.terms.inverse import learn_inverse
+from unbend.terms.learn import learn_expressions, learn_variables
+from unbend.terms.learning import distinct, learn_together
+from unbend.terms.names import quote
+from unbend.terms.transforms import AnyTransform, LogBase
+from unbend.terms.variables import Factor, Numeric, Variable
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """A new column is `column` put through `steps`, from the last to the first."""
+
+    column: str
+    steps: tuple[AnyTransform, ...]
+
+
+class Definition(msgspec.Struct, frozen=True):
+    name: str
+    variable: Variable
+    origin: Origin | None = None  # None where it cannot be undone.
+
+    @property
+    def names(self) -> list[str]:
+        """One for each new column: `poly`, `ns` and `factor` make several."""
+        gap = "_" if isinstance(self.variable, Factor) else ""
+        start = len(self.variable.label)
+        return [self.name + gap + name[start:] for name in self.variable.names]
+
+    def evaluate(self, block: Block) -> Iterator[tuple[str, Floats]]:
+        columns = self.variable.evaluate(block)
+        return ((name, columns[k]) for k, name in enumerate(self.names))
+
+    @property
+    def learned(self) -> str | None:
+        """The term with the numbers that it learned, if it is one transform of one column."""
+        match self.variable:
+            case Numeric(label, Apply(Column(name), transform)):
+                text = transform.label(quote(name))
+                return text if text != label and not isinstance(transform, LogBase) else None
+        return None
+
+
+class Transforms(msgspec.Struct, frozen=True):
+    readings: tuple[ColumnReading, ...]
+    definitions: tuple[Definition, ...]
+
+
+def learn_transforms(
+    table: Table, texts: Sequence[str], columns: Sequence[str], prefix: str
+) -> Transforms:
+    """`.` in a term stands for each of `columns`; with none given, for each numeric column."""
+    named = {prefix + name: term for name, term in _named_terms(table, texts, columns).items()}
+    tests = {name: term for name, term in named.items() if is_logical(term.syntax)}
+    others = {name: term for name, term in named.items() if name not in tests}
+    variables = dict(zip(others, learn_variables([*others.values()], table.source), strict=True))
+    for name, test in zip(tests, learn_expressions([*tests.values()], table.source), strict=True):
+        variables[name] = Numeric(tests[name].label, test)
+    numeric = {name: v.expression for name, v in variables.items() if isinstance(v, Numeric)}
+    inverses = learn_together([*map(learn_inverse, numeric.values())], table.source)
+    origins = {
+        name: Origin(inverse.target.name, inverse.steps)
+        for name, inverse in zip(numeric, inverses, strict=True)
+        if isinstance(inverse.target, Column) and table.columns[inverse.target.name].kind != "date"
+    }
+    definitions = tuple(Definition(name, variables[name], origins.get(name)) for name in named)
+    _require_distinct([name for definition in definitions for name in definition.names])
+    read = distinct(term.columns for term in named.values())
+    return Transforms(tuple(table.columns[name] for name in read), definitions)
+
+
+def _named_terms(table: Table, texts: Sequence[str], columns: Sequence[str]) -> dict[str, Written]:
+    numeric = [name for name, reading in table.columns.items() if reading.kind == "number"]
+    each = list(map(table.resolve, columns)) or numeric
+    named, dotted = list[tuple[str, Written]](), False
+    for text in texts:
+        name, term = parse_definition(text, table)
+        if all(node.kind != "dot" for node in term.syntax.walk()):
+            named.append((name, term))
+            continue
+        if not each:
+            raise UnbendError(f'{table.name} has no numeric column for the "." in "{text}".')
+        dotted = True
+        for column, placed in for_each_column(term, each, table).items():
+            named.append((placed.label if name == term.label else f"{name}_{column}", placed))
+    if columns and not dotted:
+        raise UnbendError('--column says what "." stands for; use it in a term, as in "zscore(.)".')
+    _require_distinct([name for name, _ in named])
+    return dict(named)
+
+
+def _require_distinct(names: list[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UnbendError(f'Two new columns are named "{twice[0]}"; give each its own name.')
