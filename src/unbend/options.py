@@ -28,6 +28,10 @@ class ReadOptions(TypedDict, total=False):
 
     sheet: str | None
     encoding: str | None
+    separator: str | None
+    header: int | None
+    decimal: str | None
+    date_order: str | None
     missing: Sequence[str]
     kinds: Mapping[str, Kind]
     threads: int | None
@@ -77,6 +81,11 @@ class PenaltyOptions:
             if self.kind != "enet":
                 raise UnbendError("--l1-ratio needs --penalty enet.")
 
+    @property
+    def given(self) -> bool:
+        """Whether the user said anything about the penalty."""
+        return self != PenaltyOptions()
+
     def l1_share(self, kind: PenaltyKind) -> float:
         """The lasso's share of the penalty: α in the objective."""
         if kind == "enet":
@@ -96,3 +105,8 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         require_choice("--shape", self.shape, Shape)
+        if self.shape == "flexible" and self.penalty.kind is not None:
+            raise UnbendError(
+                "--shape flexible gives each curve and pair a ridge penalty of its own. Leave out"
+                " --penalty, or use --shape simple."
+            )
