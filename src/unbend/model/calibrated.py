@@ -1,7 +1,79 @@
 """The outcome of a searched model: its mean and intervals come from held-out residuals."""
 
+import msgspec
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
 from unbend.model.outcome import Outcome
+from unbend.options import Interval
+from unbend.passes.blocks import Floats
+from unbend.terms.expressions import Expression
+from unbend.terms.transforms import AnyTransform
+
+
+class Link(msgspec.Struct, frozen=True):
+    """From the response back to the target. Outside `trusted` it follows its tangent."""
+
+    steps: tuple[AnyTransform, ...]  # Undone in this order.
+    trusted: tuple[float, float]
+    tangents: tuple[float, float]
+    limits: tuple[float, float]  # Of the target.
+
+    def invert(self, fitted: Floats) -> Floats:
+        value = fitted
+        if self.steps:
+            value = inside = np.minimum(np.maximum(fitted, self.trusted[0]), self.trusted[1])
+            for step in self.steps:
+                value = step.invert(value)
+            value = value + (fitted - inside) * np.where(fitted < inside, *self.tangents)
+        return self.hold(value)
+
+    def hold(self, value: Floats) -> Floats:
+        return np.minimum(np.maximum(value, self.limits[0]), self.limits[1])
+
+
+class Points(msgspec.Struct, frozen=True):
+    """Joined by straight lines, and level beyond the ends."""
+
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not self.x or len(self.x) != len(self.y):
+            raise ValueError("points need one y for each x")
+
+    def at(self, x: Floats) -> Floats:
+        return np.interp(x, self.x, self.y)
 
 
 class Calibrated(Outcome, frozen=True, tag="calibrated"):
-    pass
+    response: Expression
+    link: Link
+    lift: Points | None  # The mean less the median, by median; None where they are the same.
+    spread: Points  # The size of an error of weight 1, by fitted value.
+    quantiles: Points  # Of held-out errors over their size, by normal score.
+    unit_weight: float  # The weight that `spread` and the leverage count as 1.
+    df: float
+
+    @property
+    def transformed(self) -> bool:
+        return bool(self.link.steps)
+
+    def median(self, fitted: Floats) -> Floats:
+        return self.link.invert(fitted)
+
+    def mean(self, fitted: Floats) -> Floats:
+        median = self.median(fitted)
+        return median if self.lift is None else self.link.hold(median + self.lift.at(median))
+
+    def bounds(
+        self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
+    ) -> tuple[Floats, Floats]:
+        tails = np.array([1 - level, 1 + level]) / 2
+        if interval == "confidence":
+            reach, variance = stdtrit(self.df, tails), leverage
+        else:
+            reach, variance = self.quantiles.at(ndtri(tails)), leverage + self.unit_weight / weights
+        size = self.spread.at(fitted) * np.sqrt(variance)
+        first, second = (self.median(fitted + side * size) for side in reach)
+        return np.minimum(first, second), np.maximum(first, second)

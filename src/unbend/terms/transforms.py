@@ -54,6 +54,14 @@ class Log(Transform, frozen=True, tag="log"):
     def label(self, argument: str) -> str:
         return f"log({_plus(argument, self.shift)})"
 
+    @classmethod
+    def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:
+        """With zeros the shift is a small value of the column, so that its units don't matter."""
+        if sorted_values[0] < 0:
+            return ()
+        positive = sorted_values[sorted_values > 0]
+        return (cls(0.0 if sorted_values[0] else float(positive[len(positive) // 10])),)
+
 
 class Log1p(Transform, frozen=True, tag="log1p"):
     def apply(self, x: Floats) -> Floats:
@@ -124,6 +132,12 @@ class Power(Transform, frozen=True, tag="power"):
     def edge(self) -> float:
         return 0.0 - self.shift if self.power > 0 else math.inf
 
+    @classmethod
+    def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:
+        if sorted_values[0] < 0:
+            return ()
+        return cls(0.5), cls(2.0), *([cls(-1.0)] if sorted_values[0] else [])
+
 
 class Asinh(Transform, frozen=True, tag="asinh"):
     scale: float = 1.0
@@ -136,6 +150,14 @@ class Asinh(Transform, frozen=True, tag="asinh"):
 
     def label(self, argument: str) -> str:
         return f"asinh({argument})" if self.scale == 1 else f"asinh({argument} / {self.scale:g})"
+
+    @classmethod
+    def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:
+        """The logarithm's stand-in for a column with both signs."""
+        if sorted_values[0] >= 0:
+            return ()
+        sizes = np.sort(np.abs(sorted_values[sorted_values != 0]))
+        return (cls(float(sizes[len(sizes) // 2])),)
 
 
 class Standardize(Transform, frozen=True, tag="standardize"):

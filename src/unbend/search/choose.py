@@ -1,0 +1,165 @@
+"""The search: for each form of the target find the best equations, then choose among them."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from unbend.options import PenaltyKind
+from unbend.passes.blocks import Floats
+from unbend.search.bends import BendSearch
+from unbend.search.effects import LevelSums, with_effects
+from unbend.search.flexible import Flexer
+from unbend.search.inputs import Inputs
+from unbend.search.numbers import Bend, Number
+from unbend.search.parts import Part
+from unbend.search.problem import Problem
+from unbend.search.shrinkage import by_evidence, by_path, least_squares, prior_spreads
+from unbend.search.targets import Target
+from unbend.search.trials import Goal, Judge, Trial
+
+MARGIN = 0.5  # In standard errors: by how much the less simple of two equations must win.
+TARGET_MARGIN = 0.5
+SPARSE_MARGIN = 0.5
+MEAN_MARGIN = 0.0
+PLAIN = 0.002  # The share of the squared error that no penalty may cost and still be preferred.
+FLEX_TARGETS = 3
+_MOST_BENT = 100
+_LIKELIER = 6.0  # In deviance.
+_BACKFITS = 3
+
+
+@dataclass(frozen=True)
+class Choice:
+    chosen: Trial
+    simple: Trial  # The best equation with no curves or pairs.
+    flexible: Trial | None
+    mean: Trial
+    by_target: dict[Target, Trial]  # In the chosen shape, where that was tried.
+    by_penalty: dict[PenaltyKind, Trial]  # Of the simple equation.
+
+
+class Search:
+    def __init__(self, problem: Problem, inputs: Inputs, judge: Judge, rows: int) -> None:
+        self.problem, self.inputs, self.judge, self._rows = problem, inputs, judge, rows
+        self._fixed = [*inputs.factors, *inputs.written]
+        self._order = {name: k for k, name in enumerate(problem.predictors)}
+
+    def run(self, targets: list[Target]) -> Choice:
+        options, judge = self.problem.options, self.judge
+        goals = [self.goal(target) for target in targets]
+        simples = [self.simple(goal, bends) for goal, bends in zip(goals, self._bends(goals), strict=True)]
+        ridge = self._best_target(simples)
+        flexibles = self._flexibles(simples)
+        flexible = flexibles and self._best_target(flexibles)
+        if flexible:
+            flexible = self._flexer.add_surfaces(flexible)
+        by_penalty = self.penalties(ridge)
+        chosen = simple = self._best_penalty(by_penalty)
+        if flexible and (options.shape == "flexible" or judge.beats(flexible, simple, MARGIN)):
+            chosen = flexible
+        mean = judge.trial(self.goal(targets[0], effects=False), [], least_squares, {})
+        free = not self.problem.kept and options.penalty.kind is None
+        if free and not judge.beats(chosen, mean, MEAN_MARGIN):
+            chosen = mean
+        tried = [*simples, *(flexibles if chosen.flexible else [])]
+        by_target = {trial.goal.target: trial for trial in tried}
+        return Choice(chosen, simple, flexible or None, mean, by_target, by_penalty)
+
+    def goal(self, target: Target, effects: bool = True) -> Goal:
+        """Levels' effects are backfitted against straight lines, and held out like all else."""
+        inputs, bench = self.inputs, self.judge.bench
+        offset = inputs.offset.evaluate(bench.sample) if inputs.offset else np.zeros(len(target.z))
+        lookups = list(inputs.lookups) if effects else []
+        codes = [lookup.codes(bench.sample) for lookup in lookups]
+        seen, unseen = np.zeros((2, len(lookups), len(offset)))
+        evened = {number: number.bends[number.evening] for number in inputs.numbers if lookups}
+        for _ in range(_BACKFITS if lookups else 0):
+            residual = self._ridge(Goal(target, offset + seen.sum(axis=0)), evened).residual
+            for k, lookup in enumerate(lookups):
+                residual = residual + seen[k]
+                sums = LevelSums.of(lookup, codes[k], residual, bench.weights)
+                found = sums.effects(sums.penalty)
+                lookups[k], seen[k] = with_effects(lookup, found), found[codes[k]]
+                unseen[k] = sums.held_out(codes[k], residual, bench.weights, self.judge.holdout)
+                residual = residual - seen[k]
+        return Goal(target, offset + unseen.sum(axis=0), tuple(lookups))
+
+    def simple(self, goal: Goal, bends: dict[Number, Bend]) -> Trial:
+        trial = self._ridge(goal, bends)
+        helpful = [part for part in self.inputs.optional if self._helps(part, trial.residual)]
+        return self._ridge(goal, bends, helpful) if helpful else trial
+
+    def penalties(self, ridge: Trial) -> dict[PenaltyKind, Trial]:
+        parts = [part.with_reference_level() for part in ridge.parts]
+        attempt = partial(self.judge.trial, ridge.goal, parts, bends=ridge.bends)
+        trials: dict[PenaltyKind, Trial] = {"none": attempt(least_squares), "ridge": ridge}
+        if len(ridge.fit.slopes) > 2:
+            trials["lasso"] = attempt(partial(by_path, "lasso", 1.0))
+            trials["enet"] = attempt(partial(by_path, "enet", 0.5))
+        return trials
+
+    def _ridge(self, goal: Goal, bends: dict[Number, Bend], more: list[Part] | None = None) -> Trial:
+        lines = [number.line(bend) for number, bend in bends.items()]
+        parts = sorted([*lines, *self._fixed, *(more or [])], key=self._place)
+        fitter = by_evidence(self.judge.bench, parts, flexible=False) if parts else least_squares
+        return self.judge.trial(goal, parts, fitter, bends)
+
+    def _place(self, part: Part) -> tuple[int, int]:
+        return len(part.variables), self._order[part.columns[0]]
+
+    def _bends(self, goals: list[Goal]) -> list[dict[Number, Bend]]:
+        bench, plain = self.judge.bench, dict.fromkeys(self.inputs.numbers)
+        if self.problem.options.shape == "linear" or not plain:
+            return [plain] * len(goals)
+        numbers = self.inputs.numbers
+        if len(numbers) > _MOST_BENT:
+            response = goals[0].response - goals[0].response.mean()
+            numbers = sorted(numbers, key=lambda number: -np.abs(number.bent @ response).max())
+        bendable, rest = numbers[:_MOST_BENT], [n.line(None) for n in numbers[_MOST_BENT:]]
+        fixed = [*self._fixed, *rest]
+        columns = bench.columns(bench.places(fixed)) * prior_spreads(bench, fixed)[:, None]
+        search = BendSearch(bendable, columns, bench)
+        return [plain | dict(zip(bendable, search.choose(g.response), strict=True)) for g in goals]
+
+    def _helps(self, part: Part, residual: Floats) -> bool:
+        """Whether the part explains more of the residuals than chance would, by two sd."""
+        moments = self.judge.bench.moments(self.judge.bench.places([part]), residual)
+        fit, total = least_squares(moments), moments.scatter[-1, -1]
+        explained = moments.weight * (fit.slopes @ moments.scatter[-1, :-1]) / (total or np.inf)
+        return bool(explained > fit.df.sum() + 2 * np.sqrt(2 * fit.df.sum()))
+
+    def _flexibles(self, simples: list[Trial]) -> list[Trial]:
+        options, inputs = self.problem.options, self.inputs
+        wanted = options.shape == "flexible" or (options.shape == "auto" and not options.penalty.kind)
+        if not wanted or not (inputs.numbers or len(inputs.factors) > 1):
+            return []
+        self._flexer = Flexer(self.judge, inputs.numbers, inputs.factors, self._rows)
+        best = sorted(simples, key=lambda trial: trial.loss)[:FLEX_TARGETS]
+        return [self._flexer.extend(trial) for trial in simples if trial in best]
+
+    def _best_target(self, trials: list[Trial]) -> Trial:
+        """The least error; but the target stays as it is unless something speaks against that."""
+        best, plain = min(trials, key=lambda trial: trial.loss), trials[0]
+        if plain.goal.target.bend is not None or best.deviance < plain.deviance - _LIKELIER:
+            return best
+        return best if self.judge.beats(best, plain, TARGET_MARGIN) else plain
+
+    def _best_penalty(self, trials: dict[PenaltyKind, Trial]) -> Trial:
+        none, ridge = trials["none"], trials["ridge"]
+        if (kind := self.problem.options.penalty.kind) is not None:
+            return none if kind == "none" else ridge
+        # Where ridge barely shrinks and gains nothing, plain least squares is easier to explain.
+        slight = ridge.fit.df.sum() > 0.9 * none.fit.df.sum() and none.fit.df.all()
+        best = none if slight and none.loss <= (1 + PLAIN) * ridge.loss + 1e-20 else ridge
+        for kind in "lasso", "enet":
+            trial = trials.get(kind)
+            if trial and self.keeps(trial) and self.judge.beats(trial, best, SPARSE_MARGIN):
+                best = trial
+        return best
+
+    def keeps(self, trial: Trial) -> bool:
+        """Whether each predictor that the user named still has a coefficient."""
+        ends = np.cumsum([len(span) for span in self.judge.bench.spans(trial.parts)])
+        slopes = zip(trial.parts, np.split(trial.fit.slopes, ends[:-1]), strict=True)
+        return all(b.any() or self.problem.kept.isdisjoint(part.columns) for part, b in slopes)

@@ -1,0 +1,157 @@
+"""A numeric predictor, and each form in which it can enter an equation."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from unbend.passes.blocks import Floats
+from unbend.search.parts import Part
+from unbend.terms.curves import Curve
+from unbend.terms.design import Basis, Numeric
+from unbend.terms.expressions import Apply, Column, Expression, Fill, Hold
+from unbend.terms.names import quote
+from unbend.terms.transforms import AnyTransform, Power, Standardize
+
+Bend = AnyTransform | None  # None leaves the column as it is.
+
+MARGIN = 0.5  # Of the range: how far a line runs on beyond the training values.
+TAIL_MARGIN = 4.0  # And how much farther, for each share of the range that a long tail takes.
+CLIP = 2.5  # In standard deviations, for the factors of a product.
+SKEWED = 0.75
+RANK_SHARE = 0.5
+DECAY = 2.0
+DRIFT = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    column: str
+    fill: float
+    values: Floats  # In the sample, filled.
+    extremes: tuple[float, float]  # Of all the training rows.
+    is_date: bool
+    _lines: dict[Bend, Part] = field(default_factory=dict)
+    _factors: dict[Bend, Numeric] = field(default_factory=dict)
+
+    @cached_property
+    def ordered(self) -> Floats:
+        ordered = np.sort(self.values)
+        ordered[[0, -1]] = self.extremes
+        return ordered
+
+    @cached_property
+    def distinct(self) -> int:
+        return 1 + int(np.count_nonzero(self.ordered[1:] != self.ordered[:-1]))
+
+    @cached_property
+    def bends(self) -> tuple[Bend, ...]:
+        """What the search may try. Days since 1970 have no meaningful zero, so no transform."""
+        if self.distinct < 3 or self.is_date:
+            return (None,)
+        offered = [bend for kind in get_args(AnyTransform) for bend in kind.candidates(self.ordered)]
+        ends = np.array(self.extremes)
+        return None, *(bend for bend in offered if 1e-140 < np.abs(bend.apply(ends)).max() < 1e140)
+
+    @cached_property
+    def bent(self) -> Floats:
+        """(bends, rows): the sample under each bend, as z-scores."""
+        x = np.array([bend_values(bend, self.values) for bend in self.bends])
+        x -= x.mean(axis=1, keepdims=True)
+        sd = np.sqrt(np.einsum("ij,ij->i", x, x) / x.shape[1])
+        return x / np.where(sd > 0, sd, np.inf)[:, None]
+
+    @cached_property
+    def skews(self) -> Floats:
+        return np.einsum("ij,ij,ij->i", self.bent, self.bent, self.bent) / len(self.values)
+
+    @cached_property
+    def evening(self) -> int:
+        """The place in `bends` of the one that evens out a long right tail; 0 if there is none."""
+        if self.skews[0] < SKEWED:
+            return 0
+        mild = [not (isinstance(bend, Power) and bend.power < 0) for bend in self.bends]
+        return int(np.argmin(np.where(mild, np.abs(self.skews), np.inf)))
+
+    @property
+    def filled(self) -> Expression:
+        return Fill(Column(self.column), self.fill)
+
+    def label(self, bend: Bend) -> str:
+        return quote(self.column) if bend is None else bend.label(quote(self.column))
+
+    def line(self, bend: Bend) -> Part:
+        if bend not in self._lines:
+            held = Hold(self.filled, *self._limits(bend))
+            variable = Numeric(self.label(bend), held if bend is None else Apply(held, bend))
+            self._lines[bend] = Part("line", (variable,))
+        return self._lines[bend]
+
+    def _limits(self, bend: Bend) -> tuple[float, float]:
+        """A long tail has more to come, so its line runs farther; no line reaches a pole."""
+        low, high = self.extremes
+        tenth = len(self.ordered) // 10
+        marks = bend_values(bend, self.ordered[[0, tenth, -1 - tenth, -1]])
+        span, ends = marks[-1] - marks[0], marks[[0, -1]]
+        tails = np.maximum((marks[[1, 3]] - marks[[0, 2]]) / (span or 1) - 0.3, 0)
+        beyond = ends + np.array([-span, span]) * (MARGIN + TAIL_MARGIN * tails)
+        below, above = beyond if bend is None else bend.invert(beyond)
+        if not (below <= low and np.isfinite(bend_values(bend, below))):
+            below = 0.0 if np.isfinite(bend_values(bend, np.float64(0))) else low
+        return float(below), float(above) if high <= above < 1e150 else high + 10 * (high - low)
+
+    def factor(self, bend: Bend) -> Numeric:
+        """For products: a z-score, held within a few sd and within the training range."""
+        if bend not in self._factors:
+            bent = bend_values(bend, self.values)
+            score = Standardize(float(bent.mean()), float(bent.std()))
+            low, high = sorted(score.apply(bend_values(bend, np.array(self.extremes))).tolist())
+            if self.distinct > 2:
+                low, high = max(low, -CLIP), min(high, CLIP)
+            line = self.line(bend).variables[0]
+            assert isinstance(line, Numeric)
+            held = Hold(Apply(line.expression, score), low, high)
+            self._factors[bend] = Numeric(f"centred({line.label})", held)
+        return self._factors[bend]
+
+    def curve(self, waves: int) -> Part:
+        """Sine waves, the faster ones damped: the prior of a cubic smoothing spline."""
+        waves = min(waves, self.distinct - 2)
+        knots, place = self._knots(2 * waves + 5)
+        order = np.arange(1, waves + 1)
+        values = np.vstack([place, np.sin(np.pi * order[:, None] * place)])
+        spread = 3 * np.append(DRIFT, order**-DECAY)
+        return Part("curve", (self._basis("curve", knots, values),), spread=spread)
+
+    def side(self, waves: int) -> Basis:
+        """One side of a surface: cosine waves, which average near 0 and so add no curve."""
+        waves = min(waves, self.distinct - 1)
+        knots, place = self._knots(2 * waves + 3)
+        values = np.sqrt(2) * np.cos(np.pi * np.arange(1, waves + 1)[:, None] * place)
+        return self._basis("wave", knots, values)
+
+    def _basis(self, name: str, knots: Floats, values: Floats) -> Basis:
+        curve = Curve(tuple(knots.tolist()), tuple(map(tuple, values.tolist())))
+        return Basis(f"{name}({quote(self.column)})", self.filled, curve)
+
+    def _knots(self, count: int) -> tuple[Floats, Floats]:
+        values, place = self._places
+        if len(values) > count:
+            chosen = np.unique(np.searchsorted(place, np.linspace(0, 1, count) - 1e-9))
+            return values[chosen], place[chosen]
+        return values, place
+
+    @cached_property
+    def _places(self) -> tuple[Floats, Floats]:
+        """Each distinct value's place from 0 to 1: by rank where rows are dense, else by size."""
+        ordered = self.ordered
+        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        rank = starts + np.append(starts[1:], len(ordered))
+        size = bend_values(self.bends[self.evening], ordered[starts])
+        rank, size = ((v - v[0]) / (v[-1] - v[0]) for v in (rank, size))
+        return ordered[starts], RANK_SHARE * rank + (1 - RANK_SHARE) * size
+
+
+def bend_values(bend: Bend, values: Floats) -> Floats:
+    return values if bend is None else bend.apply(values)

@@ -1,0 +1,131 @@
+"""A trial: one candidate equation, fitted to the sample and scored in the target's own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from unbend.inference.paired import PairedErrors, Ratio
+from unbend.passes.blocks import Floats
+from unbend.search.bench import Bench
+from unbend.search.holdout import Holdout
+from unbend.search.numbers import Bend, Number
+from unbend.search.parts import Part
+from unbend.search.shrinkage import Fit, Fitter
+from unbend.search.targets import Target
+from unbend.terms.design import Lookup
+
+OPTIMISM = 2.0  # In squared errors: what each choice made on these same rows flatters them by.
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """A target, less what the offset and the categories with many levels already account for."""
+
+    target: Target
+    known: Floats
+    lookups: tuple[Lookup, ...] = ()
+
+    @cached_property
+    def response(self) -> Floats:
+        return self.target.z - self.known
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    goal: Goal
+    parts: tuple[Part, ...]
+    fitter: Fitter
+    fit: Fit
+    residual: Floats  # On the response's scale, like `held_out`.
+    held_out: Floats
+    leverage: Floats
+    errors: Floats  # Held out, over the target's sd, on the tested rows; with the optimism added.
+    loss: float
+    deviance: float  # Of the held-out residuals under a normal law, comparable across targets.
+    bends: dict[Number, Bend] = field(default_factory=dict)
+    optimism: float = 1.0
+    screened: bool = False
+
+    @property
+    def flexible(self) -> bool:
+        return any(part.flexible for part in self.parts)
+
+
+class Judge:
+    def __init__(self, bench: Bench, holdout: Holdout, y: Floats) -> None:
+        self.bench, self.holdout = bench, holdout
+        self.tested = holdout.tested(len(y))
+        self.unit = float(y.std()) or 1.0
+        self._weights = bench.weights[self.tested]
+
+    def trial(
+        self, goal: Goal, parts: Sequence[Part], fitter: Fitter, bends: dict[Number, Bend], held_out: Floats | None = None,
+    ) -> Trial:
+        """Given `held_out` residuals from elsewhere, scores those in place of its own."""
+        bench, target = self.bench, goal.target
+        places = bench.places(parts)
+        moments = bench.moments(places, goal.response)
+        fit = fitter(moments)
+        columns = bench.columns(places[fit.used])
+        explained = fit.slopes[fit.used] @ columns / bench.root_weights
+        residual = goal.response - moments.mean[-1] - explained
+        own, leverage = self.holdout.errors(columns, bench.root_weights, residual, fit)
+        held_out = own if held_out is None else held_out
+        errors = (target.y - self._mean(target, residual, held_out))[self.tested] / self.unit
+        optimism = float(np.exp(OPTIMISM * self._choices(parts, fit, bends) / bench.weight / 2))
+        errors *= optimism
+        loss = float(self._weights @ errors**2 / self._weights.sum())
+        deviance = self._deviance(target, held_out * optimism)
+        found = residual, held_out, leverage, errors, loss, deviance
+        return Trial(goal, tuple(parts), fitter, fit, *found, bends, optimism)
+
+    def compare(self, trial: Trial, reference: Trial) -> Ratio:
+        groups = self.holdout.groups
+        errors = np.column_stack([trial.errors, reference.errors])
+        tested = None if groups is None else groups[self.tested]
+        return PairedErrors.of(errors, self._weights, tested).ratio(0, 1)
+
+    def beats(self, trial: Trial, reference: Trial, margin: float) -> bool:
+        """Whether `trial` has the smaller error by more than `margin` standard errors."""
+        if trial.loss >= reference.loss or reference.loss < 1e-20:
+            return False
+        found = self.compare(trial, reference)
+        return bool(np.log(found.ratio) < -margin * found.std_error)
+
+    def rmse(self, trial: Trial) -> float:
+        return self.unit * trial.loss**0.5
+
+    def _mean(self, target: Target, residual: Floats, held_out: Floats) -> Floats:
+        """A quick stand-in for the calibrated mean: two-point smearing, scaled to the total."""
+        link, weights = target.link, self.bench.weights
+        if not link.steps:
+            return link.invert(target.z - held_out)
+        size = np.sqrt(weights @ residual**2 / self.bench.weight)
+        fitted = target.z - np.array([residual, held_out])
+        seen, unseen = (link.invert(fitted + size) + link.invert(fitted - size)) / 2
+        if link.limits[0] < 0:
+            return unseen + weights @ (target.y - seen) / self.bench.weight
+        return unseen * (weights @ target.y) / (weights @ seen or 1)
+
+    def _choices(self, parts: Sequence[Part], fit: Fit, bends: dict[Number, Bend]) -> float:
+        """Transforms count in full; a block with a penalty of its own, as far as it is in use."""
+        widths = [len(span) for span in self.bench.spans(parts)]
+        df = np.bincount(np.repeat(np.arange(len(parts)), widths), fit.df, len(parts))
+        free = np.array([part.flexible for part in parts], dtype=bool)
+        bent = sum(bend is not None for bend in bends.values())
+        return BENT * bent + (fit.kind != "none") * PEN + FREE * float(np.minimum(df[free], 1).sum())
+
+    def _deviance(self, target: Target, held_out: Floats) -> float:
+        squares = self._weights @ held_out[self.tested] ** 2
+        deviance = self._weights.sum() * np.log(squares + 1e-300)
+        if target.bend is not None:
+            y = target.y[self.tested]
+            step = np.maximum(np.abs(y), self.unit / 10) * 0.01
+            slopes = (target.bend.apply(y + step) - target.z[self.tested]) / step
+            deviance -= 2 * np.log(slopes).sum() * self._weights.mean()
+        return float(deviance)
+
+
+BENT, PEN, FREE = 0.5, 0.0, 0.5

@@ -1,0 +1,89 @@
+"""Ridge with a penalty for each block of columns, set by the marginal likelihood.
+
+A block's coefficients have prior variance  σ² × spread² × family × heredity × own.  The last three
+are found by MacKay's (1992) fixed point. `family` is shared by blocks of one kind; `heredity` is
+the product of a factor for each predictor in the block, so that a predictor with one interaction
+is believed more readily to have another; `own` is held near 1 until the block's evidence moves it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from unbend.passes.blocks import Floats, Ints
+from unbend.passes.moments import Moments
+
+STEPS = 10
+FAMILY_FIRMNESS = 0.3
+HEREDITY_FIRMNESS = 2.0
+_MOST_SIGNAL = 1e11  # Of one column over the noise; beyond it the factorization loses its digits.
+_LEAST_SIGNAL = 1e-8
+
+
+@dataclass(frozen=True)
+class Prior:
+    spread: Floats  # (p,)
+    block: Ints  # (p,)
+    family: Ints  # (blocks,)
+    firmness: Floats  # (blocks,): the degrees of freedom that it takes to move `own` half way.
+    parents: Ints  # (2, blocks): predictors, counted from 1; 0 for none.
+    start: Floats  # (families,)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    penalties: Floats  # (p,): what is added to the diagonal of the cross-products.
+    slopes: Floats
+    root: Floats  # Upper triangular: root @ root.T inverts the penalized cross-products.
+    df: Floats  # (p,): each column's share of the degrees of freedom.
+    deviance: float  # Minus twice the log marginal likelihood, but for a constant.
+
+
+def ridge(moments: Moments, variances: Floats) -> Ridge:
+    """Regress the last column on the others, with these prior variances over σ²."""
+    gram, cross, total = moments.scatter[:-1, :-1], moments.scatter[-1, :-1], moments.scatter[-1, -1]
+    sizes = np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)
+    sd = np.sqrt(np.minimum(np.maximum(variances * sizes, _LEAST_SIGNAL), _MOST_SIGNAL) / sizes)
+    system = gram * sd
+    system *= sd[:, None]
+    system.flat[:: len(sd) + 1] += 1
+    root = dtrtri(dpotrf(system.T, overwrite_a=True)[0], overwrite_c=True)[0] if len(sd) else system
+    effects = (cross * sd) @ root
+    unexplained = max(total - effects @ effects, 1e-14 * total, 1e-300)
+    deviance = (moments.weight - 1) * np.log(unexplained) - 2 * np.log(root.diagonal()).sum()
+    df = 1 - np.einsum("ij,ij->i", root, root)
+    root *= sd[:, None]
+    return Ridge(sd**-2, root @ effects, root, df, float(deviance))
+
+
+def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
+    """The total weight counts as the number of rows."""
+    blocks, cross = len(prior.family), moments.scatter[-1]
+    family, own = prior.start, np.ones(blocks)
+    heredity = np.ones(prior.parents.max(initial=0) + 1)
+    for step in range(STEPS + 1):
+        variances = family[prior.family] * heredity[prior.parents].prod(axis=0) * own
+        fit = ridge(moments, prior.spread**2 * variances[prior.block])
+        if step == STEPS:
+            break
+        noise = max(cross[-1] - cross[:-1] @ fit.slopes, 1e-14 * cross[-1], 1e-300)
+        noise /= max(moments.weight - 1, 1)
+        # At the fixed point a block's size, measured against its prior, equals its df.
+        size = np.bincount(prior.block, fit.slopes**2 * fit.penalties / noise, blocks)
+        df = np.bincount(prior.block, fit.df, blocks)
+        change = _change(prior.family, size, df, family / prior.start, FAMILY_FIRMNESS)
+        family, size = family * change, size / change[prior.family]
+        if len(heredity) > 1:
+            twice = np.tile(size, 2), np.tile(df, 2)
+            change = np.sqrt(_change(prior.parents.ravel(), *twice, heredity, HEREDITY_FIRMNESS))
+            change[0] = 1
+            heredity, size = heredity * change, size / change[prior.parents].prod(axis=0)
+        own = (own * size + prior.firmness) / (df + prior.firmness)
+    return fit
+
+
+def _change(owner: Ints, size: Floats, df: Floats, current: Floats, firmness: float) -> Floats:
+    """The factor by which each shared variance moves, given `firmness` made-up df that say 1."""
+    size, df = (np.bincount(owner, values, len(current)) for values in (size, df))
+    return (size + firmness / current) / (df + firmness)
