@@ -1,12 +1,11 @@
 """The commands, gathered. Each imports its work only when it runs, so `--help` is quick."""
 
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from unbend import __version__
+from unbend.cli import compare, export, fit, lm, predict, profile, transform
 
 app = typer.Typer(
     add_completion=False,
@@ -38,6 +37,5 @@ def _unbend(
     """
 
 
-for _name in ("fit", "lm", "compare", "profile", "transform", "predict", "export"):
-    if find_spec(f"unbend.cli.{_name}"):
-        app.command(_name)(import_module(f"unbend.cli.{_name}").command)
+for _module in (fit, lm, compare, profile, transform, predict, export):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)

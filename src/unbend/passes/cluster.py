@@ -52,7 +52,7 @@ class Cluster(Workers):
     ) -> Summary:
         tasks = _graph(work, pieces, merge)
         if self._client is None:
-            return reduce(merge, dask.base.compute(*tasks))
+            return reduce(merge, dask.base.compute(*tasks))  # type: ignore[no-untyped-call]
         futures = self._client.compute(tasks)
         try:
             with progress(len(futures), label) as advance:
@@ -73,7 +73,9 @@ class Cluster(Workers):
                 future.release()
 
     def fetch(self, piece: Piece) -> Piece:
-        return piece.compute(scheduler=self._client) if isinstance(piece, Delayed) else piece
+        return (
+            piece.compute(scheduler=self._client) if dask.base.is_dask_collection(piece) else piece
+        )
 
 
 def _graph(
@@ -113,7 +115,9 @@ def _default_client() -> Any:
 
 def _connect(address: str) -> Any:
     try:
-        return distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
+        return distributed.Client(  # type: ignore[no-untyped-call]
+            address, timeout=_PATIENCE, set_as_default=False
+        )
     except (OSError, ValueError, TypeError):
         raise UnbendError(
             f'No Dask scheduler answers at "{address}". Start one with "dask scheduler", and give '
