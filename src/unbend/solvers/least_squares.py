@@ -11,6 +11,7 @@ from unbend.passes.moments import Moments
 EPSILON = float(np.finfo(np.float64).eps)
 ROUNDING = 16 * EPSILON  # Of a stored value, allowing for a few operations or 15 typed digits.
 _RESOLUTION = 1e-12  # The least share of a column's variance that cross-products can tell from 0.
+_LEAST_INGREDIENT = 1e-8  # As a share of the spread of the column that it helps to make.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def cross_products(moments: Moments, intercept: bool) -> Floats:
 
 
 def solve(moments: Moments, intercept: bool = True) -> Solution:
-    """Regress the last column on the others. Of columns that are collinear, the later is aliased."""
+    """Regress the last column on the others. Of collinear columns, the later is aliased."""
     cross = cross_products(moments, intercept)
     kept, root = independent_columns(moments, intercept, np.arange(len(cross) - 1))
     effects = cross[-1].take(kept) @ root
@@ -101,3 +102,13 @@ def _inverse_root(matrix: Floats) -> Floats:
     if failed_at:
         factor = factor[: failed_at - 1, : failed_at - 1]
     return dtrtri(factor, overwrite_c=True)[0] if len(factor) else factor
+
+
+def recipes(moments: Moments, solution: Solution) -> Floats:
+    """(kept, aliased): the multiples of the kept columns that add up to each aliased one."""
+    intercept, kept, aliased = solution.base > 0, solution.kept, np.flatnonzero(solution.aliased)
+    cross = cross_products(moments, intercept)
+    found = solution.root @ (solution.root.T @ cross[np.ix_(kept, aliased)])
+    lengths = np.sqrt(np.abs(cross.diagonal()))
+    matters = np.abs(found) * lengths[kept, None] > _LEAST_INGREDIENT * lengths[aliased]
+    return np.where(matters & ~uninformative(moments, intercept)[aliased], found, 0.0)

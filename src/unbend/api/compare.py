@@ -1,0 +1,81 @@
+"""`unbend.compare`: several formulas on the same rows and folds."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
+
+import polars as pl
+
+from unbend.api.lm import LmResult
+from unbend.api.result import Result
+from unbend.errors import UnbendError
+from unbend.inference.comparison import fit_on_common_rows, standings, verdict
+from unbend.inference.held_out import cross_validate
+from unbend.inference.linear_fit import LinearFit
+from unbend.inference.request import Request
+from unbend.options import FoldOptions, ReadOptions
+from unbend.passes.threads import engine
+from unbend.render.comparison import comparison_text
+from unbend.render.lm import Extras
+from unbend.tables.open import open_table
+from unbend.terms.formula import parse_formula
+
+
+def compare(
+    data: Any,
+    *formulas: str | Sequence[str],
+    weights: str | None = None,
+    folds: int | Literal["loo"] = 5,
+    seed: int = 0,
+    group: str | None = None,
+    time: str | None = None,
+    **reading: Unpack[ReadOptions],
+) -> "CompareResult":
+    """Fit each formula to the rows that all can use, and rank them by held-out error.
+
+    The formulas share one target, which each may transform; errors are in its own units.
+    """
+    texts = [t for each in formulas for t in (each if isinstance(each, list | tuple) else [each])]
+    if len(texts) < 2:
+        raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
+    options = FoldOptions(folds=folds, seed=seed, group=group, time=time)
+    with engine(reading.get("threads")):
+        table = open_table(data, reading)
+        request = Request(weights=weights, folds=options).resolve(table)
+        parsed = [parse_formula(text, table, request.not_predictors) for text in texts]
+        return CompareResult(fit_on_common_rows(parsed, table, request), reading.get("threads"))
+
+
+class CompareResult(Result):
+    """`models` and `standings` are in the order of the formulas."""
+
+    def __init__(self, fits: Sequence[LinearFit], threads: int | None) -> None:
+        held_out = cross_validate(fits)
+        self._scores, self.rows = held_out.by_model, fits[0].rows
+        self.models = tuple(LmResult(fit, threads, Extras(cv=True)) for fit in fits)
+        for model, score in zip(self.models, self._scores, strict=True):
+            model.cv = score
+        self.standings = standings(held_out)
+        self.verdict = verdict(fits, self.standings)
+
+    def model_table(self) -> pl.DataFrame:
+        """One row for each formula. Only `cv_rmse` and what follows it compare across responses."""
+        table = pl.concat(model.model_table() for model in self.models)
+        numbers = ("ratio", "lower", "upper", "difference")
+        return table.with_columns(
+            pl.Series("cv_rmse", [score.rmse for score in self._scores], pl.Float64),
+            pl.Series("rank", [standing.rank for standing in self.standings]),
+            pl.Series("outcome", [standing.outcome for standing in self.standings]),
+            *(pl.Series(n, [getattr(s, n) for s in self.standings], pl.Float64) for n in numbers),
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(note for model in self.models for note in model.notes))
+
+    def _document(self) -> dict[str, Any]:
+        pairs = zip(self.models, self.standings, strict=True)
+        models = [model._document() | {"standing": standing} for model, standing in pairs]
+        return {"rows": self.rows, "verdict": self.verdict, "models": models}
+
+    def __str__(self) -> str:
+        return comparison_text(self.models, self._scores, self.standings, self.verdict)

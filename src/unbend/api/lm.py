@@ -1,0 +1,240 @@
+"""`unbend.lm`: fit exactly the model that a formula writes."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from unbend.api.load import Predictor
+from unbend.api.result import Result
+from unbend.api.tidy import records_table
+from unbend.errors import UnbendError
+from unbend.inference.analysis import Analysis
+from unbend.inference.anova import AnovaKind, AnovaRow
+from unbend.inference.finding import Finding
+from unbend.inference.linear_fit import LinearFit, fit_formula
+from unbend.inference.request import Request
+from unbend.inference.shrinkage import Shrinkage
+from unbend.inference.summary import Coefficient
+from unbend.options import (
+    ErrorKind,
+    FoldOptions,
+    PenaltyKind,
+    PenaltyOptions,
+    PenaltyRule,
+    ReadOptions,
+    Scaling,
+    require_choice,
+)
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.threads import engine
+from unbend.render.lm import Extras, lm_text
+from unbend.tables.extend import extend
+from unbend.tables.open import open_table
+from unbend.terms.formula import parse_formula
+
+
+def lm(
+    data: Any,
+    formula: str,
+    *,
+    weights: str | None = None,
+    se: ErrorKind | None = None,
+    cluster: str | None = None,
+    level: float = 0.95,
+    penalty: PenaltyKind | None = None,
+    lambda_: float | None = None,
+    l1_ratio: float | None = None,
+    rule: PenaltyRule = "min",
+    scale: Scaling = "zscore",
+    unpenalized: str | Sequence[str] = (),
+    folds: int | Literal["loo"] | None = None,
+    seed: int = 0,
+    group: str | None = None,
+    time: str | None = None,
+    steps: bool = False,
+    anova: bool = False,
+    confint: bool = False,
+    **reading: Unpack[ReadOptions],
+) -> "LmResult":
+    """Fit `formula` to the complete rows of `data`, as R's `lm` does.
+
+    `se` is "classical", or "hc1" with a `cluster`. A `penalty` with no `lambda_` is chosen by
+    cross-validation over `folds` (5). With no penalty, `folds`, `group` or `time` adds the held-out
+    error to the text, as `steps`, `anova` and `confint` add their sections.
+
+    Coefficients and errors take one pass over the rows. Whatever needs another, such as the
+    diagnostics, is worked out when first asked for, so leave `data` unchanged until then.
+    """
+    free = (unpenalized,) if isinstance(unpenalized, str) else tuple(unpenalized)
+    request = Request(
+        weights=weights,
+        se=se,
+        cluster=cluster,
+        level=level,
+        penalty=PenaltyOptions(
+            kind=penalty,
+            lambda_=lambda_,
+            l1_ratio=l1_ratio,
+            rule=rule,
+            scale=scale,
+            unpenalized=free,
+        ),
+        folds=FoldOptions(folds=5 if folds is None else folds, seed=seed, group=group, time=time),
+    )
+    if request.penalized and (anova or confint):
+        raise UnbendError(
+            "A penalized fit has no tests or intervals; leave out --anova and --confint."
+        )
+    extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
+    with engine(reading.get("threads")):
+        table = open_table(data, reading)
+        request = request.resolve(table)
+        parsed = parse_formula(formula, table, request.not_predictors)
+        return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras)
+
+
+class Penalized(msgspec.Struct, frozen=True):
+    kind: PenaltyKind | None
+    lambda_: float = msgspec.field(name="lambda")
+    l1_ratio: float
+    scale: Scaling
+    rule: PenaltyRule | None  # None if lambda was given.
+    df: float
+
+
+class LmResult(Analysis, Result, Predictor):
+    """Its attributes carry the JSON's names."""
+
+    def __init__(self, fit: LinearFit, threads: int | None, extras: Extras) -> None:
+        super().__init__(fit, threads)
+        self._extras, self._inputs = extras, fit.table.paths
+        found, method, options = self.measures, fit.method, fit.request.penalty
+        self.sigma, self.df_residual, self.f_test = found.sigma, found.df_residual, found.f_test
+        self.r_squared, self.adj_r_squared = found.r_squared, found.adj_r_squared
+        self.mse, self.rmse, self.aic, self.bic = found.mse, found.rmse, found.aic, found.bic
+        self.log_likelihood = found.log_likelihood
+        self.penalty = None
+        if isinstance(method, Shrinkage):
+            rule = options.rule if method.tuning else None
+            self.penalty = Penalized(
+                options.kind, method.lambda_, method.l1_share, options.scale, rule, method.df
+            )
+
+    @property
+    def diagnostics(self) -> tuple[Finding, ...]:
+        return self.diagnosis.findings
+
+    @property
+    def vif(self) -> dict[str, float]:
+        return self.diagnosis.vif
+
+    def term_table(self) -> pl.DataFrame:
+        """One row for each coefficient, aliased ones included."""
+        return records_table(Coefficient, self.coefficients)
+
+    def model_table(self) -> pl.DataFrame:
+        """One row for the whole model."""
+        test = self.f_test
+        numbers = msgspec.structs.asdict(self.measures) | {
+            "f_statistic": test and test.statistic,
+            "p_value": test and test.p_value,
+            "loo_rmse": self.loo and self.loo.rmse,
+        }
+        del numbers["f_test"]
+        named = pl.DataFrame({"formula": [self.formula], "rows": [self.rows]})
+        return named.hstack(pl.DataFrame([numbers], dict.fromkeys(numbers, pl.Float64)))
+
+    def row_table(self, prefix: str = "") -> Any:
+        """The table that was fitted, with each row's fitted value, residuals and influence.
+
+        These are on the scale of the response, and empty for rows that were left out.
+        """
+        fit, rule = self.fit, self.fit.observations.rule
+        equation, sigma, df, rank = fit.equation, fit.sigma, fit.df_residual, fit.rank
+
+        def compute(block: Block) -> dict[str, Floats]:
+            rows, used = equation.rows(block), rule.usable(block)
+            added = {
+                "fitted": rows.fitted,
+                "residual": rows.residual,
+                "leverage": rows.leverage,
+                "standardized": rows.standardized(sigma),
+                "studentized": rows.studentized(sigma, df),
+                "cooks_distance": rows.cooks(sigma, rank),
+                "loo_residual": rows.left_out,
+            }
+            return {prefix + name: np.where(used, x, np.nan) for name, x in added.items()}
+
+        with engine(self.threads):
+            advice = 'Give the new columns a prefix, such as prefix="lm_".'
+            return extend(self.table, compute, rule.columns, clash_advice=advice)
+
+    def anova_table(self, kind: AnovaKind = "sequential") -> pl.DataFrame:
+        """ "sequential", as R's `anova` gives it, or "II", as car's `Anova` does."""
+        require_choice("kind", kind, AnovaKind)
+        if (rows := self.anova(kind)) is None:
+            raise UnbendError("A penalized fit has no analysis of variance.")
+        return records_table(AnovaRow, rows)
+
+    def path_table(self) -> pl.DataFrame:
+        """One row for each penalty. `coefficients` is a struct with a field for each term."""
+        if (tuning := self.tuning) is None:
+            raise UnbendError('Only a penalized fit has a path; give penalty="lasso", say.')
+        path, terms = tuning.path, [row.term for row in self.coefficients]
+        values = np.column_stack([path.intercepts, path.slopes])[:, -len(terms) :]
+        return pl.DataFrame(
+            {
+                "lambda": path.lambdas,
+                "nonzero": np.count_nonzero(path.slopes, axis=1),
+                "training_mse": tuning.training_error,
+                "held_out_mse": tuning.held_out_error,
+                "std_error": tuning.standard_error,
+                "coefficients": pl.DataFrame(dict(zip(terms, values.T, strict=True))).to_struct(),
+            }
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        fit, seen = self.fit, self.fit.observations
+        read = (None, *seen.rule.columns)
+        notes = [note.text for note in self.table.notes if note.column in read]
+        if count := seen.undefined:
+            notes.append(
+                f"Left out {count:,} {'row' if count == 1 else 'rows'} in which a term has no "
+                "value, as the log of a negative number has none."
+            )
+        for name in seen.rule.extras:
+            if name in fit.equation.design.columns and name not in fit.formula.named:
+                notes.append(
+                    f'As in R, the dot makes "{name}" a predictor too; "- {name}" undoes that.'
+                )
+        return tuple(notes)
+
+    def _document(self) -> dict[str, Any]:
+        request, tuned = self.fit.request, self.penalty and self.penalty.rule
+        sequential = self.anova()
+        return {
+            "rows": self.rows,
+            "rows_left_out": self.rows_left_out,
+            "formula": self.formula,
+            "coefficients": self.coefficients,
+            "se": None if self.penalty else request.errors,
+            "clusters": self.covariance and self.covariance.clusters,
+            "level": float(request.level),
+            **msgspec.structs.asdict(self.measures),
+            "residual_quartiles": self.residual_quartiles,
+            "loo": self.loo,
+            "cv": self.cv if self._extras.cv else None,
+            "anova": sequential and {"sequential": sequential, "II": self.anova("II")},
+            "penalty": self.penalty,
+            "path": self.path_table().to_dicts() if tuned else None,
+            "effects": self.effects,
+            "diagnostics": self.diagnostics,
+            "vif": self.vif,
+        }
+
+    def __str__(self) -> str:
+        return lm_text(self, self._extras)

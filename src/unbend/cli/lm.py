@@ -1,0 +1,71 @@
+"""`unbend lm`."""
+
+from typing import Annotated
+
+import typer
+
+import unbend
+from unbend.cli import shared
+from unbend.cli.shared import Data, Keywords, ModelFile, Output, Weights, option
+from unbend.options import ErrorKind
+
+
+@shared.with_groups(
+    penalty=shared.penalty_options,
+    folds=shared.fold_options,
+    reading=shared.reading_options,
+    output=shared.output_options,
+)
+def command(
+    context: typer.Context,
+    data: Data,
+    formula: Annotated[
+        str, typer.Argument(metavar="FORMULA", help='As in R, in quotes: "y ~ x + log(z)".')
+    ],
+    weights: Weights = None,
+    se: Annotated[
+        ErrorKind | None,
+        option("--se", "classical|hc0|hc1|hc2|hc3", "The kind of standard errors: classical."),
+    ] = None,
+    cluster: Annotated[
+        str | None, option("--cluster", "COL", "Cluster the standard errors; hc1 unless given.")
+    ] = None,
+    steps: Annotated[bool, typer.Option("--steps", help="Build the MSE step by step.")] = False,
+    anova: Annotated[bool, typer.Option("--anova", help="Sequential and type II ANOVA.")] = False,
+    confint: Annotated[
+        bool, typer.Option("--confint", help="Confidence intervals and standardized coefficients.")
+    ] = False,
+    level: Annotated[float, option("--level", "X", "Of confidence intervals: 0.95.")] = 0.95,
+    model: ModelFile = None,
+    *,
+    penalty: Keywords,
+    folds: Keywords,
+    reading: Keywords,
+    output: Output,
+) -> None:
+    """Fit exactly this model; print R's summary, then MSE, RMSE, effects and checks.
+
+    \b
+    Example:
+      unbend lm examples/mtcars.csv "mpg ~ wt + log(hp)" --se hc3
+    """
+    origin = context.get_parameter_source("folds")
+    if origin is None or origin.name == "DEFAULT":  # Only --folds itself asks for held-out error.
+        del folds["folds"]
+    result = unbend.lm(
+        data,
+        formula,
+        weights=weights,
+        se=se,
+        cluster=cluster,
+        level=level,
+        steps=steps,
+        anova=anova,
+        confint=confint,
+        **penalty,
+        **folds,
+        **reading,
+    )
+    output.deliver(result)
+    if model is not None:
+        result.save(model)

@@ -1,0 +1,84 @@
+"""Analysis of variance by term: sequential, and type II. Neither needs a pass over the rows."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from unbend.inference.linear_fit import LinearFit
+from unbend.inference.summary import FTest
+from unbend.passes.blocks import Mask
+from unbend.solvers.least_squares import Solution, recipes
+
+AnovaKind = Literal["sequential", "II"]
+
+
+class AnovaRow(msgspec.Struct, frozen=True):
+    """A term that is wholly aliased has 0 degrees of freedom and nothing else."""
+
+    term: str
+    df: int
+    sum_sq: float | None = None
+    mean_sq: float | None = None
+    statistic: float | None = None
+    p_value: float | None = None
+
+
+def anova(fit: LinearFit, solution: Solution, kind: AnovaKind) -> tuple[AnovaRow, ...]:
+    """The F tests are the classical ones, whatever errors the coefficients have."""
+    design, df = fit.equation.design, int(fit.df_residual)
+    variance = np.float64(fit.sigma) ** 2
+    shares = _sequential(fit, solution) if kind == "sequential" else _type_two(fit, solution)
+
+    def row(term: str, count: int, squares: float) -> AnovaRow:
+        if not count:
+            return AnovaRow(term, 0)
+        test = FTest.of(squares / count / variance, count, df)
+        return AnovaRow(term, count, squares, squares / count, test.statistic, test.p_value)
+
+    terms = [row(term, *share) for term, share in zip(design.labels, shares, strict=True)]
+    return *terms, AnovaRow("Residuals", df, solution.rss, float(variance) if df else None)
+
+
+def _sequential(fit: LinearFit, solution: Solution) -> Iterator[tuple[int, float]]:
+    kept = solution.kept
+    for span in fit.equation.design.spans:
+        effects = solution.effects[slice(*np.searchsorted(kept, [span.start, span.stop]))]
+        yield len(effects), float(effects @ effects)
+
+
+def _type_two(fit: LinearFit, solution: Solution) -> Iterator[tuple[int, float]]:
+    """What each term adds to all the terms that don't contain it."""
+    design, kept, aliased = fit.equation.design, solution.kept, solution.aliased
+    sizes = np.linalg.norm(solution.root, axis=1)[:, None]
+    directions, ingredients = solution.root / sizes, recipes(fit.observations.moments, solution)
+    ingredients = ingredients / sizes
+    ingredients /= np.maximum(np.linalg.norm(ingredients, axis=0), 1e-300)
+
+    def lost(dropped: Mask) -> tuple[int, float]:
+        """The dimensions and the sum of squares that go with these columns."""
+        gone = directions[dropped[kept]]
+        # An aliased column that stays takes over a direction from those that it is made of.
+        stand_ins = ingredients[dropped[kept]][:, ~dropped[aliased]]
+        if stand_ins.any():
+            left, values, _ = np.linalg.svd(stand_ins)
+            gone = left[:, np.count_nonzero(values > 1e-9) :].T @ gone
+        if not len(gone):
+            return 0, 0.0
+        along = solution.effects @ np.linalg.qr(gone.T).Q
+        return len(gone), float(along @ along)
+
+    terms_with = defaultdict(set)
+    for k, term in enumerate(design.terms):
+        for variable in term.variables:
+            terms_with[variable].add(k)
+    for k, term in enumerate(design.terms):
+        dropped = np.zeros(design.width, dtype=bool)
+        for other in set.intersection(*(terms_with[v] for v in term.variables)) - {k}:
+            dropped[design.spans[other]] = True
+        before = lost(dropped)
+        dropped[design.spans[k]] = True
+        after = lost(dropped)
+        yield after[0] - before[0], max(after[1] - before[1], 0.0)

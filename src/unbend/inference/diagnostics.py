@@ -1,0 +1,78 @@
+"""Every check of a fitted model, whether it was written or searched for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbend.inference import assumptions
+from unbend.inference.collinearity import Inflation, collinearity
+from unbend.inference.equation import Equation, Rows
+from unbend.inference.finding import Finding
+from unbend.inference.survey import Survey, survey
+from unbend.inference.unusual_rows import influence, outliers
+from unbend.model.classical import Classical
+from unbend.model.model import Alias, Model
+from unbend.passes.blocks import Block
+from unbend.passes.source import Source
+from unbend.tables.table import Table
+
+_ROUNDING = 1e-11  # Residuals below this share of the response's size are no evidence.
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    findings: tuple[Finding, ...]
+    vif: dict[str, float]  # By term; generalized for a term of several columns.
+    rows: int
+    rank: float
+    sigma: float
+    sample: Block  # Every row, or a sample of a large table.
+    sampled: Rows  # Those of `sample`.
+    plotted: Rows  # Those, with the most extreme rows of the whole table.
+
+    @property
+    def df_residual(self) -> float:
+        return self.rows - self.rank
+
+
+def diagnose(model: Model, table: Table, source: Source | None = None) -> Diagnosis:
+    """One pass over `source`, the rows that the model was trained on: all, unless given."""
+    equation = Equation.of(model)
+    usable = (source or table.source).where(equation.usable, equation.names)
+    surveyed, written = survey(equation, usable, model.rows), isinstance(model.outcome, Classical)
+    shrunk = surveyed.rank < model.design.intercept + np.count_nonzero(model.slopes) - 0.01
+    return examine(equation, surveyed, table, model.aliases, written, bool(shrunk))
+
+
+def examine(
+    equation: Equation,
+    surveyed: Survey,
+    table: Table,
+    aliases: Sequence[Alias],
+    written: bool,
+    shrunk: bool,
+) -> Diagnosis:
+    sample, rank = surveyed.sample, round(surveyed.rank, 6)
+    rows, df = equation.rows(sample), surveyed.rows - rank
+    sigma = math.sqrt(surveyed.rss / df) if df > 0 else math.nan
+    inflation = Inflation(equation)
+    findings = [collinearity(equation, inflation, aliases, shrunk)]
+    size = np.abs(rows.response * np.sqrt(rows.weights)).mean()
+    if df >= 1 and sigma > _ROUNDING * size:
+        matrix = equation.design.matrix(sample)
+        evidence = assumptions.Evidence(equation, surveyed, rows, matrix, written, shrunk)
+        findings = [
+            assumptions.curvature(evidence),
+            assumptions.variance(evidence),
+            assumptions.normality(evidence),
+            assumptions.autocorrelation(evidence),
+            *findings,
+            outliers(surveyed, sigma, df, table.locate),
+            influence(surveyed, sigma, rank, table.locate),
+        ]
+    both = Rows.join([rows, surveyed.extremes])
+    plotted = both.take(np.unique(both.positions, return_index=True)[1])
+    found = tuple(finding for finding in findings if finding)
+    return Diagnosis(found, inflation.by_label, surveyed.rows, rank, sigma, sample, rows, plotted)

@@ -1,0 +1,78 @@
+"""Least squares with as many digits as the data need: 16 as a rule, and 32 where those fail."""
+
+from functools import partial
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from unbend.inference.observations import TOO_WIDE, Layout, Observations
+from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.capacity import make_room
+from unbend.solvers.doubled import Doubled, as_typed
+from unbend.solvers.extended import (
+    TOLERANCE,
+    extended_cross_products,
+    relative_error,
+    solve_extended,
+)
+from unbend.solvers.least_squares import Solution, cross_products, recipes, solve, uninformative
+
+# The error that is put up with: next to none where the second pass takes only milliseconds.
+_STRICT, _LENIENT = 2e-14, 1e-9
+_SMALL_JOB = 2e6
+_DOUBLED_MATRICES = 6
+_DOUBLED_COPIES = 8  # Of a block's matrix.
+
+
+def least_squares(observations: Observations, strict: bool = True) -> Solution:
+    layout, moments = observations.layout, observations.moments
+    intercept, width = layout.frame.design.intercept, len(moments.mean)
+    solution = solve(moments, intercept)
+    small = strict and (moments.rows + 20 * width) * (width + 10) * 10 <= _SMALL_JOB
+    precise = relative_error(moments, solution) <= (_STRICT if small else _LENIENT)
+    if precise and _truly_aliased(observations, solution):
+        return solution
+    make_room(observations.source, width, TOO_WIDE, _DOUBLED_MATRICES)
+    source = make_room(observations.source, _DOUBLED_COPIES * width, TOO_WIDE, matrices=0)
+    summarize = partial(_cross_products, layout, moments.mean * intercept)
+    cross = source.map_merge(summarize, add, layout.columns)
+    # Splitting a number near the largest float overflows.
+    return solve_extended(cross, moments, intercept) if np.isfinite(cross).all() else solution
+
+
+def _truly_aliased(observations: Observations, solution: Solution) -> bool:
+    """Cross-products cannot tell a millionth of a column's spread from nothing; its rows can."""
+    layout, moments, intercept = observations.layout, observations.moments, solution.base > 0
+    doubtful = solution.aliased & ~uninformative(moments, intercept)[:-1]
+    if not doubtful.any():
+        return True
+    contrasts = np.zeros((len(moments.mean), doubtful.sum()))
+    contrasts[solution.kept] = recipes(moments, solution)[:, doubtful[solution.aliased]]
+    contrasts[np.flatnonzero(doubtful), np.arange(doubtful.sum())] = -1
+    centre = moments.mean * intercept
+
+    def remainders(block: Block) -> Floats:
+        squares, weights = (
+            ((layout.matrix(block) - centre) @ contrasts) ** 2,
+            layout.weights_of(block),
+        )
+        return squares.sum(axis=0) if weights is None else weights @ squares
+
+    left = observations.source.map_merge(remainders, add, layout.columns)
+    totals = cross_products(moments, intercept).diagonal()[:-1]
+    return bool((left <= TOLERANCE**2 * totals[doubtful]).all())
+
+
+def _cross_products(layout: Layout, centre: Floats, block: Block) -> Doubled:
+    """Terms are worked out from the decimals as typed, so x¹⁰ is not rounded to 16 digits."""
+    columns: dict[str, Any] = {
+        name: column if isinstance(column, Labels) else as_typed(column)
+        for name, column in block.columns.items()
+    }
+    exact, design = Block(columns, block.positions), layout.frame.design
+    response = layout.frame.response.evaluate(exact)
+    if design.offset:
+        response = response - design.offset.evaluate(exact)
+    values = [*design.each_column(design.evaluate(exact)), response]
+    return extended_cross_products(values, layout.weights_of(block), centre)

@@ -1,0 +1,95 @@
+"""The one pass over the residuals that serves leave-one-out error, quartiles and diagnostics."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from unbend.inference.equation import Equation, Rows
+from unbend.inference.observations import TOO_WIDE
+from unbend.passes.blocks import Block, Floats, Ints, concatenate
+from unbend.passes.capacity import make_room
+from unbend.passes.sample import in_sample
+from unbend.passes.source import Source
+
+MOST_EXTREMES = 100  # Of each kind: by residual, and by influence.
+_SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 4_000_000
+_MOST_RESIDUALS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    weight: float
+    rss: float
+    rank: float  # The sum of the leverages.
+    press: float  # NaN if a row has leverage 1.
+    steps: float  # The sum of squared differences between one residual and the next.
+    ends: Floats  # The first and last residual; empty with no rows.
+    extremes: Rows
+    samples: list[Block]
+    residuals: list[Floats]  # Every Pearson residual, unless there are too many to hold.
+
+    def merge(self, other: "Survey") -> "Survey":
+        if not self.rows or not other.rows:
+            return self if self.rows else other
+        return Survey(
+            self.rows + other.rows,
+            self.weight + other.weight,
+            self.rss + other.rss,
+            self.rank + other.rank,
+            self.press + other.press,
+            self.steps + other.steps + float(other.ends[0] - self.ends[1]) ** 2,
+            np.array([self.ends[0], other.ends[1]]),
+            _extremes(Rows.join([self.extremes, other.extremes])),
+            self.samples + other.samples,
+            self.residuals + other.residuals,
+        )
+
+    @property
+    def sample(self) -> Block:
+        return concatenate(self.samples)
+
+
+def survey(equation: Equation, source: Source, rows: int) -> Survey:
+    """`source` holds only usable rows, about `rows` of them."""
+    width = max(equation.design.width, len(equation.names))
+    share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / width) / max(rows, 1)
+    summarize = partial(_survey, equation, share, rows <= _MOST_RESIDUALS)
+    source = make_room(source, 2 * width, TOO_WIDE, matrices=0)
+    return source.map_merge(summarize, Survey.merge, equation.names)
+
+
+def _survey(equation: Equation, share: float, hold: bool, block: Block) -> Survey:
+    rows = equation.rows(block)
+    if not (fitted := np.isfinite(rows.residual)).all():
+        block, rows = block.where(fitted), rows.take(fitted)
+    pearson = rows.pearson
+    left_out, steps = pearson / rows.freedom, np.diff(pearson)
+    return Survey(
+        rows=len(rows),
+        weight=float(rows.weights.sum()),
+        rss=float(pearson @ pearson),
+        rank=float(rows.leverage.sum()),
+        press=float(left_out @ left_out),
+        steps=float(steps @ steps),
+        ends=np.append(pearson[:1], pearson[-1:]),
+        extremes=_extremes(rows),
+        samples=[block.take(np.flatnonzero(in_sample(block.positions, share)))],
+        residuals=[pearson] if hold else [],
+    )
+
+
+def _extremes(rows: Rows) -> Rows:
+    """Rows with leverage 1 count as the most influential, and not as outliers."""
+    freedom = rows.freedom
+    outlying = rows.residual**2 * rows.weights / freedom
+    influence = outlying * rows.leverage / freedom
+    return rows.take(np.union1d(_largest(np.fmax(outlying, 0)), _largest(influence)))
+
+
+def _largest(values: Floats) -> Ints:
+    """NaN is the largest of all."""
+    if len(values) <= MOST_EXTREMES:
+        return np.arange(len(values))
+    return np.argpartition(values, -MOST_EXTREMES)[-MOST_EXTREMES:]

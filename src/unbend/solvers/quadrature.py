@@ -1,0 +1,36 @@
+"""A few weighted points that stand for many (Golub and Welsch, 1969)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unbend.passes.blocks import Floats
+
+_MOST_REORTHOGONALIZED = 1024  # With more points, Lanczos ends before rounding has any effect.
+
+
+class Points(NamedTuple):
+    nodes: Floats
+    weights: Floats
+
+    def join(self, other: "Points") -> "Points":
+        return Points(np.append(self.nodes, other.nodes), np.append(self.weights, other.weights))
+
+    def thin(self, count: int) -> "Points":
+        """At most `count` points with the same sums of every power below 2 × `count`."""
+        if len(self.nodes) <= count:
+            return self
+        total, nothing = self.weights.sum(), 1e-12 * np.abs(self.nodes).max()
+        vectors, diagonal, beside = [np.sqrt(self.weights / total)], [], list[float]()
+        while True:
+            step = self.nodes * vectors[-1]
+            diagonal.append(step @ vectors[-1])
+            for vector in vectors if len(step) <= _MOST_REORTHOGONALIZED else vectors[-2:]:
+                step -= (step @ vector) * vector
+            length = float(np.linalg.norm(step))
+            if len(diagonal) == count or length <= nothing:
+                break
+            beside.append(length)
+            vectors.append(step / length)
+        nodes, rotation = np.linalg.eigh(np.diag(diagonal) + np.diag(beside, -1))
+        return Points(nodes, total * rotation[0] ** 2)
