@@ -37,5 +37,13 @@ def _unbend(
     """
 
 
-for _module in (fit, lm, compare, profile, transform, predict, export):
-    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+for _name, _command, _summary in (
+    ("fit", fit.command, "Decide on scaling, transforms and a penalty; fit; explain."),
+    ("lm", lm.command, "Fit exactly this formula, and print R's summary."),
+    ("compare", compare.command, "Rank formulas by held-out error."),
+    ("profile", profile.command, "Show what was read and cleaned, summaries and advice."),
+    ("transform", transform.command, "Write the table with new columns."),
+    ("predict", predict.command, "Write the table with a saved model's predictions."),
+    ("export", export.command, "Write a saved model as R, Python, SQL or Excel."),
+):
+    app.command(_name, short_help=_summary)(_command)
