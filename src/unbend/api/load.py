@@ -16,6 +16,7 @@ from unbend.model.storage import File
 from unbend.options import Interval, ReadOptions, require_choice
 from unbend.passes.blocks import Block
 from unbend.passes.threads import engine
+from unbend.render.export import Target
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
 
@@ -76,7 +77,7 @@ class Predictor:
         """Write the model as JSON, for `unbend.load`, `unbend predict` and `unbend export`."""
         storage.save(self.model, path, self._inputs)
 
-    def export(self, to: str, output: File | None = None, *, table: str = "data") -> str | None:
+    def export(self, to: Target, output: File | None = None, *, table: str = "data") -> str | None:
         """The prediction as "r", "python" or "sql" (over `table`), or as an "excel" workbook.
 
         Returns the code, or writes the file `output`, which a workbook needs.

@@ -6,13 +6,19 @@ predictions and exports short.
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, reduce, singledispatch
 from operator import add
 from typing import Any
 
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
+
+
+@singledispatch
+def look_up(codes: Ints, table: Floats) -> Floats:
+    """`table[codes]`, in a form that exports can run on symbols."""
+    return table.take(codes)
 
 
 class Combinable(Sequence[Floats]):
@@ -46,7 +52,7 @@ class Indicators(Combinable):
         return len(self._shares)
 
     def combine(self, weights: Floats) -> Floats:
-        return np.take(np.append(weights, [(weights * self._shares).sum(), np.nan]), self._codes)
+        return look_up(self._codes, np.append(weights, [(weights * self._shares).sum(), np.nan]))
 
     def write(self, out: Floats) -> None:
         first, codes = len(self) - len(out), self._codes
@@ -64,7 +70,7 @@ class Pieces(Combinable):
 
     def __init__(self, x: Floats, breaks: Sequence[float] | Floats, table: Floats) -> None:
         self._piece = np.searchsorted(breaks, x, side="right")
-        self._gap = x - np.take(np.append(breaks[0], breaks), self._piece)
+        self._gap = x - look_up(self._piece, np.append(breaks[0], breaks))
         self._table = table
 
     def __len__(self) -> int:
@@ -72,7 +78,7 @@ class Pieces(Combinable):
 
     def combine(self, weights: Floats) -> Floats:
         polynomial = (weights[:, None, None] * self._table).sum(axis=0)
-        factors = (np.take(row, self._piece) for row in polynomial[::-1])
+        factors = (look_up(self._piece, row) for row in polynomial[::-1])
         return reduce(lambda higher, factor: higher * self._gap + factor, factors)
 
     def write(self, out: Floats) -> None:

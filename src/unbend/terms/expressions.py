@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats
+from unbend.terms.columns import look_up
 from unbend.terms.learning import distinct
 from unbend.terms.transforms import AnyTransform
 
@@ -96,7 +97,7 @@ class InLevels(Node, frozen=True, tag="in_levels"):
 
     def evaluate(self, block: Block) -> Floats:
         codes = block.labels(self.name).recode(dict.fromkeys(self.levels, 1), unknown=0, missing=2)
-        return np.take(np.array([0.0, 1.0, np.nan]), codes)
+        return look_up(codes, np.array([0.0, 1.0, np.nan]))
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
 from unbend.tables.names import match_all
 from unbend.terms.bases import NaturalSpline, OrthogonalPolynomial, RawPolynomial
-from unbend.terms.columns import Indicators
+from unbend.terms.columns import Indicators, look_up
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression
 from unbend.terms.names import name_number
@@ -157,7 +157,7 @@ class Lookup(Levelled, frozen=True, tag="lookup"):
         return np.array([*self.values, self.default, self.default])
 
     def evaluate(self, block: Block) -> Sequence[Floats]:
-        return (np.take(self._table, self.codes(block)),)
+        return (look_up(self.codes(block), self._table),)
 
 
 Variable = Numeric | Factor | Basis | Lookup

@@ -1,0 +1,139 @@
+"""A model as a Python module that needs only the standard library."""
+
+import keyword
+import re
+
+from unbend.model.model import Model
+from unbend.render.export.program import (
+    ARITHMETIC,
+    ATOM,
+    BOTH,
+    COMPARISON,
+    CONDITIONAL,
+    EITHER,
+    SIGNS,
+    Code,
+    Language,
+    Template,
+    calls,
+    indent,
+    listing,
+)
+from unbend.render.export.symbols import Symbol
+from unbend.render.export.trace import introduction, trace
+
+_MARGIN = "    "
+_OF_MATH = ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sinh", "sin", "cos", "floor")
+
+# Where `math` would raise an error, these give NaN or infinity, as NumPy does.
+_HELPERS = {
+    "number": """def number(cell):
+    return nan if text(cell) in ("", "NA") else float(cell)""",
+    "days": """def days(cell):
+    if text(cell) in ("", "NA"):
+        return nan
+    moment = datetime.datetime.fromisoformat(text(cell)).replace(tzinfo=None)
+    return (moment - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)""",
+    "text": """def text(cell):
+    if cell is None or str(cell) == "<NA>" or cell != cell:
+        return ""
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()""",
+    "look_up": """def look_up(key, levels, unseen, missing):
+    return missing if key == "" or key != key else levels.get(key, unseen)""",
+    "fill": """def fill(x, value):
+    return x if math.isfinite(x) else value""",
+    "hold": """def hold(x, low, high):
+    return low if x < low else high if x > high else x""",
+    "piecewise": """def piecewise(x, breaks, pieces):
+    return nan if x != x else pieces[sum(x >= start for start in breaks)]""",
+    "divide": """def divide(a, b):
+    return a / b if b else a * math.copysign(inf, b)""",
+    "power": """def power(x, exponent):
+    try:
+        return math.pow(x, exponent)
+    except (ValueError, OverflowError):
+        if x < 0 and exponent % 1:
+            return nan
+        return -inf if x < 0 and exponent % 2 else inf""",
+    "safely": """def safely(function, x):
+    try:
+        return float(function(x))
+    except OverflowError:
+        return math.copysign(inf, x)
+    except ValueError:  # A logarithm is -inf at the edge of its domain.
+        return -inf if x == (-1 if function is math.log1p else 0) else nan""",
+}
+
+
+class _Python(Language):
+    nan, infinity = "nan", "inf"
+    reserved = frozenset(
+        [*keyword.kwlist, *_HELPERS, "math", "datetime", "nan", "inf", "row", "abs", "min", "max"]
+    )
+    templates = (
+        ARITHMETIC
+        | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
+        | {name: (f"safely(math.{name}, {{0}})", ATOM) for name in _OF_MATH}
+        | calls(absolute="abs", arcsinh="math.asinh", isnan="math.isnan", isfinite="math.isfinite")
+        | calls(number="number", date="days", text="text")
+        | {
+            "lower": ("{0}.lower()", ATOM),
+            "logical_and": ("{0:2} and {1:2}", BOTH),
+            "logical_or": ("{0:1} or {1:1}", EITHER),
+            "logical_not": ("not {0:3}", BOTH),
+            "where": ("{1:1} if {0:1} else {2}", CONDITIONAL),
+            "power": ("power({0}, {1})", ATOM),
+            "fill": ("fill({0}, {1})", ATOM),
+            "clip": ("hold({0}, {1}, {2})", ATOM),
+            "minimum": ("min({0}, {1}) if {1:4} == {1:4} else nan", CONDITIONAL),
+            "maximum": ("max({0}, {1}) if {1:4} == {1:4} else nan", CONDITIONAL),
+        }
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tables: list[str] = []
+
+    def template(self, symbol: Symbol) -> Template:
+        last = symbol.operands[-1].value
+        if symbol.operation == "divide" and not last:
+            return "divide({0}, {1})", ATOM
+        if symbol.operation in ("minimum", "maximum") and last is not None:
+            return symbol.operation[:3] + "({0}, {1})", ATOM
+        return super().template(symbol)
+
+    def cell(self, column: str) -> str:
+        return f"row[{column!r}]"
+
+    def lookup(self, symbol: Symbol, key: Code) -> Code:
+        levels, source = symbol.detail, symbol.operands[0]
+        keys = map(str.lower, levels.keys) if source.operation == "lower" else levels.keys
+        pairs = (f"{k!r}: {self.number(v)}" for k, v in zip(keys, levels.values, strict=True))
+        table = self.name(f"{source.label or 'x'} levels".upper())
+        self.tables.append(f"{table} = {{{listing(pairs, _MARGIN)}}}")
+        others = f"unseen={self.number(levels.unseen)}, missing={self.number(levels.missing)}"
+        return Code(f"look_up({key}, {table}, {others})")
+
+    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
+        lists = (f"[{listing(items, _MARGIN)}]" for items in (breaks, map(format, branches)))
+        return Code(f"piecewise({x}, {', '.join(lists)})")
+
+
+def python_module(model: Model) -> str:
+    language = _Python()
+    result = language.write(trace(model))
+    lines = [f"{step.name} = {step.code.laid_out(_MARGIN)}" for step in language.steps]
+    body = indent("\n".join([*lines, f"return {result.laid_out(_MARGIN)}"]), _MARGIN)
+    helpers: list[str] = []
+    for name, helper in _HELPERS.items():  # Each calls only those that follow it.
+        if re.search(rf"\b{name}\(", "".join([body, *helpers])):
+            helpers.append(helper)
+    imports = "import datetime\n" * (_HELPERS["days"] in helpers) + "import math\n"
+    top = [
+        '"""predict(row) takes a dict of cells, and gives nan where it cannot predict."""',
+        # Python reads an encoding from a comment on the first two lines, so those are ours.
+        "\n".join(f"# {line}" for line in introduction(model)),
+        f"{imports}from math import inf, nan",
+        *language.tables,
+    ]
+    return "\n\n\n".join(["\n\n".join(top), f"def predict(row):\n    {body}", *helpers]) + "\n"

@@ -1,0 +1,138 @@
+"""A model as an R function that needs no package."""
+
+import re
+
+from unbend.model.model import Model
+from unbend.render.export.program import (
+    ARITHMETIC,
+    ATOM,
+    BOTH,
+    COMPARISON,
+    EITHER,
+    SIGNED,
+    SIGNS,
+    Code,
+    Language,
+    calls,
+    indent,
+    listing,
+)
+from unbend.render.export.symbols import Symbol
+from unbend.render.export.trace import introduction, trace
+
+_MARGIN = "  "
+_SAME_NAME = (
+    "exp",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sqrt",
+    "sinh",
+    "sin",
+    "cos",
+    "floor",
+)
+_KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_real_"
+
+_HELPERS = {
+    "number": """number <- function(x) {
+  if (is.numeric(x) || is.logical(x)) return(as.numeric(x))
+  value <- as.numeric(x <- text(x))
+  unread <- is.na(value) & !x %in% c("", "NA", "NaN")
+  if (any(unread)) stop("Not a plain number: ", x[unread][1])
+  value
+}""",
+    "days": """days <- function(x) {
+  x <- sub("T", " ", text(if (inherits(x, "POSIXt")) format(x, "%F %H:%M:%OS6") else x))
+  filled <- paste0(x, substring("0000-00-00 00:00:00", nchar(x) + 1))
+  value <- as.numeric(as.POSIXct(filled, "UTC", format = "%Y-%m-%d %H:%M:%OS")) / 86400
+  unread <- !x %in% c("", "NA") & (is.na(value) | !grepl("^[0-9]{4}-", x))
+  if (any(unread)) stop("Not an ISO date: ", x[unread][1])
+  replace(value, x == "", NA)
+}""",
+    "text": """text <- function(x) {
+  ifelse(is.na(x), "", if (is.numeric(x)) sprintf("%.15g", x) else trimws(as.character(x)))
+}""",
+    "column": """column <- function(name) {
+  at <- match(c(name, make.names(name)), trimws(names(data)))
+  if (all(is.na(at))) stop("The data has no column ", name)
+  data[[at[!is.na(at)][1]]]
+}""",
+    "look_up": """look_up <- function(key, levels, values, unseen, missing) {
+  value <- c(values, unseen)[match(key, levels, nomatch = length(levels) + 1)]
+  replace(value, is.na(key) | key == "", missing)
+}""",
+    "fill": "fill <- function(x, value) replace(x, !is.finite(x), value)",
+    "pick": "pick <- function(test, yes, no) ifelse(test %in% TRUE, yes, no)",
+    "piecewise": """piecewise <- function(x, breaks, ...) {
+  cbind(x, ...)[cbind(seq_along(x), findInterval(x, breaks) + 2)]
+}""",
+}
+
+
+class _R(Language):
+    nan, infinity = "NA_real_", "Inf"
+    reserved = frozenset([*_KEYWORDS.split(), "NA_integer_", *_HELPERS, "data"])
+    templates = (
+        ARITHMETIC
+        | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
+        | calls(**{name: name for name in _SAME_NAME})
+        | calls(absolute="abs", arcsinh="asinh", isnan="is.na", isfinite="is.finite")
+        | calls(number="number", date="days", text="text", lower="tolower")
+        | {
+            "logical_and": ("{0:2} & {1:2}", BOTH),
+            "logical_or": ("{0:1} | {1:1}", EITHER),
+            "logical_not": ("!{0:7} %in% TRUE", BOTH),
+            "where": ("pick({0}, {1}, {2})", ATOM),
+            "power": ("{0:7}^{1:7}", SIGNED),
+            "fill": ("fill({0}, {1})", ATOM),
+            "clip": ("pmin(pmax({0}, {1}), {2})", ATOM),
+            "minimum": ("pmin({0}, {1})", ATOM),
+            "maximum": ("pmax({0}, {1})", ATOM),
+        }
+    )
+
+    def cell(self, column: str) -> str:
+        return f"column({_string(column)})"
+
+    def lookup(self, symbol: Symbol, key: Code) -> Code:
+        levels = symbol.detail
+        keys = _vector([_string(k) if isinstance(k, str) else self.number(k) for k in levels.keys])
+        arguments = [
+            key.text,
+            f"tolower({keys})" if symbol.operands[0].operation == "lower" else keys,
+            _vector(list(map(self.number, levels.values))),
+            f"unseen = {self.number(levels.unseen)}, missing = {self.number(levels.missing)}",
+        ]
+        return Code(f"look_up({listing(arguments, _MARGIN)})")
+
+    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
+        arguments = [x.text, _vector(breaks), *map(format, branches)]
+        return Code(f"piecewise({listing(arguments, _MARGIN)})")
+
+
+def _vector(items: list[str]) -> str:
+    return f"c({listing(items, _MARGIN)})"
+
+
+def _string(text: str) -> str:
+    """In ASCII, so that it reads the same in every locale."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
+    return '"' + re.sub(r"[^ -~]", lambda found: f"\\U{{{ord(found[0]):x}}}", escaped) + '"'
+
+
+def r_script(model: Model) -> str:
+    language = _R()
+    result = language.write(trace(model))
+    lines = [f"{step.name} <- {step.code.laid_out(_MARGIN)}" for step in language.steps]
+    lines += [f"prediction <- {result.laid_out(_MARGIN)}", "rep_len(prediction, nrow(data))"]
+    helpers: list[str] = []
+    for name, helper in _HELPERS.items():  # Each calls only those that follow it.
+        if re.search(rf"\b{name}\(", "".join([*lines, *helpers])):
+            helpers.append(helper)
+    body = indent("\n".join([*helpers, "", *lines]).strip(), _MARGIN).replace("\n  \n", "\n\n")
+    usage = "predict_unbend(data) gives a number for each row, or NA where it cannot predict."
+    comment = "".join(f"# {line}\n" for line in (*introduction(model), usage))
+    return f"{comment}predict_unbend <- function(data) suppressWarnings({{\n  {body}\n}})\n"

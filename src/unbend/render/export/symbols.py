@@ -1,0 +1,218 @@
+"""Stand-ins for NumPy arrays that record what is done to them.
+
+Running the model's element-by-element code on these gives a graph of operations, which each
+language then spells. So a transform needs no export code of its own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from unbend.terms.columns import look_up
+
+_TESTS = frozenset(
+    {"less", "less_equal", "greater", "greater_equal", "equal", "isnan", "isfinite"}
+    | {"logical_and", "logical_or", "logical_not"}
+)
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+_OPPOSITE = {"add": "subtract", "subtract": "add"}
+_NO_LIMIT = {"minimum": math.inf, "maximum": -math.inf}
+
+
+@dataclass(frozen=True)
+class Levels:
+    """What a look-up gives for each key, for any other key, and for a missing cell."""
+
+    keys: tuple[str, ...] | tuple[float, ...]
+    values: tuple[float, ...]
+    unseen: float
+    missing: float
+
+
+class Symbol(NDArrayOperatorsMixin):
+    """One number for each row. `operation` is the name of a NumPy function, or one of:
+
+    constant, cell (`detail` is the value, or the column's name); number, date, text, lower (ways
+    to read a cell); fill (where the first is not finite, the second); lookup (`detail` is Levels);
+    piecewise (of x, then a branch for each piece; `detail` is the breaks; NaN where x is).
+    """
+
+    def __init__(self, graph: Graph, operation: str, operands: Sequence[Symbol], detail: Any):
+        self.graph, self.operation, self.operands, self.detail = graph, operation, operands, detail
+        self.order = len(graph.symbols)  # Operands always come earlier.
+        self.label: str | None = None
+
+    @property
+    def value(self) -> float | None:
+        return self.detail if self.operation == "constant" else None
+
+    def __bool__(self) -> bool:
+        raise TypeError("code that is exported must not branch on a row's values")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **_: Any) -> Any:
+        """`out` is ignored, so that `x += y` gives a new symbol."""
+        if method != "__call__":
+            return NotImplemented
+        rewrite = _REWRITES.get(ufunc.__name__)
+        return rewrite(*inputs) if rewrite else self.graph.apply(ufunc.__name__, *inputs)
+
+    def __array_function__(self, function: Any, _: Any, given: Any, keywords: Any) -> Any:
+        stand_in = _FUNCTIONS.get(function.__name__)
+        return stand_in(self.graph, *given, **keywords) if stand_in else NotImplemented
+
+
+class Graph:
+    """Gives the same symbol for the same computation, so that nothing is written twice."""
+
+    def __init__(self) -> None:
+        self.symbols: dict[Any, Symbol] = {}
+
+    def make(self, operation: str, *operands: Any, detail: Any = None) -> Symbol:
+        parts = list(map(self.symbol, operands))
+        key = operation, repr(detail), *(part.order for part in parts)
+        if key not in self.symbols:
+            self.symbols[key] = Symbol(self, operation, parts, detail)
+        return self.symbols[key]
+
+    def symbol(self, x: Any) -> Symbol:
+        return x if isinstance(x, Symbol) else self.make("constant", detail=float(x) + 0.0)
+
+    def number(self, x: Any) -> Symbol:
+        """True and false become 1 and 0."""
+        symbol = self.symbol(x)
+        return self.make("where", symbol, 1, 0) if symbol.operation in _TESTS else symbol
+
+    def apply(self, operation: str, *inputs: Any) -> Symbol:
+        parts = list(map(self.symbol if operation.startswith("logical") else self.number, inputs))
+        values = [part.value for part in parts]
+        if None not in values:
+            return self.symbol(getattr(np, operation)(*values))
+        simpler = self._simplify(operation, parts)
+        return self.make(operation, *parts) if simpler is None else simpler
+
+    def _simplify(self, operation: str, parts: list[Symbol]) -> Symbol | None:
+        """Only in ways that change no bit of a finite result."""
+        a, b = parts[0], parts[-1]
+        match operation, a.value, b.value:
+            case ("add" | "subtract", _, 0) | ("multiply" | "divide" | "power", _, 1):
+                return a
+            case ("add", 0, _) | ("multiply", 1, _):
+                return b
+            case "multiply" | "divide", _, -1:
+                return -a
+            case ("isnan" | "isfinite", _, _) if _is_filled(a):
+                return self.symbol(operation == "isfinite")
+            case ("logical_and" | "logical_or", x, y) if (x, y) != (None, None):
+                known, other = (x, b) if y is None else (y, a)
+                return self.symbol(known) if bool(known) == (operation == "logical_or") else other
+            case "minimum" | "maximum", _, limit if limit == _NO_LIMIT[operation]:
+                return a
+            case "minimum", _, float(high) if a.operation == "maximum":
+                if (low := a.operands[1].value) is not None and low <= high:
+                    return self.make("clip", *a.operands, b)
+        if operation in _OPPOSITE and (positive := _without_minus(b)) is not None:
+            return self.apply(_OPPOSITE[operation], a, positive)
+        return self._by_piece(operation, a, b) if operation in _ARITHMETIC else None
+
+    def _by_piece(self, operation: str, a: Symbol, b: Symbol) -> Symbol | None:
+        """Arithmetic on pieces of one x is done inside each piece, which keeps a spline whole."""
+        if b.operation != "piecewise":
+            return None
+        x, *rights = b.operands
+        if a is x:
+            lefts: Sequence[Symbol] = [x] * len(rights)
+        elif a.operation == "piecewise" and a.operands[0] is x and a.detail == b.detail:
+            lefts = a.operands[1:]
+        else:
+            return None
+        branches = [
+            left if operation == "multiply" and left.value == 0 else self.apply(operation, left, r)
+            for left, r in zip(lefts, rights, strict=True)
+        ]
+        return self.make("piecewise", x, *branches, detail=b.detail)
+
+
+def _is_filled(x: Symbol) -> bool:
+    return x.operation == "fill" and math.isfinite(x.operands[1].detail)
+
+
+def _without_minus(x: Symbol, factors: int = 8) -> Symbol | None:
+    """-x, if x is a negative number or a product that starts with one."""
+    if x.value is not None:
+        return -x if x.value < 0 else None
+    if x.operation != "multiply" or x.label or not factors:
+        return None
+    first = _without_minus(x.operands[0], factors - 1)
+    return None if first is None else first * x.operands[1]
+
+
+def _where(graph: Graph, test: Any, yes: Any, no: Any) -> Symbol:
+    test, yes, no = graph.symbol(test), graph.number(yes), graph.number(no)
+    if test.value is not None or yes is no:
+        return yes if test.value else no
+    if test.operation == "isfinite" and test.operands[0] is yes and no.value is not None:
+        repeated = yes.operation == "fill" and yes.operands[1] is no
+        return yes if repeated else graph.make("fill", yes, no)
+    return graph.make("where", test, yes, no)
+
+
+@look_up.register
+def _look_up(index: Symbol, table: Any) -> Symbol:
+    def at(code: Any) -> float:
+        return float(table[int(code)])
+
+    graph = index.graph
+    if index.operation == "lookup":
+        old = index.detail
+        values = tuple(map(at, old.values))
+        new = replace(old, values=values, unseen=at(old.unseen), missing=at(old.missing))
+        return graph.make("lookup", *index.operands, detail=new)
+    if index.value is not None:
+        return graph.symbol(at(index.value))
+    first, *codes = index.operands  # Of piecewise or where.
+    taken = (_look_up(code, table) for code in codes)
+    return graph.make(index.operation, first, *taken, detail=index.detail)
+
+
+def _searchsorted(graph: Graph, breaks: Any, x: Symbol, *, side: str) -> Symbol:
+    assert side == "right"
+    return graph.make("piecewise", x, *range(len(breaks) + 1), detail=tuple(map(float, breaks)))
+
+
+def _interp(graph: Graph, x: Symbol, at: Any, values: Any) -> Symbol:
+    slopes = np.nan_to_num(np.diff(values) / np.diff(at))
+    lines = [s * (x - a) + v if s else v for s, a, v in zip(slopes, at, values, strict=False)]
+    return graph.make("piecewise", x, values[0], *lines, values[-1], detail=tuple(map(float, at)))
+
+
+def _clip(_: Graph, x: Any, low: Any, high: Any) -> Any:
+    above = x if low is None else np.maximum(x, low)
+    return above if high is None else np.minimum(above, high)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "where": _where,
+    "searchsorted": _searchsorted,
+    "interp": _interp,
+    "clip": _clip,
+    "full_like": lambda graph, _, value, dtype=None: graph.symbol(value),
+    "zeros_like": lambda graph, _: graph.symbol(0),
+    "ones_like": lambda graph, _: graph.symbol(1),
+}
+# Functions that are written in terms of others, so that no language needs to spell them.
+_REWRITES: dict[str, Callable[..., Any]] = {
+    "bitwise_and": np.logical_and,
+    "bitwise_or": np.logical_or,
+    "invert": np.logical_not,
+    "not_equal": lambda a, b: ~(a == b),
+    "positive": lambda x: x,
+    "square": lambda x: x**2,
+    "reciprocal": lambda x: 1 / x,
+    "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
+}

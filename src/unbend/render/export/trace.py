@@ -1,0 +1,149 @@
+"""Running a model on a block of symbols."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from unbend import __version__
+from unbend.model.model import Model
+from unbend.render.export.symbols import Graph, Levels, Symbol
+from unbend.render.terminal import printable, shorten
+from unbend.terms.columns import Combinable, look_up
+from unbend.terms.compiler import EPOCH
+from unbend.terms.variables import as_labels, match_levels
+
+ReadDate = Callable[[Symbol], Symbol]  # From a cell to days since 1970.
+
+
+def trace(model: Model, read_date: ReadDate | None = None) -> Symbol:
+    """The symbol for `prediction`. Those worth a name in the export are labelled."""
+    block: Any = _Block(model, read_date)
+    with np.errstate(all="ignore"):
+        for i, columns in model.design.evaluate(block).items():
+            if not isinstance(columns, Combinable):
+                for column, name in zip(columns, model.design.variables[i].names, strict=True):
+                    _label(column, name)
+        fitted: Any = model.fitted(block)
+        prediction = block.graph.symbol(model.mean(block))
+        median = model.outcome.median(fitted)
+    for symbol, label in (fitted, "fitted"), (median, "median"):
+        _label(symbol, label)
+    for guarded, label in (fitted, "sum of terms"), (prediction, "mean"):
+        if guarded.operands:
+            _label(guarded.operands[0], label)
+    return prediction
+
+
+def introduction(model: Model) -> Iterator[str]:
+    """Lines that say what an export predicts, and from what. They are safe in a comment."""
+    yield f"Exported by unbend {__version__}, from a model fitted to {model.rows:,} rows:"
+    yield f"  {shorten(printable(model.formula), 300)}"
+    yield "It gives the mean, in the target's units, with no interval and no flag."
+    if model.design.columns:
+        yield "It needs clean values (plain numbers, ISO dates), and these columns:"
+    kinds = {reading.name: reading.kind for reading in model.readings}
+    for name in model.design.columns:
+        ends = [_shown(end, kinds[name]) for end in model.ranges.get(name, ())]
+        seen = f", from {ends[0]} to {ends[1]} in training" if ends else ""
+        yield f"  {printable(name)}: {kinds[name]}{seen}"
+
+
+def _shown(value: float, kind: str) -> str:
+    dated = kind == "date" and math.isfinite(value)
+    return str((EPOCH + timedelta(days=value)).date()) if dated else f"{value:g}"
+
+
+def _label(symbol: Any, label: str) -> Any:
+    symbol.label = symbol.label or label
+    return symbol
+
+
+class _Block:
+    def __init__(self, model: Model, read_date: ReadDate | None) -> None:
+        self.graph, self._read_date = Graph(), read_date
+        self._dates = {reading.name for reading in model.readings if reading.kind == "date"}
+        self.positions = self.graph.make("positions")
+
+    def numbers(self, name: str) -> Symbol:
+        cell = self.graph.make("cell", detail=name)
+        if name not in self._dates:
+            return _label(self.graph.make("number", cell), name)
+        days = self._read_date(cell) if self._read_date else self.graph.make("date", cell)
+        return _label(days, name)
+
+    def labels(self, name: str) -> "_Text":
+        return _Text(self.graph.make("text", self.graph.make("cell", detail=name)), name)
+
+
+@dataclass(frozen=True, eq=False)
+class _Text:
+    symbol: Symbol
+    name: str
+
+    def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int) -> Symbol:
+        return self.look_up(code_of, unknown, missing, any_case=False)
+
+    def look_up(
+        self, code_of: Mapping[str, int], unseen: int, missing: int, *, any_case: bool
+    ) -> Symbol:
+        if code_of and {level.lower() for level in code_of} <= {"true", "false"}:
+            # Programs write true as TRUE, True, true or 1.
+            digits = {str(int(level.lower() == "true")): code for level, code in code_of.items()}
+            code_of, any_case = {**code_of, **digits}, True
+        graph = self.symbol.graph
+        clear = len({" ".join(level.split()).casefold() for level in code_of}) == len(code_of)
+        text = graph.make("lower", self.symbol) if any_case and clear else self.symbol
+        levels = Levels(tuple(code_of), tuple(code_of.values()), unseen, missing)
+        return graph.make("lookup", _label(text, self.name), detail=levels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Numbers:
+    """Numbers that stand for levels."""
+
+    symbol: Symbol
+
+
+as_labels.register(Symbol, _Numbers)  # type: ignore[call-overload]
+
+
+@match_levels.register
+def _match_text(labels: _Text, code_of: dict[str, int], unseen: int, missing: int) -> Symbol:
+    return labels.look_up(code_of, unseen, missing, any_case=True)
+
+
+@match_levels.register
+def _match_numbers(labels: _Numbers, code_of: dict[str, int], unseen: int, missing: int) -> Any:
+    x: Any = labels.symbol
+    keys, codes = zip(*sorted((float(key), code) for key, code in code_of.items()), strict=True)
+    if all(key % 1 == 0 and abs(key) < 1e15 for key in keys) and _stays_whole(x):
+        return x.graph.make("lookup", x, detail=Levels(keys, codes, unseen, missing))
+    # Numbers that agree to 15 digits are one level, so each level is a narrow interval.
+    breaks = [key + side * _half_digit(key) for key in keys for side in (-1, 1)]
+    pieces = [unseen, *(piece for code in codes for piece in (code, unseen))]
+    found = look_up(np.searchsorted(breaks, x, side="right"), np.array(pieces))
+    return np.where(np.isnan(x), missing, found)
+
+
+def _half_digit(key: float) -> float:
+    return 5e-15 * 10.0 ** math.floor(math.log10(abs(key))) if 0 < abs(key) < math.inf else 1e-300
+
+
+def _stays_whole(x: Symbol) -> bool:
+    """Whether x is reached from whole cells by steps that cannot round."""
+    waiting = [x]
+    while waiting:
+        symbol = waiting.pop()
+        if symbol.operation in ("add", "subtract", "multiply", "fill", "clip"):
+            waiting += symbol.operands
+        elif symbol.operation == "where":
+            waiting += symbol.operands[1:]
+        elif symbol.operation not in ("number", "date", "floor", "lookup") and (
+            symbol.value is None or symbol.value % 1 > 0
+        ):
+            return False
+    return True
