@@ -25,8 +25,8 @@ def export(
             raise UnbendError("A workbook needs a file that ends in .xlsx: give -o model.xlsx.")
         content = excel_workbook(model)
     else:
-        writers = {"r": r_script, "python": python_module, "sql": lambda m: sql_query(m, table)}
-        code = writers[to](model)
+        writer = r_script if to == "r" else python_module
+        code = sql_query(model, table) if to == "sql" else writer(model)
         if output is None:
             return code
         content = code.encode()
