@@ -34,7 +34,7 @@ def compare(
 
     The formulas share one target, which each may transform; errors are in its own units.
     """
-    texts = [t for each in formulas for t in (each if isinstance(each, list | tuple) else [each])]
+    texts = [text for each in formulas for text in ([each] if isinstance(each, str) else each)]
     if len(texts) < 2:
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     options = FoldOptions(folds=folds, seed=seed, group=group, time=time)

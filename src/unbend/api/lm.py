@@ -184,7 +184,8 @@ class LmResult(Analysis, Result, Predictor):
         if (tuning := self.tuning) is None:
             raise UnbendError('Only a penalized fit has a path; give penalty="lasso", say.')
         path, terms = tuning.path, [row.term for row in self.coefficients]
-        values = np.column_stack([path.intercepts, path.slopes])[:, -len(terms) :]
+        values = np.column_stack([path.intercepts, path.slopes])
+        values = values[:, not self.fit.equation.design.intercept :]
         return pl.DataFrame(
             {
                 "lambda": path.lambdas,

@@ -14,6 +14,7 @@ from unbend.inference.covariance import Covariance, covariance
 from unbend.inference.diagnostics import Diagnosis, examine
 from unbend.inference.effects import Effect, effects
 from unbend.inference.equation import Rows
+from unbend.inference.finding import Setting
 from unbend.inference.held_out import CrossValidation, cross_validate
 from unbend.inference.linear_fit import LinearFit
 from unbend.inference.observations import observe
@@ -75,8 +76,9 @@ class Analysis:
 
     @lazy
     def diagnosis(self) -> Diagnosis:
-        fit, shrunk = self.fit, self.fit.request.penalized
-        return examine(fit.equation, self._survey, self.table, aliases(fit), True, shrunk)
+        fit, request = self.fit, self.fit.request
+        setting = Setting(True, request.penalized, request.errors != "classical")
+        return examine(fit.equation, self._survey, self.table, aliases(fit), setting)
 
     @lazy
     def effects(self) -> tuple[Effect, ...]:

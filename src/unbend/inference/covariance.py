@@ -4,8 +4,10 @@ All is worked in coordinates in which the columns are orthonormal. There the cla
 is σ² I, and a sandwich is its meat alone, so a badly conditioned design costs no digits.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from operator import add
 
 import numpy as np
 from scipy.special import stdtrit
@@ -30,9 +32,15 @@ class Covariance:
     blind: Floats | None = None  # Projects onto directions for which the rows show no error.
     clusters: int | None = None
 
-    def errors(self, contrasts: Floats | None = None) -> Floats:
-        """Of the intercept and each slope, or of each row of `contrasts` times those."""
-        along = self.factor if contrasts is None else contrasts @ self.factor
+    def errors(self) -> Floats:
+        """Of the intercept and each slope."""
+        return self._errors(self.factor)
+
+    def error_of(self, multiples: Floats, columns: Sequence[int]) -> float:
+        """Of a sum of multiples of those columns' slopes."""
+        return float(self._errors(multiples[None] @ self.factor[1:][list(columns)])[0])
+
+    def _errors(self, along: Floats) -> Floats:
         variance = np.einsum("ij,ij->i", np.dot(along, self.meat), along)
         if self.blind is not None:
             unseen = np.einsum("ij,ij->i", along @ self.blind, along)
@@ -65,7 +73,7 @@ def covariance(fit: LinearFit) -> Covariance:
     if request.cluster is not None:
         return _clustered(fit, factor, request.cluster)
     summarize = partial(_meat, equation, _POWERS[request.errors])
-    meat, blind = fit.observations.source.map_merge(summarize, np.add, equation.names)
+    meat, blind = fit.observations.source.map_merge(summarize, add, equation.names)
     if request.errors == "hc1":
         meat = meat * (fit.rows / fit.df_residual)
     return Covariance(factor, meat, fit.df_residual, blind if blind.any() else None)

@@ -9,7 +9,8 @@ import numpy as np
 from unbend.inference import assumptions
 from unbend.inference.collinearity import Inflation, collinearity
 from unbend.inference.equation import Equation, Rows
-from unbend.inference.finding import Finding
+from unbend.inference.finding import Finding, Setting
+from unbend.inference.residual_sample import ResidualSample
 from unbend.inference.survey import Survey, survey
 from unbend.inference.unusual_rows import influence, outliers
 from unbend.model.classical import Classical
@@ -43,7 +44,7 @@ def diagnose(model: Model, table: Table, source: Source | None = None) -> Diagno
     usable = (source or table.source).where(equation.usable, equation.names)
     surveyed, written = survey(equation, usable, model.rows), isinstance(model.outcome, Classical)
     shrunk = surveyed.rank < model.design.intercept + np.count_nonzero(model.slopes) - 0.01
-    return examine(equation, surveyed, table, model.aliases, written, bool(shrunk))
+    return examine(equation, surveyed, table, model.aliases, Setting(written, bool(shrunk)))
 
 
 def examine(
@@ -51,23 +52,22 @@ def examine(
     surveyed: Survey,
     table: Table,
     aliases: Sequence[Alias],
-    written: bool,
-    shrunk: bool,
+    setting: Setting,
 ) -> Diagnosis:
     sample, rank = surveyed.sample, round(surveyed.rank, 6)
     rows, df = equation.rows(sample), surveyed.rows - rank
     sigma = math.sqrt(surveyed.rss / df) if df > 0 else math.nan
     inflation = Inflation(equation)
-    findings = [collinearity(equation, inflation, aliases, shrunk)]
+    findings = [collinearity(equation, inflation, aliases, setting.shrunk)]
     size = np.abs(rows.response * np.sqrt(rows.weights)).mean()
     if df >= 1 and sigma > _ROUNDING * size:
         matrix = equation.design.matrix(sample)
-        evidence = assumptions.Evidence(equation, surveyed, rows, matrix, written, shrunk)
+        tested = ResidualSample(equation, surveyed, rows, matrix, setting)
         findings = [
-            assumptions.curvature(evidence),
-            assumptions.variance(evidence),
-            assumptions.normality(evidence),
-            assumptions.autocorrelation(evidence),
+            assumptions.curvature(tested),
+            assumptions.variance(tested),
+            assumptions.normality(tested),
+            assumptions.autocorrelation(tested),
             *findings,
             outliers(surveyed, sigma, df, table.locate),
             influence(surveyed, sigma, rank, table.locate),

@@ -4,7 +4,7 @@ The model is asked, not its formula: one column is moved while the others stay a
 few rows. So interactions, curves and guards need no cases of their own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -100,9 +100,8 @@ def effects(
                 continue
             reach = np.nan
             if covariance is not None:
-                contrast = np.zeros((1, design.width + 2))
-                contrast[0, np.add(probe.places, 1)] = change.contrast
-                reach = covariance.multiple(level) * covariance.errors(contrast[:, :-1])[0]
+                error = covariance.error_of(change.contrast[:-1], probe.places[:-1])
+                reach = covariance.multiple(level) * error
             found.append(target.effect(name, change, step, reach, probe.interacts))
     return tuple(effect for effect in found if np.isfinite(effect.estimate))
 
@@ -129,7 +128,6 @@ def _against_first(probe: _Probe, values: Floats | Labels, names: list[str]) -> 
 
 def _along_numbers(probe: _Probe, values: Floats, dated: bool) -> Iterator[_Change]:
     distinct, name = np.unique(values), probe.column
-    word: Callable[[float], str] = _as_date if dated else lambda value: rounded(value, 6)
     as_levels = any(
         isinstance(variable, Factor) and variable.source == Column(name)
         for variable in probe.design.used.values()
@@ -138,7 +136,7 @@ def _along_numbers(probe: _Probe, values: Floats, dated: bool) -> Iterator[_Chan
         return
     if len(distinct) == 2 or as_levels:
         shown = distinct[:_MOST_LEVELS]
-        yield from _against_first(probe, shown, [word(value) for value in shown])
+        yield from _against_first(probe, shown, _in_words(shown, dated, 6))
         return
     # The extremes are left out of a large sample, since a guard may hold them back.
     trim = len(distinct) // 50
@@ -163,7 +161,7 @@ def _along_numbers(probe: _Probe, values: Floats, dated: bool) -> Iterator[_Chan
             ends = np.quantile(values, [share, 1 - share], method="nearest")
             low, high = probe.at(ends)
             if (high - low) @ probe.slopes:
-                words = f"{name} {word(ends[1])} rather than {word(ends[0])}"
+                words = f"{name} {' rather than '.join(_in_words(ends[::-1], dated, 3))}"
                 change = probe.change(words, high - low)
                 yield _Change(words, change.contrast, max(size, change.size))
                 return
@@ -177,8 +175,14 @@ def _slope(points: Floats, rows: Floats) -> Floats | None:
     return slope if slope.any() and (misses <= allowed).all() else None
 
 
-def _as_date(days: float) -> str:
-    return str(np.datetime64(int(np.floor(days)), "D"))
+def _in_words(values: Floats, dated: bool, digits: int) -> list[str]:
+    """With more digits where the values are close together, as years are."""
+    if dated:
+        return [str(np.datetime64(int(days), "D")) for days in np.floor(values)]
+    digits += max(int(np.log10(np.abs(values).max() / np.abs(np.diff(values)).min())), 0)
+    return [
+        rounded(value, digits).replace(",", "" if abs(value) < 1e4 else ",") for value in values
+    ]
 
 
 class _Target:

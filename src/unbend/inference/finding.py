@@ -1,7 +1,7 @@
 """What one check found, and the wording that the checks share."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -22,6 +22,14 @@ class Finding(msgspec.Struct, frozen=True):
     rows: tuple[str, ...] = ()  # Where the rows in question are, as in "line 26".
 
 
+class Setting(NamedTuple):
+    """How the model came about, which decides what advice makes sense."""
+
+    written: bool
+    shrunk: bool
+    robust: bool = False
+
+
 def p_in_words(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
 
@@ -36,4 +44,4 @@ def listed(items: Sequence[str], or_more: bool = False) -> str:
 def rounded(value: float, digits: int = 3) -> str:
     """To a few significant digits, with thousands marked, and no exponent at everyday sizes."""
     short = float(f"{value:.{digits}g}") + 0.0
-    return f"{short:,.0f}" if 1000 <= abs(short) < 1e15 else f"{short:.{digits}g}"
+    return f"{short:,.15g}" if 1e-4 <= abs(short) < 1e15 else f"{short:.{digits}g}"

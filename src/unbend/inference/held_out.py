@@ -93,7 +93,9 @@ def cross_validate(fits: Sequence[LinearFit]) -> HeldOut:
         (float(rmse), float(1 - total / spread.scatter[0, 0])) if total < np.inf else (None, None)
         for rmse, total in zip(errors.rmse, errors.totals, strict=True)
     )
-    return HeldOut(errors, tuple(CrossValidation(*s, errors.rows, count, scheme) for s in scores))
+    return HeldOut(
+        errors, tuple(CrossValidation(a, b, errors.rows, count, scheme) for a, b in scores)
+    )
 
 
 def _require_one_target(fits: Sequence[LinearFit], inverses: Sequence[Inverse]) -> None:

@@ -68,6 +68,8 @@ def fit_formula(
         common = RowRule(tuple(shared_with), request.weights)
         source = source.where(common.complete, common.columns)
     frame = learn_frame(formula, source, request)
+    if request.penalized and not frame.design.width:
+        raise UnbendError(f"{formula.text} has no term to penalize; leave out --penalty.")
     rule = RowRule((frame, *shared_with), request.weights, request.cluster)
     tuned = request.penalized and request.penalty.lambda_ is None
     folds = plan_folds(source.where(rule.usable, rule.columns), request.folds) if tuned else None

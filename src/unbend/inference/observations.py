@@ -134,7 +134,7 @@ def observe(
         )
     moments = merge_all(tally.parts)
     sizes = np.maximum(moments.sd, np.abs(moments.mean))
-    for column in np.flatnonzero(np.isinf(moments.scatter.diagonal()) | ~(sizes > _LEAST_SIZE)):
+    for column in np.flatnonzero(~((sizes > _LEAST_SIZE) & (sizes < np.inf))).tolist():
         if moments.rows and sizes[column]:
             extreme = "small" if sizes[column] < 1 else "large"
             raise UnbendError(f"{labels[column]} is too {extreme} to square; change its units.")

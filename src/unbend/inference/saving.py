@@ -1,6 +1,7 @@
 """From a fitted formula to the model that predicts and can be saved."""
 
 from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -36,12 +37,7 @@ def build_model(fit: LinearFit, for_prediction: bool = True) -> Model:
         coefficients=tuple(map(known, slopes.tolist())),
         ranges=_ranges(source, numeric if for_prediction else []),
         aliases=aliases(fit),
-        leverage=Leverage(
-            float(equation.base),
-            tuple(equation.kept.tolist()),
-            tuple(equation.centre[equation.kept].tolist()),
-            tuple(map(tuple, equation.root.tolist())),
-        ),
+        leverage=_leverage(equation) if for_prediction else Leverage(0.0, (), (), ()),
         outcome=outcome,
         approximate=fit.request.penalized,
     )
@@ -71,6 +67,12 @@ def aliases(fit: LinearFit) -> tuple[Alias, ...]:
     return tuple(found)
 
 
+def _leverage(equation: Equation) -> Leverage:
+    kept, root = equation.kept, tuple(map(tuple, equation.root.tolist()))
+    centre = tuple(equation.centre[kept].tolist())
+    return Leverage(float(equation.base), tuple(kept.tolist()), centre, root)
+
+
 def _ranges(source: Source, names: list[str]) -> dict[str, tuple[float, float]]:
     def extremes(block: Block) -> Floats:
         columns = map(block.numbers, names)
@@ -80,7 +82,9 @@ def _ranges(source: Source, names: list[str]) -> dict[str, tuple[float, float]]:
         )
         return np.array([(low(x), -high(x)) for x in columns])
 
-    ends = source.map_merge(extremes, np.minimum, names).tolist() if names else []
+    ends = (
+        source.map_merge(extremes, lambda a, b: np.minimum(a, b), names).tolist() if names else []
+    )
     return {name: (low, -high) for name, (low, high) in zip(names, ends, strict=True)}
 
 
@@ -95,7 +99,7 @@ def _smearing(equation: Equation, source: Source, inverse: Inverse) -> Smearing:
             residual, weights = equation.residuals(block)
             return np.array([weights @ np.exp(rate * residual), weights.sum()])
 
-        grown, weight = source.map_merge(sums, np.add, equation.names)
+        grown, weight = source.map_merge(sums, add, equation.names)
         return Smearing((float(np.log(grown / weight)) / rate,), (1.0,))
     mirrored = plain and isinstance(outer, Power) and outer.power == 0.5
     count = 2 if mirrored else _NODES

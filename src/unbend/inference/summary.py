@@ -80,9 +80,9 @@ def coefficients(fit: LinearFit, covariance: Covariance | None) -> tuple[Coeffic
 def measures(fit: LinearFit, covariance: Covariance | None) -> Measures:
     design, method, rows = fit.equation.design, fit.method, fit.rows
     rss, df = np.float64(method.rss), np.float64(fit.df_residual)
-    explained, f_test, likelihood = fit.total_squares - rss, None, np.nan
+    explained, f_test, likelihood = fit.total_squares - method.rss, None, np.nan
     if isinstance(method, Solution):
-        explained = method.effects @ method.effects
+        explained = float(method.effects @ method.effects)
     beyond_offset = explained / (explained + rss) if design.offset else np.nan
     if isinstance(method, Solution) and covariance is not None:
         if count := len(method.effects):

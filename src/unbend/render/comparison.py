@@ -1,5 +1,6 @@
 """The text of `unbend compare`."""
 
+import math
 from collections.abc import Sequence
 
 from unbend.inference.analysis import Analysis
@@ -57,6 +58,8 @@ def _gap(standing: Standing) -> str:
         return "no finite prediction for some row"
     if standing.outcome == "best":
         return "best"
+    if standing.ratio == math.inf:
+        return "worse: the best is exact"
     if standing.ratio == 1:
         return "tie: the same"
     gap, lower, upper = map(_percent, (standing.ratio, standing.lower, standing.upper))

@@ -1,4 +1,4 @@
-"""Numbers, named vectors and matrices, laid out as R prints them."""
+"""Numbers, named vectors and matrices, laid out as R prints them on a screen of any width."""
 
 import math
 import sys
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from unbend.render.terminal import width
 
-_LINE = 80
 Cell = float | None  # None is R's NA.
 
 
@@ -87,16 +86,10 @@ def _right(text: str, cells: int) -> str:
 def named_vector(names: Sequence[str], values: Sequence[Cell], digits: int) -> list[str]:
     cells = format_together(values, digits)
     size = max(map(width, [*names, *cells]))
-    across = max(_LINE // (size + 1), 1)
-    return [
-        "".join(_right(text, size) + " " for text in row[start : start + across])
-        for start in range(0, len(cells), across)
-        for row in (names, cells)
-    ]
+    return ["".join(_right(text, size) + " " for text in row) for row in (names, cells)]
 
 
 def matrix(names: Sequence[str], columns: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
-    """Each row on one line, however long."""
     size = max(map(width, names), default=0)
     lines = [name + " " * (size - width(name)) for name in ("", *names)]
     for heading, cells in columns:

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from unbend.inference.analysis import Analysis
 from unbend.inference.summary import FTest
 from unbend.render.r_numbers import (
@@ -50,7 +52,10 @@ def residual_lines(analysis: Analysis) -> list[str]:
         return [heading, f"ALL {fit.rank} residuals are 0: no residual degrees of freedom!"]
     rows = analysis.first_rows(fit.rows + fit.observations.weightless)
     names = [str(position + 1) for position in rows.positions]
-    return [heading, *named_vector(names, rows.pearson.tolist(), DIGITS)]
+    residuals = np.where(
+        np.isnan(rows.freedom), 0, rows.pearson
+    )  # Exact fits, less their rounding.
+    return [heading, *named_vector(names, residuals.tolist(), DIGITS)]
 
 
 def left_out_lines(analysis: Analysis) -> list[str]:

@@ -34,8 +34,8 @@ def coefficient_table(rows: Sequence[Coefficient]) -> list[str]:
     least = min((abs(value) for value in finite(paired) if value), default=1)
     decimals = max(1, DIGITS - 1 - math.floor(math.log10(least)))
     cells = format_together(round_all(paired, decimals), DIGITS)
+    cells = _never_falsely_zero(cells, paired, DIGITS)
     cells += format_together(round_all(statistics, DIGITS - 1), DIGITS)
-    cells = _never_falsely_zero(cells, paired + statistics, DIGITS)
     headings, count = ("Estimate", "Std. Error", "t value"), len(rows)
     columns = [(text, cells[k * count : (k + 1) * count]) for k, text in enumerate(headings)]
     p_values = column("p_value")

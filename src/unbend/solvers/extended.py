@@ -81,9 +81,17 @@ def solve_extended(cross: Doubled, moments: Moments, intercept: bool) -> Solutio
 
     count = len(columns)
     pivots, recipes = rows.high.diagonal(), rows[:, count:]
-    rss, contrast = pivots[-1], recipes[-1]
-    if rss <= _NOTHING * (contrast.high**2).sum() or sound.sum() == moments.rows:
-        rss, contrast = 0.0, contrast.scaled(np.abs(contrast.high) > _NOTHING**0.75)
+    kept = np.flatnonzero(sound)[int(intercept) :]
+    lengths = np.sqrt(pivots[kept])
+    root = recipes.high[np.ix_(kept, kept)].T / lengths
+    rss, contrast, blur = pivots[-1], recipes[-1], 0.0
+    size = (contrast.high**2).sum()
+    if rss <= _NOTHING * size or sound.sum() == moments.rows:
+        # A perfect fit has errors of 0, so what rounding alone could make must be 0 as well.
+        rss, blur, real = 0.0, EPSILON * np.sqrt(size), np.ones(count)
+        real[kept] = np.abs(contrast.high[kept]) > blur * np.linalg.norm(root, axis=1)
+        contrast = contrast.scaled(real)
+    root *= scale[kept, None]
     contrast = contrast.scaled(scale / scale[-1])
     slopes, aliased = np.zeros(width + 2), np.ones(width + 2, dtype=bool)
     slopes[columns], aliased[columns] = 0.0 - contrast.high, ~sound
@@ -91,15 +99,13 @@ def solve_extended(cross: Doubled, moments: Moments, intercept: bool) -> Solutio
     if intercept:
         origins = Doubled(np.append(-1, centre[columns[1:]])[:, None])
         constant = inner_products(contrast[:, None], origins).high.item()
-        if not rss and abs(constant) < _NOTHING**0.75 * np.abs(contrast.high) @ abs(origins)[:, 0]:
-            constant = 0.0
-    kept = np.flatnonzero(sound)[int(intercept) :]
-    lengths = np.sqrt(pivots[kept])
+        reach = np.hypot.reduce(centre[columns[kept]] @ root, initial=moments.weight**-0.5)
+        constant = constant if abs(constant) > blur * reach / scale[-1] else 0.0
     return Solution(
         intercept=constant,
         slopes=slopes[1:-1],
         aliased=aliased[1:-1],
-        root=recipes.high[np.ix_(kept, kept)].T * scale[kept, None] / lengths,
+        root=root,
         centre=centre[1:-1],
         base=1 / moments.weight if intercept else 0.0,
         rss=float(rss / scale[-1] ** 2),

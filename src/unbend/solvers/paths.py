@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpstrf
 
 from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
@@ -46,6 +47,7 @@ class Path:
 class _Problem:
     """The penalized columns at unit spread, less what the unpenalized ones explain."""
 
+    rows: int
     columns: Ints
     spreads: Floats
     factors: Floats  # Scale over spread: what a unit of each coefficient is charged.
@@ -74,7 +76,8 @@ def _reduce(moments: Moments, penalty: Penalty, scales: Floats | None) -> _Probl
     gram = cross.take(columns, axis=0).take(columns, axis=1)
     gram /= np.outer(spreads * moments.weight, spreads)
     along = cross[-1, columns] / (spreads * moments.weight)
-    return _Problem(columns, spreads, chosen / spreads, gram, along, free, root @ explained)
+    factors = chosen / spreads
+    return _Problem(moments.rows, columns, spreads, factors, gram, along, free, root @ explained)
 
 
 def lambda_grid(
@@ -106,10 +109,9 @@ def fit_path(
     slopes = np.zeros((len(lambdas), len(moments.mean) - 1))
     positive = lambdas[lambdas > 0]
     if len(problem.columns) and len(positive):
-        along = _ridge if penalty.l1_share == 0 else _elastic_net
-        slopes[: len(positive), problem.columns] = (
-            along(problem, penalty.l1_share, positive) / problem.spreads
-        )
+        share = penalty.l1_share
+        found = _elastic_net(problem, share, positive) if share else _ridge(problem, positive)
+        slopes[: len(positive), problem.columns] = found / problem.spreads
     slopes[:, problem.free] = problem.free_fit[:, -1] - slopes @ problem.free_fit[:, :-1].T
     if len(positive) < len(lambdas):
         slopes[len(positive) :] = solve(moments, penalty.intercept).slopes
@@ -117,13 +119,20 @@ def fit_path(
     return Path(lambdas, intercepts + 0.0, slopes + 0.0)
 
 
-def _ridge(problem: _Problem, _: float, lambdas: Floats) -> Floats:
+def _ridge(problem: _Problem, lambdas: Floats) -> Floats:
     factors = problem.factors
     if len(lambdas) < 4 or factors.max() > _WIDEST_EIGEN_SPREAD * factors.min():
         ridges = np.maximum(np.outer(lambdas, factors**2), _LEAST_RIDGE)
         roots = (cho_factor(problem.gram + np.diag(ridge)) for ridge in ridges)
         return np.array([cho_solve(root, problem.cross) for root in roots])
-    values, vectors = np.linalg.eigh(problem.gram / np.outer(factors, factors))
+    if 2 * problem.rows < len(factors):
+        # The rank is at most the rows, and a factor that stops there is far quicker to decompose.
+        factor, order, rank, _ = dpstrf(problem.gram)
+        thin = np.triu(factor[:rank])[:, np.argsort(order)] / factors
+        vectors, roots_of_values, _ = np.linalg.svd(thin.T, full_matrices=False)
+        values = roots_of_values**2
+    else:
+        values, vectors = np.linalg.eigh(problem.gram / np.outer(factors, factors))
     rotated = (problem.cross / factors) @ vectors
     return (rotated / (np.maximum(values, 0) + lambdas[:, None])) @ vectors.T / factors
 

@@ -111,7 +111,7 @@ def learn_scales(
         parts = (x[fold == k] for k in sets[None])
         return np.array([[p.max(0, initial=-np.inf), -p.min(0, initial=np.inf)] for p in parts])
 
-    ends = source.map_merge(extremes, np.maximum, names)
+    ends = source.map_merge(extremes, lambda a, b: np.maximum(a, b), names)
     return {key: ends[members].max(axis=0).sum(axis=0) for key, members in sets.items()}
 
 

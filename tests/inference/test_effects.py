@@ -1,0 +1,62 @@
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import unbend
+
+
+def by_change(result):
+    return {effect.change: effect for effect in result.effects}
+
+
+def test_logs_become_percentages_with_the_coefficients_limits(cars):
+    result = unbend.lm(cars, "log(mpg) ~ log2(hp) + wt + factor(cyl)")
+    found, (_, hp, wt, _, eight) = by_change(result), result.coefficients
+    for change, row, step in [
+        ("10% more hp", hp, np.log2(1.1)),
+        ("1 more wt", wt, 1),
+        ("cyl 8 rather than 4", eight, 1),
+    ]:
+        effect, right = (
+            found[change],
+            100 * np.expm1(step * np.array([row.estimate, row.lower, row.upper])),
+        )
+        assert effect.percent
+        assert [effect.estimate, effect.lower, effect.upper] == pytest.approx(right)
+    assert found["1 more wt"].sentence.startswith("1 more wt goes with 15.5% less mpg (")
+
+
+def test_scaling_either_side_changes_no_effect(cars):
+    (plain,), (scaled,) = (
+        unbend.lm(cars, f).effects for f in ("mpg ~ hp", "scale(mpg) ~ minmax(hp)")
+    )
+    assert plain.sentence == scaled.sentence
+
+
+def test_an_interaction_is_averaged_over_the_rows(cars):
+    result = unbend.lm(cars, "mpg ~ wt * hp")
+    _, wt, _, both = (row.estimate for row in result.coefficients)
+    effect = by_change(result)["1 more wt"]
+    assert effect.estimate == pytest.approx(wt + both * cars["hp"].mean())
+    assert "on average" in effect.sentence
+
+
+def test_a_curve_is_told_between_the_quartiles(random):
+    x = np.arange(101.0)
+    result = unbend.lm(
+        pl.DataFrame({"x": x, "y": x**2 + random.normal(size=101)}), "y ~ poly(x, 2)"
+    )
+    low, high = result.predict(pl.DataFrame({"x": [25.0, 75.0]}))["prediction"]
+    assert by_change(result)["x 75 rather than 25"].estimate == pytest.approx(high - low)
+
+
+def test_levels_dates_and_aliased_columns(plots):
+    days = [date(2020, 1, 1) + timedelta(20 * k) for k in range(len(plots))]
+    table = plots.with_columns(day=pl.Series(days), twice=2 * pl.col("sun"))
+    result = unbend.lm(table, "crop ~ soil + day + sun + twice")
+    found, estimates = by_change(result), {row.term: row.estimate for row in result.coefficients}
+    assert found["soil sand rather than clay"].estimate == pytest.approx(estimates["soilsand"])
+    assert found["day a year later"].estimate == pytest.approx(365.25 * estimates["day"])
+    assert "twice" not in {effect.column for effect in result.effects}
