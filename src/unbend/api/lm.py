@@ -116,6 +116,10 @@ class LmResult(Analysis, Result, Predictor):
         self.r_squared, self.adj_r_squared = found.r_squared, found.adj_r_squared
         self.mse, self.rmse, self.aic, self.bic = found.mse, found.rmse, found.aic, found.bic
         self.log_likelihood = found.log_likelihood
+        self.r_squared_beyond_offset = found.r_squared_beyond_offset
+        self.se = None if self.covariance is None else fit.request.errors
+        self.clusters = None if self.covariance is None else self.covariance.clusters
+        self.level = float(fit.request.level)
         self.penalty = None
         if isinstance(method, Shrinkage):
             rule = options.rule if method.tuning else None
@@ -215,16 +219,15 @@ class LmResult(Analysis, Result, Predictor):
         return tuple(notes)
 
     def _document(self) -> dict[str, Any]:
-        request, tuned = self.fit.request, self.penalty and self.penalty.rule
-        sequential = self.anova()
+        tuned, sequential = self.penalty and self.penalty.rule, self.anova()
         return {
             "rows": self.rows,
             "rows_left_out": self.rows_left_out,
             "formula": self.formula,
             "coefficients": self.coefficients,
-            "se": None if self.penalty else request.errors,
-            "clusters": self.covariance and self.covariance.clusters,
-            "level": float(request.level),
+            "se": self.se,
+            "clusters": self.clusters,
+            "level": self.level,
             **msgspec.structs.asdict(self.measures),
             "residual_quartiles": self.residual_quartiles,
             "loo": self.loo,
