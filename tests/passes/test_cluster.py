@@ -18,23 +18,6 @@ module = pytest.importorskip("unbend.passes.cluster")
 PIECES, SIZE = 150, 200  # More pieces than come back singly, so workers merge too.
 
 
-def start(workers):
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        processes=True,
-        host="127.0.0.1",
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        worker_dashboard_address="127.0.0.1:0",
-    )
-
-
-@pytest.fixture(scope="module")
-def address():
-    with start(2) as cluster:
-        yield cluster.scheduler_address
-
-
 def summary(workers, before_loading=lambda piece: None):
     """The moments, the positions that started each block in order, and the processes used."""
 
@@ -107,7 +90,7 @@ def test_no_scheduler_at_the_address(monkeypatch):
             module.Cluster(f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
 
 
-def test_a_scheduler_with_no_workers(monkeypatch):
+def test_a_scheduler_with_no_workers(start_cluster, monkeypatch):
     monkeypatch.setattr(module, "_PATIENCE", 2)
-    with start(0) as empty, pytest.raises(UnbendError, match="has no workers"):
+    with start_cluster(0) as empty, pytest.raises(UnbendError, match="has no workers"):
         module.Cluster(empty.scheduler_address)

@@ -32,7 +32,9 @@ def glum_lm(rows: int, columns: int):
 
     def work():
         model = GeneralizedLinearRegressor(family="normal", alpha=0, robust=False).fit(x, y)
-        return np.r_[model.intercept_, model.coef_, model.std_errors(x, y, robust=False)]
+        # glum's errors carry a small-sample factor that the classical ones do not.
+        errors = model.std_errors(x, y, robust=False) * np.sqrt((rows - columns - 1) / rows)
+        return np.r_[model.intercept_, model.coef_, errors]
 
     return timed(work, list)
 
