@@ -1,26 +1,33 @@
-"""Every input row, with its cells intact, plus new columns."""
+"""Tables that go out: every input row with new columns beside it, or the cleaned table."""
 
 import os
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Labels
+from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.progress import progress
 from unbend.passes.source import Names
-from unbend.tables.table import Table
-from unbend.tables.write import atomic_path
+from unbend.passes.threads import ordered_map
+from unbend.tables.formats.memory import is_from
+from unbend.tables.open import open_table
+from unbend.tables.table import ColumnReading, Table
+from unbend.tables.writers import check_table_output, write_table
 
 NewColumns = Mapping[str, NDArray[Any] | Labels]
+Compute = Callable[[Block], NewColumns]
 
 
 def extend(
     table: Table,
-    compute: Callable[[Block], NewColumns],
+    compute: Compute,
     names: Names = None,
     *,
     output: str | os.PathLike[str] | None = None,
@@ -29,34 +36,128 @@ def extend(
 ) -> Any:
     """Add the columns that `compute` makes from each block of the columns `names`.
 
-    With no `output`, returns the caller's kind of table (polars, for a file). Otherwise writes
-    that file, or CSV to standard output for "-". NaN is written as an empty cell. Text is an
-    array of strings or, faster, `Labels`. `compute` may run on any thread.
+    With no `output`, returns the caller's kind of table (polars, for a file or an array).
+    Otherwise writes that file, or CSV to standard output for "-". NaN is written as an empty cell.
+    Text is an array of strings or, faster, `Labels`. `compute` may run on any thread; for a Dask
+    dataframe it runs later, on the workers.
     """
-    parts = []
-    for load in table.source.partitions(names):
-        new = compute(load())
-        parts.append(
-            pl.DataFrame(
-                [
-                    pl.Series(k, [v.levels[c] if c >= 0 else None for c in v.codes], pl.String)
-                    if isinstance(v, Labels)
-                    else pl.Series(k, v, nan_to_null=True)
-                    for k, v in new.items()
-                ]
-            )
-        )
-    added = pl.concat(parts)
-    for name in added.columns:
-        if name in table.columns:
-            raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
     assert table.cells
-    whole = pl.concat(table.cells(True)).hstack(added)
-    if output is None:
-        return whole
-    if output == "-":
-        sys.stdout.write(whole.write_csv())
+    protect = [*table.paths, *protect]
+    typed = output is None or check_table_output(output, protect, table.source.rows).typed
+    parts = _computed(table, compute, names)
+    first = next(parts)
+    for name in first.columns:
+        if name in table.columns or name in table.titles.values():
+            raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
+    if output is not None:
+        frames = _beside(table.cells(typed), chain([first], parts))
+        write_table(output, _watched(frames, table), table.titles, protect)
         return None
-    with atomic_path(output, [*table.paths, *protect]) as draft:
-        whole.write_csv(draft)
+    native = table.native
+    if is_from("dask.dataframe", "DataFrame", native):
+        add = partial(_extend_partition, tuple(table.columns.values()), compute, names)
+        return native.map_partitions(add, meta=_attach(native._meta, first.clear()))
+    added = pl.concat([first, *parts], rechunk=False)
+    if (attached := _attach(native, added)) is not None:
+        return attached
+    whole = pl.concat(table.cells(True)).hstack(added)
+    return whole.lazy() if isinstance(native, pl.LazyFrame) else whole
+
+
+def write_cleaned(
+    table: Table, output: str | os.PathLike[str], compute: Compute | None = None
+) -> None:
+    """Write the values as they were read, with any columns that `compute` makes from them."""
+    check_table_output(output, table.paths, table.source.rows)
+    whole = _whole_columns(table)
+
+    def cleaned(block: Block) -> NewColumns:
+        own = {name: _shown(block, r, name in whole) for name, r in table.columns.items()}
+        return {**own, **(compute(block) if compute else {})}
+
+    write_table(output, _watched(_computed(table, cleaned, None), table), {}, table.paths)
+
+
+def _whole_columns(table: Table) -> frozenset[str]:
+    """The columns of whole numbers or whole days."""
+    names = [name for name, reading in table.columns.items() if reading.kind != "category"]
+
+    def whole(block: Block) -> frozenset[str]:
+        def is_whole(values: Floats) -> bool:
+            return not ((np.abs(values) > 2**53) | (values % 1 > 0)).any()
+
+        return frozenset(name for name in names if is_whole(block.numbers(name)))
+
+    return table.source.map_merge(whole, frozenset.intersection, names)
+
+
+def _shown(block: Block, reading: ColumnReading, whole: bool) -> Any:
+    if reading.kind == "category":
+        return block.labels(reading.name)
+    values = pl.Series(block.numbers(reading.name), nan_to_null=True)
+    if reading.kind == "number":
+        return values.cast(pl.Int64) if whole else values
+    if whole:
+        return values.cast(pl.Int32).cast(pl.Date)
+    return (values * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+
+
+def _computed(table: Table, compute: Compute, names: Names) -> Iterator[pl.DataFrame]:
+    def work(load: Callable[[], Block]) -> pl.DataFrame:
+        return pl.DataFrame([_series(name, new) for name, new in compute(load()).items()])
+
+    return ordered_map(work, table.source.partitions(names))
+
+
+def _series(name: str, values: NDArray[Any] | Labels | pl.Series) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if isinstance(values, Labels):
+        return pl.Series(name, [*values.levels, None], pl.String).gather(values.codes)
+    if values.dtype.kind in "OUT":
+        return pl.Series(name, values.tolist(), pl.String)
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _beside(
+    frames: Iterable[pl.DataFrame], added: Iterator[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """The two run over the same rows, but are cut in different places."""
+    waiting = next(added)
+    for frame in frames:
+        while len(waiting) < len(frame):
+            waiting = waiting.vstack(next(added))
+        yield frame.hstack(waiting.head(len(frame)))
+        waiting = waiting.slice(len(frame))
+
+
+def _watched(frames: Iterable[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
+    with progress(table.source.rows, "Writing") as advance:
+        for frame in frames:
+            yield frame
+            advance(len(frame))
+
+
+def _attach(native: Any, added: pl.DataFrame) -> Any:
+    """A new table of the caller's kind; None if it has to be built from its cells."""
+    if isinstance(native, pl.DataFrame):
+        return native.hstack(added)
+    if is_from("pandas", "DataFrame", native):
+        import pandas
+
+        new = pandas.DataFrame({cells.name: cells.to_numpy() for cells in added}, native.index)
+        return pandas.concat([native, new], axis=1)
+    if isinstance(native, Mapping):
+        return {**native, **{cells.name: cells.to_numpy() for cells in added}}
+    if is_from("pyarrow", "Table", native) or is_from("pyarrow", "RecordBatch", native):
+        for cells in added:
+            native = native.append_column(cells.name, cells.to_arrow())
+        return native
     return None
+
+
+def _extend_partition(
+    readings: Sequence[ColumnReading], compute: Compute, names: Names, frame: Any
+) -> Any:
+    with np.errstate(all="ignore"):
+        return extend(open_table(frame, {}, readings), compute, names)

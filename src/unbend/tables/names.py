@@ -1,7 +1,11 @@
 """Matching names and levels that differ only in case, spaces or how accents are encoded."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from unbend.tables.wording import listed, quoted
 
 
 def tidy(text: str) -> str:
@@ -17,6 +21,12 @@ def _folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def _as_number(text: str) -> str:
+    """A spreadsheet turns the code 007 into 7, and pandas turns 7 into 7.0."""
+    whole = re.fullmatch(r"0*([0-9]+)(\.0+)?", text.strip())
+    return whole[1] if whole else text
+
+
 def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
     """For each word that means exactly one of the choices, that choice's index.
 
@@ -30,7 +40,7 @@ def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
             found[word] = exact[word]
         else:
             rest.append(word)
-    for key in (_spaced, _folded):
+    for key in (_spaced, _folded, _as_number):
         if not rest:
             break
         only: dict[str, int | None] = {}
@@ -44,6 +54,25 @@ def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
 
 def match(word: str, choices: Iterable[str]) -> str | None:
     """The one choice that `word` means, if there is exactly one."""
-    listed = list(choices)
-    index = match_all([word], listed).get(word)
-    return None if index is None else listed[index]
+    known = list(choices)
+    index = match_all([word], known).get(word)
+    return None if index is None else known[index]
+
+
+def name_columns(titles: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]]:
+    """A distinct, tidy name for each heading, and a note on those that were repeated.
+
+    A column with no heading is named as R names it: V1 if it is the first.
+    """
+    tidied = [re.sub(r"\s*[\r\n]\s*", " ", tidy(title.lstrip("\ufeff"))) for title in titles]
+    taken, seen = set(tidied), Counter[str]()
+    names, renamed = {}, []
+    for position, (title, wanted) in enumerate(zip(titles, tidied, strict=True), 1):
+        name = base = wanted or f"V{position}"
+        while name in names or (name != wanted and name in taken):
+            seen[base] += 1
+            name = f"{base}_{seen[base] + 1}"
+        names[name] = title if wanted else ""
+        if wanted and name != wanted:
+            renamed.append(quoted(name))
+    return names, (f"Numbered the repeated column names: {listed(renamed)}.",) if renamed else ()

@@ -2,57 +2,93 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
-from unbend.passes.blocks import Block, Floats, Labels
-from unbend.passes.source import MemorySource
-from unbend.tables.names import match, tidy
+from unbend.passes.pieces import Workers
+from unbend.tables.account import Locator, write_notes
+from unbend.tables.cells.decide import Wishes
+from unbend.tables.formats.memory import is_from, open_dask, open_memory
+from unbend.tables.join import join_sheets, rename_sheet
+from unbend.tables.originals import original_cells
+from unbend.tables.reading import Outcome, Reader, read_pieces
 from unbend.tables.table import ColumnReading, Table
+from unbend.tables.wishes import check_options, gather_wishes, match_readings
+from unbend.tables.wording import quoted
 
 
 def open_table(data: Any, options: ReadOptions, readings: Sequence[ColumnReading] = ()) -> Table:
     """Read and clean `data`. Columns that `readings` names are read that way, under that name."""
-    paths: tuple[Path, ...] = ()
-    frame = data
-    if isinstance(data, str | os.PathLike):
-        paths = (Path(data),)
-        if not paths[0].is_file():
-            raise UnbendError(f"{data} does not exist.")
-        if paths[0].suffix == ".parquet":
-            frame = pl.read_parquet(data)
-        else:
-            frame = pl.read_csv(data, infer_schema_length=None, null_values="NA")
-    elif not isinstance(data, pl.DataFrame):
-        frame = pl.DataFrame(data)
-    known = {match(r.name, frame.columns): r for r in readings}
-    values: dict[str, Floats | Labels] = {}
-    columns = {}
-    for cells in frame:
-        guess = ColumnReading(
-            tidy(cells.name), "number" if cells.dtype.is_numeric() else "category"
-        )
-        reading = known.get(cells.name, guess)
-        columns[reading.name] = reading
-        if reading.kind == "number":
-            values[reading.name] = cells.cast(pl.Float64, strict=False).to_numpy()
-        else:
-            text = cells.cast(pl.String)
-            levels = text.drop_nulls().unique().sort()
-            codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int64).fill_null(-1)
-            values[reading.name] = Labels(codes.to_numpy(), tuple(levels))
+    check_options(options)
+    in_files, paths = isinstance(data, str | os.PathLike), []
+    on_dask = is_from("dask.dataframe", "DataFrame", data)
+    if in_files:
+        from unbend.tables.formats.files import find_files, open_files
+
+        paths = [] if data == "-" else find_files(data)
+        folder = Path(data).expanduser() if paths and os.path.isdir(data) else None  # noqa: PTH112
+        sheets = open_files(paths, options, [reading.name for reading in readings], folder)
+    else:
+        sheets = [open_dask(data) if on_dask else open_memory(data)]
+    sheet = join_sheets(sheets, os.fspath(data)) if len(sheets) > 1 else sheets[0]
+    sheet = rename_sheet(sheet, match_readings(sheet, readings))
+    wishes = gather_wishes(sheet, options, readings)
+
+    scheduler, cluster = options.get("scheduler"), None
+    if on_dask or (scheduler and sheet.portable):
+        from unbend.passes.cluster import Cluster
+
+        cluster = Cluster(scheduler)
+    elif scheduler:
+        local = "Worked on this machine: Dask's workers can read only UTF-8 text and Parquet files."
+        sheet = replace(sheet, notes=(*sheet.notes, local))
+
+    commas = wishes.decimal == "," or any(reading.decimal == "," for reading in readings)
+    reader = Reader(wishes, sheet.typed, sheet.doubt_points or commas)
+    outcome = read_pieces(sheet.pieces, list(sheet.titles), reader, cluster)
+    if not outcome.source.rows and not readings:
+        raise UnbendError(f"There are column names in {sheet.name}, but no rows.")
+    _check_kinds(outcome, wishes)
+
+    titles = {
+        name: title
+        for name, title in sheet.titles.items()
+        if title
+        or name in wishes.saved
+        or outcome.surveys[name].filled
+        or outcome.surveys[name].markers
+    }
+    locate = Locator(sheets, outcome.accounts)
     return Table(
-        name=paths[0].name if paths else "the table",
-        source=MemorySource(Block(values, np.arange(len(frame)))),
-        columns=columns,
-        notes=(),
-        locate=lambda at: f"line {at + 2}" if paths else f"row {at + 1}",
-        paths=paths,
-        cells=lambda typed: iter([frame]),
-        native=None if paths else data,
+        name=sheet.name,
+        source=outcome.source,
+        columns={name: outcome.readings[name] for name in titles},
+        notes=write_notes(sheet, titles, outcome, wishes, locate),
+        locate=locate,
+        paths=tuple(paths),
+        cells=partial(original_cells, sheet, list(titles), cluster or Workers()),
+        titles=titles,
+        native=None if in_files else data,
     )
+
+
+def _check_kinds(outcome: Outcome, wishes: Wishes) -> None:
+    """Refuse an --as, or a model's reading of dates, that the cells cannot settle."""
+    for name in (*wishes.kinds, *wishes.saved):
+        reading, survey = outcome.readings[name], outcome.surveys[name]
+        if reading.kind == "date" and survey.possible and not reading.date_order:
+            raise UnbendError(
+                f'In the dates of "{name}", either the day or the month could come first.'
+                " Give --date-order dmy or mdy."
+            )
+        found = [a.findings.get(name, {}).get("unreadable") for a in outcome.accounts]
+        strange = [sightings for sightings in found if sightings]
+        if name not in wishes.saved and strange and sum(s.count for s in strange) >= survey.filled:
+            raise UnbendError(
+                f'--as {name}={reading.kind}: no cell of "{name}" is a {reading.kind}; the first is'
+                f" {quoted(strange[0].first[0][1])}."
+            )

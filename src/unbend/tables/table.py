@@ -1,9 +1,9 @@
 """A table that has been read: its rows, how each column was read, and what was cleaned."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -31,6 +31,11 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     kind: Kind
     levels: tuple[str, ...] = ()  # In the order that the table declares, if it declares one.
+    decimal: Literal[".", ","] = "."  # Settles a cell such as 1,234.
+    unit: str = ""  # A cell in another unit is unreadable.
+    date_order: Literal["", "dmy", "mdy", "ymd"] = ""  # Settles a cell such as 01/02/2024.
+    missing: tuple[str, ...] = ()  # Codes that the user declared.
+    literal: tuple[str, ...] = ()  # Usual missing markers, such as NA, that are levels here.
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -50,6 +55,7 @@ class Table:
     paths: tuple[Path, ...] = ()  # The files read, which must never be written over.
     # The rows as they came, in order. Given True, columns of plain numerals are numbers.
     cells: Callable[[bool], Iterator[pl.DataFrame]] | None = None
+    titles: Mapping[str, str] = field(default_factory=dict)  # Of `cells`, as written; "" for none.
     native: Any = None  # The caller's own table, if it was given in memory.
 
     def find(self, name: str) -> str | None:

@@ -1,0 +1,143 @@
+"""Dates as people type them, as days since 1970 on the clock of the place where they were."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbend.passes.blocks import Floats, Ints
+from unbend.tables.cells.numerals import hours_of_day
+from unbend.tables.cells.shapes import Characters, whole_numbers
+
+ORDERS = ("dmy", "mdy", "ymd")
+Span = tuple[int, int]
+
+_LONGEST = 60
+_SPREADSHEET_EPOCH = 25569  # A spreadsheet's number for 1 January 1970.
+# English, German, French, Spanish, Portuguese, Italian and Dutch. Three letters or more will do.
+_MONTH_NAMES = (
+    "january januar janvier enero janeiro gennaio januari",
+    "february februar février febrero fevereiro febbraio februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maio maggio mei",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august août agosto augustus",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dezembro dicembre",
+)
+_MONTHS = {
+    name[:length]: month
+    for month, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+_TIME = (
+    r"(?:(?:T|,? +(?:at )?|:)(?P<hour>\d\d?)(?:[:.]?(?P<minute>\d\d)"
+    r"(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?:Z|(?-i:[A-Z]{3,4}))? ?(?:[-+]\d\d(?::?\d\d)?)?)?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+_NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
+_FORMS = [
+    re.compile(_WEEKDAY + form, re.IGNORECASE)
+    for form in (
+        r"(?P<y>\d{4})(?P<sign>[-/.])(?P<m>\d\d?)(?P=sign)(?P<d>\d\d?)" + _TIME,
+        r"(?P<a>\d\d?)(?P<sign>[-/.]) ?(?P<b>\d\d?)(?P=sign) ?(?P<c>\d{4})" + _TIME,
+        r"(?P<a>\d\d?)(?P<sign>[-/])(?P<b>\d\d?)(?P=sign)(?P<c>\d\d)" + _TIME,
+        r"(?P<a>\d\d)(?P<sign>\.)(?P<b>\d\d)\.(?P<c>\d\d)" + _TIME,  # Not the version 1.2.10.
+        rf"{_DAY}(?: de |[-/ ])?{_NAME}(?: de |, |[-/ ])?(?P<y>\d{{4}}|\d\d){_TIME}",
+        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ])(?P<y>\d{{4}}|\d\d){_TIME}",
+        rf"(?P<y>\d{{4}})[-/ ]{_NAME}(?:[-/ ](?P<d>\d\d?){_TIME})?",
+        rf"{_NAME},?[-/ ](?P<y>\d{{4}})",
+        r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)(?=T)" + _TIME,
+        r"(?P<y>\d{4})[-/M](?P<m>\d\d)",
+        r"(?P<m>\d\d?)/(?P<y>\d{4})",
+        r"(?P<y>\d{4})[- ]?Q(?P<quarter>\d)",
+        r"Q(?P<quarter>\d)[- ](?P<y>\d{4})",
+        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日" + _TIME,
+    )
+]
+_TWO_DIGITS = re.compile(r"[0-9]{2}")
+
+
+@dataclass(frozen=True)
+class DateForm:
+    """Where the parts of a date lie in every word of one shape."""
+
+    spans: dict[str, Span]  # Parts "a", "b" and "c" are day, month and year in an unknown order.
+    month: int  # If it is named.
+    half_day: str
+    dotted: bool
+
+    @property
+    def needs_order(self) -> bool:
+        return "a" in self.spans
+
+    def days(self, characters: Characters, order: str) -> Floats:
+        """NaN where there is no such date."""
+        spans = self.spans
+        if self.needs_order:
+            spans = spans | {part: spans[slot] for part, slot in zip(order, "abc", strict=True)}
+
+        def part(name: str, otherwise: int = 0) -> Ints:
+            if name in spans:
+                return whole_numbers(characters, spans[name])
+            return np.full(len(characters), otherwise)
+
+        def digits(name: str) -> int:
+            return spans[name][1] - spans[name][0] if name in spans else 0
+
+        year = part("y")
+        if digits("y") <= 2:
+            year = year + np.where(year < 69, 2000, 1900)  # As POSIX has it.
+        month = 3 * part("quarter") - 2 if "quarter" in spans else part("m", self.month)
+        hour, minute = hours_of_day(part("hour"), self.half_day), part("minute")
+        second = part("second") + part("fraction") / 10 ** digits("fraction")
+        days = civil_days(year, month, part("d", 1)) + (3600 * hour + 60 * minute + second) / 86400
+        return np.where((hour <= 24) & (minute < 60) & (second < 61), days, np.nan)
+
+
+def parse_date(word: str) -> DateForm | None:
+    if not 6 <= len(word) <= _LONGEST or not _TWO_DIGITS.search(word):
+        return None
+    for form in _FORMS:
+        if found := form.fullmatch(word):
+            parts = {name: text for name, text in found.groupdict().items() if text}
+            month = _MONTHS.get(parts.get("name", "").lower(), 0)
+            if month or "name" not in parts:
+                spans = {name: found.span(name) for name in parts}
+                return DateForm(spans, month, parts.get("half", ""), parts.get("sign") == ".")
+    return None
+
+
+def civil_days(year: Ints, month: Ints, day: Ints) -> Floats:
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+    real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    return np.where(real & (year >= 1000) & (year < 3000), first + day - 1, np.nan)
+
+
+def is_first_of_month(days: Floats) -> bool:
+    dates = np.floor(days).astype(np.int64).astype("datetime64[D]")
+    return bool((dates == dates.astype("datetime64[M]")).all())
+
+
+def days_from_numbers(numbers: Floats) -> Floats:
+    """For a column known to hold dates. Each way of writing one as a number has its own range."""
+    whole = np.where((np.abs(numbers) < 1e9) & (numbers == np.floor(numbers)), numbers, 0)
+    whole, one = whole.astype(np.int64), np.ones(len(numbers), np.int64)
+    ways = (
+        (1e3, 3e3, civil_days(whole, one, one)),
+        (3e3, 1e5, numbers - _SPREADSHEET_EPOCH),
+        (1e5, 3e5, civil_days(whole // 100, whole % 100, one)),
+        (1e7, 3e7, civil_days(whole // 10_000, whole // 100 % 100, whole % 100)),
+        (1e8, 1e10, numbers / 86_400),
+        (1e11, 1e13, numbers / 86_400_000),
+    )
+    fits = [(numbers >= low) & (numbers < high) for low, high, _ in ways]
+    return np.select(fits, [days for _, _, days in ways], np.nan)

@@ -1,0 +1,195 @@
+"""One reading for each column, from its survey and what the other columns show of the table."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from unbend.options import Kind
+from unbend.tables.cells.markers import is_level_marker
+from unbend.tables.cells.survey import FEW, Survey
+from unbend.tables.cells.units import is_currency, may_be_left_off
+from unbend.tables.table import ColumnReading
+
+POINT_CURRENCIES = ("$", "£", "₹", "¥")
+_STRAY_SHARE = 0.1
+_REGION_CODE = re.compile(r"(?!(NO|OK|YES)$)[A-Z]{2,5}")
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user's options and a saved model say, by the table's names."""
+
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    saved: Mapping[str, ColumnReading] = field(default_factory=dict)
+    decimal: str = ""
+    date_order: str = ""
+    semicolons: bool = False  # Between the cells: a hint that commas are decimal.
+
+
+def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnReading]:
+    kinds = {name: _kind(name, survey, wishes) for name, survey in surveys.items()}
+    numeric = {name: surveys[name] for name, kind in kinds.items() if kind == "number"}
+    proofs = {name: mark for name, survey in numeric.items() if (mark := proven_mark(survey))}
+    orders = {proven_order(survey) for survey in surveys.values()} - {""}
+    shared_order = orders.pop() if len(orders) == 1 else ""
+    # Where empty cells stand for missing numbers and NA never does, NA in a category is a word.
+    blanks_only = any(s.blanks and s.filled for s in numeric.values()) and not any(
+        "NA" in s.markers and s.filled for s in numeric.values()
+    )
+    readings = {}
+    for name, survey in surveys.items():
+        kind, saved = kinds[name], wishes.saved.get(name)
+        details: dict[str, Any] = {}
+        if kind == "date":
+            order = wishes.date_order or _date_order(survey, saved, shared_order)
+            if order or not survey.unordered or saved or name in wishes.kinds:
+                details["date_order"] = order if survey.unordered else ""
+            else:
+                kind = "category"
+        if kind == "number":
+            details["unit"] = _unit(survey, saved)
+            details["decimal"] = _decimal(name, survey, details["unit"], proofs, wishes)
+        elif kind == "category":
+            details["levels"] = saved.levels if saved else survey.levels
+            details["literal"] = saved.literal if saved else _literal(survey, blanks_only)
+        readings[name] = ColumnReading(name, kind, missing=wishes.missing.get(name, ()), **details)
+    return readings
+
+
+def _kind(name: str, survey: Survey, wishes: Wishes) -> Kind:
+    if name in wishes.saved:
+        return wishes.saved[name].kind
+    if kind := wishes.kinds.get(name) or survey.declared:
+        return kind
+    if not survey.filled:
+        return "number" if all(map(is_level_marker, survey.markers)) else "category"
+    if survey.codes == survey.filled and not survey.markers:
+        repeating = len(survey.numbers) <= min(FEW, survey.codes / 2)
+        return "category" if survey.padded or repeating else "number"
+    dates = survey.dates + survey.possible
+    if dates and _little(survey.filled - dates, dates, _STRAY_SHARE):
+        return "date"
+    return "number" if mostly_numbers(survey, main_unit(survey)[1]) else "category"
+
+
+def mostly_numbers(survey: Survey, numbers: int) -> bool:
+    """Whether what is not among `numbers` is stray text, rather than levels such as "3+"."""
+    strays = survey.filled - numbers
+    if not strays:
+        return True
+    if len(survey.numbers) <= min(FEW, numbers / 2):
+        return _little(strays, numbers, 0.01)
+    stock_phrases = strays == survey.texts < numbers and len(survey.words) <= 3  # As in "ask".
+    return _little(strays, numbers, _STRAY_SHARE) or (stock_phrases and len(survey.numbers) > FEW)
+
+
+def _little(strays: int, values: int, share: float) -> bool:
+    return strays <= max(values >= 3, share * (strays + values))
+
+
+def _unit(survey: Survey, saved: ColumnReading | None) -> str:
+    if saved is None:
+        return main_unit(survey)[0]
+    return saved.unit if any(survey.units) else ""  # Bare numbers are taken to be in the old unit.
+
+
+def main_unit(survey: Survey) -> tuple[str, int]:
+    """The column's unit, and how many of its numbers are in it."""
+    bare = survey.units[""]
+    named = [(count, unit) for unit, count in survey.units.items() if unit]
+    if not named:
+        return "", bare
+    count, unit = max(named)
+    if is_currency(unit) or (count >= bare and may_be_left_off(unit)):
+        return unit, count + bare
+    return (unit, count) if count >= bare else ("", bare)
+
+
+def proven_mark(survey: Survey) -> str:
+    """The decimal mark that the column's own cells show, if they show one."""
+    if not survey.marks:
+        return ""
+    points, commas = survey.marks["."], survey.marks[","]
+    return "," if commas > points else "." if points else ""
+
+
+def _decimal(
+    name: str, survey: Survey, unit: str, proofs: Mapping[str, str], wishes: Wishes
+) -> str:
+    if mark := wishes.decimal or proofs.get(name):
+        return mark
+    if saved := wishes.saved.get(name):
+        # New rows may come from a computer that is set up for another country.
+        changed = (
+            m for n, m in proofs.items() if n in wishes.saved and m != wishes.saved[n].decimal
+        )
+        return next(changed, saved.decimal)
+    if unit in POINT_CURRENCIES:
+        return "."
+    if proofs:
+        votes = Counter(proofs.values())
+        return "," if votes[","] >= votes["."] else "."
+    if is_currency(unit):  # Prices seldom have three decimals.
+        return "," if survey.marks["?."] else "."
+    return "," if wishes.semicolons and survey.marks["?,"] else "."
+
+
+def possible_orders(survey: Survey) -> list[str]:
+    """The orders that make the most cells dates. The year comes first only on good evidence."""
+    calendars = survey.calendars
+    most = max((calendar.valid for calendar in calendars.values()), default=0)
+    best = [order for order, calendar in calendars.items() if calendar.valid == most]
+    if "ymd" in best and len(best) > 1:
+        span = {order: calendars[order].last - calendars[order].first for order in best}
+        others = [order for order in best if order != "ymd"]
+        close = most > FEW and 3 * span["ymd"] < min(span[order] for order in others)
+        return ["ymd"] if close else others
+    return best
+
+
+def mixes_orders(survey: Survey) -> bool:
+    """Whether some dates can only be day first, and others only month first."""
+    valid = max((calendar.valid for calendar in survey.calendars.values()), default=0)
+    return survey.possible - valid > max(valid >= 3, valid / 1000)
+
+
+def proven_order(survey: Survey) -> str:
+    if not survey.unordered or mixes_orders(survey):
+        return ""
+    orders = possible_orders(survey)
+    return orders[0] if len(orders) == 1 else ""
+
+
+def _date_order(survey: Survey, saved: ColumnReading | None, shared: str) -> str:
+    if mixes_orders(survey):
+        return ""
+    orders = possible_orders(survey)
+    if saved and saved.date_order in survey.calendars:
+        most = survey.calendars[orders[0]].valid
+        if survey.calendars[saved.date_order].valid == most:
+            return saved.date_order
+    if len(orders) <= 1:
+        return orders[0] if orders else "dmy"  # With no real date, any order will do.
+    if shared in orders:
+        return shared
+    calendars = survey.calendars
+    monthly = [
+        o for o in orders if calendars[o].monthly and calendars[o].last - calendars[o].first > 366
+    ]
+    return monthly[0] if monthly else "dmy" if survey.dotted else ""
+
+
+def _literal(survey: Survey, blanks_only: bool) -> tuple[str, ...]:
+    """The usual missing markers that are levels of this column."""
+    literal = []
+    if "NA" in survey.markers:
+        codes = [word for word in survey.words if _REGION_CODE.fullmatch(word)]
+        regions = len(codes) > 0.8 * len(survey.words) and any(len(code) == 2 for code in codes)
+        if (regions and len(codes) >= 2) or blanks_only or survey.blanks:
+            literal.append("NA")
+    if "+" in survey.words:
+        literal += sorted(word for word in survey.markers if set(word) == {"-"})
+    return tuple(literal)

@@ -1,0 +1,38 @@
+"""The words that people and programs write for a missing value."""
+
+# Missing in any column, unless the table shows otherwise.
+_ANYWHERE = frozenset(
+    {
+        "na",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "nat",
+        "null",
+        "\\n",
+        "?",
+        "-",
+        "--",
+        "---",
+        ".",
+        "..",
+        "…",
+    }
+    | {"...", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+# Missing among numbers or dates, but ordinary levels of a category.
+_AMONG_VALUES = _ANYWHERE | frozenset(
+    {"none", "nil", "missing", "unknown", "not available", "n.a", "n.d.", "n/d", "nd", "*", ":"}
+    | {"$-", "$ -", "€ -", "- €", "£-", "£ -"}
+)
+
+
+def is_marker(word: str) -> bool:
+    """Whether `word` means missing in a column of numbers or dates."""
+    return word.lower() in _AMONG_VALUES
+
+
+def is_level_marker(word: str) -> bool:
+    """Whether `word` would ordinarily mean missing in a category. Sodium and Nan are not."""
+    return word.lower() in _ANYWHERE and word not in ("Na", "Nan", "Nat", "nat", "NAT")

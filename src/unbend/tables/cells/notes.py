@@ -1,0 +1,95 @@
+"""What reading did to a column, or could not settle, in sentences."""
+
+from collections.abc import Callable, Iterator
+
+from unbend.tables.cells.decide import (
+    POINT_CURRENCIES,
+    Wishes,
+    mixes_orders,
+    mostly_numbers,
+    proven_mark,
+    proven_order,
+)
+from unbend.tables.cells.findings import Findings, Sightings
+from unbend.tables.cells.survey import FEW, Survey
+from unbend.tables.cells.units import may_be_left_off
+from unbend.tables.table import ColumnReading
+from unbend.tables.wording import counted, listed, quoted
+
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+
+
+def describe_reading(reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
+    name = quoted(reading.name)
+    if reading.kind == "number":
+        yield from _numbers(name, reading, survey, wishes)
+    elif reading.kind == "date" and reading.date_order:
+        sure = wishes.date_order or proven_order(survey) or reading.name in wishes.saved
+        doubt = "" if sure else " The other order is possible; --date-order settles it."
+        yield f"{name}: read dates with the {_ORDERS[reading.date_order]}.{doubt}"
+    elif reading.kind == "category" and reading.name not in wishes.saved:
+        if "NA" in reading.literal and "NA" not in reading.missing:
+            yield f'{name}: kept "NA" as a level; --missing NA makes it missing.'
+        if reading.name not in wishes.kinds:
+            yield from _left_as_text(name, survey)
+
+
+def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
+    marks, styles = survey.marks, []
+    if reading.unit and survey.units[reading.unit]:
+        clock = reading.unit.startswith("h:mm")
+        styles.append("times as hours" if clock else f"numbers in {reading.unit}")
+    elif (saved := wishes.saved.get(reading.name)) and not may_be_left_off(saved.unit):
+        styles.append(f"a number like 12 as 12{saved.unit}, the unit in training")
+    if marks[","] and marks["."]:
+        styles.append("both points and commas as decimal marks")
+    elif marks[","]:
+        styles.append("decimal commas")
+    if styles:
+        yield f"{name}: read {listed(styles)}."
+    settled = wishes.decimal or proven_mark(survey) or reading.unit in POINT_CURRENCIES
+    if (marks["?,"] or marks["?."]) and not settled:
+        mark = "," if marks["?,"] else "."
+        value = "1.234" if mark == reading.decimal else "1234"
+        other = "comma" if reading.decimal == "." else "point"
+        yield f"{name}: read a cell like 1{mark}234 as {value}; if not so, give --decimal {other}."
+
+
+def _left_as_text(name: str, survey: Survey) -> Iterator[str]:
+    numbers = survey.units.total()
+    if 2 * survey.possible > survey.filled:
+        cause = "some are day first, some month first" if mixes_orders(survey) else None
+        yield (
+            f"{name}: left dates as text, because {cause or 'either day or month could come first'}."
+            " --date-order dmy or mdy settles it."
+        )
+    elif 2 * numbers > survey.filled and len(survey.numbers) > min(FEW, numbers / 2):
+        units = [unit or "none" for unit, count in survey.units.most_common(4) if count]
+        if len(units) > 1 and mostly_numbers(survey, numbers):
+            yield f"{name}: left as text, because it mixes units ({', '.join(units)}). Use one."
+        elif survey.words:
+            yield (
+                f"{name}: left as text, because of cells such as {quoted(min(survey.words))}."
+                f" --as {name}=number makes those missing."
+            )
+
+
+def describe_findings(
+    reading: ColumnReading, findings: Findings, locate: Callable[[int], str]
+) -> Iterator[str]:
+    def shown(sightings: Sightings) -> str:
+        places: dict[str, list[str]] = {}
+        for position, text in sightings.first:
+            places.setdefault(text, []).append(locate(position))
+        rest = sightings.count - len(sightings.first)
+        cells = "; ".join(f"{quoted(text)} on {', '.join(at)}" for text, at in places.items())
+        return f"{cells} and {rest:,} more" if rest else cells
+
+    name = quoted(reading.name)
+    if found := findings.get("marker"):
+        yield f"{name}: {counted(found.count, 'cell')} marked as missing: {shown(found)}."
+    if found := findings.get("unreadable"):
+        wanted = f"{reading.kind} in {reading.unit}" if reading.unit else reading.kind
+        yield f"{name}: {counted(found.count, 'cell')} with no {wanted}, read as missing: {shown(found)}."
+    if found := findings.get("total"):
+        yield f"{name}: kept {counted(found.count, 'row')} that may be totals: {shown(found)}."

@@ -1,0 +1,224 @@
+"""A column of text: plain numerals are cast at once, and only the other cells are looked at."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from unbend.passes.blocks import Floats, Ints, Labels, Mask
+from unbend.tables.cells.dates import (
+    ORDERS,
+    DateForm,
+    days_from_numbers,
+    is_first_of_month,
+    parse_date,
+)
+from unbend.tables.cells.findings import Findings, sight
+from unbend.tables.cells.markers import is_level_marker, is_marker
+from unbend.tables.cells.numerals import Clock, Numeral, parse_numeral
+from unbend.tables.cells.shapes import Shapes, has_digit, number_words
+from unbend.tables.cells.survey import MOST_KEPT, Calendar, Survey
+from unbend.tables.cells.units import is_currency, may_be_left_off
+from unbend.tables.names import tidy
+from unbend.tables.table import UNREADABLE, ColumnReading
+
+TOTAL = re.compile(
+    r"(?i)((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totaa?le?|totalt|suma"
+    r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
+)
+_SHORT = 2000  # Up to here, Python's dict is quicker than two calls to polars.
+_MAY_BE_GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def encode(cells: pl.Series) -> tuple[Ints, list[str]]:
+    """Each cell's index among the distinct tidied words. An empty cell is the word ""."""
+    if cells.has_nulls():
+        cells = cells.fill_null("")
+    if len(cells) <= _SHORT:
+        codes, words = number_words(cells.to_list())
+    else:
+        distinct = cells.unique(maintain_order=True)
+        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
+        words = distinct.to_list()
+    tidied = list(map(tidy, words))
+    if tidied == words:
+        return codes, words
+    merged, words = number_words(tidied)
+    return merged[codes], words
+
+
+def sample_numbers(values: Floats) -> set[float]:
+    return {value for value in values[:: len(values) // 50 + 1].tolist() if value == value}
+
+
+def declared_missing(values: Floats, codes: Sequence[str]) -> Mask:
+    """Where a number equals a declared code, however either is written."""
+    numbers = pl.Series([code.replace(",", ".") for code in codes]).cast(pl.Float64, strict=False)
+    return np.isin(values, numbers.drop_nulls().to_numpy())
+
+
+class TextColumn:
+    """With `doubt_points`, 1.234 is no plain numeral: the table may group digits with points."""
+
+    def __init__(
+        self, cells: pl.Series, missing: Sequence[str], *, doubt_points: bool, typed: bool
+    ) -> None:
+        self._cells, self._missing, self._typed = cells, missing, typed
+        numbers = cells.cast(pl.Float64, strict=False)
+        self._points = 0
+        if numbers.null_count() == len(cells):
+            self._numbers, odd = np.full(len(cells), np.nan), np.ones(len(cells), bool)
+        else:
+            self._numbers = numbers.to_numpy()
+            odd = ~np.isfinite(self._numbers)
+            if doubt_points:
+                odd |= cells.str.contains(_MAY_BE_GROUPED).fill_null(False).to_numpy()
+                pointed = cells.str.contains(".", literal=True).fill_null(False).to_numpy()
+                self._points = int((pointed & ~odd).sum())
+        self._odd, self._plain = odd, len(cells) - int(np.count_nonzero(odd))
+        self._codes, self._words = encode(cells.filter(odd) if self._plain else cells)
+        self._absent = [
+            at for at, word in enumerate(self._words) if is_marker(word) or word in missing
+        ]
+        self._blank = self._words.index("") if "" in self._words else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every reading as numbers gives the same values."""
+        return not any(self._words)
+
+    @cached_property
+    def _shapes(self) -> Shapes:
+        words = list(self._words)
+        for at in self._absent:
+            words[at] = ""
+        return Shapes(words)
+
+    @cached_property
+    def _forms(self) -> dict[int, Numeral | Clock | DateForm]:
+        """The shapes that are numbers or dates."""
+        if not has_digit("".join(self._words)):
+            return {}
+        forms = (parse_date(word) or parse_numeral(word) for word in self._shapes.examples)
+        return {shape: form for shape, form in enumerate(forms) if form}
+
+    def survey(self) -> Survey:
+        survey = Survey()
+        counts = np.bincount(self._codes, minlength=len(self._words))
+        other = np.ones(len(counts), bool)
+        for at in self._absent:
+            survey.markers[self._words[at]], other[at] = int(counts[at]), False
+        if self._blank is not None:
+            survey.blanks, other[self._blank] = int(counts[self._blank]), False
+        if self._plain:
+            survey.units[""], survey.marks["."] = self._plain, self._points
+            survey.numbers = sample_numbers(self._numbers[~self._odd])
+            if self._typed:
+                survey.codes = int(self._cells.str.contains(r"^[0-9]+$").sum())
+                survey.padded = self._cells.str.contains(r"^0[0-9]").any()
+        for shape, form in self._forms.items():
+            members = self._shapes.members(shape)
+            other[members], count = False, int(counts[members].sum())
+            if isinstance(form, DateForm):
+                self._survey_dates(survey, shape, form, counts[members])
+                continue
+            survey.units[form.unit] += count
+            survey.marks[form.evidence] += count
+            if len(survey.numbers) < MOST_KEPT:
+                survey.numbers.update(self._words[at] for at in members[:MOST_KEPT].tolist())
+        survey.texts += int(counts[other].sum())
+        survey.words = {self._words[at] for at in np.flatnonzero(other)[:MOST_KEPT].tolist()}
+        return survey
+
+    def _survey_dates(self, survey: Survey, shape: int, form: DateForm, counts: Ints) -> None:
+        characters = self._shapes.characters(shape)
+        if not form.needs_order:
+            real = int(counts[~np.isnan(form.days(characters, ""))].sum())
+            survey.dates += real
+            survey.texts += int(counts.sum()) - real
+            return
+        survey.unordered += int(counts.sum())
+        survey.dotted |= form.dotted
+        possible = np.zeros(len(counts), bool)
+        for order in ORDERS:
+            days = form.days(characters, order)
+            if (valid := ~np.isnan(days)).any():
+                days, count = days[valid], int(counts[valid].sum())
+                calendar = Calendar(count, days.min(), days.max(), is_first_of_month(days))
+                survey.add_calendar(order, calendar)
+                possible |= valid
+        survey.possible += int(counts[possible].sum())
+
+    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+        if reading.kind == "category":
+            return self._labels(reading)
+        dated = reading.kind == "date"
+        values = days_from_numbers(self._numbers) if dated else self._numbers.copy()
+        of_word = np.full(len(self._words), np.nan)
+        for shape, form in self._forms.items():
+            if isinstance(form, DateForm) == dated:
+                of_word[self._shapes.members(shape)] = self._values(shape, form, reading)
+        if not dated and not self._forms:
+            of_word[:] = [_TRUTH.get(word.lower(), np.nan) for word in self._words]
+        if not may_be_left_off(reading.unit):
+            values[values != 0] = np.nan
+        values[self._odd] = of_word[self._codes]
+
+        marked, blank = np.zeros(len(values), bool), np.zeros(len(values), bool)
+        marked[self._odd] = np.isin(self._codes, self._absent)
+        blank[self._odd] = self._codes == self._blank
+        if self._missing:
+            marked |= declared_missing(self._numbers if dated else values, self._missing)
+        strange = ~(np.isfinite(values) | marked | blank)
+        values[marked], values[strange] = np.nan, UNREADABLE
+        return values, sight("marker", marked, self._text) | sight(
+            "unreadable", strange, self._text
+        )
+
+    def _values(
+        self, shape: int, form: Numeral | Clock | DateForm, reading: ColumnReading
+    ) -> Floats | float:
+        characters = self._shapes.characters(shape)
+        if isinstance(form, DateForm):
+            if form.needs_order and not reading.date_order:
+                return np.nan
+            return form.days(characters, reading.date_order)
+        return form.values(characters, reading.decimal) if _suits(form.unit, reading) else np.nan
+
+    def _labels(self, reading: ColumnReading) -> tuple[Labels, Findings]:
+        codes, words = encode(self._cells) if self._plain else (self._codes, self._words)
+        marked = [
+            at
+            for at, word in enumerate(words)
+            if word in self._missing or (is_level_marker(word) and word not in reading.literal)
+        ]
+        findings = sight("marker", np.isin(codes, marked), self._text) if marked else {}
+        if totals := [at for at, word in enumerate(words) if TOTAL.fullmatch(word)]:
+            findings |= sight("total", np.isin(codes, totals), self._text)
+        return without_levels(codes, words, marked), findings
+
+    def _text(self, row: int) -> str:
+        return tidy(self._cells[row])
+
+
+def without_levels(codes: Ints, words: list[str], unwanted: list[int]) -> Labels:
+    """Labels in which the empty word, and those at `unwanted`, are missing."""
+    if "" in words:
+        unwanted = [*unwanted, words.index("")]
+    if not unwanted:
+        return Labels(codes, tuple(words))
+    kept = np.ones(len(words), bool)
+    kept[unwanted] = False
+    levels = tuple(word for word, keep in zip(words, kept.tolist(), strict=True) if keep)
+    return Labels(np.where(kept, np.cumsum(kept) - 1, -1)[codes], levels)
+
+
+def _suits(unit: str, reading: ColumnReading) -> bool:
+    if unit == reading.unit or (not unit and may_be_left_off(reading.unit)):
+        return True
+    if unit.startswith("h:mm") and reading.unit.startswith("h:mm"):
+        return True
+    return not reading.unit and is_currency(unit)

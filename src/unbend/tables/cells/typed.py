@@ -1,0 +1,142 @@
+"""Columns that arrive with a type: numbers, dates, truth values and declared categories."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from unbend.passes.blocks import Floats, Labels
+from unbend.tables.cells.dates import days_from_numbers
+from unbend.tables.cells.findings import Findings, sight
+from unbend.tables.cells.survey import Survey
+from unbend.tables.cells.text import (
+    TextColumn,
+    declared_missing,
+    encode,
+    sample_numbers,
+    without_levels,
+)
+from unbend.tables.names import tidy
+from unbend.tables.sheet import Cells
+from unbend.tables.table import UNREADABLE, ColumnReading
+
+_MICROSECONDS_A_DAY = 86_400e6
+
+
+class NumberColumn:
+    is_plain = True
+
+    def __init__(self, cells: Cells, missing: Sequence[str], *, finite: bool = False) -> None:
+        self._cells, self._missing, self._finite = cells, missing, finite
+        self._values = as_floats(cells)
+
+    def survey(self) -> Survey:
+        survey = Survey(numbers=sample_numbers(self._values))
+        survey.blanks = self._cells.null_count() if isinstance(self._cells, pl.Series) else 0
+        survey.units[""] = len(self._values) - survey.blanks
+        return survey
+
+    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+        values, findings = self._values, Findings()
+        marked = declared_missing(values, self._missing) if self._missing else None
+        if marked is not None and marked.any():
+            values, findings = np.where(marked, np.nan, values), sight("marker", marked, self._text)
+        if reading.kind == "category":
+            return self._labels(values), findings
+        if reading.kind == "date":
+            days = days_from_numbers(values)
+            values = np.where(np.isnan(days) & ~np.isnan(values), np.inf, days)
+        elif self._finite:
+            return values, findings
+        if (strange := np.isinf(values)).any():
+            values = np.where(strange, UNREADABLE, values)
+            findings |= sight("unreadable", strange, self._text)
+        return values, findings
+
+    def _labels(self, values: Floats) -> Labels:
+        cells = pl.Series(self._cells)
+        text = cells.cast(pl.String)  # From the cells: a float cannot hold every long integer.
+        if not cells.dtype.is_integer():
+            text = text.str.strip_suffix(".0")
+        return without_levels(*encode(text.set(pl.Series(np.isnan(values)), "")), [])
+
+    def _text(self, row: int) -> str:
+        return f"{self._values[row]:.15g}"
+
+
+class DateColumn:
+    is_plain = False
+
+    def __init__(self, cells: pl.Series) -> None:
+        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+            cells = cells.dt.replace_time_zone(None)
+        self._cells = cells
+
+    def survey(self) -> Survey:
+        return Survey(declared="date", dates=self._cells.count())
+
+    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+        if reading.kind == "category":
+            text = self._cells.cast(pl.String).str.replace(r"( 00:00:00)?(\.0+)?$", "")
+            return without_levels(*encode(text), []), {}
+        # Whole days and their rest apart, to give the same bits as a date read from text.
+        ticks = self._cells.cast(pl.Datetime("us")).to_physical()
+        day = int(_MICROSECONDS_A_DAY)
+        return as_floats(ticks // day) + as_floats(ticks % day) / 1e6 / 86400, {}
+
+
+class CategoryColumn:
+    """Its levels are the owner's own, so none is taken for a number or a missing marker."""
+
+    is_plain = False
+
+    def __init__(self, cells: pl.Series, missing: Sequence[str]) -> None:
+        self._missing = missing
+        self._levels = tuple(cells.dtype.categories) if isinstance(cells.dtype, pl.Enum) else ()
+        self._text = cells.cast(pl.String)
+        if cells.dtype == pl.Boolean:
+            self._text = self._text.str.to_uppercase()  # As R names them.
+        self._codes, self._words = encode(self._text)
+
+    def survey(self) -> Survey:
+        return Survey("category", tuple(map(tidy, self._levels)))
+
+    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+        if reading.kind != "category":
+            column = TextColumn(self._text, self._missing, doubt_points=False, typed=True)
+            return column.convert(reading)
+        marked = [at for at, word in enumerate(self._words) if word in self._missing]
+        found = sight("marker", np.isin(self._codes, marked), self._text.item) if marked else {}
+        return without_levels(self._codes, self._words, marked), found
+
+
+Column = NumberColumn | DateColumn | CategoryColumn | TextColumn
+
+
+def as_floats(cells: Cells) -> Floats:
+    """A view, where the cells are float64 already."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    return (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
+
+
+def open_column(
+    cells: Cells, missing: Sequence[str], *, doubt_points: bool, typed: bool, finite: bool
+) -> Column:
+    """`finite` says that the caller has looked for infinities, and found none."""
+    if isinstance(cells, np.ndarray) or cells.dtype.is_numeric():
+        return NumberColumn(cells, missing, finite=finite)
+    kind = cells.dtype
+    if kind in (pl.String, pl.Null):
+        cells = cells if kind == pl.String else cells.cast(pl.String)
+        return TextColumn(cells, missing, doubt_points=doubt_points, typed=typed)
+    if kind in (pl.Date, pl.Datetime):
+        return DateColumn(cells)
+    if kind in (pl.Boolean, pl.Categorical, pl.Enum):
+        return CategoryColumn(cells, missing)
+    if kind in (pl.Time, pl.Duration):  # In hours, like 7:30 typed as text.
+        span = cells.cast(pl.Duration("ns")) if kind == pl.Time else cells
+        return NumberColumn(span.dt.total_microseconds() / 3600e6, missing)
+    # Lists, bytes and objects hold no one value.
+    words = np.where(cells.is_null().to_numpy(), "", f"[{kind.base_type()}]")
+    return CategoryColumn(pl.Series(words, dtype=pl.String), missing)

@@ -1,0 +1,122 @@
+"""CSV and its relatives: the first lines give the layout, which then holds for every piece."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import islice, pairwise
+from pathlib import Path
+
+from unbend.errors import UnbendError
+from unbend.options import ReadOptions
+from unbend.tables.formats.dialect import find_dialect
+from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
+from unbend.tables.formats.lines import Layout, Lines, decode
+from unbend.tables.formats.spans import Span
+from unbend.tables.formats.values import plain_number, value_kind
+from unbend.tables.names import name_columns
+from unbend.tables.sheet import Sheet
+
+_HEAD_BYTES = 2**17
+_LEAST_HEAD_LINES = 20
+_DECIMAL_COMMA = re.compile(r"-?[0-9.]+,([0-9]{1,2}|[0-9]{4,})")
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+
+
+def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collection[str]) -> Sheet:
+    content = spans[0].content
+    lines = _first_lines(spans[0], options.get("header") or 0)
+    text = "".join(lines).replace("\0", "")
+    if re.match(r"\s*<(!doctype|html|\?xml|table)", text, re.IGNORECASE):
+        raise UnbendError(
+            f"{content.name} is a web page or XML, not a table. Download the raw file, or save it"
+            " as CSV."
+        )
+    if text.startswith("version https://git-lfs"):
+        raise UnbendError(f"{content.name} only points to its data. Fetch that with git lfs pull.")
+    csv_named = content.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    dialect = find_dialect(text, options.get("separator"), csv_named=csv_named)
+    cells, starts = dialect.split(text, partial=True)
+    rows = [[cell.strip() for cell in row] for row in cells]
+    if not rows and text.strip():
+        raise UnbendError(f"{content.name} begins with a quote that is never closed. Close it.")
+    if rows and rows[0] and re.fullmatch("sep=.?", rows[0][0]):
+        rows[0] = []
+    head = Head(content.name, rows, [start + 1 for start in starts], "line")
+    header = find_header(head, options.get("header"), known)
+    body = [row for row in rows[header.start :] if any(row)]
+    start = starts[header.start] if header.start < len(starts) else _after(lines, starts)
+    titles, notes = list(header.titles), list(header.notes)
+
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(titles)
+    if dialect.separator == " " and len(titles) == width + 1 and titles[0] == "#":
+        del titles[0]
+    if titles and _has_row_names(body, len(titles), "".join(lines[start : start + 1])):
+        titles.insert(0, "")
+        notes.append("The header is one name short, so the first column holds row names.")
+    names, renamed = name_columns(titles or [""] * width)
+    plain = [
+        name
+        for at, name in enumerate(names)
+        if all(
+            at >= len(row) or not row[at] or plain_number(row[at]) is not None for row in body[:30]
+        )
+    ]
+    layout = Layout(dialect, names, max(width - len(names), 0), frozenset(plain))
+    first = spans[0].after("".join(lines[:start]).encode())
+    return Sheet(
+        content.name,
+        names,
+        [Lines(span, layout, span is first) for span in (first, *spans[1:])],
+        (*notes, *renamed),
+        place="line",
+        typed=False,
+        semicolons=dialect.separator == ";",
+        doubt_points=_doubts_points(body[:30], dialect.separator),
+        portable=isinstance(content.holder, Path),
+    )
+
+
+def _first_lines(span: Span, header_line: int) -> list[str]:
+    size = _HEAD_BYTES
+    while True:
+        data = span.content.read(span.start, min(size, span.size))
+        if size >= span.size:
+            break
+        if data.count(b"\n") > _LEAST_HEAD_LINES + header_line:
+            data = data[: data.rfind(b"\n") + 1]
+            break
+        size *= 4
+    return list(islice(io.StringIO(decode(data, span), newline=""), HEAD_ROWS + header_line))
+
+
+def _after(lines: Sequence[str], starts: Sequence[int]) -> int:
+    """The line after the last whole row, when the head ends with the header."""
+    quotes = 0
+    for number in range(starts[-1], len(lines)):
+        quotes += lines[number].count('"')
+        if quotes % 2 == 0:
+            return number + 1
+    return len(lines)
+
+
+def _has_row_names(body: Sequence[Sequence[str]], named: int, first_line: str) -> bool:
+    """As R writes a table. Otherwise the extra field is a fault, such as an unquoted comma."""
+    longer = [row for row in body if len(row) == named + 1]
+    if len(longer) < 0.9 * len(body) or not any(row[-1] for row in longer):
+        return False
+    labels = [row[0] for row in longer]
+    if len(set(labels)) < len(labels):
+        return False
+    counting = all(map(str.isdecimal, labels)) and len(labels) > 2 and int(labels[0]) <= 1
+    if counting and all(int(a) < int(b) for a, b in pairwise(labels)):
+        return True
+    words = not any(map(value_kind, labels)) and len(labels) > 2
+    return first_line.startswith('"') or (words and "," not in first_line)
+
+
+def _doubts_points(rows: Sequence[Sequence[str]], separator: str) -> bool:
+    cells = [cell for row in rows for cell in row[:200]]
+    pointed = [cell for cell in cells if "." in cell and plain_number(cell) is not None]
+    grouped = separator == ";" and bool(pointed) and all(map(_GROUPED.fullmatch, pointed))
+    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells))

@@ -1,0 +1,141 @@
+"""How a text file's lines split into cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.tables.formats.values import value_kind
+
+_SEPARATORS = "\t;|, "  # In a tie, the first: the later ones also turn up inside cells.
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
+_NOWHERE = "\x1f"  # The separator of a file with one column.
+_END = "\x1e"
+_SAMPLE_ROWS = 8
+
+
+class BadLineError(Exception):
+    def __init__(self, line: int, fault: str) -> None:
+        self.line, self.fault = line, fault
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # A space stands for any run of spaces and tabs.
+    starts: tuple[int, ...] = ()  # Where each field starts, if they are aligned.
+
+    def split(self, text: str, *, partial: bool = False) -> tuple[list[list[str]], list[int]]:
+        """The rows, and each one's first line from 0. A `partial` text may end anywhere."""
+        if self.starts:
+            return self._slice(text, partial)
+        if self.separator == " ":
+            text = re.sub(r"(?m) +(?=\r?$)", "", text.replace("\t", " "))
+        ending = "" if text.endswith(("\n", "\r")) or not text else "\n"
+        lines = io.StringIO(text + ending + _END, newline="")
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        rows, starts = [], [0]
+        try:
+            for row in reader:
+                rows.append(row)
+                starts.append(reader.line_num)
+        except csv.Error:  # A cell of over 131,072 characters.
+            rows.append([])
+            starts.append(0)
+        if rows.pop() != [_END] and not partial:
+            raise BadLineError(
+                starts[-2],
+                "opens a quote that is never closed, or has a cell of over 131,072 characters."
+                " If the file is not truncated, close the quote",
+            )
+        return rows, starts[:-2]
+
+    def _slice(self, text: str, partial: bool) -> tuple[list[list[str]], list[int]]:
+        lines = [line.rstrip("\r\n").expandtabs() for line in io.StringIO(text, newline="")]
+        bounds = list(zip(self.starts, (*self.starts[1:], None), strict=True))
+        rows = []
+        for number, line in enumerate(lines):
+            if not any(line[start - 1 : start].strip() for start in self.starts[1:]):
+                rows.append([line[start:end].strip() for start, end in bounds])
+            elif partial:
+                rows.append([line])
+            else:
+                raise BadLineError(
+                    number, "is not aligned with the rows above. Save the file as CSV"
+                )
+        return rows, list(range(len(rows)))
+
+
+def find_dialect(head: str, separator: str | None, *, csv_named: bool) -> Dialect:
+    lines = [line for line in re.split(r"\r\n|\r|\n", head) if line.strip()]
+    lines = [line for line in lines if not line.startswith(("# ", "```"))] or lines
+    if separator is not None:
+        separator = _NAMED.get(separator, separator)
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise UnbendError(f'--separator is "{separator}"; use one character, tab or space.')
+    elif lines and (declared := re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*', lines[0])):
+        separator = declared[1]
+    else:
+        separator = _likeliest(lines, csv_named)
+    dialect = Dialect(separator)
+    return _aligned(head, dialect) if separator == " " else dialect
+
+
+def _likeliest(lines: Sequence[str], csv_named: bool) -> str:
+    text = "\n".join(lines)
+    scores = {sign: _score(text, sign) for sign in _SEPARATORS if sign in text}
+    best = max(scores, key=scores.__getitem__, default=_NOWHERE)
+    if not scores.get(best):
+        return _NOWHERE
+    unsplit = best not in lines[0].strip() and not lines[-1].startswith('"')
+    if unsplit or (best == " " and csv_named):
+        # One column of numbers such as 1,5 or 12 kg is not two.
+        kinds = {value_kind(line) for line in lines[1:][-_SAMPLE_ROWS:]}
+        titled = any(best in line and value_kind(line) is None for line in lines[1:])
+        if len(kinds) == 1 and None not in kinds and not titled:
+            return _NOWHERE
+        if best == " " and csv_named and (unsplit or scores[best] < 1.2):
+            return _NOWHERE
+    return best
+
+
+def _score(text: str, separator: str) -> float:
+    """Up to 1 for rows of one width, and up to 1 for the share of their text that is values."""
+    rows, _ = Dialect(separator).split(text, partial=True)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    later = rows[len(rows) // 2 :]
+    if 2 * sum(len(row) > 1 for row in later) < len(later) or not widths:
+        return 0
+    cells = [cell for row in later[-_SAMPLE_ROWS:] for cell in row[:50]]
+    values = sum(len(cell) for cell in cells if value_kind(cell)) / max(sum(map(len, cells)), 1)
+    regular = (widths.total() + max(widths.values())) / (2 * len(rows))
+    if separator != " ":
+        return round(regular + values, 2)
+    # Spaces also part words, and the numbers that they cut out of a sentence mean nothing.
+    return regular + values - 0.1 if values or regular == 1 else 0
+
+
+def _aligned(head: str, tokens: Dialect) -> Dialect:
+    """Fixed places, where cells hold spaces or are empty so that runs of spaces will not do."""
+    lines = head.expandtabs().splitlines()
+    blank = [at for at, line in enumerate(lines[: min(10, len(lines) // 2)]) if not line.strip()]
+    lines = [line.rstrip() for line in lines[blank[-1] if blank else 0 :] if line.strip()]
+    lines = [line for line in lines if not line.startswith(("#", "```"))]
+    text = "\n".join(lines)
+    widths = set(map(len, tokens.split(text, partial=True)[0]))
+    if len(widths) <= 1 or "  " not in text or '"' in text:
+        return tokens
+    marks = np.array(lines).view(np.uint32).reshape(len(lines), -1) > ord(" ")
+    edges = np.flatnonzero(np.diff(marks.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
+    starts = [0]
+    for (_, gap), (start, end) in pairwise(edges.tolist()):
+        field = marks[:, start:end].any(axis=1)
+        # A space within a name, or within a column's cells, parts nothing.
+        if field[0] and field[1:].any() and marks[1:, starts[-1] : gap].any():
+            starts.append(gap + 1)
+    return Dialect(" ", tuple(starts)) if len(starts) > 1 else tokens

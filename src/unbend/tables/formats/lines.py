@@ -1,0 +1,140 @@
+"""A run of a text file's lines. Polars reads regular ones; Python's csv module reads the rest."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Ints
+from unbend.tables.formats.dialect import BadLineError, Dialect
+from unbend.tables.formats.spans import Span, as_array
+from unbend.tables.formats.trim import trim
+from unbend.tables.sheet import Piece, Rows
+
+# The cells, each row's line, and the lines that have too few fields.
+Parsed = tuple[pl.DataFrame, range | Ints, list[int]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    titles: dict[str, str]
+    spare: int  # Empty fields that most rows have after the last column.
+    plain: frozenset[str]  # Columns that begin with plain numerals, and are tried as such.
+
+
+@dataclass(frozen=True)
+class Lines(Piece):
+    span: Span
+    layout: Layout
+    is_first: bool
+
+    def read(self, as_text: Collection[str]) -> Rows:
+        data = self.span.read()
+        if b"\0" in data:  # Fixed-width exports pad with it.
+            data = data.replace(b"\0", b"")
+        frame, lines, short = self._regular(data, as_text) or self._irregular(data)
+        rows, short = trim(
+            frame,
+            lines,
+            self.layout.titles,
+            short=short,
+            first=self.is_first,
+            last=self.span.is_last,
+        )
+        if short and frame.width > 1:
+            self._judge_short(short, cut=not data.endswith((b"\n", b"\r")) and short == [lines[-1]])
+            rows.remarks["Read the absent cells as missing in {} with too few fields"] = short
+        return rows
+
+    def _regular(self, data: bytes, as_text: Collection[str]) -> Parsed | None:
+        """None unless each line is one row, of no more fields than the header has."""
+        layout, separator = self.layout, self.layout.dialect.separator
+        if not data or layout.dialect.starts or _needs_care(data, separator):
+            return None
+        spare = [f"\n{number}" for number in range(layout.spare)]  # No column has such a name.
+        height = self.span.breaks + (not data.endswith(b"\n"))
+        numeric = layout.plain.difference(as_text)
+        for floats in (numeric, frozenset()) if numeric else (numeric,):
+            schema = {n: pl.Float64 if n in floats else pl.String for n in (*layout.titles, *spare)}
+            try:
+                frame = pl.read_csv(data, has_header=False, separator=separator, schema=schema)
+            except pl.exceptions.PolarsError:
+                continue
+            if len(frame) != height or any(frame[name].count() for name in spare):
+                return None
+            lines = range(self.span.line, self.span.line + height)
+            frame = frame.drop(spare) if spare else frame
+            if not frame.to_series(-1).has_nulls():
+                return frame, lines, []
+            short = np.flatnonzero(_field_counts(data, separator, height) < frame.width)
+            return frame, lines, (short + self.span.line).tolist()
+        return None
+
+    def _irregular(self, data: bytes) -> Parsed:
+        try:
+            rows, starts = self.layout.dialect.split(decode(data, self.span))
+        except BadLineError as error:
+            raise self._refusal(self.span.line + error.line, error.fault) from None
+        names, lines = list(self.layout.titles), np.array(starts, np.int64) + self.span.line
+        counts = np.fromiter(map(len, rows), np.int64, len(rows))
+        for at in np.flatnonzero(counts > len(names)).tolist():
+            if any(map(str.strip, rows[at][len(names) :])) and not rows[at][0].startswith("# "):
+                raise self._refusal(
+                    lines[at],
+                    f"has {counts[at]} fields, but the table has {len(names)} columns. Put quotes"
+                    " around a cell that holds the separator, or give --separator or --header",
+                )
+            del rows[at][len(names) :]
+        columns = list(zip_longest(*rows))
+        columns += [(None,) * len(rows)] * (len(names) - len(columns))
+        frame = pl.DataFrame(
+            dict(zip(names, columns, strict=True)), dict.fromkeys(names, pl.String)
+        )
+        return frame.select(pl.all().replace("", None)), lines, lines[counts < len(names)].tolist()
+
+    def _judge_short(self, lines: list[int], *, cut: bool) -> None:
+        if cut:
+            raise self._refusal(
+                lines[0], "ends in mid-row, so the file looks truncated. Complete or delete it"
+            )
+        if self.layout.dialect.separator == " ":
+            raise self._refusal(
+                lines[0], "has too few fields, and spaces cannot show which. Write NA in the gap"
+            )
+
+    def _refusal(self, line: int, fault: str) -> UnbendError:
+        return UnbendError(f"Line {line} of {self.span.content.name} {fault}.")
+
+
+def decode(data: bytes, span: Span) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = span.line + data.count(b"\n", 0, error.start)
+        raise UnbendError(
+            f"Line {line} of {span.content.name} is not UTF-8, unlike the lines above. Give the"
+            " file's --encoding, or save it again as UTF-8."
+        ) from None
+
+
+def _needs_care(data: bytes, separator: str) -> bool:
+    """Whether polars, which follows RFC 4180, would read this otherwise than it was meant."""
+    if b"\r" in data:
+        array = as_array(data)
+        if (array[np.flatnonzero(array[:-1] == ord("\r")) + 1] != ord("\n")).any():
+            return True
+    if separator == " ":
+        return b"\t" in data or b"  " in data or b"\n " in data or data.startswith(b" ")
+    return b'"' in data and separator.encode() + b' "' in data
+
+
+def _field_counts(data: bytes, separator: str, height: int) -> Ints:
+    array = as_array(data)
+    signs, ends = np.flatnonzero(array == ord(separator)), np.flatnonzero(array == ord("\n"))
+    if b'"' in data:
+        signs = signs[np.searchsorted(np.flatnonzero(array == ord('"')), signs) % 2 == 0]
+    return np.diff(np.searchsorted(signs, np.append(ends, len(array))[:height]), prepend=0) + 1

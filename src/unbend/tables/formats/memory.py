@@ -1,0 +1,126 @@
+"""The caller's own table: polars, pandas, Arrow, NumPy, a dict of columns or a list of records."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.tables.names import name_columns
+from unbend.tables.sheet import Cells, Loaded, Rows, Sheet
+
+NAME = "the table"
+
+
+def is_from(library: str, kind: str, data: Any) -> bool:
+    """`isinstance`, without importing the library: if it is not loaded, `data` is not its own."""
+    return isinstance(data, getattr(sys.modules.get(library), kind, ()))
+
+
+def open_memory(data: Any) -> Sheet:
+    titles, columns = _columns(data)
+    if not columns:
+        raise UnbendError("The table has no columns.")
+    names, notes = name_columns(titles)
+    height = len(columns[0])
+    for name, cells in zip(names, columns, strict=True):
+        if len(cells) != height:
+            raise UnbendError(
+                f'Column "{name}" has {len(cells)} values, but the first has {height}.'
+            )
+    rows = Rows(dict(zip(names, columns, strict=True)), range(1, height + 1))
+    return Sheet(NAME, names, [Loaded(rows)], notes)
+
+
+def open_dask(frame: Any) -> Sheet:
+    empty = open_memory(frame._meta)
+    pieces = [part.pipe(_partition) for part in frame.to_delayed()]
+    return Sheet(NAME, empty.titles, pieces, empty.notes, place="", portable=True)
+
+
+def _partition(frame: Any) -> Any:
+    return open_memory(frame).pieces[0]
+
+
+def _columns(data: Any) -> tuple[list[str], list[Cells]]:
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if isinstance(data, pl.DataFrame):
+        return data.columns, list(data.get_columns())
+    if is_from("pandas", "DataFrame", data):
+        titles = [".".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in data.columns]
+        return titles, [_cells(cells) for _, cells in data.items()]
+    if isinstance(data, Mapping):
+        return list(map(str, data)), list(map(_cells, data.values()))
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return list(data.dtype.names), [_cells(data[name]) for name in data.dtype.names]
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        data = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+        return [f"x{at}" for at in range(data.shape[1])], list(map(_cells, data.T))
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        return _columns(pl.DataFrame(data))
+    if isinstance(data, list) and all(isinstance(record, Mapping) for record in data):
+        names = dict.fromkeys(name for record in data for name in record)
+        return _columns({name: [record.get(name) for record in data] for name in names})
+    raise UnbendError(
+        f"Cannot read a table from this {type(data).__name__}. Give a path, a polars, pandas, Arrow"
+        " or Dask table, a 2-D NumPy array, or a dict of columns."
+    )
+
+
+def _cells(values: Any) -> Cells:
+    if isinstance(values, pl.Series):
+        return values
+    if is_from("pandas", "Series", values):
+        return _from_pandas(values)
+    if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
+        return pl.Series(values)
+    if isinstance(values, np.ma.MaskedArray):
+        return _from_objects(values.tolist())
+    if not isinstance(values, np.ndarray):
+        single = isinstance(values, str) or not hasattr(values, "__len__")
+        return _from_objects([values] if single else list(values))
+    if values.ndim != 1:
+        raise UnbendError(f"A column has the shape {values.shape}; give one value for each row.")
+    if values.dtype.kind == "f":
+        return values.astype(np.float64, copy=False)
+    if values.dtype.kind in "mM":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    if values.dtype.kind in "iub":
+        return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
+    return _from_objects((values.astype(str) if values.dtype.kind == "S" else values).tolist())
+
+
+def _from_pandas(values: Any) -> Cells:
+    """Through NumPy where it can, since pandas may be installed without Arrow."""
+    dtype = values.dtype
+    if dtype.name == "category":
+        categories = pl.Series(_cells(dtype.categories.to_series())).cast(pl.String)
+        if dtype.categories.dtype.kind == "f":
+            categories = categories.str.strip_suffix(".0")
+        elif dtype.categories.dtype.kind == "b":
+            categories = categories.str.to_uppercase()
+        levels = categories.cast(pl.Enum(categories.unique(maintain_order=True)))
+        return levels.gather(
+            pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
+        )
+    if getattr(dtype, "tz", None):
+        return _cells(values.dt.tz_localize(None))
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _cells(values.to_numpy())
+    if hasattr(values.array, "__arrow_array__") and "pyarrow" in sys.modules:
+        return pl.Series(values.array.__arrow_array__())
+    return _from_objects(values.astype(object).where(values.notna(), None).tolist())
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    try:
+        cells = pl.Series(values)
+        if cells.dtype != pl.Object:
+            return cells
+    except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
+        pass
+    # Mixed types, such as 1, 2.5 and "n/a", are read as a file's text would be.
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)

@@ -1,0 +1,111 @@
+"""JSON Lines, and a JSON list of records. The fields of a nested record become "outer.inner"."""
+
+import io
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Ints
+from unbend.passes.threads import ordered_map
+from unbend.tables.formats.spans import Span, as_array
+from unbend.tables.names import name_columns
+from unbend.tables.sheet import Loaded, Piece, Rows, Sheet
+
+_DEEPEST = 100
+_STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*+"')
+_STEP = np.zeros(256, np.int8)
+_STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+
+
+@dataclass(frozen=True)
+class _Records(Piece):
+    span: Span
+    titles: dict[str, str]
+
+    def read(self, as_text: Collection[str]) -> Rows:
+        return _named(*_parse_lines(self.span), self.titles)
+
+
+def looks_like_json(head: bytes) -> bool:
+    return re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', head) is not None
+
+
+def open_records(spans: Sequence[Span]) -> Sheet:
+    content = spans[0].content
+    listed = content.read(spans[0].start, 100).lstrip().startswith(b"[")
+    if listed or len(spans) == 1:
+        frame, lines = _parse_list(spans) if listed else _parse_lines(spans[0])
+        names, notes = name_columns(frame.columns)
+        pieces = [Loaded(_named(frame, lines, names))]
+        return Sheet(content.name, names, pieces, notes, "record" if listed else "line")
+    # A field may first appear on the last line.
+    fields = ordered_map(lambda span: _parse_lines(span)[0].columns, spans)
+    names, notes = name_columns(list(dict.fromkeys(name for some in fields for name in some)))
+    portable = isinstance(content.holder, Path)
+    return Sheet(
+        content.name, names, [_Records(s, names) for s in spans], notes, "line", portable=portable
+    )
+
+
+def _named(frame: pl.DataFrame, lines: range | Ints, titles: dict[str, str]) -> Rows:
+    absent = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
+    return Rows({n: frame.get_column(title, default=absent) for n, title in titles.items()}, lines)
+
+
+def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
+    data, name = span.read(), span.content.name
+    _require_shallow(data, name)
+    try:
+        frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        for number, line in enumerate(data.split(b"\n"), span.line):
+            try:
+                msgspec.json.decode(line.strip() or b"{}", type=dict)
+            except ValueError:
+                raise UnbendError(
+                    f"Line {number} of {name} is not one whole JSON record. If the file is not"
+                    " truncated, write one {...} on each line."
+                ) from None
+        raise UnbendError(
+            f"{name} has a field that is nested on some lines only. Flatten it."
+        ) from None
+    if len(frame) == span.breaks + (not data.endswith(b"\n")):
+        return _flat(frame), range(span.line, span.line + len(frame))
+    return _flat(frame), np.flatnonzero(
+        list(map(bool, map(bytes.strip, data.split(b"\n"))))
+    ) + span.line
+
+
+def _parse_list(spans: Sequence[Span]) -> tuple[pl.DataFrame, range]:
+    data, name = b"".join(span.read() for span in spans), spans[0].content.name
+    _require_shallow(data, name)
+    try:
+        frame = pl.read_json(io.BytesIO(data), infer_schema_length=None)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise UnbendError(f"{name} is truncated, or is not a JSON list of like records.") from None
+    return _flat(frame), range(1, len(frame) + 1)
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    def leaves(cells: pl.Series) -> list[pl.Series]:
+        if cells.dtype != pl.Struct:
+            return [cells]
+        fields = (field.alias(f"{cells.name}.{field.name}") for field in cells.struct.unnest())
+        return [leaf for field in fields for leaf in leaves(field)]
+
+    return pl.DataFrame({leaf.name: leaf for cells in frame for leaf in leaves(cells)})
+
+
+def _require_shallow(data: bytes, name: str) -> None:
+    def depth(text: bytes) -> int:
+        steps = _STEP[as_array(text)]
+        return int(np.cumsum(steps[steps != 0]).max(initial=0))
+
+    if depth(data) > _DEEPEST and depth(_STRING.sub(b"", data)) > _DEEPEST:
+        raise UnbendError(f"{name} nests more than {_DEEPEST} levels deep. Flatten its records.")

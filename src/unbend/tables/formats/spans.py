@@ -1,0 +1,203 @@
+"""Any text file as runs of whole UTF-8 lines that can be read in any order."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbend.errors import UnbendError
+from unbend.tables.scratch import Scratch
+
+SPAN_BYTES = 8 * 2**20
+_STAGED_IN_MEMORY = 16 * 2**20
+_LONGEST_LINE = 64 * 2**20
+_LONGEST_CELL = 2**17
+_UNPACKERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
+
+
+@dataclass(frozen=True)
+class Content:
+    """The bytes of a file, or of a copy that was unpacked or decoded."""
+
+    name: str
+    holder: Path | Scratch
+    size: int
+
+    def read(self, start: int, size: int) -> bytes:
+        if isinstance(self.holder, Scratch):
+            return self.holder.read(start, size)
+        try:
+            with self.holder.open("rb") as file:
+                file.seek(start)
+                data = file.read(size)
+        except OSError as error:
+            raise UnbendError(f"Cannot read {self.holder}: {error.strerror}.") from None
+        if len(data) < min(size, self.size - start):
+            raise UnbendError(f"{self.name} changed while it was being read. Run this again.")
+        return data
+
+    def whole(self) -> Path | bytes:
+        """As the libraries for binary formats take it."""
+        return self.holder if isinstance(self.holder, Path) else self.read(0, self.size)
+
+
+@dataclass(frozen=True)
+class Span:
+    content: Content
+    start: int
+    size: int
+    line: int  # The number of its first line.
+    breaks: int  # How many line ends it has.
+
+    def read(self) -> bytes:
+        return self.content.read(self.start, self.size)
+
+    @property
+    def is_last(self) -> bool:
+        return self.start + self.size == self.content.size
+
+    def after(self, skipped: bytes) -> "Span":
+        size, lines = len(skipped), skipped.count(b"\n")
+        return Span(
+            self.content,
+            self.start + size,
+            self.size - size,
+            self.line + lines,
+            self.breaks - lines,
+        )
+
+
+def copied(name: str, stream: IO[bytes]) -> Content:
+    scratch = Scratch(_STAGED_IN_MEMORY)
+    while block := stream.read(2**20):
+        scratch.append(block)
+    return Content(name, scratch, scratch.size)
+
+
+def unpacked(content: Content) -> Content:
+    head = content.read(0, 8)
+    for magic, unpack in _UNPACKERS.items():
+        if head.startswith(magic):
+            packed = content.whole()
+            try:
+                with unpack(io.BytesIO(packed) if isinstance(packed, bytes) else packed) as stream:
+                    return copied(content.name, stream)
+            except (EOFError, OSError, zlib.error, lzma.LZMAError):
+                raise damaged(content.name, "compressed") from None
+    return content
+
+
+def damaged(name: str, kind: str) -> UnbendError:
+    return UnbendError(f"{name} is a damaged or truncated {kind} file. Copy or export it again.")
+
+
+def split_text(content: Content, encoding: str | None) -> list[Span]:
+    head = content.read(0, 2**16)
+    wide = b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if encoding is None and wide:
+        encoding = _detect(head, ["utf_16", "utf_16_le", "utf_16_be"], content.name)
+    elif encoding is None:
+        _require_text(head, content.name)
+    if encoding is None and head.count(b"\r") > 2 * head.count(b"\n"):  # Old Macs' line ends.
+        encoding = _detect(content.read(0, SPAN_BYTES).rpartition(b"\r")[0], _NARROW, content.name)
+    if encoding is not None:
+        content = _decoded(content, encoding)
+    spans: list[Span] = []
+    start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
+    while start < content.size or not spans:
+        data, size = _whole_lines(content, start, line)
+        if encoding is None and not data.isascii() and not (sample := data[:size]).isascii():
+            encoding = _detect(sample, _NARROW, content.name)
+            if encoding != "utf_8":
+                return split_text(content, encoding)
+        breaks = int(np.count_nonzero(as_array(data)[:size] == ord("\n")))
+        spans.append(Span(content, start, size, line, breaks))
+        start, line = start + size, line + breaks
+    return spans
+
+
+_NARROW = ["utf_8", "cp1252"]
+
+
+def _detect(sample: bytes, candidates: list[str], name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    # A table is mostly signs and digits, which the library would reject as noise in prose.
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=99, preemptive_behaviour=False)
+    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if best is None:
+        raise UnbendError(
+            f"{name} is not UTF-8, UTF-16 or Windows text. If it is text, give its --encoding."
+        )
+    return best.encoding
+
+
+def _require_text(head: bytes, name: str) -> None:
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    if controls > len(head) / 100 or head.count(b"\0") > 0.6 * len(head) or head[:5] == b"%PDF-":
+        raise UnbendError(
+            f"{name} is a binary file, not a table that unbend reads. Save it as CSV, Excel,"
+            " Parquet or JSON Lines."
+        )
+
+
+def _decoded(content: Content, encoding: str) -> Content:
+    try:
+        b"".decode(encoding) + "a".encode(encoding).decode(encoding)
+        decoder = codecs.getincrementaldecoder(encoding)()
+    except LookupError:
+        raise UnbendError(f'--encoding "{encoding}" is unknown; an example is shift_jis.') from None
+    lines, scratch = io.IncrementalNewlineDecoder(decoder, True), Scratch(_STAGED_IN_MEMORY)
+    for start in range(0, content.size, SPAN_BYTES):
+        try:
+            text = lines.decode(content.read(start, SPAN_BYTES), start + SPAN_BYTES >= content.size)
+        except UnicodeError:
+            raise UnbendError(
+                f"{content.name} is not {encoding} text throughout: it is truncated, or needs"
+                " another --encoding."
+            ) from None
+        scratch.append(text.encode())
+    _require_text(scratch.read(0, 2**16), content.name)
+    return replace(content, holder=scratch, size=scratch.size)
+
+
+def _whole_lines(content: Content, start: int, line: int) -> tuple[bytes, int]:
+    """Bytes from `start`, and how many of them make whole rows."""
+    left = content.size - start
+    wanted = SPAN_BYTES
+    while left > 1.25 * wanted:  # The last span is never a sliver, so it holds any footer whole.
+        data = content.read(start, wanted)
+        if end := data.rfind(b"\n") + 1:
+            return data, _outside_quotes(data, end) if b'"' in data else end
+        if wanted >= _LONGEST_LINE:
+            raise UnbendError(f"Line {line:,} of {content.name} is over 64 MB long: not a table.")
+        wanted *= 2
+    return content.read(start, left), left
+
+
+def _outside_quotes(data: bytes, end: int) -> int:
+    """The last line end that is in no quoted cell. A lone inch mark opens none."""
+    inside = np.count_nonzero(as_array(data)[:end] == ord('"')) % 2
+    cut = end
+    while inside and cut > max(end - _LONGEST_CELL, 0):
+        previous = data.rfind(b"\n", 0, cut - 1) + 1
+        inside, cut = (inside + data.count(b'"', previous, cut)) % 2, previous
+    return end if inside or not cut else cut
+
+
+def as_array(data: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(data, np.uint8)

@@ -1,0 +1,36 @@
+"""A table's rows as they came, for writing out again beside new columns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from unbend.passes.pieces import Workers
+from unbend.passes.threads import ordered_map
+from unbend.tables.sheet import Sheet, narrowest_type
+
+
+def original_cells(
+    sheet: Sheet, names: Sequence[str], workers: Workers, typed: bool
+) -> Iterator[pl.DataFrame]:
+    """If `typed`, every frame has the same types, and a column of plain numerals is numbers."""
+
+    def read(piece: Any) -> pl.DataFrame:
+        rows = workers.fetch(piece).read(sheet.titles)
+        return replace(rows, columns={name: rows.columns[name] for name in names}).frame()
+
+    def types(frame: pl.DataFrame) -> pl.DataFrame:
+        if sheet.typed:
+            return frame.clear()
+        kinds = {c.name: narrowest_type(c) if c.dtype == pl.String else c.dtype for c in frame}
+        return pl.DataFrame(schema=kinds)
+
+    if not typed:
+        return ordered_map(read, sheet.pieces)
+    if len(sheet.pieces) == 1:
+        frame = read(sheet.pieces[0])
+        return iter([frame if sheet.typed else frame.cast(types(frame).schema)])
+    empties = ordered_map(lambda piece: types(read(piece)), sheet.pieces)
+    schema = pl.concat(empties, how="vertical_relaxed").schema
+    return ordered_map(lambda piece: read(piece).cast(schema), sheet.pieces)

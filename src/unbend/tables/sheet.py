@@ -1,0 +1,74 @@
+"""A table before its cells are understood: what every format is read into."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from unbend.passes.blocks import Floats, Ints
+
+Cells = pl.Series | Floats
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: dict[str, Cells]
+    lines: range | Ints  # Where each row is in its file.
+    # Lines that were skipped or mended, by a phrase such as "Skipped {} with no cells".
+    remarks: dict[str, Sequence[int]] = field(default_factory=dict)
+
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame(
+            [
+                cells.alias(name)
+                if isinstance(cells, pl.Series)
+                else pl.Series(name, cells, nan_to_null=True)
+                for name, cells in self.columns.items()
+            ]
+        )
+
+
+class Piece(ABC):
+    """Some rows of a sheet, which can be read any number of times, on any thread."""
+
+    @abstractmethod
+    def read(self, as_text: Collection[str]) -> Rows:
+        """Text may come as float64 if it is all plain numerals, unless `as_text` names it."""
+
+    def through(self, wrap: Callable[..., "Piece"], *arguments: Any) -> "Piece":
+        """`wrap(self, *arguments)`. As a method, it is also delayed by a Dask task."""
+        return wrap(self, *arguments)
+
+
+@dataclass(frozen=True)
+class Loaded(Piece):
+    rows: Rows
+
+    def read(self, as_text: Collection[str]) -> Rows:
+        return self.rows
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    titles: dict[str, str]  # From each column's name to its heading as written; "" if it has none.
+    pieces: Sequence[Any]  # Each is a Piece, or a Dask task that gives one.
+    notes: tuple[str, ...] = ()
+    place: str = "row"  # What its lines are called.
+    typed: bool = True  # Whether the format has types, or holds only text.
+    semicolons: bool = False
+    doubt_points: bool = False  # Whether its first rows suggest that 1.234 may be a thousand.
+    portable: bool = False  # Whether another machine can read the pieces.
+
+
+def narrowest_type(text: pl.Series) -> pl.DataType:
+    """Integers or floats if that loses nothing; not so for 007, or a number of twenty digits."""
+    if text.cast(pl.Float64, strict=False).null_count() > text.null_count():
+        return pl.String()
+    if text.str.contains(r"^(\+|-?0[0-9])").any():
+        return pl.String()
+    if text.cast(pl.Int64, strict=False).null_count() == text.null_count():
+        return pl.Int64()
+    return pl.String() if text.str.contains(r"^-?[0-9]{17,}$").any() else pl.Float64()

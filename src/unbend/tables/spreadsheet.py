@@ -1,0 +1,77 @@
+"""Writing an Excel workbook in which text stays text."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.tables.wording import quoted
+
+SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 32_767
+
+
+def write_workbook(path: Path, frames: Iterable[pl.DataFrame], titles: Mapping[str, str]) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
+    with tempfile.TemporaryDirectory(prefix="unbend-") as folder:
+        book = Workbook(path, {"constant_memory": True, "remove_timezone": True, "tmpdir": folder})
+        sheet, row = book.add_worksheet(), 0
+        try:
+            for frame in frames:
+                if frame.width > _SHEET_COLUMNS:
+                    raise UnbendError(
+                        f"Excel holds {_SHEET_COLUMNS:,} columns. Write Parquet or CSV."
+                    )
+                if row == 0:
+                    for column, name in enumerate(frame.columns):
+                        write_text(sheet, 0, column, titles.get(name, name))
+                writers = [_cell_writer(book, sheet, cells) for cells in frame]
+                for cells in frame.iter_rows():
+                    row += 1
+                    for column, (write, cell) in enumerate(zip(writers, cells, strict=True)):
+                        if cell is not None:
+                            write(row, column, cell)
+        finally:
+            try:
+                book.close()
+            except FileCreateError as error:
+                raise error.args[0] from None
+
+
+def _cell_writer(book: Any, sheet: Any, cells: pl.Series) -> Callable[[int, int, Any], object]:
+    kind = cells.dtype
+
+    def number(row: int, column: int, value: Any) -> None:
+        if abs(value) < (2**53 if isinstance(value, int) else float("inf")):
+            sheet.write_number(row, column, value)
+        elif value == value:
+            sheet.write_string(row, column, str(value))
+
+    if kind.is_temporal():
+        pattern = {pl.Date: "yyyy-mm-dd", pl.Time: "hh:mm:ss"}.get(
+            type(kind), "yyyy-mm-dd hh:mm:ss"
+        )
+        style = book.add_format({"num_format": pattern})
+        return lambda row, column, value: sheet.write_datetime(row, column, value, style)
+    return (
+        sheet.write_boolean
+        if kind == pl.Boolean
+        else number
+        if kind.is_numeric()
+        else partial(write_text, sheet)
+    )
+
+
+def write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    """Not the library's own `write`, which takes some text for a formula or a link."""
+    if len(text) > _CELL_CHARACTERS:
+        raise UnbendError(f"The text {quoted(text)} is too long for Excel. Write Parquet or CSV.")
+    if text.startswith("<r>") and text.endswith("</r>"):  # `write_string` would pass it as XML.
+        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    else:
+        sheet.write_string(row, column, text)

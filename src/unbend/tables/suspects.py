@@ -1,0 +1,111 @@
+"""Things that are reported and kept: repeated rows, and numbers that look like codes."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import add
+
+import numpy as np
+
+from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.hashing import Keys, row_keys
+from unbend.passes.sample import draw_sample
+from unbend.passes.source import Names
+from unbend.tables.table import Note, Table
+from unbend.tables.wording import counted, quoted
+
+_MOST_KEYS = 2_000_000
+_CHANCE_ROWS = 20_000
+_NINES = re.compile(r"-9+(\.9+)?|9{2,}(\.9+)?|-?9{2,}[78]")
+_ROUND_NEGATIVE = re.compile(r"-1|-[1-9]00+|-(77|88)\d*")
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    count: int  # Rows that repeat an earlier one.
+    expected: float  # How many would by chance, were the columns independent.
+    note: Note
+
+
+def duplicate_rows(table: Table, names: Names = None) -> Duplicates | None:
+    """Beyond two million rows, estimated from a share of the rows' hashes, which keeps pairs."""
+    source, columns = table.source, list(table.columns if names is None else names)
+    share = min(_MOST_KEYS / max(source.rows, 1), 1)
+    limit = np.uint64(min(int(share * 2**64), 2**64 - 1))
+
+    def hashes(block: Block) -> list[tuple[Keys, Ints]]:
+        keys = row_keys(block, columns)
+        return [(keys[keys <= limit], block.positions[keys <= limit])]
+
+    keys, positions = map(np.concatenate, zip(*source.map_merge(hashes, add, columns), strict=True))
+    ordered = np.sort(keys)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated) or not columns:
+        return None
+    suspects = np.flatnonzero(np.isin(keys, repeated))
+    again = np.delete(suspects, np.unique(keys[suspects], return_index=True)[1])[0]
+    original = np.argmax(keys == keys[again])
+    count = round(len(repeated) / share)
+    text = (
+        f"Kept {'about ' if share < 1 else ''}{counted(count, 'duplicate row')}: "
+        f"{table.locate(int(positions[again]))} repeats {table.locate(int(positions[original]))}"
+        f"{', for one' if count > 1 else ''}."
+    )
+    expected = _by_chance(draw_sample(source, _CHANCE_ROWS, columns), source.rows)
+    return Duplicates(count, expected, Note(None, text))
+
+
+def _by_chance(sample: Block, rows: int) -> float:
+    agree = 1.0  # The chance that two rows agree in every column.
+    for name in sample.columns:
+        counts = np.unique(row_keys(sample, [name]), return_counts=True)[1]
+        agree *= (counts @ (counts - 1.0)) / max(len(sample) * (len(sample) - 1), 1)
+    pairs = rows * agree
+    return rows * (pairs / 2 if pairs < 1e-6 else 1 + math.expm1(-pairs) / pairs)
+
+
+def likely_codes(table: Table, names: Names = None) -> tuple[Note, ...]:
+    """Values such as -999 that lie far beyond the rest of their column."""
+    wanted = table.columns if names is None else names
+    numeric = [name for name in wanted if table.columns[name].kind == "number"]
+    ends = _ends(table, [(name, np.nan) for name in numeric])
+    suspects = [
+        (name, value)
+        for name, (low, high, _) in zip(numeric, ends, strict=True)
+        for value in dict.fromkeys((low, high))
+        if _NINES.fullmatch(f"{value:.15g}") or _ROUND_NEGATIVE.fullmatch(f"{value:.15g}")
+    ]
+    notes = []
+    for (name, value), (low, high, count) in zip(suspects, _ends(table, suspects), strict=True):
+        far = max(low - value, value - high) > (high - low) / 2 and abs(value) > 1
+        lone_negative = value < 0 <= low and (abs(value) > 1 or (count > 1 and high - low > 5))
+        if low < high and (far or lone_negative) and (value < 0 or count > 1 or value > 3 * high):
+            code = f"{value:.15g}"
+            text = (
+                f"{quoted(name)}: {code} in {counted(int(count), 'row')} looks like a code; the rest"
+                f" run from {low:.6g} to {high:.6g}. If it means missing, give"
+                f" --missing {quoted(f'{name}={code}')}."
+            )
+            notes.append(Note(name, text))
+    return tuple(notes)
+
+
+def _ends(table: Table, subjects: Sequence[tuple[str, float]]) -> Floats:
+    """For each column and value, the least and greatest other value, and the value's count."""
+    if not subjects:
+        return np.empty((0, 3))
+
+    def summarize(block: Block) -> Floats:
+        ends = np.zeros((len(subjects), 3))
+        for row, (name, value) in zip(ends, subjects, strict=True):
+            values = block.numbers(name)
+            rest = values if math.isnan(value) else values[values != value]
+            low, high = np.fmin.reduce(rest, initial=np.inf), np.fmax.reduce(rest, initial=-np.inf)
+            row[:] = low, high, len(values) - len(rest)
+        return ends
+
+    def merge(a: Floats, b: Floats) -> Floats:
+        return np.c_[np.minimum(a, b)[:, 0], np.maximum(a, b)[:, 1], a[:, 2] + b[:, 2]]
+
+    return table.source.map_merge(summarize, merge, list(dict.fromkeys(n for n, _ in subjects)))
