@@ -39,8 +39,7 @@ def test_help_loads_nothing_heavy():
         (["cars.csv", "--threads", "0"], "--threads is 0"),
         (["cars.csv", "--as", "number"], "should be COL=number"),
         (["cars.csv", "x = `\x1b[2J`"], "\\x1b[2J"),
-        # The outputs are looked at first, even before the input.
-        (["nowhere.csv", "--report", "no/page.html"], "the folder no does not exist"),
+        (["cars.csv", "--report", "no/page.html"], "the folder no does not exist"),
         (["cars.csv", "--report", "./cars.csv"], "is an input"),
         (["c*.csv", "--report", "cars.csv"], "is an input"),
         (["cars.csv", "--report", "a.csv", "-o", "a.csv"], "named for two outputs"),

@@ -14,10 +14,11 @@ from unbend.profiling.columns import Subject
 from unbend.profiling.overview import list_subjects, make_profile
 from unbend.profiling.records import ColumnProfile, Profile
 from unbend.render.profile import profile_text
+from unbend.tables.extend import write_cleaned
 from unbend.tables.names import match
 from unbend.tables.open import open_table
 from unbend.tables.table import Table
-from unbend.tables.write import check_output
+from unbend.tables.writers import check_table_output
 
 
 class ProfileResult(Result):
@@ -56,8 +57,11 @@ def profile(
     is a file to which the cleaned table is written, with those columns.
     """
     if output is not None:
-        check_output(output)
+        check_table_output(output)
     with engine(reading.get("threads")):
         table = open_table(data, reading)
         subjects = list_subjects(table, terms)
+        if output is not None:
+            new = [subject for subject in subjects if subject.expression is not None]
+            write_cleaned(table, output, lambda block: {s.name: s.numbers(block) for s in new})
         return ProfileResult(make_profile(table, subjects), table, subjects)

@@ -1,10 +1,8 @@
 """Paths that cannot or must not be written are refused before the work starts."""
 
-import glob
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from inspect import Parameter
-from pathlib import Path
 from typing import Any, get_args
 
 from unbend.errors import UnbendError
@@ -30,19 +28,13 @@ def check_destinations(parameters: Iterable[Parameter], given: Mapping[str, Any]
     written = [path for use, path in paths if use is not Use.READ and path != "-"]
     if not written:
         return
+    from unbend.tables.formats.files import find_files
     from unbend.tables.write import check_output
 
-    inputs = [file for use, path in paths if use is Use.READ for file in _files(path)]
+    read = [path for use, path in paths if use is Use.READ and path != "-"]
+    inputs = [file for path in read for file in find_files(path)]
     taken = set()
     for path in written:
         if (target := check_output(path, inputs).resolve()) in taken:
             raise UnbendError(f"{path} is named for two outputs; give each a file of its own.")
         taken.add(target)
-
-
-def _files(text: str) -> Iterator[Path]:
-    path = Path(text).expanduser()
-    yield path
-    yield from map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207
-    if path.is_dir():
-        yield from path.rglob("*.parquet")

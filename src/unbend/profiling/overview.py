@@ -7,6 +7,7 @@ from unbend.profiling.advice import advise
 from unbend.profiling.columns import Subject, describe
 from unbend.profiling.records import ColumnProfile, Profile
 from unbend.tables.roles import find_roles
+from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
 from unbend.terms.formula import Written, parse_definition
 from unbend.terms.learn import learn_expressions
@@ -40,11 +41,14 @@ def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
     # A new column repeats one of the table's, so it would count twice in the advice.
     own = [column for column in columns if column.name in table.columns]
     terms = {subject.name: subject.term for subject in subjects}
+    notes = [*table.notes, *likely_codes(table)]
+    if duplicates := duplicate_rows(table):
+        notes.append(duplicates.note)
     return Profile(
         rows=rows,
         columns=columns,
         correlations=correlations,
-        cleaning=(*(note.text for note in table.notes), *_remarks(columns)),
+        cleaning=(*(note.text for note in notes), *_remarks(columns)),
         advice=advise(rows, own, correlations, terms, table.locate),
     )
 
@@ -52,7 +56,8 @@ def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
 def _remarks(columns: Sequence[ColumnProfile]) -> Iterator[str]:
     for column in columns:
         if column.role:
-            yield f'"{column.name}" is {column.role}.'
+            caution = " The mean of such numbers says nothing." if column.kind == "number" else ""
+            yield f'"{column.name}" is {column.role}.{caution}'
         if count := column.undefined:
             rows = "1 row, which counts" if count == 1 else f"{count:,} rows, which count"
             yield f'"{column.name}" is infinite or undefined in {rows} as missing here.'
