@@ -23,13 +23,13 @@ peers <- list(
   },
 
   # A smooth for each column with ten or more values, with fewer knots where rows are few.
-  # A large table gets mgcv's fastest settings: cubic splines on discretized columns.
+  # Past 1,000 rows it gets mgcv's fastest settings: cubic splines on discretized columns.
   mgcv = function(train) {
     x <- predictors(train)
     smooth <- vapply(x, function(column) is.numeric(column) && length(unique(column)) >= 10, NA)
     straight <- sum(vapply(x[!smooth], function(column) max(nlevels(column) - 1, 1), 0))
     k <- max(3, min(10, (nrow(x) - straight - 2) %/% max(sum(smooth), 1)))
-    large <- nrow(x) > 10000 && any(smooth)
+    large <- nrow(x) > 1000 && any(smooth)
     smooths <- sprintf("s(%s, k = %d, bs = '%s')", names(x), k, if (large) "cr" else "tp")
     formula <- reformulate(ifelse(smooth, smooths, names(x)), "y")
     model <- bam(formula, data = train, discrete = large, nthreads = threads)
