@@ -26,6 +26,14 @@ class Bench:
     def places(self, parts: Sequence[Part]) -> Ints:
         return np.concatenate([np.zeros(0, dtype=np.int64), *self.spans(parts)])
 
+    def owners(self, parts: Sequence[Part]) -> Ints:
+        """For each column of `parts`, the place of its part among them."""
+        return np.repeat(np.arange(len(parts)), [len(span) for span in self.spans(parts)])
+
+    def by_part(self, parts: Sequence[Part], values: Floats) -> Floats:
+        """Values for the columns of `parts`, summed within each part."""
+        return np.bincount(self.owners(parts), values, len(parts)).astype(np.float64)
+
     def centre(self, values: Floats) -> Floats:
         """Centre and weigh `values` in place, along the rows. Returns the means."""
         first = values[..., :1].copy()  # Taken off first, so that a constant becomes exactly 0.

@@ -1,6 +1,6 @@
 """Choosing one transform for each numeric predictor, by the marginal likelihood of a ridge fit.
 
-The search changes one column at a time, and pays a charge for each departure from what was expected.
+The search changes one column at a time, and pays a charge for each unexpected transform.
 It starts twice: from the columns as they are, and from every long tail evened out. The second start
 finds power laws, in which no single log helps until the others are there.
 """
@@ -70,7 +70,7 @@ class BendSearch:
             wanted = (df + 0.1) * left / max(rows, 1) / (slopes @ slopes + 1e-300)
             wanted = min(max(wanted, 1e-9 * rows), 100 * rows)
             if step > 1:
-                # Take each candidate's own predictor out and put the candidate in: two rank-1 steps.
+                # Two rank-one steps take a candidate's own predictor out and put it in.
                 links = links[:, :count]
                 solved = inverse @ links
                 own, pivot, slope = solved[owner, each], inverse.diagonal()[owner], slopes[owner]

@@ -85,7 +85,9 @@ def _lift(target: Target, knots: Floats, spread: Points, fitted: Floats, weights
     link = target.link
     scores = np.sort((target.z - fitted) / np.maximum(spread.at(fitted), 1e-300))
     scores = scores[((np.arange(100) + 0.5) / 100 * len(scores)).astype(np.int64)]
-    grid = np.unique([*spread.x, *np.clip([fitted.min(), fitted.max()], *link.trusted), *link.trusted])
+    grid = np.unique(
+        [*spread.x, *np.clip([fitted.min(), fitted.max()], *link.trusted), *link.trusted]
+    )
     grid, medians = _rising(link, grid)
     smeared = link.invert(grid[:, None] + spread.at(grid)[:, None] * scores)
     lifts, sizes = smeared.mean(axis=1) - medians, smeared.std(axis=1)
@@ -95,14 +97,11 @@ def _lift(target: Target, knots: Floats, spread: Points, fitted: Floats, weights
     left = (target.y - median - np.interp(median, medians, lifts)) / size
     hats = _hats(knots, fitted)
     # Weighing by size makes the errors add up to 0 in the target's own units.
-    weighed = hats * (weights * (size / size.mean()) ** SIZE_POWER)
-    penalty = BIAS_FIRMNESS * _smoothness(len(knots)) + LEVEL * np.eye(len(knots))
+    weighed = hats * (weights * size / size.mean())
+    penalty = BIAS_FIRMNESS * _smoothness(len(knots)) + 1e-6 * np.eye(len(knots))
     bias = np.linalg.solve(weighed @ hats.T + penalty, weighed @ left)
     lifts += sizes * np.interp(grid, knots, bias)
     return Points(tuple(medians.tolist()), tuple(lifts.tolist()))
-
-
-SIZE_POWER, LEVEL = 1.0, 1e-6
 
 
 def _rising(link: Link, grid: Floats) -> tuple[Floats, Floats]:

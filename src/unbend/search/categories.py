@@ -19,15 +19,15 @@ _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 def category(
-    column: str, counts: Counter[str], rows: int, declared: Sequence[str]
+    column: str, counts: Counter[str], rows: int, declared: Sequence[str], pool: bool = True
 ) -> Factor | Lookup:
     """Empty cells are a level of their own, if there are enough of them to learn from."""
     ordered = list(dict.fromkeys([*(k for k in declared if k in counts), *order_levels(counts)]))
     rare = [level for level in ordered if counts[level] < RARE]
-    if len(rare) < 2 or len(rare) == len(ordered) <= MOST_INDICATORS:
-        rare = []
     if len(ordered) - len(rare) > MOST_INDICATORS or len(rare) > 2 * MOST_INDICATORS:
         return Lookup(quote(column), column, tuple(ordered), (0.0,) * len(ordered), 0.0)
+    if not pool or len(rare) < 2 or len(rare) == len(ordered):
+        rare = []
     sizes = {level: counts[level] for level in ordered if not rare or counts[level] >= RARE}
     missing, missing_level = rows - counts.total(), None
     if missing >= RARE:

@@ -18,12 +18,11 @@ from unbend.search.shrinkage import by_evidence, by_path, least_squares, prior_s
 from unbend.search.targets import Target
 from unbend.search.trials import Goal, Judge, Trial
 
-MARGIN = 0.5  # In standard errors: by how much the less simple of two equations must win.
+MARGIN = 0.25  # In standard errors: by how much the less simple of two equations must win.
 TARGET_MARGIN = 0.5
-SPARSE_MARGIN = 0.5
-MEAN_MARGIN = 0.0
+SPARSE_MARGIN = 1.0
+LUCK = 3.0  # In deviance, for each choice.
 PLAIN = 0.002  # The share of the squared error that no penalty may cost and still be preferred.
-FLEX_TARGETS = 3
 _MOST_BENT = 100
 _LIKELIER = 6.0  # In deviance.
 _BACKFITS = 3
@@ -35,6 +34,7 @@ class Choice:
     simple: Trial  # The best equation with no curves or pairs.
     flexible: Trial | None
     mean: Trial
+    simples: dict[Target, Trial]  # Each with a ridge penalty.
     by_target: dict[Target, Trial]  # In the chosen shape, where that was tried.
     by_penalty: dict[PenaltyKind, Trial]  # Of the simple equation.
 
@@ -48,23 +48,28 @@ class Search:
     def run(self, targets: list[Target]) -> Choice:
         options, judge = self.problem.options, self.judge
         goals = [self.goal(target) for target in targets]
-        simples = [self.simple(goal, bends) for goal, bends in zip(goals, self._bends(goals), strict=True)]
+        simples = [
+            self.simple(goal, bends) for goal, bends in zip(goals, self._bends(goals), strict=True)
+        ]
         ridge = self._best_target(simples)
-        flexibles = self._flexibles(simples)
-        flexible = flexibles and self._best_target(flexibles)
-        if flexible:
-            flexible = self._flexer.add_surfaces(flexible)
+        flexible, flexibles = None, []
+        if self._may_flex():
+            flexer = Flexer(judge, self.inputs.numbers, self.inputs.factors, self._rows)
+            flexibles = [flexer.extend(trial) for trial in simples]
+            curved = self._best_target(flexibles)
+            flexible = flexer.add_surfaces(curved, simples[flexibles.index(curved)])
         by_penalty = self.penalties(ridge)
         chosen = simple = self._best_penalty(by_penalty)
         if flexible and (options.shape == "flexible" or judge.beats(flexible, simple, MARGIN)):
             chosen = flexible
         mean = judge.trial(self.goal(targets[0], effects=False), [], least_squares, {})
         free = not self.problem.kept and options.penalty.kind is None
-        if free and not judge.beats(chosen, mean, MEAN_MARGIN):
+        if free and not self._predicts(chosen, mean):
             chosen = mean
         tried = [*simples, *(flexibles if chosen.flexible else [])]
         by_target = {trial.goal.target: trial for trial in tried}
-        return Choice(chosen, simple, flexible or None, mean, by_target, by_penalty)
+        lines = {trial.goal.target: trial for trial in simples}
+        return Choice(chosen, simple, flexible, mean, lines, by_target, by_penalty)
 
     def goal(self, target: Target, effects: bool = True) -> Goal:
         """Levels' effects are backfitted against straight lines, and held out like all else."""
@@ -99,10 +104,12 @@ class Search:
             trials["enet"] = attempt(partial(by_path, "enet", 0.5))
         return trials
 
-    def _ridge(self, goal: Goal, bends: dict[Number, Bend], more: list[Part] | None = None) -> Trial:
+    def _ridge(
+        self, goal: Goal, bends: dict[Number, Bend], more: list[Part] | None = None
+    ) -> Trial:
         lines = [number.line(bend) for number, bend in bends.items()]
         parts = sorted([*lines, *self._fixed, *(more or [])], key=self._place)
-        fitter = by_evidence(self.judge.bench, parts, flexible=False) if parts else least_squares
+        fitter = by_evidence(self.judge.bench, parts) if parts else least_squares
         return self.judge.trial(goal, parts, fitter, bends)
 
     def _place(self, part: Part) -> tuple[int, int]:
@@ -129,19 +136,16 @@ class Search:
         explained = moments.weight * (fit.slopes @ moments.scatter[-1, :-1]) / (total or np.inf)
         return bool(explained > fit.df.sum() + 2 * np.sqrt(2 * fit.df.sum()))
 
-    def _flexibles(self, simples: list[Trial]) -> list[Trial]:
-        options, inputs = self.problem.options, self.inputs
-        wanted = options.shape == "flexible" or (options.shape == "auto" and not options.penalty.kind)
-        if not wanted or not (inputs.numbers or len(inputs.factors) > 1):
-            return []
-        self._flexer = Flexer(self.judge, inputs.numbers, inputs.factors, self._rows)
-        best = sorted(simples, key=lambda trial: trial.loss)[:FLEX_TARGETS]
-        return [self._flexer.extend(trial) for trial in simples if trial in best]
+    def _may_flex(self) -> bool:
+        options, numbers = self.problem.options, self.inputs.numbers
+        wanted = options.shape in ("auto", "flexible") and options.penalty.kind is None
+        several = len(numbers) + len(self.inputs.factors) > 1
+        return wanted and (several or any(number.distinct > 2 for number in numbers))
 
     def _best_target(self, trials: list[Trial]) -> Trial:
         """The least error; but the target stays as it is unless something speaks against that."""
         best, plain = min(trials, key=lambda trial: trial.loss), trials[0]
-        if plain.goal.target.bend is not None or best.deviance < plain.deviance - _LIKELIER:
+        if best.deviance < plain.deviance - _LIKELIER:
             return best
         return best if self.judge.beats(best, plain, TARGET_MARGIN) else plain
 
@@ -160,6 +164,15 @@ class Search:
 
     def keeps(self, trial: Trial) -> bool:
         """Whether each predictor that the user named still has a coefficient."""
-        ends = np.cumsum([len(span) for span in self.judge.bench.spans(trial.parts)])
-        slopes = zip(trial.parts, np.split(trial.fit.slopes, ends[:-1]), strict=True)
-        return all(b.any() or self.problem.kept.isdisjoint(part.columns) for part, b in slopes)
+        sizes = self.judge.bench.by_part(trial.parts, np.abs(trial.fit.slopes))
+        dropped = (part for part, size in zip(trial.parts, sizes, strict=True) if not size)
+        return all(self.problem.kept.isdisjoint(part.columns) for part in dropped)
+
+    def _predicts(self, trial: Trial, mean: Trial) -> bool:
+        """Whether it beats the mean by more than its own choices would give it on pure noise."""
+        if trial.loss >= mean.loss or not trial.parts:
+            return False
+        bent = sum(bend is not None for bend in trial.bends.values())
+        luck = LUCK * (1 + bent + 2 * trial.flexible + (trial.fit.kind in ("lasso", "enet")))
+        gain = self.judge.bench.weight * np.log(mean.loss / (trial.loss + 1e-300))
+        return bool(gain > luck) or self.judge.beats(trial, mean, 2.0)

@@ -54,7 +54,9 @@ class LevelSums:
         total, weight = self.total[codes] - share, self.weight[codes] - weights
         for tested, removed in holdout.splits:
             for left, whole, part in (total, self.total, share), (weight, self.weight, weights):
-                left[tested] = (whole - np.bincount(codes[removed], part[removed], size))[codes[tested]]
+                left[tested] = (whole - np.bincount(codes[removed], part[removed], size))[
+                    codes[tested]
+                ]
         return np.where((codes < size - 2) & (weight > 1e-9), total / (weight + self.penalty), 0)
 
 

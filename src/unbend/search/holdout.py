@@ -34,8 +34,12 @@ class Holdout:
         The penalties stay as they are, so removing rows is a closed form and needs no refit.
         """
         weights = root_weights**2
-        whitened = dtrmm(1.0, fit.root, columns.T, side=1, overwrite_b=True).T if len(columns) else columns
-        own = np.minimum(np.einsum("ij,ij->j", whitened, whitened) + weights / fit.weight, _MOST_LEVERAGE)
+        whitened = (
+            dtrmm(1.0, fit.root, columns.T, side=1, overwrite_b=True).T if len(columns) else columns
+        )
+        own = np.minimum(
+            np.einsum("ij,ij->j", whitened, whitened) + weights / fit.weight, _MOST_LEVERAGE
+        )
         leverage = own / (1 - own) / weights
         if not self.splits:
             return residual / (1 - own), leverage

@@ -56,7 +56,9 @@ def learn_inputs(problem: Problem, source: Source, survey: Survey, sample: Block
 
 def _numbers(problem: Problem, survey: Survey, sample: Block) -> Iterator[tuple[str, Number]]:
     predictors = set(problem.predictors)
-    for name, (low, high, count, total) in zip(survey.numbers, survey.table.T.tolist(), strict=True):
+    for name, (low, high, count, total) in zip(
+        survey.numbers, survey.table.T.tolist(), strict=True
+    ):
         if name in predictors:
             values = sample.numbers(name)
             present = values if count == survey.rows else values[np.isfinite(values)]
@@ -81,10 +83,14 @@ def _add_number(inputs: Inputs, number: Number, kept: bool, sample: Block) -> No
         inputs.left_out[number.column] = "it is empty" if np.isnan(low) else "it is constant"
 
 
-def _add_category(inputs: Inputs, name: str, problem: Problem, survey: Survey, sample: Block) -> None:
+def _add_category(
+    inputs: Inputs, name: str, problem: Problem, survey: Survey, sample: Block
+) -> None:
     counts = survey.levels[name]
     variable = category(name, counts, survey.rows, problem.readings[name].levels)
-    if isinstance(variable, Lookup):
+    if len(counts) == counts.total() > 1 and name not in problem.kept:
+        inputs.left_out[name] = "no level occurs twice"
+    elif isinstance(variable, Lookup):
         inputs.lookups.append(variable)
     elif variable.width < 2 or not counts:
         inputs.left_out[name] = "it is constant" if counts else "it is empty"
@@ -108,7 +114,7 @@ def _twin(factor: Factor, inputs: Inputs, survey: Survey, sample: Block) -> str 
 
 
 def _copies(numbers: Mapping[str, Number], survey: Survey, problem: Problem) -> dict[str, str]:
-    """Columns that repeat an earlier one, in the same units or others, and which one they repeat."""
+    """Columns that repeat an earlier one, in the same units or others, and which one."""
     varied = [number for number in numbers.values() if number.extremes[0] < number.extremes[1]]
     if len(varied) < 2:
         return {}

@@ -72,7 +72,9 @@ class Learned:
     def regression(self, trial: Trial, parts: tuple[Part, ...]) -> Regression:
         design, goal = assemble(parts, self.inputs.offset), trial.goal
         weights, names = self.problem.options.weights, self.problem.names
-        return Regression(design, goal.target.response, goal.lookups, weights, self.unit_weight, names)
+        return Regression(
+            design, goal.target.response, goal.lookups, weights, self.unit_weight, names
+        )
 
     def finish(self, trial: Trial) -> Equation:
         problem, training, bench = self.problem, self.training, self.search.judge.bench

@@ -18,11 +18,11 @@ Bend = AnyTransform | None  # None leaves the column as it is.
 
 MARGIN = 0.5  # Of the range: how far a line runs on beyond the training values.
 TAIL_MARGIN = 4.0  # And how much farther, for each share of the range that a long tail takes.
-CLIP = 2.5  # In standard deviations, for the factors of a product.
+CLIP = 3.0  # In standard deviations, for the factors of a product.
 SKEWED = 0.75
-RANK_SHARE = 0.5
-DECAY = 2.0
-DRIFT = 1.0
+RANK_SHARE = 0.3
+DECAY = 1.5
+DRIFT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +34,10 @@ class Number:
     is_date: bool
     _lines: dict[Bend, Part] = field(default_factory=dict)
     _factors: dict[Bend, Numeric] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
 
     @cached_property
     def ordered(self) -> Floats:
@@ -50,7 +54,9 @@ class Number:
         """What the search may try. Days since 1970 have no meaningful zero, so no transform."""
         if self.distinct < 3 or self.is_date:
             return (None,)
-        offered = [bend for kind in get_args(AnyTransform) for bend in kind.candidates(self.ordered)]
+        offered = [
+            bend for kind in get_args(AnyTransform) for bend in kind.candidates(self.ordered)
+        ]
         ends = np.array(self.extremes)
         return None, *(bend for bend in offered if 1e-140 < np.abs(bend.apply(ends)).max() < 1e140)
 

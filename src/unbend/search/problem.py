@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.options import FitOptions
+from unbend.options import FitOptions, FoldOptions
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.source import Source
 from unbend.tables.roles import Role, find_roles
@@ -25,6 +25,8 @@ class Problem:
     left_out: dict[str, str]  # With the reason.
     roles: dict[str, Role]
     locate: Callable[[int], str]
+    # A date or repeating identifier that shuffled folds would ignore, as a way to split the rows.
+    stricter: FoldOptions | None
     # Columns on which rows repeat far beyond chance, and the share of rows that are distinct.
     repeated: tuple[str, ...] = ()
     distinct_share: float = 1.0
@@ -42,7 +44,7 @@ class Problem:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Every column that is read."""
-        folds = self.options.folds
+        folds = self.stricter or self.options.folds
         split = [name for name in (folds.group, folds.time) if name is not None]
         return distinct([self.required, self.predictors, split])
 
@@ -52,7 +54,7 @@ def pose(table: Table, target: str, options: FitOptions) -> Problem:
         raise UnbendError(f"The target is {target!r}; give a column's name, or a formula, as text.")
     options = _resolve(table, options)
     weights, group = options.weights, options.folds.group
-    aside = {name: "you asked" for name in options.drop}
+    aside = dict.fromkeys(options.drop, "you asked")
     aside |= {} if group is None else {group: "it marks the groups"}
     aside |= {} if weights is None else {weights: "it holds the weights"}
     formula = parse_target(target, table, exclude=aside)
@@ -67,12 +69,15 @@ def pose(table: Table, target: str, options: FitOptions) -> Problem:
     }
     formula = formula.select(k for k, name in enumerate(bare) if name not in unfit)
     left_out = unfit | {name: why for name, why in aside.items() if name not in kept}
-    return Problem(formula, options, table.columns, kept, left_out, roles, table.locate)
+    stricter = _stricter(table, roles, options) if options.assess else None
+    return Problem(formula, options, table.columns, kept, left_out, roles, table.locate, stricter)
 
 
 def usable_rows(problem: Problem, source: Source) -> Source:
     """The rows with a target, and with a weight above 0 if there are weights."""
-    return source.where(partial(_usable, problem.required, problem.options.weights), problem.required)
+    return source.where(
+        partial(_usable, problem.required, problem.options.weights), problem.required
+    )
 
 
 def weights_of(block: Block, column: str | None) -> Floats | None:
@@ -89,6 +94,18 @@ def _usable(required: tuple[str, ...], weights: str | None, block: Block) -> Mas
             raise UnbendError(f'--weights column "{weights}" has negative values; none may be.')
         usable &= block.numbers(weights) > 0
     return usable
+
+
+def _stricter(table: Table, roles: dict[str, Role], options: FitOptions) -> FoldOptions | None:
+    folds = options.folds
+    if folds.group is not None or folds.time is not None:
+        return None
+    folds = replace(folds, folds=5) if folds.folds == "loo" else folds
+    units = [name for name, role in roles.items() if role.repeating_identifier]
+    dates = [name for name, reading in table.columns.items() if reading.kind == "date"]
+    if dates:
+        return replace(folds, time=dates[0])
+    return replace(folds, group=units[0]) if units else None
 
 
 def _resolve(table: Table, options: FitOptions) -> FitOptions:
@@ -129,4 +146,6 @@ def _check(table: Table, formula: Formula, options: FitOptions) -> None:
             )
     for name in options.keep:
         if name not in formula.columns:
-            raise UnbendError(f'--keep names "{name}", which is no predictor; add it to the formula.')
+            raise UnbendError(
+                f'--keep names "{name}", which is no predictor; add it to the formula.'
+            )

@@ -94,7 +94,9 @@ def fit_as_asked(
     design = regression.design
     penalty = Penalty(options.l1_share(kind), _unpenalized(design, options.unpenalized))
     split = folds if options.lambda_ is None else None
-    scales = learn_scales(options.scale, source, design.matrix, design.width, regression.names, split)
+    scales = learn_scales(
+        options.scale, source, design.matrix, design.width, regression.names, split
+    )
     if options.lambda_ is None:
         parts = regression.moments_by_fold(source, folds)
         moments, tuning = merge_all(parts), tune(parts, folds, penalty, scales)

@@ -17,10 +17,10 @@ from unbend.solvers.paths import Penalty, fit_path, lambda_grid, penalized_root
 
 # For each kind of part: its family, that family's first prior variance, and the part's firmness.
 FLEXIBLE = {
-    "line": (0, 0.3, 6.0),
-    "levels": (0, 0.3, 6.0),
-    "curve": (1, 0.02, 3.0),
-    "product": (2, 0.005, 3.0),
+    "line": (0, 0.3, 4.0),
+    "levels": (0, 0.3, 4.0),
+    "curve": (1, 0.02, 2.0),
+    "product": (2, 0.005, 2.0),
     "surface": (3, 0.005, 3.0),
 }
 SIMPLE_LEVELS = 4.0
@@ -51,9 +51,12 @@ def least_squares(moments: Moments) -> Fit:
     return _fit("none", moments, found.slopes, found.kept, found.root, 1.0 - found.aliased)
 
 
-def by_evidence(bench: Bench, parts: Sequence[Part], flexible: bool) -> Fitter:
-    """Simple equations have one penalty for all lines, and one for each category."""
-    spans = bench.spans(parts)
+def by_evidence(bench: Bench, parts: Sequence[Part], emphasis: Floats | None = None) -> Fitter:
+    """`emphasis` multiplies each part's prior sd in a flexible equation.
+
+    Without it the equation is simple, with one penalty for all lines and one for each category.
+    """
+    flexible, owners = emphasis is not None, bench.owners(parts)
     family, start, firmness = np.array([FLEXIBLE[part.kind] for part in parts]).T
     if not flexible:
         firmness = np.array([SIMPLE_LEVELS if p.kind == "levels" else _ONE_PENALTY for p in parts])
@@ -67,8 +70,8 @@ def by_evidence(bench: Bench, parts: Sequence[Part], flexible: bool) -> Fitter:
         for part in parts
     ]
     prior = Prior(
-        spread=prior_spreads(bench, parts),
-        block=np.repeat(np.arange(len(parts)), [len(span) for span in spans]),
+        spread=prior_spreads(bench, parts) * (1 if emphasis is None else emphasis[owners]),
+        block=owners,
         family=family.astype(np.int64),
         firmness=firmness,
         parents=np.array(parents).T,

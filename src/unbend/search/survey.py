@@ -30,7 +30,9 @@ class Survey:
         table[0] = np.minimum(self.table[0], other.table[0])
         table[1] = np.maximum(self.table[1], other.table[1])
         levels = {name: _few(name, mine + other.levels[name]) for name, mine in self.levels.items()}
-        return Survey(self.rows + other.rows, self.weight + other.weight, self.numbers, table, levels)
+        return Survey(
+            self.rows + other.rows, self.weight + other.weight, self.numbers, table, levels
+        )
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -67,7 +69,9 @@ def require_moderate_sizes(found: Survey) -> None:
 def count_levels(labels: Labels) -> Counter[str]:
     counts = np.bincount(labels.codes + 1)[1:]
     tally: Counter[str] = Counter()
-    for code, count in zip(np.flatnonzero(counts).tolist(), counts[counts > 0].tolist(), strict=True):
+    for code, count in zip(
+        np.flatnonzero(counts).tolist(), counts[counts > 0].tolist(), strict=True
+    ):
         tally[labels.levels[code]] += count
     return tally
 

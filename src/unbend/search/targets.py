@@ -19,8 +19,10 @@ from unbend.terms.learn import learn_expressions
 from unbend.terms.learning import Values, learn_together
 from unbend.terms.transforms import Asinh, Log, Power
 
-TRUSTED = 1.0  # In ranges of the target: how far beyond its values an inverse keeps its shape.
-CAP = 3.0  # And how far beyond them a prediction may go at all.
+# In ranges of the target, how far beyond its values...
+TRUSTED = 0.25  # an inverse keeps its own shape;
+CAP = 3.0  # a prediction may go at all;
+BENT_CAP = 0.5  # and may go through an inverse that the search chose, unless its tail is long.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,10 @@ def learn_targets(problem: Problem, source: Source, survey: Survey, sample: Bloc
         values = Values(written.label, inverse.target.evaluate, inverse.target.columns)
         _, low, high = learn_together([values.extent()], source)[0]
     y = inverse.target.evaluate(sample)
-    link = _link(inverse, low, high)
-    plain = Target(written.label, None, inverse.target, response, link, y, response.evaluate(sample))
+    link = _link(inverse, low, high, CAP * (high - low))
+    plain = Target(
+        written.label, None, inverse.target, response, link, y, response.evaluate(sample)
+    )
     # An offset and a given λ are both in the units of the response as written.
     fixed = problem.formula.offsets or options.penalty.lambda_ is not None
     if written.bare is None or options.shape == "linear" or fixed:
@@ -59,13 +63,14 @@ def learn_targets(problem: Problem, source: Source, survey: Survey, sample: Bloc
     if np.count_nonzero(np.diff(ordered)) < 2:
         return [plain]
     bends = Asinh.candidates(ordered) if low < 0 else (Power(0.5), *Log.candidates(ordered))
+    reach = max(BENT_CAP * (high - low), CAP * (high - ordered[-1 - min(len(y) // 4, 10)]))
     return [plain] + [
         Target(
             bend.label(written.label),
             bend,
             response,
             Apply(response, bend),
-            _link(Inverse(response, (bend,)), low, high),
+            _link(Inverse(response, (bend,)), low, high, reach),
             y,
             bend.apply(y),
         )
@@ -82,10 +87,10 @@ def require_variation(problem: Problem, survey: Survey) -> None:
         )
 
 
-def _link(inverse: Inverse, low: float, high: float) -> Link:
+def _link(inverse: Inverse, low: float, high: float, reach: float) -> Link:
     span = high - low
     floor = low - CAP * span
-    limits = max(floor, 0.0) if low >= 0 else floor, high + CAP * span
+    limits = max(floor, 0.0) if low >= 0 else floor, high + reach
 
     def forward(y: Floats) -> Floats:
         for step in reversed(inverse.steps):

@@ -16,7 +16,10 @@ from unbend.search.shrinkage import Fit, Fitter
 from unbend.search.targets import Target
 from unbend.terms.design import Lookup
 
-OPTIMISM = 2.0  # In squared errors: what each choice made on these same rows flatters them by.
+# Penalties are set on the rows that are then left out, which flatters the errors. This many rows'
+# worth of squared error is added back for each curve or pair in use.
+OPTIMISM = 0.5
+_PINNED = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +64,12 @@ class Judge:
         self._weights = bench.weights[self.tested]
 
     def trial(
-        self, goal: Goal, parts: Sequence[Part], fitter: Fitter, bends: dict[Number, Bend], held_out: Floats | None = None,
+        self,
+        goal: Goal,
+        parts: Sequence[Part],
+        fitter: Fitter,
+        bends: dict[Number, Bend],
+        held_out: Floats | None = None,
     ) -> Trial:
         """Given `held_out` residuals from elsewhere, scores those in place of its own."""
         bench, target = self.bench, goal.target
@@ -72,9 +80,13 @@ class Judge:
         explained = fit.slopes[fit.used] @ columns / bench.root_weights
         residual = goal.response - moments.mean[-1] - explained
         own, leverage = self.holdout.errors(columns, bench.root_weights, residual, fit)
-        held_out = own if held_out is None else held_out
+        if held_out is None:
+            # A row that alone settles a coefficient cannot be predicted without it.
+            pinned = ~np.isnan(own) & (leverage * bench.weights > _PINNED)
+            held_out = np.where(pinned, goal.response - moments.mean[-1], own)
         errors = (target.y - self._mean(target, residual, held_out))[self.tested] / self.unit
-        optimism = float(np.exp(OPTIMISM * self._choices(parts, fit, bends) / bench.weight / 2))
+        in_use = np.minimum(bench.by_part(parts, fit.df), 1) @ [part.flexible for part in parts]
+        optimism = float(np.exp(OPTIMISM * in_use / bench.weight / 2))
         errors *= optimism
         loss = float(self._weights @ errors**2 / self._weights.sum())
         deviance = self._deviance(target, held_out * optimism)
@@ -97,6 +109,12 @@ class Judge:
     def rmse(self, trial: Trial) -> float:
         return self.unit * trial.loss**0.5
 
+    def rmse_of(self, trial: Trial, held_out: Floats) -> float:
+        """Of other held-out residuals for the same target; NaN marks rows that were not tested."""
+        target, tested = trial.goal.target, ~np.isnan(held_out)
+        errors = (target.y - self._mean(target, trial.residual, held_out))[tested] / self.unit
+        return self.unit * float(np.average(errors**2, weights=self.bench.weights[tested])) ** 0.5
+
     def _mean(self, target: Target, residual: Floats, held_out: Floats) -> Floats:
         """A quick stand-in for the calibrated mean: two-point smearing, scaled to the total."""
         link, weights = target.link, self.bench.weights
@@ -109,14 +127,6 @@ class Judge:
             return unseen + weights @ (target.y - seen) / self.bench.weight
         return unseen * (weights @ target.y) / (weights @ seen or 1)
 
-    def _choices(self, parts: Sequence[Part], fit: Fit, bends: dict[Number, Bend]) -> float:
-        """Transforms count in full; a block with a penalty of its own, as far as it is in use."""
-        widths = [len(span) for span in self.bench.spans(parts)]
-        df = np.bincount(np.repeat(np.arange(len(parts)), widths), fit.df, len(parts))
-        free = np.array([part.flexible for part in parts], dtype=bool)
-        bent = sum(bend is not None for bend in bends.values())
-        return BENT * bent + (fit.kind != "none") * PEN + FREE * float(np.minimum(df[free], 1).sum())
-
     def _deviance(self, target: Target, held_out: Floats) -> float:
         squares = self._weights @ held_out[self.tested] ** 2
         deviance = self._weights.sum() * np.log(squares + 1e-300)
@@ -126,6 +136,3 @@ class Judge:
             slopes = (target.bend.apply(y + step) - target.z[self.tested]) / step
             deviance -= 2 * np.log(slopes).sum() * self._weights.mean()
         return float(deviance)
-
-
-BENT, PEN, FREE = 0.5, 0.0, 0.5

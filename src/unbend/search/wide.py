@@ -39,7 +39,9 @@ def search_wide(
     problem: Problem, inputs: Inputs, judge: Judge, targets: list[Target], rows: int
 ) -> tuple[Search, Choice]:
     penalty = problem.options.penalty
-    if penalty != PenaltyOptions(kind=penalty.kind, lambda_=penalty.lambda_, l1_ratio=penalty.l1_ratio):
+    if penalty != PenaltyOptions(
+        kind=penalty.kind, lambda_=penalty.lambda_, l1_ratio=penalty.l1_ratio
+    ):
         raise UnbendError(
             f"With {len(inputs.numbers):,} columns fit screens them first, and then takes no"
             " --scale, --rule or --unpenalized. Leave those out, or use lm."
@@ -86,9 +88,14 @@ def _forward(scores: Floats, response: Floats) -> Ints:
         chosen.append(int(gains.argmax()))
         direction = scores[chosen[-1]] - (basis @ scores[chosen[-1]]) @ basis
         direction /= np.linalg.norm(direction) or 1
-        basis, residual = np.vstack([basis, direction]), residual - (direction @ residual) * direction
+        basis, residual = (
+            np.vstack([basis, direction]),
+            residual - (direction @ residual) * direction,
+        )
         room -= (scores @ direction) ** 2
-        total += (rows - len(chosen)) * math.log(left / max(residual @ residual, 1e-20 * left)) - charge
+        total += (rows - len(chosen)) * math.log(
+            left / max(residual @ residual, 1e-20 * left)
+        ) - charge
         if total > best:
             best, count = total, len(chosen)
     return np.array(chosen[:count], dtype=np.int64)
@@ -147,4 +154,6 @@ def _penalized(
 
 
 def _at(kind: PenaltyKind, penalty: Penalty, lambda_: float, moments: Moments) -> Fit:
-    return at_penalty(kind, moments, penalty, lambda_, fit_path(moments, penalty, [lambda_]).slopes[0])
+    return at_penalty(
+        kind, moments, penalty, lambda_, fit_path(moments, penalty, [lambda_]).slopes[0]
+    )

@@ -35,7 +35,10 @@ def learn_written(
         variables[i] = variable if isinstance(variable, Factor) else _filled(variable, fills)
     offsets = _filled(tuple(learn_expressions(formula.offsets, source)), fills)
     offset = Arithmetic(offsets, ("+",) * (len(offsets) - 1)) if offsets else None
-    checked = [*(variables[i] for i in members), *([Numeric("The offset", offset)] if offset else [])]
+    checked = [
+        *(variables[i] for i in members),
+        *([Numeric("The offset", offset)] if offset else []),
+    ]
     require_defined(checked, problem, source, "or name the column alone and let fit transform it")
     parts = [
         Part(

@@ -42,7 +42,11 @@ class Ridge:
 
 def ridge(moments: Moments, variances: Floats) -> Ridge:
     """Regress the last column on the others, with these prior variances over σ²."""
-    gram, cross, total = moments.scatter[:-1, :-1], moments.scatter[-1, :-1], moments.scatter[-1, -1]
+    gram, cross, total = (
+        moments.scatter[:-1, :-1],
+        moments.scatter[-1, :-1],
+        moments.scatter[-1, -1],
+    )
     sizes = np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)
     sd = np.sqrt(np.minimum(np.maximum(variances * sizes, _LEAST_SIGNAL), _MOST_SIGNAL) / sizes)
     system = gram * sd

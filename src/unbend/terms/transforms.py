@@ -36,6 +36,11 @@ class Transform(msgspec.Struct, frozen=True, tag_field="type"):
         """The input toward which `apply` levels off, and past which `invert` gives NaN."""
         return math.nan
 
+    @property
+    def name(self) -> str:
+        """What `fit` calls it in a decision."""
+        return str(self.__struct_config__.tag)
+
     @classmethod
     def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:
         """The versions of this transform that `fit` tries on a column."""
@@ -131,6 +136,10 @@ class Power(Transform, frozen=True, tag="power"):
     @property
     def edge(self) -> float:
         return 0.0 - self.shift if self.power > 0 else math.inf
+
+    @property
+    def name(self) -> str:
+        return {0.5: "sqrt", 2.0: "square", -1.0: "reciprocal"}.get(self.power, "power")
 
     @classmethod
     def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:

@@ -1,0 +1,134 @@
+"""`unbend.fit`: decide on cleaning, scaling, transforms and a penalty; fit; explain."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
+
+import polars as pl
+
+from unbend.api.load import Predictor
+from unbend.api.result import Result
+from unbend.api.tidy import records_table
+from unbend.inference.finding import Finding
+from unbend.inference.summary import Coefficient
+from unbend.options import (
+    FitOptions,
+    FoldOptions,
+    PenaltyKind,
+    PenaltyOptions,
+    PenaltyRule,
+    ReadOptions,
+    Scaling,
+    Shape,
+)
+from unbend.passes.threads import engine
+from unbend.render.equation import equation_pieces
+from unbend.render.verdict import verdict_text
+from unbend.search.verdict import Verdict
+from unbend.tables.open import open_table
+
+
+def fit(
+    data: Any,
+    target: str,
+    *,
+    shape: Shape = "auto",
+    assess: bool = True,
+    keep: str | Sequence[str] = (),
+    drop: str | Sequence[str] = (),
+    weights: str | None = None,
+    penalty: PenaltyKind | None = None,
+    lambda_: float | None = None,
+    l1_ratio: float | None = None,
+    rule: PenaltyRule = "min",
+    scale: Scaling = "zscore",
+    unpenalized: str | Sequence[str] = (),
+    folds: int | Literal["loo"] = 5,
+    seed: int = 0,
+    group: str | None = None,
+    time: str | None = None,
+    **reading: Unpack[ReadOptions],
+) -> "FitResult":
+    """Find the best equation for `target`: a column, or a formula that names the predictors.
+
+    `shape` limits how far the equation may bend. With `assess`, the whole search is repeated
+    without each of `folds` folds, for an honest error in `result.cv`; `group` keeps groups whole
+    and `time` trains only on the past. With no `penalty`, the search decides.
+
+    The decisions' reasons and the diagnostics are worked out when first asked for, so leave `data`
+    unchanged until then.
+    """
+    options = FitOptions(
+        shape=shape,
+        assess=assess,
+        keep=_names(keep),
+        drop=_names(drop),
+        weights=weights,
+        folds=FoldOptions(folds=folds, seed=seed, group=group, time=time),
+        penalty=PenaltyOptions(
+            kind=penalty,
+            lambda_=lambda_,
+            l1_ratio=l1_ratio,
+            rule=rule,
+            scale=scale,
+            unpenalized=_names(unpenalized),
+        ),
+    )
+    with engine(reading.get("threads")):
+        result = FitResult(open_table(data, reading), target, options, reading.get("threads"))
+    result._inputs = result.table.paths
+    return result
+
+
+def _names(given: str | Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+class FitResult(Verdict, Result, Predictor):
+    """Its attributes carry the JSON's names."""
+
+    @property
+    def diagnostics(self) -> tuple[Finding, ...]:
+        return self.diagnosis.findings
+
+    @property
+    def equation(self) -> str | None:
+        """None for a flexible model, which has `simple_equation` and `export` in its place."""
+        return None if self.shape == "flexible" else self.simple_equation
+
+    @property
+    def simple_equation(self) -> str:
+        return " ".join(equation_pieces(self.simple or self.learned.equation))
+
+    def term_table(self) -> pl.DataFrame:
+        """One row for each coefficient. Errors and p-values ignore the search, so they flatter."""
+        return records_table(Coefficient, self.coefficients)
+
+    def _document(self) -> dict[str, Any]:
+        fitted = self.learned.equation.fit
+        tested = any(row.p_value is not None for row in self.coefficients)
+        return {
+            "rows": self.rows,
+            "search_rows": self.search_rows,
+            "shape": self.shape,
+            "formula": self.formula,
+            "equation": self.equation,
+            "simple_equation": self.simple_equation,
+            "simple_against_flexible": self.simple_against_flexible,
+            "coefficients": self.coefficients,
+            "p_values": "after a search, so too small" if tested else None,
+            "penalty": {
+                "kind": fitted.kind,
+                "lambda": fitted.lambda_,
+                "df": float(fitted.df.sum()),
+            },
+            "cv": self.cv,
+            "stricter_cv": self.stricter_cv,
+            "decisions": self.decisions,
+            "alternatives": self.alternatives,
+            "importance": self.importance,
+            "effects": self.effects,
+            "diagnostics": self.diagnostics,
+        }
+
+    def __str__(self) -> str:
+        return verdict_text(self)

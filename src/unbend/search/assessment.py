@@ -1,0 +1,203 @@
+"""The outer cross-validation: the whole procedure is repeated without each fold."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import msgspec
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.inference.paired import PairedErrors, Ratio
+from unbend.model.model import Leverage, Model
+from unbend.options import FoldOptions
+from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.folds import Folds, group_folds, plan_folds
+from unbend.passes.hashing import row_keys
+from unbend.passes.moments import Moments
+from unbend.passes.source import MemorySource
+from unbend.passes.threads import ordered_map
+from unbend.search.baseline import Baseline, fit_baseline
+from unbend.search.learn import Learned, Training, learn
+from unbend.search.picks import Picks, picks_of
+from unbend.search.problem import Problem, weights_of
+from unbend.search.survey import Survey, survey, survey_folds
+from unbend.terms.expressions import Expression
+
+LEVEL = 0.95
+# Between these sizes folds share the threads. Below, Python's lock decides; above, passes do.
+_THREADED_ROWS = range(3000, 2_000_000)
+
+
+class CrossValidation(msgspec.Struct, frozen=True):
+    """Pooled over the held-out rows, in the target's own units."""
+
+    rmse: float
+    baseline_rmse: float
+    mean_rmse: float
+    r_squared: float
+    against_baseline: Ratio
+    against_mean: Ratio
+    coverage: float  # The share of held-out rows that their 95% prediction interval held.
+    rows: int
+    folds: int
+    scheme: str
+
+
+@dataclass(frozen=True)
+class Assessment:
+    cv: CrossValidation
+    picks: tuple[Picks, ...]  # What each fold's search chose.
+    actual: Floats  # On the sample's tested rows, like `predicted`.
+    predicted: Floats
+
+
+@dataclass(frozen=True)
+class _Rivals:
+    model: Model
+    baseline: Baseline
+
+    def predict(self, block: Block) -> Floats:
+        alone = np.full(len(block), self.baseline.mean)
+        return np.column_stack([self.model.mean(block), self.baseline.predict(block), alone])
+
+
+@dataclass(frozen=True)
+class _Fold:
+    rivals: _Rivals
+    picks: Picks
+    actual: Floats
+    predicted: Floats
+    covered: Mask
+
+
+def assess(learned: Learned) -> Assessment:
+    problem, training = learned.problem, learned.training
+    options = problem.options.folds
+    if problem.repeated and options.group is None and options.time is None:
+        wanted = training.survey.rows if options.folds == "loo" else options.folds
+        folds = group_folds(training.source, problem.repeated, min(wanted, 100), options.seed)
+        scheme = "folds that keep copies of a row together"
+    else:
+        folds, scheme = plan_folds(training.source, options), _scheme(options)
+    return _assess(problem, training, folds, options.group, scheme, learned.search.judge.unit)
+
+
+def assess_strictly(learned: Learned) -> CrossValidation | None:
+    """Forward in time, or on whole units, where the table suggests it. On the sample alone."""
+    problem, sample = learned.problem, learned.training.sample
+    if (options := problem.stricter) is None:
+        return None
+    sample = sample.where(~sample.missing(options.time)) if options.time else sample
+    source = MemorySource(sample)
+    with suppress(UnbendError):  # There is but one time or one unit.
+        training, folds = (
+            Training(source, survey(problem, source), sample),
+            plan_folds(source, options),
+        )
+        unit = learned.search.judge.unit
+        return _assess(problem, training, folds, options.group, _scheme(options), unit).cv
+    return None
+
+
+def _scheme(options: FoldOptions) -> str:
+    if options.group is not None:
+        return f'folds of whole "{options.group}" groups'
+    if options.time is not None:
+        return f'folds, each predicted from earlier "{options.time}"'
+    return "folds of one row" if options.folds == "loo" else "shuffled folds"
+
+
+def _assess(
+    problem: Problem, training: Training, folds: Folds, group: str | None, scheme: str, unit: float
+) -> Assessment:
+    assigned = folds.assign(training.sample)
+    tested = [k for k in folds.tested if np.isin(assigned, folds.training(k)).any()]
+    tested = tested if training.sampled else [k for k in tested if (assigned == k).any()]
+    if not tested:
+        raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
+    surveys = survey_folds(problem, training.source, folds) if training.sampled else None
+    run = partial(_run_fold, problem, training, folds, surveys)
+    done: Iterable[_Fold] = (ordered_map if training.survey.rows in _THREADED_ROWS else map)(
+        run, tested
+    )
+    found = dict(zip(tested, done, strict=True))
+    rivals = {k: fold.rivals for k, fold in found.items()}
+    target = found[tested[0]].rivals.model.target
+    score = partial(_score, rivals, folds, target, problem.options.weights, group, unit)
+    errors, spread = training.source.map_merge(
+        score, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), problem.names
+    )
+    rmse, baseline_rmse, mean_rmse = (errors.rmse * unit).tolist()
+    actual, predicted, covered = (
+        np.concatenate([getattr(fold, name) for fold in found.values()])
+        for name in ("actual", "predicted", "covered")
+    )
+    cv = CrossValidation(
+        rmse=rmse,
+        baseline_rmse=baseline_rmse,
+        mean_rmse=mean_rmse,
+        r_squared=float(1 - errors.totals[0] / spread.scatter[0, 0]),
+        against_baseline=errors.ratio(0, 1),
+        against_mean=errors.ratio(0, 2),
+        coverage=float(covered.mean()),
+        rows=errors.rows,
+        folds=len(tested),
+        scheme=f"{len(tested)} {scheme}",
+    )
+    return Assessment(cv, tuple(fold.picks for fold in found.values()), actual, predicted)
+
+
+def training_without(
+    problem: Problem, whole: Training, folds: Folds, surveys: list[Survey] | None, fold: int
+) -> Training:
+    trains = np.isin(np.arange(folds.count), folds.training(fold))
+    sample = whole.sample.where(trains[folds.assign(whole.sample)])
+    if surveys is None:
+        return Training(source := MemorySource(sample), survey(problem, source), sample)
+    rows = whole.source.where(lambda block: trains[folds.assign(block)], folds.needs)
+    return Training(rows, reduce(Survey.merge, (surveys[k] for k in folds.training(fold))), sample)
+
+
+def _run_fold(
+    problem: Problem, whole: Training, folds: Folds, surveys: list[Survey] | None, fold: int
+) -> _Fold:
+    learned = learn(problem, training_without(problem, whole, folds, surveys, fold))
+    model, test = learned.equation.model, whole.sample.where(folds.assign(whole.sample) == fold)
+    fitted, actual = model.fitted(test), model.target.evaluate(test)
+    weights = weights_of(test, model.weights)
+    lower, upper = model.outcome.bounds(
+        fitted,
+        model.leverage.of(model.design, test),
+        np.ones(len(test)) if weights is None else weights,
+        LEVEL,
+        "prediction",
+    )
+    slack = 1e-9 * np.abs(actual)  # A perfect fit has intervals of no width.
+    covered = (lower - slack <= actual) & (actual <= upper + slack)
+    light = msgspec.structs.replace(model, leverage=Leverage(0.0, (), (), ()))
+    rivals = _Rivals(light, fit_baseline(learned))
+    return _Fold(rivals, picks_of(learned.equation), actual, model.outcome.mean(fitted), covered)
+
+
+def _score(
+    rivals: dict[int, _Rivals],
+    folds: Folds,
+    target: Expression,
+    weights: str | None,
+    group: str | None,
+    unit: float,
+    block: Block,
+) -> tuple[PairedErrors, Moments]:
+    """In units of the target's sd, since fourth powers of large errors would overflow."""
+    block = block.where(np.isin(folds.assign(block), list(rivals)))
+    assigned, predicted = folds.assign(block), np.empty((len(block), 3))
+    for fold in np.unique(assigned).tolist():
+        rows = np.flatnonzero(assigned == fold)
+        predicted[rows] = rivals[fold].predict(block.take(rows))
+    actual, sizes = target.evaluate(block)[:, None], weights_of(block, weights)
+    groups = None if group is None else row_keys(block, [group])
+    return PairedErrors.of((actual - predicted) / unit, sizes, groups), Moments.of(
+        actual / unit, sizes
+    )

@@ -1,0 +1,128 @@
+"""All that can be said of a search. What the model does not need waits until it is asked for."""
+
+import msgspec
+
+from unbend.inference.analysis import lazy
+from unbend.inference.diagnostics import Diagnosis, diagnose
+from unbend.inference.effects import Effect, effects
+from unbend.inference.paired import Ratio
+from unbend.inference.summary import Coefficient
+from unbend.options import FitOptions
+from unbend.search import alternatives, decisions
+from unbend.search.alternatives import Alternative, Paths, ScalingError
+from unbend.search.assessment import assess, assess_strictly
+from unbend.search.cleaning import cleaning
+from unbend.search.coefficients import coefficients
+from unbend.search.decision import Decision
+from unbend.search.learn import Equation, learn
+from unbend.search.picks import Form, Picks, Share, picks_of, shares
+from unbend.search.problem import pose
+from unbend.search.start import gather
+from unbend.solvers.tuning import Tuning
+from unbend.tables.table import Table
+
+
+class Alternatives(msgspec.Struct, frozen=True):
+    """Held-out errors inside the search: good for comparing, but `cv` is the honest figure."""
+
+    scalings: tuple[ScalingError, ...]
+    transforms: dict[str, tuple[Alternative, ...]]  # Of each column that got one.
+    targets: tuple[Alternative, ...]
+    penalties: tuple[Alternative, ...]
+
+
+class Verdict:
+    def __init__(self, table: Table, target: str, options: FitOptions, threads: int | None) -> None:
+        self.table, self.threads = table, threads
+        self.learned = learn(*gather(pose(table, target, options), table))
+        self.model = self.learned.equation.model
+        self.rows, self.formula = self.model.rows, self.model.formula
+        self.search_rows = len(self.learned.training.sample)
+        self.assessment = assess(self.learned) if options.assess else None
+        self.cv = self.assessment and self.assessment.cv
+        self.stricter_cv = assess_strictly(self.learned)
+
+    @lazy
+    def picks(self) -> Picks:
+        return picks_of(self.learned.equation)
+
+    @property
+    def shape(self) -> Form:
+        return self.picks.form
+
+    @lazy
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        return coefficients(self.learned.equation)
+
+    @lazy
+    def decisions(self) -> tuple[Decision, ...]:
+        learned, picks, tried = self.learned, self.picks, self.alternatives
+        made = [
+            *cleaning(learned, self.table),
+            decisions.scale(learned, picks, tried.scalings),
+            *decisions.transforms(learned, picks, tried.transforms),
+            decisions.target(learned, tried.targets),
+            decisions.regularize(learned, picks, tried.penalties),
+        ]
+        folds = self.assessment.picks if self.assessment else ()
+        return tuple(
+            msgspec.structs.replace(each, stability=decisions.stability(each, folds))
+            for each in made
+        )
+
+    @lazy
+    def alternatives(self) -> Alternatives:
+        learned = self.learned
+        bent = [number for number, bend in learned.choice.chosen.bends.items() if bend]
+        return Alternatives(
+            self._paths.by_scaling(),
+            {number.column: alternatives.for_column(learned, number) for number in bent},
+            alternatives.for_target(learned),
+            alternatives.for_penalty(learned),
+        )
+
+    @lazy
+    def _paths(self) -> Paths:
+        return Paths(self.learned)
+
+    @lazy
+    def penalty_paths(self) -> tuple[tuple[str, ...], dict[str, Tuning]]:
+        """The simple equation's terms, and their ridge and lasso paths."""
+        paths = self._paths
+        return paths.names, {
+            "ridge": paths.along(0.0),
+            "lasso": paths.along(1.0),
+        } if paths.names else {}
+
+    @lazy
+    def importance(self) -> tuple[Share, ...]:
+        return tuple(shares(self.learned.equation))
+
+    @lazy
+    def simple(self) -> Equation | None:
+        """The best equation with no curves or pairs, where a flexible one was chosen."""
+        choice = self.learned.choice
+        return self.learned.finish(choice.simple) if choice.chosen.flexible else None
+
+    @lazy
+    def simple_against_flexible(self) -> Ratio | None:
+        choice = self.learned.choice
+        return choice.flexible and self.learned.search.judge.compare(choice.simple, choice.flexible)
+
+    @lazy
+    def chosen_against_mean(self) -> Ratio:
+        """From the outer folds if there were any, and from the search's own if not."""
+        choice = self.learned.choice
+        return (
+            self.cv.against_mean
+            if self.cv
+            else self.learned.search.judge.compare(choice.chosen, choice.mean)
+        )
+
+    @lazy
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.model, self.table, self.learned.training.source)
+
+    @lazy
+    def effects(self) -> tuple[Effect, ...]:
+        return effects(self.model, self.table, self.learned.training.sample)
