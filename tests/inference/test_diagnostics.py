@@ -30,6 +30,14 @@ def test_clean_data_seldom_raise_a_flag(random):
     assert max(map(checks.count, checks)) <= 11
 
 
+def test_a_penalty_on_a_wide_table_invents_no_bend_or_outlier(random):
+    checks = []
+    for x in random.normal(size=(40, 40, 80)):
+        table = pl.DataFrame(x).with_columns(y=x[:, :4].sum(axis=1) + random.normal(size=40))
+        checks += flagged(table, "y ~ .", penalty="ridge", lambda_=0.3)
+    assert max(checks.count("curvature"), checks.count("outliers")) <= 6
+
+
 def test_a_fault_too_small_to_matter_is_not_flagged(random):
     x, e = random.normal(size=(2, 10_000))
     table = pl.DataFrame({"x": x, "y": x + 0.04 * x**2 + e})
@@ -49,6 +57,12 @@ def test_unequal_variance_names_the_column(clean, random):
     assert "where z is low" in flagged(clean)["variance"].sentence
     assert "--se" not in flagged(clean, se="hc3")["variance"].advice
     assert "variance" not in flagged(clean | {"w": np.exp(clean["z"])}, weights="w")
+
+
+def test_unequal_variance_names_the_level(clean, random):
+    g = random.choice(["a", "b", "c"], 300)
+    clean |= {"g": g, "y": clean["x"] + random.normal(size=300) * np.where(g == "c", 3, 1)}
+    assert "where g is c" in flagged(clean, "y ~ x + g")["variance"].sentence
 
 
 def test_skewed_and_autocorrelated_residuals(clean, random):

@@ -84,7 +84,7 @@ def test_tuning_equals_refits_scaled_on_training_rows(folds, scaling):
     for k in folds.tested:
         train = np.isin(fold, folds.training(k))
         iqr = np.subtract(*np.quantile(x[train], [0.75, 0.25], axis=0))
-        scale = dict(zscore=x[train].std(0), minmax=np.ptp(x[train], 0), robust=iqr, none=1)
+        scale = {"zscore": x[train].std(0), "minmax": np.ptp(x[train], 0), "robust": iqr, "none": 1}
         z = x / scale[scaling]
         peer = ElasticNet(0.1, l1_ratio=1, tol=1e-13, max_iter=10**6).fit(z[train], y[train])
         errors.append(np.mean((y - peer.predict(z))[fold == k] ** 2))

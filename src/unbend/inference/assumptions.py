@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtr, stdtr
 from unbend.inference.finding import SIGNIFICANT, Finding, p_in_words
 from unbend.inference.residual_sample import ResidualSample, orthonormal
 from unbend.inference.shapiro import LEAST_VALUES, MOST_VALUES, shapiro_wilk
-from unbend.terms.design import Numeric
+from unbend.terms.design import Basis, Numeric
 
 _FITTED = "the fitted value"
 _LEAST_GAIN = 0.01  # The share of the residuals' squares that a bend must explain.
@@ -22,13 +22,12 @@ _LEAST_CORRELATION = 0.1
 def curvature(sample: ResidualSample) -> Finding | None:
     """The t test of each numeric term's square, and Tukey's of the fitted value's."""
     design, rows, basis = sample.equation.design, sample.rows, sample.basis
-    df, allowed = len(rows) - basis.shape[1] - 1, set(sample.columns.tolist())
+    df = len(rows) - basis.shape[1] - 1
+    curved = {c for v in design.used.values() if isinstance(v, Basis) for c in v.columns}
     straight = {
-        span.start: variable
-        for term, span in zip(design.terms, design.spans, strict=True)
-        if len(term.variables) == 1
-        and isinstance(variable := design.variables[term.variables[0]], Numeric)
-        and span.start in allowed
+        column: variable
+        for column, (variable, _) in sample.main_effects.items()
+        if isinstance(variable, Numeric) and curved.isdisjoint(variable.columns)
     }
     values = np.vstack([sample.matrix.T[list(straight)], rows.fitted])
     varies = np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1)
@@ -59,7 +58,8 @@ def curvature(sample: ResidualSample) -> Finding | None:
         f"error ({figures})."
     )
     if not sample.setting.written:
-        advice = "Try --shape flexible, or write a curve for it in a formula."
+        shape = "" if curved else "--shape flexible, or "
+        advice = f"Try {shape}a formula with a curve or an interaction of your own."
     elif bent is None:
         advice = "Try a transformed response or an interaction, or let `unbend fit` look."
     elif label.strip("`") in bent.columns:
@@ -81,7 +81,7 @@ def variance(sample: ResidualSample) -> Finding | None:
     statistic = float(len(rows) * ((centred @ basis) ** 2).sum() / (centred @ centred))
     p = float(chdtrc(df, statistic))
     figures = f"Breusch-Pagan {p_in_words(p)}{sample.scope(len(rows))}"
-    drivers = np.vstack([rows.fitted, sample.matrix.T[sample.columns]])
+    drivers = np.vstack([rows.fitted, sample.matrix.T[list(sample.main_effects)]])
     drivers -= drivers.mean(axis=1, keepdims=True)
     links = np.nan_to_num(np.abs(drivers @ centred) / np.linalg.norm(drivers, axis=1))
     best = 0 if links[0] >= 0.8 * links.max() else int(links.argmax())
@@ -93,11 +93,12 @@ def variance(sample: ResidualSample) -> Finding | None:
         verdict = "shows no clear change" if p >= SIGNIFICANT else "changes too little to matter"
         sentence = f"The residuals' spread {verdict} ({figures})."
         return Finding("variance", False, sentence, "", statistic, p)
-    label = equation.design.names[sample.columns[best - 1]] if best else _FITTED
-    sentence = (
-        f"The residuals spread {wider:.1f} times as widely where {label} is "
-        f"{'high' if ratio > 1 else 'low'} ({figures})."
-    )
+    where = f"{_FITTED} is {'high' if ratio > 1 else 'low'}"
+    if best:
+        variable, level = list(sample.main_effects.values())[best - 1]
+        above, below = ("high", "low") if level is None else (level, f"not {level}")
+        where = f"{variable.label} is {above if ratio > 1 else below}"
+    sentence = f"The residuals spread {wider:.1f} times as widely where {where} ({figures})."
     if wider < _LEAST_SPREAD_RATIO:
         sentence = f"The residuals' spread changes with the predictors ({figures})."
     if not sample.setting.written:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from unbend.inference.equation import Equation
-from unbend.inference.finding import Finding, listed, rounded
+from unbend.inference.finding import Finding, Setting, listed, rounded
 from unbend.model.model import Alias
+from unbend.terms.learning import distinct
 
 _MOST_VIF = 10.0
 _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be named as a partner.
@@ -51,16 +52,15 @@ class Inflation:
 
     def related(self, term: int, other: int) -> bool:
         """Whether they are built from a common column, as x and x² are."""
-        variables, terms = self._design.variables, self._design.terms
-        first, second = (
-            {name for i in terms[k].variables for name in variables[i].columns}
-            for k in (term, other)
-        )
-        return not first.isdisjoint(second)
+        return not set(self.columns(term)).isdisjoint(self.columns(other))
+
+    def columns(self, term: int) -> tuple[str, ...]:
+        design = self._design
+        return distinct(design.variables[i].columns for i in design.terms[term].variables)
 
 
 def collinearity(
-    equation: Equation, inflation: Inflation, aliases: Sequence[Alias], shrunk: bool
+    equation: Equation, inflation: Inflation, aliases: Sequence[Alias], setting: Setting
 ) -> Finding | None:
     labels, names = equation.design.labels, equation.design.names
     if aliases:
@@ -74,13 +74,16 @@ def collinearity(
     if len(inflation.by_term) < 2:
         return None
     sizes = {term: inflation.per_column(term) for term in inflation.by_term}
+    if not setting.written:  # The user never saw a search's terms, and knows only the columns.
+        labels = tuple(":".join(inflation.columns(k)) for k in range(len(labels)))
     ranked = sorted(sizes, key=lambda term: -sizes[term])
-    after = " after the penalty" if shrunk else ""
+    after = " after the penalty" if setting.shrunk else ""
     for term in (term for term in ranked if sizes[term] >= _MOST_VIF):
         partners = inflation.partners(term)
         if not inflation.related(term, partners[0]):
+            others = list(dict.fromkeys(labels[k] for k in partners if labels[k] != labels[term]))
             sentence = (
-                f"{labels[term]} is nearly determined by {listed([labels[k] for k in partners])} "
+                f"{labels[term]} is nearly determined by {listed(others)} "
                 f"(VIF {rounded(sizes[term])}{after}), so their separate effects are uncertain."
             )
             advice = "Predictions are unharmed; to read the effects, drop or combine some of them."

@@ -58,7 +58,7 @@ def examine(
     rows, df = equation.rows(sample), surveyed.rows - rank
     sigma = math.sqrt(surveyed.rss / df) if df > 0 else math.nan
     inflation = Inflation(equation)
-    findings = [collinearity(equation, inflation, aliases, setting.shrunk)]
+    findings = [collinearity(equation, inflation, aliases, setting)]
     size = np.abs(rows.response * np.sqrt(rows.weights)).mean()
     if df >= 1 and sigma > _ROUNDING * size:
         matrix = equation.design.matrix(sample)
@@ -69,7 +69,8 @@ def examine(
             assumptions.normality(tested),
             assumptions.autocorrelation(tested),
             *findings,
-            outliers(surveyed, sigma, df, table.locate),
+            # A penalty shrinks every residual and fixes none, so all count toward sigma.
+            outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, table.locate),
             influence(surveyed, sigma, rank, table.locate),
         ]
     both = Rows.join([rows, surveyed.extremes])

@@ -219,11 +219,10 @@ class _Target:
             else rounded(abs(estimate))
         )
         direction = "more" if estimate > 0 else "less"
-        sentence = f"{change.words} goes with {amount}{unit} {direction} {self._name}"
-        if interacts:
+        about = "about " if self._bent and not self._percent else ""
+        sentence = f"{change.words} goes with {about}{amount}{unit} {direction} {self._name}"
+        if interacts and not about:
             sentence += " on average"
-        if self._bent and not self._percent:
-            sentence += f", near {rounded(self._median(np.array([self._middle]))[0])}"
         if lower is not None and upper is not None:
             sentence += f" ({_signed(lower)}{unit} to {_signed(upper)}{unit})"
         return Effect(

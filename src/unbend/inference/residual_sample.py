@@ -11,6 +11,7 @@ from unbend.inference.survey import Survey
 from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import independent_columns
+from unbend.terms.design import Factor, Numeric, Variable
 
 _MOST_COLUMNS = 300
 
@@ -32,6 +33,19 @@ class ResidualSample:
         used = np.union1d(self.equation.kept, np.flatnonzero(strength))
         most = len(self.rows) // 2 if self.setting.shrunk or self.sampled else len(self.rows)
         return np.sort(used[np.argsort(-strength[used])[: min(most, _MOST_COLUMNS)]])
+
+    @cached_property
+    def main_effects(self) -> dict[int, tuple[Variable, str | None]]:
+        """Those of `columns` that a reader can name: a number, or a factor and its level."""
+        design, found = self.equation.design, dict[int, tuple[Variable, str | None]]()
+        for term, span in zip(design.terms, design.spans, strict=True):
+            variable, *others = (design.variables[i] for i in term.variables)
+            if not others and isinstance(variable, Numeric):
+                found[span.start] = variable, None
+            elif not others and isinstance(variable, Factor):
+                levels = variable.levels[-len(span) :]
+                found |= {j: (variable, level) for j, level in zip(span, levels, strict=True)}
+        return {j: found[j] for j in self.columns.tolist() if j in found}
 
     @cached_property
     def controls(self) -> Floats:
