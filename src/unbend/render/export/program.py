@@ -194,7 +194,7 @@ def reachable(result: Symbol) -> list[Symbol]:
 
 def _role(symbol: Symbol) -> str:
     if symbol.operation != "lookup":
-        return "curve" if symbol.operation == "piecewise" else "part"
+        return {"piecewise": "curve", "clip": "held"}.get(symbol.operation, "part")
     values = symbol.detail.values
     indicator = set(values) <= {0, 1} and 1 in values
     return f"is {symbol.detail.keys[values.index(1)]}" if indicator else "effect"

@@ -26,7 +26,7 @@ def trace(model: Model, read_date: ReadDate | None = None) -> Symbol:
         for i, columns in model.design.evaluate(block).items():
             if not isinstance(columns, Combinable):
                 for column, name in zip(columns, model.design.variables[i].names, strict=True):
-                    _label(column, name)
+                    _label(column, f"{name} guarded" if name in model.design.columns else name)
         fitted: Any = model.fitted(block)
         prediction = block.graph.symbol(model.mean(block))
         median = model.outcome.median(fitted)
@@ -122,15 +122,14 @@ def _match_numbers(labels: _Numbers, code_of: dict[str, int], unseen: int, missi
     keys, codes = zip(*sorted((float(key), code) for key, code in code_of.items()), strict=True)
     if all(key % 1 == 0 and abs(key) < 1e15 for key in keys) and _stays_whole(x):
         return x.graph.make("lookup", x, detail=Levels(keys, codes, unseen, missing))
-    # Numbers that agree to 15 digits are one level, so each level is a narrow interval.
-    breaks = [key + side * _half_digit(key) for key in keys for side in (-1, 1)]
+    # Numbers that agree to 15 digits are one level, so each level is a narrow interval. It has
+    # 13 digits, since a spreadsheet could not tell the ends of a narrower one apart.
+    gaps = np.diff(keys, prepend=-np.inf, append=np.inf)
+    reach = np.minimum(np.abs(keys) * 1e-13 + 1e-300, np.minimum(gaps[:-1], gaps[1:]) / 2)
+    breaks = np.column_stack([keys - reach, keys + reach]).ravel()
     pieces = [unseen, *(piece for code in codes for piece in (code, unseen))]
     found = look_up(np.searchsorted(breaks, x, side="right"), np.array(pieces))
     return np.where(np.isnan(x), missing, found)
-
-
-def _half_digit(key: float) -> float:
-    return 5e-15 * 10.0 ** math.floor(math.log10(abs(key))) if 0 < abs(key) < math.inf else 1e-300
 
 
 def _stays_whole(x: Symbol) -> bool:

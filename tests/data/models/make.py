@@ -1,0 +1,101 @@
+"""Write docs/model.schema.json, and the saved files that every later release must open.
+
+    python tests/data/models/make.py
+
+The files go in a folder named for the format's version. Once that version is released, its folder
+must never be written again: raise FORMAT_VERSION first.
+"""
+
+import json
+from datetime import date, timedelta
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+import unbend
+from unbend.model.model import Model
+from unbend.model.storage import FORMAT_VERSION
+from unbend.model.transforms import Transforms
+
+HERE = Path(__file__).parent
+FORMULAS = {
+    "plain": "y ~ x * a + I(2 * x) + offset(z)",
+    "bases": "log(y) ~ poly(x, 2) + ns(z, 3) + poly(gap, 2, raw = TRUE) + factor(month(day))",
+    "functions": "sqrt(y) ~ log10(x) + log1p(gap) + exp(z) + asinh(z) + abs(z) + I(a == 'low')",
+    "learned": "I(1/y) ~ boxcox(x) + yeojohnson(z) + ifelse(is.na(gap), 0, scale(gap))",
+}
+
+
+def make_rows(count, seed):
+    random = np.random.default_rng(seed)
+    x, z = random.uniform(1, 9, count).round(2), random.normal(size=count).round(2)
+    a, shop = random.choice(["low", "mid", "high"], count), random.integers(0, 80, count)
+    signal = np.log(x) + np.sin(2 * z) + 0.1 * x * z + (a == "mid") + np.cos(shop) / 2
+    columns = {
+        "y": np.exp(2 + signal / 2 + 0.1 * random.normal(size=count)).round(2),
+        "x": x,
+        "z": z,
+        "gap": np.where(random.random(count) < 0.1, np.nan, random.lognormal(size=count).round(2)),
+        "a": a,
+        "shop": [f"shop {k}" for k in shop],
+        "day": [date(2020, 1, 1) + timedelta(k) for k in random.integers(0, 900, count).tolist()],
+    }
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def write_files(folder):
+    folder.mkdir(exist_ok=True)
+    train, new = make_rows(500, seed=1), make_rows(12, seed=2)
+    new[0, "x"], new[1, "a"], new[2, "z"] = 30.0, "never seen", None
+    new.write_csv(folder / "new.csv")
+    results = {name: unbend.lm(train, formula) for name, formula in FORMULAS.items()}
+    results["ridge"] = unbend.lm(train, "y ~ z + a", penalty="ridge", lambda_=0.1, weights="x")
+    for shape in ("linear", "simple", "flexible"):
+        results[shape] = unbend.fit(train, "y", shape=shape, assess=False)
+    for name, result in results.items():
+        result.save(folder / f"{name}.model.json")
+        result.predict(folder / "new.csv").drop(new.columns).write_csv(folder / f"{name}.csv")
+    saved = folder / "scaling.transforms.json"
+    unbend.transform(train, "s = robust(.)", "b = boxcox(x)", "level = a", save=saved)
+    applied = unbend.transform(folder / "new.csv", load=saved)
+    applied.drop(new.columns).write_csv(folder / "scaling.csv")
+
+
+def schema():
+    _, parts = msgspec.json.schema_components([Model, Transforms])
+    for kind in ("Model", "Transforms"):
+        header = {
+            "format": {"const": f"unbend {kind.lower()}"},
+            "schema_version": {"const": FORMAT_VERSION},
+            "checksum": {"type": "string", "pattern": "^sha256:[0-9a-f]{64}$"},
+        }
+        parts[kind]["properties"] = header | parts[kind]["properties"]
+        parts[kind]["required"] = [*header, *parts[kind]["required"]]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A file saved by unbend",
+        "anyOf": [{"$ref": "#/$defs/Model"}, {"$ref": "#/$defs/Transforms"}],
+        "$defs": standard(parts)
+        | {"Number": {"anyOf": [{"type": "number"}, {"enum": ["inf", "-inf", "nan"]}]}},
+    }
+
+
+def standard(part):
+    """Numbers may be "inf", and `discriminator` is OpenAPI's word, not JSON Schema's."""
+    if isinstance(part, list):
+        return list(map(standard, part))
+    if not isinstance(part, dict):
+        return part
+    kept = {key: standard(value) for key, value in part.items() if key != "discriminator"}
+    if kept.get("type") == "number":
+        del kept["type"]
+        kept["$ref"] = "#/$defs/Number"
+    return kept
+
+
+if __name__ == "__main__":
+    text = json.dumps(schema(), indent=1, ensure_ascii=False)
+    (HERE.parents[2] / "docs" / "model.schema.json").write_text(text + "\n", encoding="utf-8")
+    write_files(HERE / f"v{FORMAT_VERSION}")

@@ -1,0 +1,121 @@
+"""Models of every kind, and awkward new rows for them."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+import unbend
+
+ODD_NAME = 'it\'s "=1+1" {0} \\ é; -- #'
+ODD_LEVELS = ["O'Neil", 'say "hi"', "=1+1", "a*", "a?", "Émile\\", "two\nlines", "'); DROP--"]
+FORMULAS = [
+    "y ~ 1",
+    "y ~ x + z",
+    "y ~ 0 + a + x + I(2 * x) + offset(z)",
+    "log(y) ~ a * x + a:paid + factor(k) + I(z > 0)",
+    "sqrt(y) ~ log(x) + log2(x + 1) + log10(x + 2) + log1p(gap) + sqrt(gap) + exp(z) + asinh(z)",
+    "I(1/y) ~ I(1/x) + I(x^-1.5) + I(z^3) + I(-z^2) + I(2^z) + I(x^z) + abs(z) + I(x %% 2)",
+    "boxcox(y) ~ poly(x, 3) + ns(z, 4):a + poly(gap, 2, raw = TRUE)",
+    "yeojohnson(y) ~ boxcox(x) + yeojohnson(z) + minmax(gap) + robust(k) + sin(x) + cos(z)",
+    "scale(y) ~ ifelse(is.na(gap), 0, gap) + I(a != 'low' | gap > 1) + I(!(z < 0 & x > 3))",
+    "y ~ pmin(x, gap) + pmax(z, gap) + pmax(x, 4) + factor(k / 3) + I(paid == TRUE)",
+    "y ~ day + factor(weekday(day)) + month(day) + year(day) + hour(day)",
+    "y ~ cased + `" + ODD_NAME.replace("\\", "\\\\") + "` + `if` + prediction_ + row",
+    "y ~ " + "abs(z - " * 49 + "x" + ")" * 49,
+]
+SHAPES = [
+    (target, shape) for target in ("y", "steep") for shape in ("linear", "simple", "flexible")
+]
+
+
+def make_rows(count, seed):
+    random = np.random.default_rng(seed)
+    x, z, noise = random.uniform(1, 9, count), random.normal(size=count), random.normal(size=count)
+    a = random.choice(["low", "mid", "high"], count)
+    gap = np.where(random.random(count) < 0.1, np.nan, random.lognormal(size=count))
+    minutes = random.integers(0, 2_000_000, count).tolist()
+    signal = np.log(x) + np.sin(2 * z) + 0.1 * x * z + (a == "mid")
+    columns = {
+        "y": 12 + signal + 0.2 * noise,
+        "steep": np.exp(signal + 0.1 * x * noise),
+        "x": x,
+        "z": z,
+        "gap": gap,
+        "k": random.choice([2, 4, 10], count),
+        "a": a,
+        "paid": random.random(count) < 0.5,
+        "cased": random.choice(["b", "B", "c"], count),
+        "day": [datetime(2019, 12, 1) + timedelta(minutes=m) for m in minutes],
+        ODD_NAME: random.choice(ODD_LEVELS, count),
+        **{name: random.normal(size=count) for name in ("if", "prediction_", "row")},
+    }
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def new_rows():
+    """Ordinary rows, then one for each way that a cell can surprise."""
+    surprises = [
+        *({"x": x} for x in (0.0, -8.0, 50.0, 1e-7, None)),
+        *({"z": z} for z in (0.0, -9.0, 9.0, None)),
+        *({"gap": gap} for gap in (0.0, -1.0, 1e-9, None)),
+        *({"a": a} for a in ("never seen", None)),
+        *({"k": k} for k in (3, None)),
+        *({"day": day} for day in (datetime(2024, 2, 29), datetime(1969, 12, 31, 23), None)),
+        {"paid": None},
+        {ODD_NAME: "ab"},
+        {"cased": " c "},
+    ]
+    base = make_rows(12 + len(surprises), seed=2).drop("y", "steep")
+    changes = [{}] * 12 + surprises
+    rows = [row | change for row, change in zip(base.to_dicts(), changes, strict=True)]
+    return pl.DataFrame(rows, schema=base.schema)
+
+
+@dataclass
+class Case:
+    result: object
+    rows: pl.DataFrame
+
+    def check(self, found):
+        found = np.array([np.nan if value is None else value for value in found], dtype=float)
+        expected = self.result.predict(self.rows)["prediction"].to_numpy()
+        assert np.isfinite(expected).mean() > 0.5
+        np.testing.assert_allclose(found, expected, rtol=1e-9, equal_nan=True)
+
+
+@cache
+def make_case(key):
+    train = make_rows(400, seed=1)
+    if key in FORMULAS:
+        return Case(unbend.lm(train, key), new_rows())
+    if key in SHAPES:
+        target, shape = key
+        other = "y" if target == "steep" else "steep"
+        return Case(unbend.fit(train.drop(other), target, shape=shape, assess=False), new_rows())
+    if key == "nothing to find":
+        return Case(unbend.fit(train, "row ~ z + a", penalty="lasso", lambda_=9), new_rows())
+    random = np.random.default_rng(3)
+    if key == "many terms":
+        wide = pl.DataFrame(random.normal(size=(1300, 51))).with_columns(y=pl.col("column_0") + 9)
+        return Case(unbend.lm(wide.drop("column_0"), "y ~ .^2"), wide.head(3))
+    code = random.integers(0, 3000, 12_000)
+    y = 9 + random.normal(size=3000)[code] + random.normal(size=len(code))
+    many = pl.DataFrame({"shop": [f"s{c}" for c in code], "y": y})
+    return Case(unbend.fit(many, "y ~ shop", assess=False), many.head(5))
+
+
+KEYS = [*FORMULAS, *SHAPES, "nothing to find", "many terms", "many levels"]
+
+
+@pytest.fixture(params=KEYS, ids=lambda key: str(key)[:40])
+def key(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def cases():
+    return {key: make_case(key) for key in KEYS}

@@ -1,0 +1,147 @@
+"""Each export, run by its own program, against `predict`."""
+
+import runpy
+import shutil
+import sqlite3
+import subprocess
+from unittest import mock
+
+import duckdb
+import openpyxl
+import polars as pl
+import pytest
+
+import unbend
+
+
+def program(name):
+    if not (path := shutil.which(name)):
+        pytest.skip(f"{name} is not installed")
+    return path
+
+
+def sqlite():
+    connection = sqlite3.connect(":memory:")
+    try:
+        connection.execute("SELECT LN(2)")
+    except sqlite3.OperationalError:
+        pytest.skip("this SQLite was built without its math functions")
+    return connection
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def test_python(cases, key, tmp_path):
+    case = cases[key]
+    case.result.export("python", tmp_path / "model.py")
+    predict = runpy.run_path(str(tmp_path / "model.py"))["predict"]
+    case.check(map(predict, case.rows.to_dicts()))
+
+
+@pytest.mark.parametrize("imported_as_text", [False, True])
+def test_sqlite(cases, key, imported_as_text):
+    case, connection = cases[key], sqlite()
+    rows = case.rows.with_columns(pl.col(pl.Datetime).cast(pl.String))
+    if imported_as_text:  # As `.import` leaves a CSV file.
+        rows = rows.cast(pl.String).fill_null("")
+    columns = (quoted(name) + " TEXT" * imported_as_text for name in rows.columns)
+    connection.execute(f'CREATE TABLE "my ""rows" ({", ".join(columns)})')
+    connection.executemany(
+        f'INSERT INTO "my ""rows" VALUES ({", ".join("?" * rows.width)})', rows.rows()
+    )
+    found = connection.execute(case.result.export("sql", table='my "rows'))
+    assert [column[0] for column in found.description] == [*rows.columns, "prediction"]
+    case.check(row[-1] for row in found)
+    connection.close()
+
+
+def test_duckdb(cases, key):
+    case = cases[key]
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.register("data", case.rows.to_arrow())
+        found = connection.execute(case.result.export("sql"))
+        assert [column[0] for column in found.description] == [*case.rows.columns, "prediction"]
+        case.check(row[-1] for row in found.fetchall())
+
+
+@pytest.fixture(scope="module")
+def from_r(cases, tmp_path_factory):
+    rscript, folder = program("Rscript"), tmp_path_factory.mktemp("r")
+    for k, case in enumerate(cases.values()):
+        case.result.export("r", folder / f"{k}.R")
+        case.rows.write_csv(folder / f"{k}.csv")
+    script = f"""options(warn = 2); invisible(compiler::enableJIT(0))
+    for (k in 0:{len(cases) - 1}) {{
+      source(paste0(k, ".R"))
+      rows <- read.csv(paste0(k, ".csv"), encoding = "UTF-8", check.names = FALSE)
+      writeLines(sprintf("%.17g", predict_unbend(rows)), paste0(k, ".txt"))
+    }}"""
+    (folder / "run.R").write_text(script)
+    subprocess.run([rscript, "run.R"], cwd=folder, check=True)
+    texts = [(folder / f"{k}.txt").read_text() for k in range(len(cases))]
+    return {key: text.replace("NA", "nan").split() for key, text in zip(cases, texts, strict=True)}
+
+
+def test_r(cases, key, from_r):
+    cases[key].check(map(float, from_r[key]))
+
+
+@pytest.fixture(scope="module")
+def from_libreoffice(cases, tmp_path_factory):
+    office, folder = program("soffice"), tmp_path_factory.mktemp("excel")
+    for k, case in enumerate(cases.values()):
+        with mock.patch("unbend.render.export.excel._ROWS", len(case.rows)):
+            case.result.export("excel", folder / f"{k}.xlsx")
+        book = openpyxl.load_workbook(folder / f"{k}.xlsx")
+        sheet = book["Predict"]
+        names = [cell.value for cell in sheet[1]]
+        for column, name in enumerate(names[: names.index("prediction")], 1):
+            for row, value in enumerate(case.rows[name], 2):
+                cell = sheet.cell(row, column, value)
+                if isinstance(value, str):
+                    cell.data_type = "s"
+        book.save(folder / f"{k}.xlsx")
+    profile = f"-env:UserInstallation={(folder / 'profile').as_uri()}"
+    files = [f"{k}.xlsx" for k in range(len(cases))]
+    command = [office, profile, "--headless", "--convert-to", "xlsx", "--outdir", "done", *files]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return {key: folder / "done" / file for key, file in zip(cases, files, strict=True)}
+
+
+def test_excel(cases, key, from_libreoffice):
+    sheet = openpyxl.load_workbook(from_libreoffice[key], data_only=True)["Predict"]
+    names, *rows = sheet.values
+    values = (row[names.index("prediction")] for row in rows)
+    cases[key].check(None if isinstance(value, str) else value for value in values)
+
+
+@pytest.fixture(scope="module")
+def marked_up():
+    rows = pl.DataFrame({"y": [1.0, 2, 4, 3, 7], "=A1": ["=1+1", "@b", "=1+1", "@b", "@b"]})
+    return unbend.lm(rows, "y ~ .")
+
+
+def test_names_and_levels_are_text_in_a_workbook(marked_up, tmp_path):
+    marked_up.export("excel", tmp_path / "model.xlsx")
+    book = openpyxl.load_workbook(tmp_path / "model.xlsx")
+    cells = book["Predict"]["A1"], book["Levels"]["A2"], book["Levels"]["A3"]
+    assert {(c.value, c.data_type) for c in cells} == {("=A1", "s"), ("=1+1", "s"), ("@b", "s")}
+
+
+def test_sqlite_refuses_a_missing_column(marked_up):
+    connection = sqlite()
+    connection.execute("CREATE TABLE data (other)")
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        connection.execute(marked_up.export("sql"))
+    connection.close()
+
+
+@pytest.mark.parametrize(
+    ("to", "table", "message"),
+    [("excel", "data", "-o model.xlsx"), ("julia", "data", "use one of"), ("sql", "", "--table")],
+)
+def test_a_bad_request_is_refused(marked_up, to, table, message):
+    with pytest.raises(unbend.UnbendError, match=message):
+        marked_up.export(to, table=table)
