@@ -9,15 +9,17 @@ from unbend.tables.wording import listed, quoted
 
 
 def tidy(text: str) -> str:
-    """Without padding, and with each accented letter as one character."""
-    return unicodedata.normalize("NFC", text).strip()
+    """Without padding or invisible spaces, and with each accented letter as one character."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\ufeff\u200b")
+    return text.strip()
 
 
 def _spaced(text: str) -> str:
     return " ".join(tidy(text).split())
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -40,7 +42,7 @@ def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
             found[word] = exact[word]
         else:
             rest.append(word)
-    for key in (_spaced, _folded, _as_number):
+    for key in (_spaced, folded, _as_number):
         if not rest:
             break
         only: dict[str, int | None] = {}
@@ -64,7 +66,7 @@ def name_columns(titles: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]
 
     A column with no heading is named as R names it: V1 if it is the first.
     """
-    tidied = [re.sub(r"\s*[\r\n]\s*", " ", tidy(title.lstrip("\ufeff"))) for title in titles]
+    tidied = [re.sub(r"\s*[\r\n]\s*", " ", tidy(title)) for title in titles]
     taken, seen = set(tidied), Counter[str]()
     names, renamed = {}, []
     for position, (title, wanted) in enumerate(zip(titles, tidied, strict=True), 1):

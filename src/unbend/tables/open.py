@@ -12,11 +12,13 @@ from unbend.options import ReadOptions
 from unbend.passes.pieces import Workers
 from unbend.tables.account import Locator, write_notes
 from unbend.tables.cells.decide import Wishes
+from unbend.tables.cells.survey import MOST_WORDS
 from unbend.tables.formats.memory import is_from, open_dask, open_memory
 from unbend.tables.join import join_sheets, rename_sheet
 from unbend.tables.originals import original_cells
 from unbend.tables.reading import Outcome, Reader, read_pieces
-from unbend.tables.table import ColumnReading, Table
+from unbend.tables.spelling import Respellings, find_slips, respelled
+from unbend.tables.table import ColumnReading, Note, Table
 from unbend.tables.wishes import check_options, gather_wishes, match_readings
 from unbend.tables.wording import quoted
 
@@ -62,18 +64,31 @@ def open_table(data: Any, options: ReadOptions, readings: Sequence[ColumnReading
         or outcome.surveys[name].filled
         or outcome.surveys[name].markers
     }
+    slips, spelling_notes = _slips(outcome, wishes)
     locate = Locator(sheets, outcome.accounts)
     return Table(
         name=sheet.name,
-        source=outcome.source,
+        source=respelled(outcome.source, slips),
         columns={name: outcome.readings[name] for name in titles},
-        notes=write_notes(sheet, titles, outcome, wishes, locate),
+        notes=(*write_notes(sheet, titles, outcome, wishes, locate), *spelling_notes),
         locate=locate,
         paths=tuple(paths),
         cells=partial(original_cells, sheet, list(titles), cluster or Workers()),
         titles=titles,
         native=None if in_files else data,
     )
+
+
+def _slips(outcome: Outcome, wishes: Wishes) -> tuple[Respellings, list[Note]]:
+    """A model matches new levels to its own, so its columns need none of this."""
+    slips, notes = {}, []
+    for name, survey in () if wishes.saved else outcome.surveys.items():
+        counted_whole = 1 < len(survey.words) < MOST_WORDS
+        if counted_whole and outcome.readings[name].kind == "category" and name not in wishes.kinds:
+            found, sentences = find_slips(survey.words)
+            slips |= {name: found} if found else {}
+            notes += [Note(name, f"{quoted(name)}: {sentence}") for sentence in sentences]
+    return slips, notes
 
 
 def _check_kinds(outcome: Outcome, wishes: Wishes) -> None:

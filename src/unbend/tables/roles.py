@@ -11,6 +11,7 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import MemorySource
+from unbend.tables.cells.dates import days_from_numbers
 from unbend.tables.table import Table
 
 _SAMPLE_ROWS = 100_000
@@ -29,6 +30,7 @@ _IDENTIFIER = re.compile(
     rf"(.* )?(id|uuid|guid|identifier)|id .*|pid|rowid|({_UNITS}) ?(id|no|nr|num|number|#)"
 )
 _GROUP = re.compile(r"subject|patient|participant|person|individual|respondent|household|firm")
+_DATE = re.compile(r"\b(date|datetime|timestamp|day|when|datum|fecha|data)$")
 _LABEL = re.compile(
     r"(.* )?(zip|zipcode|postcode|plz|fips|code|phone|isbn|sku|(shirt|jersey|kit) (no|number))"
 )
@@ -44,8 +46,10 @@ class Role:
 def find_roles(table: Table) -> dict[str, Role]:
     """The columns that are not ordinary predictors; the others have no entry."""
     source = table.source
-    small = isinstance(source, MemorySource) and source.rows <= _SAMPLE_ROWS
-    rows = source.block if small else draw_sample(source, _SAMPLE_ROWS)  # type: ignore[attr-defined]
+    if isinstance(source, MemorySource) and source.rows <= _SAMPLE_ROWS:
+        rows = source.block
+    else:
+        rows = draw_sample(source, _SAMPLE_ROWS)
     roles = {}
     for position, (name, reading) in enumerate(table.columns.items()):
         words, role = " ".join(_WORD.findall(name)).lower(), None
@@ -68,6 +72,10 @@ def _is_unnamed(table: Table, name: str) -> bool:
 def _of_number(words: str, rows: Block, values: Floats, unnamed: bool) -> Role | None:
     counter, identifier = unnamed or _ROW_NUMBER.fullmatch(words), _IDENTIFIER.fullmatch(words)
     group, label = _GROUP.fullmatch(words), _LABEL.fullmatch(words)
+    if _DATE.search(words) and (20_000 < np.fmin.reduce(values) <= np.fmax.reduce(values)):
+        days = days_from_numbers(values[~np.isnan(values)])
+        if ((days > -10_000) & (days < 30_000)).all():
+            return Role(False, "a number that looks like a date (--as COL=date reads it as one)")
     if not (counter or identifier or group or label):
         offset = values[0] - rows.positions[0]
         if offset in (0, 1) and len(rows) >= 10 and (values - rows.positions == offset).all():

@@ -60,7 +60,7 @@ def _by_chance(sample: Block, rows: int) -> float:
     agree = 1.0  # The chance that two rows agree in every column.
     for name in sample.columns:
         counts = np.unique(row_keys(sample, [name]), return_counts=True)[1]
-        agree *= (counts @ (counts - 1.0)) / max(len(sample) * (len(sample) - 1), 1)
+        agree *= float(counts @ (counts - 1.0)) / max(len(sample) * (len(sample) - 1), 1)
     pairs = rows * agree
     return rows * (pairs / 2 if pairs < 1e-6 else 1 + math.expm1(-pairs) / pairs)
 
@@ -80,11 +80,15 @@ def likely_codes(table: Table, names: Names = None) -> tuple[Note, ...]:
     for (name, value), (low, high, count) in zip(suspects, _ends(table, suspects), strict=True):
         far = max(low - value, value - high) > (high - low) / 2 and abs(value) > 1
         lone_negative = value < 0 <= low and (abs(value) > 1 or (count > 1 and high - low > 5))
-        if low < high and (far or lone_negative) and (value < 0 or count > 1 or value > 3 * high):
+        if (
+            low < high
+            and (far or lone_negative)
+            and (value < 0 or value > (1.2 if count > 1 else 3) * high)
+        ):
             code = f"{value:.15g}"
             text = (
-                f"{quoted(name)}: {code} in {counted(int(count), 'row')} looks like a code; the rest"
-                f" run from {low:.6g} to {high:.6g}. If it means missing, give"
+                f"{quoted(name)}: {code} in {counted(int(count), 'row')} looks like a code; the"
+                f" rest run from {low:.6g} to {high:.6g}. If it means missing, give"
                 f" --missing {quoted(f'{name}={code}')}."
             )
             notes.append(Note(name, text))

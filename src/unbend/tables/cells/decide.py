@@ -14,6 +14,8 @@ from unbend.tables.table import ColumnReading
 
 POINT_CURRENCIES = ("$", "£", "₹", "¥")
 _STRAY_SHARE = 0.1
+_CODE = re.compile(r"[0-9]+[A-Za-z]|[A-Za-z][0-9]+")
+_NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?(\+|(or )?more)|[<>]=? ?[0-9]+")
 _REGION_CODE = re.compile(r"(?!(NO|OK|YES)$)[A-Z]{2,5}")
 
 
@@ -78,8 +80,13 @@ def _kind(name: str, survey: Survey, wishes: Wishes) -> Kind:
 def mostly_numbers(survey: Survey, numbers: int) -> bool:
     """Whether what is not among `numbers` is stray text, rather than levels such as "3+"."""
     strays = survey.filled - numbers
+    if survey.open_ended == numbers:
+        return False
     if not strays:
         return True
+    levels = any(n > 1 and _NUMBERED_LEVEL.fullmatch(word) for word, n in survey.words.items())
+    if levels and (len(survey.numbers) <= FEW or all(map(_CODE.fullmatch, survey.words))):
+        return False
     if len(survey.numbers) <= min(FEW, numbers / 2):
         return _little(strays, numbers, 0.01)
     stock_phrases = strays == survey.texts < numbers and len(survey.words) <= 3  # As in "ask".

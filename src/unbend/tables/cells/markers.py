@@ -24,6 +24,7 @@ _ANYWHERE = frozenset(
 # Missing among numbers or dates, but ordinary levels of a category.
 _AMONG_VALUES = _ANYWHERE | frozenset(
     {"none", "nil", "missing", "unknown", "not available", "n.a", "n.d.", "n/d", "nd", "*", ":"}
+    | {"**", "***", "****", "??"}
     | {"$-", "$ -", "€ -", "- €", "£-", "£ -"}
 )
 

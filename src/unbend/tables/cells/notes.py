@@ -58,11 +58,10 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
 def _left_as_text(name: str, survey: Survey) -> Iterator[str]:
     numbers = survey.units.total()
     if 2 * survey.possible > survey.filled:
-        cause = "some are day first, some month first" if mixes_orders(survey) else None
-        yield (
-            f"{name}: left dates as text, because {cause or 'either day or month could come first'}."
-            " --date-order dmy or mdy settles it."
-        )
+        cause = "either day or month could come first"
+        if mixes_orders(survey):
+            cause = "some have the day first and some the month"
+        yield f"{name}: left dates as text, because {cause}. --date-order dmy or mdy settles it."
     elif 2 * numbers > survey.filled and len(survey.numbers) > min(FEW, numbers / 2):
         units = [unit or "none" for unit, count in survey.units.most_common(4) if count]
         if len(units) > 1 and mostly_numbers(survey, numbers):
@@ -90,6 +89,7 @@ def describe_findings(
         yield f"{name}: {counted(found.count, 'cell')} marked as missing: {shown(found)}."
     if found := findings.get("unreadable"):
         wanted = f"{reading.kind} in {reading.unit}" if reading.unit else reading.kind
-        yield f"{name}: {counted(found.count, 'cell')} with no {wanted}, read as missing: {shown(found)}."
+        cells = counted(found.count, "cell")
+        yield f"{name}: {cells} with no {wanted}, read as missing: {shown(found)}."
     if found := findings.get("total"):
         yield f"{name}: kept {counted(found.count, 'row')} that may be totals: {shown(found)}."

@@ -48,6 +48,7 @@ class Numeral:
     power: int  # From a multiplier, as in $1.2M.
     sign: int
     unit: str
+    open_ended: bool  # 50- is an accountant's negative, or a band of ages.
 
     @property
     def evidence(self) -> str:
@@ -76,6 +77,7 @@ class Clock:
     half_day: str
     unit: str
     evidence: str = ""
+    open_ended: bool = False
 
     def values(self, characters: Characters, decimal: str) -> Floats:
         hours, minutes, seconds = (whole_numbers(characters, span) for span in self.spans)
@@ -107,4 +109,4 @@ def parse_numeral(word: str) -> Numeral | Clock | None:
         return None
     unit = " ".join(unit_name(part) for part in (money, unit) if part)
     start, exponent = found.start("body"), found.span("exponent")
-    return Numeral(found["body"], start, marks, exponent, power, sign, unit)
+    return Numeral(found["body"], start, marks, exponent, power, sign, unit, found["early"] == "-")

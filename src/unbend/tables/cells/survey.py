@@ -8,6 +8,7 @@ from unbend.options import Kind
 
 FEW = 12  # Distinct values. A survey counts no further than is needed to tell few from many.
 MOST_KEPT = 40
+MOST_WORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Survey:
     units: Counter[str] = field(default_factory=Counter)  # Of the numbers; "" for none.
     marks: Counter[str] = field(default_factory=Counter)  # Their `Numeral.evidence`.
     numbers: set[Any] = field(default_factory=set)  # Some of them.
+    open_ended: int = 0  # Numbers with a minus sign after them.
     codes: int = 0  # Numbers that are nothing but digits, stored as text by a table with types.
     padded: bool = False  # Whether any of those begins with a zero.
     dates: int = 0  # That need no order.
@@ -45,7 +47,7 @@ class Survey:
     calendars: dict[str, Calendar] = field(default_factory=dict)  # Of those, by order.
     dotted: bool = False
     texts: int = 0  # Cells that are none of the above.
-    words: set[str] = field(default_factory=set)  # Some of them.
+    words: Counter[str] = field(default_factory=Counter)  # Those, up to MOST_WORDS of them.
 
     @property
     def filled(self) -> int:
@@ -66,6 +68,7 @@ class Survey:
             commonest,
             self.marks + other.marks,
             self.numbers if len(self.numbers) > FEW else self.numbers | other.numbers,
+            self.open_ended + other.open_ended,
             self.codes + other.codes,
             self.padded or other.padded,
             self.dates + other.dates,
@@ -74,7 +77,7 @@ class Survey:
             dict(self.calendars),
             self.dotted or other.dotted,
             self.texts + other.texts + units.total() - commonest.total(),
-            set(sorted(self.words | other.words)[:MOST_KEPT]),
+            self.words if len(self.words) >= MOST_WORDS else self.words + other.words,
         )
         for order, calendar in other.calendars.items():
             merged.add_calendar(order, calendar)

@@ -19,7 +19,7 @@ from unbend.tables.cells.findings import Findings, sight
 from unbend.tables.cells.markers import is_level_marker, is_marker
 from unbend.tables.cells.numerals import Clock, Numeral, parse_numeral
 from unbend.tables.cells.shapes import Shapes, has_digit, number_words
-from unbend.tables.cells.survey import MOST_KEPT, Calendar, Survey
+from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey
 from unbend.tables.cells.units import is_currency, may_be_left_off
 from unbend.tables.names import tidy
 from unbend.tables.table import UNREADABLE, ColumnReading
@@ -127,10 +127,12 @@ class TextColumn:
                 continue
             survey.units[form.unit] += count
             survey.marks[form.evidence] += count
+            survey.open_ended += count * form.open_ended
             if len(survey.numbers) < MOST_KEPT:
                 survey.numbers.update(self._words[at] for at in members[:MOST_KEPT].tolist())
         survey.texts += int(counts[other].sum())
-        survey.words = {self._words[at] for at in np.flatnonzero(other)[:MOST_KEPT].tolist()}
+        shown = np.flatnonzero(other)[:MOST_WORDS].tolist()
+        survey.words.update({self._words[at]: int(counts[at]) for at in shown})
         return survey
 
     def _survey_dates(self, survey: Survey, shape: int, form: DateForm, counts: Ints) -> None:

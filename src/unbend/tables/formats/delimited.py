@@ -13,14 +13,12 @@ from unbend.tables.formats.dialect import find_dialect
 from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
 from unbend.tables.formats.lines import Layout, Lines, decode
 from unbend.tables.formats.spans import Span
-from unbend.tables.formats.values import plain_number, value_kind
+from unbend.tables.formats.values import doubts_points, plain_number, value_kind
 from unbend.tables.names import name_columns
 from unbend.tables.sheet import Sheet
 
 _HEAD_BYTES = 2**17
 _LEAST_HEAD_LINES = 20
-_DECIMAL_COMMA = re.compile(r"-?[0-9.]+,([0-9]{1,2}|[0-9]{4,})")
-_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collection[str]) -> Sheet:
@@ -72,7 +70,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
         place="line",
         typed=False,
         semicolons=dialect.separator == ";",
-        doubt_points=_doubts_points(body[:30], dialect.separator),
+        doubt_points=doubts_points(body[:30], semicolons=dialect.separator == ";"),
         portable=isinstance(content.holder, Path),
     )
 
@@ -113,10 +111,3 @@ def _has_row_names(body: Sequence[Sequence[str]], named: int, first_line: str) -
         return True
     words = not any(map(value_kind, labels)) and len(labels) > 2
     return first_line.startswith('"') or (words and "," not in first_line)
-
-
-def _doubts_points(rows: Sequence[Sequence[str]], separator: str) -> bool:
-    cells = [cell for row in rows for cell in row[:200]]
-    pointed = [cell for cell in cells if "." in cell and plain_number(cell) is not None]
-    grouped = separator == ";" and bool(pointed) and all(map(_GROUPED.fullmatch, pointed))
-    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells))

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.tables.cells.markers import is_marker
 from unbend.tables.formats.values import value_kind
 
 _SEPARATORS = "\t;|, "  # In a tie, the first: the later ones also turn up inside cells.
@@ -18,6 +19,7 @@ _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"
 _NOWHERE = "\x1f"  # The separator of a file with one column.
 _END = "\x1e"
 _SAMPLE_ROWS = 8
+_WRAPPED = re.compile(r'(?m)^"((?:[^"\r\n]|"")*+)"(?=\r?$)')
 
 
 class BadLineError(Exception):
@@ -29,16 +31,20 @@ class BadLineError(Exception):
 class Dialect:
     separator: str  # A space stands for any run of spaces and tabs.
     starts: tuple[int, ...] = ()  # Where each field starts, if they are aligned.
+    wrapped: bool = False  # Each line is in quotes, as a spreadsheet saves a CSV it did not split.
 
     def split(self, text: str, *, partial: bool = False) -> tuple[list[list[str]], list[int]]:
         """The rows, and each one's first line from 0. A `partial` text may end anywhere."""
         if self.starts:
             return self._slice(text, partial)
+        if self.wrapped:
+            text = _WRAPPED.sub(lambda line: line[1].replace('""', '"'), text)
         if self.separator == " ":
             text = re.sub(r"(?m) +(?=\r?$)", "", text.replace("\t", " "))
         ending = "" if text.endswith(("\n", "\r")) or not text else "\n"
         lines = io.StringIO(text + ending + _END, newline="")
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        padded = self.separator == " " or f'{self.separator} "' in text
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=padded)
         rows, starts = [], [0]
         try:
             for row in reader:
@@ -82,6 +88,10 @@ def find_dialect(head: str, separator: str | None, *, csv_named: bool) -> Dialec
         separator = declared[1]
     else:
         separator = _likeliest(lines, csv_named)
+        if separator == _NOWHERE and lines and _WRAPPED.fullmatch(lines[0]):
+            inner = _likeliest([line.strip('"').replace('""', '"') for line in lines], csv_named)
+            if inner != " " and inner in lines[0]:
+                return Dialect(inner, wrapped=True)
     dialect = Dialect(separator)
     return _aligned(head, dialect) if separator == " " else dialect
 
@@ -89,19 +99,28 @@ def find_dialect(head: str, separator: str | None, *, csv_named: bool) -> Dialec
 def _likeliest(lines: Sequence[str], csv_named: bool) -> str:
     text = "\n".join(lines)
     scores = {sign: _score(text, sign) for sign in _SEPARATORS if sign in text}
+    if any(scores.get(sign, 0) >= 0.9 and _outranks_spaces(sign, lines) for sign in "\t;|,"):
+        scores.pop(" ", None)
     best = max(scores, key=scores.__getitem__, default=_NOWHERE)
     if not scores.get(best):
         return _NOWHERE
+    lines = [line for line in lines if line != '""']  # How pandas writes an empty cell.
     unsplit = best not in lines[0].strip() and not lines[-1].startswith('"')
     if unsplit or (best == " " and csv_named):
         # One column of numbers such as 1,5 or 12 kg is not two.
-        kinds = {value_kind(line) for line in lines[1:][-_SAMPLE_ROWS:]}
+        kinds = {value_kind(line) for line in lines[1:][-_SAMPLE_ROWS:] if not is_marker(line)}
         titled = any(best in line and value_kind(line) is None for line in lines[1:])
         if len(kinds) == 1 and None not in kinds and not titled:
             return _NOWHERE
         if best == " " and csv_named and (unsplit or scores[best] < 1.2):
             return _NOWHERE
     return best
+
+
+def _outranks_spaces(separator: str, lines: Sequence[str]) -> bool:
+    """Whether it parts the names of a header, or is a tab among cells that are not aligned."""
+    unaligned = separator == "\t" and "  " not in lines[-1]
+    return unaligned or (separator in lines[0] and not value_kind(lines[0].split()[0]))
 
 
 def _score(text: str, separator: str) -> float:
@@ -132,10 +151,14 @@ def _aligned(head: str, tokens: Dialect) -> Dialect:
         return tokens
     marks = np.array(lines).view(np.uint32).reshape(len(lines), -1) > ord(" ")
     edges = np.flatnonzero(np.diff(marks.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
-    starts = [0]
+    starts, gaps = [0], []
     for (_, gap), (start, end) in pairwise(edges.tolist()):
+        gaps.append((start - gap, gap + 1))
         field = marks[:, start:end].any(axis=1)
-        # A space within a name, or within a column's cells, parts nothing.
-        if field[0] and field[1:].any() and marks[1:, starts[-1] : gap].any():
-            starts.append(gap + 1)
+        # Each column has a name and cells. Of the gaps since the last one, the widest parts them.
+        if field[0] and field[1:].any():
+            cut = max(gaps)[1]
+            starts, gaps = [*starts, cut] if marks[1:, starts[-1] : cut].any() else starts, []
+        elif field[1:].any():
+            gaps = []
     return Dialect(" ", tuple(starts)) if len(starts) > 1 else tokens

@@ -12,13 +12,14 @@ from unbend.errors import UnbendError, did_you_mean
 from unbend.options import ReadOptions
 from unbend.tables.formats.delimited import open_delimited
 from unbend.tables.formats.labelled import open_labelled
+from unbend.tables.formats.packed import ZIP, unpacked
 from unbend.tables.formats.parquet import open_parquet
 from unbend.tables.formats.records import looks_like_json, open_records
-from unbend.tables.formats.spans import Content, copied, split_text, unpacked
+from unbend.tables.formats.spans import Content, copied, split_text
 from unbend.tables.formats.workbook import open_workbook
 from unbend.tables.sheet import Sheet
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
 
 def find_files(data: str | os.PathLike[str]) -> list[Path]:
@@ -36,7 +37,8 @@ def find_files(data: str | os.PathLike[str]) -> list[Path]:
         ]
         if not files:
             raise UnbendError(
-                f'{data} is a folder with no Parquet files. Name a file, or a pattern: "{path}/*.csv".'
+                f"{data} is a folder with no Parquet files. Name a file, or a pattern such as "
+                f'"{path}/*.csv".'
             )
     elif os.path.exists(path):  # noqa: PTH110
         return [path]

@@ -73,10 +73,12 @@ def find_header(head: Head, line: int | None, known: Collection[str]) -> Header:
     titles = list(rows[index])
     if is_comment(titles) and titles[0].startswith("# ") and not titles[0].startswith("# of"):
         titles[0] = titles[0][2:]
-    if below is not None and not all(_RULE.fullmatch(cell) for cell in rows[below] if cell):
+    if below is not None and not _is_rule(rows[below]):
         notes.append(f"Skipped {head.at(below)}, which holds units or descriptions.")
     neighbour = rows[below] if below is not None else rows[index - 1] if index else ()
-    if _filled(neighbour) > 1:  # Merged cells leave a name in only one of two header rows.
+    if (
+        _filled(neighbour) > 1 and not _is_rule(neighbour) and "-" not in neighbour
+    ):  # Merged cells leave a name in only one of two header rows.
         titles[: len(neighbour)] = [a or b for a, b in zip(titles, neighbour, strict=False)]
     return Header(titles, (index if below is None else below) + 1, tuple(notes))
 
@@ -123,8 +125,10 @@ def _choose(rows: Sequence[Row], used: list[int], body: _Body) -> tuple[int, int
     below, data_rows = None, 0
     for previous, index in pairwise(i for i in used if i >= chosen):
         row, header = rows[index], rows[chosen]
-        if previous == chosen and all(_RULE.fullmatch(cell) for cell in row if cell):
+        if previous == chosen and (_is_rule(row) or (set(row) <= {"", "-"} and len(row) > 1)):
             below = index
+        elif index > previous + 1 and _filled(row) > _filled(header) and _is_series(row):
+            chosen, below, data_rows = index, None, 0
         elif not (misfits := body.misfits(row)) or any(map(value_kind, row)):
             data_rows += not is_comment(row) and body.is_substantial(row) and not misfits
             if (
@@ -140,7 +144,7 @@ def _choose(rows: Sequence[Row], used: list[int], body: _Body) -> tuple[int, int
             below = index
         elif row != header and _is_distinct(row):
             fuller = _filled(row) > _filled(header) or not _is_distinct(header)
-            apart = index > previous + 1 or is_comment(header) and _filled(row) == _filled(header)
+            apart = index > previous + 1 or (is_comment(header) and _filled(row) == _filled(header))
             if body.is_substantial(row) and (fuller or apart or body.resembles(header)):
                 if data_rows == 0 or len(misfits) > 1 or index > previous + 1:
                     chosen, below, data_rows = index, None, 0
@@ -170,6 +174,10 @@ def _is_series(row: Row) -> bool:
         return 0 not in steps
     counts = steps == {1} and (numbers[0] == 0 or (numbers[0] == 1 and len(numbers) > 3))
     return counts or (len(numbers) >= 8 and (min(steps) > 0 or max(steps) < 0))
+
+
+def _is_rule(row: Row) -> bool:
+    return all(_RULE.fullmatch(cell) for cell in row if cell)
 
 
 def _filled(row: Row) -> int:

@@ -24,7 +24,7 @@ def open_labelled(content: Content, program: str, encoding: str | None) -> Sheet
     library, file = readstat(), content.whole()
     read = library.read_dta if program == "Stata" else library.read_sav
     try:
-        source = io.BytesIO(file) if isinstance(file, bytes) else str(file)
+        source = file if isinstance(file, io.BytesIO) else str(file)
         frame, about = read(source, encoding=encoding, output_format="polars")
     except (library.ReadstatError, library.PyreadstatError, UnicodeError):
         raise damaged(content.name, program) from None

@@ -53,7 +53,12 @@ class Lines(Piece):
     def _regular(self, data: bytes, as_text: Collection[str]) -> Parsed | None:
         """None unless each line is one row, of no more fields than the header has."""
         layout, separator = self.layout, self.layout.dialect.separator
-        if not data or layout.dialect.starts or _needs_care(data, separator):
+        if (
+            not data
+            or layout.dialect.starts
+            or layout.dialect.wrapped
+            or _needs_care(data, separator)
+        ):
             return None
         spare = [f"\n{number}" for number in range(layout.spare)]  # No column has such a name.
         height = self.span.breaks + (not data.endswith(b"\n"))
@@ -88,6 +93,8 @@ class Lines(Piece):
                     f"has {counts[at]} fields, but the table has {len(names)} columns. Put quotes"
                     " around a cell that holds the separator, or give --separator or --header",
                 )
+            if rows[at][0].startswith("# "):
+                rows[at], counts[at] = rows[at][:1], 1
             del rows[at][len(names) :]
         columns = list(zip_longest(*rows))
         columns += [(None,) * len(rows)] * (len(names) - len(columns))

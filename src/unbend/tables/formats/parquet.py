@@ -35,7 +35,7 @@ class _Slice(Piece):
 
 
 def open_parquet(content: Content, constants: Mapping[str, str | None]) -> Sheet:
-    file = content.whole()
+    file = content.holder if isinstance(content.holder, Path) else content.read(0, content.size)
     with _refusing(content.name):
         stored = _scan(file).collect_schema().names()
         height = _scan(file).select(pl.len()).collect().item()

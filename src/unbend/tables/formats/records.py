@@ -19,6 +19,8 @@ from unbend.tables.sheet import Loaded, Piece, Rows, Sheet
 
 _DEEPEST = 100
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*+"')
+_COMMENT = re.compile(rb"(?m)^(?:#|//|```).*")
+_NOT_FINITE = re.compile(rb"(" + _STRING.pattern + rb")|NaN|-?Infinity")
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 
@@ -33,12 +35,12 @@ class _Records(Piece):
 
 
 def looks_like_json(head: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', head) is not None
+    return re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', _COMMENT.sub(b"", head)) is not None
 
 
 def open_records(spans: Sequence[Span]) -> Sheet:
     content = spans[0].content
-    listed = content.read(spans[0].start, 100).lstrip().startswith(b"[")
+    listed = _COMMENT.sub(b"", content.read(spans[0].start, 1000)).lstrip().startswith(b"[")
     if listed or len(spans) == 1:
         frame, lines = _parse_list(spans) if listed else _parse_lines(spans[0])
         names, notes = name_columns(frame.columns)
@@ -59,7 +61,7 @@ def _named(frame: pl.DataFrame, lines: range | Ints, titles: dict[str, str]) -> 
 
 
 def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
-    data, name = span.read(), span.content.name
+    data, name = _standard(span.read()), span.content.name
     _require_shallow(data, name)
     try:
         frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
@@ -83,13 +85,20 @@ def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
 
 
 def _parse_list(spans: Sequence[Span]) -> tuple[pl.DataFrame, range]:
-    data, name = b"".join(span.read() for span in spans), spans[0].content.name
+    data, name = _standard(b"".join(span.read() for span in spans)), spans[0].content.name
     _require_shallow(data, name)
     try:
         frame = pl.read_json(io.BytesIO(data), infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise UnbendError(f"{name} is truncated, or is not a JSON list of like records.") from None
     return _flat(frame), range(1, len(frame) + 1)
+
+
+def _standard(data: bytes) -> bytes:
+    """Without comment lines, and with null for the NaN and Infinity that Python writes."""
+    if b"NaN" in data or b"Infinity" in data:
+        data = _NOT_FINITE.sub(lambda found: found[1] or b"null", data)
+    return _COMMENT.sub(b"", data)
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

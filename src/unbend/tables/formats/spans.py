@@ -1,15 +1,10 @@
 """Any text file as runs of whole UTF-8 lines that can be read in any order."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
-import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +16,6 @@ SPAN_BYTES = 8 * 2**20
 _STAGED_IN_MEMORY = 16 * 2**20
 _LONGEST_LINE = 64 * 2**20
 _LONGEST_CELL = 2**17
-_UNPACKERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 _CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
 
 
@@ -50,9 +40,9 @@ class Content:
             raise UnbendError(f"{self.name} changed while it was being read. Run this again.")
         return data
 
-    def whole(self) -> Path | bytes:
+    def whole(self) -> Path | io.BytesIO:
         """As the libraries for binary formats take it."""
-        return self.holder if isinstance(self.holder, Path) else self.read(0, self.size)
+        return self.holder if isinstance(self.holder, Path) else io.BytesIO(self.read(0, self.size))
 
 
 @dataclass(frozen=True)
@@ -86,19 +76,6 @@ def copied(name: str, stream: IO[bytes]) -> Content:
     while block := stream.read(2**20):
         scratch.append(block)
     return Content(name, scratch, scratch.size)
-
-
-def unpacked(content: Content) -> Content:
-    head = content.read(0, 8)
-    for magic, unpack in _UNPACKERS.items():
-        if head.startswith(magic):
-            packed = content.whole()
-            try:
-                with unpack(io.BytesIO(packed) if isinstance(packed, bytes) else packed) as stream:
-                    return copied(content.name, stream)
-            except (EOFError, OSError, zlib.error, lzma.LZMAError):
-                raise damaged(content.name, "compressed") from None
-    return content
 
 
 def damaged(name: str, kind: str) -> UnbendError:

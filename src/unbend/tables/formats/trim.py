@@ -37,8 +37,14 @@ def trim(
     repeated = _repeated_header(frame, titles)
     drop = blank | repeated
     remarks: dict[str, Sequence[int]] = {}
+    lacking = np.isin(lines, short) if short else None
+    if lacking is not None and frame.dtypes[0] == pl.String:
+        comment = (
+            lacking & frame.to_series().str.contains(r"^#([^A-Z]|$)").fill_null(False).to_numpy()
+        )
+        remarks["Skipped {} of comment"], drop = np.asarray(lines)[comment].tolist(), drop | comment
     if last:
-        footer, totals = _footer(frame, drop, np.isin(lines, short) if short else None, alone=first)
+        footer, totals = _footer(frame, drop, lacking, alone=first)
         drop[footer + totals] = True
         remarks["Left out {} of totals"] = [int(lines[row]) for row in sorted(totals)]
         remarks["Skipped {} of text below the table"] = [int(lines[row]) for row in sorted(footer)]
@@ -99,10 +105,10 @@ def _footer(
 
 def _is_note(cells: list[str], apart: bool, above: object) -> bool:
     first, others = cells[0], [cell for cell in cells[1:] if cell]
-    if not first or is_marker(first) or value_kind(first) or any(map(value_kind, others)):
-        return False
     if _FOOTNOTE.match(first):
-        return len(others) < len(cells) / 2 or len(cells) <= 2
+        return apart or not any(map(value_kind, others))
+    if not first or is_marker(first) or value_kind(first):
+        return False
     sentence = " " in first and value_kind(str(above)) is not None
     return len(cells) > 1 and not others and (apart or sentence or len(first.split()) > 6)
 
@@ -115,17 +121,20 @@ def _is_total(cells: list[str], frame: pl.DataFrame, rows: Ints, alone: bool) ->
     named = bool(TOTAL.fullmatch(label) or _SUMMARY.fullmatch(label))
     if len(rows) < 3 or not figures:
         return bool(TOTAL.fullmatch(label)) and not figures and len(words) == 1
-    columns = (_numbers(frame.to_series(at), rows) for at in figures)
     if not named:
+        columns = (_numbers(frame.to_series(at), rows) for at in figures)
         marked = bool(words) or not all(cells)
         enough = len(figures) + marked >= 2 and len(rows) > 4 and len(words) <= 1
         return alone and enough and all(_adds_up(values) for values in columns)
-    labels = frame.to_series(words[0]).gather(rows[:-1])
+    labels = frame.to_series(words[0]).gather(rows[:-1]).cast(pl.String)
     if (labels == label).any():
         return False
     if value_kind(labels[0] or "") or not alone:
         return True
-    numbers = list(columns)
+    parts = len(labels)
+    while parts > 2 and _SUMMARY.fullmatch(labels[parts - 1] or ""):  # A total above a mean.
+        parts -= 1
+    numbers = [_numbers(frame.to_series(at), np.append(rows[:parts], rows[-1])) for at in figures]
     largest = TOTAL.fullmatch(label) and all(v[-1] > np.fmax.reduce(v[:-1]) for v in numbers)
     if largest and len(rows) > 10 and len(numbers) > 1:  # Some of its parts may be missing.
         return True
