@@ -61,8 +61,8 @@ def new_rows():
     surprises = [
         *({"x": x} for x in (0.0, -8.0, 50.0, 1e-7, None)),
         *({"z": z} for z in (0.0, -9.0, 9.0, None)),
-        *({"gap": gap} for gap in (0.0, -1.0, 1e-9, None)),
-        *({"a": a} for a in ("never seen", None)),
+        *({"gap": gap} for gap in (0.0, -1.0, 1e-9, -999.0, None)),
+        *({"a": a} for a in ("never seen", "none given", "NA", None)),
         *({"k": k} for k in (3, None)),
         *({"day": day} for day in (datetime(2024, 2, 29), datetime(1969, 12, 31, 23), None)),
         {"paid": None},
@@ -91,24 +91,41 @@ class Case:
 def make_case(key):
     train = make_rows(400, seed=1)
     if key in FORMULAS:
-        return Case(unbend.lm(train, key), new_rows())
+        return Case(unbend.lm(train, key, missing=["-999", "none given"]), new_rows())
     if key in SHAPES:
         target, shape = key
         other = "y" if target == "steep" else "steep"
-        return Case(unbend.fit(train.drop(other), target, shape=shape, assess=False), new_rows())
+        return Case(
+            unbend.fit(train.drop(other), target, shape=shape, assess=False, missing=["-999"]),
+            new_rows(),
+        )
     if key == "nothing to find":
         return Case(unbend.fit(train, "row ~ z + a", penalty="lasso", lambda_=9), new_rows())
+    if key == "no penalty":
+        return Case(unbend.fit(train, "y ~ x + gap + day", penalty="none"), new_rows())
     random = np.random.default_rng(3)
     if key == "many terms":
         wide = pl.DataFrame(random.normal(size=(1300, 51))).with_columns(y=pl.col("column_0") + 9)
         return Case(unbend.lm(wide.drop("column_0"), "y ~ .^2"), wide.head(3))
+    if key == "many columns":
+        x = random.lognormal(size=(400, 150))
+        wide = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + random.normal(size=400))
+        return Case(unbend.fit(wide, "y", shape="simple", assess=False), wide.head(3))
     code = random.integers(0, 3000, 12_000)
     y = 9 + random.normal(size=3000)[code] + random.normal(size=len(code))
     many = pl.DataFrame({"shop": [f"s{c}" for c in code], "y": y})
     return Case(unbend.fit(many, "y ~ shop", assess=False), many.head(5))
 
 
-KEYS = [*FORMULAS, *SHAPES, "nothing to find", "many terms", "many levels"]
+KEYS = [
+    *FORMULAS,
+    *SHAPES,
+    "nothing to find",
+    "no penalty",
+    "many terms",
+    "many columns",
+    "many levels",
+]
 
 
 @pytest.fixture(params=KEYS, ids=lambda key: str(key)[:40])

@@ -1,5 +1,6 @@
 """Each export, run by its own program, against `predict`."""
 
+import re
 import runpy
 import shutil
 import sqlite3
@@ -119,15 +120,28 @@ def test_excel(cases, key, from_libreoffice):
 
 @pytest.fixture(scope="module")
 def marked_up():
-    rows = pl.DataFrame({"y": [1.0, 2, 4, 3, 7], "=A1": ["=1+1", "@b", "=1+1", "@b", "@b"]})
+    rows = pl.DataFrame({"y": [1.0, 2, 4, 3, 7], "=A1": ["=1+1", "<r>&</r>", "=1+1", "@b", "@b"]})
     return unbend.lm(rows, "y ~ .")
 
 
 def test_names_and_levels_are_text_in_a_workbook(marked_up, tmp_path):
     marked_up.export("excel", tmp_path / "model.xlsx")
     book = openpyxl.load_workbook(tmp_path / "model.xlsx")
-    cells = book["Predict"]["A1"], book["Levels"]["A2"], book["Levels"]["A3"]
-    assert {(c.value, c.data_type) for c in cells} == {("=A1", "s"), ("=1+1", "s"), ("@b", "s")}
+    cells = book["Predict"]["A1"], *book["Levels"]["A"]
+    assert {cell.value for cell in cells if cell.data_type == "s"} >= {"=A1", "=1+1", "<r>&</r>"}
+
+
+@pytest.mark.parametrize(("name", "text"), [("x", "$1,200"), ("day", "31/12/2020")])
+def test_a_cell_that_needs_cleaning_is_not_taken_for_an_empty_one(cases, name, text, tmp_path):
+    case, connection = cases["no penalty"], sqlite()
+    row = case.rows.cast(pl.String).row(0, named=True) | {name: text}
+    cells = ", ".join(f"? AS {quoted(column)}" for column in row)
+    connection.execute(f"CREATE TABLE data AS SELECT {cells}", list(row.values()))
+    assert connection.execute(case.result.export("sql")).fetchone()[-1] is None
+    connection.close()
+    case.result.export("python", tmp_path / "model.py")
+    with pytest.raises(ValueError, match=re.escape(text)):
+        runpy.run_path(str(tmp_path / "model.py"))["predict"](row)
 
 
 def test_sqlite_refuses_a_missing_column(marked_up):

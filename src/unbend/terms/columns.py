@@ -16,7 +16,7 @@ from unbend.passes.blocks import Floats, Ints
 
 
 @singledispatch
-def look_up(codes: Ints, table: Floats) -> Floats:
+def look_up(codes: Any, table: Floats) -> Floats:
     """`table[codes]`, in a form that exports can run on symbols."""
     return table.take(codes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, singledispatch
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -24,7 +25,7 @@ def as_labels(x: Floats) -> Labels:
 
 
 @singledispatch
-def match_levels(labels: Labels, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
+def match_levels(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
     """Like `recode`, but "East " means "east" if there is no other such level."""
     codes = labels.recode(code_of, unknown=unseen, missing=missing)
     if unseen not in codes:

@@ -1,6 +1,7 @@
 """A model as a workbook of live formulas. An error value stands for NaN."""
 
 import io
+import math
 from typing import Any
 
 import xlsxwriter
@@ -20,6 +21,7 @@ from unbend.render.export.program import (
 )
 from unbend.render.export.symbols import Levels, Symbol
 from unbend.render.export.trace import introduction, trace
+from unbend.tables.spreadsheet import write_text
 
 _ROWS = 200
 _MOST_CHARACTERS = 8192  # Excel's limits: of a formula, and of a sheet's columns.
@@ -36,6 +38,7 @@ _USAGE = (
 
 class _Excel(Language):
     nan, infinity = "NA()", "1E+307"
+    longest = _MOST_CHARACTERS / 4
     templates = (
         ARITHMETIC
         | {name: (f"IFERROR({{0}} {sign} {{1}}, FALSE)", ATOM) for name, sign in SIGNS.items()}
@@ -60,6 +63,7 @@ class _Excel(Language):
                 "number": 'IF(TRIM({0}) = "", NA(), {0} + 0)',
                 "date": f'IF(TRIM({{0}}) = "", NA(), {{0}} - {_DAYS_TO_1970})',
                 "text": '({0} & "")',
+                "stray": 'IFERROR(1 * AND(ISERROR({0}), TRIM({1}) <> "", {1} <> "NA"), 0)',
                 "lower": "LOWER(TRIM({0}))",
             }.items()
         }
@@ -82,7 +86,7 @@ class _Excel(Language):
         return xl_col_to_name(self._place[column]) + _ROW
 
     def define(self, label: str, code: Code) -> str:
-        self.steps.append(Step(label, code))
+        self.steps.append(Step(f"{label} as read" if label in self._place else label, code))
         return xl_col_to_name(len(self._place) + len(self.steps)) + _ROW
 
     def lookup(self, symbol: Symbol, key: Code) -> Code:
@@ -100,7 +104,8 @@ class _Excel(Language):
             empty, tests = f"ISERROR({key})", [f"({keys} = {key})"]
         found = self.number(levels.unseen)
         for same in reversed(tests):
-            found = f"IF(SUMPRODUCT(1 * {same}) = 1, SUMPRODUCT({same} * {values}), {found})"
+            value = f"INDEX({values}, SUMPRODUCT({same} * ROW({values})) - 1)"
+            found = f"IF(SUMPRODUCT(1 * {same}) = 1, {value}, {found})"
         return Code(f"IF({empty}, {self.number(levels.missing)}, {found})")
 
     def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
@@ -113,7 +118,7 @@ class _Excel(Language):
 def excel_workbook(model: Model) -> bytes:
     inputs = model.design.columns
     language = _Excel(inputs)
-    result = language.write(trace(model))
+    result = language.write(trace(model, can_stop=False))
     steps = [Step("prediction", result), *language.steps]
     # A row with nothing in it stays blank.
     filled = f"COUNTA($A{_ROW}:${xl_col_to_name(len(inputs) - 1)}{_ROW})" if inputs else "1"
@@ -129,23 +134,22 @@ def excel_workbook(model: Model) -> bytes:
             _write_levels(book, language.tables)
         about = book.add_worksheet("About")
         for row, line in enumerate([*_USAGE, "", *introduction(model)]):
-            about.write_string(row, 0, line)
+            write_text(about, row, 0, line)
     return content.getvalue()
 
 
 def _write_predictions(book: Any, model: Model, names: list[str], formulas: list[str]) -> None:
     sheet, inputs = book.add_worksheet("Predict"), model.design.columns
     dates = {reading.name for reading in model.readings if reading.kind == "date"}
-    blue, green, grey = (
-        book.add_format({"bold": True, "bg_color": colour})
-        for colour in ("#DDEBF7", "#E2EFDA", "#EDEDED")
-    )
-    faint, dated = (book.add_format(f) for f in ({"font_color": "#666666"}, {"num_format": 14}))
+    sheet.set_row(0, None, book.add_format({"bold": True, "bottom": 1}))
+    blue, green = (book.add_format({"bg_color": colour}) for colour in ("#DDEBF7", "#E2EFDA"))
+    dated = book.add_format({"bg_color": "#DDEBF7", "num_format": "yyyy-mm-dd"})
+    grey = book.add_format({"font_color": "#666666"})
+    styles = [*(dated if name in dates else blue for name in inputs), green]
     sheet.freeze_panes(1, 0)
     for k, name in enumerate([*inputs, *names]):
-        working = k > len(inputs)
-        sheet.write_string(0, k, name, blue if k < len(inputs) else grey if working else green)
-        style = faint if working else dated if name in dates else None
+        write_text(sheet, 0, k, name)
+        style = styles[k] if k < len(styles) else grey
         sheet.set_column(k, k, min(max(len(name) + 2, 12), 40), style)
     for row in range(1, _ROWS + 1):
         for k, formula in enumerate(formulas, len(inputs)):
@@ -153,13 +157,20 @@ def _write_predictions(book: Any, model: Model, names: list[str], formulas: list
 
 
 def _write_levels(book: Any, tables: list[tuple[str, Levels]]) -> None:
-    sheet, bold = book.add_worksheet("Levels"), book.add_format({"bold": True})
+    sheet = book.add_worksheet("Levels")
+    sheet.set_row(0, None, book.add_format({"bold": True}))
     for k, (name, levels) in enumerate(tables):
-        sheet.write_string(0, 2 * k, name, bold)
-        sheet.write_string(0, 2 * k + 1, "value", bold)
+        write_text(sheet, 0, 2 * k, name)
+        write_text(sheet, 0, 2 * k + 1, "value")
         for row, (key, value) in enumerate(zip(levels.keys, levels.values, strict=True), 1):
-            (sheet.write_string if isinstance(key, str) else sheet.write_number)(row, 2 * k, key)
-            sheet.write_number(row, 2 * k + 1, value)
+            if isinstance(key, str):
+                write_text(sheet, row, 2 * k, key)
+            else:
+                sheet.write_number(row, 2 * k, key)
+            if math.isnan(value):
+                sheet.write_formula(row, 2 * k + 1, "=NA()", None, "#N/A")
+            else:
+                sheet.write_number(row, 2 * k + 1, value)
 
 
 def _too_large() -> UnbendError:

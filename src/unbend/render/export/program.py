@@ -81,6 +81,7 @@ class Step:
 class Language:
     templates: ClassVar[Mapping[str, Template]]
     reserved: ClassVar[frozenset[str]] = frozenset()
+    longest: ClassVar[float] = math.inf  # Code of more characters becomes a step.
     nan: ClassVar[str]
     infinity: ClassVar[str]
 
@@ -144,7 +145,7 @@ class Language:
             subjects[symbol.order] = subject
             shared = uses[symbol.order] > 1 and not _is_short(symbol)
             deep = code.nesting >= MOST_NESTING or code.height >= MOST_HEIGHT
-            wordy = symbol.operation == "where" and len(code.text) > _LINE // 2
+            wordy = len(code.text) > (_LINE // 2 if symbol.operation == "where" else self.longest)
             wanted = symbol.label or symbol.operation in _TABLES or shared or deep or wordy
             if in_steps and wanted and code.height and symbol is not result:
                 name = self.define(symbol.label or f"{subject} {_role(symbol)}", code)
@@ -196,7 +197,7 @@ def _role(symbol: Symbol) -> str:
     if symbol.operation != "lookup":
         return {"piecewise": "curve", "clip": "held"}.get(symbol.operation, "part")
     values = symbol.detail.values
-    indicator = set(values) <= {0, 1} and 1 in values
+    indicator = 1 in values and not any(value % 1 > 0 or abs(value) > 1 for value in values)
     return f"is {symbol.detail.keys[values.index(1)]}" if indicator else "effect"
 
 

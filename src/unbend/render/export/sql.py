@@ -76,6 +76,7 @@ class _Sql(Language):
             ),
             "number": (f"CASE WHEN {_IS_NUMBER} THEN CAST({{0}} AS DOUBLE) END", ATOM),
             "text": ("TRIM(COALESCE(CAST({0} AS VARCHAR), ''))", ATOM),
+            "stray": ("CAST({0} IS NULL AND LOWER({1}) NOT IN ('', 'na', 'nan') AS INTEGER)", ATOM),
             "iso": ("CASE WHEN {0} LIKE '____-__-__%' THEN RTRIM({0}, 'Z') END", ATOM),
             "digits": ("CAST('0' || SUBSTR({0}, {detail[0]}, {detail[1]}) AS DOUBLE)", ATOM),
         }
@@ -177,7 +178,7 @@ def _read_date(cell: Symbol) -> Any:
 def sql_query(model: Model, table: str) -> str:
     if not all(parts := table.split(".")):
         raise UnbendError(f'--table is "{table}"; give a name, such as sales or shop.sales.')
-    prediction, language = trace(model, _read_date), _Sql()
+    prediction, language = trace(model, _read_date, can_stop=False), _Sql()
     source = "FROM " + ".".join(_quoted(part, '"') for part in parts) + " AS t"
     result = language.write(prediction, in_steps=False) if _is_small(prediction) else None
     if result and result.nesting < 2 * MOST_NESTING and result.height < MOST_HEIGHT:

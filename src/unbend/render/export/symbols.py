@@ -40,7 +40,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     constant, cell (`detail` is the value, or the column's name); number, date, text, lower (ways
     to read a cell); fill (where the first is not finite, the second); lookup (`detail` is Levels);
-    piecewise (of x, then a branch for each piece; `detail` is the breaks; NaN where x is).
+    piecewise (of x, then a branch for each piece; `detail` is the breaks; NaN where x is); stray
+    (of a cell's number and its text: 1 where it is neither empty nor readable, else 0).
     """
 
     def __init__(self, graph: Graph, operation: str, operands: Sequence[Symbol], detail: Any):
@@ -162,8 +163,8 @@ def _where(graph: Graph, test: Any, yes: Any, no: Any) -> Symbol:
     return graph.make("where", test, yes, no)
 
 
-@look_up.register
-def _look_up(index: Symbol, table: Any) -> Symbol:
+@look_up.register(Symbol)
+def _look_up(index: Any, table: Any) -> Any:
     def at(code: Any) -> float:
         return float(table[int(code)])
 
