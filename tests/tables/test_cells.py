@@ -129,6 +129,12 @@ def test_na_is_a_level_where_empty_cells_mean_missing(read):
     assert read("alley,x\nNA,1\nPave,\n", missing=["NA"]).values["alley"] == [None, "Pave"]
 
 
+def test_leading_zeros_are_pointed_out(column):
+    cells = ["02134", "10001"]
+    assert "leading zeros" in column(cells).notes
+    assert column(cells, kinds={"x": "category"}).values["x"] == cells
+
+
 def test_declared_codes(read):
     text = "a,b,c\n-999.0,0,none given\n0,-999,x\n"
     found = read(text, missing=["-999", "b=0", "none given"])

@@ -134,6 +134,8 @@ def test_types_that_the_owner_declared(load):
             "mixed": [1, "2.5", "n/a"],
             "when": pd.Series([datetime(1970, 1, 1, 5, tzinfo=UTC)] * 3).dt.tz_convert("Etc/GMT-1"),
             "took": pd.to_timedelta([90, 30, None], unit="min"),
+            "band": pd.cut([1, 2, 3], [0, 2, 4]),
+            "month": pd.period_range("1970-01", periods=3, freq="M"),
             7: np.array([200, 250, 255], np.uint8),
         }
     )
@@ -145,6 +147,8 @@ def test_types_that_the_owner_declared(load):
         "mixed": [1, 2.5, None],
         "when": [0.25] * 3,
         "took": [1.5, 0.5, None],
+        "band": ["(0, 2]", "(0, 2]", "(2, 4]"],
+        "month": [0, 31, 59],
         "7": [200, 250, 255],
     }
     assert found.table.columns["size"].levels == ("S", "NA", "L")

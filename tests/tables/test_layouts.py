@@ -143,6 +143,10 @@ def test_a_firm_called_total_is_data(read):
     assert "may be totals" in found.notes
 
 
+def test_a_small_table_may_add_up_by_accident(read):
+    assert read("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n").values["x"] == [1, 2, 3, 4, 10]
+
+
 def test_a_total_of_formatted_numbers_under_years(read):
     found = read('year,sales\n2020,"$1,000"\n2021,"$2,500"\n2022,$500\nTotal,"$4,000"\n')
     assert found.values == {"year": [2020, 2021, 2022], "sales": [1000, 2500, 500]}
@@ -243,6 +247,7 @@ def test_short_rows_are_named(read):
     [
         (CLEAN.replace("7.75", "7,75"), "Line 4 of data.csv has 5 fields"),
         ("x,y\n1,5,20\n2,5,31\n1,7,12\n", "Line 2 of data.csv has 3 fields"),
+        (CLEAN + "\nwho,age,pay,team\nAl,30,5,x\n", "second table, from line 8"),
         (CLEAN[:-6], "Line 6 .* truncated"),
         (CLEAN.replace("Dan", '"Dan'), "Line 5 .* never closed"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n", "Line 3 .* too few fields"),

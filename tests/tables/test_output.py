@@ -42,6 +42,11 @@ def test_typed_output_has_numbers_where_nothing_is_lost(read):
     assert extend(table, doubled).rows()[0][:5] == (1, 1.5, "007", "12345678901234567890", "1")
 
 
+def test_a_name_is_never_a_pattern(read):
+    table = read('^a$,*,price\n1,"x\ny",1\n\n2,5" z,2\n').table
+    assert extend(table, doubled).row(1) == (2, '5" z', 2, 4, None)
+
+
 def test_text_is_never_a_formula(load, tmp_path):
     texts = ["=1+1", "{=SUM(A1)}", "+1+1", "@x", "http://a.example", "<r><t>x</t></r>"]
     table = load({"=name": texts, "price": [np.inf] * 6, "id": [2**60 + 1] * 6}).table

@@ -41,7 +41,6 @@ def extend(
     Text is an array of strings or, faster, `Labels`. `compute` may run on any thread; for a Dask
     dataframe it runs later, on the workers.
     """
-    assert table.cells
     protect = [*table.paths, *protect]
     typed = output is None or check_table_output(output, protect, table.source.rows).typed
     parts = _computed(table, compute, names)

@@ -30,7 +30,8 @@ def rename_sheet(sheet: Sheet, names: Mapping[str, str]) -> Sheet:
 def join_sheets(sheets: Sequence[Sheet], name: str) -> Sheet:
     """The columns may come in any order, but every file must have the same ones."""
     first, names = sheets[0], list(sheets[0].titles)
-    pieces, notes = [], [f"Read {len(sheets):,} files as one table."]
+    pieces: list[Piece] = []
+    notes = [f"Read {len(sheets):,} files as one table."]
     for sheet in sheets:
         places = match_all(sheet.titles, names)
         extra = [(sheet, first, n) for n in sheet.titles if n not in places]

@@ -81,7 +81,8 @@ def open_table(data: Any, options: ReadOptions, readings: Sequence[ColumnReading
 
 def _slips(outcome: Outcome, wishes: Wishes) -> tuple[Respellings, list[Note]]:
     """A model matches new levels to its own, so its columns need none of this."""
-    slips, notes = {}, []
+    slips: dict[str, dict[str, str]] = {}
+    notes = []
     for name, survey in () if wishes.saved else outcome.surveys.items():
         counted_whole = 1 < len(survey.words) < MOST_WORDS
         if counted_whole and outcome.readings[name].kind == "category" and name not in wishes.kinds:

@@ -30,7 +30,11 @@ def original_cells(
         return ordered_map(read, sheet.pieces)
     if len(sheet.pieces) == 1:
         frame = read(sheet.pieces[0])
-        return iter([frame if sheet.typed else frame.cast(types(frame).schema)])
+        return iter([frame if sheet.typed else _cast(frame, types(frame))])
     empties = ordered_map(lambda piece: types(read(piece)), sheet.pieces)
-    schema = pl.concat(empties, how="vertical_relaxed").schema
-    return ordered_map(lambda piece: read(piece).cast(schema), sheet.pieces)
+    widest = pl.concat(empties, how="vertical_relaxed")
+    return ordered_map(lambda piece: _cast(read(piece), widest), sheet.pieces)
+
+
+def _cast(frame: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([cells.cast(kind) for cells, kind in zip(frame, like.dtypes, strict=True)])

@@ -183,7 +183,7 @@ def _finite(columns: Mapping[str, pl.Series | Floats]) -> set[str]:
         return finite
     step = BLOCK_ROWS * (16 if all(a.flags.contiguous for a in arrays.values()) else 1)
 
-    def squares(start: int) -> list[float]:  # BLAS is the quickest way to touch every value.
+    def squares(start: int) -> list[Floats]:  # BLAS is the quickest way to touch every value.
         return [(slab := array[start : start + step]) @ slab for array in arrays.values()]
 
     with np.errstate(all="ignore"):

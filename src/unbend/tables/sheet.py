@@ -63,8 +63,14 @@ class Sheet:
     portable: bool = False  # Whether another machine can read the pieces.
 
 
+def nameless(cells: pl.Series) -> pl.Series:
+    """Polars takes a name such as "^a$" for a pattern, even in a Series' own methods."""
+    return cells.alias("") if cells.name.startswith("^") else cells
+
+
 def narrowest_type(text: pl.Series) -> pl.DataType:
     """Integers or floats if that loses nothing; not so for 007, or a number of twenty digits."""
+    text = nameless(text)
     if text.cast(pl.Float64, strict=False).null_count() > text.null_count():
         return pl.String()
     if text.str.contains(r"^(\+|-?0[0-9])").any():

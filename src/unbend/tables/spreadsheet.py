@@ -53,9 +53,8 @@ def _cell_writer(book: Any, sheet: Any, cells: pl.Series) -> Callable[[int, int,
             sheet.write_string(row, column, str(value))
 
     if kind.is_temporal():
-        pattern = {pl.Date: "yyyy-mm-dd", pl.Time: "hh:mm:ss"}.get(
-            type(kind), "yyyy-mm-dd hh:mm:ss"
-        )
+        patterns = {"Date": "yyyy-mm-dd", "Time": "hh:mm:ss"}
+        pattern = patterns.get(str(kind), "yyyy-mm-dd hh:mm:ss")
         style = book.add_format({"num_format": pattern})
         return lambda row, column, value: sheet.write_datetime(row, column, value, style)
     return (

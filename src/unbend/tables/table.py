@@ -1,7 +1,7 @@
 """A table that has been read: its rows, how each column was read, and what was cleaned."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,11 +52,11 @@ class Table:
     columns: dict[str, ColumnReading]  # In the table's order, by trimmed name.
     notes: tuple[Note, ...]
     locate: Callable[[int], str]  # A position in words: "line 26" in a file, "row 25" in memory.
-    paths: tuple[Path, ...] = ()  # The files read, which must never be written over.
+    paths: tuple[Path, ...]  # The files read, which must never be written over.
     # The rows as they came, in order. Given True, columns of plain numerals are numbers.
-    cells: Callable[[bool], Iterator[pl.DataFrame]] | None = None
-    titles: Mapping[str, str] = field(default_factory=dict)  # Of `cells`, as written; "" for none.
-    native: Any = None  # The caller's own table, if it was given in memory.
+    cells: Callable[[bool], Iterator[pl.DataFrame]]
+    titles: Mapping[str, str]  # Of `cells`, as written; "" for none.
+    native: Any  # The caller's own table, if it was given in memory.
 
     def find(self, name: str) -> str | None:
         """The table's own name for the column that the user means, if it has one."""

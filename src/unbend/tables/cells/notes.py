@@ -47,6 +47,8 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
         styles.append("decimal commas")
     if styles:
         yield f"{name}: read {listed(styles)}."
+    if survey.padded and reading.name not in (*wishes.kinds, *wishes.saved):
+        yield f"{name}: read as numbers, though leading zeros suggest codes (--as {name}=category)."
     settled = wishes.decimal or proven_mark(survey) or reading.unit in POINT_CURRENCIES
     if (marks["?,"] or marks["?."]) and not settled:
         mark = "," if marks["?,"] else "."

@@ -40,7 +40,7 @@ class Survey:
     numbers: set[Any] = field(default_factory=set)  # Some of them.
     open_ended: int = 0  # Numbers with a minus sign after them.
     codes: int = 0  # Numbers that are nothing but digits, stored as text by a table with types.
-    padded: bool = False  # Whether any of those begins with a zero.
+    padded: bool = False  # Whether one of the first numbers is like 007.
     dates: int = 0  # That need no order.
     unordered: int = 0  # Dates that need one.
     possible: int = 0  # Of those, how many are real in some order.
@@ -58,15 +58,17 @@ class Survey:
         self.calendars[order] = known.merge(calendar) if known else calendar
 
     def merge(self, other: "Survey") -> "Survey":
-        units = self.units + other.units
-        commonest = Counter(dict(units.most_common(MOST_KEPT)))
+        units = _sum(self.units, other.units)
+        commonest = (
+            units if len(units) <= MOST_KEPT else Counter(dict(units.most_common(MOST_KEPT)))
+        )
         merged = Survey(
             self.declared or other.declared,
             tuple(dict.fromkeys(self.levels + other.levels)),
             self.blanks + other.blanks,
-            self.markers + other.markers,
+            _sum(self.markers, other.markers),
             commonest,
-            self.marks + other.marks,
+            _sum(self.marks, other.marks),
             self.numbers if len(self.numbers) > FEW else self.numbers | other.numbers,
             self.open_ended + other.open_ended,
             self.codes + other.codes,
@@ -77,8 +79,12 @@ class Survey:
             dict(self.calendars),
             self.dotted or other.dotted,
             self.texts + other.texts + units.total() - commonest.total(),
-            self.words if len(self.words) >= MOST_WORDS else self.words + other.words,
+            self.words if len(self.words) >= MOST_WORDS else _sum(self.words, other.words),
         )
         for order, calendar in other.calendars.items():
             merged.add_calendar(order, calendar)
         return merged
+
+
+def _sum(first: Counter[str], second: Counter[str]) -> Counter[str]:
+    return first + second if first and second else first or second

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from unbend.passes.blocks import Floats, Ints, Labels, Mask
+from unbend.tables.cells.bare import BareNumerals
 from unbend.tables.cells.dates import (
     ORDERS,
     DateForm,
@@ -28,8 +29,8 @@ TOTAL = re.compile(
     r"(?i)((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totaa?le?|totalt|suma"
     r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
 )
+PADDED = re.compile(r"0[0-9]{2,}")
 _SHORT = 2000  # Up to here, Python's dict is quicker than two calls to polars.
-_MAY_BE_GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -67,17 +68,8 @@ class TextColumn:
         self, cells: pl.Series, missing: Sequence[str], *, doubt_points: bool, typed: bool
     ) -> None:
         self._cells, self._missing, self._typed = cells, missing, typed
-        numbers = cells.cast(pl.Float64, strict=False)
-        self._points = 0
-        if numbers.null_count() == len(cells):
-            self._numbers, odd = np.full(len(cells), np.nan), np.ones(len(cells), bool)
-        else:
-            self._numbers = numbers.to_numpy()
-            odd = ~np.isfinite(self._numbers)
-            if doubt_points:
-                odd |= cells.str.contains(_MAY_BE_GROUPED).fill_null(False).to_numpy()
-                pointed = cells.str.contains(".", literal=True).fill_null(False).to_numpy()
-                self._points = int((pointed & ~odd).sum())
+        self._bare = BareNumerals(cells, doubt_points=doubt_points)
+        odd = ~self._bare.found
         self._odd, self._plain = odd, len(cells) - int(np.count_nonzero(odd))
         self._codes, self._words = encode(cells.filter(odd) if self._plain else cells)
         self._absent = [
@@ -88,7 +80,7 @@ class TextColumn:
     @property
     def is_plain(self) -> bool:
         """Whether every reading as numbers gives the same values."""
-        return not any(self._words)
+        return self._bare.is_settled and not any(self._words)
 
     @cached_property
     def _shapes(self) -> Shapes:
@@ -114,11 +106,11 @@ class TextColumn:
         if self._blank is not None:
             survey.blanks, other[self._blank] = int(counts[self._blank]), False
         if self._plain:
-            survey.units[""], survey.marks["."] = self._plain, self._points
-            survey.numbers = sample_numbers(self._numbers[~self._odd])
+            survey.units[""], survey.marks = self._plain, self._bare.marks.copy()
+            survey.numbers = sample_numbers(self._bare.as_decimals[~self._odd])
             if self._typed:
                 survey.codes = int(self._cells.str.contains(r"^[0-9]+$").sum())
-                survey.padded = self._cells.str.contains(r"^0[0-9]").any()
+            survey.padded = any(map(PADDED.fullmatch, filter(None, self._cells[:200])))
         for shape, form in self._forms.items():
             members = self._shapes.members(shape)
             other[members], count = False, int(counts[members].sum())
@@ -158,7 +150,11 @@ class TextColumn:
         if reading.kind == "category":
             return self._labels(reading)
         dated = reading.kind == "date"
-        values = days_from_numbers(self._numbers) if dated else self._numbers.copy()
+        values = (
+            days_from_numbers(self._bare.as_decimals)
+            if dated
+            else self._bare.values(reading.decimal)
+        )
         of_word = np.full(len(self._words), np.nan)
         for shape, form in self._forms.items():
             if isinstance(form, DateForm) == dated:
@@ -173,7 +169,7 @@ class TextColumn:
         marked[self._odd] = np.isin(self._codes, self._absent)
         blank[self._odd] = self._codes == self._blank
         if self._missing:
-            marked |= declared_missing(self._numbers if dated else values, self._missing)
+            marked |= declared_missing(self._bare.as_decimals if dated else values, self._missing)
         strange = ~(np.isfinite(values) | marked | blank)
         values[marked], values[strange] = np.nan, UNREADABLE
         return values, sight("marker", marked, self._text) | sight(

@@ -17,7 +17,7 @@ from unbend.tables.cells.text import (
     without_levels,
 )
 from unbend.tables.names import tidy
-from unbend.tables.sheet import Cells
+from unbend.tables.sheet import Cells, nameless
 from unbend.tables.table import UNREADABLE, ColumnReading
 
 _MICROSECONDS_A_DAY = 86_400e6
@@ -124,6 +124,8 @@ def open_column(
     cells: Cells, missing: Sequence[str], *, doubt_points: bool, typed: bool, finite: bool
 ) -> Column:
     """`finite` says that the caller has looked for infinities, and found none."""
+    if isinstance(cells, pl.Series):
+        cells = nameless(cells)
     if isinstance(cells, np.ndarray) or cells.dtype.is_numeric():
         return NumberColumn(cells, missing, finite=finite)
     kind = cells.dtype

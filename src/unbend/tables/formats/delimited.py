@@ -4,11 +4,12 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
+from unbend.tables.cells.text import PADDED
 from unbend.tables.formats.dialect import find_dialect
 from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
 from unbend.tables.formats.lines import Layout, Lines, decode
@@ -53,12 +54,9 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
         titles.insert(0, "")
         notes.append("The header is one name short, so the first column holds row names.")
     names, renamed = name_columns(titles or [""] * width)
+    columns = zip_longest(*body[:30], fillvalue="")
     plain = [
-        name
-        for at, name in enumerate(names)
-        if all(
-            at >= len(row) or not row[at] or plain_number(row[at]) is not None for row in body[:30]
-        )
+        name for name, cells in zip(names, columns, strict=False) if all(map(_is_plain, cells))
     ]
     layout = Layout(dialect, names, max(width - len(names), 0), frozenset(plain))
     first = spans[0].after("".join(lines[:start]).encode())
@@ -73,6 +71,10 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
         doubt_points=doubts_points(body[:30], semicolons=dialect.separator == ";"),
         portable=isinstance(content.holder, Path),
     )
+
+
+def _is_plain(cell: str) -> bool:
+    return not cell or (plain_number(cell) is not None and not PADDED.fullmatch(cell))
 
 
 def _first_lines(span: Span, header_line: int) -> list[str]:

@@ -154,7 +154,7 @@ def _aligned(head: str, tokens: Dialect) -> Dialect:
     starts, gaps = [0], []
     for (_, gap), (start, end) in pairwise(edges.tolist()):
         gaps.append((start - gap, gap + 1))
-        field = marks[:, start:end].any(axis=1)
+        field = marks[:, start:end].sum(axis=1)
         # Each column has a name and cells. Of the gaps since the last one, the widest parts them.
         if field[0] and field[1:].any():
             cut = max(gaps)[1]

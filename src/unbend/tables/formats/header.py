@@ -14,7 +14,7 @@ from unbend.tables.formats.values import plain_number, value_kind
 from unbend.tables.names import match_all
 
 HEAD_ROWS = 300
-_SAMPLE_ROWS = 12
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 12, 200
 _RULE = re.compile(r"[-=:+]{3,}")
 Row = Sequence[str]
 
@@ -91,7 +91,7 @@ class _Body:
         self.filled = median_high(map(_filled, sample))
         self.width = median_high(map(len, sample))
         self.kinds: dict[int, str] = {}
-        for column in range(self.width):
+        for column in range(min(self.width, _SAMPLE_COLUMNS)):
             cells = [row[column] for row in sample if column < len(row) and row[column]]
             kinds = Counter(value_kind(cell) for cell in cells if not is_marker(cell))
             kinds[None] -= 1  # In a tie, the values win.

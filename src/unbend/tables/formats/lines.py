@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Ints
+from unbend.passes.blocks import Ints, Mask
 from unbend.tables.formats.dialect import BadLineError, Dialect
 from unbend.tables.formats.spans import Span, as_array
 from unbend.tables.formats.trim import trim
@@ -41,6 +41,7 @@ class Lines(Piece):
             frame,
             lines,
             self.layout.titles,
+            self.span.content.name,
             short=short,
             first=self.is_first,
             last=self.span.is_last,
@@ -51,7 +52,7 @@ class Lines(Piece):
         return rows
 
     def _regular(self, data: bytes, as_text: Collection[str]) -> Parsed | None:
-        """None unless each line is one row, of no more fields than the header has."""
+        """None unless the quoting is strict, and no row has more fields than the header."""
         layout, separator = self.layout, self.layout.dialect.separator
         if (
             not data
@@ -69,14 +70,17 @@ class Lines(Piece):
                 frame = pl.read_csv(data, has_header=False, separator=separator, schema=schema)
             except pl.exceptions.PolarsError:
                 continue
-            if len(frame) != height or any(frame[name].count() for name in spare):
+            lines: range | Ints = range(self.span.line, self.span.line + height)
+            if len(frame) != height:  # Some cells may hold line breaks.
+                ends = np.flatnonzero(as_array(data)[:-1] == ord("\n"))
+                lines = np.append(0, np.flatnonzero(_unquoted(data, ends)) + 1) + self.span.line
+            if len(frame) != len(lines) or any(frame[name].count() for name in spare):
                 return None
-            lines = range(self.span.line, self.span.line + height)
             frame = frame.drop(spare) if spare else frame
             if not frame.to_series(-1).has_nulls():
                 return frame, lines, []
-            short = np.flatnonzero(_field_counts(data, separator, height) < frame.width)
-            return frame, lines, (short + self.span.line).tolist()
+            short = _field_counts(data, separator)[: len(lines)] < frame.width
+            return frame, lines, np.asarray(lines)[short].tolist() if short.any() else []
         return None
 
     def _irregular(self, data: bytes) -> Parsed:
@@ -98,9 +102,7 @@ class Lines(Piece):
             del rows[at][len(names) :]
         columns = list(zip_longest(*rows))
         columns += [(None,) * len(rows)] * (len(names) - len(columns))
-        frame = pl.DataFrame(
-            dict(zip(names, columns, strict=True)), dict.fromkeys(names, pl.String)
-        )
+        frame = pl.DataFrame([pl.Series(cells, dtype=pl.String) for cells in columns])
         return frame.select(pl.all().replace("", None)), lines, lines[counts < len(names)].tolist()
 
     def _judge_short(self, lines: list[int], *, cut: bool) -> None:
@@ -139,9 +141,14 @@ def _needs_care(data: bytes, separator: str) -> bool:
     return b'"' in data and separator.encode() + b' "' in data
 
 
-def _field_counts(data: bytes, separator: str, height: int) -> Ints:
+def _unquoted(data: bytes, places: Ints) -> Mask:
+    if b'"' not in data:
+        return np.ones(len(places), bool)
+    return np.searchsorted(np.flatnonzero(as_array(data) == ord('"')), places) % 2 == 0
+
+
+def _field_counts(data: bytes, separator: str) -> Ints:
     array = as_array(data)
-    signs, ends = np.flatnonzero(array == ord(separator)), np.flatnonzero(array == ord("\n"))
-    if b'"' in data:
-        signs = signs[np.searchsorted(np.flatnonzero(array == ord('"')), signs) % 2 == 0]
-    return np.diff(np.searchsorted(signs, np.append(ends, len(array))[:height]), prepend=0) + 1
+    signs = np.flatnonzero((array == ord(separator)) | (array == ord("\n")))
+    ends = array[signs[_unquoted(data, signs)]] == ord("\n")
+    return np.diff(np.flatnonzero(np.append(ends, True)), prepend=-1)

@@ -110,7 +110,10 @@ def _from_pandas(values: Any) -> Cells:
         return _cells(values.dt.tz_localize(None))
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _cells(values.to_numpy())
-    if hasattr(values.array, "__arrow_array__") and "pyarrow" in sys.modules:
+    if dtype.name.startswith("period"):
+        return _cells(values.dt.to_timestamp())
+    in_arrow = hasattr(values.array, "__arrow_array__") and "pyarrow" in sys.modules
+    if in_arrow and not dtype.name.startswith("interval"):
         return pl.Series(values.array.__arrow_array__())
     return _from_objects(values.astype(object).where(values.notna(), None).tolist())
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.decide import Wishes, decide
 from unbend.tables.cells.markers import is_marker
@@ -15,6 +16,7 @@ from unbend.tables.formats.values import value_kind
 from unbend.tables.sheet import Rows
 
 _MOST_FOOTER_ROWS = 30
+_MOST_GAPS = 50
 _FOOTNOTE = re.compile(
     r"(?i)(sources?|notes?|quelle|fuente|fonte) ?:|[*#©] |```|\x1a|\(\d+ rows?\)"
 )
@@ -25,12 +27,14 @@ def trim(
     frame: pl.DataFrame,
     lines: range | Ints,
     titles: Mapping[str, str],
+    file: str,
     *,
     short: Sequence[int] = (),
     first: bool = True,
     last: bool = True,
 ) -> tuple[Rows, list[int]]:
     """The data rows, and those lines among `short`, which lack fields, that are data."""
+    frame = pl.DataFrame({str(at): cells for at, cells in enumerate(frame)})  # See `nameless`.
     blank = _blank(frame)
     if frame.width == 1:  # Here a blank line is a missing value, unless it is at the very end.
         blank &= last & np.logical_and.accumulate(blank[::-1])[::-1]
@@ -49,12 +53,17 @@ def trim(
         remarks["Left out {} of totals"] = [int(lines[row]) for row in sorted(totals)]
         remarks["Skipped {} of text below the table"] = [int(lines[row]) for row in sorted(footer)]
     if drop.any():
+        if (start := _second_table(frame, blank, drop)) is not None:
+            raise UnbendError(
+                f"{file} seems to hold a second table, from line {lines[start]}. Keep one table in"
+                f" the file, or give --header {lines[start]} to read the later one."
+            )
         lines = np.asarray(lines)
         remarks["Skipped {} with no cells"] = lines[blank].tolist()
         remarks["Skipped {} with the column names again"] = lines[repeated].tolist()
         frame, lines = frame.filter(~drop), lines[~drop]
         short = np.intersect1d(short, lines).astype(int).tolist()
-    return Rows(dict(frame.to_dict()), lines, remarks), list(short)
+    return Rows(dict(zip(titles, frame, strict=True)), lines, remarks), list(short)
 
 
 def _blank(frame: pl.DataFrame) -> Mask:
@@ -71,16 +80,30 @@ def _blank(frame: pl.DataFrame) -> Mask:
 
 def _repeated_header(frame: pl.DataFrame, titles: Mapping[str, str]) -> Mask:
     """As where files were joined end to end."""
-    named = [name for name, title in titles.items() if title]
-    same = np.full(len(frame), len(named) > 1 and not any(map(value_kind, named[:1])))
-    if any(frame[name].dtype != pl.String for name in named[:20]):
-        return same & False
-    for name in named:
+    named = [(cells, title) for cells, title in zip(frame, titles.values(), strict=True) if title]
+    same = np.full(len(frame), len(named) > 1 and all(c.dtype == pl.String for c, _ in named))
+    for cells, title in named:
         if not same.any():
             break
-        cells = frame[name].cast(pl.String).str.strip_chars(" \ufeff")
-        same &= cells.eq_missing(titles[name].strip()).to_numpy()
+        same &= cells.str.strip_chars(" \ufeff").eq_missing(title.strip()).to_numpy()
     return same
+
+
+def _second_table(frame: pl.DataFrame, blank: Mask, dropped: Mask) -> int | None:
+    """The first row after a gap that has words where the rows around it have values."""
+    kept = np.flatnonzero(~dropped)
+    for at in (np.flatnonzero(blank[kept[1:-1] - 1])[:_MOST_GAPS] + 1).tolist():
+        above, row, below = (_cells(frame, kept[at + step]) for step in (-1, 0, 1))
+        words = [cell and not is_marker(cell) for cell in row]
+        columns = zip(above, words, below, strict=True)
+        headed = sum(bool(value_kind(a) and word and value_kind(b)) for a, word, b in columns)
+        if headed > 1 and not any(map(value_kind, row)):
+            return int(kept[at])
+    return None
+
+
+def _cells(frame: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else str(cell).strip() for cell in frame.row(int(row))]
 
 
 def _footer(
@@ -92,7 +115,7 @@ def _footer(
     totals: list[int] = []
     for count in range(len(kept) - 1, max(len(kept) - _MOST_FOOTER_ROWS, 0), -1):
         row = int(kept[count])
-        cells = ["" if cell is None else str(cell).strip() for cell in frame.row(row)]
+        cells = _cells(frame, row)
         apart = bool(skipped[row - 1]) or (short is not None and bool(short[row]))
         if _is_note(cells, apart, frame[int(kept[count - 1]), 0]):
             notes.append(row)
@@ -123,8 +146,9 @@ def _is_total(cells: list[str], frame: pl.DataFrame, rows: Ints, alone: bool) ->
         return bool(TOTAL.fullmatch(label)) and not figures and len(words) == 1
     if not named:
         columns = (_numbers(frame.to_series(at), rows) for at in figures)
-        marked = bool(words) or not all(cells)
-        enough = len(figures) + marked >= 2 and len(rows) > 4 and len(words) <= 1
+        # Small made-up tables add up by accident: 1, 2, 3, 4, 10.
+        gaps = not all(cells) and len(rows) > 4 and len(figures) > len(words)
+        enough = len(words) <= 1 and (gaps or (len(figures) > 1 and len(rows) > 12))
         return alone and enough and all(_adds_up(values) for values in columns)
     labels = frame.to_series(words[0]).gather(rows[:-1]).cast(pl.String)
     if (labels == label).any():

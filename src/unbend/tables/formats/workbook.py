@@ -11,7 +11,7 @@ from unbend.tables.formats.spans import Content
 from unbend.tables.formats.trim import trim
 from unbend.tables.formats.values import doubts_points
 from unbend.tables.names import match, name_columns
-from unbend.tables.sheet import Loaded, Sheet, narrowest_type
+from unbend.tables.sheet import Loaded, Sheet, nameless, narrowest_type
 from unbend.tables.wording import listed, quoted
 
 
@@ -23,11 +23,11 @@ def open_workbook(content: Content, options: ReadOptions, known: Collection[str]
     header = find_header(head, options.get("header"), known)
     names, renamed = name_columns(header.titles or [""] * frame.width)
     body = frame.slice(header.start).rename(dict(zip(frame.columns, names, strict=True)))
-    data, _ = trim(body, range(header.start + 1, len(frame) + 1), names)
+    data, _ = trim(body, range(header.start + 1, len(frame) + 1), names, content.name)
     # Numbers pasted as text, with decimal commas, may have points between thousands too.
     pasted = doubts_points(rows[header.start :][:30], semicolons=False)
     for cells in data.frame():
-        if not (pasted and cells.str.contains(r"^-?[0-9]{1,3}(\.[0-9]{3})?$").all()):
+        if not (pasted and nameless(cells).str.contains(r"^-?[0-9]{1,3}(\.[0-9]{3})?$").all()):
             data.columns[cells.name] = cells.cast(narrowest_type(cells))
     notes = [*header.notes, *renamed]
     if others:

@@ -1,0 +1,43 @@
+"""Cells that are a numeral and nothing else. Polars casts these, however many there are."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from unbend.passes.blocks import Floats, Mask
+
+_AMBIGUOUS = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+class BareNumerals:
+    """With `doubt_points`, either mark may be decimal. Otherwise a comma makes a cell not bare."""
+
+    def __init__(self, cells: pl.Series, *, doubt_points: bool) -> None:
+        spelled = cells.str.replace(",", ".", literal=True) if doubt_points else cells
+        numbers = spelled.cast(pl.Float64, strict=False)
+        none = numbers.null_count() == len(cells)
+        self.as_decimals: Floats = np.full(len(cells), np.nan) if none else numbers.to_numpy()
+        self.found: Mask = np.isfinite(self.as_decimals)
+        self.marks = Counter[str]()  # As `Numeral.evidence` has them.
+        self._ambiguous: dict[str, Mask] = {}
+        if none or not doubt_points:
+            return
+        ambiguous = cells.str.contains(_AMBIGUOUS).fill_null(False).to_numpy()
+        for mark in ".,":
+            has = cells.str.contains(mark, literal=True).fill_null(False).to_numpy() & self.found
+            self.marks[mark] = int(np.count_nonzero(has & ~ambiguous))
+            if count := int(np.count_nonzero(has & ambiguous)):
+                self.marks[f"?{mark}"], self._ambiguous[mark] = count, has & ambiguous
+
+    @property
+    def is_settled(self) -> bool:
+        return not self._ambiguous
+
+    def values(self, decimal: str) -> Floats:
+        """A new array, with NaN or infinity for the other cells."""
+        values = self.as_decimals.copy()
+        for mark, grouped in self._ambiguous.items():
+            if mark != decimal:
+                values[grouped] = np.rint(1000 * values[grouped])
+        return values
