@@ -105,6 +105,7 @@ def test_a_clean_file_has_no_notes(read):
 @pytest.mark.parametrize(
     ("way", "said"),
     [
+        ("windows", "--encoding"),
         ("title", "above line 3"),
         ("units row", "Skipped line 2"),
         ("total", "1 row of totals: line 7"),
@@ -135,6 +136,11 @@ def test_lines_are_counted_through_quoted_breaks(read):
     found = read('Title\n\nnote,x\n"a\nb, ""c""",1\n\n5" pipe,2\nd,?\n')
     assert found.values == {"note": ['a\nb, "c"', '5" pipe', "d"], "x": [1, 2, None]}
     assert [found.table.locate(row) for row in range(3)] == ["line 4", "line 7", "line 8"]
+
+
+def test_backslashes(read):
+    assert read('a,b\n"x \\"y\\", z",1\n').values["a"] == ['x "y", z']
+    assert read('a,b\n"C:\\",1\n').values["a"] == ["C:\\"]
 
 
 def test_a_firm_called_total_is_data(read):

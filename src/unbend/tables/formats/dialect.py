@@ -39,6 +39,8 @@ class Dialect:
             return self._slice(text, partial)
         if self.wrapped:
             text = _WRAPPED.sub(lambda line: line[1].replace('""', '"'), text)
+        if re.search(rf'\\"[^"\r\n{re.escape(self.separator)}]', text):  # As R's write.table does.
+            text = text.replace('\\"', '""')
         if self.separator == " ":
             text = re.sub(r"(?m) +(?=\r?$)", "", text.replace("\t", " "))
         ending = "" if text.endswith(("\n", "\r")) or not text else "\n"

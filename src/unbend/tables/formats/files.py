@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -106,6 +107,10 @@ def _open(
     if head.startswith(b"<stata_dta>") or re.match(rb"[h-s][\x01\x02]\x01", head):
         return open_labelled(content, "Stata", encoding)
     spans = split_text(content, encoding)
-    if looks_like_json(spans[0].content.read(spans[0].start, 1000)):
-        return open_records(spans)
-    return open_delimited(spans, options, known)
+    content = spans[0].content
+    is_json = looks_like_json(content.read(spans[0].start, 1000))
+    sheet = open_records(spans) if is_json else open_delimited(spans, options, known)
+    if encoding is None and content.decoded_from == "cp1252":
+        note = "Read the text as Western Windows text; if letters look wrong, give --encoding."
+        return replace(sheet, notes=(note, *sheet.notes))
+    return sheet

@@ -136,6 +136,8 @@ def _needs_care(data: bytes, separator: str) -> bool:
         array = as_array(data)
         if (array[np.flatnonzero(array[:-1] == ord("\r")) + 1] != ord("\n")).any():
             return True
+    if b"\\" in data and b'\\"' in data:
+        return True
     if separator == " ":
         return b"\t" in data or b"  " in data or b"\n " in data or data.startswith(b" ")
     return b'"' in data and separator.encode() + b' "' in data

@@ -26,6 +26,7 @@ class Content:
     name: str
     holder: Path | Scratch
     size: int
+    decoded_from: str = ""
 
     def read(self, start: int, size: int) -> bytes:
         if isinstance(self.holder, Scratch):
@@ -149,7 +150,7 @@ def _decoded(content: Content, encoding: str) -> Content:
             ) from None
         scratch.append(text.encode())
     _require_text(scratch.read(0, 2**16), content.name)
-    return replace(content, holder=scratch, size=scratch.size)
+    return replace(content, holder=scratch, size=scratch.size, decoded_from=encoding)
 
 
 def _whole_lines(content: Content, start: int, line: int) -> tuple[bytes, int]:
