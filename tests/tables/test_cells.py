@@ -142,7 +142,7 @@ def test_declared_codes(read):
 
 
 def test_a_rare_spelling_joins_its_level(column):
-    cells = ["Male"] * 5 + ["male ", "Fe\xa0male", "Fe male"]
+    cells = ["Male"] * 4 + ["Male.", "male ", "Fe\xa0male", "Fe male"]
     assert column(cells).values["x"] == ["Male"] * 6 + ["Fe male"] * 2
     assert "male" in column(cells, kinds={"x": "category"}).values["x"]
     assert "kept apart" in column(["Male", "male"]).notes

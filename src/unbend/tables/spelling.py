@@ -18,7 +18,7 @@ def find_slips(counts: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:
     """
     groups: dict[str, list[str]] = {}
     for word in counts:
-        groups.setdefault(folded(word), []).append(word)
+        groups.setdefault(folded(word).removesuffix("."), []).append(word)
     slips, apart = {}, []
     for key, words in groups.items():
         if len(words) == 1 or (len(key) < 3 and key != "no"):
@@ -29,7 +29,7 @@ def find_slips(counts: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:
                 slips[word] = usual
             else:
                 apart.append(f"{quoted(word)} from {quoted(usual)}")
-    notes = [f"kept apart {listed(apart)}, though only case or spaces differ."] if apart else []
+    notes = [f"kept apart {listed(apart)}, though they are spelled alike."] if apart else []
     if slips:
         pairs = [f"{quoted(slip)} as {quoted(level)}" for slip, level in slips.items()]
         notes.append(f"read {listed(pairs)}; --as COL=category keeps them apart.")
