@@ -1,6 +1,7 @@
 """Time unbend beside its peers, check that the answers agree, and print ratios and peak memory.
 
-Exits 1 if an answer disagrees or a run fails. A missed target of speed is only printed.
+Exits 1 if an answer disagrees or a run fails. A missed target is only printed. Needs Linux
+and, for the rows streamed and larger-than-memory at full scale, about 25 GB free in TMPDIR.
 """
 
 import argparse
@@ -66,6 +67,8 @@ def growth_lines(table: growth.Growth) -> Iterator[Line]:
                 line += f"{rows:12,}"
                 figure = measure()
                 line += f"{figure.seconds:9.3f}{figure.megabytes:9,.0f}"
+                if figure.megabytes > table.most_megabytes:
+                    line += f" ({table.most_megabytes:,.0f} MISSED)"
         except Absent:
             line += "   absent"
         except Failed as error:

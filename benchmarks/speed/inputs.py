@@ -7,7 +7,9 @@ from pathlib import Path
 from benchmarks.speed.measure import call
 
 UNBEND = sys.executable, "-m", "unbend"
-CAP = 10**9  # Bytes of heap for work on tables larger than memory.
+# Bytes of heap for work on tables larger than memory. The system counts address space that is
+# reserved but never touched, about 0.4 GB, so the resident peak is judged separately.
+CAP = 1_500_000_000
 _LEAST_ROWS = 1000
 
 

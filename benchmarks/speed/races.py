@@ -31,10 +31,10 @@ def _within(tolerance: float, ours: Numbers, theirs: Numbers) -> tuple[bool, str
     return gap <= tolerance and not any(map(math.isnan, gaps)), f"differs by {gap:.0e}"
 
 
-def _as_accurate(ours: Numbers, theirs: Numbers) -> tuple[bool, str]:
+def _as_accurate(margin: float, ours: Numbers, theirs: Numbers) -> tuple[bool, str]:
     """Different models cannot agree, but speed must not have been bought with error."""
     ratio = geometric_mean(a / b for a, b in zip(ours, theirs, strict=True) if not math.isnan(b))
-    return ratio <= 1.05, f"unbend's held-out error is {ratio:.2f} of this"
+    return ratio <= 1 + margin, f"unbend's held-out error is {ratio:.2f} of this"
 
 
 def _each(module: str, names: dict[str, str], *arguments: object) -> dict[str, Measurement]:
@@ -79,7 +79,7 @@ def curved(inputs: Inputs) -> Race:
     rows = inputs.rows(100_000)
     return Race(
         f"fit(assess=False), {rows:,} x 10, curved",
-        _as_accurate,
+        partial(_as_accurate, 0.05),
         {tool: in_process("curves.curved", tool, rows) for tool in ("unbend", "mgcv", "mfp2")},
         {"mgcv": (1, 2)},
     )
@@ -103,7 +103,7 @@ def suite(inputs: Inputs) -> Race:
     tools = "unbend", "mgcv", "mfp2", "sk_grid"
     return Race(
         f"fit(assess=False), geometric mean over {count} tables of the suite, one thread",
-        _as_accurate,
+        partial(_as_accurate, 0.25 / math.sqrt(count)),  # Over fewer tables, luck counts more.
         {tool: in_process("curves.suite", tool, count) for tool in tools},
         {"sk_grid": (15,), "mgcv": (2,)},
     )
