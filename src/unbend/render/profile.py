@@ -77,7 +77,7 @@ def _cells(texts: Sequence[str], cells: int = _CELL) -> str:
 def _summaries(columns: Sequence[ColumnProfile], margin: int) -> Iterator[str]:
     if not columns:
         return
-    texts = [_alike([c.min, c.q1, c.median, c.mean, c.q3, c.max]) for c in columns]
+    texts = [alike([c.min, c.q1, c.median, c.mean, c.q3, c.max]) for c in columns]
     room = (WIDTH - margin) // 6 - 1
     cells = max(_CELL, *(min(len(text), room) for row in texts for text in row))
     header = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
@@ -85,7 +85,7 @@ def _summaries(columns: Sequence[ColumnProfile], margin: int) -> Iterator[str]:
     yield from _table([("Numbers", _cells(header, cells)), *rows], margin)
 
 
-def _alike(figures: Sequence[float | None]) -> list[str]:
+def alike(figures: Sequence[float | None]) -> list[str]:
     """As R's summary shows them: the same decimals, enough for four digits of each."""
     values = [figure for figure in figures if figure is not None]
     if not values:
