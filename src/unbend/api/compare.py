@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 import polars as pl
 
 from unbend.api.lm import LmResult
-from unbend.api.result import Result
+from unbend.api.result import Result, recorded
 from unbend.errors import UnbendError
 from unbend.inference.comparison import fit_on_common_rows, standings, verdict
 from unbend.inference.held_out import cross_validate
@@ -16,10 +16,13 @@ from unbend.options import FoldOptions, ReadOptions
 from unbend.passes.threads import engine
 from unbend.render.comparison import comparison_text
 from unbend.render.lm import Extras
+from unbend.render.report.blocks import Report
+from unbend.render.report.call import Call
 from unbend.tables.open import open_table
 from unbend.terms.formula import parse_formula
 
 
+@recorded
 def compare(
     data: Any,
     *formulas: str | Sequence[str],
@@ -54,7 +57,7 @@ class CompareResult(Result):
         self.models = tuple(LmResult(fit, threads, Extras(cv=True)) for fit in fits)
         for model, score in zip(self.models, self._scores, strict=True):
             model.cv = score
-        self.standings = standings(held_out)
+        self._inputs, self.standings = fits[0].table.paths, standings(held_out)
         self.verdict = verdict(fits, self.standings)
 
     def model_table(self) -> pl.DataFrame:
@@ -71,6 +74,11 @@ class CompareResult(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(note for model in self.models for note in model.notes))
+
+    def _report(self, call: Call) -> Report:
+        from unbend.render.report.compare import compare_report
+
+        return compare_report(self.models, self.standings, self.verdict, self.notes, call)
 
     def _document(self) -> dict[str, Any]:
         pairs = zip(self.models, self.standings, strict=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 import polars as pl
 
 from unbend.api.load import Predictor
-from unbend.api.result import Result
+from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.inference.finding import Finding
 from unbend.inference.summary import Coefficient
@@ -22,11 +22,14 @@ from unbend.options import (
 )
 from unbend.passes.threads import engine
 from unbend.render.equation import equation_pieces
+from unbend.render.report.blocks import Report
+from unbend.render.report.call import Call
 from unbend.render.verdict import verdict_text
 from unbend.search.verdict import Verdict
 from unbend.tables.open import open_table
 
 
+@recorded
 def fit(
     data: Any,
     target: str,
@@ -102,6 +105,11 @@ class FitResult(Verdict, Result, Predictor):
     def term_table(self) -> pl.DataFrame:
         """One row for each coefficient. Errors and p-values ignore the search, so they flatter."""
         return records_table(Coefficient, self.coefficients)
+
+    def _report(self, call: Call) -> Report:
+        from unbend.render.report.fit import fit_report
+
+        return fit_report(self, call)
 
     def _document(self) -> dict[str, Any]:
         fitted = self.learned.equation.fit

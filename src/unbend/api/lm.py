@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from unbend.api.load import Predictor
-from unbend.api.result import Result
+from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis
@@ -31,11 +31,14 @@ from unbend.options import (
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import engine
 from unbend.render.lm import Extras, lm_text
+from unbend.render.report.blocks import Report
+from unbend.render.report.call import Call
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
 from unbend.terms.formula import parse_formula
 
 
+@recorded
 def lm(
     data: Any,
     formula: str,
@@ -217,6 +220,11 @@ class LmResult(Analysis, Result, Predictor):
                     f'As in R, the dot makes "{name}" a predictor too; "- {name}" undoes that.'
                 )
         return tuple(notes)
+
+    def _report(self, call: Call) -> Report:
+        from unbend.render.report.lm import lm_report
+
+        return lm_report(self, self._extras, self.notes, call)
 
     def _document(self) -> dict[str, Any]:
         tuned, sequential = self.penalty and self.penalty.rule, self.anova()

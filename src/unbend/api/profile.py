@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import msgspec
 
-from unbend.api.result import Result
+from unbend.api.result import Result, recorded
 from unbend.errors import UnbendError, did_you_mean
 from unbend.options import ReadOptions
 from unbend.passes.threads import engine
@@ -14,6 +14,8 @@ from unbend.profiling.columns import Subject
 from unbend.profiling.overview import list_subjects, make_profile
 from unbend.profiling.records import ColumnProfile, Profile
 from unbend.render.profile import profile_text
+from unbend.render.report.blocks import Report
+from unbend.render.report.call import Call
 from unbend.tables.extend import write_cleaned
 from unbend.tables.names import match
 from unbend.tables.open import open_table
@@ -26,7 +28,7 @@ class ProfileResult(Result):
 
     def __init__(self, found: Profile, table: Table, subjects: Sequence[Subject]) -> None:
         self._found, self._table, self._subjects = found, table, subjects
-        self.rows = found.rows
+        self._inputs, self.rows = table.paths, found.rows
         self.columns = found.columns
         self.correlations = found.correlations
         self.cleaning = found.cleaning
@@ -38,6 +40,11 @@ class ProfileResult(Result):
             raise UnbendError(f'The profile has no column "{name}".{did_you_mean(name, by_name)}')
         return by_name[found]
 
+    def _report(self, call: Call) -> Report:
+        from unbend.render.report.profile import profile_report
+
+        return profile_report(self._found, self._table, self._subjects, call)
+
     def _document(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self._found)
 
@@ -45,6 +52,7 @@ class ProfileResult(Result):
         return profile_text(self._found, self._table.name)
 
 
+@recorded
 def profile(
     data: Any,
     *terms: str,

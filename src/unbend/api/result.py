@@ -1,18 +1,44 @@
-"""What every result can do: print itself, and give its JSON."""
+"""What every result can do: print itself, give its JSON, write its report and draw its charts."""
 
+import inspect
+import os
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import msgspec
 
+import unbend
+from unbend.errors import UnbendError, did_you_mean
+from unbend.passes.threads import engine
+from unbend.render.charts.marks import Chart
+from unbend.render.report.blocks import Report, charts_in
+from unbend.render.report.call import Call, python_call
+from unbend.tables.write import atomic_path, check_output
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 SCHEMA_VERSION = 1
+Arguments = ParamSpec("Arguments")
+Made = TypeVar("Made", bound="Result")
 
 
 class Result(ABC):
+    _call: Call
+    _inputs: tuple[Path, ...] = ()
+
     @abstractmethod
     def _document(self) -> dict[str, Any]:
         """The JSON's keys. Values may be structs or dataclasses of plain Python values."""
+
+    @abstractmethod
+    def _report(self, call: Call) -> Report:
+        """Imports what it needs, since most runs write no report."""
 
     @abstractmethod
     def __str__(self) -> str:
@@ -23,8 +49,48 @@ class Result(ABC):
         """What the command prints to standard error: whatever the result's text does not say."""
         return ()
 
-    def report(self, path: str | Path) -> None:
-        raise NotImplementedError
+    def report(self, path: str | os.PathLike[str], *, command: str | None = None) -> None:
+        """Write one self-contained HTML page.
+
+        It ends with the call that made this result, or with `command` in its place.
+        """
+        from unbend.render.report.html import page
+
+        _spare_saved_model(check_output(path, self._inputs))
+        with engine(self._call.threads):
+            text = page(self._report(replace(self._call, text=command or self._call.text)))
+        with atomic_path(path, self._inputs) as draft:
+            draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+    @property
+    def charts(self) -> tuple[str, ...]:
+        """The names that `plot` takes for this result."""
+        with engine(self._call.threads):
+            return tuple(dict.fromkeys(c.name for charts in self._by_section() for c in charts))
+
+    def plot(self, name: str) -> "Figure":
+        """One of the report's charts, as a new matplotlib figure that pyplot does not hold."""
+        from unbend.render.charts.paint import figure
+
+        names: dict[str, None] = {}
+        with engine(self._call.threads):
+            for charts in self._by_section():
+                if found := [chart for chart in charts if chart.name == name]:
+                    return figure(found)
+                names |= dict.fromkeys(chart.name for chart in charts)
+        raise UnbendError(
+            f'This result has no chart "{name}".{did_you_mean(str(name), names)}'
+            f" It has {', '.join(names) or 'none'}."
+        )
+
+    def _by_section(self) -> Iterator[list[Chart]]:
+        return (list(charts_in(section.blocks)) for section in self._report(self._call).sections)
+
+    def _repr_html_(self) -> str:
+        from unbend.render.report.html import fragment
+
+        with engine(self._call.threads):
+            return fragment(self._report(self._call))
 
     def __repr__(self) -> str:
         return str(self)
@@ -36,3 +102,27 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         return msgspec.json.decode(self.to_json())
+
+
+def recorded(function: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
+    """Lets the result's report say how it was asked for."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def run(*given: Arguments.args, **named: Arguments.kwargs) -> Made:
+        result = function(*given, **named)
+        seed, threads = signature.parameters.get("seed"), named.get("threads")
+        text = python_call(function.__name__, signature, given, named)
+        result._call = Call(
+            text, unbend.__version__, seed and named.get("seed", seed.default), threads, time.time()
+        )
+        return result
+
+    return run
+
+
+def _spare_saved_model(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            if b'"format": "unbend ' in file.read(64):
+                raise UnbendError(f"{path} is a saved model, and would be lost; name another file.")

@@ -2,6 +2,8 @@
 
 import inspect
 import os
+import shlex
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -169,7 +171,7 @@ class Output:
             tell(note)
         show(result.to_json() if self.as_json else text or str(result))
         if self.report is not None:
-            result.report(self.report)
+            result.report(self.report, command=shlex.join(["unbend", *sys.argv[1:]]))
 
 
 def output_options(

@@ -1,0 +1,82 @@
+"""What a scatter plot draws besides its points, and which points it can bear."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from unbend.passes.blocks import Floats, Ints
+from unbend.passes.hashing import scramble
+
+MOST_POINTS = 1500
+_SPAN = 2 / 3
+_NODES = 30
+_TAIL = 100
+
+
+def thin(count: int, most: int = MOST_POINTS) -> Ints:
+    """Places in order, chosen as if at random: every k-th row could fall in step with a season."""
+    return np.sort(scramble(np.arange(count, dtype=np.uint64), 0).argsort()[:most])
+
+
+def scatter_evenly(count: int) -> Floats:
+    """Offsets from -0.5 to 0.5 that keep equal values from hiding one another."""
+    return (np.arange(count) * (5**0.5 - 1) / 2 + 0.5) % 1 - 0.5
+
+
+def complete(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    both = np.isfinite(x) & np.isfinite(y)
+    return x[both], y[both]
+
+
+def straight_line(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The two ends of the least-squares line; no points if x does not vary."""
+    x, y = complete(x, y)
+    if not len(x) or not (span := np.ptp(x)):
+        return x[:0], y[:0]
+    ends, centred = np.array([x.min(), x.max()]), (x - x.mean()) / span
+    slope = centred @ (y - y.mean()) / (centred @ centred)
+    return ends, y.mean() + slope * (ends - x.mean()) / span
+
+
+def correlation(x: Floats, y: Floats) -> float | None:
+    x, y = complete(x, y)
+    if len(x) < 3 or not (np.ptp(x) and np.ptp(y)):
+        return None
+    return float(np.corrcoef((x - x[0]) / np.ptp(x), (y - y[0]) / np.ptp(y))[0, 1])
+
+
+def local_trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Local lines with tricube weights over two thirds of the points (Cleveland, 1979)."""
+    x, y = complete(x, y)
+    if len(x) < 5 or np.ptp(x) <= 1e-12 * np.abs(x).max():
+        return x[:0], y[:0]
+    nodes = np.unique(np.quantile(x, np.linspace(0, 1, _NODES), method="nearest"))
+    gaps = (x - nodes[:, None]) / np.ptp(x)
+    reach = np.quantile(np.abs(gaps), _SPAN, axis=1, keepdims=True) + 1e-9
+    weights = np.maximum(1 - np.abs(gaps / reach) ** 3, 0) ** 3
+    weights /= weights.sum(axis=1, keepdims=True)
+    centres = (weights * gaps).sum(axis=1)
+    gaps -= centres[:, None]
+    slopes = (weights * gaps) @ y / ((weights * gaps**2).sum(axis=1) + 1e-12)
+    return nodes, weights @ y - slopes * centres
+
+
+def normal_quantiles(values: Floats) -> tuple[Floats, Floats]:
+    """R's `qqnorm`, in order. Of many values, both tails whole and the middle thinned."""
+    ordered = np.sort(values[np.isfinite(values)])
+    count = len(ordered)
+    shift = 3 / 8 if count <= 10 else 1 / 2
+    scores = ndtri((np.arange(count) + 1 - shift) / (count + 1 - 2 * shift))
+    places = np.arange(count)
+    shown = (np.minimum(places, places[::-1]) < _TAIL) | (places % (count // 1000 + 1) == 0)
+    return scores[shown], ordered[shown]
+
+
+def quartile_line(values: Floats, scores: Floats) -> Floats:
+    """R's `qqline`, at these normal scores."""
+    low, high = np.nanquantile(values, [0.25, 0.75])
+    return (low + high) / 2 + scores * (high - low) / (2 * ndtri(0.75))
+
+
+def cooks_contour(distance: float, rank: float, leverage: Floats) -> Floats:
+    """The standardized residual at which a row of each leverage has this Cook's distance."""
+    return np.sqrt(distance * rank * (1 - leverage) / leverage)

@@ -1,0 +1,131 @@
+"""What a report shows of some columns: exact summaries, and a sample of rows to draw."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unbend.passes.blocks import Floats
+from unbend.passes.sample import draw_sample
+from unbend.passes.source import Source
+from unbend.profiling.advice import advise
+from unbend.profiling.columns import Subject, describe
+from unbend.profiling.numbers import FiveNumbers
+from unbend.profiling.records import Advice, ColumnProfile, Correlations, Profile
+from unbend.tables.table import Table
+from unbend.terms.design import Design, Numeric
+from unbend.terms.expressions import Column, Expression
+from unbend.terms.learning import distinct
+from unbend.terms.names import quote
+
+MOST_DESCRIBED = 100
+_SAMPLE_ROWS = 10_000
+_DRAWABLE = 1e-150, 1e150  # Of a column's sd and size: beyond these, squares are lost.
+
+
+@dataclass(frozen=True)
+class Change:
+    """A column before and after a transform, on the same rows."""
+
+    column: str
+    term: str
+    before: Floats
+    after: Floats
+
+
+@dataclass(frozen=True)
+class Portrait:
+    rows: int
+    columns: tuple[ColumnProfile, ...]
+    correlations: Correlations
+    advice: tuple[Advice, ...]
+    subjects: dict[str, Subject]
+    values: dict[str, Floats]  # Of the columns that hold numbers or dates, in the sample.
+    sample_rows: int
+
+    @cached_property
+    def drawable(self) -> list[ColumnProfile]:
+        """The table's own numbers that vary, in order; but labels and two-valued ones last."""
+        found = [
+            column
+            for column in self.columns
+            if self.can_draw(column) and self.subjects[column.name].expression is None
+        ]
+        return sorted(found, key=lambda column: (column.role is not None, column.two_valued))
+
+    def can_draw(self, column: ColumnProfile) -> bool:
+        if not column.sd or column.name not in self.values:
+            return False
+        size = max(abs(column.min or 0), abs(column.max or 0))
+        seen = np.isfinite(self.values[column.name]).sum() > 1
+        return bool(seen) and column.sd > max(_DRAWABLE[0], 1e-13 * size) and size < _DRAWABLE[1]
+
+    def correlation(self, first: str, second: str) -> float | None:
+        names = self.correlations.columns
+        if first not in names or second not in names:
+            return None
+        return self.correlations.matrix[names.index(first)][names.index(second)]
+
+    def written_changes(self) -> Iterator[Change]:
+        """Of each term that is computed from one numeric column."""
+        own = {column.name for column in self.drawable}
+        for column in filter(self.can_draw, self.columns):
+            subject = self.subjects[column.name]
+            reads = subject.expression.columns if subject.expression else ()
+            if len(reads) == 1 and reads[0] in own:
+                yield Change(
+                    reads[0], subject.term, self.values[reads[0]], self.values[column.name]
+                )
+
+    def suggested_changes(self) -> Iterator[Change]:
+        """The transforms that the advice names."""
+        own = {column.name: column for column in self.drawable}
+        for advice in self.advice:
+            if advice.topic == "transform" and (column := own.get(advice.column or "")):
+                five = column.min, column.q1, column.median, column.q3, column.max
+                before, term = self.values[column.name], self.subjects[column.name].term
+                for transform in FiveNumbers(*(x or 0.0 for x in five)).transforms:
+                    if advice.text.startswith(label := transform.label(term)):
+                        yield Change(column.name, label, before, transform.apply(before))
+
+
+def portray(
+    table: Table, source: Source, names: Sequence[str], terms: dict[str, Expression] | None = None
+) -> Portrait:
+    """Of the first of `names`, which come in order of importance, and of `terms` made from them."""
+    own = [Subject(n, table.columns[n].kind, quote(n)) for n in names[:MOST_DESCRIBED]]
+    made = [
+        Subject(label, "number", label, expression)
+        for label, expression in (terms or {}).items()
+        if label not in table.columns
+    ]
+    subjects = [*own, *made[:MOST_DESCRIBED]]
+    columns, correlations = describe(source, subjects)
+    rows = source.map_merge(len, int.__add__, names[:1])
+    spelt = {subject.name: subject.term for subject in subjects}
+    advice = advise(rows, columns[: len(own)], correlations, spelt, table.locate)
+    return _sampled(Profile(rows, columns, correlations, (), advice), source, subjects)
+
+
+def portray_profile(found: Profile, table: Table, subjects: Sequence[Subject]) -> Portrait:
+    """New columns are drawn wherever they stand; of the table's own, the first."""
+    new = [subject for subject in subjects if subject.expression is not None]
+    return _sampled(found, table.source, list(dict.fromkeys([*subjects[:MOST_DESCRIBED], *new])))
+
+
+def written_terms(design: Design, label: str, response: Expression) -> dict[str, Expression]:
+    """The response and the variables that a formula computes from the table's columns."""
+    numeric = {v.label: v.expression for v in design.used.values() if isinstance(v, Numeric)}
+    every = {label: response} | numeric
+    return {label: term for label, term in every.items() if not isinstance(term, Column)}
+
+
+def _sampled(found: Profile, source: Source, subjects: Sequence[Subject]) -> Portrait:
+    names = distinct(s.expression.columns if s.expression else [s.name] for s in subjects)
+    sample = draw_sample(source, -(-_SAMPLE_ROWS * source.rows // found.rows), names)
+    by_name = {subject.name: subject for subject in subjects}
+    values = {s.name: s.numbers(sample) for s in subjects if s.kind != "category"}
+    return Portrait(
+        found.rows, found.columns, found.correlations, found.advice, by_name, values, len(sample)
+    )

@@ -1,0 +1,1 @@
+"""Charts are described as plain data (`marks`), and only `paint` knows matplotlib."""

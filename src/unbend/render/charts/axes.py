@@ -1,0 +1,99 @@
+"""Where an axis starts and ends, and how its numbers and names are written."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+from matplotlib import dates, ticker
+
+from unbend.passes.blocks import Floats
+from unbend.render.charts.marks import Area, Axis, Bars, Dots, Line, Mark, Panel, Rule
+from unbend.render.terminal import printable, shorten, width
+
+Side = Literal["x", "y"]
+_MARGIN = 0.04
+_SUFFIXES = (1e9, "B"), (1e6, "M"), (1e4, "k")
+
+
+def limits(panel: Panel, side: Side) -> tuple[float, float]:
+    axis: Axis = getattr(panel, side)
+    if axis.limits:
+        return axis.limits
+    values = np.concatenate([[], *(v for mark in panel.marks for v in _extent(mark, side))])
+    values = np.log10(values[values > 0]) if axis.kind == "log" else values
+    values = values[np.isfinite(values)]
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
+    margin = _MARGIN * (high - low)
+    if margin <= 1e-14 * abs(high):
+        margin = 0.1 * abs(high) or 1.0
+    if axis.kind == "log":
+        return 10 ** (low - margin), 10 ** (high + margin)
+    grounded = side == "y" and any(isinstance(mark, Bars) for mark in panel.marks)
+    return low if grounded else low - margin, high + margin
+
+
+def _extent(mark: Mark, side: Side) -> Iterator[Floats]:
+    match mark:
+        case Dots() | Line(guide=False):
+            yield np.asarray(getattr(mark, side), dtype=np.float64)
+        case Area(guide=False):
+            yield from [mark.x] if side == "x" else [mark.lower, mark.upper]
+        case Bars():
+            yield mark.edges if side == "x" else np.append(mark.heights, 0)
+        case Rule() if mark.axis == side:
+            yield np.array([mark.at])
+
+
+def ticks(
+    axis: Axis, ends: tuple[float, float], room: int
+) -> tuple[ticker.Locator, ticker.Formatter]:
+    """As many as fit in `room` characters."""
+    if axis.kind == "hidden":
+        return ticker.NullLocator(), ticker.NullFormatter()
+    if axis.kind == "date":
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        return locator, dates.ConciseDateFormatter(locator, show_offset=False)  # type: ignore[no-untyped-call]
+    if axis.kind == "log":
+        return ticker.LogLocator(numticks=5), ticker.StrMethodFormatter("{x:g}")
+    longest = max(map(len, tick_labels(ends)))
+    return _locator(min(max(room // (longest + 2), 2), 5)), _Numbers()
+
+
+def tick_labels(ends: tuple[float, float]) -> list[str]:
+    return _Numbers().format_ticks(list(_locator(5).tick_values(*ends)))
+
+
+def _locator(count: int) -> ticker.MaxNLocator:
+    return ticker.MaxNLocator(count, steps=[1, 2, 2.5, 5, 10])
+
+
+class _Numbers(ticker.Formatter):
+    """Short, and complete in themselves: no offset or multiplier stands in a corner."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}"
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        if len(values) < 2:
+            return [self(value) for value in values]
+        largest, step = max(map(abs, values)), abs(values[1] - values[0])
+        digits = min(3 + int(np.log10(largest / step)), 15)
+        unit, suffix = next(((u, s) for u, s in _SUFFIXES if 2 * u < largest < 1e13), (1.0, ""))
+        unit = 1e3 if suffix == "k" else unit
+
+        def written(value: float) -> str:
+            if abs(value) < 1e-9 * step:
+                return "0"
+            short = float(f"{value / unit:.{digits}g}")
+            return f"{short:.15g}{suffix}" if 1e-4 <= largest < 1e13 else f"{value:.{digits}g}"
+
+        return [written(value).replace("-", "−") for value in values]
+
+
+def fitted(text: str, cells: int) -> str:
+    """Printable, and cut in the middle if too long: names often differ only at their ends."""
+    text = printable(text)
+    if width(text) <= cells:
+        return text
+    tail = shorten(text[::-1], cells * 2 // 5 + 1)[-2::-1]
+    return shorten(text, cells - width(tail)) + tail

@@ -1,0 +1,145 @@
+"""What a chart is made of. Sizes are in points."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from unbend.passes.blocks import Floats
+from unbend.render.terminal import printable
+
+# The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+BLUE, RED, GREEN, PINK, AMBER = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"
+PALE, GREY, INK, WHITE = "#a9cde6", "#b4bcc6", "#1d2733", "#ffffff"
+
+Dashes = Literal["solid", "dashed", "dotted", "dashdot"]
+
+
+@dataclass(frozen=True)
+class Dots:
+    x: Floats
+    y: Floats
+    colour: str = BLUE
+    size: float | None = None  # By their number, unless given.
+
+
+@dataclass(frozen=True)
+class Line:
+    """NaN makes a gap."""
+
+    x: ArrayLike
+    y: ArrayLike
+    colour: str = RED
+    _: KW_ONLY
+    width: float = 1.6
+    dashes: Dashes = "solid"
+    label: str = ""
+    guide: bool = False  # A guide may run off the panel; it does not widen the axes.
+
+
+@dataclass(frozen=True)
+class Area:
+    x: Floats
+    lower: Floats
+    upper: Floats
+    colour: str = RED
+    opacity: float = 0.18
+    guide: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    edges: Floats
+    heights: Floats
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Right across the panel, at one value of `axis`."""
+
+    axis: Literal["x", "y"]
+    at: float
+
+
+@dataclass(frozen=True)
+class Note:
+    """Beside a point, on the side that has more room; or centred on it."""
+
+    x: float
+    y: float
+    text: str
+    centred: bool = False
+
+
+Mark = Dots | Line | Area | Bars | Rule | Note
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str = ""
+    kind: Literal["number", "log", "date", "hidden"] = "number"
+    limits: tuple[float, float] | None = None  # Around the marks, unless given.
+
+
+HIDDEN = Axis(kind="hidden")
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    description: str  # For a reader who cannot see it.
+    marks: Sequence[Mark]
+    x: Axis = field(default_factory=Axis)
+    y: Axis = field(default_factory=Axis)
+    _: KW_ONLY
+    # In place of a y axis: a name and a figure, written above y = 0, 1, 2... from the top down.
+    rows: Sequence[tuple[str, str]] = ()
+    row_height: float = 31
+    caption: str = ""
+    flagged: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # For `result.plot`. Charts of one name make one figure.
+    panels: Sequence[Panel]
+    columns: int = 3
+    matrix: bool = False  # Square, with shared axes. A panel with no marks shows its title.
+
+
+def spans(
+    y: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, width: float, label: str = ""
+) -> Line:
+    """A level bar at each y."""
+    y, low, high = np.broadcast_arrays(*map(np.atleast_1d, (y, low, high)))
+    gap = np.full(len(y), np.nan)
+    x, y = np.column_stack([low, high, gap]), np.column_stack([y, y, gap])
+    return Line(x.ravel(), y.ravel(), colour, width=width, label=label)
+
+
+def uprights(x: ArrayLike, y: ArrayLike, colour: str, reach: float = 0.2) -> Line:
+    """A short upright stroke at each point."""
+    level = spans(x, np.subtract(y, reach), np.add(y, reach), colour, 2)
+    return Line(level.y, level.x, colour, width=2)
+
+
+def ranking(
+    title: str,
+    rows: Sequence[tuple[str, str]],
+    sizes: Sequence[float],
+    marked: Sequence[bool],
+    caption: str = "",
+) -> Panel:
+    """Bars from zero, with their figures written out. One far beyond the marked ones is cut off."""
+    lengths, chosen, places = np.array(sizes), np.array(marked), np.arange(len(sizes))
+    lengths = np.fmin(lengths, 4 * lengths[chosen].max(initial=0) or np.inf)
+    lengths = np.where(np.isfinite(lengths), lengths, 0)
+    marks = [
+        spans(places[some], 0, lengths[some], colour, 9)
+        for some, colour in ((chosen, BLUE), (~chosen, GREY))
+    ]
+    listed = "; ".join(f"{printable(name)}: {figure}" for name, figure in rows)
+    x = Axis(kind="hidden", limits=(0, lengths.max() or 1))
+    return Panel(title, f"Bars. {listed}.", marks, x, rows=rows, caption=caption)

@@ -1,0 +1,81 @@
+"""Charts along a penalty: the errors, and the coefficients."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from unbend.inference.finding import listed, rounded
+from unbend.passes.blocks import Floats
+from unbend.render.charts.marks import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    RED,
+    Area,
+    Axis,
+    Dashes,
+    Dots,
+    Line,
+    Mark,
+    Panel,
+    Rule,
+)
+from unbend.solvers.tuning import Tuning
+
+_NAMED: tuple[tuple[str, Dashes], ...] = (
+    (BLUE, "solid"),
+    (RED, "dashed"),
+    (GREEN, "dashdot"),
+    (AMBER, "dotted"),
+)
+_MOST_PATHS = 40
+_STRENGTH = Axis("Penalty λ (stronger to the right)", "log")
+
+
+def errors_along(kind: str, tuning: Tuning, used: float | None) -> Panel:
+    """`used` is the model's own λ, if it has this penalty."""
+    lambdas, held_out, best = tuning.path.lambdas, tuning.held_out_error, tuning.choose()
+    reach = tuning.standard_error
+    marks: list[Mark] = [
+        Area(lambdas, np.maximum(held_out - reach, 0), held_out + reach, guide=True),
+        Line(lambdas, held_out, RED, width=2.4, label="Held out"),
+        Line(lambdas, tuning.training_error, BLUE, dashes="dashed", label="Training"),
+        Dots(lambdas[[best]], held_out[[best]], INK, 7),
+        *([Rule("x", used)] if used else []),
+    ]
+    said = (
+        f"Held-out error is least ({rounded(held_out[best])}) at λ = {rounded(lambdas[best], 2)},"
+        f" against {rounded(held_out[-1])} with the weakest penalty. The band is one standard error."
+    )
+    said += f" The upright line is the model's λ, {rounded(used, 2)}." if used else ""
+    described = f"Training and held-out error along the penalty. {said}"
+    y = Axis("Mean squared error")
+    return Panel(f"{kind}: the error", described, marks, _STRENGTH, y, caption=said)
+
+
+def paths(
+    kind: str, tuning: Tuning, used: float | None, names: Sequence[str], spreads: Floats
+) -> Panel:
+    lambdas, slopes = tuning.path.lambdas, tuning.path.slopes * spreads
+    order = np.argsort(-np.abs(slopes).mean(axis=0), kind="stable")[:_MOST_PATHS]
+    named, rest = order[: len(_NAMED)], order[len(_NAMED) :]
+    others = np.vstack([slopes[:, rest], np.full(len(rest), np.nan)]).T.ravel()
+    marks: list[Mark] = [
+        Line(np.tile(np.append(lambdas, np.nan), len(rest)), others, GREY, width=0.8),
+        *(
+            Line(lambdas, slopes[:, j], colour, width=1.8, dashes=dashes, label=names[j])
+            for j, (colour, dashes) in zip(named, _NAMED, strict=False)
+        ),
+        *([Rule("x", used)] if used else []),
+    ]
+    said = (
+        "Ridge shrinks every coefficient, and none quite reaches zero."
+        if kind == "Ridge"
+        else "Coefficients reach zero one by one, which drops their terms."
+    )
+    said += f" The largest {len(order)} of {len(names):,} are drawn." * (len(order) < len(names))
+    described = f"Coefficient paths. The largest are of {listed([names[j] for j in named])}. {said}"
+    y = Axis("Effect of one sd")
+    return Panel(f"{kind}: the coefficients", described, marks, _STRENGTH, y, caption=said)

@@ -1,0 +1,187 @@
+"""Charts of what scaling does to a column, and to the error."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from unbend.inference.finding import rounded
+from unbend.inference.trends import scatter_evenly, thin
+from unbend.passes.blocks import Floats
+from unbend.profiling import shapes
+from unbend.profiling.portrait import Portrait
+from unbend.profiling.records import ColumnProfile
+from unbend.render.charts.marks import (
+    AMBER,
+    BLUE,
+    GREY,
+    HIDDEN,
+    INK,
+    PALE,
+    RED,
+    Area,
+    Axis,
+    Bars,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    Note,
+    Panel,
+    spans,
+    uprights,
+)
+from unbend.search.alternatives import ScalingError
+from unbend.terms.transforms import Standardize
+
+_MOST_BOXES, _BOX_ROW = 6, 37
+_AS_IT_IS = Standardize(0.0, 1.0)
+_NAMES = {"none": "Unscaled", "zscore": "Z-scores", "minmax": "Min-max", "robust": "Robust"}
+
+
+def boxes(portrait: Portrait, example: ColumnProfile) -> Chart:
+    """From every row. The last panel shows `example` three ways, each on an axis of its own."""
+    columns = portrait.drawable[:_MOST_BOXES]
+    ways = {
+        "As it is": _AS_IT_IS,
+        "Standardized": shapes.z_score(example),
+        "Normalized": shapes.min_max(example),
+    }
+    same = [(name, _range(example, scaling)) for name, scaling in ways.items()]
+    panels = [
+        _boxes(
+            "Before: in their own units", columns, [_AS_IT_IS] * len(columns), "One shared axis"
+        ),
+        _boxes("After: as z-scores", columns, list(map(shapes.z_score, columns)), "Z-score"),
+        Panel(
+            f"{example.name}: the same shape every way",
+            f"Three identical box plots. {_listed(same)}",
+            _box_marks([example] * 3, [ways["Normalized"]] * 3),
+            HIDDEN,
+            rows=same,
+            row_height=_BOX_ROW,
+            caption="Only the numbers on the axis change. A box holds the middle half of the rows,"
+            " its stroke is the median, and dots are the farthest outliers.",
+        ),
+    ]
+    return Chart("boxes", panels)
+
+
+def _boxes(
+    title: str, columns: Sequence[ColumnProfile], scalings: Sequence[Standardize], unit: str
+) -> Panel:
+    rows = [(c.name, _range(c, scaling)) for c, scaling in zip(columns, scalings, strict=True)]
+    marks = _box_marks(columns, scalings)
+    return Panel(
+        title, f"Box plots. {_listed(rows)}", marks, Axis(unit), rows=rows, row_height=_BOX_ROW
+    )
+
+
+def _listed(rows: Sequence[tuple[str, str]]) -> str:
+    return "; ".join(f"{name}: {said}" for name, said in rows) + "."
+
+
+def _range(column: ColumnProfile, scaling: Standardize) -> str:
+    ends = scaling.apply(np.array([column.min, column.max]))
+    digits = 4 if scaling is _AS_IT_IS else 3
+    return " to ".join(rounded(end, digits) for end in ends).replace("-", "−")
+
+
+def _outliers(column: ColumnProfile) -> Floats:
+    box = column.box
+    return np.array([outlier.value for outlier in (*box.below, *box.above)] if box else [])
+
+
+def _box_marks(columns: Sequence[ColumnProfile], scalings: Sequence[Standardize]) -> list[Mark]:
+    fives, far = [], []
+    for column, scaling in zip(columns, scalings, strict=True):
+        low, high = (column.box.low, column.box.high) if column.box else (column.min, column.max)
+        fives.append(scaling.apply(np.array([low, column.q1, column.median, column.q3, high])))
+        far.append(scaling.apply(_outliers(column)))
+    (lows, q1, medians, q3, highs), y = np.transpose(fives), np.arange(len(columns))
+    return [
+        spans(y, lows, highs, BLUE, 1),
+        spans(y, q1, q3, PALE, 11),
+        uprights(medians, y, BLUE, 0.15),
+        Dots(np.concatenate(far), np.repeat(y, list(map(len, far))) + 0.0, RED, 4),
+    ]
+
+
+def z_scores(portrait: Portrait, column: ColumnProfile) -> Chart:
+    z = shapes.z_score(column).apply(portrait.values[column.name])
+    if (shape := shapes.shape_of(z)) is None:
+        return Chart("zscores", [])
+    nodes = np.linspace(-3.5, 3.5, 71)
+    curve = shapes.normal_curve(nodes, shape)
+    top = max(curve.max(), shape.heights.max())
+    marks: list[Mark] = []
+    for k, share in enumerate(("68%", "95%", "99.7%"), start=1):
+        ends, height = np.array([-k, k], dtype=np.float64), top * (0.94 + 0.15 * k)
+        marks += [
+            Area(ends, np.zeros(2), np.full(2, height), AMBER, 0.11),
+            Note(0, height - 0.075 * top, share, centred=True),
+        ]
+    marks += [Bars(shape.edges, shape.heights), Line(nodes, curve, INK, width=1.3)]
+    one, two, three = shapes.shares_within(z)
+    said = (
+        "A normal curve has 68%, 95% and 99.7% within 1, 2 and 3 standard deviations."
+        f" This column has {one:.0%}, {two:.0%} and {three:.1%}."
+    )
+    title, described = f"{column.name} under the normal curve", f"Histogram of z-scores. {said}"
+    panel = Panel(title, described, marks, Axis("Z-score"), Axis("Rows"), caption=said)
+    return Chart("zscores", [panel])
+
+
+def min_max(portrait: Portrait) -> Chart:
+    """Of the column whose outliers squeeze it most."""
+    by_name = {column.name: column for column in portrait.drawable}
+    hints = (a for a in portrait.advice if a.topic == "normalize" and a.column in by_name)
+    hint = next(hints, None)
+    column = by_name[hint.column or ""] if hint else portrait.drawable[0]
+    values = portrait.values[column.name]
+    ways = {"Over the whole range": shapes.min_max(column)}
+    if trimmed := shapes.trimmed_min_max(values):
+        ways["Without the tails"] = trimmed
+    shown = values[thin(len(values), 500)]
+    if len(shown) < portrait.rows:
+        shown = np.append(shown, _outliers(column))
+    low, high = (column.box.low, column.box.high) if column.box else (-np.inf, np.inf)
+    far, offsets = (shown < low) | (shown > high), 0.55 * scatter_evenly(len(shown))
+    marks: list[Mark] = []
+    rows = []
+    for k, (name, scaling) in enumerate(ways.items()):
+        x, middle = scaling.apply(shown), np.ptp(scaling.apply(np.array([column.q1, column.q3])))
+        marks += [Dots(x[~far], k + offsets[~far]), Dots(x[far], k + offsets[far], RED, 5)]
+        rows.append((name, f"middle half takes {rounded(100 * middle, 2)}%"))
+    said = hint.text if hint else "No outlier gets in the way here."
+    if trimmed:
+        said += (
+            f" With trim = {shapes.TRIM}, the range leaves out the tails, which fall outside it."
+        )
+    x_axis = Axis("Normalized value", limits=(-0.1, 1.1))
+    described = f"Strips of dots. {_listed(rows)} {said}"
+    title = f"{column.name}: outliers and min-max"
+    panel = Panel(title, described, marks, x_axis, rows=rows, row_height=82, caption=said)
+    return Chart("minmax", [panel])
+
+
+def scalers(errors: Sequence[ScalingError]) -> Chart:
+    if not errors:
+        return Chart("scalers", [])
+    plain, ridge = np.transpose([(e.without_penalty, e.with_ridge) for e in errors])
+    rows = [
+        (
+            _NAMES[e.scaling],
+            f"{rounded(e.without_penalty, 4)}, with ridge {rounded(e.with_ridge, 4)}",
+        )
+        for e in errors
+    ]
+    y = np.arange(len(errors))
+    marks = (
+        spans(y - 0.1, 0, plain, GREY, 7, "No penalty"),
+        spans(y + 0.1, 0, ridge, BLUE, 7, "Ridge"),
+    )
+    x = Axis(kind="hidden", limits=(0, np.nan_to_num([*plain, *ridge], posinf=0).max() or 1))
+    said = "Held-out RMSE of the simple equation. Only under a penalty can the scaling matter."
+    title, described = "The error under each scaler", f"Bars of held-out error. {_listed(rows)}"
+    panel = Panel(title, described, marks, x, rows=rows, row_height=44, caption=said)
+    return Chart("scalers", [panel])

@@ -1,0 +1,1 @@
+"""The HTML report. Each command lists its sections as plain data; `html` writes them out."""

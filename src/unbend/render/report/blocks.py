@@ -1,0 +1,117 @@
+"""What a report is made of. Every string is text, and is escaped when the page is written."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from unbend.inference.finding import Finding
+from unbend.render.charts.marks import Chart
+
+MOST_TABLE_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    kind: Literal["plain", "lead", "heading", "note", "warning"] = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Tile:
+    label: str
+    figure: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Tiles:
+    tiles: Sequence[Tile]
+    beside: Chart | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Sentences under their topics. One that ends in "[4/5 folds]" shows that as a badge."""
+
+    topics: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines of aligned text; or, `flowing`, pieces between which a line may break."""
+
+    pieces: Sequence[str]
+    flowing: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first cell of a row names it. The others are figures, unless `wordy` lists them."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    wordy: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Gallery:
+    charts: Sequence[Chart]
+    findings: Sequence[Finding] = ()  # Those that have no picture.
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Closed until the reader opens it."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Text | Bullets | Tiles | Facts | Code | Table | Gallery | Fold
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    idea: str  # In a sentence or two, for a newcomer.
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    sections: Iterator[Section]  # Each is worked out when it is reached.
+
+
+def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        match block:
+            case Gallery():
+                yield from (chart for chart in block.charts if chart.panels)
+            case Tiles(beside=Chart() as chart):
+                yield chart
+            case Fold():
+                yield from charts_in(block.blocks)
+
+
+def folded(title: str, blocks: Sequence[Block]) -> list[Block]:
+    return [Fold(title, blocks)] if blocks else []
+
+
+def bullets(sentences: Sequence[str], shown: int = 8) -> list[Block]:
+    """A long list has its end folded away."""
+    if len(sentences) < 2:
+        return [Text(sentence) for sentence in sentences]
+    if len(sentences) <= shown + 2:
+        return [Bullets(sentences)]
+    rest = list(sentences[shown:])
+    if len(rest) > MOST_TABLE_ROWS:
+        rest[MOST_TABLE_ROWS:] = [f"And {len(rest) - MOST_TABLE_ROWS:,} more, in --json."]
+    return [Bullets(sentences[:shown]), Fold(f"{len(sentences) - shown:,} more", [Bullets(rest)])]

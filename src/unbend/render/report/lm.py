@@ -1,0 +1,162 @@
+"""The report of `lm`, and the parts of it that `compare` shows for each model."""
+
+from collections.abc import Iterator, Sequence
+
+from unbend.inference.analysis import Analysis
+from unbend.inference.effect_curves import importance
+from unbend.inference.finding import rounded
+from unbend.inference.shrinkage import Shrinkage
+from unbend.profiling.portrait import Portrait, portray, written_terms
+from unbend.render.charts import checks
+from unbend.render.charts.columns import before_and_after
+from unbend.render.lm import Extras, lm_text
+from unbend.render.lm import _remarks as remarks
+from unbend.render.report import data, ideas, model
+from unbend.render.report.blocks import Block, Code, Fold, Report, Section, Table, Text, Tile, Tiles
+from unbend.render.report.model import Fitted, figure
+from unbend.render.report.call import Call
+from unbend.render.report.repeat import repeat_section, subtitle
+from unbend.terms.expressions import Expression
+
+_MOST_STEPS = 50
+_PENALTIES = {"enet": "Elastic net"}
+
+
+def lm_report(analysis: Analysis, extras: Extras, cleaning: Sequence[str], call: Call) -> Report:
+    sections = _sections(analysis, extras, cleaning, call)
+    return Report(analysis.formula, subtitle(analysis.table, analysis.rows), sections)
+
+
+def _sections(
+    analysis: Analysis, extras: Extras, cleaning: Sequence[str], call: Call
+) -> Iterator[Section]:
+    yield _result(analysis, extras)
+    fitted = as_fitted(analysis)
+    yield from data_sections([analysis], fitted, cleaning)
+    if isinstance(method := analysis.fit.method, Shrinkage) and (tuning := analysis.tuning):
+        kind, design = analysis.fit.request.penalty.kind or "", analysis.fit.equation.design
+        tunings = {_PENALTIES.get(kind, kind.capitalize()): (tuning, method.lambda_)}
+        sizes = analysis.fit.observations.moments.sd[:-1]
+        gallery = model.penalty_gallery(tunings, design.names, sizes)
+        yield Section("Regularization", ideas.REGULARIZATION, [gallery])
+    blocks = [*model.effect_blocks(fitted), *steps(analysis), full_summary(analysis, extras)]
+    yield Section("The model", ideas.MODEL, blocks)
+    yield checks_section(analysis, fitted)
+    yield repeat_section(call, analysis.table)
+
+
+def as_fitted(analysis: Analysis) -> Fitted:
+    found, fit = analysis.diagnosis, analysis.fit
+    return Fitted(
+        analysis.model,
+        analysis.table,
+        fit.formula.response.label,
+        found,
+        analysis.effects,
+        importance(analysis.model, found.sample, found.sampled.response),
+        analysis.covariance,
+        fit.request.level,
+    )
+
+
+def _result(analysis: Analysis, extras: Extras) -> Section:
+    measures, response = analysis.measures, analysis.fit.formula.response.label
+    adjusted = measures.adj_r_squared
+    tiles = [
+        Tile("R²", figure(measures.r_squared), f"adjusted, {figure(adjusted)}" if adjusted else ""),
+        Tile("RMSE", figure(measures.rmse), f"MSE {figure(measures.mse, 7)}, in {response}"),
+    ]
+    if analysis.loo:
+        tiles.append(Tile("Leave-one-out RMSE", figure(analysis.loo.rmse), "each row held out"))
+    if isinstance(method := analysis.fit.method, Shrinkage):
+        kind = analysis.fit.request.penalty.kind
+        tiles.append(Tile("Penalty λ", figure(method.lambda_), f"{kind}, {method.df:.3g} df"))
+    if extras.cv and (cv := analysis.cv) and cv.rmse is not None:
+        tiles.append(Tile("Held-out RMSE", figure(cv.rmse), f"the target's units, {cv.scheme}"))
+    elif measures.sigma is not None:
+        df = f"on {rounded(measures.df_residual, 10 if analysis.covariance else 4)} df"
+        tiles.append(Tile("Residual standard error", figure(measures.sigma), df))
+    blocks = [
+        Tiles(tiles),
+        coefficients(analysis),
+        *data.notes(*remarks(analysis)),
+        *model.strongest_effects(analysis.effects),
+        *model.flagged_checks(analysis.diagnosis),
+    ]
+    return Section("The fit", ideas.WRITTEN, blocks)
+
+
+def coefficients(analysis: Analysis) -> Table:
+    level = analysis.fit.request.level
+    return model.coefficient_table("Coefficients", analysis.coefficients, level)
+
+
+def data_sections(
+    analyses: Sequence[Analysis], fitted: Fitted, cleaning: Sequence[str]
+) -> Iterator[Section]:
+    """The data, scaling and transforms of models that share their rows."""
+    first, terms = analyses[0], dict[str, Expression]()
+    for analysis in analyses:
+        equation, label = analysis.fit.equation, analysis.fit.formula.response.label
+        terms |= written_terms(equation.design, label, equation.response)
+    read = (name for analysis in analyses for name in analysis.fit.equation.design.columns)
+    names = list(dict.fromkeys([*fitted.model.target.columns, *fitted.predictors, *read]))
+    portrait = portray(first.table, first.fit.observations.source, names, terms)
+    if count := first.rows_left_out:
+        cleaning = [f"Left out {count:,} incomplete {'row' if count == 1 else 'rows'}.", *cleaning]
+    yield data.data_section(portrait, cleaning, len(names))
+    yield data.scaling_section(portrait, target=fitted.target)
+    if blocks := _changes(portrait, fitted.target):
+        yield Section("Transforms", ideas.TRANSFORMS, blocks)
+
+
+def _changes(portrait: Portrait, target: str) -> list[Block]:
+    drawable, changes = [column.name for column in portrait.drawable], []
+    for change in list(portrait.written_changes())[: data.MOST_CHANGES]:
+        own = change.column == target
+        name = next((name for name in drawable if (name != target) == own), None)
+        other = None if name is None else (name, portrait.values[name])
+        changes.append((change, list(before_and_after(change, other, own))))
+    said = data.notes(data.sampling(portrait.rows, portrait.sample_rows))
+    return [*data.change_blocks(changes), *said] if changes else []
+
+
+def steps(analysis: Analysis) -> list[Block]:
+    """The MSE, built up from the rows."""
+    fit, measures, rows = analysis.fit, analysis.measures, analysis.first_rows(_MOST_STEPS)
+    columns = {
+        "Actual": rows.response,
+        "Prediction": rows.fitted,
+        "Error": rows.residual,
+        "Squared error": rows.residual**2,
+    }
+    columns |= {"Weight": rows.weights} if fit.request.weights else {}
+    cells = [
+        [fit.table.locate(int(position)), *(figure(values[k], 6) for values in columns.values())]
+        for k, position in enumerate(rows.positions)
+    ]
+    total, count = figure(fit.method.rss, 7), figure(fit.observations.moments.weight, 10)
+    said = (
+        f"The squared errors of all {analysis.rows:,} rows"
+        f"{', each times its weight,' * bool(fit.request.weights)} add up to {total}. Their mean is"
+        f" the MSE: {total} / {count} = {figure(measures.mse, 7)}. Its square root is the RMSE,"
+        f" {figure(measures.rmse, 7)}."
+    )
+    title = "The MSE, step by step" + f" (the first {len(rows)} rows)" * (len(rows) < analysis.rows)
+    return [Table(title, ["Row", *columns], cells), Text(said)]
+
+
+def full_summary(analysis: Analysis, extras: Extras) -> Fold:
+    return Fold("The full summary, as printed", [Code(lm_text(analysis, extras).split("\n")[:600])])
+
+
+def checks_section(analysis: Analysis, fitted: Fitted, title: str = "Checks") -> Section:
+    rows = analysis.diagnosis.sampled
+    if analysis.loo:
+        name, predicted = "Held-out predictions against actual", rows.response - rows.left_out
+        said = f"With each row left out in turn, the RMSE is {figure(analysis.loo.rmse)}."
+    else:
+        name, predicted = "Fitted against actual", rows.fitted
+        said = "These are the rows that it was fitted to, so this flatters."
+    chart = checks.predictions(name, fitted.response, rows.response, predicted, said)
+    return model.checks_section(fitted, chart, title)

@@ -1,0 +1,156 @@
+"""The parts on a fitted model and its checks, which `fit`, `lm` and `compare` share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from unbend.inference.covariance import Covariance
+from unbend.inference.diagnostics import Diagnosis
+from unbend.inference.effect_curves import effect_curves
+from unbend.inference.effects import Effect
+from unbend.inference.finding import rounded
+from unbend.inference.summary import Coefficient
+from unbend.model.model import Model
+from unbend.passes.blocks import Floats
+from unbend.render.charts import checks, effects, penalty
+from unbend.render.charts.marks import Chart
+from unbend.render.report import ideas
+from unbend.render.report.blocks import Block, Bullets, Gallery, Section, Table, Text, folded
+from unbend.render.report.data import notes, sampling
+from unbend.search.decision import counted
+from unbend.solvers.tuning import Tuning
+from unbend.tables import table
+from unbend.terms.expressions import Column
+
+_OPEN_CURVES, _MOST_CURVES = 8, 20
+_MOST_EFFECTS = 5
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model, whether written or searched for, with what was found about it."""
+
+    model: Model
+    table: table.Table
+    response: str
+    diagnosis: Diagnosis
+    effects: Sequence[Effect]
+    importance: Mapping[tuple[str, ...], float]  # The largest first.
+    covariance: Covariance | None = None
+    level: float = 0.95
+
+    @property
+    def target(self) -> str:
+        target = self.model.target
+        return target.columns[0] if isinstance(target, Column) else self.response
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """Those that move the prediction, the strongest first."""
+        used = (name for names, size in self.importance.items() if size > 0 for name in names)
+        return list(dict.fromkeys(used))
+
+    @property
+    def sampling(self) -> str:
+        return sampling(self.diagnosis.rows, len(self.diagnosis.sample))
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    return "" if value is None else rounded(value, digits)
+
+
+def coefficient_table(title: str, rows: Sequence[Coefficient], level: float = 0.95) -> Table:
+    """Without the columns that a penalized fit leaves empty."""
+    columns = {
+        "Term": [row.term for row in rows],
+        "Estimate": [figure(row.estimate, 6) or "aliased" for row in rows],
+        "Std. error": [figure(row.std_error) for row in rows],
+        "t": ["" if row.statistic is None else _statistic(row.statistic) for row in rows],
+        "p": [_p_value(row.p_value) for row in rows],
+        f"Lower {100 * level:g}%": [figure(row.lower) for row in rows],
+        f"Upper {100 * level:g}%": [figure(row.upper) for row in rows],
+        "Standardized": ["" if r.standardized is None else f"{r.standardized:z.3f}" for r in rows],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(title, list(filled), list(zip(*filled.values(), strict=True)))
+
+
+def _statistic(t: float) -> str:
+    return f"{t:z.2f}" if abs(t) < 1e4 else rounded(t)
+
+
+def _p_value(p: float | None) -> str:
+    return "" if p is None else "< 0.0001" if p < 1e-4 else f"{p:.2g}"
+
+
+def strongest_effects(found: Sequence[Effect]) -> list[Block]:
+    """The largest of each column, so that one category cannot fill the list."""
+    largest: dict[str, str] = {}
+    for effect in sorted(found, key=lambda effect: -effect.size):
+        largest.setdefault(effect.column, effect.sentence)
+    title = Text("What goes with what, other columns held equal", "heading")
+    return [title, Bullets(list(largest.values())[:_MOST_EFFECTS])] if largest else []
+
+
+def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
+    count = sum(finding.flagged for finding in diagnosis.findings)
+    said = f"{count} of {counted(len(diagnosis.findings), 'check')} found something to look at"
+    return notes(f"{said}; see Checks.") if count else []
+
+
+def effect_blocks(fitted: Fitted) -> list[Block]:
+    model, names = fitted.model, fitted.predictors[:_MOST_CURVES]
+    sentences = {e.column: e.sentence for e in sorted(fitted.effects, key=lambda e: e.size)}
+    curves = list(effect_curves(model, fitted.diagnosis, names, fitted.covariance, fitted.level))
+    panels = [
+        effects.effect(
+            curve,
+            fitted.target,
+            sentences.get(curve.column, ""),
+            fitted.table.columns[curve.column].kind == "date",
+        )
+        for curve in curves
+    ]
+    if not panels:
+        return []
+    first, rest = panels[:_OPEN_CURVES], panels[_OPEN_CURVES:]
+    centre = "median" if model.outcome.transformed else "prediction"
+    band = f"Its band is a {100 * fitted.level:g}% confidence interval"
+    return [
+        Text("Each predictor's effect", "heading"),
+        Gallery([Chart("effects", first), effects.importance(fitted.importance)]),
+        *folded(
+            counted(len(rest), "more predictor"),
+            [Gallery([Chart("effects", rest)])] if rest else [],
+        ),
+        *notes(
+            f"A curve is the {centre} as one column moves while the others stay as they are.",
+            f"{band}{', and approximate' * model.approximate}." * any(c.band for c in curves),
+            "Dots are partial residuals: the curve, plus what the model missed in that row.",
+            fitted.sampling,
+            f"The {len(names)} that matter most are drawn, of {len(fitted.predictors):,}."
+            * (len(names) < len(fitted.predictors)),
+        ),
+    ]
+
+
+def penalty_gallery(
+    tunings: Mapping[str, tuple[Tuning, float | None]], names: Sequence[str], spreads: Floats
+) -> Gallery:
+    """For each kind of penalty, its path and the model's own λ if it has that penalty."""
+    errors = [penalty.errors_along(kind, *found) for kind, found in tunings.items()]
+    paths = [penalty.paths(kind, *found, names, spreads) for kind, found in tunings.items()]
+    return Gallery([Chart("penalty", errors, 2), Chart("paths", paths, 2)])
+
+
+def checks_section(fitted: Fitted, predictions: Chart, title: str = "Checks") -> Section:
+    diagnosis = fitted.diagnosis
+    charts = list(checks.residual_charts(diagnosis, fitted.response, fitted.table.locate))
+    others = [finding for finding in diagnosis.findings if finding.check not in checks.PICTURED]
+    said = notes(
+        "The fit is exact, so there are no residuals to check." * (not charts),
+        fitted.sampling,
+        "The most extreme rows of the whole table are added to the residual and leverage plots."
+        * bool(fitted.sampling and charts),
+    )
+    return Section(title, ideas.CHECKS, [Gallery([predictions, *charts], others), *said])
