@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.inference.finding import rounded
-from unbend.search.learn import Equation
+from unbend.search.finishing import Equation
 from unbend.terms.design import Factor, Lookup
 
 _MOST_LEVELS = 8

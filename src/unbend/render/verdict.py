@@ -14,14 +14,12 @@ from unbend.search.verdict import Verdict
 
 _MARGIN = 12
 _MOST_TERMS = 12
-_MOST_PER_TOPIC = {"clean": 6, "transform": 3}
+_MOST_PER_TOPIC = {"clean": 6, "transform": 2}
 
 
 def verdict_text(verdict: Verdict) -> str:
     rows = [wrap(text, title.ljust(_MARGIN)) for title, text in decision_rows(verdict)]
     title, pieces = shown_equation(verdict, _MOST_TERMS)
-    if verdict.cv:
-        rows.append(wrap("In brackets: how many folds made the same choice.", " " * _MARGIN))
     sections = [
         [line for sentence in headline(verdict) for line in wrap(sentence)],
         [line for lines in rows for line in lines],
@@ -53,9 +51,8 @@ def headline(verdict: Verdict) -> list[str]:
     else:
         sentences += [
             f"Held-out error (RMSE) {_against_plain(cv)}.",
-            f"The mean alone errs by {rounded(cv.mean_rmse, 4)} (R² {cv.r_squared:.2f})."
-            f" 95% intervals held {cv.coverage:.0%} of the time."
-            f" From {counted(cv.rows, 'row')} in {cv.scheme}.",
+            f"Held-out R² is {cv.r_squared:.2f}; the mean alone errs by {rounded(cv.mean_rmse, 4)}."
+            f" 95% intervals held {cv.coverage:.0%} of {counted(cv.rows, 'row')}, in {cv.scheme}.",
         ]
     if (strict := verdict.stricter_cv) and (split := verdict.learned.problem.stricter):
         option = f'--time "{split.time}"' if split.time else f'--group "{split.group}"'
@@ -124,7 +121,7 @@ def _reason(decision: Decision, folds: int) -> str:
     lead = "Warning: " * (decision.choice == "warn")
     if decision.stability is None:
         return lead + decision.reason
-    return f"{decision.reason} [{round(decision.stability * folds)}/{folds} folds]"
+    return f"{decision.reason} [{round(decision.stability * folds)}/{folds} folds agree]"
 
 
 def _transforms(verdict: Verdict, decisions: Sequence[Decision], folds: int) -> list[str]:
@@ -159,7 +156,7 @@ def _shape(verdict: Verdict) -> str:
     if verdict.assessment is None:
         return text
     agree = [(p.form == "flexible") == (picks.form == "flexible") for p in verdict.assessment.picks]
-    return f"{text} [{sum(agree)}/{len(agree)} folds]"
+    return f"{text} [{sum(agree)}/{len(agree)} folds agree]"
 
 
 def _joined(pieces: Sequence[str]) -> list[str]:

@@ -92,7 +92,7 @@ class Paths:
     def __init__(self, learned: Learned) -> None:
         self._judge, self._trial = learned.search.judge, learned.choice.simple
         parts = tuple(part.with_reference_level() for part in self._trial.parts)
-        self._regression: Regression = learned.regression(self._trial, parts)
+        self._regression: Regression = learned.finisher.regression(self._trial, parts)
         sample = learned.training.sample
         self._source = MemorySource(sample)
         self._folds = inner_folds(learned.problem, self._source)

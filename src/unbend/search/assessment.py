@@ -19,10 +19,11 @@ from unbend.passes.moments import Moments
 from unbend.passes.source import MemorySource
 from unbend.passes.threads import ordered_map
 from unbend.search.baseline import Baseline, fit_baseline
-from unbend.search.learn import Learned, Training, learn
+from unbend.search.learn import Learned, learn
 from unbend.search.picks import Picks, picks_of
 from unbend.search.problem import Problem, weights_of
 from unbend.search.survey import Survey, survey, survey_folds
+from unbend.search.training import Training
 from unbend.terms.expressions import Expression
 
 LEVEL = 0.95
@@ -174,7 +175,7 @@ def _run_fold(
         LEVEL,
         "prediction",
     )
-    slack = 1e-9 * np.abs(actual)  # A perfect fit has intervals of no width.
+    slack = 1e-12 * np.abs(actual)  # A perfect fit has intervals of no width.
     covered = (lower - slack <= actual) & (actual <= upper + slack)
     light = msgspec.structs.replace(model, leverage=Leverage(0.0, (), (), ()))
     rivals = _Rivals(light, fit_baseline(learned))

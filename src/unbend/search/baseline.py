@@ -39,7 +39,7 @@ def fit_baseline(learned: Learned) -> Baseline:
     parts += inputs.written
     target = learned.choice.mean.goal.target
     offset = None if target.link.steps else inputs.offset
-    plain = learned.regression(learned.choice.mean, ())
+    plain = learned.finisher.regression(learned.choice.mean, ())
     regression = replace(plain, design=assemble(parts, offset), response=target.target)
     moments = regression.moments(source)
     fit, mean = least_squares(moments), float(moments.mean[-1])

@@ -62,6 +62,15 @@ class Bench:
             start += len(batch)
         return columns
 
+    def combine(self, places: Ints, slopes: Floats) -> Floats:
+        """The sum of these columns, centred, times their slopes."""
+        every, total = np.bincount(places, slopes, len(self._means)), np.zeros(len(self.sample))
+        for batch in self._batches:
+            mine, every = every[: len(batch)], every[len(batch) :]
+            if mine.any():
+                total += mine @ batch
+        return total / self.root_weights
+
     def sd(self, places: Ints) -> Floats:
         return np.sqrt(self._gram.diagonal()[places] / self.weight)
 

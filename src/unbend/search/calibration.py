@@ -26,8 +26,9 @@ def calibrate(
     fitted, tested = target.z - residual, ~np.isnan(held_out)
     errors = (held_out / np.sqrt(1 / weights + leverage))[tested]
     knots = _knots(fitted)
-    spread = _spread(knots, fitted[tested], errors)
-    scores = errors / np.maximum(spread.at(fitted[tested]), 1e-300)
+    unseen = (target.z - held_out)[tested]
+    spread = _spread(knots, unseen, errors)
+    scores = errors / np.maximum(spread.at(unseen), 1e-300)
     lift = _lift(target, knots, spread, fitted, weights) if target.link.steps else None
     quantiles = _quantiles(scores, df)
     return Calibrated(target.response, target.link, lift, spread, quantiles, unit_weight, df)

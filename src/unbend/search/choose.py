@@ -1,6 +1,6 @@
 """The search: for each form of the target find the best equations, then choose among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,15 +16,17 @@ from unbend.search.parts import Part
 from unbend.search.problem import Problem
 from unbend.search.shrinkage import by_evidence, by_path, least_squares, prior_spreads
 from unbend.search.targets import Target
-from unbend.search.trials import Goal, Judge, Trial
+from unbend.search.trials import Goal, Judge, Margin, Trial
 
-MARGIN = 0.25  # In standard errors: by how much the less simple of two equations must win.
-TARGET_MARGIN = 0.5
-SPARSE_MARGIN = 1.0
+# By how much the less simple of two equations must win.
+FLEXIBLE = Margin(errors=0.25, rows=3.0, share=0.005)
+TARGET = Margin(errors=0.5)
+SPARSE = Margin(errors=1.0, rows=5.0, share=0.005)
 LUCK = 3.0  # In deviance, for each choice.
-PLAIN = 0.002  # The share of the squared error that no penalty may cost and still be preferred.
+PLAIN = 0.004  # The share of the squared error that no penalty may cost and still be preferred.
 _MOST_BENT = 100
 _LIKELIER = 6.0  # In deviance.
+_NEAR = 1.1  # A larger squared error is no tie, however noisy.
 _BACKFITS = 3
 
 
@@ -43,7 +45,15 @@ class Search:
     def __init__(self, problem: Problem, inputs: Inputs, judge: Judge, rows: int) -> None:
         self.problem, self.inputs, self.judge, self._rows = problem, inputs, judge, rows
         self._fixed = [*inputs.factors, *inputs.written]
+        self._flexer = Flexer(judge, inputs.numbers, inputs.factors, rows)
         self._order = {name: k for k, name in enumerate(problem.predictors)}
+
+    def among(self, numbers: list[Number]) -> "Search":
+        """The same search, on only these of the numeric columns."""
+        columns = {number.column for number in numbers}
+        optional = [part for part in self.inputs.optional if columns.issuperset(part.columns)]
+        inputs = replace(self.inputs, numbers=numbers, optional=optional)
+        return Search(self.problem, inputs, self.judge, self._rows)
 
     def run(self, targets: list[Target]) -> Choice:
         options, judge = self.problem.options, self.judge
@@ -54,17 +64,16 @@ class Search:
         ridge = self._best_target(simples)
         flexible, flexibles = None, []
         if self._may_flex():
-            flexer = Flexer(judge, self.inputs.numbers, self.inputs.factors, self._rows)
-            flexibles = [flexer.extend(trial) for trial in simples]
+            flexibles = [self._flexer.extend(trial) for trial in simples]
             curved = self._best_target(flexibles)
-            flexible = flexer.add_surfaces(curved, simples[flexibles.index(curved)])
+            flexible = self._flexer.complete(curved, simples[flexibles.index(curved)])
         by_penalty = self.penalties(ridge)
         chosen = simple = self._best_penalty(by_penalty)
-        if flexible and (options.shape == "flexible" or judge.beats(flexible, simple, MARGIN)):
+        if flexible and (options.shape == "flexible" or judge.beats(flexible, simple, FLEXIBLE)):
             chosen = flexible
         mean = judge.trial(self.goal(targets[0], effects=False), [], least_squares, {})
         free = not self.problem.kept and options.penalty.kind is None
-        if free and not self._predicts(chosen, mean):
+        if free and not self.predicts(chosen, mean):
             chosen = mean
         tried = [*simples, *(flexibles if chosen.flexible else [])]
         by_target = {trial.goal.target: trial for trial in tried}
@@ -72,7 +81,7 @@ class Search:
         return Choice(chosen, simple, flexible, mean, lines, by_target, by_penalty)
 
     def goal(self, target: Target, effects: bool = True) -> Goal:
-        """Levels' effects are backfitted against straight lines, and held out like all else."""
+        """Levels' effects are backfitted against the other columns, and held out like all else."""
         inputs, bench = self.inputs, self.judge.bench
         offset = inputs.offset.evaluate(bench.sample) if inputs.offset else np.zeros(len(target.z))
         lookups = list(inputs.lookups) if effects else []
@@ -80,7 +89,8 @@ class Search:
         seen, unseen = np.zeros((2, len(lookups), len(offset)))
         evened = {number: number.bends[number.evening] for number in inputs.numbers if lookups}
         for _ in range(_BACKFITS if lookups else 0):
-            residual = self._ridge(Goal(target, offset + seen.sum(axis=0)), evened).residual
+            rest = self._ridge(Goal(target, offset + seen.sum(axis=0)), evened)
+            residual = (self._flexer.extend(rest) if self._may_flex() else rest).residual
             for k, lookup in enumerate(lookups):
                 residual = residual + seen[k]
                 sums = LevelSums.of(lookup, codes[k], residual, bench.weights)
@@ -143,11 +153,11 @@ class Search:
         return wanted and (several or any(number.distinct > 2 for number in numbers))
 
     def _best_target(self, trials: list[Trial]) -> Trial:
-        """The least error; but the target stays as it is unless something speaks against that."""
-        best, plain = min(trials, key=lambda trial: trial.loss), trials[0]
-        if best.deviance < plain.deviance - _LIKELIER:
-            return best
-        return best if self.judge.beats(best, plain, TARGET_MARGIN) else plain
+        """The least error decides. Among ties the likelihood does, leaning to no transform."""
+        best = min(trials, key=lambda trial: trial.loss)
+        near = [trial for trial in trials if trial.loss <= _NEAR * best.loss + 1e-20]
+        tied = [trial for trial in near if not self.judge.beats(best, trial, TARGET)]
+        return min(tied, key=lambda t: t.deviance + _LIKELIER * (t.goal.target.bend is not None))
 
     def _best_penalty(self, trials: dict[PenaltyKind, Trial]) -> Trial:
         none, ridge = trials["none"], trials["ridge"]
@@ -158,7 +168,7 @@ class Search:
         best = none if slight and none.loss <= (1 + PLAIN) * ridge.loss + 1e-20 else ridge
         for kind in "lasso", "enet":
             trial = trials.get(kind)
-            if trial and self.keeps(trial) and self.judge.beats(trial, best, SPARSE_MARGIN):
+            if trial and self.keeps(trial) and self.judge.beats(trial, best, SPARSE):
                 best = trial
         return best
 
@@ -168,11 +178,11 @@ class Search:
         dropped = (part for part, size in zip(trial.parts, sizes, strict=True) if not size)
         return all(self.problem.kept.isdisjoint(part.columns) for part in dropped)
 
-    def _predicts(self, trial: Trial, mean: Trial) -> bool:
+    def predicts(self, trial: Trial, mean: Trial) -> bool:
         """Whether it beats the mean by more than its own choices would give it on pure noise."""
         if trial.loss >= mean.loss or not trial.parts:
             return False
         bent = sum(bend is not None for bend in trial.bends.values())
         luck = LUCK * (1 + bent + 2 * trial.flexible + (trial.fit.kind in ("lasso", "enet")))
         gain = self.judge.bench.weight * np.log(mean.loss / (trial.loss + 1e-300))
-        return bool(gain > luck) or self.judge.beats(trial, mean, 2.0)
+        return bool(gain > luck) or self.judge.beats(trial, mean, Margin(errors=2.0))

@@ -85,10 +85,12 @@ def _levels(learned: Learned) -> Iterator[Decision]:
         name = lookup.columns[0]
         reason = f'Gave each of the {len(lookup.levels):,} levels of "{name}" an effect,'
         yield _clean(name, "shrink", f"{reason} shrunk toward 0 where it rests on few rows.")
-    for part in learned.choice.chosen.parts:
-        if part in learned.inputs.optional and isinstance(part.variables[0], Factor):
-            reason = f"Added {part.label}, which explains more than chance would."
-            yield _clean(part.columns[0], "calendar", reason, part.label)
+    design = learned.equation.model.design
+    for name in (name for name in design.columns if learned.problem.readings[name].kind == "date"):
+        factors = (v for v in design.used.values() if isinstance(v, Factor))
+        cycles = [factor.label for factor in factors if factor.columns == (name,)]
+        added = f", and added {listed(cycles)}" if cycles else ""
+        yield _clean(name, "calendar", f'Counted "{name}" in days since 1970{added}.')
 
 
 def _noted(learned: Learned, table: Table) -> Iterator[Decision]:

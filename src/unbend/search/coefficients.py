@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from unbend.inference.summary import Coefficient, known
-from unbend.search.learn import Equation
+from unbend.search.finishing import Equation
 
 
 def coefficients(equation: Equation) -> tuple[Coefficient, ...]:
@@ -16,7 +16,7 @@ def coefficients(equation: Equation) -> tuple[Coefficient, ...]:
     if fit.kind == "none" and df > 0 and not equation.trial.goal.lookups:
         noise = max(moments.scatter[-1, -1] - fit.slopes @ moments.scatter[-1, :-1], 0) / df
         at_zero = fit.centre[fit.used] @ fit.root
-        variances = np.append(1 / fit.weight + at_zero @ at_zero, (fit.root**2).sum(axis=1))
+        variances = np.append(fit.base + at_zero @ at_zero, (fit.root**2).sum(axis=1))
         errors[np.append(0, fit.used + 1)] = np.sqrt(noise * variances)
     statistics, reach = estimates / errors, stdtrit(df, 0.975) * errors
     p_values = 2 * stdtr(df, -np.abs(statistics))

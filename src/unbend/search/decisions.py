@@ -9,32 +9,34 @@ from unbend.search.learn import Learned
 from unbend.search.picks import Picks
 
 _WORDS = {
-    "none": "no penalty",
+    "none": "least squares",
     "enet": "elastic net",
     "mean": "the mean alone",
     "sqrt": "square root",
 }
+_SCALINGS = {"none": "unscaled", "zscore": "z-scores", "minmax": "min-max", "robust": "robust"}
 
 
 def scale(learned: Learned, picks: Picks, errors: Sequence[ScalingError]) -> Decision:
-    choice = "none" if picks.penalty in ("none", "mean") else learned.problem.options.penalty.scale
+    penalized = picks.penalty not in ("none", "mean")
+    choice = learned.problem.options.penalty.scale if penalized else "none"
     choice = "zscore" if picks.form == "flexible" else choice
     if not errors:
         return Decision("scale", None, choice, None, "Not needed: there is no column to scale.")
-    plain = {rounded(error.without_penalty, 4) for error in errors}
-    same = f"{' to '.join(sorted(plain))} every way"
-    names = {"none": "unscaled", "zscore": "z-scores", "minmax": "min-max", "robust": "robust"}
-    ridge = ", ".join(f"{names[e.scaling]} {rounded(e.with_ridge, 4)}" for e in errors)
-    if picks.penalty in ("none", "mean"):
-        reason = f"Not needed: no scaling changes a least-squares fit (RMSE {same})."
-        return Decision("scale", None, choice, None, f"{reason} With ridge it can: {ridge}.")
+    plain = " to ".join(sorted({rounded(error.without_penalty, 4) for error in errors}))
+    ridge = {_SCALINGS[error.scaling]: rounded(error.with_ridge, 4) for error in errors}
+    each = ", ".join(f"{name} {rmse}" for name, rmse in ridge.items())
+    if alike := len(set(ridge.values())) == 1:
+        each = f"{ridge['robust']} under all four scalings"
+    if not penalized:
+        reason = f"Not needed: no scaling changes a least-squares fit (RMSE {plain})."
+        reason += " Here it barely changes ridge." if alike else f" It changes ridge: {each}."
+        return Decision("scale", None, choice, None, reason)
     lead = (
-        "None, as you asked"
-        if choice == "none"
-        else f"{names[choice].capitalize()}, for the penalty only"
+        "None, as you asked" if choice == "none" else f"{_SCALINGS[choice]}, for the penalty only"
     )
-    subject = "The simple equation's RMSE" if picks.form == "flexible" else "RMSE"
-    reason = f"{lead}. {subject} with ridge: {ridge}; with no penalty, {same}."
+    subject = "Simple ridge's RMSE" if picks.form == "flexible" else "Ridge's RMSE"
+    reason = f"{lead[0].upper()}{lead[1:]}. {subject}: {each}; with no penalty, {plain} every way."
     return Decision("scale", None, choice, None, reason)
 
 
@@ -42,14 +44,15 @@ def transforms(
     learned: Learned, picks: Picks, tried: Mapping[str, Sequence[Alternative]]
 ) -> Iterator[Decision]:
     curved = {share.columns[0] for share in picks.notable if share.kind == "curve"}
-    bends = learned.choice.chosen.bends
+    used = set(learned.equation.model.design.columns)
+    bends = {n: bend for n, bend in learned.choice.chosen.bends.items() if n.column in used}
     for number, bend in bends.items():
         name, term = number.column, number.label(bend)
         if bend is not None:
             plain, chosen = tried[name][0], next(each for each in tried[name] if each.chosen)
             skew = f"Skew {number.skews[0]:.1f} -> {chosen.skewness:.1f}".replace("-0.0", "0.0")
             reason = f"{name} -> {term}. {skew}; without it"
-            reason += " the simple equation's error" if picks.form == "flexible" else " the error"
+            reason += " the simple error" if picks.form == "flexible" else " the error"
             yield Decision(
                 "transform", name, bend.name, term, f"{reason} is {higher(plain.against_chosen)}."
             )
@@ -80,8 +83,7 @@ def target(learned: Learned, tried: Sequence[Alternative]) -> Decision:
         reason = f"{plain.term} -> {chosen.term}. {skew}; without it the error is"
         reason += f" {higher(plain.against_chosen)}."
     elif len(tried) > 1:
-        others = [f"{higher(t.against_chosen)} with {_word(t.choice)}" for t in tried[1:]]
-        reason = f"Left as it is: the error is {listed(others)}."
+        reason = f"Left as it is: {_errors_with(tried[1:])}."
     elif written.bare is None:
         reason = f"{written.label}, as written."
     elif options.shape == "linear":
@@ -95,25 +97,24 @@ def target(learned: Learned, tried: Sequence[Alternative]) -> Decision:
 
 def regularize(learned: Learned, picks: Picks, tried: Sequence[Alternative]) -> Decision:
     fit, by_kind = learned.equation.fit, {each.choice: each for each in tried}
-    terms, rows = len(fit.slopes), learned.training.survey.rows
+    terms = len((fit if picks.form == "flexible" else learned.choice.chosen.fit).slopes)
+    rows = learned.training.survey.rows
     size = f"{counted(rows, 'row')} for {counted(terms, 'term')}"
 
     def errors_with(*kinds: str) -> str:
-        found = [
-            f"{higher(by_kind[k].against_chosen)} with {_word(k)}" for k in kinds if k in by_kind
-        ]
-        return f"the error is {listed(found)}"
+        return _errors_with([by_kind[kind] for kind in kinds if kind in by_kind])
 
     if picks.form == "mean":
-        reason = f"To the mean alone, which nothing beat: {errors_with('none', 'ridge', 'lasso')}."
+        reason = f"To the mean alone, which nothing clearly beat: {errors_with('none', 'ridge')}."
     elif picks.form == "flexible":
-        reason = f"Ridge, with a strength for each curve and pair set by its evidence: {terms:,}"
+        reason = f"Ridge, each curve and pair by its own evidence: {terms:,}"
         reason += f" terms count as {fit.df.sum():.0f}."
     elif learned.problem.options.penalty.kind is not None:
         strength = "" if fit.lambda_ is None else f", with λ = {fit.lambda_:.3g}"
-        reason = f"{_word(fit.kind).capitalize()}, as you asked{strength}: {size}."
+        name = "None" if fit.kind == "none" else _word(fit.kind).capitalize()
+        reason = f"{name}, as you asked{strength}: {size}."
     elif fit.kind == "none":
-        reason = f"Not needed: {size}, and {errors_with('ridge', 'lasso', 'enet')}."
+        reason = f"Not needed: {size}; {errors_with('ridge', 'lasso', 'enet')}."
     else:
         strength = "" if fit.lambda_ is None else f" (λ = {fit.lambda_:.3g})"
         does = f"shrinks {counted(terms, 'term')} to the worth of {fit.df.sum():.1f}"
@@ -121,6 +122,17 @@ def regularize(learned: Learned, picks: Picks, tried: Sequence[Alternative]) -> 
         others = [kind for kind in ("none", "ridge", "lasso") if kind != fit.kind]
         reason = f"{_word(fit.kind).capitalize()}{strength} {does}; {errors_with(*others)}."
     return Decision("regularize", None, picks.penalty, None, reason)
+
+
+def _errors_with(tried: Sequence[Alternative]) -> str:
+    """Those that tie with the chosen one are named together."""
+    tied = [_word(each.choice) for each in tried if each.against_chosen.tie]
+    clear = [each for each in tried if not each.against_chosen.tie]
+    found = [f"{higher(each.against_chosen)} with {_word(each.choice)}" for each in clear]
+    clauses = [f"the error is {listed(found)}"] if found else []
+    if tied:
+        clauses.append(f"{listed(tied)} {'ties' if len(tied) == 1 else 'tie'}, within noise")
+    return "; ".join(clauses)
 
 
 def stability(decision: Decision, folds: Sequence[Picks]) -> float | None:

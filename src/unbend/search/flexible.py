@@ -19,6 +19,8 @@ MOST_PAIRED = 20  # The strongest predictors, among which pairs are formed.
 MOST_PRODUCT_COLUMNS = 200
 SURFACE_ROWS = 60
 SURFACE_ROUNDS = 4
+LEAST_SCORE = 1.5  # In standard errors, for a surface to be tried.
+LEAST_SAMPLED_SCORE = 4.0
 _WIDEST_PRODUCT = 40
 _WORTH_A_ROUND = 0.02  # The share of the squared error that a round of surfaces must remove.
 _NEGLIGIBLE_DF = 0.02
@@ -48,18 +50,36 @@ class Flexer:
         ]
         return self._try(simple, [*simple.parts, *curves, *self._multiply(sides)], strengths)
 
-    def add_surfaces(self, trial: Trial, simple: Trial) -> Trial:
+    def complete(self, trial: Trial, simple: Trial) -> Trial:
+        strengths = self._strengths(simple)
+        if len(trial.residual) == self._rows:
+            return self._add_surfaces(trial, strengths, LEAST_SCORE)
+        # What thousands of rows cannot see would gain next to nothing, and slow the full pass.
+        trial = self._try(trial, self._evident(trial), strengths)
+        return self._add_surfaces(trial, strengths, LEAST_SAMPLED_SCORE)
+
+    def _evident(self, trial: Trial) -> list[Part]:
+        """Without the curves and pairs whose Wald statistic is about what chance would give."""
+        fit, owners, kept = trial.fit, self._judge.bench.owners(trial.parts), []
+        noise = np.average(trial.residual**2, weights=self._judge.bench.weights)
+        for k, part in enumerate(trial.parts):
+            root, slopes = fit.root[owners == k], fit.slopes[owners == k]
+            wald = np.sum(np.linalg.lstsq(root, slopes)[0] ** 2)
+            if not part.flexible or wald > noise * (fit.df[owners == k].sum() + 3):
+                kept.append(part)
+        return kept
+
+    def _add_surfaces(self, trial: Trial, strengths: Strengths, least_score: float) -> Trial:
         """Those that the residuals most point to, for as long as that pays."""
         if len(trial.residual) < SURFACE_ROWS:
             return trial
-        bench, strengths = self._judge.bench, self._strengths(simple)
+        bench = self._judge.bench
         surfaces = Surfaces(bench, self._ranked(strengths)[:MOST_PAIRED])
-        least = _NEGLIGIBLE_DF * len(trial.residual) / self._rows
         for _ in range(SURFACE_ROUNDS):
-            if not (added := surfaces.promising(trial.residual)):
+            if not (added := surfaces.promising(trial.residual, least_score)):
                 break
             shares = zip(trial.parts, bench.by_part(trial.parts, trial.fit.df), strict=True)
-            needed = [part for part, df in shares if df > least or not part.flexible]
+            needed = [part for part, df in shares if df > _NEGLIGIBLE_DF or not part.flexible]
             richer, loss = self._try(trial, [*needed, *added], strengths), trial.loss
             trial = richer if richer.loss < loss else trial
             if richer.loss >= (1 - _WORTH_A_ROUND) * loss:
@@ -90,7 +110,7 @@ class Flexer:
 
     @cached_property
     def _waves(self) -> int:
-        return min(max(round(self._rows ** (1 / 3)), 3), 16)
+        return min(max(round(self._rows ** (1 / 3)), 3), 14)
 
     def _curve(self, number: Number) -> Part:
         if number not in self._curves:

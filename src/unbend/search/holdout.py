@@ -38,12 +38,12 @@ class Holdout:
             dtrmm(1.0, fit.root, columns.T, side=1, overwrite_b=True).T if len(columns) else columns
         )
         own = np.minimum(
-            np.einsum("ij,ij->j", whitened, whitened) + weights / fit.weight, _MOST_LEVERAGE
+            np.einsum("ij,ij->j", whitened, whitened) + weights * fit.base, _MOST_LEVERAGE
         )
         leverage = own / (1 - own) / weights
         if not self.splits:
             return residual / (1 - own), leverage
-        whitened = np.vstack([whitened, root_weights / np.sqrt(fit.weight)])
+        whitened = np.vstack([whitened, root_weights * np.sqrt(fit.base)])
         errors = np.full(len(residual), np.nan)
         for tested, removed in self.splits:
             gone = whitened.take(removed, axis=1)

@@ -12,7 +12,6 @@ from unbend.search.parts import Kind, Part
 from unbend.terms.design import Factor, Variable
 
 DECAY = 1.25  # The power of its frequency by which a wave's prior sd falls.
-LEAST_SCORE = 1.5
 AT_A_TIME = 8
 _MOST_LEVELS = 10
 _FACTOR_SPREAD = 1.5  # An indicator varies less than a z-score does.
@@ -41,13 +40,13 @@ class Surfaces:
         evaluated = (list(side.evaluate(bench.sample))[-side_width(side) :] for side in self._sides)
         self._columns = np.array([x - x.mean() for columns in evaluated for x in columns])
 
-    def promising(self, residual: Floats) -> list[Part]:
+    def promising(self, residual: Floats, least_score: float) -> list[Part]:
         """The best few that were not offered before."""
         if not self._untried:
             return []
         scores = self._scores(residual)
         ranked = sorted(self._untried, key=lambda at: -scores[at])
-        chosen = [at for at in ranked[:AT_A_TIME] if scores[at] > LEAST_SCORE]
+        chosen = [at for at in ranked[:AT_A_TIME] if scores[at] > least_score]
         self._untried = ranked[len(chosen) :]
         sides = [(self._sides[j], self._sides[k]) for j, k in chosen]
         return [

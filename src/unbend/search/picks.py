@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from unbend.search.learn import Equation
+from unbend.search.finishing import Equation
 from unbend.search.numbers import Bend
 
 Form = Literal["mean", "linear", "simple", "flexible"]
@@ -33,7 +33,11 @@ class Picks:
 
 def picks_of(equation: Equation) -> Picks:
     trial, moments, fit = equation.trial, equation.moments, equation.fit
-    transforms = {number.column: bend.name for number, bend in trial.bends.items() if bend}
+    transforms = {
+        number.column: bend.name
+        for number, bend in trial.bends.items()
+        if bend and number.column in equation.model.design.columns
+    }
     unexplained = 1 - fit.slopes @ moments.scatter[-1, :-1] / (moments.scatter[-1, -1] or 1)
     least = _NOTABLE * max(unexplained, 1e-4) ** 0.5
     notable = tuple(s for s in shares(equation) if s.kind != "column" and s.size > least)

@@ -35,12 +35,21 @@ class Fit:
     intercept: float
     slopes: Floats
     centre: Floats
-    weight: float
+    base: float  # The leverage at the centre, for a row of weight 1.
     used: Ints  # The columns behind `root`.
     root: Floats  # Upper triangular: root @ root.T inverts their penalized cross-products.
     df: Floats  # Each column's share of the degrees of freedom.
     lambda_: float | None = None  # None where each block of columns has its own.
     penalties: Floats | None = None  # Those that the evidence set, by column.
+
+    def leading(self, count: int) -> "Fit":
+        """With the leverage of the first columns alone, and the others' average in `base`."""
+        if self.penalties is None or count >= len(self.used):
+            return self
+        root = np.ascontiguousarray(self.root[:count, :count])
+        df = count - self.penalties[:count] @ np.einsum("ij,ij->i", root, root)
+        base = self.base * (1 + self.df.sum() - df)
+        return replace(self, used=self.used[:count], root=root, base=float(base))
 
 
 Fitter = Callable[[Moments], Fit]
@@ -143,4 +152,4 @@ def _fit(
 ) -> Fit:
     centre = moments.mean[:-1]
     intercept = float(moments.mean[-1] - centre @ slopes)
-    return Fit(kind, intercept, slopes, centre, moments.weight, used, root, df, lambda_)
+    return Fit(kind, intercept, slopes, centre, 1 / moments.weight, used, root, df, lambda_)

@@ -9,10 +9,10 @@ from unbend.passes.blocks import Block
 from unbend.passes.hashing import row_keys, scramble
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import MemorySource
-from unbend.search.learn import Training
 from unbend.search.problem import Problem, usable_rows
 from unbend.search.survey import require_moderate_sizes, survey
 from unbend.search.targets import require_variation
+from unbend.search.training import Training
 from unbend.tables.table import Table
 
 LEAST_ROWS = 5

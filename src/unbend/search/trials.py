@@ -20,6 +20,7 @@ from unbend.terms.design import Lookup
 # worth of squared error is added back for each curve or pair in use.
 OPTIMISM = 0.5
 _PINNED = 1e5
+_AMPLE = 40  # Rows for each degree of freedom.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,15 @@ class Trial:
         return any(part.flexible for part in self.parts)
 
 
+@dataclass(frozen=True)
+class Margin:
+    """A gain in held-out error must exceed each of these."""
+
+    errors: float  # Paired standard errors.
+    rows: float = 0.0  # Rows' worth of squared error.
+    share: float = 0.0  # Of the RMSE.
+
+
 class Judge:
     def __init__(self, bench: Bench, holdout: Holdout, y: Floats) -> None:
         self.bench, self.holdout = bench, holdout
@@ -76,10 +86,8 @@ class Judge:
         places = bench.places(parts)
         moments = bench.moments(places, goal.response)
         fit = fitter(moments)
-        columns = bench.columns(places[fit.used])
-        explained = fit.slopes[fit.used] @ columns / bench.root_weights
-        residual = goal.response - moments.mean[-1] - explained
-        own, leverage = self.holdout.errors(columns, bench.root_weights, residual, fit)
+        residual = goal.response - moments.mean[-1] - bench.combine(places, fit.slopes)
+        own, leverage = self.held_out(parts, fit, residual, self.holdout)
         if held_out is None:
             # A row that alone settles a coefficient cannot be predicted without it.
             pinned = ~np.isnan(own) & (leverage * bench.weights > _PINNED)
@@ -93,18 +101,29 @@ class Judge:
         found = residual, held_out, leverage, errors, loss, deviance
         return Trial(goal, tuple(parts), fitter, fit, *found, bends, optimism)
 
+    def held_out(
+        self, parts: Sequence[Part], fit: Fit, residual: Floats, holdout: Holdout
+    ) -> tuple[Floats, Floats]:
+        """Held-out residuals and leverages."""
+        bench = self.bench
+        if not holdout.splits and len(residual) > _AMPLE * fit.df.sum():
+            # Curves and pairs are bounded, so with ample rows their leverage is near its average.
+            fit = fit.leading(len(bench.places([part for part in parts if not part.flexible])))
+        columns = bench.columns(bench.places(parts)[fit.used])
+        return holdout.errors(columns, bench.root_weights, residual, fit)
+
     def compare(self, trial: Trial, reference: Trial) -> Ratio:
         groups = self.holdout.groups
         errors = np.column_stack([trial.errors, reference.errors])
         tested = None if groups is None else groups[self.tested]
         return PairedErrors.of(errors, self._weights, tested).ratio(0, 1)
 
-    def beats(self, trial: Trial, reference: Trial, margin: float) -> bool:
-        """Whether `trial` has the smaller error by more than `margin` standard errors."""
+    def beats(self, trial: Trial, reference: Trial, margin: Margin) -> bool:
         if trial.loss >= reference.loss or reference.loss < 1e-20:
             return False
         found = self.compare(trial, reference)
-        return bool(np.log(found.ratio) < -margin * found.std_error)
+        least = margin.errors * found.std_error, margin.rows / self.bench.weight / 2, margin.share
+        return bool(-np.log(found.ratio) > max(least))
 
     def rmse(self, trial: Trial) -> float:
         return self.unit * trial.loss**0.5

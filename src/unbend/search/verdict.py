@@ -14,7 +14,8 @@ from unbend.search.assessment import assess, assess_strictly
 from unbend.search.cleaning import cleaning
 from unbend.search.coefficients import coefficients
 from unbend.search.decision import Decision
-from unbend.search.learn import Equation, learn
+from unbend.search.finishing import Equation
+from unbend.search.learn import learn
 from unbend.search.picks import Form, Picks, Share, picks_of, shares
 from unbend.search.problem import pose
 from unbend.search.start import gather
@@ -73,7 +74,11 @@ class Verdict:
     @lazy
     def alternatives(self) -> Alternatives:
         learned = self.learned
-        bent = [number for number, bend in learned.choice.chosen.bends.items() if bend]
+        bent = [
+            n
+            for n, bend in learned.choice.chosen.bends.items()
+            if bend and n.column in self.picks.transforms
+        ]
         return Alternatives(
             self._paths.by_scaling(),
             {number.column: alternatives.for_column(learned, number) for number in bent},

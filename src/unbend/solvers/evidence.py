@@ -74,7 +74,7 @@ def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
         noise = max(cross[-1] - cross[:-1] @ fit.slopes, 1e-14 * cross[-1], 1e-300)
         noise /= max(moments.weight - 1, 1)
         # At the fixed point a block's size, measured against its prior, equals its df.
-        size = np.bincount(prior.block, fit.slopes**2 * fit.penalties / noise, blocks)
+        size = np.bincount(prior.block, (fit.slopes * np.sqrt(fit.penalties / noise)) ** 2, blocks)
         df = np.bincount(prior.block, fit.df, blocks)
         change = _change(prior.family, size, df, family / prior.start, FAMILY_FIRMNESS)
         family, size = family * change, size / change[prior.family]

@@ -1,0 +1,61 @@
+"""How often `fit` finds transforms that are known to be there, and none where there are none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+import unbend
+
+ROWS = 300
+R_SQUARED = 0.9
+FORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "none": lambda x: x,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "square": np.square,
+    "reciprocal": np.reciprocal,
+}
+
+
+@dataclass(frozen=True)
+class Rates:
+    columns: float  # The share of predictors that got their true form.
+    target: float
+    everything: float  # The share of runs with every form right, and no curve or pair.
+
+
+def simulate(seed: int, forms: list[str], log_target: bool) -> pl.DataFrame:
+    """Skewed predictors, each of which explains the same share of the response."""
+    random = np.random.default_rng(seed)
+    x = random.lognormal(sigma=0.6, size=(len(forms), ROWS))
+    terms = np.array([FORMS[form](column) for form, column in zip(forms, x, strict=True)])
+    signal = random.choice([-1, 1], len(forms)) / terms.std(axis=1) @ terms
+    z = (signal - signal.mean()) / signal.std() * R_SQUARED**0.5
+    z += random.normal(size=ROWS) * (1 - R_SQUARED) ** 0.5
+    columns = {f"x{k}": column for k, column in enumerate(x)}
+    return pl.DataFrame(columns | {"y": np.exp(z / 2) if log_target else z + 8})
+
+
+def rates(forms: list[str], log_target: bool, runs: int) -> Rates:
+    found = []
+    for seed in range(runs):
+        result = unbend.fit(simulate(seed, forms, log_target), "y", assess=False)
+        picks = result.picks
+        right = [picks.transforms.get(f"x{k}", "none") == form for k, form in enumerate(forms)]
+        target = picks.target == ("log" if log_target else "none")
+        found.append((np.mean(right), target, all(right) and target and picks.form != "flexible"))
+    return Rates(*np.mean(found, axis=0).tolist())
+
+
+def report(runs: int) -> None:
+    print(f"\nSimulated: {ROWS} rows, 5 skewed predictors, R² {R_SQUARED}, {runs} runs\n")
+    print("| Truth | Predictors right | Target right | Whole equation right |\n|---|---|---|---|")
+    for name, forms, log_target in (
+        ("Linear", ["none"] * 5, False),
+        ("x, log, square root, square, reciprocal", list(FORMS), False),
+        ("The same, with a log target", list(FORMS), True),
+    ):
+        found = rates(forms, log_target, runs)
+        print(f"| {name} | {found.columns:.1%} | {found.target:.1%} | {found.everything:.1%} |")

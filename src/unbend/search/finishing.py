@@ -1,0 +1,157 @@
+"""From a trial on the sample to a model of all the training rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from unbend.model.calibrated import Calibrated
+from unbend.model.model import Leverage, Model
+from unbend.passes.blocks import Floats
+from unbend.passes.moments import Moments
+from unbend.search.calibration import calibrate
+from unbend.search.holdout import Holdout, inner_folds
+from unbend.search.parts import Part, assemble
+from unbend.search.problem import Problem
+from unbend.search.regression import Regression, fit_as_asked
+from unbend.search.shrinkage import Fit, as_fit
+from unbend.search.training import Training
+from unbend.search.trials import Judge, Trial
+from unbend.solvers.evidence import ridge
+from unbend.terms.design import Lookup
+from unbend.terms.expressions import Expression
+
+_NEGLIGIBLE_DF = 0.02
+# A flexible model stores the leverage of this many columns, and the average of the rest.
+_MOST_LEVERAGE_COLUMNS = 150
+
+
+@dataclass(frozen=True)
+class Equation:
+    model: Model
+    trial: Trial
+    parts: tuple[Part, ...]  # In the order of the design's terms, before any lookups.
+    fit: Fit
+    moments: Moments
+
+
+@dataclass(frozen=True)
+class Finisher:
+    problem: Problem
+    training: Training
+    judge: Judge
+    offset: Expression | None
+
+    def regression(self, trial: Trial, parts: tuple[Part, ...]) -> Regression:
+        problem, goal, design = self.problem, trial.goal, assemble(parts, self.offset)
+        weights = problem.options.weights, self.training.unit_weight(problem)
+        return Regression(design, goal.target.response, goal.lookups, *weights, problem.names)
+
+    def finish(self, trial: Trial) -> Equation:
+        training, bench, lookups = self.training, self.judge.bench, trial.goal.lookups
+        asked = self.problem.options.penalty.given and trial.fit.kind != "none"
+        asked &= not (trial.flexible or trial.screened)
+        if asked or training.sampled or lookups:
+            final, moments, lookups = self._refit(trial, asked)
+        else:
+            final, moments = trial, bench.moments(bench.places(trial.parts), trial.goal.response)
+        optimism = trial.optimism ** (len(training.sample) / training.survey.rows)
+        held_out = final.held_out * optimism
+        outcome = calibrate(
+            trial.goal.target,
+            # Screened columns fit their own rows too well to say anything of the errors' size.
+            np.where(np.isnan(held_out), final.residual, held_out)
+            if trial.screened
+            else final.residual,
+            held_out,
+            final.leverage * (not trial.screened),
+            bench.weights,
+            training.unit_weight(self.problem),
+            float(max(moments.rows - 1 - final.fit.df.sum(), 1)),
+        )
+        parts, fit = final.parts, final.fit
+        if trial.flexible or (fit.kind in ("lasso", "enet") and not asked):
+            parts, moments, fit = self._pruned(parts, moments, fit)
+        return Equation(
+            self._model(trial, parts, lookups, fit, outcome), trial, parts, fit, moments
+        )
+
+    def _refit(self, trial: Trial, asked: bool) -> tuple[Trial, Moments, tuple[Lookup, ...]]:
+        """The trial with its coefficients from every row, and its residuals on the sample."""
+        source, bench, parts = self.training.source, self.judge.bench, trial.parts
+        regression, levels = self.regression(trial, parts).with_new_effects(source, trial.fit)
+        if asked:
+            parts = tuple(part.with_reference_level() for part in parts)
+            regression = replace(regression, design=assemble(parts, self.offset))
+            options, folds = self.problem.options.penalty, inner_folds(self.problem, source)
+            kind = options.kind or trial.fit.kind
+            moments, fit = fit_as_asked(regression, source, folds, kind, options)
+        else:
+            moments = regression.moments(source)
+            fit = trial.fitter(moments)
+        residual = regression.residual(bench.sample, fit.intercept, fit.slopes)
+        held_out, leverage = self.judge.held_out(parts, fit, residual, Holdout())
+        for lookup, by_level in zip(regression.lookups, levels, strict=True):
+            held_out /= np.maximum(1 - by_level[lookup.codes(bench.sample)] * bench.weights, 1e-3)
+        # Leaving rows out one by one would flatter groups, times and screened columns.
+        held_out = trial.held_out if self.judge.holdout.splits or trial.screened else held_out
+        refitted = replace(trial, parts=parts, fit=fit, residual=residual, held_out=held_out)
+        return replace(refitted, leverage=leverage), moments, regression.lookups
+
+    def _pruned(
+        self, parts: tuple[Part, ...], moments: Moments, fit: Fit
+    ) -> tuple[tuple[Part, ...], Moments, Fit]:
+        """Without the parts that their penalties have removed, or all but removed."""
+        sparse = fit.penalties is None
+        needed = [
+            (part, span)
+            for part, span in zip(parts, assemble(parts).spans, strict=True)
+            if fit.df[span.start : span.stop].sum() > (0 if sparse else _NEGLIGIBLE_DF)
+            or not (self.problem.kept.isdisjoint(part.columns) if sparse else part.flexible)
+        ]
+        columns = np.array([k for _, span in needed for k in span], dtype=np.int64)
+        moments = moments.select([*columns, len(fit.slopes)])
+        if fit.penalties is not None:
+            fit = as_fit(moments, ridge(moments, 1 / fit.penalties[columns]))
+        else:
+            fit = replace(fit, slopes=fit.slopes[columns], centre=fit.centre[columns])
+            fit = replace(fit, used=np.searchsorted(columns, fit.used), df=fit.df[columns])
+        return tuple(part for part, _ in needed), moments, fit
+
+    def _model(
+        self,
+        trial: Trial,
+        parts: tuple[Part, ...],
+        lookups: tuple[Lookup, ...],
+        fit: Fit,
+        outcome: Calibrated,
+    ) -> Model:
+        problem, survey, target = self.problem, self.training.survey, trial.goal.target
+        design = assemble([*parts, *(Part("levels", (each,)) for each in lookups)], self.offset)
+        aliased = (fit.df == 0) & (fit.kind == "none")
+        slopes = [None if no else b for b, no in zip(fit.slopes.tolist(), aliased, strict=True)]
+        terms = [*design.labels, *(written.label for written in problem.formula.offsets)]
+        ranges = survey.ranges
+        return Model(
+            formula=f"{target.label} ~ {' + '.join(terms) or 1}",
+            rows=survey.rows,
+            readings=tuple(
+                map(problem.readings.get, dict.fromkeys([*design.columns, *problem.required]))
+            ),  # type: ignore[arg-type]
+            target=target.target,
+            weights=problem.options.weights,
+            design=design,
+            intercept=fit.intercept,
+            coefficients=(*slopes, *[1.0] * len(lookups)),
+            ranges={name: ranges[name] for name in design.columns if name in ranges},
+            leverage=_leverage(fit.leading(_MOST_LEVERAGE_COLUMNS), trial.screened),
+            outcome=outcome,
+            approximate=True,
+        )
+
+
+def _leverage(fit: Fit, screened: bool) -> Leverage:
+    if screened:
+        return Leverage(fit.base, (), (), ())
+    centre: Floats = fit.centre[fit.used]
+    root = tuple(map(tuple, fit.root.tolist()))
+    return Leverage(fit.base, tuple(fit.used.tolist()), tuple(centre.tolist()), root)
