@@ -3,6 +3,12 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+EXTRAS = {
+    "dask": "dask[dataframe,distributed]",
+    "sklearn": "scikit-learn",
+    "stata-spss": "pyreadstat",
+}
+
 
 class UnbendError(ValueError):
     """Bad input. The message names the file, row or column, and the way out."""
@@ -16,4 +22,5 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(job: str, extra: str) -> UnbendError:
-    return UnbendError(f'{job} needs the "{extra}" extra: pip install "unbend[{extra}]"')
+    """Names the extra's own package: unbend is not on PyPI, so its name must not be asked for."""
+    return UnbendError(f'{job} needs the "{extra}" extra: pip install "{EXTRAS[extra]}"')
