@@ -1,4 +1,4 @@
-"""Linear regression that decides, on held-out evidence, whether to scale, transform or regularize."""
+"""Linear regression that decides on held-out evidence whether to scale, transform or regularize."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ from unbend.errors import UnbendError
 
 if TYPE_CHECKING:
     from unbend.api.compare import compare
+    from unbend.api.example import example
     from unbend.api.fit import fit
     from unbend.api.lm import lm
     from unbend.api.load import load
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from unbend.api.transform import transform
 
 __version__ = "0.1.0"
-__all__ = ["UnbendError", "compare", "fit", "lm", "load", "profile", "transform"]
+__all__ = ["UnbendError", "compare", "example", "fit", "lm", "load", "profile", "transform"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from unbend import __version__
-from unbend.cli import compare, export, fit, lm, predict, profile, transform
+from unbend.cli import compare, examples, export, fit, lm, predict, profile, transform
 
 app = typer.Typer(
     add_completion=False,
@@ -33,6 +33,7 @@ def _unbend(
 
     \b
     Example:
+      unbend examples
       unbend fit examples/concrete.csv compressive_strength
     """
 
@@ -45,5 +46,6 @@ for _name, _command, _summary in (
     ("transform", transform.command, "Write the table with new columns."),
     ("predict", predict.command, "Write the table with a saved model's predictions."),
     ("export", export.command, "Write a saved model as R, Python, SQL or Excel."),
+    ("examples", examples.command, "Copy the example tables into a folder."),
 ):
     app.command(_name, short_help=_summary)(_command)
