@@ -41,7 +41,8 @@ def correlate(columns: Sequence[str], sums: Floats, ranked: Sequence[bool]) -> C
     r = np.clip((products - total * total.T / n) / (root * root.T), -1, 1)
     np.fill_diagonal(r, np.where(np.isnan(r.diagonal()), np.nan, 1))
     # Any two rows lie on a line.
-    first, second = np.nonzero(np.triu(np.outer(ranked, ranked) & (n > 2) & ~np.isnan(r), k=1))
+    eligible = np.outer(ranked, ranked).astype(bool)
+    first, second = np.nonzero(np.triu(eligible & (n > 2) & ~np.isnan(r), k=1))
     order = np.argsort(-np.abs(r[first, second]), kind="stable")[:_STRONGEST_KEPT]
     return Correlations(
         columns=tuple(columns),

@@ -97,7 +97,8 @@ def alike(figures: Sequence[float | None]) -> list[str]:
         decimals = max(decimals, 1 - math.floor(math.log10(span)))
         decimals = min(decimals, max(_decimals(value, 15) for value in values))
     # One figure near zero must not lengthen the others without end.
-    decimals = min(decimals, max(5 - math.floor(math.log10(span or largest or 1)), 0))
+    size = span if 0 < span < math.inf else largest or 1
+    decimals = min(decimals, max(5 - math.floor(math.log10(size)), 0))
     texts = [f"{value:z.{decimals}f}" for value in values]
     if max(map(len, texts)) > _WIDEST_CELL:
         return [f"{value:.{_DIGITS}g}" for value in values]
