@@ -1,7 +1,8 @@
 """`unbend.compare`: several formulas on the same rows and folds."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import polars as pl
 
@@ -16,10 +17,12 @@ from unbend.options import FoldOptions, ReadOptions
 from unbend.passes.threads import engine
 from unbend.render.comparison import comparison_text
 from unbend.render.lm import Extras
-from unbend.render.report.blocks import Report
 from unbend.render.report.call import Call
 from unbend.tables.open import open_table
 from unbend.terms.formula import parse_formula
+
+if TYPE_CHECKING:
+    from unbend.render.report.blocks import Report
 
 
 @recorded
@@ -75,7 +78,12 @@ class CompareResult(Result):
     def notes(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(note for model in self.models for note in model.notes))
 
-    def _report(self, call: Call) -> Report:
+    def _record(self, call: Call) -> None:
+        super()._record(call)
+        for k, model in enumerate(self.models):
+            model._record(replace(call, text=f"{call.text}.models[{k}]"))
+
+    def _report(self, call: Call) -> "Report":
         from unbend.render.report.compare import compare_report
 
         return compare_report(self.models, self.standings, self.verdict, self.notes, call)

@@ -1,7 +1,7 @@
 """`unbend.lm`: fit exactly the model that a formula writes."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import msgspec
 import numpy as np
@@ -31,11 +31,13 @@ from unbend.options import (
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import engine
 from unbend.render.lm import Extras, lm_text
-from unbend.render.report.blocks import Report
 from unbend.render.report.call import Call
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
 from unbend.terms.formula import parse_formula
+
+if TYPE_CHECKING:
+    from unbend.render.report.blocks import Report
 
 
 @recorded
@@ -221,7 +223,7 @@ class LmResult(Analysis, Result, Predictor):
                 )
         return tuple(notes)
 
-    def _report(self, call: Call) -> Report:
+    def _report(self, call: Call) -> "Report":
         from unbend.render.report.lm import lm_report
 
         return lm_report(self, self._extras, self.notes, call)

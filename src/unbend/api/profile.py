@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import msgspec
 
@@ -14,13 +14,15 @@ from unbend.profiling.columns import Subject
 from unbend.profiling.overview import list_subjects, make_profile
 from unbend.profiling.records import ColumnProfile, Profile
 from unbend.render.profile import profile_text
-from unbend.render.report.blocks import Report
 from unbend.render.report.call import Call
 from unbend.tables.extend import write_cleaned
 from unbend.tables.names import match
 from unbend.tables.open import open_table
 from unbend.tables.table import Table
 from unbend.tables.writers import check_table_output
+
+if TYPE_CHECKING:
+    from unbend.render.report.blocks import Report
 
 
 class ProfileResult(Result):
@@ -40,7 +42,7 @@ class ProfileResult(Result):
             raise UnbendError(f'The profile has no column "{name}".{did_you_mean(name, by_name)}')
         return by_name[found]
 
-    def _report(self, call: Call) -> Report:
+    def _report(self, call: Call) -> "Report":
         from unbend.render.report.profile import profile_report
 
         return profile_report(self._found, self._table, self._subjects, call)

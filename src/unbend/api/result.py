@@ -15,13 +15,14 @@ import msgspec
 import unbend
 from unbend.errors import UnbendError, did_you_mean
 from unbend.passes.threads import engine
-from unbend.render.charts.marks import Chart
-from unbend.render.report.blocks import Report, charts_in
 from unbend.render.report.call import Call, python_call
 from unbend.tables.write import atomic_path, check_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from unbend.render.charts.marks import Chart
+    from unbend.render.report.blocks import Report
 
 SCHEMA_VERSION = 1
 Arguments = ParamSpec("Arguments")
@@ -37,7 +38,7 @@ class Result(ABC):
         """The JSON's keys. Values may be structs or dataclasses of plain Python values."""
 
     @abstractmethod
-    def _report(self, call: Call) -> Report:
+    def _report(self, call: Call) -> "Report":
         """Imports what it needs, since most runs write no report."""
 
     @abstractmethod
@@ -48,6 +49,9 @@ class Result(ABC):
     def notes(self) -> tuple[str, ...]:
         """What the command prints to standard error: whatever the result's text does not say."""
         return ()
+
+    def _record(self, call: Call) -> None:
+        self._call = call
 
     def report(self, path: str | os.PathLike[str], *, command: str | None = None) -> None:
         """Write one self-contained HTML page.
@@ -83,7 +87,9 @@ class Result(ABC):
             f" It has {', '.join(names) or 'none'}."
         )
 
-    def _by_section(self) -> Iterator[list[Chart]]:
+    def _by_section(self) -> Iterator[list["Chart"]]:
+        from unbend.render.report.blocks import charts_in
+
         return (list(charts_in(section.blocks)) for section in self._report(self._call).sections)
 
     def _repr_html_(self) -> str:
@@ -111,11 +117,11 @@ def recorded(function: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
     @wraps(function)
     def run(*given: Arguments.args, **named: Arguments.kwargs) -> Made:
         result = function(*given, **named)
-        seed, threads = signature.parameters.get("seed"), named.get("threads")
+        options: dict[str, Any] = {name: p.default for name, p in signature.parameters.items()}
+        options |= named
         text = python_call(function.__name__, signature, given, named)
-        result._call = Call(
-            text, unbend.__version__, seed and named.get("seed", seed.default), threads, time.time()
-        )
+        seed, threads = options.get("seed"), options.get("threads")
+        result._record(Call(text, unbend.__version__, seed, threads, time.time()))
         return result
 
     return run

@@ -12,7 +12,8 @@ import numpy as np
 
 from unbend.inference.covariance import Covariance
 from unbend.inference.diagnostics import Diagnosis
-from unbend.inference.effects import _Probe as Probe
+from unbend.inference.effects import Probe
+from unbend.inference.equation import Equation
 from unbend.inference.trends import thin
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Labels
@@ -44,7 +45,7 @@ def effect_curves(
     level: float = 0.95,
 ) -> Iterator[EffectCurve]:
     """Bands come from `covariance` if there is one, and from the model's own if not."""
-    design, sample = model.design, diagnosis.sample
+    design, sample, equation = model.design, diagnosis.sample, Equation.of(model)
     offset = design.offset.evaluate(sample).mean() if design.offset else 0.0
     average = np.append(design.matrix(sample).mean(axis=0), offset)
     for name in columns:
@@ -67,8 +68,10 @@ def effect_curves(
         shown = shown[thin(len(shown))]
         partial = np.interp(row_x[shown], x, fitted) + diagnosis.sampled.residual[shown]
         band = None
-        if covariance is not None or not set(own).isdisjoint(model.leverage.columns):
-            band = _band(model, rows[:, :-1], fitted, covariance, level)
+        if covariance is not None:
+            band = _tested_band(model, covariance, rows[:, :-1], fitted, level)
+        elif np.isin(own, equation.kept).any():
+            band = _own_band(model, equation, rows[:, :-1], fitted, level)
         median = model.outcome.median
         yield EffectCurve(
             name, levels, others, x, median(fitted), band, row_x[shown], median(partial)
@@ -126,14 +129,17 @@ def _grid(design: Design, values: Floats) -> Floats:
     return np.union1d(dense, np.linspace(dense[0], dense[-1], _GRID))
 
 
-def _band(
-    model: Model, rows: Floats, fitted: Floats, covariance: Covariance | None, level: float
+def _own_band(
+    model: Model, equation: Equation, rows: Floats, fitted: Floats, level: float
 ) -> tuple[Floats, Floats]:
-    if covariance is None:
-        found = model.leverage
-        spread = (rows[:, list(found.columns)] - found.centre) @ np.array(found.root)
-        leverage = found.base + (spread**2).sum(axis=1)
-        return model.outcome.bounds(fitted, leverage, np.ones(len(rows)), level, "confidence")
+    spread = (rows - equation.centre)[:, equation.kept] @ equation.root
+    leverage = equation.base + (spread**2).sum(axis=1)
+    return model.outcome.bounds(fitted, leverage, np.ones(len(rows)), level, "confidence")
+
+
+def _tested_band(
+    model: Model, covariance: Covariance, rows: Floats, fitted: Floats, level: float
+) -> tuple[Floats, Floats]:
     along = covariance.factor[0] + rows @ covariance.factor[1:]
     reach = covariance.multiple(level) * replace(covariance, factor=along).errors()
     first, second = model.outcome.median(fitted - reach), model.outcome.median(fitted + reach)

@@ -42,7 +42,7 @@ class _Change:
     size: float
 
 
-class _Probe:
+class Probe:
     """The design's average row when one column is set to each of some values."""
 
     def __init__(self, model: Model, sample: Block, column: str, terms: list[int]) -> None:
@@ -88,7 +88,7 @@ def effects(
     target = _Target(model, sample)
     found = []
     for name, terms in terms_with.items():
-        probe, kind = _Probe(model, sample, name, list(terms)), table.columns[name].kind
+        probe, kind = Probe(model, sample, name, list(terms)), table.columns[name].kind
         values = sample.columns[name]
         if isinstance(values, Labels):
             changes = _between_labels(probe, values)
@@ -106,7 +106,7 @@ def effects(
     return tuple(effect for effect in found if np.isfinite(effect.estimate))
 
 
-def _between_labels(probe: _Probe, values: Labels) -> Iterator[_Change]:
+def _between_labels(probe: Probe, values: Labels) -> Iterator[_Change]:
     """The commonest levels, each against the model's first."""
     codes, counts = np.unique(values.codes[values.codes >= 0], return_counts=True)
     codes = codes[np.argsort(-counts, kind="stable")]
@@ -120,13 +120,13 @@ def _between_labels(probe: _Probe, values: Labels) -> Iterator[_Change]:
         yield from _against_first(probe, Labels(codes, values.levels), names)
 
 
-def _against_first(probe: _Probe, values: Floats | Labels, names: list[str]) -> Iterator[_Change]:
+def _against_first(probe: Probe, values: Floats | Labels, names: list[str]) -> Iterator[_Change]:
     first, *others = probe.at(values)
     for name, row in zip(names[1:], others, strict=True):
         yield probe.change(f"{probe.column} {name} rather than {names[0]}", row - first)
 
 
-def _along_numbers(probe: _Probe, values: Floats, dated: bool) -> Iterator[_Change]:
+def _along_numbers(probe: Probe, values: Floats, dated: bool) -> Iterator[_Change]:
     distinct, name = np.unique(values), probe.column
     as_levels = any(
         isinstance(variable, Factor) and variable.source == Column(name)

@@ -17,6 +17,14 @@ def thin(count: int, most: int = MOST_POINTS) -> Ints:
     return np.sort(scramble(np.arange(count, dtype=np.uint64), 0).argsort()[:most])
 
 
+def thin_pairs(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The complete pairs, thinned; but the extremes of each stay, as they set the scale."""
+    x, y = complete(x, y)
+    ends = [x.argmin(), x.argmax(), y.argmin(), y.argmax()] if len(x) else []
+    shown = np.union1d(thin(len(x)), np.array(ends, dtype=np.int64))
+    return x[shown], y[shown]
+
+
 def scatter_evenly(count: int) -> Floats:
     """Offsets from -0.5 to 0.5 that keep equal values from hiding one another."""
     return (np.arange(count) * (5**0.5 - 1) / 2 + 0.5) % 1 - 0.5

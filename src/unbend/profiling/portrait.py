@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from unbend.inference.trends import correlation
 from unbend.passes.blocks import Floats
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
@@ -68,15 +69,15 @@ class Portrait:
         return self.correlations.matrix[names.index(first)][names.index(second)]
 
     def written_changes(self) -> Iterator[Change]:
-        """Of each term that is computed from one numeric column."""
+        """Of each term that bends one numeric column. One that only scales it is no transform."""
         own = {column.name for column in self.drawable}
         for column in filter(self.can_draw, self.columns):
             subject = self.subjects[column.name]
             reads = subject.expression.columns if subject.expression else ()
             if len(reads) == 1 and reads[0] in own:
-                yield Change(
-                    reads[0], subject.term, self.values[reads[0]], self.values[column.name]
-                )
+                before, after = self.values[reads[0]], self.values[column.name]
+                if abs(correlation(before, after) or 0) < 1 - 1e-12:
+                    yield Change(reads[0], subject.term, before, after)
 
     def suggested_changes(self) -> Iterator[Change]:
         """The transforms that the advice names."""

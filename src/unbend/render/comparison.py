@@ -20,7 +20,7 @@ def comparison_text(
     first, numbers = models[0], [str(k + 1) for k in range(len(models))]
     columns = [
         ("Held-out RMSE", format_together([score.rmse for score in scores], 6)),
-        ("Against the best", _left([_gap(standing) for standing in standings])),
+        ("Against the best", _left([gap(standing) for standing in standings])),
     ]
     fits = [("Coefficients", [f"{model.fit.rank:g}" for model in models])]
     alike = all(model.fit.equation.response == first.fit.equation.response for model in models)
@@ -53,7 +53,7 @@ def _left(cells: list[str]) -> list[str]:
     return [cell.ljust(size) for cell in cells]
 
 
-def _gap(standing: Standing) -> str:
+def gap(standing: Standing) -> str:
     if standing.ratio is None or standing.lower is None or standing.upper is None:
         return "no finite prediction for some row"
     if standing.outcome == "best":
@@ -62,8 +62,8 @@ def _gap(standing: Standing) -> str:
         return "worse: the best is exact"
     if standing.ratio == 1:
         return "tie: the same"
-    gap, lower, upper = map(_percent, (standing.ratio, standing.lower, standing.upper))
-    return f"{standing.outcome}: {gap} ({lower} to {upper})"
+    change, lower, upper = map(_percent, (standing.ratio, standing.lower, standing.upper))
+    return f"{standing.outcome}: {change} ({lower} to {upper})"
 
 
 def _percent(ratio: float) -> str:

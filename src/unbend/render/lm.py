@@ -39,7 +39,7 @@ def lm_text(analysis: Analysis, extras: Extras) -> str:
     method = analysis.fit.method
     sections = [
         _penalized(analysis, method) if isinstance(method, Shrinkage) else r_summary(analysis),
-        [line for sentence in _remarks(analysis) for line in wrap(sentence)],
+        [line for sentence in remarks(analysis) for line in wrap(sentence)],
         _errors(analysis, extras.cv),
         _steps(analysis) if extras.steps else [],
         _intervals(analysis) if extras.confint else [],
@@ -91,7 +91,7 @@ def _penalized(analysis: Analysis, method: Shrinkage) -> list[str]:
     ]
 
 
-def _remarks(analysis: Analysis) -> Iterator[str]:
+def remarks(analysis: Analysis) -> Iterator[str]:
     fit, covariance, request = analysis.fit, analysis.covariance, analysis.fit.request
     if covariance is None:
         yield "A penalty biases the estimates on purpose, so they have no errors or p-values."

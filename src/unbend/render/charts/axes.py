@@ -11,7 +11,7 @@ from unbend.render.charts.marks import Area, Axis, Bars, Dots, Line, Mark, Panel
 from unbend.render.terminal import printable, shorten, width
 
 Side = Literal["x", "y"]
-_MARGIN = 0.04
+_MARGIN, _MOST_STEPS = 0.04, 6
 _SUFFIXES = (1e9, "B"), (1e6, "M"), (1e4, "k")
 
 
@@ -45,9 +45,9 @@ def _extent(mark: Mark, side: Side) -> Iterator[Floats]:
 
 
 def ticks(
-    axis: Axis, ends: tuple[float, float], room: int
+    axis: Axis, ends: tuple[float, float], room: int | None
 ) -> tuple[ticker.Locator, ticker.Formatter]:
-    """As many as fit in `room` characters."""
+    """As many as fit in `room` characters; an upright axis has no such limit."""
     if axis.kind == "hidden":
         return ticker.NullLocator(), ticker.NullFormatter()
     if axis.kind == "date":
@@ -56,15 +56,17 @@ def ticks(
     if axis.kind == "log":
         return ticker.LogLocator(numticks=5), ticker.StrMethodFormatter("{x:g}")
     longest = max(map(len, tick_labels(ends)))
-    return _locator(min(max(room // (longest + 2), 2), 5)), _Numbers()
+    return _locator(
+        _MOST_STEPS if room is None else min(max(room // (longest + 2), 2), _MOST_STEPS)
+    ), _Numbers()
 
 
 def tick_labels(ends: tuple[float, float]) -> list[str]:
-    return _Numbers().format_ticks(list(_locator(5).tick_values(*ends)))
+    return _Numbers().format_ticks(list(_locator(_MOST_STEPS).tick_values(*ends)))
 
 
 def _locator(count: int) -> ticker.MaxNLocator:
-    return ticker.MaxNLocator(count, steps=[1, 2, 2.5, 5, 10])
+    return ticker.MaxNLocator(count, steps=[1, 2, 5, 10])
 
 
 class _Numbers(ticker.Formatter):

@@ -8,8 +8,9 @@ import numpy as np
 from unbend.inference import trends
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.equation import Rows
+from unbend.inference.finding import Finding
 from unbend.passes.blocks import Floats
-from unbend.render.charts.marks import INK, Axis, Chart, Dots, Line, Mark, Note, Panel, Rule
+from unbend.render.charts.marks import INK, RED, Axis, Chart, Dots, Line, Mark, Note, Panel, Rule
 
 Locate = Callable[[int], str]
 PICTURED = "curvature", "normality", "variance", "influence"
@@ -18,12 +19,11 @@ _COOKS = 0.5
 
 
 def predictions(title: str, target: str, actual: Floats, predicted: Floats, said: str) -> Chart:
-    actual, predicted = trends.complete(actual, predicted)
+    predicted, actual = trends.thin_pairs(predicted, actual)
     if not len(actual):
         return Chart("predictions", [])
-    shown = trends.thin(len(actual))
     ends = np.array([actual.min(), actual.max()])
-    marks = Dots(predicted[shown], actual[shown]), Line(ends, ends)
+    marks = Dots(predicted, actual), Line(ends, ends)
     described = f"Scatter plot of actual against predicted {target}. {said}"
     x, y = Axis(f"Predicted {target}"), Axis("Actual")
     said = f"Perfect predictions would lie on the line. {said}"
@@ -32,7 +32,7 @@ def predictions(title: str, target: str, actual: Floats, predicted: Floats, said
 
 def residual_charts(diagnosis: Diagnosis, response: str, locate: Locate) -> Iterator[Chart]:
     """None where the residuals could not be tested, as after a perfect fit."""
-    findings = {finding.check: finding for finding in diagnosis.findings}
+    findings: dict[str, Finding] = {finding.check: finding for finding in diagnosis.findings}
     if set(findings) <= {"collinearity"}:
         return
     rows, fitted = _drawn(diagnosis), Axis(f"Fitted {response}")
@@ -43,8 +43,10 @@ def residual_charts(diagnosis: Diagnosis, response: str, locate: Locate) -> Iter
         "leverage": _leverage(diagnosis, rows, locate),
     }
     for check, (name, panel) in zip(PICTURED, panels.items(), strict=True):
-        found = next((f for f in diagnosis.findings if f.check == check), None)
-        said = f"{found.sentence} {found.advice}".strip() if found else "There is nothing to test."
+        found = findings.get(check)
+        if found is None and np.ptp(rows.fitted) <= 1e-9 * diagnosis.sigma:
+            continue  # The mean alone: every dot would stand in one column.
+        said = f"{found.sentence} {found.advice}".strip() if found else "No test applies here."
         described, flagged = f"{panel.description} {said}", bool(found and found.flagged)
         yield Chart(name, [replace(panel, description=described, caption=said, flagged=flagged)])
 
@@ -57,11 +59,12 @@ def _drawn(diagnosis: Diagnosis) -> Rows:
     return rows.take(np.unique(rows.positions, return_index=True)[1])
 
 
-def _named(rows: Rows, x: Floats, y: Floats, sizes: Floats, locate: Locate) -> list[Note]:
+def _named(rows: Rows, x: Floats, y: Floats, sizes: Floats, locate: Locate) -> list[Mark]:
     if not np.isfinite(sizes).any():
         return []
     worst = int(np.nanargmax(sizes))
-    return [Note(x[worst], y[worst], locate(int(rows.positions[worst])))]
+    where = locate(int(rows.positions[worst]))
+    return [Dots(x[[worst]], y[[worst]], RED, 5.5), Note(x[worst], y[worst], where)]
 
 
 def _residuals(diagnosis: Diagnosis, rows: Rows, fitted: Axis, locate: Locate) -> Panel:
@@ -104,7 +107,7 @@ def _leverage(diagnosis: Diagnosis, rows: Rows, locate: Locate) -> Panel:
     nodes = np.linspace(reach / 100, reach, 60)
     contour = trends.cooks_contour(_COOKS, rank, nodes)
     x, y = np.concatenate([nodes, [np.nan], nodes]), np.concatenate([contour, [np.nan], -contour])
-    within = contour.min() < np.nanmax(np.abs(standardized))
+    within = contour.min() < 1.1 * np.nanmax(np.abs(standardized))
     label = f"Cook's distance {_COOKS}" + ": off the chart" * (not within)
     marks: list[Mark] = [
         Dots(leverage, standardized),

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbend.inference.finding import rounded
-from unbend.inference.trends import correlation, straight_line, thin
+from unbend.inference.trends import correlation, straight_line, thin_pairs
 from unbend.passes.blocks import Floats
 from unbend.profiling.portrait import Change, Portrait
 from unbend.profiling.records import ColumnProfile
 from unbend.profiling.shapes import shape_of
-from unbend.render.charts.marks import BLUE, Axis, Bars, Chart, Dots, Line, Panel, ranking
+from unbend.render.charts.marks import BLUE, Axis, Bars, Chart, Dots, Line, Panel, between, ranking
 
 MOST_PAIRED = 6
 _MOST_LEVELS = 6
@@ -27,8 +26,8 @@ def histogram(title: str, name: str, values: Floats) -> Panel:
 
 
 def scatter(title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Panel:
-    shown, r = thin(len(x)), correlation(x, y)
-    marks = Dots(x[shown], y[shown]), Line(*straight_line(x, y))
+    marks = Dots(*thin_pairs(x, y)), Line(*straight_line(x, y), guide=True)
+    r = correlation(x, y)
     said = "" if r is None else f"Correlation {r:z.2f}."
     described = f"Scatter plot of {y_name} against {x_name}, with the fitted line. {said}"
     return Panel(title, described, marks, Axis(x_name), Axis(y_name), caption=said)
@@ -37,13 +36,23 @@ def scatter(title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Panel
 def pairs(portrait: Portrait, columns: Sequence[ColumnProfile]) -> Chart:
     """Histograms on the diagonal, scatter plots below it, and exact correlations above."""
 
+    values = {column.name: portrait.values[column.name] for column in columns}
+    ends = {name: (float(np.nanmin(x)), float(np.nanmax(x))) for name, x in values.items()}
+
+    def shared(name: str) -> Axis:
+        low, high = ends[name]
+        margin = 0.06 * (high - low)
+        return Axis(name, limits=(low - margin, high + margin) if margin else None)
+
     def cell(row: int, across: int) -> Panel:
         y, x = columns[row], columns[across]
         if row == across:
-            panel = histogram(x.name, x.name, portrait.values[x.name])
-            return replace(panel, caption=f"{rounded(x.min or 0, 4)} to {rounded(x.max or 0, 4)}")
+            return replace(
+                histogram(x.name, x.name, values[x.name]), caption=between(*ends[x.name])
+            )
         if row > across:
-            return scatter("", x.name, portrait.values[x.name], y.name, portrait.values[y.name])
+            panel = scatter("", x.name, values[x.name], y.name, values[y.name])
+            return replace(panel, x=shared(x.name), y=shared(y.name))
         r = portrait.correlation(x.name, y.name)
         said, strong = "–" if r is None else f"{r:z.2f}".replace("-", "−"), abs(r or 0) >= 0.5
         return Panel(said, f"Correlation of {y.name} and {x.name}: {said}.", [], flagged=strong)
@@ -56,7 +65,7 @@ def distribution(portrait: Portrait, column: ColumnProfile) -> Panel | None:
     """Of any kind of column that has something to show."""
     if column.levels:
         levels, present = column.levels[:_MOST_LEVELS], portrait.rows - column.missing
-        rows = [(level.name, f"{level.count:,} ({level.count / present:.0%})") for level in levels]
+        rows = [(level.name, f"{level.count:,} ({level.count / present:.1%})") for level in levels]
         more = (column.distinct or 0) > len(levels)
         caption = f"The commonest of {column.distinct:,} levels." if more else ""
         sizes = [level.count for level in levels]

@@ -28,7 +28,10 @@ def effect(curve: EffectCurve, target: str, caption: str, dated: bool) -> Panel:
     if curve.levels:
         return _by_level(curve, target, caption)
     marks: list[Mark] = [Dots(curve.row_x, curve.row_y)]
-    marks += [Area(curve.x, *curve.band, RED, 0.25, guide=True)] if curve.band else []
+    if curve.band:
+        lower, upper = curve.band
+        dwarfs_dots = not upper.max() - lower.min() < 3 * np.ptp(curve.row_y)
+        marks.append(Area(curve.x, lower, upper, RED, 0.25, guide=dwarfs_dots))
     marks.append(Line(curve.x, curve.y, width=2))
     described = (
         f"Effect curve: from the lowest {curve.column} to the highest, the predicted {target} goes"

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from unbend.inference.finding import rounded
 from unbend.passes.blocks import Floats
-from unbend.render.terminal import printable
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, PINK, AMBER = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"
-PALE, GREY, INK, WHITE = "#a9cde6", "#b4bcc6", "#1d2733", "#ffffff"
+PALE, GREY, MUTED, INK, WHITE = "#a9cde6", "#b4bcc6", "#55616f", "#1d2733", "#ffffff"
 
 Dashes = Literal["solid", "dashed", "dotted", "dashdot"]
 
@@ -82,6 +82,10 @@ class Axis:
     kind: Literal["number", "log", "date", "hidden"] = "number"
     limits: tuple[float, float] | None = None  # Around the marks, unless given.
 
+    @property
+    def hidden(self) -> "Axis":
+        return Axis(kind="hidden", limits=self.limits)
+
 
 HIDDEN = Axis(kind="hidden")
 
@@ -107,6 +111,12 @@ class Chart:
     panels: Sequence[Panel]
     columns: int = 3
     matrix: bool = False  # Square, with shared axes. A panel with no marks shows its title.
+
+
+def between(low: float, high: float, digits: int = 4) -> str:
+    """As in "1875 to 2010": a number of four digits may be a year, so it gets no comma."""
+    ends = [rounded(x, digits).replace(",", "" if abs(x) < 1e4 else ",") for x in (low, high)]
+    return " to ".join(ends).replace("-", "−")
 
 
 def spans(
@@ -140,6 +150,6 @@ def ranking(
         spans(places[some], 0, lengths[some], colour, 9)
         for some, colour in ((chosen, BLUE), (~chosen, GREY))
     ]
-    listed = "; ".join(f"{printable(name)}: {figure}" for name, figure in rows)
+    listed = "; ".join(f"{name}: {figure}" for name, figure in rows)
     x = Axis(kind="hidden", limits=(0, lengths.max() or 1))
     return Panel(title, f"Bars. {listed}.", marks, x, rows=rows, caption=caption)

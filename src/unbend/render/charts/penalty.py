@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbend.inference.finding import listed, rounded
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Ints
 from unbend.render.charts.marks import (
     AMBER,
     BLUE,
@@ -31,6 +31,7 @@ _NAMED: tuple[tuple[str, Dashes], ...] = (
     (AMBER, "dotted"),
 )
 _MOST_PATHS = 40
+_CEILING = 2.5
 _STRENGTH = Axis("Penalty λ (stronger to the right)", "log")
 
 
@@ -47,19 +48,33 @@ def errors_along(kind: str, tuning: Tuning, used: float | None) -> Panel:
     ]
     said = (
         f"Held-out error is least ({rounded(held_out[best])}) at λ = {rounded(lambdas[best], 2)},"
-        f" against {rounded(held_out[-1])} with the weakest penalty. The band is one standard error."
+        f" against {rounded(held_out[-1])} with the weakest penalty."
+        " The band is one standard error."
     )
     said += f" The upright line is the model's λ, {rounded(used, 2)}." if used else ""
     described = f"Training and held-out error along the penalty. {said}"
-    y = Axis("Mean squared error")
+    # The dip is what matters, and the far ends of the path would flatten it.
+    low, high = float(tuning.training_error.min()), _CEILING * float(held_out[best])
+    close_up = 1e-4 * held_out.max() < high < held_out.max() and low < high
+    y = Axis("Mean squared error", limits=(low - (high - low) / 20, high) if close_up else None)
     return Panel(f"{kind}: the error", described, marks, _STRENGTH, y, caption=said)
 
 
+def largest_terms(tuning: Tuning, spreads: Floats) -> Ints:
+    """Where the error is least; and among those that are zero there, along the whole path."""
+    sizes = np.abs(tuning.path.slopes * spreads)
+    return np.lexsort((-sizes.mean(axis=0), -sizes[tuning.choose()]))[:_MOST_PATHS]
+
+
 def paths(
-    kind: str, tuning: Tuning, used: float | None, names: Sequence[str], spreads: Floats
+    kind: str,
+    tuning: Tuning,
+    used: float | None,
+    names: Sequence[str],
+    spreads: Floats,
+    order: Ints,
 ) -> Panel:
     lambdas, slopes = tuning.path.lambdas, tuning.path.slopes * spreads
-    order = np.argsort(-np.abs(slopes).mean(axis=0), kind="stable")[:_MOST_PATHS]
     named, rest = order[: len(_NAMED)], order[len(_NAMED) :]
     others = np.vstack([slopes[:, rest], np.full(len(rest), np.nan)]).T.ravel()
     marks: list[Mark] = [

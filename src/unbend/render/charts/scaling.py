@@ -1,6 +1,7 @@
 """Charts of what scaling does to a column, and to the error."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from unbend.render.charts.marks import (
     Mark,
     Note,
     Panel,
+    between,
     spans,
     uprights,
 )
@@ -34,6 +36,7 @@ from unbend.search.alternatives import ScalingError
 from unbend.terms.transforms import Standardize
 
 _MOST_BOXES, _BOX_ROW = 6, 37
+_MOST_Z = 6
 _AS_IT_IS = Standardize(0.0, 1.0)
 _NAMES = {"none": "Unscaled", "zscore": "Z-scores", "minmax": "Min-max", "robust": "Robust"}
 
@@ -81,9 +84,8 @@ def _listed(rows: Sequence[tuple[str, str]]) -> str:
 
 
 def _range(column: ColumnProfile, scaling: Standardize) -> str:
-    ends = scaling.apply(np.array([column.min, column.max]))
-    digits = 4 if scaling is _AS_IT_IS else 3
-    return " to ".join(rounded(end, digits) for end in ends).replace("-", "−")
+    low, high = scaling.apply(np.array([column.min, column.max]))
+    return between(low, high, 4 if scaling is _AS_IT_IS else 3)
 
 
 def _outliers(column: ColumnProfile) -> Floats:
@@ -97,28 +99,34 @@ def _box_marks(columns: Sequence[ColumnProfile], scalings: Sequence[Standardize]
         low, high = (column.box.low, column.box.high) if column.box else (column.min, column.max)
         fives.append(scaling.apply(np.array([low, column.q1, column.median, column.q3, high])))
         far.append(scaling.apply(_outliers(column)))
-    (lows, q1, medians, q3, highs), y = np.transpose(fives), np.arange(len(columns))
+    (lows, q1, medians, q3, highs), y = (
+        np.transpose(fives),
+        np.arange(len(columns), dtype=np.float64),
+    )
     return [
         spans(y, lows, highs, BLUE, 1),
         spans(y, q1, q3, PALE, 11),
         uprights(medians, y, BLUE, 0.15),
-        Dots(np.concatenate(far), np.repeat(y, list(map(len, far))) + 0.0, RED, 4),
+        Dots(np.concatenate(far), np.repeat(y, list(map(len, far))), RED, 4),
     ]
 
 
 def z_scores(portrait: Portrait, column: ColumnProfile) -> Chart:
-    z = shapes.z_score(column).apply(portrait.values[column.name])
-    if (shape := shapes.shape_of(z)) is None:
+    values, score = portrait.values[column.name], shapes.z_score(column)
+    z = score.apply(values)
+    if (shape := shapes.shape_of(values[np.abs(z) <= _MOST_Z])) is None:
         return Chart("zscores", [])
+    # Binned as they are, since the z-scores of whole numbers would form a comb.
+    shape = replace(shape, edges=score.apply(shape.edges))
     nodes = np.linspace(-3.5, 3.5, 71)
     curve = shapes.normal_curve(nodes, shape)
     top = max(curve.max(), shape.heights.max())
     marks: list[Mark] = []
     for k, share in enumerate(("68%", "95%", "99.7%"), start=1):
-        ends, height = np.array([-k, k], dtype=np.float64), top * (0.94 + 0.15 * k)
+        ends, height = np.array([-k, k], dtype=np.float64), top * (1.02 + 0.16 * k)
         marks += [
             Area(ends, np.zeros(2), np.full(2, height), AMBER, 0.11),
-            Note(0, height - 0.075 * top, share, centred=True),
+            Note(0, height - 0.08 * top, share, centred=True),
         ]
     marks += [Bars(shape.edges, shape.heights), Line(nodes, curve, INK, width=1.3)]
     one, two, three = shapes.shares_within(z)
@@ -126,6 +134,8 @@ def z_scores(portrait: Portrait, column: ColumnProfile) -> Chart:
         "A normal curve has 68%, 95% and 99.7% within 1, 2 and 3 standard deviations."
         f" This column has {one:.0%}, {two:.0%} and {three:.1%}."
     )
+    if far := int((np.abs(z) > _MOST_Z).sum()):
+        said += f" Not drawn: {far:,} beyond {_MOST_Z}."
     title, described = f"{column.name} under the normal curve", f"Histogram of z-scores. {said}"
     panel = Panel(title, described, marks, Axis("Z-score"), Axis("Rows"), caption=said)
     return Chart("zscores", [panel])

@@ -1,4 +1,4 @@
-"""A panel as SVG that can stand inside a page."""
+"""Panels as SVG that can stand inside a page."""
 
 import io
 import re
@@ -6,8 +6,8 @@ import warnings
 
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 
-from unbend.render.charts.marks import HIDDEN, Panel
-from unbend.render.charts.paint import CELL, Frame, add_axes, blank, frame_of, paint
+from unbend.render.charts.marks import Panel
+from unbend.render.charts.paint import CELL, Frame, add_axes, blank, frame_of, paint, place
 
 _TAG = re.compile(r"<[^>]+>")  # Text has its brackets escaped, so a name is never touched.
 _DOT = re.compile(r"M (\S+) (\S+) \nL \1 \2 \n")
@@ -20,23 +20,36 @@ _IDLE = re.compile(
 _CLIP = re.compile(r'(id="|#)p[0-9a-f]{10}')
 
 
-def svg(panel: Panel, key: str, cell: bool = False) -> tuple[Frame, str]:
-    """What goes between the svg tags, with `key` as its one id. Call it in the house style."""
-    if cell:
-        panel = Panel("", "", panel.marks, HIDDEN, HIDDEN)
-    frame = Frame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel)
-    made, out = blank(frame.width, frame.height), io.StringIO()
-    made.patch.set_visible(False)
-    paint(add_axes(made, frame), panel, frame, strokes=True)
-    with warnings.catch_warnings():
-        # The letters are drawn by the browser, so it does not matter which fonts are here.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        FigureCanvasSVG(made).print_svg(out)
-    text = out.getvalue()
-    body = text[text.index('<g id="figure_1"') : text.rindex("</svg>")]
-    return frame, re.sub(r">\n *<", "><", _TAG.sub(lambda tag: _tidy(tag[0], key), body))
+class Easel:
+    """Draws every panel on the same axes, since making new ones would double the time.
 
+    Make and use it in the house style.
+    """
 
-def _tidy(tag: str, key: str) -> str:
-    tag = _NUMBERS.sub(lambda numbers: _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", numbers[0])), tag)
-    return _CLIP.sub(rf"\g<1>{key}", _IDLE.sub("", tag))
+    def __init__(self, prefix: str) -> None:
+        self._prefix, self._drawn = prefix, 0
+        self._figure = blank(CELL, CELL)
+        self._figure.patch.set_visible(False)
+        self._axes = add_axes(self._figure)
+
+    def draw(self, panel: Panel, cell: bool = False) -> tuple[Frame, str]:
+        """What goes between the svg tags. A `cell` of a matrix has its marks alone."""
+        if cell:
+            panel = Panel("", "", panel.marks, panel.x.hidden, panel.y.hidden)
+        frame, ax = Frame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel), self._axes
+        for artist in (*ax.lines, *ax.patches, *ax.texts):
+            artist.remove()
+        self._figure.set_size_inches(frame.width / 72, frame.height / 72)
+        place(ax, frame)
+        paint(ax, panel, frame, strokes=True)
+        with warnings.catch_warnings():
+            # The letters are drawn by the browser, so it does not matter which fonts are here.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            FigureCanvasSVG(self._figure).print_svg(out := io.StringIO())  # type: ignore[no-untyped-call]
+        text, self._drawn = out.getvalue(), self._drawn + 1
+        body = text[text.index('<g id="figure_1"') : text.rindex("</svg>")]
+        return frame, re.sub(r">\n *<", "><", _TAG.sub(self._tidy, body))
+
+    def _tidy(self, found: re.Match[str]) -> str:
+        tag = _NUMBERS.sub(lambda each: _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", each[0])), found[0])
+        return _CLIP.sub(rf"\g<1>{self._prefix}-{self._drawn}", _IDLE.sub("", tag))

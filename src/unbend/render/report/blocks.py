@@ -7,7 +7,7 @@ from typing import Literal
 from unbend.inference.finding import Finding
 from unbend.render.charts.marks import Chart
 
-MOST_TABLE_ROWS = 300
+SHORT_TABLE, MOST_TABLE_ROWS = 16, 300  # Past the first, rows are folded; past the second, cut.
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ class Fold:
 
     title: str
     blocks: Sequence["Block"]
+    printed: bool = True  # Paper cannot be clicked, so it opens there.
 
 
 Block = Text | Bullets | Tiles | Facts | Code | Table | Gallery | Fold

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
 from unbend.render.charts.marks import Chart, ranking
-from unbend.render.comparison import _gap as gap
+from unbend.render.comparison import gap
 from unbend.render.lm import Extras
-from unbend.render.report import ideas, lm, model
+from unbend.render.report import ideas, lm
 from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Table, Text
-from unbend.render.report.data import notes
-from unbend.render.report.model import figure
 from unbend.render.report.call import Call
+from unbend.render.report.data import notes
+from unbend.render.report.model import effect_blocks, figure
 from unbend.render.report.repeat import repeat_section, subtitle
 
 _MOST_DETAILED = 12
@@ -50,11 +50,11 @@ def _sections(
             Text(f"Model {k + 1}: {models[k].formula}", "heading"),
             lm.coefficients(models[k]),
             lm.full_summary(models[k], Extras(cv=True)),
-            Fold("The MSE, step by step", lm.steps(models[k])),
+            Fold("How its MSE is built", lm.steps(models[k]), printed=False),
         ]
     blocks += notes(f"These are the best {_MOST_DETAILED}." * (len(models) > _MOST_DETAILED))
     yield Section("The models", ideas.WRITTEN, blocks)
-    if effects := model.effect_blocks(fitted):
+    if effects := effect_blocks(fitted):
         yield Section(f"Effects in model {order[0] + 1}", ideas.MODEL, effects)
     yield lm.checks_section(best, fitted, f"Checks of model {order[0] + 1}")
     yield repeat_section(call, best.table)

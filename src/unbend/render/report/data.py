@@ -75,12 +75,12 @@ def pair_panel(portrait: Portrait, columns: Sequence[ColumnProfile], title: str)
     return [Text(title, "heading"), Gallery([chart]), Text(said.strip(), "note")]
 
 
-def sampling(rows: int, sample_rows: int) -> str:
+def sampling(rows: int, sample_rows: int, lines: bool = True) -> str:
     """What the pictures leave out, if anything."""
     if rows <= MOST_POINTS:
         return ""
     said = f"Dots are a sample of {min(MOST_POINTS, sample_rows):,} of the {rows:,} rows"
-    if sample_rows < rows:
+    if lines and sample_rows < rows:
         said += f"; bars and lines come from a sample of {sample_rows:,}"
     return f"{said}."
 

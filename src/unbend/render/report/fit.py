@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
 from unbend.inference.effect_curves import spreads
 from unbend.inference.finding import rounded
+from unbend.model.model import Leverage, Model
 from unbend.profiling.portrait import Change, portray
 from unbend.render.charts import checks
 from unbend.render.charts.columns import before_and_after
 from unbend.render.charts.marks import Chart, Panel, ranking
 from unbend.render.report import data, ideas, model
 from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Text, bullets
+from unbend.render.report.call import Call
 from unbend.render.report.data import notes
 from unbend.render.report.model import Fitted
-from unbend.render.report.call import Call
 from unbend.render.report.repeat import repeat_section, subtitle
 from unbend.render.report.verdict import verdict_section
 from unbend.search.alternatives import Alternative
@@ -26,7 +29,7 @@ _INNER = "These errors come from inside the search: good for comparing, but they
 
 def fit_report(verdict: Verdict, call: Call) -> Report:
     fitted = Fitted(
-        verdict.model,
+        _with_whole_leverage(verdict),
         verdict.table,
         verdict.learned.choice.chosen.goal.target.label,
         verdict.diagnosis,
@@ -37,15 +40,24 @@ def fit_report(verdict: Verdict, call: Call) -> Report:
     return Report(f"What predicts {fitted.target}", subtitle(verdict.table, verdict.rows), sections)
 
 
+def _with_whole_leverage(verdict: Verdict) -> Model:
+    """A saved model keeps the leverage of its first columns alone; a band needs every column's."""
+    fit, saved = verdict.learned.equation.fit, verdict.model
+    if len(saved.leverage.columns) in (0, len(fit.used)):
+        return saved
+    centre, root = tuple(fit.centre[fit.used].tolist()), tuple(map(tuple, fit.root.tolist()))
+    whole = Leverage(fit.base, tuple(fit.used.tolist()), centre, root)
+    return msgspec.structs.replace(saved, leverage=whole)
+
+
 def _importance(verdict: Verdict) -> dict[tuple[str, ...], float]:
     return {share.columns: share.size for share in verdict.importance if share.kind != "curve"}
 
 
 def _sections(verdict: Verdict, fitted: Fitted, call: Call) -> Iterator[Section]:
     yield verdict_section(verdict)
-    problem = verdict.learned.problem
-    names = list(dict.fromkeys([*fitted.model.target.columns, *fitted.predictors]))
-    names += [name for name in problem.predictors if name not in set(names)]
+    problem, target = verdict.learned.problem, fitted.model.target.columns
+    names = list(dict.fromkeys([*target, *fitted.predictors, *problem.predictors]))
     portrait = portray(verdict.table, verdict.learned.training.source, names)
     yield data.data_section(portrait, _reasons(verdict, "clean"), len(names))
     errors = verdict.alternatives.scalings
@@ -68,6 +80,8 @@ def _alternatives(title: str, tried: Sequence[Alternative], caption: str) -> Pan
         return f"{rounded(each.rmse, 4)} ({'chosen' if each.chosen else gap})".replace("-", "−")
 
     rows = [(t.term or _PENALTIES.get(t.choice, t.choice.capitalize()), said(t)) for t in tried]
+    if any(each.against_chosen.ratio < 0.9995 for each in tried):
+        caption += " A form must gain more than chance would, so the least need not win."
     return ranking(title, rows, [t.rmse for t in tried], [t.chosen for t in tried], caption)
 
 
@@ -97,7 +111,7 @@ def _transforms(verdict: Verdict, fitted: Fitted) -> Section:
         if each.topic == "transform" and each.choice != "none"
     }
     reasons = list((dict.fromkeys(bent, "") | decided).values()) or ["No predictor is transformed."]
-    blocks = bullets([*(f"Target: {said}" for said in _reasons(verdict, "target")), *reasons])
+    blocks = bullets([*(f"Target. {said}" for said in _reasons(verdict, "target")), *reasons])
     blocks += data.change_blocks(changes)
     if target.bend is None and len(tried.targets) > 1:
         blocks += [
@@ -155,15 +169,14 @@ def _model(verdict: Verdict, fitted: Fitted) -> Section:
         "A standardized coefficient counts both sides in standard deviations." * (len(rows) > 1),
     )
     if verdict.simple is not None:
-        blocks.append(Fold(f"The flexible model's own {len(own.rows):,} coefficients", [own]))
+        title = f"The flexible model's own {len(own.rows):,} coefficients"
+        blocks.append(Fold(title, [own], printed=False))
     return Section("The model", ideas.MODEL, blocks)
 
 
 def _predictions(verdict: Verdict, fitted: Fitted) -> Chart:
     if found := verdict.assessment:
-        said = (
-            f"Held out, the RMSE is {rounded(found.cv.rmse, 4)} and R² {found.cv.r_squared:z.2f}."
-        )
+        said = f"Held out, the RMSE is {rounded(found.cv.rmse, 4)}."
         title = "Held-out predictions against actual"
         return checks.predictions(title, fitted.target, found.actual, found.predicted, said)
     sample, said = verdict.diagnosis.sample, "Nothing was held out (--no-assess), so this flatters."

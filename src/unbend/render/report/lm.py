@@ -9,22 +9,22 @@ from unbend.inference.shrinkage import Shrinkage
 from unbend.profiling.portrait import Portrait, portray, written_terms
 from unbend.render.charts import checks
 from unbend.render.charts.columns import before_and_after
-from unbend.render.lm import Extras, lm_text
-from unbend.render.lm import _remarks as remarks
+from unbend.render.lm import Extras, lm_text, remarks
 from unbend.render.report import data, ideas, model
 from unbend.render.report.blocks import Block, Code, Fold, Report, Section, Table, Text, Tile, Tiles
-from unbend.render.report.model import Fitted, figure
 from unbend.render.report.call import Call
+from unbend.render.report.model import Fitted, figure
 from unbend.render.report.repeat import repeat_section, subtitle
+from unbend.render.terminal import shorten
 from unbend.terms.expressions import Expression
 
-_MOST_STEPS = 50
+_MOST_STEPS, _MOST_LINES = 50, 500
 _PENALTIES = {"enet": "Elastic net"}
 
 
 def lm_report(analysis: Analysis, extras: Extras, cleaning: Sequence[str], call: Call) -> Report:
     sections = _sections(analysis, extras, cleaning, call)
-    return Report(analysis.formula, subtitle(analysis.table, analysis.rows), sections)
+    return Report(shorten(analysis.formula, 200), subtitle(analysis.table, analysis.rows), sections)
 
 
 def _sections(
@@ -135,7 +135,7 @@ def steps(analysis: Analysis) -> list[Block]:
         [fit.table.locate(int(position)), *(figure(values[k], 6) for values in columns.values())]
         for k, position in enumerate(rows.positions)
     ]
-    total, count = figure(fit.method.rss, 7), figure(fit.observations.moments.weight, 10)
+    total, count = figure(fit.method.rss, 7), rounded(fit.observations.moments.weight, 10)
     said = (
         f"The squared errors of all {analysis.rows:,} rows"
         f"{', each times its weight,' * bool(fit.request.weights)} add up to {total}. Their mean is"
@@ -147,7 +147,10 @@ def steps(analysis: Analysis) -> list[Block]:
 
 
 def full_summary(analysis: Analysis, extras: Extras) -> Fold:
-    return Fold("The full summary, as printed", [Code(lm_text(analysis, extras).split("\n")[:600])])
+    lines = lm_text(analysis, extras).split("\n")
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES:,} more lines"]
+    return Fold("The full summary, as printed", [Code(lines)])
 
 
 def checks_section(analysis: Analysis, fitted: Fitted, title: str = "Checks") -> Section:

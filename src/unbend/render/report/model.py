@@ -1,5 +1,6 @@
 """The parts on a fitted model and its checks, which `fit`, `lm` and `compare` share."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,13 +10,22 @@ from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.effect_curves import effect_curves
 from unbend.inference.effects import Effect
 from unbend.inference.finding import rounded
-from unbend.inference.summary import Coefficient
+from unbend.inference.summary import INTERCEPT, Coefficient
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 from unbend.render.charts import checks, effects, penalty
 from unbend.render.charts.marks import Chart
 from unbend.render.report import ideas
-from unbend.render.report.blocks import Block, Bullets, Gallery, Section, Table, Text, folded
+from unbend.render.report.blocks import (
+    SHORT_TABLE,
+    Block,
+    Bullets,
+    Gallery,
+    Section,
+    Table,
+    Text,
+    folded,
+)
 from unbend.render.report.data import notes, sampling
 from unbend.search.decision import counted
 from unbend.solvers.tuning import Tuning
@@ -46,9 +56,9 @@ class Fitted:
 
     @cached_property
     def predictors(self) -> list[str]:
-        """Those that move the prediction, the strongest first."""
-        used = (name for names, size in self.importance.items() if size > 0 for name in names)
-        return list(dict.fromkeys(used))
+        """Those that move the prediction, the strongest first; last, those only in products."""
+        used = sorted((names for names, size in self.importance.items() if size > 0), key=len)
+        return list(dict.fromkeys(name for names in used for name in names))
 
     @property
     def sampling(self) -> str:
@@ -56,14 +66,20 @@ class Fitted:
 
 
 def figure(value: float | None, digits: int = 4) -> str:
-    return "" if value is None else rounded(value, digits)
+    """With its trailing zeros, so that a column of them reads evenly."""
+    if value is None or not 1e-4 <= abs(value) < 1e15:
+        return "" if value is None else rounded(value, digits)
+    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
 def coefficient_table(title: str, rows: Sequence[Coefficient], level: float = 0.95) -> Table:
     """Without the columns that a penalized fit leaves empty."""
+    if len(rows) > SHORT_TABLE:
+        title += ", the largest first"
+        rows = sorted(rows, key=lambda row: (row.term != INTERCEPT, -abs(row.standardized or 0)))
     columns = {
         "Term": [row.term for row in rows],
-        "Estimate": [figure(row.estimate, 6) or "aliased" for row in rows],
+        "Estimate": [figure(row.estimate, 5) or "aliased" for row in rows],
         "Std. error": [figure(row.std_error) for row in rows],
         "t": ["" if row.statistic is None else _statistic(row.statistic) for row in rows],
         "p": [_p_value(row.p_value) for row in rows],
@@ -100,7 +116,9 @@ def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
 
 def effect_blocks(fitted: Fitted) -> list[Block]:
     model, names = fitted.model, fitted.predictors[:_MOST_CURVES]
-    sentences = {e.column: e.sentence for e in sorted(fitted.effects, key=lambda e: e.size)}
+    # Under most transforms a sentence's figure holds at one place only, and the curve says more.
+    exact = [each for each in fitted.effects if each.percent or not model.outcome.transformed]
+    sentences = {each.column: each.sentence for each in sorted(exact, key=lambda each: each.size)}
     curves = list(effect_curves(model, fitted.diagnosis, names, fitted.covariance, fitted.level))
     panels = [
         effects.effect(
@@ -127,7 +145,7 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
             f"A curve is the {centre} as one column moves while the others stay as they are.",
             f"{band}{', and approximate' * model.approximate}." * any(c.band for c in curves),
             "Dots are partial residuals: the curve, plus what the model missed in that row.",
-            fitted.sampling,
+            sampling(fitted.diagnosis.rows, len(fitted.diagnosis.sample), lines=False),
             f"The {len(names)} that matter most are drawn, of {len(fitted.predictors):,}."
             * (len(names) < len(fitted.predictors)),
         ),
@@ -139,7 +157,9 @@ def penalty_gallery(
 ) -> Gallery:
     """For each kind of penalty, its path and the model's own λ if it has that penalty."""
     errors = [penalty.errors_along(kind, *found) for kind, found in tunings.items()]
-    paths = [penalty.paths(kind, *found, names, spreads) for kind, found in tunings.items()]
+    # One order for all, so that a colour means the same term in each.
+    order = penalty.largest_terms([*tunings.values()][-1][0], spreads)
+    paths = [penalty.paths(kind, *found, names, spreads, order) for kind, found in tunings.items()]
     return Gallery([Chart("penalty", errors, 2), Chart("paths", paths, 2)])
 
 

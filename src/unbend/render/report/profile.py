@@ -65,7 +65,7 @@ def _paired(portrait: Portrait) -> list[ColumnProfile]:
 
 
 def _distributions(portrait: Portrait) -> list[Block]:
-    columns = [c for c in portrait.columns if c.role is None or c.kind == "number"]
+    columns = [c for c in portrait.columns if c.role is None]
     found = (column_charts.distribution(portrait, c) for c in columns[:_MOST_COLUMNS])
     panels = [panel for panel in found if panel]
     first, rest = panels[:_OPEN_COLUMNS], panels[_OPEN_COLUMNS:]

@@ -1,0 +1,66 @@
+"""Each kind of mark, as matplotlib artists."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+
+from unbend.render.charts.axes import fitted
+from unbend.render.charts.marks import MUTED, PALE, WHITE, Area, Bars, Dots, Line, Mark, Note, Rule
+
+# One path has one opacity, so dots are dealt among several, and darken where they pile up.
+_LAYERS = 6
+
+
+def line_artist(line: Line) -> Line2D:
+    x, y = np.asarray(line.x), np.asarray(line.y)
+    return Line2D(x, y, lw=line.width, ls=line.dashes, color=line.colour, solid_capstyle="butt")
+
+
+def add_mark(ax: Axes, mark: Mark, order: float, strokes: bool) -> None:
+    match mark:
+        case Dots():
+            for dots in _dots(mark, strokes):
+                ax.add_artist(dots).set_zorder(order)
+        case Line():
+            ax.add_line(line_artist(mark)).set(zorder=order, label=mark.label)
+        case Area():
+            known = np.isfinite(mark.lower) & np.isfinite(mark.upper)
+            x, y = mark.x[known], np.append(mark.lower[known], mark.upper[known][::-1])
+            outline = np.column_stack([np.append(x, x[::-1]), y])
+            ax.add_artist(Polygon(outline, color=mark.colour, alpha=mark.opacity, lw=0))
+        case Bars():
+            x = np.repeat(mark.edges, 4)[2:-2]
+            y = np.outer(mark.heights, [0, 1, 1, 0]).ravel()
+            ax.add_artist(Polygon(np.column_stack([x, y]), fc=PALE, ec=WHITE, lw=0.5))
+        case Rule():
+            draw = ax.axvline if mark.axis == "x" else ax.axhline
+            draw(mark.at, color=MUTED, linewidth=0.8, linestyle="dashed", zorder=order)
+        case Note():
+            _note(ax, mark)
+
+
+def _dots(dots: Dots, strokes: bool) -> Iterator[Line2D]:
+    count = max(len(dots.x), 1)
+    size = dots.size or float(np.clip(12 * count**-0.2, 2.8, 5.2))
+    opacity = float(np.clip(2.2 * count**-0.28, 0.28, 0.8))
+    shared: dict[str, Any] = {"color": dots.colour, "alpha": opacity}
+    if not strokes:
+        yield Line2D(dots.x, dots.y, ls="none", marker="o", ms=size, mew=0, **shared)
+        return
+    known = np.isfinite(dots.x) & np.isfinite(dots.y)
+    layers = min(_LAYERS, int(known.sum()))
+    for k in range(layers):
+        x, y = (np.outer(v[known][k::layers], [1, 1, np.nan]).ravel() for v in (dots.x, dots.y))
+        yield Line2D(x, y, lw=size, solid_capstyle="round", snap=False, **shared)
+
+
+def _note(ax: Axes, note: Note) -> None:
+    x, y = (ax.transScale + ax.transLimits).transform((note.x, note.y))
+    side, step = ("center", 0) if note.centred else ("left", 0.02) if x < 0.5 else ("right", -0.02)
+    place = x + step, min(max(y, 0.04), 0.96)
+    text = fitted(note.text, 26)
+    ax.text(*place, text, ha=side, va="center", size=9.5, transform=ax.transAxes)

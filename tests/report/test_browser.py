@@ -1,0 +1,75 @@
+"""The pages in a real browser, from local files."""
+
+import shutil
+
+import pytest
+
+import unbend
+
+playwright = pytest.importorskip("playwright.sync_api")
+
+_FLAGS = "--disable-gpu", "--disable-background-networking", "--disable-component-update"
+# Each chart's texts that are too small, stick out of it, or lie on one another.
+_FAULTS = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
+    const frame = svg.getBoundingClientRect(), scale = frame.width / svg.viewBox.baseVal.width;
+    const texts = [...svg.querySelectorAll("text")].map(t => [t, t.getBoundingClientRect()]);
+    const apart = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) < 1
+        || Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) < 3;
+    return texts.filter(([text, box], k) =>
+        parseFloat(getComputedStyle(text).fontSize) * scale < 9
+        || box.left < frame.left - 8 || box.right > frame.right + 8
+        || box.top < frame.top - 8 || box.bottom > frame.bottom + 8
+        || !texts.slice(0, k).every(([, other]) => apart(box, other))
+    ).map(([text]) => text.textContent);
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=_FLAGS)
+
+
+@pytest.fixture(scope="module")
+def pages(awkward, cars, examples, tmp_path_factory):
+    results = {
+        "fit": awkward,
+        "lm": unbend.lm(cars, "log(mpg) ~ log(wt) + factor(cyl)", penalty="ridge"),
+        "compare": unbend.compare(cars, "mpg ~ wt", "mpg ~ wt * hp + poly(disp, 2) + factor(gear)"),
+        "profile": unbend.profile(examples / "squad.csv"),
+    }
+    folder = tmp_path_factory.mktemp("pages")
+    for name, result in results.items():
+        result.report(folder / f"{name}.html")
+    return {name: (folder / f"{name}.html").as_uri() for name in results}
+
+
+@pytest.mark.parametrize("name", ["fit", "lm", "compare", "profile"])
+def test_wide_and_narrow(browser, pages, name):
+    page, complaints, requests = browser.new_page(), [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(pages[name])
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    for width in 1280, 720, 320:
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.evaluate(_FAULTS) == []
+    assert requests == [pages[name]]
+    assert complaints == []
+
+
+def test_folds_open_by_a_click_and_on_paper(browser, pages):
+    page = browser.new_page(viewport={"width": 680, "height": 800})  # An A4 page, less its margins.
+    page.goto(pages["lm"])
+    last_row, summary = page.get_by_role("rowheader", name="line 33"), page.locator("pre")
+    assert not last_row.is_visible() and not summary.evaluate("pre => pre.checkVisibility()")
+    page.emulate_media(media="print")
+    assert last_row.is_visible() and summary.evaluate("pre => pre.checkVisibility()")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 680
+    page.emulate_media(media="screen")
+    page.get_by_text("All 32 rows", exact=True).click()
+    assert last_row.is_visible()
