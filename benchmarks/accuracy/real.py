@@ -18,7 +18,9 @@ def report(which: str, peers: Sequence[str], each: bool) -> None:
     names, jobs, actual = [], [], []
     for name, frame, target in tables(which):
         fold = np.arange(len(frame)) % FOLDS
-        parts = [Job(frame.filter(fold != k), frame.filter(fold == k), target) for k in range(FOLDS)]
+        parts = [
+            Job(frame.filter(fold != k), frame.filter(fold == k), target) for k in range(FOLDS)
+        ]
         names.append(name)
         jobs += parts
         actual.append(np.concatenate([job.test[target].to_numpy() for job in parts]))
@@ -27,7 +29,9 @@ def report(which: str, peers: Sequence[str], each: bool) -> None:
         return [np.concatenate(values[k : k + FOLDS]) for k in range(0, len(values), FOLDS)]
 
     def rmse(predicted: list[np.ndarray]) -> np.ndarray:
-        return np.array([np.mean((y - p) ** 2) ** 0.5 for y, p in zip(actual, predicted, strict=True)])
+        return np.array(
+            [np.mean((y - p) ** 2) ** 0.5 for y, p in zip(actual, predicted, strict=True)]
+        )
 
     errors, seconds = {}, {}
     for peer in filter(installed, dict.fromkeys(["lm", *peers])):

@@ -1,7 +1,7 @@
 """`unbend.fit`: decide on cleaning, scaling, transforms and a penalty; fit; explain."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import polars as pl
 
@@ -22,11 +22,13 @@ from unbend.options import (
 )
 from unbend.passes.threads import engine
 from unbend.render.equation import equation_pieces
-from unbend.render.report.blocks import Report
 from unbend.render.report.call import Call
 from unbend.render.verdict import verdict_text
 from unbend.search.verdict import Verdict
 from unbend.tables.open import open_table
+
+if TYPE_CHECKING:
+    from unbend.render.report.blocks import Report
 
 
 @recorded
@@ -106,14 +108,12 @@ class FitResult(Verdict, Result, Predictor):
         """One row for each coefficient. Errors and p-values ignore the search, so they flatter."""
         return records_table(Coefficient, self.coefficients)
 
-    def _report(self, call: Call) -> Report:
+    def _report(self, call: Call) -> "Report":
         from unbend.render.report.fit import fit_report
 
         return fit_report(self, call)
 
     def _document(self) -> dict[str, Any]:
-        fitted = self.learned.equation.fit
-        tested = any(row.p_value is not None for row in self.coefficients)
         return {
             "rows": self.rows,
             "search_rows": self.search_rows,
@@ -123,12 +123,8 @@ class FitResult(Verdict, Result, Predictor):
             "simple_equation": self.simple_equation,
             "simple_against_flexible": self.simple_against_flexible,
             "coefficients": self.coefficients,
-            "p_values": "after a search, so too small" if tested else None,
-            "penalty": {
-                "kind": fitted.kind,
-                "lambda": fitted.lambda_,
-                "df": float(fitted.df.sum()),
-            },
+            "p_values": self.p_values,
+            "penalty": self.penalty,
             "cv": self.cv,
             "stricter_cv": self.stricter_cv,
             "decisions": self.decisions,

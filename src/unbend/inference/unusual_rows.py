@@ -23,7 +23,8 @@ def outliers(survey: Survey, sigma: float, df: float, locate: Locate) -> Finding
     p = np.minimum(2 * survey.rows * stdtr(df - 1, -np.abs(t)), 1)
     count, worst = min(int((p < SIGNIFICANT).sum()), MOST_EXTREMES), int(np.abs(t).argmax())
     places = _places(rows, np.abs(t), max(count, 1), locate)
-    size = f"{rounded(abs(t[worst]), 2)} standard deviations {'above' if t[worst] > 0 else 'below'}"
+    far = rounded(abs(t[worst]), 2) if abs(t[worst]) < 1e6 else "over a million"
+    size = f"{far} standard deviations {'above' if t[worst] > 0 else 'below'}"
     figures = f"{size} its fitted value ({p_in_words(p[worst])} over all rows)"
     statistic, least = float(t[worst]), float(p[worst])
     if not count:

@@ -8,6 +8,7 @@ import numpy as np
 from unbend.inference.finding import rounded
 from unbend.search.finishing import Equation
 from unbend.terms.design import Factor, Lookup
+from unbend.terms.names import plain_label
 
 _MOST_LEVELS = 8
 
@@ -47,15 +48,10 @@ def equation_pieces(equation: Equation, most: int | None = None) -> list[str]:
         else:
             for j in (j for j in span if slopes[j]):
                 sign = "-" if slopes[j] < 0 else "+"
-                yield f"{sign} {number(abs(slopes[j]), reach[j])} {_plain(design.names[j])}"
+                yield f"{sign} {number(abs(slopes[j]), reach[j])} {plain_label(design.names[j])}"
 
-    found = [f"{_plain(equation.trial.goal.target.label)} = {number(model.intercept, 1)}"]
+    found = [f"{plain_label(equation.trial.goal.target.label)} = {number(model.intercept, 1)}"]
     found += [piece for k in shown for piece in pieces(k)]
     found += ["+ the offset"] * (design.offset is not None)
     rest = len(used) - len(shown)
     return [*found, f"+ {rest:,} smaller {'term' if rest == 1 else 'terms'}"] if rest else found
-
-
-def _plain(label: str) -> str:
-    """I() only shields arithmetic from a formula, so an equation does without the I."""
-    return label[1:] if label.startswith("I(") else label

@@ -49,9 +49,10 @@ def headline(verdict: Verdict) -> list[str]:
             f"Held-out error was not measured (--no-assess); {counted(verdict.rows, 'row')}."
         )
     else:
+        explained = "The" if cv.r_squared is None else f"Held-out R² is {cv.r_squared:.2f}; the"
         sentences += [
             f"Held-out error (RMSE) {_against_plain(cv)}.",
-            f"Held-out R² is {cv.r_squared:.2f}; the mean alone errs by {rounded(cv.mean_rmse, 4)}."
+            f"{explained} mean alone errs by {rounded(cv.mean_rmse, 4)}."
             f" 95% intervals held {cv.coverage:.0%} of {counted(cv.rows, 'row')}, in {cv.scheme}.",
         ]
     if (strict := verdict.stricter_cv) and (split := verdict.learned.problem.stricter):
@@ -90,8 +91,8 @@ def shown_equation(verdict: Verdict, most: int | None = None) -> tuple[str, list
     simple, cost = verdict.simple, verdict.simple_against_flexible
     if simple is None or cost is None:
         return "", equation_pieces(verdict.learned.equation, most)
-    title = "The model is the flexible one. With this simple equation (--shape simple) the error is"
-    return f"{title} {higher(cost)}:", equation_pieces(simple, most)
+    title = "The model is flexible. --shape simple makes its own choices and gives this equation,"
+    return f"{title} whose error is {higher(cost)}:", equation_pieces(simple, most)
 
 
 def _against_plain(cv: CrossValidation) -> str:

@@ -64,8 +64,8 @@ def for_penalty(learned: Learned) -> tuple[Alternative, ...]:
     """Of the simple equation; and the mean alone."""
     choice = learned.choice
     base = choice.mean if choice.chosen is choice.mean else choice.simple
-    trials = {**choice.by_penalty, "mean": choice.mean}
-    return tuple(_beside(learned, trial, base, name, None) for name, trial in trials.items())
+    trials = [*choice.by_penalty.items(), ("mean", choice.mean)]
+    return tuple(_beside(learned, trial, base, name, None) for name, trial in trials)
 
 
 def _beside(

@@ -37,7 +37,7 @@ class CrossValidation(msgspec.Struct, frozen=True):
     rmse: float
     baseline_rmse: float
     mean_rmse: float
-    r_squared: float
+    r_squared: float | None  # None if the held-out rows all have the same target.
     against_baseline: Ratio
     against_mean: Ratio
     coverage: float  # The share of held-out rows that their 95% prediction interval held.
@@ -139,7 +139,9 @@ def _assess(
         rmse=rmse,
         baseline_rmse=baseline_rmse,
         mean_rmse=mean_rmse,
-        r_squared=float(1 - errors.totals[0] / spread.scatter[0, 0]),
+        r_squared=None
+        if spread.constant[0]
+        else float(1 - errors.totals[0] / spread.scatter[0, 0]),
         against_baseline=errors.ratio(0, 1),
         against_mean=errors.ratio(0, 2),
         coverage=float(covered.mean()),

@@ -7,6 +7,7 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.search.parts import Part, assemble
+from unbend.solvers.evidence import sums
 
 
 class Bench:
@@ -32,7 +33,7 @@ class Bench:
 
     def by_part(self, parts: Sequence[Part], values: Floats) -> Floats:
         """Values for the columns of `parts`, summed within each part."""
-        return np.bincount(self.owners(parts), values, len(parts)).astype(np.float64)
+        return sums(self.owners(parts), values, len(parts))
 
     def centre(self, values: Floats) -> Floats:
         """Centre and weigh `values` in place, along the rows. Returns the means."""

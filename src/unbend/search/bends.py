@@ -17,6 +17,9 @@ from unbend.search.numbers import Bend, Number
 
 CHARGE = 5.0  # In deviance, for a transform.
 EVENING_CHARGE = 2.0  # For evening out all long tails, and for then exempting one of them.
+# With this many rows an evened column must show a little gain of its own, or it goes back.
+_AMPLE_ROWS = 250
+_LEAST_GAIN = 2.0
 _SETTLED = 0.05  # The change in the penalty's logarithm below which it counts as found.
 
 
@@ -48,7 +51,11 @@ class BendSearch:
             charges[self._plain] = EVENING_CHARGE
             charges[evened] = 0
             score, other = self._improve(cross, evened, charges)
-            chosen = other if score + EVENING_CHARGE < best else chosen
+            if score + EVENING_CHARGE < best:
+                chosen = other
+                if self._bench.weight >= _AMPLE_ROWS:
+                    charges[self._plain], charges[evened[evened != self._plain]] = 0, _LEAST_GAIN
+                    _, chosen = self._improve(cross, other, charges)
         return [n.bends[k] for n, k in zip(self._numbers, chosen - self._plain, strict=True)]
 
     def _improve(self, cross: Floats, start: Ints, charges: Floats) -> tuple[float, Ints]:

@@ -19,8 +19,8 @@ from unbend.search.targets import Target
 from unbend.search.trials import Goal, Judge, Margin, Trial
 
 # By how much the less simple of two equations must win.
-FLEXIBLE = Margin(errors=0.25, rows=3.0, share=0.005)
-TARGET = Margin(errors=0.5)
+FLEXIBLE = Margin(errors=0.5, rows=3.0, share=0.005)
+TARGET = Margin(errors=0.3)
 SPARSE = Margin(errors=1.0, rows=5.0, share=0.005)
 LUCK = 3.0  # In deviance, for each choice.
 PLAIN = 0.004  # The share of the squared error that no penalty may cost and still be preferred.
@@ -166,8 +166,7 @@ class Search:
         # Where ridge barely shrinks and gains nothing, plain least squares is easier to explain.
         slight = ridge.fit.df.sum() > 0.9 * none.fit.df.sum() and none.fit.df.all()
         best = none if slight and none.loss <= (1 + PLAIN) * ridge.loss + 1e-20 else ridge
-        for kind in "lasso", "enet":
-            trial = trials.get(kind)
+        for trial in trials.get("lasso"), trials.get("enet"):
             if trial and self.keeps(trial) and self.judge.beats(trial, best, SPARSE):
                 best = trial
         return best
@@ -180,7 +179,7 @@ class Search:
 
     def predicts(self, trial: Trial, mean: Trial) -> bool:
         """Whether it beats the mean by more than its own choices would give it on pure noise."""
-        if trial.loss >= mean.loss or not trial.parts:
+        if trial.loss >= mean.loss or not (trial.parts or trial.goal.lookups):
             return False
         bent = sum(bend is not None for bend in trial.bends.values())
         luck = LUCK * (1 + bent + 2 * trial.flexible + (trial.fit.kind in ("lasso", "enet")))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from unbend.inference.finding import listed, rounded
+from unbend.inference.finding import listed
 from unbend.search.categories import RARE
 from unbend.search.decision import Decision, counted
 from unbend.search.disguise import disguises
@@ -55,7 +55,7 @@ def _gaps(learned: Learned) -> Iterator[Decision]:
         if name in design.columns:
             marker = f"is.na({quote(name)})"
             marked = marker in design.labels
-            median = "date" if problem.readings[name].kind == "date" else f"({rounded(value, 6)})"
+            median = "date" if problem.readings[name].kind == "date" else f"({value:.6g})"
             reason = f'Filled {counted(count, "empty cell")} of "{name}" with the median {median}'
             reason += ", and marked them: being empty says something." if marked else "."
             yield _clean(

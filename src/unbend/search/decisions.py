@@ -7,6 +7,7 @@ from unbend.search.alternatives import Alternative, ScalingError
 from unbend.search.decision import Decision, counted, higher
 from unbend.search.learn import Learned
 from unbend.search.picks import Picks
+from unbend.terms.names import plain_label
 
 _WORDS = {
     "none": "least squares",
@@ -33,7 +34,9 @@ def scale(learned: Learned, picks: Picks, errors: Sequence[ScalingError]) -> Dec
         reason += " Here it barely changes ridge." if alike else f" It changes ridge: {each}."
         return Decision("scale", None, choice, None, reason)
     lead = (
-        "None, as you asked" if choice == "none" else f"{_SCALINGS[choice]}, for the penalty only"
+        "None, as you asked"
+        if choice == "none"
+        else f"{_SCALINGS[choice]}, so that the penalty ignores units"
     )
     subject = "Simple ridge's RMSE" if picks.form == "flexible" else "Ridge's RMSE"
     reason = f"{lead[0].upper()}{lead[1:]}. {subject}: {each}; with no penalty, {plain} every way."
@@ -51,7 +54,7 @@ def transforms(
         if bend is not None:
             plain, chosen = tried[name][0], next(each for each in tried[name] if each.chosen)
             skew = f"Skew {number.skews[0]:.1f} -> {chosen.skewness:.1f}".replace("-0.0", "0.0")
-            reason = f"{name} -> {term}. {skew}; without it"
+            reason = f"{name} -> {plain_label(term)}. {skew}; without it"
             reason += " the simple error" if picks.form == "flexible" else " the error"
             yield Decision(
                 "transform", name, bend.name, term, f"{reason} is {higher(plain.against_chosen)}."
@@ -64,7 +67,8 @@ def transforms(
                 "transform", name, "none", term, _why_straight(learned, len(number.bends))
             )
     if not bends:
-        yield Decision("transform", None, "none", None, "No numeric column is free to transform.")
+        reason = "None in the equation." if learned.inputs.numbers else "No numeric column to try."
+        yield Decision("transform", None, "none", None, reason)
 
 
 def _why_straight(learned: Learned, forms: int) -> str:

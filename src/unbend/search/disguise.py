@@ -24,7 +24,9 @@ def disguises(learned: Learned) -> Iterator[tuple[str | None, str]]:
         if name in learned.inputs.left_out or present.sum() < max(_LEAST_ROWS, len(y) / 2):
             continue
         if learned.problem.readings[name].kind == "category":
-            sign = _bands(sample.labels(name).codes[present] + 0.0, y[present], ordered=False)
+            sign = _bands(
+                sample.labels(name).codes[present].astype(float), y[present], ordered=False
+            )
         else:
             x = sample.numbers(name)[present]
             sign = _copy(x, [t.z[present] for t in targets]) or _bands(x, y[present], ordered=True)
@@ -47,7 +49,7 @@ def disguises(learned: Learned) -> Iterator[tuple[str | None, str]]:
 
 
 def _copy(x: Floats, responses: list[Floats]) -> str | None:
-    closest = np.nan_to_num(np.corrcoef([x, *responses])[0, 1:] ** 2).max()
+    closest = np.nan_to_num(np.atleast_2d(np.corrcoef([x, *responses]))[0, 1:] ** 2).max()
     return f"their correlation is {closest**0.5:.4f}" if closest > _NEAR_COPY else None
 
 

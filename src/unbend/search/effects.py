@@ -8,6 +8,7 @@ import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
 from unbend.search.holdout import Holdout
+from unbend.solvers.evidence import sums
 from unbend.terms.design import Lookup
 
 
@@ -23,15 +24,13 @@ class LevelSums:
     @classmethod
     def of(cls, lookup: Lookup, codes: Ints, residual: Floats, weights: Floats) -> "LevelSums":
         size = len(lookup.levels) + 2
-        sums = (np.bincount(codes, v, size) + 0.0 for v in (None, weights, weights * residual))
-        return cls(*sums, float(weights @ residual**2))  # type: ignore[call-arg]
+        each = np.ones(len(codes)), weights, weights * residual
+        rows, weight, total = (sums(codes, values, size) for values in each)
+        return cls(rows, weight, total, float(weights @ residual**2))
 
     def merge(self, other: "LevelSums") -> "LevelSums":
-        return LevelSums(*(a + b for a, b in zip(self._fields, other._fields, strict=True)))
-
-    @property
-    def _fields(self) -> tuple[Floats, Floats, Floats, float]:
-        return self.rows, self.weight, self.total, self.squares
+        weight, total = self.weight + other.weight, self.total + other.total
+        return LevelSums(self.rows + other.rows, weight, total, self.squares + other.squares)
 
     @cached_property
     def penalty(self) -> float:
@@ -54,9 +53,7 @@ class LevelSums:
         total, weight = self.total[codes] - share, self.weight[codes] - weights
         for tested, removed in holdout.splits:
             for left, whole, part in (total, self.total, share), (weight, self.weight, weights):
-                left[tested] = (whole - np.bincount(codes[removed], part[removed], size))[
-                    codes[tested]
-                ]
+                left[tested] = (whole - sums(codes[removed], part[removed], size))[codes[tested]]
         return np.where((codes < size - 2) & (weight > 1e-9), total / (weight + self.penalty), 0)
 
 

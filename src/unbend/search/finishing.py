@@ -54,8 +54,8 @@ class Finisher:
             final, moments, lookups = self._refit(trial, asked)
         else:
             final, moments = trial, bench.moments(bench.places(trial.parts), trial.goal.response)
-        optimism = trial.optimism ** (len(training.sample) / training.survey.rows)
-        held_out = final.held_out * optimism
+        caution = trial.caution ** (len(training.sample) / training.survey.rows)
+        held_out = final.held_out * caution
         outcome = calibrate(
             trial.goal.target,
             # Screened columns fit their own rows too well to say anything of the errors' size.
@@ -130,13 +130,11 @@ class Finisher:
         aliased = (fit.df == 0) & (fit.kind == "none")
         slopes = [None if no else b for b, no in zip(fit.slopes.tolist(), aliased, strict=True)]
         terms = [*design.labels, *(written.label for written in problem.formula.offsets)]
-        ranges = survey.ranges
+        ranges, read = survey.ranges, dict.fromkeys([*design.columns, *problem.required])
         return Model(
             formula=f"{target.label} ~ {' + '.join(terms) or 1}",
             rows=survey.rows,
-            readings=tuple(
-                map(problem.readings.get, dict.fromkeys([*design.columns, *problem.required]))
-            ),  # type: ignore[arg-type]
+            readings=tuple(problem.readings[name] for name in read),
             target=target.target,
             weights=problem.options.weights,
             design=design,

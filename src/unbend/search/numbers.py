@@ -19,10 +19,10 @@ Bend = AnyTransform | None  # None leaves the column as it is.
 MARGIN = 0.5  # Of the range: how far a line runs on beyond the training values.
 TAIL_MARGIN = 4.0  # And how much farther, for each share of the range that a long tail takes.
 CLIP = 3.0  # In standard deviations, for the factors of a product.
-SKEWED = 0.75
-RANK_SHARE = 0.3
-DECAY = 1.5
-DRIFT = 2.0
+SKEWED = 0.75  # The skewness from which a right tail counts as long.
+RANK_SHARE = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
+DECAY = 1.5  # The power of its frequency by which a wave's prior sd falls.
+DRIFT = 2.0  # The prior sd of a curve's steady rise, beside its slowest wave's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +103,11 @@ class Number:
         tails = np.maximum((marks[[1, 3]] - marks[[0, 2]]) / (span or 1) - 0.3, 0)
         beyond = ends + np.array([-span, span]) * (MARGIN + TAIL_MARGIN * tails)
         below, above = beyond if bend is None else bend.invert(beyond)
-        if not (below <= low and np.isfinite(bend_values(bend, below))):
-            below = 0.0 if np.isfinite(bend_values(bend, np.float64(0))) else low
-        return float(below), float(above) if high <= above < 1e150 else high + 10 * (high - low)
+        if not (below <= low and _defined(bend, below)):
+            below = 0.0 if _defined(bend, 0.0) else low
+        if not (high <= above < 1e150 and _defined(bend, above)):
+            above = far if _defined(bend, far := high + 10 * (high - low)) else high
+        return float(below), float(above)
 
     def factor(self, bend: Bend) -> Numeric:
         """For products: a z-score, held within a few sd and within the training range."""
@@ -122,7 +124,7 @@ class Number:
         return self._factors[bend]
 
     def curve(self, waves: int) -> Part:
-        """Sine waves, the faster ones damped: the prior of a cubic smoothing spline."""
+        """Sine waves, the faster ones damped, much as in a smoothing spline."""
         waves = min(waves, self.distinct - 2)
         knots, place = self._knots(2 * waves + 5)
         order = np.arange(1, waves + 1)
@@ -157,6 +159,10 @@ class Number:
         size = bend_values(self.bends[self.evening], ordered[starts])
         rank, size = ((v - v[0]) / (v[-1] - v[0]) for v in (rank, size))
         return ordered[starts], RANK_SHARE * rank + (1 - RANK_SHARE) * size
+
+
+def _defined(bend: Bend, value: float) -> bool:
+    return bool(np.isfinite(bend_values(bend, np.array([value]))[0]))
 
 
 def bend_values(bend: Bend, values: Floats) -> Floats:

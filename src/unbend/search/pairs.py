@@ -1,6 +1,8 @@
 """Pairs of predictors: plain products, and the smooth surfaces that residuals call for."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -13,6 +15,7 @@ from unbend.terms.design import Factor, Variable
 
 DECAY = 1.25  # The power of its frequency by which a wave's prior sd falls.
 AT_A_TIME = 8
+BAR = 0.5  # In standard errors, for each e-fold of the pairs that one was picked from.
 _MOST_LEVELS = 10
 _FACTOR_SPREAD = 1.5  # An indicator varies less than a z-score does.
 
@@ -37,22 +40,22 @@ class Surfaces:
         self._weights = bench.weights
         wavy = [side.width > 1 and not isinstance(side, Factor) for side in self._sides]
         self._untried = [(j, k) for j, k in combinations(range(len(wavy)), 2) if wavy[j] or wavy[k]]
+        self._pairs = len(self._untried)
         evaluated = (list(side.evaluate(bench.sample))[-side_width(side) :] for side in self._sides)
         self._columns = np.array([x - x.mean() for columns in evaluated for x in columns])
 
     def promising(self, residual: Floats, least_score: float) -> list[Part]:
-        """The best few that were not offered before."""
-        if not self._untried:
-            return []
-        scores = self._scores(residual)
-        ranked = sorted(self._untried, key=lambda at: -scores[at])
-        chosen = [at for at in ranked[:AT_A_TIME] if scores[at] > least_score]
-        self._untried = ranked[len(chosen) :]
-        sides = [(self._sides[j], self._sides[k]) for j, k in chosen]
-        return [
-            pair("surface", a, b, np.sqrt(_variances(_frequencies(b), _frequencies(a))).ravel())
-            for a, b in sides
-        ]
+        """The best few not offered before. The more pairs each stands for, the higher its bar."""
+        scores, found = self._scores(residual) if self._untried else np.zeros(0), list[Part]()
+        self._untried.sort(key=lambda at: -scores[at])
+        while self._untried and len(found) < AT_A_TIME:
+            rivals = math.log(self._pairs / (self._pairs - len(self._untried) + 1))
+            if scores[self._untried[0]] < least_score + BAR * rivals:
+                break
+            first, second = (self._sides[k] for k in self._untried.pop(0))
+            spread = np.sqrt(_variances(_frequencies(second), _frequencies(first))).ravel()
+            found.append(replace(pair("surface", first, second, spread), luck=2 * rivals))
+        return found
 
     def _scores(self, residual: Floats) -> Floats:
         """For each pair a score test of its surface, about standard normal where there is none."""

@@ -19,6 +19,7 @@ class Part:
     full: tuple[int, ...] = ()  # The places of the factors that keep their first level.
     # Each column's prior sd beside the others'. None stands for 1 over the column's own sd.
     spread: Floats | None = None
+    luck: float = 0.0  # In rows' worth of squared error: what picking it from among many gave it.
 
     @property
     def columns(self) -> tuple[str, ...]:

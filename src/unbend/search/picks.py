@@ -8,6 +8,7 @@ import numpy as np
 
 from unbend.search.finishing import Equation
 from unbend.search.numbers import Bend
+from unbend.solvers.least_squares import independent_columns
 
 Form = Literal["mean", "linear", "simple", "flexible"]
 
@@ -39,7 +40,7 @@ def picks_of(equation: Equation) -> Picks:
         if bend and number.column in equation.model.design.columns
     }
     unexplained = 1 - fit.slopes @ moments.scatter[-1, :-1] / (moments.scatter[-1, -1] or 1)
-    least = _NOTABLE * max(unexplained, 1e-4) ** 0.5
+    least = _NOTABLE * max(float(unexplained), 1e-4) ** 0.5
     notable = tuple(s for s in shares(equation) if s.kind != "column" and s.size > least)
     curves = {share.columns[0]: "curve" for share in notable if share.kind == "curve"}
     form: Form = "simple" if transforms or trial.goal.target.bend else "linear"
@@ -53,23 +54,30 @@ def bend_name(bend: Bend) -> str:
 
 
 def shares(equation: Equation) -> list[Share]:
-    """The largest first. A curve's share is what remains after its best straight line."""
-    design, scatter, slopes = equation.model.design, equation.moments.scatter, equation.fit.slopes
+    """The largest first. A curve's or a pair's share is what lines cannot stand in for."""
+    design, moments, slopes = equation.model.design, equation.moments, equation.fit.slopes
     members: dict[tuple[str, ...], list[int]] = {}
-    curved = []
+    straight: dict[tuple[str, ...], list[int]] = {}
     for part, span in zip(equation.parts, design.spans, strict=False):
         members.setdefault(tuple(sorted(part.columns)), []).extend(span)
-        curved += [part.columns] * (part.kind == "curve")
-    total, found = scatter[-1, -1] or 1.0, []
+        if not part.flexible:
+            straight.setdefault(part.columns, []).extend(span)
+
+    def size(places: list[int], lines: list[int]) -> float:
+        pull = moments.scatter[:, places] @ slopes[places]
+        explained = independent_columns(moments, True, np.array(lines, dtype=np.int64))
+        variance = slopes[places] @ pull[places] - np.sum((pull[explained[0]] @ explained[1]) ** 2)
+        return _sd(variance / (moments.scatter[-1, -1] or 1.0))
+
+    found = []
     for columns, places in members.items():
-        pull = scatter[np.ix_(places, places)] @ slopes[places]
-        variance = float(slopes[places] @ pull)
-        found.append(
-            Share("column" if len(columns) == 1 else "pair", columns, _sd(variance / total))
-        )
-        if columns in curved:
-            variance -= pull[0] ** 2 / (scatter[places[0], places[0]] or np.inf)
-            found.append(Share("curve", columns, _sd(variance / total)))
+        lines = [k for name in columns for k in straight.get((name,), ())]
+        if len(columns) == 1:
+            found.append(Share("column", columns, size(places, [])))
+        if len(columns) > 1 or len(places) > len(lines):
+            found.append(
+                Share("pair" if len(columns) > 1 else "curve", columns, size(places, lines))
+            )
     return sorted(found, key=lambda share: -share.size)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from unbend.options import PenaltyKind
-from unbend.passes.blocks import Floats, Ints
+from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.moments import Moments
 from unbend.search.bench import Bench
 from unbend.search.parts import Part
@@ -23,7 +23,7 @@ FLEXIBLE = {
     "product": (2, 0.005, 2.0),
     "surface": (3, 0.005, 3.0),
 }
-SIMPLE_LEVELS = 4.0
+SIMPLE_LEVELS = 4.0  # The firmness of a category in a simple equation.
 _ONE_PENALTY = 1e12  # So firm that every line keeps its family's variance.
 _PATH_LENGTH = 20
 _DF_COST = 1.4  # Keeps generalized cross-validation from its habit of overfitting (Kim and Gu).
@@ -57,7 +57,9 @@ Fitter = Callable[[Moments], Fit]
 
 def least_squares(moments: Moments) -> Fit:
     found = solve(moments)
-    return _fit("none", moments, found.slopes, found.kept, found.root, 1.0 - found.aliased)
+    return _fit(
+        "none", moments, found.slopes, found.kept, found.root, np.where(found.aliased, 0.0, 1.0)
+    )
 
 
 def by_evidence(bench: Bench, parts: Sequence[Part], emphasis: Floats | None = None) -> Fitter:
@@ -101,7 +103,7 @@ def prior_spreads(bench: Bench, parts: Sequence[Part]) -> Floats:
     return spreads
 
 
-def _evidence(prior: Prior, lines: Floats | None, moments: Moments) -> Fit:
+def _evidence(prior: Prior, lines: Mask | None, moments: Moments) -> Fit:
     found, lambda_ = weigh_evidence(moments, prior), None
     if lines is not None and lines.any():
         lambda_ = float(np.median((found.penalties * prior.spread**2)[lines]) / moments.weight)

@@ -17,7 +17,7 @@ from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.inverse import Inverse, invert_response
 from unbend.terms.learn import learn_expressions
 from unbend.terms.learning import Values, learn_together
-from unbend.terms.transforms import Asinh, Log, Power
+from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
 
 # In ranges of the target, how far beyond its values...
 TRUSTED = 0.25  # an inverse keeps its own shape;
@@ -62,7 +62,8 @@ def learn_targets(problem: Problem, source: Source, survey: Survey, sample: Bloc
     ordered[[0, -1]] = low, high
     if np.count_nonzero(np.diff(ordered)) < 2:
         return [plain]
-    bends = Asinh.candidates(ordered) if low < 0 else (Power(0.5), *Log.candidates(ordered))
+    bends: list[AnyTransform] = [] if low < 0 else [Power(0.5)]
+    bends += [*Log.candidates(ordered), *Asinh.candidates(ordered)]
     reach = max(BENT_CAP * (high - low), CAP * (high - ordered[-1 - min(len(y) // 4, 10)]))
     return [plain] + [
         Target(

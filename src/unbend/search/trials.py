@@ -16,9 +16,9 @@ from unbend.search.shrinkage import Fit, Fitter
 from unbend.search.targets import Target
 from unbend.terms.design import Lookup
 
-# Penalties are set on the rows that are then left out, which flatters the errors. This many rows'
-# worth of squared error is added back for each curve or pair in use.
-OPTIMISM = 0.5
+# Rows' worth of squared error that are added back to held-out errors; see `Judge._allowances`.
+OPTIMISM = 0.4  # When choosing, for each penalty in use.
+CAUTION = 1.0  # For intervals, for each penalty in use; half as much again for each other choice.
 _PINNED = 1e5
 _AMPLE = 40  # Rows for each degree of freedom.
 
@@ -49,7 +49,7 @@ class Trial:
     loss: float
     deviance: float  # Of the held-out residuals under a normal law, comparable across targets.
     bends: dict[Number, Bend] = field(default_factory=dict)
-    optimism: float = 1.0
+    caution: float = 1.0  # By how much intervals must exceed the held-out residuals.
     screened: bool = False
 
     @property
@@ -93,13 +93,12 @@ class Judge:
             pinned = ~np.isnan(own) & (leverage * bench.weights > _PINNED)
             held_out = np.where(pinned, goal.response - moments.mean[-1], own)
         errors = (target.y - self._mean(target, residual, held_out))[self.tested] / self.unit
-        in_use = np.minimum(bench.by_part(parts, fit.df), 1) @ [part.flexible for part in parts]
-        optimism = float(np.exp(OPTIMISM * in_use / bench.weight / 2))
+        optimism, caution = self._allowances(parts, fit, bends)
         errors *= optimism
         loss = float(self._weights @ errors**2 / self._weights.sum())
         deviance = self._deviance(target, held_out * optimism)
         found = residual, held_out, leverage, errors, loss, deviance
-        return Trial(goal, tuple(parts), fitter, fit, *found, bends, optimism)
+        return Trial(goal, tuple(parts), fitter, fit, *found, bends, caution)
 
     def held_out(
         self, parts: Sequence[Part], fit: Fit, residual: Floats, holdout: Holdout
@@ -133,6 +132,25 @@ class Judge:
         target, tested = trial.goal.target, ~np.isnan(held_out)
         errors = (target.y - self._mean(target, trial.residual, held_out))[tested] / self.unit
         return self.unit * float(np.average(errors**2, weights=self.bench.weights[tested])) ** 0.5
+
+    def _allowances(
+        self, parts: Sequence[Part], fit: Fit, bends: dict[Number, Bend]
+    ) -> tuple[float, float]:
+        """Factors on the held-out errors, for choosing and for intervals.
+
+        Transforms and penalties were set on the very rows that are then left out, which flatters
+        the errors: by some rows' worth for each choice, out of the rows that the fit left free.
+        """
+        in_use = np.minimum(self.bench.by_part(parts, fit.df), 1)
+        flexible = np.array([part.flexible for part in parts], dtype=bool)
+        # In a flexible equation lines have penalties of their own too, though firmer ones.
+        tuned = in_use @ np.where(flexible, 1, 0.5) * flexible.any()
+        luck = in_use @ [part.luck for part in parts]
+        chosen = sum(bend is not None for bend in bends.values()) + (fit.kind != "none")
+        free = max(self.bench.weight - 1 - fit.df.sum(), self.bench.weight / 10)
+        rows = np.array([OPTIMISM * tuned, CAUTION * (1 + tuned + 1.5 * chosen)]) + luck
+        optimism, caution = np.sqrt(1 + rows / free).tolist()
+        return optimism, caution
 
     def _mean(self, target: Target, residual: Floats, held_out: Floats) -> Floats:
         """A quick stand-in for the calibrated mean: two-point smearing, scaled to the total."""

@@ -7,7 +7,7 @@ from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.effects import Effect, effects
 from unbend.inference.paired import Ratio
 from unbend.inference.summary import Coefficient
-from unbend.options import FitOptions
+from unbend.options import FitOptions, PenaltyKind
 from unbend.search import alternatives, decisions
 from unbend.search.alternatives import Alternative, Paths, ScalingError
 from unbend.search.assessment import assess, assess_strictly
@@ -21,6 +21,7 @@ from unbend.search.problem import pose
 from unbend.search.start import gather
 from unbend.solvers.tuning import Tuning
 from unbend.tables.table import Table
+from unbend.terms.design import Lookup
 
 
 class Alternatives(msgspec.Struct, frozen=True):
@@ -32,6 +33,12 @@ class Alternatives(msgspec.Struct, frozen=True):
     penalties: tuple[Alternative, ...]
 
 
+class Penalized(msgspec.Struct, frozen=True):
+    kind: PenaltyKind
+    lambda_: float | None = msgspec.field(name="lambda")  # None without one λ for all terms.
+    df: float
+
+
 class Verdict:
     def __init__(self, table: Table, target: str, options: FitOptions, threads: int | None) -> None:
         self.table, self.threads = table, threads
@@ -40,7 +47,7 @@ class Verdict:
         self.rows, self.formula = self.model.rows, self.model.formula
         self.search_rows = len(self.learned.training.sample)
         self.assessment = assess(self.learned) if options.assess else None
-        self.cv = self.assessment and self.assessment.cv
+        self.cv = self.assessment.cv if self.assessment else None
         self.stricter_cv = assess_strictly(self.learned)
 
     @lazy
@@ -54,6 +61,17 @@ class Verdict:
     @lazy
     def coefficients(self) -> tuple[Coefficient, ...]:
         return coefficients(self.learned.equation)
+
+    @property
+    def penalty(self) -> Penalized:
+        fit = self.learned.equation.fit
+        return Penalized(fit.kind, fit.lambda_, float(fit.df.sum()))
+
+    @property
+    def p_values(self) -> str | None:
+        """What to make of them, where there are any."""
+        tested = any(row.p_value is not None for row in self.coefficients)
+        return "after a search, so too small" if tested else None
 
     @lazy
     def decisions(self) -> tuple[Decision, ...]:
@@ -101,7 +119,15 @@ class Verdict:
 
     @lazy
     def importance(self) -> tuple[Share, ...]:
-        return tuple(shares(self.learned.equation))
+        equation, sample = self.learned.equation, self.learned.training.sample
+        found, spread = shares(equation), equation.trial.goal.target.z.std() or 1
+        # The shares above are of the response less the effects of categories with many levels.
+        rest = float(equation.moments.sd[-1] / spread) if equation.trial.goal.lookups else 1
+        found = [Share(share.kind, share.columns, share.size * rest) for share in found]
+        for lookup in (v for v in self.model.design.used.values() if isinstance(v, Lookup)):
+            size = float(lookup.evaluate(sample)[0].std() / spread)
+            found.append(Share("column", lookup.columns, size))
+        return tuple(sorted(found, key=lambda share: -share.size))
 
     @lazy
     def simple(self) -> Equation | None:
@@ -112,7 +138,9 @@ class Verdict:
     @lazy
     def simple_against_flexible(self) -> Ratio | None:
         choice = self.learned.choice
-        return choice.flexible and self.learned.search.judge.compare(choice.simple, choice.flexible)
+        if choice.flexible is None:
+            return None
+        return self.learned.search.judge.compare(choice.simple, choice.flexible)
 
     @lazy
     def chosen_against_mean(self) -> Ratio:

@@ -14,7 +14,8 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
 
-STEPS = 10
+STEPS = 10  # More gain nothing on held-out rows.
+# In degrees of freedom: how firmly a shared variance is held to its start.
 FAMILY_FIRMNESS = 0.3
 HEREDITY_FIRMNESS = 2.0
 _MOST_SIGNAL = 1e11  # Of one column over the noise; beyond it the factorization loses its digits.
@@ -37,16 +38,11 @@ class Ridge:
     slopes: Floats
     root: Floats  # Upper triangular: root @ root.T inverts the penalized cross-products.
     df: Floats  # (p,): each column's share of the degrees of freedom.
-    deviance: float  # Minus twice the log marginal likelihood, but for a constant.
 
 
 def ridge(moments: Moments, variances: Floats) -> Ridge:
     """Regress the last column on the others, with these prior variances over σ²."""
-    gram, cross, total = (
-        moments.scatter[:-1, :-1],
-        moments.scatter[-1, :-1],
-        moments.scatter[-1, -1],
-    )
+    gram, cross = moments.scatter[:-1, :-1], moments.scatter[-1, :-1]
     sizes = np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)
     sd = np.sqrt(np.minimum(np.maximum(variances * sizes, _LEAST_SIGNAL), _MOST_SIGNAL) / sizes)
     system = gram * sd
@@ -54,11 +50,9 @@ def ridge(moments: Moments, variances: Floats) -> Ridge:
     system.flat[:: len(sd) + 1] += 1
     root = dtrtri(dpotrf(system.T, overwrite_a=True)[0], overwrite_c=True)[0] if len(sd) else system
     effects = (cross * sd) @ root
-    unexplained = max(total - effects @ effects, 1e-14 * total, 1e-300)
-    deviance = (moments.weight - 1) * np.log(unexplained) - 2 * np.log(root.diagonal()).sum()
     df = 1 - np.einsum("ij,ij->i", root, root)
     root *= sd[:, None]
-    return Ridge(sd**-2, root @ effects, root, df, float(deviance))
+    return Ridge(sd**-2, root @ effects, root, df)
 
 
 def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
@@ -74,8 +68,8 @@ def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
         noise = max(cross[-1] - cross[:-1] @ fit.slopes, 1e-14 * cross[-1], 1e-300)
         noise /= max(moments.weight - 1, 1)
         # At the fixed point a block's size, measured against its prior, equals its df.
-        size = np.bincount(prior.block, (fit.slopes * np.sqrt(fit.penalties / noise)) ** 2, blocks)
-        df = np.bincount(prior.block, fit.df, blocks)
+        size = sums(prior.block, (fit.slopes * np.sqrt(fit.penalties) / noise**0.5) ** 2, blocks)
+        df = sums(prior.block, fit.df, blocks)
         change = _change(prior.family, size, df, family / prior.start, FAMILY_FIRMNESS)
         family, size = family * change, size / change[prior.family]
         if len(heredity) > 1:
@@ -87,7 +81,12 @@ def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
     return fit
 
 
+def sums(owner: Ints, values: Floats, count: int) -> Floats:
+    """The values of each of `count` owners, added up."""
+    return np.bincount(owner, values, count).astype(np.float64, copy=False)
+
+
 def _change(owner: Ints, size: Floats, df: Floats, current: Floats, firmness: float) -> Floats:
     """The factor by which each shared variance moves, given `firmness` made-up df that say 1."""
-    size, df = (np.bincount(owner, values, len(current)) for values in (size, df))
+    size, df = (sums(owner, values, len(current)) for values in (size, df))
     return (size + firmness / current) / (df + firmness)
