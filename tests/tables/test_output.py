@@ -56,6 +56,22 @@ def test_text_is_never_a_formula(load, tmp_path):
     assert (sheet["B2"].value, sheet["C2"].value) == ("inf", str(2**60 + 1))
 
 
+@pytest.mark.parametrize("name", ["=1+1", "+A1", "-A1", "@SUM(A1)"])
+def test_a_new_heading_of_csv_is_never_a_formula(load, tmp_path, name):
+    table, path = load({"price": [1.0, 2.0]}).table, tmp_path / "out.csv"
+    with pytest.raises(UnbendError, match="for a formula"):
+        extend(table, lambda block: {name: block.numbers("price")}, output=path)
+    assert not path.exists()
+
+
+def test_cleaning_lays_no_formula_bare(load, tmp_path):
+    cells, path = [" =1+1", "\u200b@x", "+A1", "+", "-5", "a", "b"], tmp_path / "out.csv"
+    before = load({" =name": cells})
+    write_cleaned(before.table, path)
+    assert path.read_text().splitlines() == [" =name", " =1+1", " @x", " +A1", *cells[3:]]
+    assert load(path, header=1, separator=",").values == before.values
+
+
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_a_large_file_streams_in_order(read, load, in_pieces, tmp_path, suffix):
     in_pieces()

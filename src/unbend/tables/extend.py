@@ -1,6 +1,7 @@
 """Tables that go out: every input row with new columns beside it, or the cleaned table."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
@@ -23,6 +24,8 @@ from unbend.tables.writers import check_table_output, write_table
 
 NewColumns = Mapping[str, NDArray[Any] | Labels]
 Compute = Callable[[Block], NewColumns]
+
+_FORMULA = re.compile(r"[=@]|[-+](?![-+]*$|[0-9.]+$)")  # Not bare signs, nor a numeral.
 
 
 def extend(
@@ -48,6 +51,10 @@ def extend(
     for name in first.columns:
         if name in table.columns or name in table.titles.values():
             raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
+        if not typed and _FORMULA.match(name):
+            raise UnbendError(
+                f'A spreadsheet would take the new name "{name}" for a formula. {clash_advice}'
+            )
     if output is not None:
         frames = _beside(table.cells(typed), chain([first], parts))
         write_table(output, _watched(frames, table), table.titles, protect)
@@ -67,14 +74,27 @@ def write_cleaned(
     table: Table, output: str | os.PathLike[str], compute: Compute | None = None
 ) -> None:
     """Write the values as they were read, with any columns that `compute` makes from them."""
-    check_table_output(output, table.paths, table.source.rows)
+    typed = check_table_output(output, table.paths, table.source.rows).typed
     whole = _whole_columns(table)
 
     def cleaned(block: Block) -> NewColumns:
         own = {name: _shown(block, r, name in whole) for name, r in table.columns.items()}
-        return {**own, **(compute(block) if compute else {})}
+        columns = {**own, **(compute(block) if compute else {})}
+        return columns if typed else _inert(columns)
 
     write_table(output, _watched(_computed(table, cleaned, None), table), {}, table.paths)
+
+
+def _inert(columns: NewColumns) -> NewColumns:
+    """Cleaning strips padding, which may be all that kept a spreadsheet from running a cell."""
+
+    def padded(text: str) -> str:
+        return f" {text}" if _FORMULA.match(text) else text
+
+    return {
+        padded(name): Labels(c.codes, tuple(map(padded, c.levels))) if isinstance(c, Labels) else c
+        for name, c in columns.items()
+    }
 
 
 def _whole_columns(table: Table) -> frozenset[str]:
