@@ -60,6 +60,7 @@ def in_pieces(monkeypatch):
     def shrink():
         monkeypatch.setattr(spans, "SPAN_BYTES", 2000)
         monkeypatch.setattr(parquet, "PIECE_CELLS", 500)
+        monkeypatch.setattr(parquet, "BAND_BYTES", 1000)
         monkeypatch.setattr(store, "MEMORY_BYTES", 3000)
 
     return shrink

@@ -15,6 +15,10 @@ def tidy(text: str) -> str:
     return text.strip()
 
 
+def tidy_all(texts: Sequence[str]) -> list[str]:
+    return list(map(str.strip if "".join(texts).isascii() else tidy, texts))
+
+
 def _spaced(text: str) -> str:
     return " ".join(tidy(text).split())
 

@@ -181,6 +181,11 @@ def _finite(columns: Mapping[str, pl.Series | Floats]) -> set[str]:
             arrays[name] = cells.to_numpy()
     if not arrays:
         return finite
+    if (matrix := _shared_matrix(list(arrays.values()))) is not None:
+        slabs = np.array_split(matrix.ravel("K"), matrix.size // 2**22 + 1)
+        with np.errstate(all="ignore"):
+            if sum(ordered_map(lambda slab: slab @ slab, slabs)) < np.inf:
+                return finite | set(arrays)
     step = BLOCK_ROWS * (16 if all(a.flags.contiguous for a in arrays.values()) else 1)
 
     def squares(start: int) -> list[Floats]:  # BLAS is the quickest way to touch every value.
@@ -190,3 +195,11 @@ def _finite(columns: Mapping[str, pl.Series | Floats]) -> set[str]:
         height = len(next(iter(arrays.values())))
         totals = np.sum(list(ordered_map(squares, range(0, max(height, 1), step))), axis=0)
     return finite | {name for name, total in zip(arrays, totals, strict=True) if total < np.inf}
+
+
+def _shared_matrix(columns: Sequence[Floats]) -> Floats | None:
+    """The array that these columns make up, if there is one. It is quickest to scan whole."""
+    base = columns[0].base
+    if not isinstance(base, np.ndarray) or any(column.base is not base for column in columns):
+        return None
+    return base if base.dtype == np.float64 and base.size == sum(map(len, columns)) else None

@@ -23,9 +23,12 @@ class BareNumerals:
         self._ambiguous: dict[str, Mask] = {}
         if none or not doubt_points:
             return
-        ambiguous = cells.str.contains(_AMBIGUOUS).fill_null(False).to_numpy()
-        for mark in ".,":
-            has = cells.str.contains(mark, literal=True).fill_null(False).to_numpy() & self.found
+        commas = _mask(cells != spelled) & self.found
+        points = _matching(cells, self.found & ~commas, r"\.")
+        thousandths = 1000 * self.as_decimals
+        suspects = (commas | points) & (np.abs(thousandths - np.rint(thousandths)) < 1e-6)
+        ambiguous = _matching(cells, suspects & (np.abs(thousandths) >= 1000), _AMBIGUOUS)
+        for mark, has in (".", points), (",", commas):
             self.marks[mark] = int(np.count_nonzero(has & ~ambiguous))
             if count := int(np.count_nonzero(has & ambiguous)):
                 self.marks[f"?{mark}"], self._ambiguous[mark] = count, has & ambiguous
@@ -41,3 +44,14 @@ class BareNumerals:
             if mark != decimal:
                 values[grouped] = np.rint(1000 * values[grouped])
         return values
+
+
+def _mask(truths: pl.Series) -> Mask:
+    return truths.fill_null(False).to_numpy()
+
+
+def _matching(cells: pl.Series, among: Mask, pattern: str) -> Mask:
+    found = np.zeros(len(cells), bool)
+    if among.any():
+        found[among] = _mask(cells.filter(among).str.contains(pattern))
+    return found

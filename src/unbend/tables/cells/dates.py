@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -116,15 +117,21 @@ def parse_date(word: str) -> DateForm | None:
 
 
 def civil_days(year: Ints, month: Ints, day: Ints) -> Floats:
-    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    first, following = (m.astype("datetime64[D]").astype(np.int64) for m in (months, months + 1))
+    months = 12 * (year - 1000) + month - 1
+    first, following = (_month_starts().take(m, mode="clip") for m in (months, months + 1))
     real = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
     return np.where(real & (year >= 1000) & (year < 3000), first + day - 1, np.nan)
 
 
+@cache
+def _month_starts() -> Ints:
+    """Looking a month up is several times quicker than NumPy's calendar."""
+    months = np.arange(np.datetime64("1000-01"), np.datetime64("3000-02"))
+    return months.astype("datetime64[D]").astype(np.int64)
+
+
 def is_first_of_month(days: Floats) -> bool:
-    dates = np.floor(days).astype(np.int64).astype("datetime64[D]")
-    return bool((dates == dates.astype("datetime64[M]")).all())
+    return bool(np.isin(np.floor(days).astype(np.int64), _month_starts()).all())
 
 
 def days_from_numbers(numbers: Floats) -> Floats:

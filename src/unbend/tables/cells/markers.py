@@ -1,5 +1,8 @@
 """The words that people and programs write for a missing value."""
 
+from collections.abc import Iterable
+from itertools import compress, count
+
 # Missing in any column, unless the table shows otherwise.
 _ANYWHERE = frozenset(
     {
@@ -32,6 +35,11 @@ _AMONG_VALUES = _ANYWHERE | frozenset(
 def is_marker(word: str) -> bool:
     """Whether `word` means missing in a column of numbers or dates."""
     return word.lower() in _AMONG_VALUES
+
+
+def find_markers(words: Iterable[str]) -> list[int]:
+    """The places where `is_marker` holds, with no Python call for each word."""
+    return list(compress(count(), map(_AMONG_VALUES.__contains__, map(str.lower, words))))
 
 
 def is_level_marker(word: str) -> bool:

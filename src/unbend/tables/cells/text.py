@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,12 @@ from unbend.tables.cells.dates import (
     parse_date,
 )
 from unbend.tables.cells.findings import Findings, sight
-from unbend.tables.cells.markers import is_level_marker, is_marker
+from unbend.tables.cells.markers import find_markers, is_level_marker
 from unbend.tables.cells.numerals import Clock, Numeral, parse_numeral
 from unbend.tables.cells.shapes import Shapes, has_digit, number_words
 from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey
 from unbend.tables.cells.units import is_currency, may_be_left_off
-from unbend.tables.names import tidy
+from unbend.tables.names import tidy, tidy_all
 from unbend.tables.table import UNREADABLE, ColumnReading
 
 TOTAL = re.compile(
@@ -30,6 +31,8 @@ TOTAL = re.compile(
     r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
 )
 PADDED = re.compile(r"0[0-9]{2,}")
+# Digits and letters alternate like this in no number or date. Hashes do, in countless shapes.
+_JUMBLED = re.compile(r"[0-9][A-Za-z]+[0-9]+[A-SU-Za-su-z]+[0-9]")
 _SHORT = 2000  # Up to here, Python's dict is quicker than two calls to polars.
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -41,10 +44,11 @@ def encode(cells: pl.Series) -> tuple[Ints, list[str]]:
     if len(cells) <= _SHORT:
         codes, words = number_words(cells.to_list())
     else:
-        distinct = cells.unique(maintain_order=True)
-        codes = cells.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int64)
-        words = distinct.to_list()
-    tidied = list(map(tidy, words))
+        rows = cells.to_frame("word").with_row_index("row")
+        firsts = rows.select(pl.first("row").over("word")).to_series().to_numpy()
+        is_new = firsts == np.arange(len(firsts))
+        codes, words = (np.cumsum(is_new) - 1)[firsts], cells.filter(is_new).to_list()
+    tidied = tidy_all(words)
     if tidied == words:
         return codes, words
     merged, words = number_words(tidied)
@@ -72,9 +76,7 @@ class TextColumn:
         odd = ~self._bare.found
         self._odd, self._plain = odd, len(cells) - int(np.count_nonzero(odd))
         self._codes, self._words = encode(cells.filter(odd) if self._plain else cells)
-        self._absent = [
-            at for at, word in enumerate(self._words) if is_marker(word) or word in missing
-        ]
+        self._absent = _absent(self._words, missing)
         self._blank = self._words.index("") if "" in self._words else None
 
     @property
@@ -94,8 +96,12 @@ class TextColumn:
         """The shapes that are numbers or dates."""
         if not has_digit("".join(self._words)):
             return {}
-        forms = (parse_date(word) or parse_numeral(word) for word in self._shapes.examples)
-        return {shape: form for shape, form in enumerate(forms) if form}
+        examples = self._shapes.examples
+        return {
+            shape: form
+            for shape, word in enumerate(examples)
+            if not _JUMBLED.search(word) and (form := parse_date(word) or parse_numeral(word))
+        }
 
     def survey(self) -> Survey:
         survey = Survey()
@@ -190,16 +196,24 @@ class TextColumn:
         codes, words = encode(self._cells) if self._plain else (self._codes, self._words)
         marked = [
             at
-            for at, word in enumerate(words)
-            if word in self._missing or (is_level_marker(word) and word not in reading.literal)
+            for at in (_absent(words, self._missing) if self._plain else self._absent)
+            if (word := words[at]) in self._missing
+            or (is_level_marker(word) and word not in reading.literal)
         ]
         findings = sight("marker", np.isin(codes, marked), self._text) if marked else {}
-        if totals := [at for at, word in enumerate(words) if TOTAL.fullmatch(word)]:
+        worth_a_look = len(words) <= _SHORT or self._cells.str.contains(TOTAL.pattern).any()
+        if worth_a_look and (totals := [at for at, w in enumerate(words) if TOTAL.fullmatch(w)]):
             findings |= sight("total", np.isin(codes, totals), self._text)
         return without_levels(codes, words, marked), findings
 
     def _text(self, row: int) -> str:
         return tidy(self._cells[row])
+
+
+def _absent(words: list[str], missing: Sequence[str]) -> list[int]:
+    """The places of the words that are usual or declared markers."""
+    declared = [words.index(code) for code in missing if code in words]
+    return sorted({*find_markers(words), *declared})
 
 
 def without_levels(codes: Ints, words: list[str], unwanted: list[int]) -> Labels:
@@ -210,7 +224,7 @@ def without_levels(codes: Ints, words: list[str], unwanted: list[int]) -> Labels
         return Labels(codes, tuple(words))
     kept = np.ones(len(words), bool)
     kept[unwanted] = False
-    levels = tuple(word for word, keep in zip(words, kept.tolist(), strict=True) if keep)
+    levels = tuple(compress(words, kept.tolist()))
     return Labels(np.where(kept, np.cumsum(kept) - 1, -1)[codes], levels)
 
 

@@ -54,7 +54,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
         titles.insert(0, "")
         notes.append("The header is one name short, so the first column holds row names.")
     names, renamed = name_columns(titles or [""] * width)
-    columns = zip_longest(*body[:30], fillvalue="")
+    columns = zip_longest(*body[: 30 if width < 1000 else 5], fillvalue="")
     plain = [
         name for name, cells in zip(names, columns, strict=False) if all(map(_is_plain, cells))
     ]

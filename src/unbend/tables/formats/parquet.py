@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from unbend.tables.formats.spans import Content, damaged
@@ -13,6 +14,8 @@ from unbend.tables.names import name_columns
 from unbend.tables.sheet import Piece, Rows, Sheet
 
 PIECE_CELLS = 2**21
+BAND_BYTES = 64 * 2**20
+_MOST_BANDS = 24  # Each is a query of its own.
 _PANDAS_INDEX = "__index_level_0__"
 
 
@@ -22,15 +25,16 @@ class _Slice(Piece):
     file: Path | bytes
     rows: range
     names: list[str]
+    bands: list[list[int]]  # The stored columns, in groups that are read together.
     constants: Mapping[str, str | None]
 
     def read(self, as_text: Collection[str]) -> Rows:
         with _refusing(self.name):
-            frame = _scan(self.file).slice(self.rows.start, len(self.rows)).collect()
-        added = [
-            pl.repeat(v, len(frame), dtype=pl.String, eager=True) for v in self.constants.values()
-        ]
-        columns = dict(zip(self.names, [*frame, *added], strict=True))
+            scan = _scan(self.file).slice(self.rows.start, len(self.rows))
+            stored = [cells for band in self.bands for cells in scan.select(pl.nth(band)).collect()]
+        height = len(self.rows)
+        added = [pl.repeat(v, height, dtype=pl.String, eager=True) for v in self.constants.values()]
+        columns = dict(zip(self.names, [*stored, *added], strict=True))
         return Rows(dict(columns), range(self.rows.start + 1, self.rows.stop + 1))
 
 
@@ -42,11 +46,16 @@ def open_parquet(content: Content, constants: Mapping[str, str | None]) -> Sheet
     constants = {name: value for name, value in constants.items() if name not in stored}
     names, notes = name_columns([*("" if n == _PANDAS_INDEX else n for n in stored), *constants])
     step = max(PIECE_CELLS // max(len(names), 1), 1)
-    pieces = [
-        _Slice(content.name, file, range(start, min(start + step, height)), list(names), constants)
-        for start in range(0, max(height, 1), step)
-    ]
+    runs = (range(start, min(start + step, height)) for start in range(0, max(height, 1), step))
+    order, bands = list(names), _bands(len(stored), content.size)
+    pieces = [_Slice(content.name, file, rows, order, bands, constants) for rows in runs]
     return Sheet(content.name, names, pieces, notes, portable=isinstance(file, Path))
+
+
+def _bands(columns: int, file_bytes: int) -> list[list[int]]:
+    """Polars holds a whole row group of the columns that it reads, and a file may be one group."""
+    count = min(file_bytes // BAND_BYTES + 1, _MOST_BANDS)
+    return [band.tolist() for band in np.array_split(np.arange(columns), count) if len(band)]
 
 
 def _scan(file: Path | bytes) -> pl.LazyFrame:

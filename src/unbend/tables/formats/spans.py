@@ -15,6 +15,7 @@ from unbend.tables.scratch import Scratch
 SPAN_BYTES = 8 * 2**20
 _STAGED_IN_MEMORY = 16 * 2**20
 _LONGEST_LINE = 64 * 2**20
+_WIDE_LINE = 2**13
 _LONGEST_CELL = 2**17
 _CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
 
@@ -96,8 +97,10 @@ def split_text(content: Content, encoding: str | None) -> list[Span]:
         content = _decoded(content, encoding)
     spans: list[Span] = []
     start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
+    # Each span has a cost for each column, so a wide table is cut into fewer.
+    wanted = SPAN_BYTES * (3 if head.count(b"\n") < len(head) // _WIDE_LINE else 1)
     while start < content.size or not spans:
-        data, size = _whole_lines(content, start, line)
+        data, size = _whole_lines(content, start, line, wanted)
         if encoding is None and not data.isascii() and not (sample := data[:size]).isascii():
             encoding = _detect(sample, _NARROW, content.name)
             if encoding != "utf_8":
@@ -153,10 +156,9 @@ def _decoded(content: Content, encoding: str) -> Content:
     return replace(content, holder=scratch, size=scratch.size, decoded_from=encoding)
 
 
-def _whole_lines(content: Content, start: int, line: int) -> tuple[bytes, int]:
+def _whole_lines(content: Content, start: int, line: int, wanted: int) -> tuple[bytes, int]:
     """Bytes from `start`, and how many of them make whole rows."""
     left = content.size - start
-    wanted = SPAN_BYTES
     while left > 1.25 * wanted:  # The last span is never a sliver, so it holds any footer whole.
         data = content.read(start, wanted)
         if end := data.rfind(b"\n") + 1:
