@@ -60,3 +60,11 @@ def test_levels_dates_and_aliased_columns(plots):
     assert found["soil sand rather than clay"].estimate == pytest.approx(estimates["soilsand"])
     assert found["day a year later"].estimate == pytest.approx(365.25 * estimates["day"])
     assert "twice" not in {effect.column for effect in result.effects}
+
+
+def test_a_large_step_under_a_square_root_is_taken_where_it_occurs():
+    random = np.random.default_rng(0)
+    state = np.where(random.random(2000) < 0.05, "closed", "open")
+    y = np.where(state == "open", 20, 1) + random.uniform(-0.5, 0.5, 2000)
+    (effect,) = unbend.lm(pl.DataFrame({"state": state, "y": y**2}), "sqrt(y) ~ state").effects
+    assert effect.estimate == pytest.approx(20**2 - 1, rel=0.15)

@@ -6,6 +6,7 @@ few rows. So interactions, curves and guards need no cases of their own.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -40,6 +41,7 @@ class _Change:
     words: str
     contrast: Floats  # In the design's columns, and last in the offset.
     size: float
+    shift: float = 0.0  # Of the step's middle from the column's average, in the response.
 
 
 class Probe:
@@ -55,6 +57,7 @@ class Probe:
         count = min(_ROWS if self.interacts else 1, len(sample))
         self._chosen = np.linspace(0, len(sample) - 1, count).astype(np.int64)
         self._sample = sample.select(self.design.columns)
+        self._spaced = sample.columns[column][np.linspace(0, len(sample) - 1, 40).astype(np.int64)]
 
     def at(self, values: Floats | Labels) -> Floats:
         count = len(self._chosen)
@@ -65,10 +68,13 @@ class Probe:
         matrix[:, -1] = self.design.offset.evaluate(block) if self.design.offset else 0
         return matrix.reshape(len(values), count, -1).mean(axis=1)
 
-    def change(self, words: str, contrast: Floats, size: float | None = None) -> _Change:
-        return _Change(
-            words, contrast, float(abs(contrast @ self.slopes) if size is None else size)
-        )
+    @cached_property
+    def _average(self) -> float:
+        return float(np.nanmean(self.at(self._spaced) @ self.slopes))
+
+    def between(self, words: str, start: Floats, end: Floats, least_size: float = 0.0) -> _Change:
+        size = max(float(abs((end - start) @ self.slopes)), least_size)
+        return _Change(words, end - start, size, (start + end) @ self.slopes / 2 - self._average)
 
 
 def effects(
@@ -123,7 +129,7 @@ def _between_labels(probe: Probe, values: Labels) -> Iterator[_Change]:
 def _against_first(probe: Probe, values: Floats | Labels, names: list[str]) -> Iterator[_Change]:
     first, *others = probe.at(values)
     for name, row in zip(names[1:], others, strict=True):
-        yield probe.change(f"{probe.column} {name} rather than {names[0]}", row - first)
+        yield probe.between(f"{probe.column} {name} rather than {names[0]}", first, row)
 
 
 def _along_numbers(probe: Probe, values: Floats, dated: bool) -> Iterator[_Change]:
@@ -146,15 +152,15 @@ def _along_numbers(probe: Probe, values: Floats, dated: bool) -> Iterator[_Chang
         size = 1.35 * spread * abs(float(slope @ probe.slopes))
         if dated:
             step, unit = (_YEAR, "year") if spread > _YEAR / 2 else (1, "day")
-            yield probe.change(f"{name} a {unit} later", slope * step, size)
+            yield _Change(f"{name} a {unit} later", slope * step, size)
             return
         step = 10.0 ** np.floor(np.log10(2 * spread))
         if step < 1 and (distinct % 1 == 0).all():
             step = 1.0
-        yield probe.change(f"{rounded(step)} more {name}", slope * step, size)
+        yield _Change(f"{rounded(step)} more {name}", slope * step, size)
     elif points[0] > 0 and (slope := _slope(np.log(points), rows)) is not None:
         size = 1.35 * np.log(values[values > 0]).std() * abs(slope @ probe.slopes)
-        yield probe.change(f"10% more {name}", slope * np.log(1.1), float(size))
+        yield _Change(f"10% more {name}", slope * np.log(1.1), float(size))
     else:
         size = float(np.ptp(rows[1:-1] @ probe.slopes))
         for share in (0.25, 0.1, 0):
@@ -162,8 +168,7 @@ def _along_numbers(probe: Probe, values: Floats, dated: bool) -> Iterator[_Chang
             low, high = probe.at(ends)
             if (high - low) @ probe.slopes:
                 words = f"{name} {' rather than '.join(_in_words(ends[::-1], dated, 3))}"
-                change = probe.change(words, high - low)
-                yield _Change(words, change.contrast, max(size, change.size))
+                yield probe.between(words, low, high, size)
                 return
 
 
@@ -203,11 +208,9 @@ class _Target:
     ) -> Effect:
         steps = np.array([step, step - reach, step + reach])
         if self._bent:
-            # A step is centred on the middle, so that a large one stays within the data.
-            start, end = (
-                self._median(self._middle - steps / 2),
-                self._median(self._middle + steps / 2),
-            )
+            # Where a step lies matters once the target is bent, so it is taken where it occurs.
+            middle = self._middle + change.shift * (not self._percent)
+            start, end = self._median(middle - steps / 2), self._median(middle + steps / 2)
             changes = 100 * (end / start - 1) if self._percent else end - start
         else:
             changes = steps * np.diff(self._median(np.array([0.0, 1.0])))

@@ -28,7 +28,7 @@ from unbend.terms.expressions import Expression
 
 LEVEL = 0.95
 # Between these sizes folds share the threads. Below, Python's lock decides; above, passes do.
-_THREADED_ROWS = range(3000, 2_000_000)
+_THREADED_ROWS = range(3000, 150_000)
 
 
 class CrossValidation(msgspec.Struct, frozen=True):
