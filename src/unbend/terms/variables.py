@@ -53,7 +53,7 @@ class _Variable(msgspec.Struct, frozen=True, dict=True, tag_field="type"):
 class _Computed(_Variable, frozen=True):
     expression: Expression
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
         return self.expression.columns
