@@ -1,6 +1,5 @@
 """unbend alone, at a small and a large size: does any job grow faster than its table?"""
 
-import math
 from dataclasses import dataclass
 
 from benchmarks.speed.inputs import CAP, UNBEND, Inputs
@@ -11,7 +10,6 @@ from benchmarks.speed.measure import Measurement, in_process, whole_process
 class Growth:
     title: str
     jobs: dict[str, list[tuple[int, Measurement]]]  # For each size, its rows and how to measure.
-    most_megabytes: float = math.inf
 
 
 def larger_than_memory(inputs: Inputs) -> Growth:
@@ -32,7 +30,7 @@ def larger_than_memory(inputs: Inputs) -> Growth:
         for name, command in commands.items():
             jobs.setdefault(name, []).append((rows, whole_process(*UNBEND, *command, cap=CAP)))
     title = f"20 columns in Parquet, whole process, heap capped at {CAP / 1e9:g} GB"
-    return Growth(title, jobs, most_megabytes=1000)
+    return Growth(title, jobs)
 
 
 def everything_else(inputs: Inputs) -> Growth:

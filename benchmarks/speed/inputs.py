@@ -7,9 +7,7 @@ from pathlib import Path
 from benchmarks.speed.measure import call
 
 UNBEND = sys.executable, "-m", "unbend"
-# Bytes of heap for work on tables larger than memory. The system counts address space that is
-# reserved but never touched, about 0.4 GB, so the resident peak is judged separately.
-CAP = 1_500_000_000
+CAP = 1_000_000_000  # Bytes of heap and stacks (RLIMIT_DATA), for tables larger than memory.
 _LEAST_ROWS = 1000
 
 
@@ -26,6 +24,9 @@ class Inputs:
 
     def parquet(self, rows: int) -> Path:
         return self._made("data.write_parquet_folder", str(rows), rows)
+
+    def messy(self, kind: str, rows: int) -> Path:
+        return self._made(f"messy.{kind}", f"{kind}.csv", rows)
 
     def _made(self, writer: str, name: str, rows: int) -> Path:
         if not (path := self.folder / name).exists():

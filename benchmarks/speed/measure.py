@@ -20,7 +20,13 @@ from typing import Any
 ROOT = Path(__file__).parents[2]
 _NOT_INSTALLED = re.compile(r"ModuleNotFoundError(?!.*unbend)|there is no package called")
 _REPEATS = 3
-_LONG = 10  # Seconds. A run this long is not repeated.
+_ENOUGH = 4  # Seconds.
+METHOD = (
+    f"Each time is the fastest of {_REPEATS} runs, or of fewer once they add up to {_ENOUGH} s."
+)
+# The cap counts address space. By default polars' allocator keeps that of the memory that it has
+# given back, and would be charged for it.
+_UNMAP_FREED = {"_RJEM_MALLOC_CONF": "retain:false"}
 
 
 class Absent(Exception):
@@ -43,7 +49,7 @@ Measurement = Callable[[], Figure]
 
 def fastest(attempt: Callable[[], Figure]) -> Figure:
     figures = [attempt()]
-    while len(figures) < _REPEATS and figures[0].seconds < _LONG:
+    while len(figures) < _REPEATS and sum(figure.seconds for figure in figures) < _ENOUGH:
         figures.append(attempt())
     return min(figures, key=lambda figure: figure.seconds)
 
@@ -57,7 +63,12 @@ def _run(command: Sequence[object], cap: int | None = None) -> Figure:
         start = perf_counter()
         try:
             process = subprocess.Popen(
-                list(map(str, command)), stdout=out, stderr=err, cwd=ROOT, preexec_fn=limit
+                list(map(str, command)),
+                stdout=out,
+                stderr=err,
+                cwd=ROOT,
+                env=os.environ | (_UNMAP_FREED if cap else {}),
+                preexec_fn=limit,
             )
         except FileNotFoundError:
             raise Absent from None

@@ -50,10 +50,13 @@ def least_squares(inputs: Inputs) -> Race:
         "R lm": "r_lm",
         "floor: X'X": "cross_product",
     }
+    entrants = _each("linear", names, rows, 50)
+    for kind in ("pandas", "NumPy", "polars, one thread"):
+        entrants[f"unbend, from {kind}"] = in_process("linear.unbend_lm", rows, 50, kind)
     return Race(
-        f"Least squares with standard errors, {rows:,} x 50, in memory",
+        f"Least squares with standard errors, {rows:,} x 50, in memory, from polars",
         partial(_within, 1e-6),
-        _each("linear", names, rows, 50),
+        entrants,
         {"glum": (4,), "statsmodels": (10,), "floor: X'X": (0.5,)},
     )
 
@@ -161,6 +164,18 @@ def reading(inputs: Inputs) -> Race:
         partial(_within, 1e-9),
         _each("reading", {"unbend": "unbend_sums", "polars.read_csv": "polars_sums"}, path),
         {"polars.read_csv": (1 / 1.5,)},
+    )
+
+
+def messy_reading(inputs: Inputs) -> Race:
+    rows = inputs.rows(500_000)
+    kinds = "decimal_commas", "money", "timestamps", "identifiers"
+    paths = {"unbend": inputs.messy("clean", rows)}
+    paths |= {f"with {kind.replace('_', ' ')}": inputs.messy(kind, rows) for kind in kinds}
+    return Race(
+        f"Reading {rows:,} x 10 numbers: clean, with decimal commas, or with one more column",
+        partial(_within, 1e-9),
+        {name: in_process("reading.unbend_sums", path) for name, path in paths.items()},
     )
 
 

@@ -18,7 +18,7 @@ if (arguments[1] == "lm") {
 }
 
 seconds <- c()
-while (length(seconds) < 3 && !isTRUE(seconds[1] >= 10)) {
+while (length(seconds) < 3 && sum(seconds) < 4) {
   seconds <- c(seconds, system.time(answer <- work())[["elapsed"]])
 }
 cat(sprintf("%.17g", c(min(seconds), as.numeric(answer))))

@@ -15,12 +15,17 @@ def cross_product(rows: int, columns: int):
     return timed(lambda: x.T @ x)
 
 
-def unbend_lm(rows: int, columns: int):
+def unbend_lm(rows: int, columns: int, kind: str = "polars"):
     from unbend import lm
 
-    table = as_table(*linear(rows, columns))
+    table, formula = as_table(*linear(rows, columns)), "y ~ ."
+    if kind == "pandas":
+        table = table.to_pandas()
+    elif kind == "NumPy":  # Row by row, which is NumPy's default and the slower for unbend.
+        table, formula = table.to_numpy(order="c"), f"x{columns} ~ ."
+    threads = 1 if kind.endswith("one thread") else None
     return timed(
-        lambda: lm(table, "y ~ .").coefficients,
+        lambda: lm(table, formula, threads=threads).coefficients,
         lambda terms: [t.estimate for t in terms] + [t.std_error for t in terms],
     )
 

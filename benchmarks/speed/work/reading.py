@@ -15,7 +15,7 @@ def unbend_sums(path: str):
     def work():
         with engine():
             table = open_table(path, {})
-            names = list(table.columns)
+            names = [name for name in table.columns if name != "extra"]
             return table.source.map_merge(
                 lambda block: np.array([block.numbers(name).sum() for name in names]), np.add
             )
