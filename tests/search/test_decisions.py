@@ -188,3 +188,13 @@ def test_bad_requests_are_refused_with_the_cause(homes, target, options, message
     frame = homes().with_columns(same=1.0, few=few, signed=pl.col("age") - 10)
     with pytest.raises(UnbendError, match=message):
         unbend.fit(frame, target, **options)
+
+
+def test_a_mistyped_target_is_named(homes):
+    frame = homes().with_columns(
+        pl.col("price") * pl.when(pl.int_range(300) == 6).then(100).otherwise(1)
+    )
+    (warning,) = (
+        d for d in unbend.fit(frame, "price", assess=False).decisions if d.choice == "warn"
+    )
+    assert warning.reason.startswith("Row 7 alone")

@@ -162,3 +162,23 @@ def test_a_category_with_many_levels_can_be_the_only_predictor():
     assert result.formula == "y ~ shop"
     assert result.cv.rmse <= result.cv.baseline_rmse < 0.5 * result.cv.mean_rmse
     assert result.importance[0].size == pytest.approx(0.95, abs=0.05)
+
+
+@pytest.mark.parametrize("typed", [5000.0, -999.0])
+@pytest.mark.parametrize("rows", [400, 30_000])
+def test_one_mistyped_training_value_does_not_flatten_a_slope(typed, rows):
+    random = np.random.default_rng(0)
+    x = random.normal(50, 10, rows + 1000)
+    y = 20 + 0.5 * x + random.normal(size=len(x))
+    frame = pl.DataFrame({"x": np.append(typed, x[1:]), "y": y})
+    result = unbend.fit(frame[:rows], "y", assess=False)
+    assert rmse(result.predict(frame[rows:])) < 1.05
+    assert ("x", "stray") in {(each.column, each.choice) for each in result.decisions}
+    assert result.predict(frame[:1])["flag"][0]
+
+
+def test_a_far_value_that_lies_on_the_line_is_believed():
+    random = np.random.default_rng(0)
+    x = np.append(random.normal(50, 10, 200), 900)
+    frame = pl.DataFrame({"x": x, "y": 2 * x + random.normal(size=201)})
+    assert abs(predicted(frame, frame[-1], "y")["residual"][0]) < 5

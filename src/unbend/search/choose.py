@@ -49,9 +49,9 @@ class Search:
         self._order = {name: k for k, name in enumerate(problem.predictors)}
 
     def among(self, numbers: list[Number]) -> "Search":
-        """The same search, on only these of the numeric columns."""
-        columns = {number.column for number in numbers}
-        optional = [part for part in self.inputs.optional if columns.issuperset(part.columns)]
+        """The same search, with these in place of the numeric columns."""
+        gone = {n.column for n in self.inputs.numbers} - {number.column for number in numbers}
+        optional = [part for part in self.inputs.optional if gone.isdisjoint(part.columns)]
         inputs = replace(self.inputs, numbers=numbers, optional=optional)
         return Search(self.problem, inputs, self.judge, self._rows)
 

@@ -12,11 +12,14 @@ from unbend.tables.table import Table
 from unbend.terms.design import Factor
 from unbend.terms.names import quote
 
+_LEAST_ROWS = 20  # Among fewer, one row often holds half of the error.
+
 
 def cleaning(learned: Learned, table: Table) -> list[Decision]:
     warnings = [_clean(column, "warn", text) for column, text in disguises(learned)]
     found = [
         *warnings,
+        *_strays(learned),
         *_left_out(learned, table),
         *_gaps(learned),
         *_levels(learned),
@@ -71,6 +74,30 @@ def _gaps(learned: Learned) -> Iterator[Decision]:
             level = "a level of their own" if name in own else "the average level"
             reason = f'Counted {counted(count, "empty cell")} of "{name}" as {level}.'
             yield _clean(name, "fill_and_mark" if name in own else "fill", reason)
+
+
+def _strays(learned: Learned) -> Iterator[Decision]:
+    sample, locate = learned.training.sample, learned.problem.locate
+    for number in learned.choice.chosen.bends:
+        if number.believed and number.column in learned.equation.model.design.columns:
+            name, (low, high) = number.column, number.extremes
+            given = sample.numbers(name)
+            at = sample.positions[(given < low) | (given > high)].tolist()
+            where = f", as on {listed([locate(k) for k in at[:2]])}" if at else ""
+            reason = f'Counted stray values of "{name}" as empty{where}: they lie far outside all'
+            yield _clean(name, "stray", f"{reason} the rest, and the fit is no worse without them.")
+    trial, judge = learned.choice.chosen, learned.search.judge
+    losses = trial.errors**2 * judge.bench.weights[judge.tested]
+    if (
+        len(losses) >= _LEAST_ROWS
+        and trial.loss > 1e-12
+        and (share := losses.max() / losses.sum()) > 0.5
+    ):
+        place = locate(int(sample.positions[judge.tested][losses.argmax()]))
+        reason = (
+            f"{place[0].upper()}{place[1:]} alone makes {share:.0%} of the squared error, so every"
+        )
+        yield _clean(None, "warn", f"{reason} figure here hangs on it. Check its values.")
 
 
 def _levels(learned: Learned) -> Iterator[Decision]:

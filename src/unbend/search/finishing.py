@@ -131,6 +131,7 @@ class Finisher:
         slopes = [None if no else b for b, no in zip(fit.slopes.tolist(), aliased, strict=True)]
         terms = [*design.labels, *(written.label for written in problem.formula.offsets)]
         ranges, read = survey.ranges, dict.fromkeys([*design.columns, *problem.required])
+        ranges |= {number.column: number.extremes for number in trial.bends}
         return Model(
             formula=f"{target.label} ~ {' + '.join(terms) or 1}",
             rows=survey.rows,

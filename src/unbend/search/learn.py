@@ -11,12 +11,14 @@ from unbend.search.finishing import Equation, Finisher
 from unbend.search.holdout import plan_holdout
 from unbend.search.inputs import Inputs, learn_inputs
 from unbend.search.problem import Problem
+from unbend.search.strays import without_strays
 from unbend.search.targets import learn_targets
 from unbend.search.training import Training
-from unbend.search.trials import Judge, Trial
+from unbend.search.trials import Judge, Margin, Trial
 from unbend.search.wide import search_any_width
 
 _LEAST_SEARCH_ROWS = 3
+_TYPOS = 5
 
 
 @dataclass(frozen=True)
@@ -56,4 +58,12 @@ def learn(problem: Problem, training: Training) -> Learned:
     bench = Bench(sample, weights / training.unit_weight(problem))
     judge = Judge(bench, plan_holdout(problem, sample), targets[0].y)
     search, choice = search_any_width(Search(problem, inputs, judge, survey.rows), targets)
+    tamed = [without_strays(number) for number in search.inputs.numbers]
+    if tamed != search.inputs.numbers and problem.options.shape != "linear":
+        other = search.among(tamed)
+        rival = other.run(targets)
+        # The median misses a mistyped row by about what the mean alone would; a real one by more.
+        typos = _TYPOS * rival.mean.loss / (rival.chosen.loss + 1e-20)
+        if not judge.beats(choice.chosen, rival.chosen, Margin(errors=0.5, rows=typos)):
+            search, choice = other, rival
     return Learned(problem, training, inputs, search, choice)

@@ -10,7 +10,16 @@ from unbend.passes.blocks import Floats
 from unbend.search.parts import Part
 from unbend.terms.curves import Curve
 from unbend.terms.design import Basis, Numeric
-from unbend.terms.expressions import Apply, Column, Expression, Fill, Hold
+from unbend.terms.expressions import (
+    Apply,
+    Arithmetic,
+    Choose,
+    Column,
+    Constant,
+    Expression,
+    Fill,
+    Hold,
+)
 from unbend.terms.names import quote
 from unbend.terms.transforms import AnyTransform, Power, Standardize
 
@@ -32,6 +41,7 @@ class Number:
     values: Floats  # In the sample, filled.
     extremes: tuple[float, float]  # Of all the training rows.
     is_date: bool
+    believed: tuple[float, float] | None = None  # Values outside this count as empty.
     _lines: dict[Bend, Part] = field(default_factory=dict)
     _factors: dict[Bend, Numeric] = field(default_factory=dict)
 
@@ -82,7 +92,11 @@ class Number:
 
     @property
     def filled(self) -> Expression:
-        return Fill(Column(self.column), self.fill)
+        filled = Fill(Column(self.column), self.fill)
+        if self.believed is None:
+            return filled
+        believed = Arithmetic((filled, Hold(filled, *self.believed)), ("==",))
+        return Choose(believed, filled, Constant(self.fill))
 
     def label(self, bend: Bend) -> str:
         return quote(self.column) if bend is None else bend.label(quote(self.column))

@@ -1,0 +1,41 @@
+"""Stray values: a few that lie so far from all the rest that they may be mistyped, or codes.
+
+One such value flattens a column's slope. The search is run both with them and with the median in
+their place, and the held-out error decides.
+"""
+
+import numpy as np
+
+from unbend.passes.blocks import Floats
+from unbend.search.numbers import Number
+
+GAP = 3.0  # In ranges of the other values.
+_MOST_SHARE = 0.02
+
+
+def without_strays(number: Number) -> Number:
+    """The same object if it has none."""
+    ordered = number.ordered
+    most = max(int(_MOST_SHARE * len(ordered)), 2)
+    if len(ordered) < 20 or not ordered[most] < ordered[-1 - most]:
+        return number
+    # A long tail is no stray, so a gap must be wide after a log, too.
+    positive = ordered[np.searchsorted(ordered, 0, side="right") :] if ordered[most] >= 0 else []
+    least_ratio = ordered[-1 - most] / positive[len(positive) // 10] if len(positive) else 0
+    low, high = -_edge(-ordered[::-1], most, 0), _edge(ordered, most, least_ratio)
+    if (low, high) == number.extremes:
+        return number
+    reach = GAP / 2 * (high - low)
+    believed = low - reach, high + reach
+    stray = (number.values < believed[0]) | (number.values > believed[1])
+    values = np.where(stray, number.fill, number.values)
+    return Number(number.column, number.fill, values, (low, high), number.is_date, believed)
+
+
+def _edge(ordered: Floats, most: int, least_ratio: float) -> float:
+    """The greatest value below the first wide gap among the top few."""
+    below, above = ordered[-1 - most : -1], ordered[-most:]
+    wide = above - below > GAP * (below - ordered[most])
+    if least_ratio:
+        wide &= above > least_ratio * below
+    return float(below[wide.argmax()] if wide.any() else ordered[-1])
