@@ -22,6 +22,8 @@ from unbend.tables.write import atomic_path, check_output
 Titles = Mapping[str, str]  # Headings that differ from the columns' names.
 Frames = Iterable[pl.DataFrame]
 
+_ROW_GROUP_CELLS, _LEAST_GROUP_ROWS = 2**20, 2000
+
 
 @dataclass(frozen=True)
 class Format:
@@ -119,7 +121,9 @@ def _parquet(path: Path, frames: Frames, titles: Titles) -> None:
         for index, frame in enumerate(frames):
             parts.append(Path(folder, f"{index}.parquet"))
             frame.write_parquet(parts[-1], compression="uncompressed", statistics=False)
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+        # The writer holds several row groups at once, each whole.
+        rows = max(_ROW_GROUP_CELLS // frame.width, _LEAST_GROUP_ROWS)
+        pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=rows)
 
 
 def _workbook(path: Path, frames: Frames, titles: Titles) -> None:
