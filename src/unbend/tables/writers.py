@@ -120,9 +120,11 @@ def _parquet(path: Path, frames: Frames, titles: Titles) -> None:
         parts = []
         for index, frame in enumerate(frames):
             parts.append(Path(folder, f"{index}.parquet"))
-            frame.write_parquet(parts[-1], compression="uncompressed", statistics=False)
-        # The writer holds several row groups at once, each whole.
-        rows = max(_ROW_GROUP_CELLS // frame.width, _LEAST_GROUP_ROWS)
+            # Streaming holds several row groups at once, each whole, of the parts and the result.
+            rows = max(_ROW_GROUP_CELLS // frame.width, _LEAST_GROUP_ROWS)
+            frame.write_parquet(
+                parts[-1], compression="uncompressed", statistics=False, row_group_size=rows // 2
+            )
         pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=rows)
 
 
