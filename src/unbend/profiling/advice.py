@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from unbend.profiling.records import Advice, Box, ColumnProfile, Correlations
+from unbend.tables.wording import counted
 
 _SKEWED = 1.0
 _WORTHWHILE = 0.7  # A transform is suggested if it leaves at most this share of the skew.
@@ -49,7 +50,7 @@ def _scale(columns: Sequence[ColumnProfile]) -> Iterator[Advice]:
         "is a penalty, so lm and fit then scale the columns for you."
     )
     narrow, wide = min(columns, key=_span), max(columns, key=_span)
-    if (ratio := _span(wide) / _span(narrow)) >= 2:
+    if 2 <= (ratio := _span(wide) / _span(narrow)) < math.inf:
         text = (
             f'The range of "{wide.name}" is {_figure(float(f"{ratio:.2g}"))} times that of '
             f'"{narrow.name}". {text}'
@@ -154,14 +155,13 @@ def _regularize(rows: int, columns: Sequence[ColumnProfile], correlations: Corre
     per_term = rows / terms if terms else math.inf
     reasons = []
     if per_term < _ROWS_PER_TERM:
-        reasons.append(f"using every column makes {terms:,} terms for only {rows:,} rows")
+        reasons.append(f"using every column makes {counted(terms, 'term')} for only {rows:,} rows")
     if correlations.strongest and abs((pair := correlations.strongest[0]).r) >= _COLLINEAR:
         reasons.append(f'"{pair.first}" and "{pair.second}" move together (r = {pair.r:.2f})')
     verdict = (
         f"It may help here: {', and '.join(reasons)}."
         if reasons
-        else f"It may not be needed: {rows:,} rows are plenty for {terms:,} "
-        f"{'term' if terms == 1 else 'terms'}."
+        else f"It may not be needed: {rows:,} rows are plenty for {counted(terms, 'term')}."
     )
     return Advice(
         "regularize",
