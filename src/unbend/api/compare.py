@@ -45,7 +45,7 @@ def compare(
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     options = FoldOptions(folds=folds, seed=seed, group=group, time=time)
     with engine(reading.get("threads")):
-        table = open_table(data, reading)
+        table = open_table(data, reading, as_written=True)
         request = Request(weights=weights, folds=options).resolve(table)
         parsed = [parse_formula(text, table, request.not_predictors) for text in texts]
         return CompareResult(fit_on_common_rows(parsed, table, request), reading.get("threads"))

@@ -95,7 +95,7 @@ def lm(
         )
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     with engine(reading.get("threads")):
-        table = open_table(data, reading)
+        table = open_table(data, reading, as_written=True)
         request = request.resolve(table)
         parsed = parse_formula(formula, table, request.not_predictors)
         return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras)

@@ -55,7 +55,7 @@ class Predictor:
             return {prefix + name: values for name, values in added.items()}
 
         with engine(reading.get("threads")):
-            table = open_table(data, reading, model.readings)
+            table = open_table(data, reading, model.readings, every_row=True)
             optional = [*model.target.columns, *([model.weights] if model.weights else [])]
             names = [table.resolve(name) for name in model.design.columns]
             names += [name for name in optional if name in table.columns]
@@ -69,7 +69,7 @@ class Predictor:
             )
         if notify:
             read = [note.text for note in table.notes if note.column in (None, *names)]
-            for note in (*read, *_caveats(model, interval), *tally.notes(prefix)):
+            for note in (*read, *_caveats(model, interval, names), *tally.notes(prefix)):
                 notify(note)
         return extended
 
@@ -125,7 +125,9 @@ class _Tally:
             yield f"RMSE {rmse:.7g} on {scored:,} {'row' if scored == 1 else 'rows'}."
 
 
-def _caveats(model: Model, interval: Interval) -> Iterator[str]:
+def _caveats(model: Model, interval: Interval, names: list[str]) -> Iterator[str]:
+    if model.weights and model.weights not in names and interval == "prediction":
+        yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
     if interval == "confidence" and model.outcome.transformed:
         yield "The target was transformed, so the confidence bounds describe the median."
     if model.approximate:

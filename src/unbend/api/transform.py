@@ -52,7 +52,8 @@ def transform(
     saved = None if load is None else storage.load(load, Transforms)
     inputs = [] if load is None else [Path(load).expanduser()]
     with engine(reading.get("threads")):
-        table = open_table(data, reading, _readings(saved, invert) if saved else ())
+        readings = _readings(saved, invert) if saved else ()
+        table = open_table(data, reading, readings, every_row=True)
         listed = [columns] if isinstance(columns, str) else columns
         learned = saved or learn_transforms(table, terms, listed, prefix)
         steps = _undoing(learned, table) if invert else _making(learned)

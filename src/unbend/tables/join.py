@@ -16,7 +16,9 @@ class _Renamed(Piece):
     def read(self, as_text: Collection[str]) -> Rows:
         own = {new: old for old, new in self.names.items()}
         rows = self.piece.read({own.get(name, name) for name in as_text})
-        return replace(rows, columns={self.names.get(n, n): c for n, c in rows.columns.items()})
+        columns = {self.names.get(name, name): cells for name, cells in rows.columns.items()}
+        exact = frozenset(self.names.get(name, name) for name in rows.exact)
+        return replace(rows, columns=columns, exact=exact)
 
 
 def rename_sheet(sheet: Sheet, names: Mapping[str, str]) -> Sheet:
@@ -52,5 +54,6 @@ def join_sheets(sheets: Sequence[Sheet], name: str) -> Sheet:
         notes=tuple(notes[:10]),
         typed=all(sheet.typed for sheet in sheets),
         doubt_points=any(sheet.doubt_points for sheet in sheets),
+        na=first.na if len({sheet.na for sheet in sheets}) == 1 else "",
         portable=all(sheet.portable for sheet in sheets),
     )

@@ -7,6 +7,13 @@ from collections.abc import Iterable, Sequence
 
 from unbend.tables.wording import listed, quoted
 
+# R's name for each way of writing a truth value.
+TRUTHS = {
+    word: name
+    for name, digit in (("TRUE", "1"), ("FALSE", "0"))
+    for word in (name, name.title(), name.lower(), name[0], digit)
+}
+
 
 def tidy(text: str) -> str:
     """Without padding or invisible spaces, and with each accented letter as one character."""

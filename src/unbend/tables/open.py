@@ -17,14 +17,26 @@ from unbend.tables.formats.memory import is_from, open_dask, open_memory
 from unbend.tables.join import join_sheets, rename_sheet
 from unbend.tables.originals import original_cells
 from unbend.tables.reading import Outcome, Reader, read_pieces
+from unbend.tables.sheet import Purpose
 from unbend.tables.spelling import Respellings, find_slips, respelled
 from unbend.tables.table import ColumnReading, Note, Table
 from unbend.tables.wishes import check_options, gather_wishes, match_readings
 from unbend.tables.wording import quoted
 
 
-def open_table(data: Any, options: ReadOptions, readings: Sequence[ColumnReading] = ()) -> Table:
-    """Read and clean `data`. Columns that `readings` names are read that way, under that name."""
+def open_table(
+    data: Any,
+    options: ReadOptions,
+    readings: Sequence[ColumnReading] = (),
+    *,
+    every_row: bool = False,
+    as_written: bool = False,
+) -> Table:
+    """Read and clean `data`. Columns that `readings` names are read that way, under that name.
+
+    `every_row` keeps rows of empty cells, for results that go beside the rows. With `as_written`,
+    as in R, no level joins another and none is taken for stray text.
+    """
     check_options(options)
     in_files, paths = isinstance(data, str | os.PathLike), []
     on_dask = is_from("dask.dataframe", "DataFrame", data)
@@ -33,12 +45,13 @@ def open_table(data: Any, options: ReadOptions, readings: Sequence[ColumnReading
 
         paths = [] if data == "-" else find_files(data)
         folder = Path(data).expanduser() if paths and os.path.isdir(data) else None  # noqa: PTH112
-        sheets = open_files(paths, options, [reading.name for reading in readings], folder)
+        purpose = Purpose([reading.name for reading in readings], every_row)
+        sheets = open_files(paths, options, purpose, folder)
     else:
         sheets = [open_dask(data) if on_dask else open_memory(data)]
     sheet = join_sheets(sheets, os.fspath(data)) if len(sheets) > 1 else sheets[0]
     sheet = rename_sheet(sheet, match_readings(sheet, readings))
-    wishes = gather_wishes(sheet, options, readings)
+    wishes = gather_wishes(sheet, options, readings, as_written=as_written)
 
     scheduler, cluster = options.get("scheduler"), None
     if on_dask or (scheduler and sheet.portable):
@@ -86,7 +99,7 @@ def _slips(outcome: Outcome, wishes: Wishes) -> tuple[Respellings, list[Note]]:
     for name, survey in () if wishes.saved else outcome.surveys.items():
         counted_whole = 1 < len(survey.words) < MOST_WORDS
         if counted_whole and outcome.readings[name].kind == "category" and name not in wishes.kinds:
-            found, sentences = find_slips(survey.words)
+            found, sentences = find_slips(survey.words, as_written=wishes.as_written)
             slips |= {name: found} if found else {}
             notes += [Note(name, f"{quoted(name)}: {sentence}") for sentence in sentences]
     return slips, notes

@@ -63,7 +63,7 @@ class Reader:
             name: open_column(
                 column,
                 self.wishes.missing.get(name, ()),
-                doubt_points=self.doubt_points,
+                doubt_points=self.doubt_points and name not in rows.exact,
                 typed=self.typed,
                 finite=name in finite,
             )

@@ -3,13 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
 from unbend.passes.blocks import Floats, Ints
 
 Cells = pl.Series | Floats
+POINTED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"  # As text, this may be a thousand and more.
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What the table is being read for."""
+
+    names: Collection[str] = ()  # Of the columns that it is expected to have.
+    every_row: bool = False  # Whether results go beside its rows, so that doubtful ones stay.
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,8 @@ class Rows:
     lines: range | Ints  # Where each row is in its file.
     # Lines that were skipped or mended, by a phrase such as "Skipped {} with no cells".
     remarks: dict[str, Sequence[int]] = field(default_factory=dict)
+    # Columns of text in which cells such as 1.234 were stored as numbers, and have one reading.
+    exact: frozenset[str] = frozenset()
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(
@@ -60,6 +71,7 @@ class Sheet:
     typed: bool = True  # Whether the format has types, or holds only text.
     semicolons: bool = False
     doubt_points: bool = False  # Whether its first rows suggest that 1.234 may be a thousand.
+    na: Literal["", "missing", "level"] = ""  # What its quoting shows NA to be in a category.
     portable: bool = False  # Whether another machine can read the pieces.
 
 

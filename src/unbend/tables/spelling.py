@@ -5,17 +5,19 @@ from functools import partial
 
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.source import MemorySource, Names, Source, Summary
-from unbend.tables.names import folded
+from unbend.tables.names import TRUTHS, folded
 from unbend.tables.wording import listed, quoted
 
 Respellings = Mapping[str, Mapping[str, str]]  # By column, from each slip to its level.
 
 
-def find_slips(counts: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:
+def find_slips(counts: Mapping[str, int], *, as_written: bool) -> tuple[dict[str, str], list[str]]:
     """The slips, and sentences on them and on the look-alikes that stay apart.
 
     Case can be the whole point, as in the genotypes AA and Aa, so short words are left alone.
     """
+    if as_written and counts and counts.keys() <= TRUTHS.keys():
+        return {word: name for word in counts if word != (name := TRUTHS[word])}, []
     groups: dict[str, list[str]] = {}
     for word in counts:
         groups.setdefault(folded(word).removesuffix("."), []).append(word)
@@ -25,7 +27,7 @@ def find_slips(counts: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:
             continue
         usual = max(sorted(words), key=counts.__getitem__)
         for word in sorted(set(words) - {usual}):
-            if 3 * counts[word] <= counts[usual]:
+            if 3 * counts[word] <= counts[usual] and not as_written:
                 slips[word] = usual
             else:
                 apart.append(f"{quoted(word)} from {quoted(usual)}")

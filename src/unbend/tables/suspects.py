@@ -46,7 +46,7 @@ def duplicate_rows(table: Table, names: Names = None) -> Duplicates | None:
     suspects = np.flatnonzero(np.isin(keys, repeated))
     again = np.delete(suspects, np.unique(keys[suspects], return_index=True)[1])[0]
     original = np.argmax(keys == keys[again])
-    count = round(len(repeated) / share)
+    count = min(round(len(repeated) / share), source.rows - (len(keys) - len(repeated)))
     text = (
         f"Kept {'about ' if share < 1 else ''}{counted(count, 'duplicate row')}: "
         f"{table.locate(int(positions[again]))} repeats {table.locate(int(positions[original]))}"

@@ -41,7 +41,9 @@ def match_readings(sheet: Sheet, readings: Sequence[ColumnReading]) -> dict[str,
     return {free[at]: name for name, at in places.items()}
 
 
-def gather_wishes(sheet: Sheet, options: ReadOptions, readings: Sequence[ColumnReading]) -> Wishes:
+def gather_wishes(
+    sheet: Sheet, options: ReadOptions, readings: Sequence[ColumnReading], *, as_written: bool
+) -> Wishes:
     names = list(sheet.titles)
     saved = {reading.name: reading for reading in readings if reading.name in sheet.titles}
     kinds = {}
@@ -62,4 +64,4 @@ def gather_wishes(sheet: Sheet, options: ReadOptions, readings: Sequence[ColumnR
             codes = (*missing.get(name, ()), tidy(own if only else str(code)))
             missing[name] = tuple(dict.fromkeys(filter(None, codes)))
     decimal, order = _MARKS[options.get("decimal")], options.get("date_order") or ""
-    return Wishes(kinds, missing, saved, decimal, order, sheet.semicolons)
+    return Wishes(kinds, missing, saved, decimal, order, sheet.semicolons, sheet.na, as_written)

@@ -9,6 +9,7 @@ import numpy as np
 
 from unbend.errors import UnbendError, did_you_mean
 from unbend.passes.blocks import Block
+from unbend.tables.names import TRUTHS
 from unbend.terms.arguments import Setting, convert, match_arguments, parameters_of
 from unbend.terms.expressions import (
     COMPARISONS,
@@ -189,7 +190,9 @@ def _chain(node: Syntax) -> Learner[Expression]:
         levels = listed(other)
         if len(levels) > 1 and node.words != ("%in%",):
             raise UnbendError(f"{shorten(str(node))} compares with several levels; use %in%.")
-        test = InLevels(column.value, tuple(map(level_name, levels)))
+        truths = [level_name(level) for level in levels if isinstance(level, bool)]
+        spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
+        test = InLevels(column.value, (*map(level_name, levels), *spellings))
         return Arithmetic((Constant(1.0), test), ("-",)) if node.words == ("!=",) else test
     if unknown := [word for word in node.words if word not in OPERATORS]:
         raise UnbendError(f'"{unknown[0]}" is not arithmetic, in {shorten(str(node))}.')

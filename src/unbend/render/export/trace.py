@@ -14,6 +14,7 @@ from unbend.model.model import Model
 from unbend.render.export.program import reachable
 from unbend.render.export.symbols import Graph, Levels, Symbol
 from unbend.render.terminal import printable, shorten
+from unbend.tables.names import TRUTHS
 from unbend.tables.table import ColumnReading
 from unbend.terms.columns import Combinable, look_up, total
 from unbend.terms.compiler import EPOCH
@@ -113,10 +114,12 @@ class _Text:
     def look_up(
         self, code_of: Mapping[str, int], unseen: int, missing: int, *, any_case: bool
     ) -> Symbol:
-        if code_of and {level.lower() for level in code_of} <= {"true", "false"}:
-            # Programs write true as TRUE, True, true or 1.
-            digits = {str(int(level.lower() == "true")): code for level, code in code_of.items()}
-            code_of, any_case = {**code_of, **digits}, True
+        if code_of and code_of.keys() <= TRUTHS.keys() - {"0", "1"}:
+            truths = {TRUTHS[level]: code for level, code in code_of.items()}
+            short = {
+                w: truths[name] for w, name in TRUTHS.items() if len(w) == 1 and name in truths
+            }
+            code_of, any_case = {**truths, **short}, True
         graph, reading = self.symbol.graph, self.reading
         is_level = "NA" in reading.literal or "na" in map(str.lower, code_of)
         markers = reading.missing if is_level else (*reading.missing, "NA")

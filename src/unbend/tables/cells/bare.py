@@ -21,6 +21,7 @@ class BareNumerals:
         self.found: Mask = np.isfinite(self.as_decimals)
         self.marks = Counter[str]()  # As `Numeral.evidence` has them.
         self._ambiguous: dict[str, Mask] = {}
+        self._proving: dict[str, Mask] = {}
         if none or not doubt_points:
             return
         commas = _mask(cells != spelled) & self.found
@@ -29,9 +30,17 @@ class BareNumerals:
         suspects = (commas | points) & (np.abs(thousandths - np.rint(thousandths)) < 1e-6)
         ambiguous = _matching(cells, suspects & (np.abs(thousandths) >= 1000), _AMBIGUOUS)
         for mark, has in (".", points), (",", commas):
-            self.marks[mark] = int(np.count_nonzero(has & ~ambiguous))
+            self._proving[mark] = has & ~ambiguous
+            self.marks[mark] = int(np.count_nonzero(self._proving[mark]))
             if count := int(np.count_nonzero(has & ambiguous)):
                 self.marks[f"?{mark}"], self._ambiguous[mark] = count, has & ambiguous
+            if self.marks[mark] and ambiguous.any():  # Only a few proofs need to be telling ones.
+                few = self._proving[mark] & (self.marks[mark] <= len(cells) / 10)
+                self.marks[f"!{mark}"] = int(_matching(cells, few, r"[.,][0-9]{3}$").sum())
+
+    def with_mark(self, mark: str) -> Mask:
+        """The cells that can have no other decimal mark than this."""
+        return self._proving.get(mark, np.zeros(len(self.found), bool))
 
     @property
     def is_settled(self) -> bool:

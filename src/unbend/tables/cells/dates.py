@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from unbend.passes.blocks import Floats, Ints
+from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.numerals import hours_of_day
 from unbend.tables.cells.shapes import Characters, whole_numbers
 
@@ -14,6 +14,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 Span = tuple[int, int]
 
 _LONGEST = 60
+_PIVOT = 40  # Two-digit years run from 1940 to 2039.
 _SPREADSHEET_EPOCH = 25569  # A spreadsheet's number for 1 January 1970.
 # English, German, French, Spanish, Portuguese, Italian and Dutch. Three letters or more will do.
 _MONTH_NAMES = (
@@ -79,6 +80,19 @@ class DateForm:
     def needs_order(self) -> bool:
         return "a" in self.spans
 
+    def doubtful_century(self, characters: Characters, order: str) -> Mask:
+        """Where programs differ on the century of a two-digit year."""
+        start, end = self.spans["abc"[order.find("y")] if self.needs_order else "y"]
+        year = whole_numbers(characters, (start, end))
+        return (end - start == 2) & (year >= 30) & (year < 69)
+
+    def seasons(self, characters: Characters) -> Mask:
+        """Where 2011-12 may be the season that ends in 2012."""
+        if self.spans.keys() != {"y", "m"}:
+            return np.zeros(len(characters), bool)
+        year, month = (whole_numbers(characters, self.spans[part]) for part in "ym")
+        return np.equal((year + 1) % 100, month)
+
     def days(self, characters: Characters, order: str) -> Floats:
         """NaN where there is no such date."""
         spans = self.spans
@@ -95,7 +109,7 @@ class DateForm:
 
         year = part("y")
         if digits("y") <= 2:
-            year = year + np.where(year < 69, 2000, 1900)  # As POSIX has it.
+            year = year + np.where(year < _PIVOT, 2000, 1900)
         month = 3 * part("quarter") - 2 if "quarter" in spans else part("m", self.month)
         hour, minute = hours_of_day(part("hour"), self.half_day), part("minute")
         second = part("second") + part("fraction") / 10 ** digits("fraction")
@@ -126,7 +140,7 @@ def civil_days(year: Ints, month: Ints, day: Ints) -> Floats:
 @cache
 def _month_starts() -> Ints:
     """Looking a month up is several times quicker than NumPy's calendar."""
-    months = np.arange(np.datetime64("1000-01"), np.datetime64("3000-02"))
+    months = np.arange(12 * (1000 - 1970), 12 * (3000 - 1970) + 1).astype("datetime64[M]")
     return months.astype("datetime64[D]").astype(np.int64)
 
 
@@ -136,8 +150,9 @@ def is_first_of_month(days: Floats) -> bool:
 
 def days_from_numbers(numbers: Floats) -> Floats:
     """For a column known to hold dates. Each way of writing one as a number has its own range."""
-    whole = np.where((np.abs(numbers) < 1e9) & (numbers == np.floor(numbers)), numbers, 0)
-    whole, one = whole.astype(np.int64), np.ones(len(numbers), np.int64)
+    fitting = (np.abs(numbers) < 1e9) & (numbers == np.floor(numbers))
+    whole = np.where(fitting, numbers, 0).astype(np.int64)
+    one = np.ones(len(numbers), np.int64)
     ways = (
         (1e3, 3e3, civil_days(whole, one, one)),
         (3e3, 1e5, numbers - _SPREADSHEET_EPOCH),

@@ -9,10 +9,10 @@ from typing import Any
 from unbend.options import Kind
 from unbend.tables.cells.markers import is_level_marker
 from unbend.tables.cells.survey import FEW, Survey
-from unbend.tables.cells.units import is_currency, may_be_left_off
+from unbend.tables.cells.units import FLAG, is_currency, may_be_left_off
 from unbend.tables.table import ColumnReading
 
-POINT_CURRENCIES = ("$", "£", "₹", "¥")
+_POINT_CURRENCIES = ("$", "£", "₹", "¥")
 _STRAY_SHARE = 0.1
 _CODE = re.compile(r"[0-9]+[A-Za-z]|[A-Za-z][0-9]+")
 _NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?(\+|(or )?more)|[<>]=? ?[0-9]+")
@@ -29,18 +29,20 @@ class Wishes:
     decimal: str = ""
     date_order: str = ""
     semicolons: bool = False  # Between the cells: a hint that commas are decimal.
+    na: str = ""  # As `Sheet.na`.
+    as_written: bool = False  # Whether levels stay as R would read them.
 
 
 def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnReading]:
     kinds = {name: _kind(name, survey, wishes) for name, survey in surveys.items()}
     numeric = {name: surveys[name] for name, kind in kinds.items() if kind == "number"}
-    proofs = {name: mark for name, survey in numeric.items() if (mark := proven_mark(survey))}
+    proofs = {name: survey for name, survey in numeric.items() if shown_mark(survey)}
     orders = {proven_order(survey) for survey in surveys.values()} - {""}
     shared_order = orders.pop() if len(orders) == 1 else ""
+    among_numbers = any("NA" in s.markers and s.filled for s in numeric.values())
     # Where empty cells stand for missing numbers and NA never does, NA in a category is a word.
-    blanks_only = any(s.blanks and s.filled for s in numeric.values()) and not any(
-        "NA" in s.markers and s.filled for s in numeric.values()
-    )
+    blanks_only = any(s.blanks and s.filled for s in numeric.values()) and not among_numbers
+    na = "" if wishes.na == "level" and among_numbers else wishes.na
     readings = {}
     for name, survey in surveys.items():
         kind, saved = kinds[name], wishes.saved.get(name)
@@ -56,7 +58,7 @@ def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnRea
             details["decimal"] = _decimal(name, survey, details["unit"], proofs, wishes)
         elif kind == "category":
             details["levels"] = saved.levels if saved else survey.levels
-            details["literal"] = saved.literal if saved else _literal(survey, blanks_only)
+            details["literal"] = saved.literal if saved else _literal(survey, blanks_only, na)
         readings[name] = ColumnReading(name, kind, missing=wishes.missing.get(name, ()), **details)
     return readings
 
@@ -71,9 +73,13 @@ def _kind(name: str, survey: Survey, wishes: Wishes) -> Kind:
     if survey.codes == survey.filled and not survey.markers:
         repeating = len(survey.numbers) <= min(FEW, survey.codes / 2)
         return "category" if survey.padded or repeating else "number"
+    if survey.seasons == survey.filled:
+        return "category"
     dates = survey.dates + survey.possible
     if dates and _little(survey.filled - dates, dates, _STRAY_SHARE):
         return "date"
+    if wishes.as_written and survey.texts and len(survey.numbers) <= min(FEW, survey.filled / 3):
+        return "category"
     return "number" if mostly_numbers(survey, main_unit(survey)[1]) else "category"
 
 
@@ -107,15 +113,15 @@ def main_unit(survey: Survey) -> tuple[str, int]:
     """The column's unit, and how many of its numbers are in it."""
     bare = survey.units[""]
     named = [(count, unit) for unit, count in survey.units.items() if unit]
-    if not named:
-        return "", bare
+    if all(unit == FLAG for _, unit in named):
+        return "", bare + survey.units[FLAG]
     count, unit = max(named)
     if is_currency(unit) or (count >= bare and may_be_left_off(unit)):
         return unit, count + bare
     return (unit, count) if count >= bare else ("", bare)
 
 
-def proven_mark(survey: Survey) -> str:
+def shown_mark(survey: Survey) -> str:
     """The decimal mark that the column's own cells show, if they show one."""
     if not survey.marks:
         return ""
@@ -123,24 +129,50 @@ def proven_mark(survey: Survey) -> str:
     return "," if commas > points else "." if points else ""
 
 
+def proven_mark(survey: Survey, *, saved: bool) -> str:
+    """The mark shown, unless only by what may be slips among many cells such as 1,234."""
+    mark = shown_mark(survey)
+    if mark and not survey.marks[f"!{mark}"] and _outnumbered(survey.marks[mark], survey, saved):
+        return ""
+    return mark
+
+
+def _outnumbered(proofs: int, survey: Survey, saved: bool) -> bool:
+    doubtful = survey.marks["?."] + survey.marks["?,"]
+    return 50 * proofs <= doubtful or (proofs == 1 and doubtful >= (2 if saved else 20))
+
+
+def has_point_currency(survey: Survey, unit: str) -> bool:
+    """Whether the sign settles $1,234. It does not settle $1.234: pesos have that sign too."""
+    return unit.partition(" ")[0] in _POINT_CURRENCIES and not survey.marks["?."]
+
+
 def _decimal(
-    name: str, survey: Survey, unit: str, proofs: Mapping[str, str], wishes: Wishes
+    name: str, survey: Survey, unit: str, showing: Mapping[str, Survey], wishes: Wishes
 ) -> str:
-    if mark := wishes.decimal or proofs.get(name):
+    saved = wishes.saved.get(name)
+    if mark := wishes.decimal or proven_mark(survey, saved=bool(saved)):
         return mark
-    if saved := wishes.saved.get(name):
+    if not saved and has_point_currency(survey, unit):
+        return "."
+    proofs = {
+        other: mark
+        for other, shown in showing.items()
+        if (mark := proven_mark(shown, saved=other in wishes.saved))
+        and (shown.marks[mark] > 2 or not _outnumbered(shown.marks[mark], survey, bool(saved)))
+    }
+    if saved:
         # New rows may come from a computer that is set up for another country.
         changed = (
             m for n, m in proofs.items() if n in wishes.saved and m != wishes.saved[n].decimal
         )
         return next(changed, saved.decimal)
-    if unit in POINT_CURRENCIES:
-        return "."
     if proofs:
         votes = Counter(proofs.values())
         return "," if votes[","] >= votes["."] else "."
-    if is_currency(unit):  # Prices seldom have three decimals.
-        return "," if survey.marks["?."] else "."
+    if is_currency(sign := unit.partition(" ")[0]):  # Prices seldom have three decimals.
+        grouped = survey.marks["?."] and (wishes.semicolons or sign not in _POINT_CURRENCIES)
+        return "," if grouped else "."
     return "," if wishes.semicolons and survey.marks["?,"] else "."
 
 
@@ -189,13 +221,13 @@ def _date_order(survey: Survey, saved: ColumnReading | None, shared: str) -> str
     return monthly[0] if monthly else "dmy" if survey.dotted else ""
 
 
-def _literal(survey: Survey, blanks_only: bool) -> tuple[str, ...]:
+def _literal(survey: Survey, blanks_only: bool, na: str) -> tuple[str, ...]:
     """The usual missing markers that are levels of this column."""
     literal = []
-    if "NA" in survey.markers:
+    if "NA" in survey.markers and na != "missing":
         codes = [word for word in survey.words if _REGION_CODE.fullmatch(word)]
         regions = len(codes) > 0.8 * len(survey.words) and any(len(code) == 2 for code in codes)
-        if (regions and len(codes) >= 2) or blanks_only or survey.blanks:
+        if (regions and len(codes) >= 2) or blanks_only or survey.blanks or na == "level":
             literal.append("NA")
     if "+" in survey.words:
         literal += sorted(word for word in survey.markers if set(word) == {"-"})

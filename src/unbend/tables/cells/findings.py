@@ -9,7 +9,7 @@ import numpy as np
 from unbend.passes.blocks import Mask
 
 SHOWN = 5
-Trouble = Literal["marker", "unreadable", "total"]
+Trouble = Literal["marker", "unreadable", "total", "mark", "century"]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,14 @@ _ANYWHERE = frozenset(
 _AMONG_VALUES = _ANYWHERE | frozenset(
     {"none", "nil", "missing", "unknown", "not available", "n.a", "n.d.", "n/d", "nd", "*", ":"}
     | {"**", "***", "****", "??"}
-    | {"$-", "$ -", "€ -", "- €", "£-", "£ -"}
+    | {": c", ": u", ": z"}  # Eurostat's, with a reason.
+)
+# A spreadsheet's accounting format shows zero as a dash beside the currency's sign.
+ZEROS = frozenset(
+    word
+    for sign in "$€£¥₹"
+    for gap in (" " * width for width in range(5))
+    for word in (f"{sign}{gap}-", f"-{gap}{sign}")
 )
 
 

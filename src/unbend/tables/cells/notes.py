@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from unbend.tables.cells.decide import (
-    POINT_CURRENCIES,
     Wishes,
+    has_point_currency,
     mixes_orders,
     mostly_numbers,
     proven_mark,
@@ -12,7 +12,7 @@ from unbend.tables.cells.decide import (
 )
 from unbend.tables.cells.findings import Findings, Sightings
 from unbend.tables.cells.survey import FEW, Survey
-from unbend.tables.cells.units import may_be_left_off
+from unbend.tables.cells.units import FLAG, may_be_left_off
 from unbend.tables.table import ColumnReading
 from unbend.tables.wording import counted, listed, quoted
 
@@ -41,15 +41,19 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
         styles.append("times as hours" if clock else f"numbers in {reading.unit}")
     elif (saved := wishes.saved.get(reading.name)) and not may_be_left_off(saved.unit):
         styles.append(f"a number like 12 as 12{saved.unit}, the unit in training")
-    if marks[","] and marks["."]:
-        styles.append("both points and commas as decimal marks")
-    elif marks[","]:
+    if marks[","] and reading.decimal == ",":
         styles.append("decimal commas")
+    if survey.units[FLAG] and not reading.unit:
+        styles.append(f"{counted(survey.units[FLAG], 'number')} without a flag or footnote mark")
     if styles:
         yield f"{name}: read {listed(styles)}."
     if survey.padded and reading.name not in (*wishes.kinds, *wishes.saved):
         yield f"{name}: read as numbers, though leading zeros suggest codes (--as {name}=category)."
-    settled = wishes.decimal or proven_mark(survey) or reading.unit in POINT_CURRENCIES
+    if saved := wishes.saved.get(reading.name):
+        proven = proven_mark(survey, saved=True) == saved.decimal
+    else:
+        proven = bool(proven_mark(survey, saved=False)) or has_point_currency(survey, reading.unit)
+    settled = wishes.decimal or proven
     if (marks["?,"] or marks["?."]) and not settled:
         mark = "," if marks["?,"] else "."
         value = "1.234" if mark == reading.decimal else "1234"
@@ -59,7 +63,9 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
 
 def _left_as_text(name: str, survey: Survey) -> Iterator[str]:
     numbers = survey.units.total()
-    if 2 * survey.possible > survey.filled:
+    if survey.seasons == survey.filled > 0:
+        yield f"{name}: took cells like 2011-12 for seasons; --as {name}=date makes them months."
+    elif 2 * survey.possible > survey.filled:
         cause = "either day or month could come first"
         if mixes_orders(survey):
             cause = "some have the day first and some the month"
@@ -93,5 +99,16 @@ def describe_findings(
         wanted = f"{reading.kind} in {reading.unit}" if reading.unit else reading.kind
         cells = counted(found.count, "cell")
         yield f"{name}: {cells} with no {wanted}, read as missing: {shown(found)}."
+    if found := findings.get("mark"):
+        mark = "point" if reading.decimal == "," else "comma"
+        yield (
+            f"{name}: read {counted(found.count, 'cell')} with a decimal {mark}, unlike the rest:"
+            f" {shown(found)}. If the whole column has them, give --decimal {mark}."
+        )
+    if found := findings.get("century"):
+        yield (
+            f"{name}: read two-digit years as 1940 to 2039, which may be a century off in"
+            f" {counted(found.count, 'cell')}: {shown(found)}. Four digits settle it."
+        )
     if found := findings.get("total"):
         yield f"{name}: kept {counted(found.count, 'row')} that may be totals: {shown(found)}."

@@ -9,6 +9,7 @@ from unbend.passes.blocks import Floats
 from unbend.tables.cells.shapes import Characters, whole_numbers
 from unbend.tables.cells.units import (
     CURRENCY,
+    FLAG,
     MULTIPLIERS,
     is_currency,
     is_known_unit,
@@ -18,12 +19,15 @@ from unbend.tables.cells.units import (
 _LONGEST = 60
 _WORD = r"(?:[^\W\d_]|[%‰°℃℉㎡])(?:[^\W\d_]|[./°])*"
 _NUMERAL = re.compile(
-    rf"(?P<before>[-+(]?) *(?P<money>{CURRENCY})? *(?P<inside>[-+(]?)"
-    r"(?P<body>[0-9](?:[0-9.,' ]*[0-9])?|[.,][0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?:[.,]-+|\.)?(?P<early>[-)]?)"
-    rf"(?P<gap> *)(?P<unit>{CURRENCY}|{_WORD}(?: {_WORD})?)? *(?P<late>[-)]?)"
+    rf"'?(?P<before>[-+(]?) *(?P<money>{CURRENCY}|%)? *(?P<inside>[-+(]?)"
+    r"(?P<body>[0-9](?:[0-9.,' ]*[0-9])?|[.,][0-9]+)(?P<exponent>(?:[eE][-+]?|D[-+])[0-9]+)?"
+    r"(?:[.,/]-+|\.)?(?P<early>[-)]?)"
+    rf"(?P<gap> *)(?P<unit>{CURRENCY}|/? ?{_WORD}(?: {_WORD})?)? *(?P<late>[-)]?)"
+    r"(?P<footnote>(?:\[\w{1,2}\])+|(?<=\.[0-9])[*#]+|(?<=\.[0-9]{2})[*#]+)?"
 )
+_FLAGS = re.compile(r"b?d?e?p?u?|[fr]")  # Eurostat's: break, estimated, provisional and so on.
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_THREE_DIGITS = re.compile(r"[.,][0-9]{3}(?![0-9])")
 _CLOCK = re.compile(r"([0-9]{1,3}):([0-9]{2})(?::([0-9]{2}))? ?([ap]m)?", re.IGNORECASE)
 
 
@@ -57,12 +61,18 @@ class Numeral:
             return self.marks
         return next((f"?{mark}" for mark in ".," if mark in self.body), "")
 
+    @property
+    def explains(self) -> bool:
+        """Whether it proves what a mark before three digits is, as 0,125 and 1.234,5 do."""
+        return len(self.marks) == 1 and _THREE_DIGITS.search(self.body) is not None
+
     def values(self, characters: Characters, decimal: str) -> Floats:
         """`decimal` settles only what the shape leaves open."""
         mark = decimal if decimal in self.marks else self.marks
         kept = [self.start + at for at, c in enumerate(self.body) if c.isdigit() or c == mark]
         text = characters[:, [*kept, *range(*self.exponent)]].astype(np.uint8, order="C")
         text[text == ord(",")] = ord(".")
+        text[text == ord("D")] = ord("e")  # Fortran's exponent.
         numerals = text.view(f"S{text.shape[1]}").ravel()
         if self.power:  # Not a product, which would round twice.
             numerals = np.strings.add(numerals, f"e{self.power}".encode())
@@ -77,6 +87,7 @@ class Clock:
     half_day: str
     unit: str
     evidence: str = ""
+    explains: bool = False
     open_ended: bool = False
 
     def values(self, characters: Characters, decimal: str) -> Floats:
@@ -105,8 +116,11 @@ def parse_numeral(word: str) -> Numeral | Clock | None:
         unit, power = "", MULTIPLIERS[unit.lower()]
     elif money and is_currency(unit):  # As in $5 USD.
         money = ""
-    if sign is None or not marks or (unit and not found["gap"] and not is_known_unit(unit)):
+    rate = bool(money) and unit.startswith("/")  # As in $1,200/mo.
+    if sign is None or not marks or (unit and not (found["gap"] or rate or is_known_unit(unit))):
         return None
+    if not money and (_FLAGS.fullmatch(unit) if unit else found["footnote"]):
+        unit = FLAG
     unit = " ".join(unit_name(part) for part in (money, unit) if part)
     start, exponent = found.start("body"), found.span("exponent")
     return Numeral(found["body"], start, marks, exponent, power, sign, unit, found["early"] == "-")

@@ -36,7 +36,8 @@ class Survey:
     blanks: int = 0
     markers: Counter[str] = field(default_factory=Counter)
     units: Counter[str] = field(default_factory=Counter)  # Of the numbers; "" for none.
-    marks: Counter[str] = field(default_factory=Counter)  # Their `Numeral.evidence`.
+    # Their `Numeral.evidence`; also "!" and the mark, for those that `Numeral.explains`.
+    marks: Counter[str] = field(default_factory=Counter)
     numbers: set[Any] = field(default_factory=set)  # Some of them.
     open_ended: int = 0  # Numbers with a minus sign after them.
     codes: int = 0  # Numbers that are nothing but digits, stored as text by a table with types.
@@ -48,6 +49,7 @@ class Survey:
     dotted: bool = False
     texts: int = 0  # Cells that are none of the above.
     words: Counter[str] = field(default_factory=Counter)  # Those, up to MOST_WORDS of them.
+    seasons: int = 0  # Cells such as 2011-12, in which the second part is the next year.
 
     @property
     def filled(self) -> int:
@@ -80,6 +82,7 @@ class Survey:
             self.dotted or other.dotted,
             self.texts + other.texts + units.total() - commonest.total(),
             self.words if len(self.words) >= MOST_WORDS else _sum(self.words, other.words),
+            self.seasons + other.seasons,
         )
         for order, calendar in other.calendars.items():
             merged.add_calendar(order, calendar)

@@ -18,11 +18,11 @@ from unbend.tables.cells.dates import (
     parse_date,
 )
 from unbend.tables.cells.findings import Findings, sight
-from unbend.tables.cells.markers import find_markers, is_level_marker
+from unbend.tables.cells.markers import ZEROS, find_markers, is_level_marker
 from unbend.tables.cells.numerals import Clock, Numeral, parse_numeral
 from unbend.tables.cells.shapes import Shapes, has_digit, number_words
 from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey
-from unbend.tables.cells.units import is_currency, may_be_left_off
+from unbend.tables.cells.units import FLAG, is_currency, may_be_left_off
 from unbend.tables.names import tidy, tidy_all
 from unbend.tables.table import UNREADABLE, ColumnReading
 
@@ -77,6 +77,7 @@ class TextColumn:
         self._odd, self._plain = odd, len(cells) - int(np.count_nonzero(odd))
         self._codes, self._words = encode(cells.filter(odd) if self._plain else cells)
         self._absent = _absent(self._words, missing)
+        self._has_zeros = not ZEROS.isdisjoint(self._words)
         self._blank = self._words.index("") if "" in self._words else None
 
     @property
@@ -87,6 +88,8 @@ class TextColumn:
     @cached_property
     def _shapes(self) -> Shapes:
         words = list(self._words)
+        if self._has_zeros:
+            words = [word.replace("-", "0") if word in ZEROS else word for word in words]
         for at in self._absent:
             words[at] = ""
         return Shapes(words)
@@ -94,7 +97,7 @@ class TextColumn:
     @cached_property
     def _forms(self) -> dict[int, Numeral | Clock | DateForm]:
         """The shapes that are numbers or dates."""
-        if not has_digit("".join(self._words)):
+        if not (self._has_zeros or has_digit("".join(self._words))):
             return {}
         examples = self._shapes.examples
         return {
@@ -125,6 +128,7 @@ class TextColumn:
                 continue
             survey.units[form.unit] += count
             survey.marks[form.evidence] += count
+            survey.marks[f"!{form.evidence}"] += count * form.explains
             survey.open_ended += count * form.open_ended
             if len(survey.numbers) < MOST_KEPT:
                 survey.numbers.update(self._words[at] for at in members[:MOST_KEPT].tolist())
@@ -138,6 +142,7 @@ class TextColumn:
         if not form.needs_order:
             real = int(counts[~np.isnan(form.days(characters, ""))].sum())
             survey.dates += real
+            survey.seasons += int(counts[form.seasons(characters)].sum())
             survey.texts += int(counts.sum()) - real
             return
         survey.unordered += int(counts.sum())
@@ -178,9 +183,24 @@ class TextColumn:
             marked |= declared_missing(self._bare.as_decimals if dated else values, self._missing)
         strange = ~(np.isfinite(values) | marked | blank)
         values[marked], values[strange] = np.nan, UNREADABLE
-        return values, sight("marker", marked, self._text) | sight(
-            "unreadable", strange, self._text
-        )
+        findings = sight("marker", marked, self._text) | sight("unreadable", strange, self._text)
+        doubtful = self._doubtful(reading) & ~(marked | strange)
+        return values, findings | sight("century" if dated else "mark", doubtful, self._text)
+
+    def _doubtful(self, reading: ColumnReading) -> Mask:
+        """Numbers with the other decimal mark, or dates that could be a century off."""
+        other = "." if reading.decimal == "," else ","
+        of_word = np.zeros(len(self._words), bool)
+        for shape, form in self._forms.items():
+            members = self._shapes.members(shape)
+            if not isinstance(form, DateForm):
+                of_word[members] = form.evidence == other
+            elif reading.kind == "date":
+                characters = self._shapes.characters(shape)
+                of_word[members] = form.doubtful_century(characters, reading.date_order)
+        doubtful = self._bare.with_mark(other) & (reading.kind == "number")
+        doubtful[self._odd] = of_word[self._codes]
+        return doubtful
 
     def _values(
         self, shape: int, form: Numeral | Clock | DateForm, reading: ColumnReading
@@ -233,4 +253,4 @@ def _suits(unit: str, reading: ColumnReading) -> bool:
         return True
     if unit.startswith("h:mm") and reading.unit.startswith("h:mm"):
         return True
-    return not reading.unit and is_currency(unit)
+    return not reading.unit and (unit == FLAG or is_currency(unit))

@@ -7,13 +7,16 @@ _CODES = "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PL
 CURRENCY = rf"(?:[A-Z]{{0,3}}[{_SIGNS}]|{_CODES}|(?:Rs|Rp|kr|Fr)\.?|zł|Kč|RM|R(?= ))"
 _CURRENCY = re.compile(CURRENCY)
 
+# In place of a unit, for a number with a footnote mark or a statistician's flag: 26.7[1], 7.2 e.
+FLAG = "flagged"
+
 # After a sum of money, these are not units.
 MULTIPLIERS = {"k": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9}
 
 _KNOWN = re.compile(
     r"[kmcdµμun]?(g|m|l|s|w|wh|v|j|pa|hz|mol|cal|bar|ah)|[kmgt]b|g(hz|w|wh)|hpa|nm|k|h|t|ha|cc"
     r"|lb|oz|ft|in|mi|yd|gal|sqft|sqm|hp|bhp|ps|rpm|mph|kph|kmh|mpg|kmpl|psi|mmhg|bpm|ppm|ppb|db"
-    r"|sec|min|hr|hour|day|week|month|yr|year|mile|pc|deg|px|mp"
+    r"|sec|min|hr|hour|day|week|month|yr|year|mile|pc|deg[cf]?|px|mp"
 )
 
 

@@ -3,26 +3,28 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import islice, pairwise, zip_longest
 from pathlib import Path
+from typing import Literal
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
 from unbend.tables.cells.text import PADDED
-from unbend.tables.formats.dialect import find_dialect
-from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
+from unbend.tables.formats.dialect import Dialect, find_dialect
+from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header
 from unbend.tables.formats.lines import Layout, Lines, decode
 from unbend.tables.formats.spans import Span
 from unbend.tables.formats.values import doubts_points, plain_number, value_kind
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import Sheet
+from unbend.tables.sheet import Purpose, Sheet
 
 _HEAD_BYTES = 2**17
 _LEAST_HEAD_LINES = 20
+_ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)""")
 
 
-def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collection[str]) -> Sheet:
+def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose) -> Sheet:
     content = spans[0].content
     lines = _first_lines(spans[0], options.get("header") or 0)
     text = "".join(lines).replace("\0", "")
@@ -34,7 +36,12 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
     if text.startswith("version https://git-lfs"):
         raise UnbendError(f"{content.name} only points to its data. Fetch that with git lfs pull.")
     csv_named = content.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
-    dialect = find_dialect(text, options.get("separator"), csv_named=csv_named)
+    arff = _arff_header(lines)
+    if arff:  # Its declarations may hold lone quotes.
+        text = "\n" * arff.start + "".join(lines[arff.start :])
+        dialect = Dialect(",", quote="'" if "'" in text else '"')
+    else:
+        dialect = find_dialect(text, options.get("separator"), csv_named=csv_named)
     cells, starts = dialect.split(text, partial=True)
     rows = [[cell.strip() for cell in row] for row in cells]
     if not rows and text.strip():
@@ -42,7 +49,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
     if rows and rows[0] and re.fullmatch("sep=.?", rows[0][0]):
         rows[0] = []
     head = Head(content.name, rows, [start + 1 for start in starts], "line")
-    header = find_header(head, options.get("header"), known)
+    header = arff or find_header(head, options.get("header"), purpose)
     body = [row for row in rows[header.start :] if any(row)]
     start = starts[header.start] if header.start < len(starts) else _after(lines, starts)
     titles, notes = list(header.titles), list(header.notes)
@@ -58,7 +65,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
     plain = [
         name for name, cells in zip(names, columns, strict=False) if all(map(_is_plain, cells))
     ]
-    layout = Layout(dialect, names, max(width - len(names), 0), frozenset(plain))
+    layout = Layout(dialect, names, max(width - len(names), 0), frozenset(plain), purpose.every_row)
     first = spans[0].after("".join(lines[:start]).encode())
     return Sheet(
         content.name,
@@ -69,8 +76,37 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, known: Collectio
         typed=False,
         semicolons=dialect.separator == ";",
         doubt_points=doubts_points(body[:30], semicolons=dialect.separator == ";"),
+        na=_meaning_of_na(spans, text, dialect.separator),
         portable=isinstance(content.holder, Path),
     )
+
+
+def _arff_header(lines: Sequence[str]) -> Header | None:
+    """Weka's format declares each column on a line of its own."""
+    titles = []
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if found := _ATTRIBUTE.match(line):
+            titles.append(found[1].strip("'\""))
+        elif line.lower() == "@data" and titles:
+            return Header(titles, number, ())
+        elif line and line[0] not in "%@" and not titles:
+            break
+    return None
+
+
+def _meaning_of_na(
+    spans: Sequence[Span], head: str, separator: str
+) -> Literal["", "missing", "level"]:
+    """R puts text in quotes, and leaves numbers and a missing value bare."""
+    sign = re.escape(separator)
+    if len(spans) > 1 or not head.startswith('"') or not re.search(rf"{sign}[-0-9]", head):
+        return ""
+    if not re.search(rf'(\n|{sign})"[A-Za-z]+"', head[head.find("\n") :]):
+        return ""
+    data = spans[0].read()
+    if b'"NA"' not in data:
+        return "missing"
+    return "level" if data.count(b'"NA"') == len(re.findall(rb"NA\b(?<!\wNA)", data)) else ""
 
 
 def _is_plain(cell: str) -> bool:

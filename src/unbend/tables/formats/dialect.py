@@ -32,6 +32,7 @@ class Dialect:
     separator: str  # A space stands for any run of spaces and tabs.
     starts: tuple[int, ...] = ()  # Where each field starts, if they are aligned.
     wrapped: bool = False  # Each line is in quotes, as a spreadsheet saves a CSV it did not split.
+    quote: str = '"'
 
     def split(self, text: str, *, partial: bool = False) -> tuple[list[list[str]], list[int]]:
         """The rows, and each one's first line from 0. A `partial` text may end anywhere."""
@@ -41,12 +42,16 @@ class Dialect:
             text = _WRAPPED.sub(lambda line: line[1].replace('""', '"'), text)
         if re.search(rf'\\"[^"\r\n{re.escape(self.separator)}]', text):  # As R's write.table does.
             text = text.replace('\\"', '""')
+        if self.quote == "'":
+            text = re.sub(r"(?m)^%.*", "%", text).replace("\\'", "''")
         if self.separator == " ":
             text = re.sub(r"(?m) +(?=\r?$)", "", text.replace("\t", " "))
         ending = "" if text.endswith(("\n", "\r")) or not text else "\n"
         lines = io.StringIO(text + ending + _END, newline="")
-        padded = self.separator == " " or f'{self.separator} "' in text
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=padded)
+        padded = self.separator == " " or f"{self.separator} {self.quote}" in text
+        reader = csv.reader(
+            lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=padded
+        )
         rows, starts = [], [0]
         try:
             for row in reader:
@@ -94,8 +99,19 @@ def find_dialect(head: str, separator: str | None, *, csv_named: bool) -> Dialec
             inner = _likeliest([line.strip('"').replace('""', '"') for line in lines], csv_named)
             if inner != " " and inner in lines[0]:
                 return Dialect(inner, wrapped=True)
+        if separator == "\t" and _has_doubled_tabs(lines):
+            return Dialect(" ")
     dialect = Dialect(separator)
     return _aligned(head, dialect) if separator == " " else dialect
+
+
+def _has_doubled_tabs(lines: Sequence[str]) -> bool:
+    """Whether a few rows are too long, and only by their empty cells."""
+    widths = [line.count("\t") + 1 for line in lines]
+    usual = min(widths)
+    if usual == max(widths) or 2 * widths.count(usual) < len(widths):
+        return False
+    return all(" " not in line and len(line.split()) == usual for line in lines)
 
 
 def _likeliest(lines: Sequence[str], csv_named: bool) -> str:
@@ -106,6 +122,8 @@ def _likeliest(lines: Sequence[str], csv_named: bool) -> str:
     best = max(scores, key=scores.__getitem__, default=_NOWHERE)
     if not scores.get(best):
         return _NOWHERE
+    if best not in lines[0]:  # One that parts the header too is likelier than one inside cells.
+        best = next((sign for sign in "\t;|" if all(sign in line for line in lines)), best)
     lines = [line for line in lines if line != '""']  # How pandas writes an empty cell.
     unsplit = best not in lines[0].strip() and not lines[-1].startswith('"')
     if unsplit or (best == " " and csv_named):

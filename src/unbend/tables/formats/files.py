@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -18,7 +18,7 @@ from unbend.tables.formats.parquet import open_parquet
 from unbend.tables.formats.records import looks_like_json, open_records
 from unbend.tables.formats.spans import Content, copied, split_text
 from unbend.tables.formats.workbook import open_workbook
-from unbend.tables.sheet import Sheet
+from unbend.tables.sheet import Purpose, Sheet
 
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
 
@@ -60,13 +60,13 @@ def _counting_order(path: Path) -> str:
 
 
 def open_files(
-    paths: list[Path], options: ReadOptions, known: Collection[str], folder: Path | None
+    paths: list[Path], options: ReadOptions, purpose: Purpose, folder: Path | None
 ) -> list[Sheet]:
     """With no paths, standard input."""
     if not paths:
         if sys.stdin is None or sys.stdin.isatty():
             raise UnbendError('"-" reads standard input, but nothing is piped in. Name a file.')
-        return [_open(copied("standard input", sys.stdin.buffer), options, known, {})]
+        return [_open(copied("standard input", sys.stdin.buffer), options, purpose, {})]
     sheets = []
     for path in paths:
         name = path.name if len(paths) == 1 else str(path)
@@ -78,7 +78,7 @@ def open_files(
                     content = copied(name, stream)
         except OSError as error:
             raise UnbendError(f"Cannot read {path}: {error.strerror}.") from None
-        sheets.append(_open(content, options, known, _constants(path, folder)))
+        sheets.append(_open(content, options, purpose, _constants(path, folder)))
     return sheets
 
 
@@ -91,13 +91,13 @@ def _constants(path: Path, folder: Path | None) -> dict[str, str | None]:
 def _open(
     content: Content,
     options: ReadOptions,
-    known: Collection[str],
+    purpose: Purpose,
     constants: Mapping[str, str | None],
 ) -> Sheet:
     content = unpacked(content)
     head, encoding = content.read(0, 16), options.get("encoding")
     if head.startswith(_WORKBOOKS):
-        return open_workbook(content, options, known)
+        return open_workbook(content, options, purpose)
     if options.get("sheet") is not None:
         raise UnbendError(f"--sheet is for workbooks, and {content.name} is not one.")
     if head.startswith(b"PAR1\x15") or (head[:4] == b"PAR1" and content.name.endswith(".parquet")):
@@ -109,7 +109,7 @@ def _open(
     spans = split_text(content, encoding)
     content = spans[0].content
     is_json = looks_like_json(content.read(spans[0].start, 1000))
-    sheet = open_records(spans) if is_json else open_delimited(spans, options, known)
+    sheet = open_records(spans) if is_json else open_delimited(spans, options, purpose)
     if encoding is None and content.decoded_from == "cp1252":
         note = "Read the text as Western Windows text; if letters look wrong, give --encoding."
         return replace(sheet, notes=(note, *sheet.notes))

@@ -10,12 +10,15 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Ints, Mask
 from unbend.tables.formats.dialect import BadLineError, Dialect
+from unbend.tables.formats.quotes import free_rows
 from unbend.tables.formats.spans import Span, as_array
 from unbend.tables.formats.trim import trim
 from unbend.tables.sheet import Piece, Rows
 
 # The cells, each row's line, and the lines that have too few fields.
 Parsed = tuple[pl.DataFrame, range | Ints, list[int]]
+
+_COMMENTS = ("# ", "% ")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Layout:
     titles: dict[str, str]
     spare: int  # Empty fields that most rows have after the last column.
     plain: frozenset[str]  # Columns that begin with plain numerals, and are tried as such.
+    every_row: bool
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class Lines(Piece):
         if b"\0" in data:  # Fixed-width exports pad with it.
             data = data.replace(b"\0", b"")
         frame, lines, short = self._regular(data, as_text) or self._irregular(data)
+        data, freed, doubtful = self._free_rows(data, lines)
+        if freed:
+            frame, lines, short = self._irregular(data)
         rows, short = trim(
             frame,
             lines,
@@ -45,11 +52,24 @@ class Lines(Piece):
             short=short,
             first=self.is_first,
             last=self.span.is_last,
+            every_row=self.layout.every_row,
         )
+        rows.remarks["Took a lone quote for text in {}, since whole rows follow it"] = freed
+        rows.remarks["A stray quote may have joined several lines in {}"] = doubtful
         if short and frame.width > 1:
             self._judge_short(short, cut=not data.endswith((b"\n", b"\r")) and short == [lines[-1]])
             rows.remarks["Read the absent cells as missing in {} with too few fields"] = short
         return rows
+
+    def _free_rows(self, data: bytes, lines: range | Ints) -> tuple[bytes, list[int], list[int]]:
+        layout, first = self.layout, self.span.line
+        unbroken = len(lines) >= self.span.breaks + (not data.endswith(b"\n"))
+        if unbroken or not len(lines) or len(layout.titles) < 2 or layout.dialect.separator == " ":
+            return data, [], []
+        numeric = [name in layout.plain for name in layout.titles]
+        starts = np.asarray(lines) - first
+        data, freed, doubtful = free_rows(data, starts, layout.dialect.separator, numeric)
+        return data, [first + line for line in freed], [first + line for line in doubtful]
 
     def _regular(self, data: bytes, as_text: Collection[str]) -> Parsed | None:
         """None unless the quoting is strict, and no row has more fields than the header."""
@@ -58,6 +78,7 @@ class Lines(Piece):
             not data
             or layout.dialect.starts
             or layout.dialect.wrapped
+            or layout.dialect.quote != '"'
             or _needs_care(data, separator)
         ):
             return None
@@ -91,13 +112,15 @@ class Lines(Piece):
         names, lines = list(self.layout.titles), np.array(starts, np.int64) + self.span.line
         counts = np.fromiter(map(len, rows), np.int64, len(rows))
         for at in np.flatnonzero(counts > len(names)).tolist():
-            if any(map(str.strip, rows[at][len(names) :])) and not rows[at][0].startswith("# "):
+            if any(map(str.strip, rows[at][len(names) :])) and not rows[at][0].startswith(
+                _COMMENTS
+            ):
                 raise self._refusal(
-                    lines[at],
+                    int(lines[at]),
                     f"has {counts[at]} fields, but the table has {len(names)} columns. Put quotes"
                     " around a cell that holds the separator, or give --separator or --header",
                 )
-            if rows[at][0].startswith("# "):
+            if rows[at][0].startswith(_COMMENTS):
                 rows[at], counts[at] = rows[at][:1], 1
             del rows[at][len(names) :]
         columns = list(zip_longest(*rows))

@@ -9,9 +9,13 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import Cells, Loaded, Rows, Sheet
+from unbend.tables.sheet import POINTED, Cells, Loaded, Rows, Sheet
 
 NAME = "the table"
+
+
+class _WithNumbers(pl.Series):
+    """Text, of which some cells such as 1.234 were given as numbers."""
 
 
 def is_from(library: str, kind: str, data: Any) -> bool:
@@ -30,7 +34,13 @@ def open_memory(data: Any) -> Sheet:
             raise UnbendError(
                 f'Column "{name}" has {len(cells)} values, but the first has {height}.'
             )
-    rows = Rows(dict(zip(names, columns, strict=True)), range(1, height + 1))
+    named = dict(zip(names, columns, strict=True))
+    exact = frozenset(name for name, cells in named.items() if isinstance(cells, _WithNumbers))
+    rows = Rows(
+        {name: pl.Series(c) if name in exact else c for name, c in named.items()},
+        range(1, height + 1),
+        exact=exact,
+    )
     return Sheet(NAME, names, [Loaded(rows)], notes)
 
 
@@ -126,4 +136,6 @@ def _from_objects(values: list[Any]) -> pl.Series:
     except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
         pass
     # Mixed types, such as 1, 2.5 and "n/a", are read as a file's text would be.
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    pointed = text.str.contains(POINTED).arg_true()
+    return text if all(isinstance(values[at], str) for at in pointed) else _WithNumbers(text)

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -13,14 +13,16 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Ints
 from unbend.passes.threads import ordered_map
+from unbend.tables.formats.memory import open_memory
 from unbend.tables.formats.spans import Span, as_array
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import Loaded, Piece, Rows, Sheet
+from unbend.tables.sheet import POINTED, Loaded, Piece, Rows, Sheet, nameless
 
 _DEEPEST = 100
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*+"')
 _COMMENT = re.compile(rb"(?m)^(?:#|//|```).*")
 _NOT_FINITE = re.compile(rb"(" + _STRING.pattern + rb")|NaN|-?Infinity")
+_COLUMNS = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(\[|\{\s*"[0-9]+"\s*:)')
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 
@@ -31,7 +33,7 @@ class _Records(Piece):
     titles: dict[str, str]
 
     def read(self, as_text: Collection[str]) -> Rows:
-        return _named(*_parse_lines(self.span), self.titles)
+        return _named(*_parse_lines(self.span), self.titles, [self.span])
 
 
 def looks_like_json(head: bytes) -> bool:
@@ -40,11 +42,13 @@ def looks_like_json(head: bytes) -> bool:
 
 def open_records(spans: Sequence[Span]) -> Sheet:
     content = spans[0].content
+    if columns := _by_column(spans):
+        return replace(open_memory(columns), name=content.name, place="record")
     listed = _COMMENT.sub(b"", content.read(spans[0].start, 1000)).lstrip().startswith(b"[")
     if listed or len(spans) == 1:
         frame, lines = _parse_list(spans) if listed else _parse_lines(spans[0])
         names, notes = name_columns(frame.columns)
-        pieces = [Loaded(_named(frame, lines, names))]
+        pieces = [Loaded(_named(frame, lines, names, spans))]
         return Sheet(content.name, names, pieces, notes, "record" if listed else "line")
     # A field may first appear on the last line.
     fields = ordered_map(lambda span: _parse_lines(span)[0].columns, spans)
@@ -55,9 +59,37 @@ def open_records(spans: Sequence[Span]) -> Sheet:
     )
 
 
-def _named(frame: pl.DataFrame, lines: range | Ints, titles: dict[str, str]) -> Rows:
+def _by_column(spans: Sequence[Span]) -> dict[str, list[object]] | None:
+    """One object of columns, as pandas' `to_json` writes by default."""
+    head = spans[0].content.read(spans[0].start, 2**20)
+    if not _COLUMNS.match(head) or re.search(rb"\}\s*\n\s*\{", head):
+        return None
+    data = _standard(b"".join(span.read() for span in spans))
+    _require_shallow(data, spans[0].content.name)
+    try:
+        whole = msgspec.json.decode(data, type=dict[str, dict[str, object] | list[object]])
+    except ValueError:
+        return None
+    if len({tuple(c) if isinstance(c, dict) else len(c) for c in whole.values()}) > 1:
+        return None
+    return {name: list(c.values()) if isinstance(c, dict) else c for name, c in whole.items()}
+
+
+def _named(
+    frame: pl.DataFrame, lines: range | Ints, titles: dict[str, str], spans: Sequence[Span]
+) -> Rows:
     absent = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
-    return Rows({n: frame.get_column(title, default=absent) for n, title in titles.items()}, lines)
+    columns = {name: frame.get_column(title, default=absent) for name, title in titles.items()}
+    exact = frozenset(name for name, cells in columns.items() if _had_numbers(cells, spans))
+    return Rows(dict(columns), lines, exact=exact)
+
+
+def _had_numbers(cells: pl.Series, spans: Sequence[Span]) -> bool:
+    """Polars turns a field's numbers into text if any of its values is text."""
+    if cells.dtype != pl.String:
+        return False
+    pointed = cells.filter(nameless(cells).str.contains(POINTED))[:3]
+    return any(all(f'"{cell}"'.encode() not in span.read() for span in spans) for cell in pointed)
 
 
 def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from unbend.tables.cells.dates import parse_date
+from unbend.tables.cells.markers import ZEROS
 from unbend.tables.cells.numerals import parse_numeral
 from unbend.tables.cells.shapes import has_digit, plain
-from unbend.tables.cells.units import is_currency
+from unbend.tables.cells.units import FLAG, is_currency
 
 _DECIMAL_COMMA = re.compile(r"-?[0-9.]+,([0-9]{1,2}|[0-9]{4,})")
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
@@ -24,13 +25,13 @@ def value_kind(cell: str) -> str | None:
     if plain_number(cell) is not None:
         return "number"
     if not has_digit(cell):
-        return None
+        return "number" if cell in ZEROS else None
     word = plain(cell.strip())
     if parse_date(word):
         return "date"
     if (numeral := parse_numeral(word)) is None:
         return None
-    return numeral.unit if numeral.unit and not is_currency(numeral.unit) else "number"
+    return "number" if numeral.unit in ("", FLAG) or is_currency(numeral.unit) else numeral.unit
 
 
 def doubts_points(rows: Sequence[Sequence[str]], *, semicolons: bool) -> bool:
