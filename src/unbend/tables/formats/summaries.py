@@ -21,6 +21,7 @@ _MANY = 10  # Parts, whose sum no other row matches by chance.
 _FOOTNOTE = re.compile(
     r"(?i)(sources?|notes?|quelle|fuente|fonte) ?:|[*#©] |```|\x1a|\(\d+ rows?\)"
 )
+_WHOLE_PART = re.compile(r"[0-9]+(?:[,' ][0-9]{3}(?![0-9]))*")
 _SUBTOTAL = r"(?i)^\s*sub[- ]?total\b|\S total\s*$"
 _STATISTICS: dict[str, _Statistic | None] = {
     r"mean|average|avg|mittelwert|moyenne": np.mean,
@@ -97,14 +98,21 @@ class _Row:
         # Small made-up tables add up by accident: 1, 2, 3, 4, 10.
         gaps = not all(self.cells) and len(parts) > 3 and len(self.figures) > len(self.words)
         if not gaps:
-            figure, some = self._column(self.figures[-1], parts[: 2 * _MANY])
-            if len(parts) <= _MANY or abs(figure) <= np.abs(some).max(initial=0):
+            if len(parts) <= _MANY or not self._stands_out(parts[: 2 * _MANY]):
                 return False
             if len(self.figures) == 1:
                 figure, values = self._column(self.figures[0], parts)
                 exact = np.isclose(figure, values.sum(), rtol=1e-12, atol=0)
                 return bool(self.words and exact and np.count_nonzero(values) >= _MANY)
         return all(_adds_up(*self._column(at, parts)) for at in self.figures)
+
+    def _stands_out(self, some: Ints) -> bool:
+        """A quick test that an ordinary row fails: no figure of `some` rows is as large."""
+        for at in self.figures[-2:]:
+            size = _size(self.cells[at])
+            if any(_size(str(cell)) > size for cell in self.frame.to_series(at).gather(some)):
+                return False
+        return True
 
     def _column(self, at: int, parts: Ints) -> tuple[float, Floats]:
         """This row's figure, and the figures of `parts`."""
@@ -177,6 +185,12 @@ def _numbers(cells: pl.Series) -> Floats:
     return values
 
 
+def _size(cell: str) -> float:
+    """Of a number's whole part, without the cost of deciding how its column is written."""
+    digits = _WHOLE_PART.search(cell)
+    return float(re.sub(r"\D", "", digits[0])) if digits else 0
+
+
 def _adds_up(total: float, parts: Floats) -> bool:
     """Within the rounding of figures shown to a few digits."""
     several = np.count_nonzero(parts) > 1
@@ -188,4 +202,6 @@ def _agrees(figure: float, parts: Floats, statistic: _Statistic) -> bool:
     if len(parts) < 2 or parts.min() == parts.max():
         return False
     decimals = len(np.format_float_positional(figure, 9).partition(".")[2])
-    return bool(abs(figure - statistic(parts)) <= 0.51 * 10.0**-decimals + 1e-12 * abs(figure))
+    return bool(
+        abs(figure - float(statistic(parts))) <= 0.51 * 10.0**-decimals + 1e-12 * abs(figure)
+    )
