@@ -105,8 +105,8 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         require_choice("--shape", self.shape, Shape)
-        if self.shape == "flexible" and self.penalty.kind is not None:
+        if self.shape == "flexible" and self.penalty.given:
             raise UnbendError(
                 "--shape flexible gives each curve and pair a ridge penalty of its own. Leave out"
-                " --penalty, or use --shape simple."
+                " --penalty, --scale, --rule and --unpenalized, or use --shape simple."
             )

@@ -119,7 +119,7 @@ def test_a_named_predictor_is_never_left_out(homes, asked):
 )
 def test_the_target_in_disguise_is_warned_of(homes, leak):
     result = unbend.fit(homes().with_columns(other=leak), "price", keep="other", assess=False)
-    assert [d.column for d in result.decisions if d.choice == "warn"] == ["other"]
+    assert "other" in {d.column for d in result.decisions if d.choice == "warn"}
 
 
 def test_parts_that_add_up_to_the_target_are_warned_of(homes):
@@ -198,3 +198,19 @@ def test_a_mistyped_target_is_named(homes):
         d for d in unbend.fit(frame, "price", assess=False).decisions if d.choice == "warn"
     )
     assert warning.reason.startswith("Row 7 alone")
+
+
+def test_a_price_per_unit_is_warned_of(homes):
+    frame = homes().with_columns(per_area=(pl.col("price") / pl.col("area")).round(4))
+    reasons = [d.reason for d in unbend.fit(frame, "price", assess=False).decisions]
+    assert any('product of "area" and "per_area"' in reason for reason in reasons)
+
+
+def test_a_number_that_is_a_label_is_pointed_out_by_its_residuals(homes):
+    random = np.random.default_rng(0)
+    store = random.integers(0, 40, 1000)
+    frame = homes(1000).with_columns(
+        pl.col("price") * random.lognormal(0, 0.5, 40)[store], pl.col("age").round(), store=store
+    )
+    noted = [d for d in unbend.fit(frame, "price", assess=False).decisions if "label" in d.reason]
+    assert [(d.column, '--as "store=category"' in d.reason) for d in noted] == [("store", True)]

@@ -96,5 +96,24 @@ def test_a_date_adds_the_forward_error():
     days = np.datetime64("2020-01-01") + np.arange(400)
     frame = pl.DataFrame({"day": days, "y": 50 + random.normal(size=400).cumsum()})
     result = unbend.fit(frame, "y")
-    assert result.stricter_cv.rmse > 1.5 * result.cv.rmse
+    assert result.stricter_cv[0].rmse > 1.5 * result.cv.rmse
     assert '--time "day"' in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_units_learned_by_heart_show_in_the_grouped_error(named):
+    random = np.random.default_rng(0)
+    unit = np.repeat(np.arange(60), 6)
+    y = random.normal(size=60)[unit] + random.normal(0, 0.3, 360)
+    frame = pl.DataFrame(random.normal(size=(60, 3))[unit]).with_columns(y=y)
+    if named:
+        frame = frame.with_columns(patient_id=unit + 1, year=2001 + np.arange(360) % 6)
+    result = unbend.fit(frame, "y", folds=3)
+    assert len(result.stricter_cv) == 1 + named
+    assert result.stricter_cv[-1].r_squared < 0.1
+    assert "no clear gain on the mean alone" in " ".join(str(result).split())
+
+
+def test_ordinary_rows_get_no_stricter_error(homes):
+    frame = homes(1000).with_columns(pl.col("age").round(), rooms=(pl.col("area") / 8).round())
+    assert unbend.fit(frame, "price", shape="linear", folds=2).stricter_cv == ()

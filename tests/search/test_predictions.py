@@ -182,3 +182,73 @@ def test_a_far_value_that_lies_on_the_line_is_believed():
     x = np.append(random.normal(50, 10, 200), 900)
     frame = pl.DataFrame({"x": x, "y": 2 * x + random.normal(size=201)})
     assert abs(predicted(frame, frame[-1], "y")["residual"][0]) < 5
+
+
+def held(table):
+    return table["y"].is_between(table["lower"], table["upper"]).mean()
+
+
+def shops(rows, seed, levels=20, spread=10.0):
+    """Every seed has the same shops."""
+    random = np.random.default_rng(seed)
+    shop, x = random.integers(0, levels, rows), random.normal(size=rows)
+    mean = 100 + 5 * x + np.random.default_rng(99).normal(0, spread, levels)[shop]
+    columns = {"shop": [f"s{k}" for k in shop], "x": x, "y": mean + random.normal(size=rows)}
+    return pl.DataFrame(columns), mean
+
+
+@pytest.mark.parametrize("gaps", [0, 300])
+def test_intervals_widen_for_a_filled_cell_and_only_there(gaps):
+    train, test = shops(2000, 0)[0], shops(3000, 1)[0]
+    train = train.with_columns(x=pl.when(pl.int_range(2000) >= gaps).then("x"))
+    result = unbend.fit(train, "y", assess=False)
+    for rows in test, test.with_columns(x=pl.lit(None, pl.Float64)):
+        assert 0.92 < held(result.predict(rows)) < 0.975
+
+
+@pytest.mark.parametrize("levels", [40, 200])
+def test_intervals_widen_for_an_unseen_level(levels):
+    test = shops(3000, 1, levels)[0].with_columns(shop=pl.lit("new"))
+    assert 0.88 < held(predicted(shops(2000, 0, levels)[0], test, "y")) < 0.995
+
+
+def test_confidence_intervals_allow_for_the_levels_effects():
+    frame, mean = shops(600, 0, levels=150, spread=2)
+    found = unbend.fit(frame, "y", assess=False).predict(frame, interval="confidence")
+    assert held(found.with_columns(y=mean)) > 0.9
+
+
+def test_intervals_follow_a_noisy_group():
+    random = np.random.default_rng(0)
+    x, noisy = random.uniform(0, 10, 8000), random.random(8000) < 0.2
+    y = 50 + 3 * x + random.normal(size=8000) * np.where(noisy, 10, 1)
+    frame = pl.DataFrame({"x": x, "noisy": noisy, "y": y})
+    for group in predicted(frame[:2000], frame[2000:], "y").partition_by("noisy"):
+        assert 0.92 < held(group) < 0.975
+
+
+@pytest.mark.parametrize(("spread", "alike"), [(0.0, True), (10.0, False)])
+def test_rare_levels_are_pooled_only_where_they_are_alike(spread, alike):
+    pooled = []
+    for seed in range(7):
+        frame = pl.concat([shops(200, seed, 3, spread)[0], shops(40, 50 + seed, 25, spread)[0]])
+        result = unbend.fit(frame, "y", shape="linear", keep="shop", assess=False)
+        pooled.append(any(each.choice == "pool" for each in result.decisions))
+        assert result.predict(frame)["flag"].str.contains("rare level").any() == pooled[-1]
+    assert sum(pooled) >= 5 if alike else not any(pooled)
+
+
+def test_a_default_fit_forecasts_a_trend_with_seasons():
+    day = np.arange(1185)
+    noise = np.random.default_rng(0).normal(0, 2, len(day))
+    y = 100 + 0.05 * day + 10 * np.sin(2 * np.pi * day / 365.25) + noise
+    frame = pl.DataFrame({"date": np.datetime64("2018-01-10") + day, "y": y})
+    assert rmse(predicted(frame[:1095], frame[1095:], "y")) < 2.6
+
+
+def test_an_interval_stays_open_where_the_prediction_is_capped():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, 500)
+    train = pl.DataFrame({"x": x, "y": np.exp(x / 2 + random.normal(0, 0.1, 500))})
+    near, far = predicted(train, pl.DataFrame({"x": [10.0, 14.0]}), "y").iter_rows(named=True)
+    assert far["upper"] - far["lower"] > near["upper"] - near["lower"]

@@ -42,7 +42,7 @@ def curvature(sample: ResidualSample) -> Finding | None:
         return None
     links = np.where(testable, new @ residual / (sizes * np.linalg.norm(residual)), 0)
     best = int(np.argmax(np.abs(links).round(9)))  # With one term, it ties with the fitted value.
-    gain, tests = min(links[best] ** 2, 1), len(np.unique(np.abs(links[testable]).round(9)))
+    gain, tests = np.minimum(links[best] ** 2, 1), len(np.unique(np.abs(links[testable]).round(9)))
     t = float(links[best] * np.sqrt(df / (1 - gain)))
     p = min(float(2 * tests * stdtr(df, -abs(t))), 1.0)
     bent = [*straight.values(), None][best]

@@ -17,16 +17,20 @@ class Link(msgspec.Struct, frozen=True):
     steps: tuple[AnyTransform, ...]  # Undone in this order.
     trusted: tuple[float, float]
     tangents: tuple[float, float]
-    limits: tuple[float, float]  # Of the target.
+    limits: tuple[float, float]  # Of a prediction.
+    outer_limits: tuple[float, float]  # Of a bound.
 
     def invert(self, fitted: Floats) -> Floats:
+        return self.hold(self.unheld(fitted))
+
+    def unheld(self, fitted: Floats) -> Floats:
         value = fitted
         if self.steps:
             value = inside = np.minimum(np.maximum(fitted, self.trusted[0]), self.trusted[1])
             for step in self.steps:
                 value = step.invert(value)
             value = value + (fitted - inside) * np.where(fitted < inside, *self.tangents)
-        return self.hold(value)
+        return value
 
     def hold(self, value: Floats) -> Floats:
         return np.minimum(np.maximum(value, self.limits[0]), self.limits[1])
@@ -75,5 +79,8 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
         else:
             reach, variance = self.quantiles.at(ndtri(tails)), leverage + self.unit_weight / weights
         size = self.spread.at(fitted) * np.sqrt(variance)
-        first, second = (self.median(fitted + side * size) for side in reach)
-        return np.minimum(first, second), np.maximum(first, second)
+        first, second = (self.link.unheld(fitted + side * size) for side in reach)
+        # The far side is not capped, or the interval would close as the row grew more doubtful.
+        (low, high), (least, most) = self.link.limits, self.link.outer_limits
+        lower, upper = np.minimum(first, second), np.maximum(first, second)
+        return np.clip(lower, least, high), np.clip(upper, low, most)

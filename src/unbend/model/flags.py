@@ -10,7 +10,7 @@ from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.tables.table import unreadable
 from unbend.terms.columns import combine
 from unbend.terms.design import Evaluated
-from unbend.terms.variables import Levelled
+from unbend.terms.variables import Factor, Levelled
 
 _MOST_NAMED = 3  # A wide table can be beyond its range in hundreds of columns at once.
 
@@ -43,6 +43,9 @@ def input_doubts(
     for variable in design.used.values():
         if isinstance(variable, Levelled):
             yield Doubt("unseen level", variable.label, variable.unseen(block))
+        if isinstance(variable, Factor) and variable.pooled:
+            pooled = variable.codes(block) == variable.width - 1
+            yield Doubt("rare level, pooled", variable.label, pooled)
     for name in design.columns:
         if name in model.ranges:
             (low, high), x = model.ranges[name], block.numbers(name)

@@ -7,6 +7,8 @@ import numpy as np
 
 from unbend.model.calibrated import Calibrated
 from unbend.model.classical import Classical
+from unbend.model.widening import Widening
+from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Evaluated
@@ -70,12 +72,15 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     ranges: dict[str, tuple[float, float]]  # Of each numeric predictor in training, for flags.
     aliases: tuple[Alias, ...] = ()
     leverage: Leverage
+    widening: Widening = msgspec.field(default_factory=Widening)
     outcome: Classical | Calibrated  # From a fitted value to the target's units.
     approximate: bool  # Intervals follow a penalty or a search.
 
     def __post_init__(self) -> None:
         if len(self.coefficients) != self.design.width:
             raise ValueError("a model needs one coefficient for each column of its design")
+        if not self.widening.fits(self.design):
+            raise ValueError("the widening names columns or levels that the design lacks")
 
     @cached_property
     def slopes(self) -> Floats:
@@ -90,6 +95,20 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         """In the target's own units; NaN where there is none."""
         with np.errstate(all="ignore"):
             return finite(self.outcome.mean(self.fitted(block)))
+
+    def bounds(
+        self,
+        block: Block,
+        evaluated: Evaluated,
+        fitted: Floats,
+        weights: Floats,
+        level: float,
+        interval: Interval,
+    ) -> tuple[Floats, Floats]:
+        leverage = self.leverage.of(self.design, block, evaluated)
+        leverage = leverage + self.widening.added(self.design, block)
+        weights = weights / self.widening.noise(self.design, evaluated) ** 2
+        return self.outcome.bounds(fitted, leverage, weights, level, interval)
 
 
 def fitted_values(

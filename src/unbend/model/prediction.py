@@ -23,7 +23,8 @@ def predict_block(
             return [Block(_predict(model, part, level, interval), part.positions)]
 
     rows = min(_MOST_CELLS // max(model.design.width, 1) + 1, BLOCK_ROWS)
-    return dict(concatenate(summarize_partition(block, predict, list.__add__, rows)).columns)
+    parts = summarize_partition(block, predict, lambda first, second: first + second, rows)
+    return dict(concatenate(parts).columns)
 
 
 def _predict(model: Model, block: Block, level: float, interval: Interval) -> dict[str, Any]:
@@ -43,8 +44,7 @@ def _predict(model: Model, block: Block, level: float, interval: Interval) -> di
         usable = np.isfinite(given) & (given >= 0)
         weights = np.where(usable, given, 1.0)
         doubts.append(Doubt("weight taken as 1", model.weights, ~usable))
-    leverage = model.leverage.of(model.design, block, evaluated)
-    lower, upper = outcome.bounds(fitted, leverage, weights, level, interval)
+    lower, upper = model.bounds(block, evaluated, fitted, weights, level, interval)
     added = {
         "prediction": mean,
         "median": median,

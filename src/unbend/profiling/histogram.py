@@ -23,7 +23,7 @@ def _cell(x: Floats, low: float, high: float) -> Ints:
 def make_histogram(cells: Ints, low: float, high: float, whole: bool, bins: int) -> Histogram:
     """Up to `bins` equal bins. Of `whole` numbers each takes as many, or they would form a comb."""
     if low == high or (whole and high - low < _CELLS and abs(high) < 2**52):
-        each = cells[_cell(low + np.arange(int(high - low) + 1), low, high)]
+        each = cells[_cell(low + np.arange(int(high - low) + 1, dtype=np.float64), low, high)]
         width = math.ceil(len(each) / bins)
         counts = np.add.reduceat(each, np.arange(0, len(each), width))
         edges = low - 0.5 + width * np.arange(len(counts) + 1)

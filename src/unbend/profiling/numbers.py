@@ -158,7 +158,7 @@ class NumberTally:
 
 def _sum_powers(centred: Floats) -> tuple[float, float, float]:
     squares = centred * centred
-    return centred.sum(), squares.sum(), squares @ centred
+    return centred.sum(), squares.sum(), float(squares @ centred)
 
 
 def _shape(mean_powers: Floats) -> tuple[float, float, float | None]:

@@ -36,7 +36,11 @@ def verdict_text(verdict: Verdict) -> str:
 def headline(verdict: Verdict) -> list[str]:
     """The sentences that lead: whether the columns predict at all, and how well."""
     cv, against, sentences = verdict.cv, verdict.chosen_against_mean, []
+    hints: list[str] = []
     target = listed([f'"{name}"' for name in verdict.model.target.columns])
+    if verdict.shape == "mean" or against.upper >= 1:
+        # A mistyped value is then the likelier story, so it is told along with the bad news.
+        hints = [d.reason for d in verdict.decisions if d.choice == "warn" and not d.column]
     if verdict.shape == "mean":
         sentences.append(f"These columns predict nothing: no equation beat the mean of {target}.")
     elif against.upper >= 1:
@@ -44,6 +48,7 @@ def headline(verdict: Verdict) -> list[str]:
             f"The equation does not clearly beat the mean of {target} alone: its error is"
             f" {_compared(against)}."
         )
+    sentences += hints
     if cv is None:
         sentences.append(
             f"Held-out error was not measured (--no-assess); {counted(verdict.rows, 'row')}."
@@ -55,12 +60,10 @@ def headline(verdict: Verdict) -> list[str]:
             f"{explained} mean alone errs by {rounded(cv.mean_rmse, 4)}."
             f" 95% intervals held {cv.coverage:.0%} of {counted(cv.rows, 'row')}, in {cv.scheme}.",
         ]
-    if (strict := verdict.stricter_cv) and (split := verdict.learned.problem.stricter):
-        option = f'--time "{split.time}"' if split.time else f'--group "{split.group}"'
-        aim = "the future" if split.time else "new groups"
-        sentences.append(
-            f"In {strict.scheme}, it is {_against_plain(strict)}. To predict {aim}, add {option}."
-        )
+    for strict in verdict.stricter_cv:
+        useless = ", and no clear gain on the mean alone" * (strict.against_mean.upper >= 1)
+        error = f"In {strict.scheme}, it is {_against_plain(strict)}{useless}."
+        sentences.append(f"{error} {strict.advice}")
     if verdict.search_rows < verdict.rows:
         sentences.append(
             f"Choices, intervals and their coverage come from a sample of {verdict.search_rows:,}"

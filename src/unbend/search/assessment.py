@@ -1,7 +1,6 @@
 """The outer cross-validation: the whole procedure is repeated without each fold."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -13,7 +12,7 @@ from unbend.inference.paired import PairedErrors, Ratio
 from unbend.model.model import Leverage, Model
 from unbend.options import FoldOptions
 from unbend.passes.blocks import Block, Floats, Mask
-from unbend.passes.folds import Folds, group_folds, plan_folds
+from unbend.passes.folds import Folds, Grouped, group_folds, plan_folds
 from unbend.passes.hashing import row_keys
 from unbend.passes.moments import Moments
 from unbend.passes.source import MemorySource
@@ -44,6 +43,7 @@ class CrossValidation(msgspec.Struct, frozen=True):
     rows: int
     folds: int
     scheme: str
+    advice: str | None  # How to ask for these folds, if they were not asked for.
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,19 @@ class Assessment:
     picks: tuple[Picks, ...]  # What each fold's search chose.
     actual: Floats  # On the sample's tested rows, like `predicted`.
     predicted: Floats
+    simple_against_chosen: Ratio | None  # None on a large table, where the search's own will do.
 
 
 @dataclass(frozen=True)
 class _Rivals:
     model: Model
     baseline: Baseline
+    simple: Model | None
 
     def predict(self, block: Block) -> Floats:
-        alone = np.full(len(block), self.baseline.mean)
-        return np.column_stack([self.model.mean(block), self.baseline.predict(block), alone])
+        chosen, alone = self.model.mean(block), np.full(len(block), self.baseline.mean)
+        simple = chosen if self.simple is None else self.simple.mean(block)
+        return np.column_stack([chosen, self.baseline.predict(block), alone, simple])
 
 
 @dataclass(frozen=True)
@@ -81,28 +84,11 @@ def assess(learned: Learned) -> Assessment:
         folds = group_folds(training.source, problem.repeated, min(wanted, 100), options.seed)
         scheme = "folds that keep copies of a row together"
     else:
-        folds, scheme = plan_folds(training.source, options), _scheme(options)
-    return _assess(problem, training, folds, options.group, scheme, learned.search.judge.unit)
+        folds, scheme = plan_folds(training.source, options), scheme_of(options)
+    return assess_on(learned, training, folds, scheme)
 
 
-def assess_strictly(learned: Learned) -> CrossValidation | None:
-    """Forward in time, or on whole units, where the table suggests it. On the sample alone."""
-    problem, sample = learned.problem, learned.training.sample
-    if (options := problem.stricter) is None:
-        return None
-    sample = sample.where(~sample.missing(options.time)) if options.time else sample
-    source = MemorySource(sample)
-    with suppress(UnbendError):  # There is but one time or one unit.
-        training, folds = (
-            Training(source, survey(problem, source), sample),
-            plan_folds(source, options),
-        )
-        unit = learned.search.judge.unit
-        return _assess(problem, training, folds, options.group, _scheme(options), unit).cv
-    return None
-
-
-def _scheme(options: FoldOptions) -> str:
+def scheme_of(options: FoldOptions) -> str:
     if options.group is not None:
         return f'folds of whole "{options.group}" groups'
     if options.time is not None:
@@ -110,9 +96,10 @@ def _scheme(options: FoldOptions) -> str:
     return "folds of one row" if options.folds == "loo" else "shuffled folds"
 
 
-def _assess(
-    problem: Problem, training: Training, folds: Folds, group: str | None, scheme: str, unit: float
+def assess_on(
+    learned: Learned, training: Training, folds: Folds, scheme: str, advice: str | None = None
 ) -> Assessment:
+    problem, unit = learned.problem, learned.search.judge.unit
     assigned = folds.assign(training.sample)
     tested = [k for k in folds.tested if np.isin(assigned, folds.training(k)).any()]
     tested = tested if training.sampled else [k for k in tested if (assigned == k).any()]
@@ -126,11 +113,11 @@ def _assess(
     found = dict(zip(tested, done, strict=True))
     rivals = {k: fold.rivals for k, fold in found.items()}
     target = found[tested[0]].rivals.model.target
-    score = partial(_score, rivals, folds, target, problem.options.weights, group, unit)
+    score = partial(_score, rivals, folds, target, problem.options.weights, unit)
     errors, spread = training.source.map_merge(
         score, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), problem.names
     )
-    rmse, baseline_rmse, mean_rmse = (errors.rmse * unit).tolist()
+    rmse, baseline_rmse, mean_rmse, _ = (errors.rmse * unit).tolist()
     actual, predicted, covered = (
         np.concatenate([getattr(fold, name) for fold in found.values()])
         for name in ("actual", "predicted", "covered")
@@ -148,8 +135,11 @@ def _assess(
         rows=errors.rows,
         folds=len(tested),
         scheme=f"{len(tested)} {scheme}",
+        advice=advice,
     )
-    return Assessment(cv, tuple(fold.picks for fold in found.values()), actual, predicted)
+    picks = tuple(fold.picks for fold in found.values())
+    simple = None if training.sampled else errors.ratio(3, 0)
+    return Assessment(cv, picks, actual, predicted, simple)
 
 
 def training_without(
@@ -168,19 +158,17 @@ def _run_fold(
 ) -> _Fold:
     learned = learn(problem, training_without(problem, whole, folds, surveys, fold))
     model, test = learned.equation.model, whole.sample.where(folds.assign(whole.sample) == fold)
-    fitted, actual = model.fitted(test), model.target.evaluate(test)
+    evaluated = model.design.evaluate(test)
+    fitted, actual = model.fitted(test, evaluated), model.target.evaluate(test)
     weights = weights_of(test, model.weights)
-    lower, upper = model.outcome.bounds(
-        fitted,
-        model.leverage.of(model.design, test),
-        np.ones(len(test)) if weights is None else weights,
-        LEVEL,
-        "prediction",
-    )
+    weights = np.ones(len(test)) if weights is None else weights
+    lower, upper = model.bounds(test, evaluated, fitted, weights, LEVEL, "prediction")
     slack = 1e-12 * np.abs(actual)  # A perfect fit has intervals of no width.
     covered = (lower - slack <= actual) & (actual <= upper + slack)
     light = msgspec.structs.replace(model, leverage=Leverage(0.0, (), (), ()))
-    rivals = _Rivals(light, fit_baseline(learned))
+    both = learned.choice.chosen.flexible and not whole.sampled
+    simple = learned.finish(learned.choice.simple).model if both else None
+    rivals = _Rivals(light, fit_baseline(learned), simple)
     return _Fold(rivals, picks_of(learned.equation), actual, model.outcome.mean(fitted), covered)
 
 
@@ -189,18 +177,17 @@ def _score(
     folds: Folds,
     target: Expression,
     weights: str | None,
-    group: str | None,
     unit: float,
     block: Block,
 ) -> tuple[PairedErrors, Moments]:
     """In units of the target's sd, since fourth powers of large errors would overflow."""
     block = block.where(np.isin(folds.assign(block), list(rivals)))
-    assigned, predicted = folds.assign(block), np.empty((len(block), 3))
+    assigned, predicted = folds.assign(block), np.empty((len(block), 4))
     for fold in np.unique(assigned).tolist():
         rows = np.flatnonzero(assigned == fold)
         predicted[rows] = rivals[fold].predict(block.take(rows))
     actual, sizes = target.evaluate(block)[:, None], weights_of(block, weights)
-    groups = None if group is None else row_keys(block, [group])
+    groups = row_keys(block, folds.columns) if isinstance(folds, Grouped) else None
     return PairedErrors.of((actual - predicted) / unit, sizes, groups), Moments.of(
         actual / unit, sizes
     )

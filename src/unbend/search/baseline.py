@@ -35,7 +35,7 @@ def fit_baseline(learned: Learned) -> Baseline:
     numbers = inputs.numbers[: survey.rows]
     parts = [Part("line", (Numeric(number.column, number.filled),)) for number in numbers]
     for name in (part.columns[0] for part in inputs.factors):
-        parts.append(Part("line", (category(name, survey.levels[name], survey.rows, (), False),)))
+        parts.append(Part("line", (category(name, survey.levels[name], survey.rows, ()),)))
     parts += inputs.written
     target = learned.choice.mean.goal.target
     offset = None if target.link.steps else inputs.offset

@@ -1,5 +1,8 @@
 """From residuals to the mean and the intervals of a model."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
@@ -8,30 +11,49 @@ from unbend.passes.blocks import Floats
 from unbend.search.targets import Target
 
 _SCORES = np.concatenate([[-6, -4.5], np.linspace(-3.5, 3.5, 29), [4.5, 6]])
+# In rows: how firmly the errors' size and the mean's correction are held level between knots.
 SPREAD_FIRMNESS = 8.0
 BIAS_FIRMNESS = 30.0
 PRIOR_ROWS = 40.0  # The weight of Student's t against the residuals' own quantiles.
 
 
-def calibrate(
-    target: Target,
-    residual: Floats,
-    held_out: Floats,
-    leverage: Floats,
-    weights: Floats,
-    unit_weight: float,
-    df: float,
-) -> Calibrated:
-    """`weights` are in units of `unit_weight`. `held_out` is NaN on rows that were not tested."""
-    fitted, tested = target.z - residual, ~np.isnan(held_out)
-    errors = (held_out / np.sqrt(1 / weights + leverage))[tested]
-    knots = _knots(fitted)
-    unseen = (target.z - held_out)[tested]
-    spread = _spread(knots, unseen, errors)
-    scores = errors / np.maximum(spread.at(unseen), 1e-300)
-    lift = _lift(target, knots, spread, fitted, weights) if target.link.steps else None
-    quantiles = _quantiles(scores, df)
-    return Calibrated(target.response, target.link, lift, spread, quantiles, unit_weight, df)
+@dataclass(frozen=True)
+class Errors:
+    """On the sample, and on the scale of the response."""
+
+    target: Target
+    residual: Floats
+    held_out: Floats  # NaN on rows that were not tested.
+    leverage: Floats
+    weights: Floats
+    noise: Floats | float = 1.0  # Each row's, beside others with its fitted value.
+
+    @cached_property
+    def _fitted(self) -> Floats:
+        return self.target.z - self.residual
+
+    @cached_property
+    def _standardized(self) -> Floats:
+        return self.held_out / np.sqrt(self.noise**2 / self.weights + self.leverage)
+
+    @cached_property
+    def spread(self) -> Points:
+        tested, unseen = ~np.isnan(self.held_out), self.target.z - self.held_out
+        return _spread(_knots(self._fitted), unseen[tested], self._standardized[tested])
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Held-out errors over their expected size."""
+        sizes = self.spread.at(self.target.z - self.held_out)
+        return self._standardized / np.maximum(sizes, 1e-300)
+
+    def calibrate(self, unit_weight: float, df: float) -> Calibrated:
+        target, spread, lift = self.target, self.spread, None
+        if target.link.steps:
+            plain = replace(self, noise=1.0).spread if np.ndim(self.noise) else spread
+            lift = _lift(target, _knots(self._fitted), plain, self._fitted, self.weights)
+        quantiles = _quantiles(self.scores[~np.isnan(self.held_out)], df)
+        return Calibrated(target.response, target.link, lift, spread, quantiles, unit_weight, df)
 
 
 def _knots(fitted: Floats) -> Floats:

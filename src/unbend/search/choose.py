@@ -26,7 +26,7 @@ LUCK = 3.0  # In deviance, for each choice.
 PLAIN = 0.004  # The share of the squared error that no penalty may cost and still be preferred.
 _MOST_BENT = 100
 _LIKELIER = 6.0  # In deviance.
-_NEAR = 1.1  # A larger squared error is no tie, however noisy.
+_NEAR = 0.1  # A score that is higher by more is no tie, however noisy.
 _BACKFITS = 3
 
 
@@ -69,7 +69,7 @@ class Search:
             flexible = self._flexer.complete(curved, simples[flexibles.index(curved)])
         by_penalty = self.penalties(ridge)
         chosen = simple = self._best_penalty(by_penalty)
-        if flexible and (options.shape == "flexible" or judge.beats(flexible, simple, FLEXIBLE)):
+        if flexible and (options.shape == "flexible" or self._worth(flexible, simple)):
             chosen = flexible
         mean = judge.trial(self.goal(targets[0], effects=False), [], least_squares, {})
         free = not self.problem.kept and options.penalty.kind is None
@@ -80,6 +80,14 @@ class Search:
         lines = {trial.goal.target: trial for trial in simples}
         return Choice(chosen, simple, flexible, mean, lines, by_target, by_penalty)
 
+    def rough(self, targets: list[Target]) -> Trial:
+        """A quick stand-in for the whole search, with every long tail evened out."""
+        trials = (self._ridge(self.goal(target), self._evened()) for target in targets)
+        return min(trials, key=lambda trial: trial.loss)
+
+    def _evened(self) -> dict[Number, Bend]:
+        return {number: number.bends[number.evening] for number in self.inputs.numbers}
+
     def goal(self, target: Target, effects: bool = True) -> Goal:
         """Levels' effects are backfitted against the other columns, and held out like all else."""
         inputs, bench = self.inputs, self.judge.bench
@@ -87,9 +95,8 @@ class Search:
         lookups = list(inputs.lookups) if effects else []
         codes = [lookup.codes(bench.sample) for lookup in lookups]
         seen, unseen = np.zeros((2, len(lookups), len(offset)))
-        evened = {number: number.bends[number.evening] for number in inputs.numbers if lookups}
         for _ in range(_BACKFITS if lookups else 0):
-            rest = self._ridge(Goal(target, offset + seen.sum(axis=0)), evened)
+            rest = self._ridge(Goal(target, offset + seen.sum(axis=0)), self._evened())
             residual = (self._flexer.extend(rest) if self._may_flex() else rest).residual
             for k, lookup in enumerate(lookups):
                 residual = residual + seen[k]
@@ -148,14 +155,20 @@ class Search:
 
     def _may_flex(self) -> bool:
         options, numbers = self.problem.options, self.inputs.numbers
-        wanted = options.shape in ("auto", "flexible") and options.penalty.kind is None
+        wanted = options.shape in ("auto", "flexible") and not options.penalty.given
         several = len(numbers) + len(self.inputs.factors) > 1
         return wanted and (several or any(number.distinct > 2 for number in numbers))
 
+    def _worth(self, flexible: Trial, simple: Trial) -> bool:
+        """On the same bent target it must gain on both scales: in the original, few rows decide."""
+        alike = flexible.goal.target is simple.goal.target
+        lucky = alike and flexible.deviance >= simple.deviance
+        return not lucky and self.judge.beats(flexible, simple, FLEXIBLE)
+
     def _best_target(self, trials: list[Trial]) -> Trial:
         """The least error decides. Among ties the likelihood does, leaning to no transform."""
-        best = min(trials, key=lambda trial: trial.loss)
-        near = [trial for trial in trials if trial.loss <= _NEAR * best.loss + 1e-20]
+        best = min(trials, key=lambda trial: trial.score)
+        near = [trial for trial in trials if trial.score <= best.score + _NEAR]
         tied = [trial for trial in near if not self.judge.beats(best, trial, TARGET)]
         return min(tied, key=lambda t: t.deviance + _LIKELIER * (t.goal.target.bend is not None))
 
@@ -179,9 +192,18 @@ class Search:
 
     def predicts(self, trial: Trial, mean: Trial) -> bool:
         """Whether it beats the mean by more than its own choices would give it on pure noise."""
-        if trial.loss >= mean.loss or not (trial.parts or trial.goal.lookups):
+        if not (trial.parts or trial.goal.lookups):
             return False
         bent = sum(bend is not None for bend in trial.bends.values())
         luck = LUCK * (1 + bent + 2 * trial.flexible + (trial.fit.kind in ("lasso", "enet")))
         gain = self.judge.bench.weight * np.log(mean.loss / (trial.loss + 1e-300))
-        return bool(gain > luck) or self.judge.beats(trial, mean, Margin(errors=2.0))
+        if gain > luck or (gain > 0 and self.judge.beats(trial, mean, Margin(errors=2.0))):
+            return True
+        # A few wild rows can drown the gain in the target's units, yet leave it plain after a log.
+        z, weights = (
+            trial.goal.target.z[self.judge.tested],
+            self.judge.bench.weights[self.judge.tested],
+        )
+        left = weights @ trial.held_out[self.judge.tested] ** 2 / (weights @ (z - z.mean()) ** 2)
+        plain = trial.goal.target.link.steps and -weights.sum() * np.log(left) > 4 * luck
+        return bool(plain and np.log(trial.loss / mean.loss) < _NEAR)

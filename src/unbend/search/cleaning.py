@@ -7,16 +7,17 @@ from unbend.search.categories import RARE
 from unbend.search.decision import Decision, counted
 from unbend.search.disguise import disguises
 from unbend.search.learn import Learned
+from unbend.search.symptoms import likely_labels, wild_rows
 from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
 from unbend.terms.design import Factor
 from unbend.terms.names import quote
 
-_LEAST_ROWS = 20  # Among fewer, one row often holds half of the error.
-
 
 def cleaning(learned: Learned, table: Table) -> list[Decision]:
     warnings = [_clean(column, "warn", text) for column, text in disguises(learned)]
+    if wild := wild_rows(learned):
+        warnings.append(_clean(None, "warn", wild))
     found = [
         *warnings,
         *_strays(learned),
@@ -86,18 +87,6 @@ def _strays(learned: Learned) -> Iterator[Decision]:
             where = f", as on {listed([locate(k) for k in at[:2]])}" if at else ""
             reason = f'Counted stray values of "{name}" as empty{where}: they lie far outside all'
             yield _clean(name, "stray", f"{reason} the rest, and the fit is no worse without them.")
-    trial, judge = learned.choice.chosen, learned.search.judge
-    losses = trial.errors**2 * judge.bench.weights[judge.tested]
-    if (
-        len(losses) >= _LEAST_ROWS
-        and trial.loss > 1e-12
-        and (share := losses.max() / losses.sum()) > 0.5
-    ):
-        place = locate(int(sample.positions[judge.tested][losses.argmax()]))
-        reason = (
-            f"{place[0].upper()}{place[1:]} alone makes {share:.0%} of the squared error, so every"
-        )
-        yield _clean(None, "warn", f"{reason} figure here hangs on it. Check its values.")
 
 
 def _levels(learned: Learned) -> Iterator[Decision]:
@@ -123,9 +112,13 @@ def _levels(learned: Learned) -> Iterator[Decision]:
 def _noted(learned: Learned, table: Table) -> Iterator[Decision]:
     problem = learned.problem
     used = [name for name in problem.names if name not in learned.inputs.left_out]
+    labels = dict(likely_labels(learned))
     for name, role in problem.roles.items():
         if name in problem.predictors and name in used and name not in problem.kept:
-            yield _clean(name, "note", f'Kept "{name}", which looks like {role.reason}.')
+            number = problem.readings[name].kind == "number" and "label" in role.reason
+            way = f' If it is one, add --as "{name}=category".' * number
+            labels.setdefault(name, f'Kept "{name}": {role.reason}.{way}')
+    yield from (_clean(name, "note", text) for name, text in labels.items())
     read = [note for note in table.notes if note.column is None or note.column in used]
     for note in [*read, *likely_codes(table, used)]:
         yield _clean(note.column, "note", note.text)

@@ -21,7 +21,6 @@ _SCALINGS = {"none": "unscaled", "zscore": "z-scores", "minmax": "min-max", "rob
 def scale(learned: Learned, picks: Picks, errors: Sequence[ScalingError]) -> Decision:
     penalized = picks.penalty not in ("none", "mean")
     choice = learned.problem.options.penalty.scale if penalized else "none"
-    choice = "zscore" if picks.form == "flexible" else choice
     if not errors:
         return Decision("scale", None, choice, None, "Not needed: there is no column to scale.")
     plain = " to ".join(sorted({rounded(error.without_penalty, 4) for error in errors}))

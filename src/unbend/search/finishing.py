@@ -6,9 +6,10 @@ import numpy as np
 
 from unbend.model.calibrated import Calibrated
 from unbend.model.model import Leverage, Model
+from unbend.model.widening import Widening
 from unbend.passes.blocks import Floats
 from unbend.passes.moments import Moments
-from unbend.search.calibration import calibrate
+from unbend.search.calibration import Errors
 from unbend.search.holdout import Holdout, inner_folds
 from unbend.search.parts import Part, assemble
 from unbend.search.problem import Problem
@@ -16,8 +17,9 @@ from unbend.search.regression import Regression, fit_as_asked
 from unbend.search.shrinkage import Fit, as_fit
 from unbend.search.training import Training
 from unbend.search.trials import Judge, Trial
+from unbend.search.widening import for_unknowns, with_noise
 from unbend.solvers.evidence import ridge
-from unbend.terms.design import Lookup
+from unbend.terms.design import Design, Lookup
 from unbend.terms.expressions import Expression
 
 _NEGLIGIBLE_DF = 0.02
@@ -47,35 +49,43 @@ class Finisher:
         return Regression(design, goal.target.response, goal.lookups, *weights, problem.names)
 
     def finish(self, trial: Trial) -> Equation:
-        training, bench, lookups = self.training, self.judge.bench, trial.goal.lookups
+        training, bench = self.training, self.judge.bench
         asked = self.problem.options.penalty.given and trial.fit.kind != "none"
-        asked &= not (trial.flexible or trial.screened)
-        if asked or training.sampled or lookups:
-            final, moments, lookups = self._refit(trial, asked)
+        asked &= not trial.screened
+        levels: dict[Lookup, Floats] = {}
+        if asked or training.sampled or trial.goal.lookups:
+            final, moments, levels = self._refit(trial, asked)
         else:
             final, moments = trial, bench.moments(bench.places(trial.parts), trial.goal.response)
-        caution = trial.caution ** (len(training.sample) / training.survey.rows)
-        held_out = final.held_out * caution
-        outcome = calibrate(
-            trial.goal.target,
-            # Screened columns fit their own rows too well to say anything of the errors' size.
-            np.where(np.isnan(held_out), final.residual, held_out)
-            if trial.screened
-            else final.residual,
-            held_out,
-            final.leverage * (not trial.screened),
-            bench.weights,
-            training.unit_weight(self.problem),
-            float(max(moments.rows - 1 - final.fit.df.sum(), 1)),
-        )
         parts, fit = final.parts, final.fit
         if trial.flexible or (fit.kind in ("lasso", "enet") and not asked):
             parts, moments, fit = self._pruned(parts, moments, fit)
-        return Equation(
-            self._model(trial, parts, lookups, fit, outcome), trial, parts, fit, moments
+        design = assemble([*parts, *(Part("levels", (each,)) for each in levels)], self.offset)
+        widening = for_unknowns(
+            bench, design, parts, moments, fit.slopes, [*levels.values()], final.held_out
         )
+        outcome, widening = self._calibrate(final, design, parts, widening)
+        model = self._model(trial, design, fit, outcome, widening)
+        return Equation(model, trial, parts, fit, moments)
 
-    def _refit(self, trial: Trial, asked: bool) -> tuple[Trial, Moments, tuple[Lookup, ...]]:
+    def _calibrate(
+        self, trial: Trial, design: Design, parts: tuple[Part, ...], widening: Widening
+    ) -> tuple[Calibrated, Widening]:
+        training, bench, sample = self.training, self.judge.bench, self.training.sample
+        held_out = trial.held_out * trial.caution ** (len(sample) / training.survey.rows)
+        residual, leverage = trial.residual, trial.leverage
+        if trial.screened:  # Such columns fit their own rows too well to tell the errors' size.
+            residual, leverage = np.where(np.isnan(held_out), residual, held_out), 0 * leverage
+        leverage = leverage + widening.added(design, sample)
+        df = float(max(training.survey.rows - 1 - trial.fit.df.sum(), 1))
+        errors = Errors(trial.goal.target, residual, held_out, leverage, bench.weights)
+        if not trial.screened:
+            widening = with_noise(widening, bench, parts, errors.scores)
+        if widening.size is not None:
+            errors = replace(errors, noise=widening.noise(design, design.evaluate(sample)))
+        return errors.calibrate(training.unit_weight(self.problem), df), widening
+
+    def _refit(self, trial: Trial, asked: bool) -> tuple[Trial, Moments, dict[Lookup, Floats]]:
         """The trial with its coefficients from every row, and its residuals on the sample."""
         source, bench, parts = self.training.source, self.judge.bench, trial.parts
         regression, levels = self.regression(trial, parts).with_new_effects(source, trial.fit)
@@ -91,11 +101,18 @@ class Finisher:
         residual = regression.residual(bench.sample, fit.intercept, fit.slopes)
         held_out, leverage = self.judge.held_out(parts, fit, residual, Holdout())
         for lookup, by_level in zip(regression.lookups, levels, strict=True):
-            held_out /= np.maximum(1 - by_level[lookup.codes(bench.sample)] * bench.weights, 1e-3)
+            own = np.append(by_level[:-2], [0, 0])[lookup.codes(bench.sample)] * bench.weights
+            rest = np.maximum(1 - own, 1e-3)
+            # Without its own row a level is known less well than the widening will say.
+            held_out, leverage = held_out / rest, leverage + own**2 / rest / bench.weights
         # Leaving rows out one by one would flatter groups, times and screened columns.
         held_out = trial.held_out if self.judge.holdout.splits or trial.screened else held_out
         refitted = replace(trial, parts=parts, fit=fit, residual=residual, held_out=held_out)
-        return replace(refitted, leverage=leverage), moments, regression.lookups
+        return (
+            replace(refitted, leverage=leverage),
+            moments,
+            dict(zip(regression.lookups, levels, strict=True)),
+        )
 
     def _pruned(
         self, parts: tuple[Part, ...], moments: Moments, fit: Fit
@@ -120,13 +137,12 @@ class Finisher:
     def _model(
         self,
         trial: Trial,
-        parts: tuple[Part, ...],
-        lookups: tuple[Lookup, ...],
+        design: Design,
         fit: Fit,
         outcome: Calibrated,
+        widening: Widening,
     ) -> Model:
         problem, survey, target = self.problem, self.training.survey, trial.goal.target
-        design = assemble([*parts, *(Part("levels", (each,)) for each in lookups)], self.offset)
         aliased = (fit.df == 0) & (fit.kind == "none")
         slopes = [None if no else b for b, no in zip(fit.slopes.tolist(), aliased, strict=True)]
         terms = [*design.labels, *(written.label for written in problem.formula.offsets)]
@@ -140,9 +156,10 @@ class Finisher:
             weights=problem.options.weights,
             design=design,
             intercept=fit.intercept,
-            coefficients=(*slopes, *[1.0] * len(lookups)),
+            coefficients=(*slopes, *[1.0] * (design.width - len(slopes))),
             ranges={name: ranges[name] for name in design.columns if name in ranges},
             leverage=_leverage(fit.leading(_MOST_LEVERAGE_COLUMNS), trial.screened),
+            widening=widening,
             outcome=outcome,
             approximate=True,
         )

@@ -74,7 +74,8 @@ class Flexer:
         if len(trial.residual) < SURFACE_ROWS:
             return trial
         bench = self._judge.bench
-        surfaces = Surfaces(bench, self._ranked(strengths)[:MOST_PAIRED])
+        undated = [p for p in self._ranked(strengths) if not (isinstance(p, Number) and p.is_date)]
+        surfaces = Surfaces(bench, undated[:MOST_PAIRED])
         for _ in range(SURFACE_ROUNDS):
             if not (added := surfaces.promising(trial.residual, least_score)):
                 break

@@ -1,14 +1,14 @@
 """Cleaning the predictors. Everything here is learned from the training rows alone."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from unbend.passes.blocks import Block
 from unbend.passes.hashing import scramble
 from unbend.passes.source import Source
-from unbend.search.categories import calendar, category, levels_part
+from unbend.search.categories import calendar, category, effects_column, levels_part, too_wide
 from unbend.search.numbers import Number
 from unbend.search.parts import Part
 from unbend.search.problem import Problem
@@ -36,11 +36,16 @@ def learn_inputs(problem: Problem, source: Source, survey: Survey, sample: Block
     bare = [formula.variables[t[0]].bare for t in formula.terms if len(t) == 1]
     numbers = dict(_numbers(problem, survey, sample))
     copies = _copies({name: numbers[name] for name in bare if name in numbers}, survey, problem)
+    wide = too_wide({name: survey.levels[name] for name in bare if name in survey.levels})
     for name in filter(None, bare):
         if name in copies:
             inputs.left_out[name] = f'a copy of "{copies[name]}"'
         elif name in numbers:
             _add_number(inputs, numbers[name], name in problem.kept, sample)
+        elif len(counts := survey.levels[name]) == counts.total() > 1 and name not in problem.kept:
+            inputs.left_out[name] = "no level occurs twice"
+        elif name in wide:
+            inputs.lookups.append(effects_column(name, counts))
         else:
             _add_category(inputs, name, problem, survey, sample)
     for name, count in zip(survey.numbers, survey.table[2].tolist(), strict=True):
@@ -88,16 +93,24 @@ def _add_category(
 ) -> None:
     counts = survey.levels[name]
     variable = category(name, counts, survey.rows, problem.readings[name].levels)
-    if len(counts) == counts.total() > 1 and name not in problem.kept:
-        inputs.left_out[name] = "no level occurs twice"
-    elif isinstance(variable, Lookup):
-        inputs.lookups.append(variable)
-    elif variable.width < 2 or not counts:
+    if variable.width < 2 or not counts:
         inputs.left_out[name] = "it is constant" if counts else "it is empty"
     elif name not in problem.kept and (twin := _twin(variable, inputs, survey, sample)):
         inputs.left_out[name] = f'a copy of "{twin}"'
     else:
         inputs.factors.append(levels_part(variable))
+
+
+def with_pooling(inputs: Inputs, problem: Problem, survey: Survey) -> Inputs | None:
+    """With each category's rare levels as one; None if none has any."""
+    factors = []
+    for part in inputs.factors:
+        name = part.columns[0]
+        pooled = category(
+            name, survey.levels[name], survey.rows, problem.readings[name].levels, True
+        )
+        factors.append(levels_part(pooled) if pooled.pooled else part)
+    return None if factors == inputs.factors else replace(inputs, factors=factors)
 
 
 def _twin(factor: Factor, inputs: Inputs, survey: Survey, sample: Block) -> str | None:

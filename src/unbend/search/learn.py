@@ -9,8 +9,9 @@ from unbend.search.bench import Bench
 from unbend.search.choose import Choice, Search
 from unbend.search.finishing import Equation, Finisher
 from unbend.search.holdout import plan_holdout
-from unbend.search.inputs import Inputs, learn_inputs
+from unbend.search.inputs import Inputs, learn_inputs, with_pooling
 from unbend.search.problem import Problem
+from unbend.search.screening import MOST_SCREENED
 from unbend.search.strays import without_strays
 from unbend.search.targets import learn_targets
 from unbend.search.training import Training
@@ -19,6 +20,7 @@ from unbend.search.wide import search_any_width
 
 _LEAST_SEARCH_ROWS = 3
 _TYPOS = 5
+_APART = Margin(errors=0.0, rows=2.0)  # What rare levels must gain to stay unpooled.
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,12 @@ def learn(problem: Problem, training: Training) -> Learned:
     weights = np.ones(len(sample)) if column is None else sample.numbers(column)
     bench = Bench(sample, weights / training.unit_weight(problem))
     judge = Judge(bench, plan_holdout(problem, sample), targets[0].y)
-    search, choice = search_any_width(Search(problem, inputs, judge, survey.rows), targets)
+    search = Search(problem, inputs, judge, survey.rows)
+    if len(inputs.numbers) <= MOST_SCREENED and (pooled := with_pooling(inputs, problem, survey)):
+        other = Search(problem, pooled, judge, survey.rows)
+        if not judge.beats(search.rough(targets), other.rough(targets), _APART):
+            search, inputs = other, pooled
+    search, choice = search_any_width(search, targets)
     tamed = [without_strays(number) for number in search.inputs.numbers]
     if tamed != search.inputs.numbers and problem.options.shape != "linear":
         other = search.among(tamed)

@@ -26,11 +26,11 @@ from unbend.terms.transforms import AnyTransform, Power, Standardize
 Bend = AnyTransform | None  # None leaves the column as it is.
 
 MARGIN = 0.5  # Of the range: how far a line runs on beyond the training values.
-TAIL_MARGIN = 4.0  # And how much farther, for each share of the range that a long tail takes.
 CLIP = 3.0  # In standard deviations, for the factors of a product.
 SKEWED = 0.75  # The skewness from which a right tail counts as long.
 RANK_SHARE = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
 DECAY = 1.5  # The power of its frequency by which a wave's prior sd falls.
+SEASON_DAYS = 500  # The span from which dates can tell a season from a trend.
 DRIFT = 2.0  # The prior sd of a curve's steady rise, beside its slowest wave's.
 
 
@@ -109,13 +109,10 @@ class Number:
         return self._lines[bend]
 
     def _limits(self, bend: Bend) -> tuple[float, float]:
-        """A long tail has more to come, so its line runs farther; no line reaches a pole."""
+        """No line reaches a pole."""
         low, high = self.extremes
-        tenth = len(self.ordered) // 10
-        marks = bend_values(bend, self.ordered[[0, tenth, -1 - tenth, -1]])
-        span, ends = marks[-1] - marks[0], marks[[0, -1]]
-        tails = np.maximum((marks[[1, 3]] - marks[[0, 2]]) / (span or 1) - 0.3, 0)
-        beyond = ends + np.array([-span, span]) * (MARGIN + TAIL_MARGIN * tails)
+        first, last = bend_values(bend, np.array(self.extremes))
+        beyond = np.array([first - MARGIN * (last - first), last + MARGIN * (last - first)])
         below, above = beyond if bend is None else bend.invert(beyond)
         if not (below <= low and _defined(bend, below)):
             below = 0.0 if _defined(bend, 0.0) else low
@@ -144,6 +141,12 @@ class Number:
         order = np.arange(1, waves + 1)
         values = np.vstack([place, np.sin(np.pi * order[:, None] * place)])
         spread = 3 * np.append(DRIFT, order**-DECAY)
+        if self.is_date:
+            # Forecasts need the line to keep the whole trend, and the months the whole season.
+            years = (self.extremes[1] - self.extremes[0]) / 365
+            slow = slice(1, 2 + int(years / 2) if years * 365 >= SEASON_DAYS else None)
+            values, spread = values[slow], spread[slow]
+            values -= np.polyfit(place, values.T, 1)[0][:, None] * place
         return Part("curve", (self._basis("curve", knots, values),), spread=spread)
 
     def side(self, waves: int) -> Basis:

@@ -67,7 +67,7 @@ def shares(equation: Equation) -> list[Share]:
         pull = moments.scatter[:, places] @ slopes[places]
         explained = independent_columns(moments, True, np.array(lines, dtype=np.int64))
         variance = slopes[places] @ pull[places] - np.sum((pull[explained[0]] @ explained[1]) ** 2)
-        return _sd(variance / (moments.scatter[-1, -1] or 1.0))
+        return _sd(float(variance / (moments.scatter[-1, -1] or 1.0)))
 
     found = []
     for columns, places in members.items():

@@ -7,13 +7,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.options import FitOptions, FoldOptions
+from unbend.options import FitOptions
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.source import Source
 from unbend.tables.roles import Role, find_roles
 from unbend.tables.table import ColumnReading, Table
 from unbend.terms.formula import Formula, parse_target
 from unbend.terms.learning import distinct
+
+_YEAR = ("year", "yr")
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,8 @@ class Problem:
     left_out: dict[str, str]  # With the reason.
     roles: dict[str, Role]
     locate: Callable[[int], str]
-    # A date or repeating identifier that shuffled folds would ignore, as a way to split the rows.
-    stricter: FoldOptions | None
+    likely_time: str | None  # A date or a year, by which the rows could be split.
+    likely_group: str | None  # An identifier that repeats.
     # Columns on which rows repeat far beyond chance, and the share of rows that are distinct.
     repeated: tuple[str, ...] = ()
     distinct_share: float = 1.0
@@ -44,9 +46,9 @@ class Problem:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """Every column that is read."""
-        folds = self.stricter or self.options.folds
-        split = [name for name in (folds.group, folds.time) if name is not None]
-        return distinct([self.required, self.predictors, split])
+        folds = self.options.folds
+        split = [folds.group, folds.time, self.likely_time, self.likely_group]
+        return distinct([self.required, self.predictors, filter(None, split)])
 
 
 def pose(table: Table, target: str, options: FitOptions) -> Problem:
@@ -69,8 +71,8 @@ def pose(table: Table, target: str, options: FitOptions) -> Problem:
     }
     formula = formula.select(k for k, name in enumerate(bare) if name not in unfit)
     left_out = unfit | {name: why for name, why in aside.items() if name not in kept}
-    stricter = _stricter(table, roles, options) if options.assess else None
-    return Problem(formula, options, table.columns, kept, left_out, roles, table.locate, stricter)
+    likely = _likely_splits(table, roles, formula) if options.assess else (None, None)
+    return Problem(formula, options, table.columns, kept, left_out, roles, table.locate, *likely)
 
 
 def usable_rows(problem: Problem, source: Source) -> Source:
@@ -96,16 +98,14 @@ def _usable(required: tuple[str, ...], weights: str | None, block: Block) -> Mas
     return usable
 
 
-def _stricter(table: Table, roles: dict[str, Role], options: FitOptions) -> FoldOptions | None:
-    folds = options.folds
-    if folds.group is not None or folds.time is not None:
-        return None
-    folds = replace(folds, folds=5) if folds.folds == "loo" else folds
-    units = [name for name, role in roles.items() if role.repeating_identifier]
-    dates = [name for name, reading in table.columns.items() if reading.kind == "date"]
-    if dates:
-        return replace(folds, time=dates[0])
-    return replace(folds, group=units[0]) if units else None
+def _likely_splits(
+    table: Table, roles: dict[str, Role], formula: Formula
+) -> tuple[str | None, str | None]:
+    kinds = {n: r.kind for n, r in table.columns.items() if n not in formula.response.columns}
+    dates = [name for name, kind in kinds.items() if kind == "date"]
+    years = [name for name, kind in kinds.items() if kind == "number" and name.lower() in _YEAR]
+    units = [name for name in kinds if name in roles and roles[name].repeating_identifier]
+    return next(iter(dates + years), None), next(iter(units), None)
 
 
 def _resolve(table: Table, options: FitOptions) -> FitOptions:

@@ -66,7 +66,7 @@ class Regression:
     def with_new_effects(
         self, source: Source, fit: Fit, shrink: bool = True
     ) -> tuple["Regression", list[Floats]]:
-        """One round of backfitting. Also each level's leverage, for a row of weight 1."""
+        """One round of backfitting. Also the variance of each code's effect, over σ²."""
         regression, leverages = self, []
         for k, lookup in enumerate(self.lookups):
             sums = regression._level_sums(source, k, fit.intercept, fit.slopes)
@@ -74,7 +74,7 @@ class Regression:
             lookups = list(regression.lookups)
             lookups[k] = with_effects(lookup, sums.effects(penalty))
             regression = replace(regression, lookups=tuple(lookups))
-            leverages.append(np.append(1 / (sums.weight[:-2] + penalty), [0, 0]))
+            leverages.append(1 / (np.append(sums.weight[:-2], [0, 0]) + penalty))
         return regression, leverages
 
     def _level_sums(self, source: Source, k: int, intercept: float, slopes: Floats) -> LevelSums:

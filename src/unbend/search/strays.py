@@ -20,7 +20,7 @@ def without_strays(number: Number) -> Number:
     if len(ordered) < 20 or not ordered[most] < ordered[-1 - most]:
         return number
     # A long tail is no stray, so a gap must be wide after a log, too.
-    positive = ordered[np.searchsorted(ordered, 0, side="right") :] if ordered[most] >= 0 else []
+    positive = ordered[(ordered > 0) & (ordered[most] >= 0)]
     least_ratio = ordered[-1 - most] / positive[len(positive) // 10] if len(positive) else 0
     low, high = -_edge(-ordered[::-1], most, 0), _edge(ordered, most, least_ratio)
     if (low, high) == number.extremes:

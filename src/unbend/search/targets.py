@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
@@ -22,7 +23,9 @@ from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
 # In ranges of the target, how far beyond its values...
 TRUSTED = 0.25  # an inverse keeps its own shape;
 CAP = 3.0  # a prediction may go at all;
-BENT_CAP = 0.5  # and may go through an inverse that the search chose, unless its tail is long.
+BENT_CAP = 0.5  # and may go through an inverse that the search chose.
+TAIL_CAP = 1.5  # Or, if that is more, in ranges of its ten greatest values.
+_LEAST_TIES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,10 @@ def learn_targets(problem: Problem, source: Source, survey: Survey, sample: Bloc
         values = Values(written.label, inverse.target.evaluate, inverse.target.columns)
         _, low, high = learn_together([values.extent()], source)[0]
     y = inverse.target.evaluate(sample)
+    two_valued = ((y == low) | (y == high)).all() and len(y) >= _LEAST_TIES**2
     link = _link(inverse, low, high, CAP * (high - low))
+    if two_valued:
+        link = msgspec.structs.replace(link, limits=(low, high), outer_limits=(low, high))
     plain = Target(
         written.label, None, inverse.target, response, link, y, response.evaluate(sample)
     )
@@ -64,7 +70,9 @@ def learn_targets(problem: Problem, source: Source, survey: Survey, sample: Bloc
         return [plain]
     bends: list[AnyTransform] = [] if low < 0 else [Power(0.5)]
     bends += [*Log.candidates(ordered), *Asinh.candidates(ordered)]
-    reach = max(BENT_CAP * (high - low), CAP * (high - ordered[-1 - min(len(y) // 4, 10)]))
+    reach = max(BENT_CAP * (high - low), TAIL_CAP * (high - ordered[-1 - min(len(y) // 4, 10)]))
+    # Many rows at the very top mark a ceiling, which a steep inverse would overshoot.
+    reach *= ordered[-max(_LEAST_TIES, len(y) // 20)] < high
     return [plain] + [
         Target(
             bend.label(written.label),
@@ -112,4 +120,10 @@ def _link(inverse: Inverse, low: float, high: float, reach: float) -> Link:
     step = 1e-6 * (last - first) or 1.0
     near = inverse.apply(np.array([first, first + step, last - step, last]))
     slopes = np.nan_to_num((near[1::2] - near[::2]) / step).tolist()
-    return Link(inverse.steps, (first, last), (slopes[0], slopes[1]), limits)
+    return Link(
+        inverse.steps,
+        (first, last),
+        (slopes[0], slopes[1]),
+        limits,
+        (0.0 if low >= 0 else -np.inf, np.inf),
+    )

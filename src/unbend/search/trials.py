@@ -19,6 +19,8 @@ from unbend.terms.design import Lookup
 # Rows' worth of squared error that are added back to held-out errors; see `Judge._allowances`.
 OPTIMISM = 0.4  # When choosing, for each penalty in use.
 CAUTION = 1.0  # For intervals, for each penalty in use; half as much again for each other choice.
+# Under a long tail a few rows settle the squared error, so the likelihood gets a small say.
+LEAN = 0.05
 _PINNED = 1e5
 _AMPLE = 40  # Rows for each degree of freedom.
 
@@ -48,6 +50,7 @@ class Trial:
     errors: Floats  # Held out, over the target's sd, on the tested rows; with the optimism added.
     loss: float
     deviance: float  # Of the held-out residuals under a normal law, comparable across targets.
+    score: float  # The log of the loss, with a little of the deviance.
     bends: dict[Number, Bend] = field(default_factory=dict)
     caution: float = 1.0  # By how much intervals must exceed the held-out residuals.
     screened: bool = False
@@ -93,11 +96,12 @@ class Judge:
             pinned = ~np.isnan(own) & (leverage * bench.weights > _PINNED)
             held_out = np.where(pinned, goal.response - moments.mean[-1], own)
         errors = (target.y - self._mean(target, residual, held_out))[self.tested] / self.unit
-        optimism, caution = self._allowances(parts, fit, bends)
+        optimism, caution = self._allowances(parts, fit, bends, residual)
         errors *= optimism
         loss = float(self._weights @ errors**2 / self._weights.sum())
         deviance = self._deviance(target, held_out * optimism)
-        found = residual, held_out, leverage, errors, loss, deviance
+        score = float(np.log(loss + 1e-20) + LEAN * deviance / self._weights.sum())
+        found = residual, held_out, leverage, errors, loss, deviance, score
         return Trial(goal, tuple(parts), fitter, fit, *found, bends, caution)
 
     def held_out(
@@ -118,11 +122,11 @@ class Judge:
         return PairedErrors.of(errors, self._weights, tested).ratio(0, 1)
 
     def beats(self, trial: Trial, reference: Trial, margin: Margin) -> bool:
-        if trial.loss >= reference.loss or reference.loss < 1e-20:
+        if trial.score >= reference.score or reference.loss < 1e-20:
             return False
         found = self.compare(trial, reference)
         least = margin.errors * found.std_error, margin.rows / self.bench.weight / 2, margin.share
-        return bool(-np.log(found.ratio) > max(least))
+        return (reference.score - trial.score) / 2 > max(least)
 
     def rmse(self, trial: Trial) -> float:
         return self.unit * trial.loss**0.5
@@ -134,7 +138,7 @@ class Judge:
         return self.unit * float(np.average(errors**2, weights=self.bench.weights[tested])) ** 0.5
 
     def _allowances(
-        self, parts: Sequence[Part], fit: Fit, bends: dict[Number, Bend]
+        self, parts: Sequence[Part], fit: Fit, bends: dict[Number, Bend], residual: Floats
     ) -> tuple[float, float]:
         """Factors on the held-out errors, for choosing and for intervals.
 
@@ -148,7 +152,10 @@ class Judge:
         luck = in_use @ [part.luck for part in parts]
         chosen = sum(bend is not None for bend in bends.values()) + (fit.kind != "none")
         free = max(self.bench.weight - 1 - fit.df.sum(), self.bench.weight / 10)
-        rows = np.array([OPTIMISM * tuned, CAUTION * (1 + tuned + 1.5 * chosen)]) + luck
+        # With heavy tails, the few rows that set the penalties also make most of the error.
+        squares = (residual / (np.abs(residual).max() or 1)) ** 2
+        tails = max(np.mean(squares**2) / (3 * squares.mean() ** 2 or 1), 1)
+        rows = np.array([OPTIMISM * tuned * tails, CAUTION * (1 + tuned + 1.5 * chosen)]) + luck
         optimism, caution = np.sqrt(1 + rows / free).tolist()
         return optimism, caution
 
@@ -166,7 +173,9 @@ class Judge:
 
     def _deviance(self, target: Target, held_out: Floats) -> float:
         squares = self._weights @ held_out[self.tested] ** 2
-        deviance = self._weights.sum() * np.log(squares + 1e-300)
+        deviance = self._weights.sum() * np.log(
+            squares + 1e-24 * self._weights.sum() * target.z.var() + 1e-300
+        )
         if target.bend is not None:
             y = target.y[self.tested]
             step = np.maximum(np.abs(y), self.unit / 10) * 0.01

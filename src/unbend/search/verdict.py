@@ -8,9 +8,10 @@ from unbend.inference.effects import Effect, effects
 from unbend.inference.paired import Ratio
 from unbend.inference.summary import Coefficient
 from unbend.options import FitOptions, PenaltyKind
+from unbend.passes.blocks import Block
 from unbend.search import alternatives, decisions
 from unbend.search.alternatives import Alternative, Paths, ScalingError
-from unbend.search.assessment import assess, assess_strictly
+from unbend.search.assessment import assess
 from unbend.search.cleaning import cleaning
 from unbend.search.coefficients import coefficients
 from unbend.search.decision import Decision
@@ -19,6 +20,7 @@ from unbend.search.learn import learn
 from unbend.search.picks import Form, Picks, Share, picks_of, shares
 from unbend.search.problem import pose
 from unbend.search.start import gather
+from unbend.search.stricter import stricter_errors
 from unbend.solvers.tuning import Tuning
 from unbend.tables.table import Table
 from unbend.terms.design import Lookup
@@ -48,7 +50,7 @@ class Verdict:
         self.search_rows = len(self.learned.training.sample)
         self.assessment = assess(self.learned) if options.assess else None
         self.cv = self.assessment.cv if self.assessment else None
-        self.stricter_cv = assess_strictly(self.learned)
+        self.stricter_cv = stricter_errors(self.learned) if options.assess else ()
 
     @lazy
     def picks(self) -> Picks:
@@ -140,6 +142,10 @@ class Verdict:
         choice = self.learned.choice
         if choice.flexible is None:
             return None
+        outer = self.assessment.simple_against_chosen if self.assessment else None
+        folds = self.assessment.picks if self.assessment else ()
+        if outer and choice.chosen.flexible and any(picks.form == "flexible" for picks in folds):
+            return outer
         return self.learned.search.judge.compare(choice.simple, choice.flexible)
 
     @lazy
@@ -158,4 +164,7 @@ class Verdict:
 
     @lazy
     def effects(self) -> tuple[Effect, ...]:
-        return effects(self.model, self.table, self.learned.training.sample)
+        sample, numbers = self.learned.training.sample, self.learned.choice.chosen.bends
+        believed = {number.column: number.values for number in numbers if number.believed}
+        sample = Block({**sample.columns, **believed}, sample.positions)
+        return effects(self.model, self.table, sample)

@@ -104,10 +104,10 @@ def poly(
 
     def summarize(values: Floats) -> tuple[Floats, Floats]:
         powers = np.vander((values - centre) / spread, degree + 1, increasing=True)
-        return np.linalg.qr(powers, mode="r"), np.unique(values)[: degree + 1]
+        return _triangle(powers), np.unique(values)[: degree + 1]
 
     def merge(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-        return np.linalg.qr(np.vstack([a[0], b[0]]), mode="r"), np.union1d(a[1], b[1])[: degree + 1]
+        return _triangle(np.vstack([a[0], b[0]])), np.union1d(a[1], b[1])[: degree + 1]
 
     triangle, smallest = yield from x.summarize(summarize, merge)
     if len(smallest) <= degree:
@@ -120,6 +120,10 @@ def poly(
     centres = centre + spread * np.diff(triangle.diagonal(1) / diagonal[:-1], prepend=0)
     norms = np.abs(np.append(diagonal[0], spread * diagonal[1:] / diagonal[:-1]))
     return OrthogonalPolynomial(tuple(centres.tolist()), tuple(norms.tolist()))
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def ns(

@@ -51,7 +51,8 @@ def learn_design(formula: Formula, source: Source, levels_from: Source | None = 
         raise too_many_columns(f"{len(formula.terms):,} or more")
     numbers = formula.response, *formula.offsets
     learners: list[Learner[Any]] = [compile_term(written.syntax) for written in numbers]
-    learned = learn_together([*learners, *map(_compile_variable, formula.variables)], source)
+    learners += map(_compile_variable, formula.variables)
+    learned = learn_together(learners, source)
     (response, *offsets), pending = learned[: len(numbers)], learned[len(numbers) :]
     also = [response, *offsets, *formula.removed]
     variables = _count_levels(pending, also, levels_from or source)

@@ -164,4 +164,4 @@ def _parser() -> Any:
         quoted=lambda items: Syntax("quoted", _unescape(items[0])),
         text=lambda items: Syntax("text", _unescape(items[0])),
     )
-    return Lark(_GRAMMAR, start="formula", parser="lalr", lexer="basic", transformer=builder)  # type: ignore[arg-type]
+    return Lark(_GRAMMAR, start="formula", parser="lalr", lexer="basic", transformer=builder)
