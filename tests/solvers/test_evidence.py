@@ -31,6 +31,7 @@ def test_ridge_solves_the_penalized_normal_equations(seed):
 def test_without_hyperpriors_the_fixed_point_maximizes_the_marginal_likelihood(seed, monkeypatch):
     monkeypatch.setattr(evidence, "FAMILY_FIRMNESS", 1e-9)
     monkeypatch.setattr(evidence, "STEPS", 200)
+    monkeypatch.setattr(evidence, "SETTLED", 1e-9)
     block = np.repeat([0, 1], 8)
     x, y = centred_data(seed, np.array([2.0, 0.4])[block])
 

@@ -1,6 +1,5 @@
 """The outer cross-validation: the whole procedure is repeated without each fold."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -10,7 +9,6 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.inference.paired import PairedErrors, Ratio
 from unbend.model.model import Leverage, Model
-from unbend.options import FoldOptions
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, Grouped, group_folds, plan_folds
 from unbend.passes.hashing import row_keys
@@ -26,8 +24,7 @@ from unbend.search.training import Training
 from unbend.terms.expressions import Expression
 
 LEVEL = 0.95
-# Between these sizes folds share the threads. Below, Python's lock decides; above, passes do.
-_THREADED_ROWS = range(3000, 150_000)
+_THREADED_ROWS = 3000  # With fewer, threads would only wait for Python's lock.
 
 
 class CrossValidation(msgspec.Struct, frozen=True):
@@ -84,16 +81,8 @@ def assess(learned: Learned) -> Assessment:
         folds = group_folds(training.source, problem.repeated, min(wanted, 100), options.seed)
         scheme = "folds that keep copies of a row together"
     else:
-        folds, scheme = plan_folds(training.source, options), scheme_of(options)
+        folds, scheme = plan_folds(training.source, options), options.scheme
     return assess_on(learned, training, folds, scheme)
-
-
-def scheme_of(options: FoldOptions) -> str:
-    if options.group is not None:
-        return f'folds of whole "{options.group}" groups'
-    if options.time is not None:
-        return f'folds, each predicted from earlier "{options.time}"'
-    return "folds of one row" if options.folds == "loo" else "shuffled folds"
 
 
 def assess_on(
@@ -106,11 +95,16 @@ def assess_on(
     if not tested:
         raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
     surveys = survey_folds(problem, training.source, folds) if training.sampled else None
-    run = partial(_run_fold, problem, training, folds, surveys)
-    done: Iterable[_Fold] = (ordered_map if training.survey.rows in _THREADED_ROWS else map)(
-        run, tested
-    )
-    found = dict(zip(tested, done, strict=True))
+
+    def search_without(fold: int) -> Learned:
+        return learn(problem, training_without(problem, training, folds, surveys, fold))
+
+    # Searches share the threads here; each fold's passes over all the rows then have them to use.
+    searches = (ordered_map if len(assigned) >= _THREADED_ROWS else map)(search_without, tested)
+    found = {
+        fold: _test(search, training.sample.where(assigned == fold), training.sampled)
+        for fold, search in zip(tested, searches, strict=True)
+    }
     rivals = {k: fold.rivals for k, fold in found.items()}
     target = found[tested[0]].rivals.model.target
     score = partial(_score, rivals, folds, target, problem.options.weights, unit)
@@ -153,11 +147,8 @@ def training_without(
     return Training(rows, reduce(Survey.merge, (surveys[k] for k in folds.training(fold))), sample)
 
 
-def _run_fold(
-    problem: Problem, whole: Training, folds: Folds, surveys: list[Survey] | None, fold: int
-) -> _Fold:
-    learned = learn(problem, training_without(problem, whole, folds, surveys, fold))
-    model, test = learned.equation.model, whole.sample.where(folds.assign(whole.sample) == fold)
+def _test(learned: Learned, test: Block, sampled: bool) -> _Fold:
+    model = learned.equation.model
     evaluated = model.design.evaluate(test)
     fitted, actual = model.fitted(test, evaluated), model.target.evaluate(test)
     weights = weights_of(test, model.weights)
@@ -166,7 +157,7 @@ def _run_fold(
     slack = 1e-12 * np.abs(actual)  # A perfect fit has intervals of no width.
     covered = (lower - slack <= actual) & (actual <= upper + slack)
     light = msgspec.structs.replace(model, leverage=Leverage(0.0, (), (), ()))
-    both = learned.choice.chosen.flexible and not whole.sampled
+    both = learned.choice.chosen.flexible and not sampled
     simple = learned.finish(learned.choice.simple).model if both else None
     rivals = _Rivals(light, fit_baseline(learned), simple)
     return _Fold(rivals, picks_of(learned.equation), actual, model.outcome.mean(fitted), covered)

@@ -15,6 +15,7 @@ from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
 
 STEPS = 10  # More gain nothing on held-out rows.
+SETTLED = 0.03  # The change in every variance below which another step is not worth taking.
 # In degrees of freedom: how firmly a shared variance is held to its start.
 FAMILY_FIRMNESS = 0.3
 HEREDITY_FIRMNESS = 2.0
@@ -60,10 +61,12 @@ def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
     blocks, cross = len(prior.family), moments.scatter[-1]
     family, own = prior.start, np.ones(blocks)
     heredity = np.ones(prior.parents.max(initial=0) + 1)
+    variances = np.zeros(blocks)
     for step in range(STEPS + 1):
+        before = variances
         variances = family[prior.family] * heredity[prior.parents].prod(axis=0) * own
         fit = ridge(moments, prior.spread**2 * variances[prior.block])
-        if step == STEPS:
+        if step == STEPS or (np.abs(variances - before) <= SETTLED * variances).all():
             break
         noise = max(cross[-1] - cross[:-1] @ fit.slopes, 1e-14 * cross[-1], 1e-300)
         noise /= max(moments.weight - 1, 1)

@@ -85,10 +85,13 @@ class Lines(Piece):
         spare = [f"\n{number}" for number in range(layout.spare)]  # No column has such a name.
         height = self.span.breaks + (not data.endswith(b"\n"))
         numeric = layout.plain.difference(as_text)
+        quote = '"' if b'"' in data else None  # Polars is quicker when it need not look.
         for floats in (numeric, frozenset()) if numeric else (numeric,):
             schema = {n: pl.Float64 if n in floats else pl.String for n in (*layout.titles, *spare)}
             try:
-                frame = pl.read_csv(data, has_header=False, separator=separator, schema=schema)
+                frame = pl.read_csv(
+                    data, has_header=False, separator=separator, quote_char=quote, schema=schema
+                )
             except pl.exceptions.PolarsError:
                 continue
             lines: range | Ints = range(self.span.line, self.span.line + height)

@@ -2,14 +2,18 @@
 
 import codecs
 import io
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unbend.errors import UnbendError
+from unbend.passes.threads import ordered_map
 from unbend.tables.scratch import Scratch
 
 SPAN_BYTES = 8 * 2**20
@@ -95,19 +99,34 @@ def split_text(content: Content, encoding: str | None) -> list[Span]:
         encoding = _detect(content.read(0, SPAN_BYTES).rpartition(b"\r")[0], _NARROW, content.name)
     if encoding is not None:
         content = _decoded(content, encoding)
-    spans: list[Span] = []
     start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
     # Each span has a cost for each column, so a wide table is cut into fewer.
-    wanted = SPAN_BYTES * (3 if head.count(b"\n") < len(head) // _WIDE_LINE else 1)
-    while start < content.size or not spans:
-        data, size = _whole_lines(content, start, line, wanted)
-        if encoding is None and not data.isascii() and not (sample := data[:size]).isascii():
-            encoding = _detect(sample, _NARROW, content.name)
-            if encoding != "utf_8":
-                return split_text(content, encoding)
-        breaks = int(np.count_nonzero(as_array(data)[:size] == ord("\n")))
-        spans.append(Span(content, start, size, line, breaks))
-        start, line = start + size, line + breaks
+    step = SPAN_BYTES * (3 if head.count(b"\n") < len(head) // _WIDE_LINE else 1)
+    # The last span is never a sliver, so it holds any footer whole.
+    ends = [*range(start + step, content.size - step // 4, step), content.size]
+    spans: list[Span] = []
+    breaks, quotes, foreign = 0, 0, False  # Since `start`.
+    with closing(ordered_map(partial(_scan, content), pairwise([start, *ends]))) as scans:
+        for end, scan in zip(ends, scans, strict=True):
+            breaks, quotes = breaks + scan.breaks, quotes + scan.quotes
+            foreign |= not scan.ascii
+            rest = b"" if end == content.size else _unfinished_row(scan.data, quotes)
+            if rest is None:
+                if end - start >= _LONGEST_LINE:
+                    raise UnbendError(
+                        f"Line {line:,} of {content.name} is over 64 MB long: not a table."
+                    )
+                continue
+            later = rest.count(b"\n")
+            spans.append(
+                span := Span(content, start, end - len(rest) - start, line, breaks - later)
+            )
+            if encoding is None and foreign and not (sample := span.read()).isascii():
+                encoding = _detect(sample, _NARROW, content.name)
+                if encoding != "utf_8":
+                    return split_text(content, encoding)
+            start, line = start + span.size, line + span.breaks
+            breaks, quotes, foreign = later, rest.count(b'"'), not rest.isascii()
     return spans
 
 
@@ -156,27 +175,31 @@ def _decoded(content: Content, encoding: str) -> Content:
     return replace(content, holder=scratch, size=scratch.size, decoded_from=encoding)
 
 
-def _whole_lines(content: Content, start: int, line: int, wanted: int) -> tuple[bytes, int]:
-    """Bytes from `start`, and how many of them make whole rows."""
-    left = content.size - start
-    while left > 1.25 * wanted:  # The last span is never a sliver, so it holds any footer whole.
-        data = content.read(start, wanted)
-        if end := data.rfind(b"\n") + 1:
-            return data, _outside_quotes(data, end) if b'"' in data else end
-        if wanted >= _LONGEST_LINE:
-            raise UnbendError(f"Line {line:,} of {content.name} is over 64 MB long: not a table.")
-        wanted *= 2
-    return content.read(start, left), left
+class _Scan(NamedTuple):
+    data: bytes
+    breaks: int
+    quotes: int
+    ascii: bool
 
 
-def _outside_quotes(data: bytes, end: int) -> int:
-    """The last line end that is in no quoted cell. A lone inch mark opens none."""
-    inside = np.count_nonzero(as_array(data)[:end] == ord('"')) % 2
-    cut = end
+def _scan(content: Content, ends: tuple[int, int]) -> _Scan:
+    """In NumPy, which lets other threads run meanwhile."""
+    data = content.read(ends[0], ends[1] - ends[0])
+    array = as_array(data)
+    quotes = int(np.count_nonzero(array == ord('"'))) if b'"' in data else 0
+    breaks = int(np.count_nonzero(array == ord("\n")))
+    return _Scan(data, breaks, quotes, bool(array.max(initial=0) < 128))
+
+
+def _unfinished_row(data: bytes, quotes: int) -> bytes | None:
+    """What follows the last line end that is in no quoted cell. A lone inch mark opens none."""
+    if not (end := data.rfind(b"\n") + 1):
+        return None
+    inside, cut = (quotes - data.count(b'"', end)) % 2, end
     while inside and cut > max(end - _LONGEST_CELL, 0):
         previous = data.rfind(b"\n", 0, cut - 1) + 1
         inside, cut = (inside + data.count(b'"', previous, cut)) % 2, previous
-    return end if inside or not cut else cut
+    return data[end if inside or not cut else cut :]
 
 
 def as_array(data: bytes) -> NDArray[np.uint8]:
