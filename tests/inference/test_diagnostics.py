@@ -92,6 +92,13 @@ def test_unusual_rows_are_named_by_their_line_in_the_file(clean, tmp_path):
     assert found["influence"].rows == ("line 101",)
 
 
+def test_a_row_alone_in_its_level_is_named_with_or_without_a_penalty(clean):
+    table, formula = clean | {"g": ["rare", *["usual"] * 299]}, "y ~ x + z + g"
+    assert "rests wholly on row 1 (leverage 1)" in flagged(table, formula)["influence"].sentence
+    shrunk = flagged(table, formula, penalty="ridge", lambda_=0.01, unpenalized="g")
+    assert "row 1 (very high leverage)" in shrunk["influence"].sentence
+
+
 def test_a_model_alone_gives_the_same_findings(plots):
     result = unbend.lm(plots, "log(crop) ~ rain + soil * sun + gappy", weights="w0")
     with engine():

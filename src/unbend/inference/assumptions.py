@@ -159,6 +159,6 @@ def autocorrelation(sample: ResidualSample) -> Finding | None:
     advice = (
         "If the rows are sorted by time or group, model that too, or give --cluster."
         if sample.setting.written and not sample.setting.shrunk
-        else "If the rows are in order of time or group, give --time or --group."
+        else "If rows are in order of time or group, trust only the error with --time or --group."
     )
     return Finding("autocorrelation", True, sentence, advice, d, p)

@@ -71,7 +71,7 @@ def examine(
             *findings,
             # A penalty shrinks every residual and fixes none, so all count toward sigma.
             outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, table.locate),
-            influence(surveyed, sigma, rank, table.locate),
+            influence(surveyed, sigma, rank, table.locate, setting.shrunk),
         ]
     both = Rows.join([rows, surveyed.extremes])
     plotted = both.take(np.unique(both.positions, return_index=True)[1])

@@ -40,7 +40,9 @@ def outliers(survey: Survey, sigma: float, df: float, locate: Locate) -> Finding
     return Finding("outliers", True, sentence, advice, statistic, least, places)
 
 
-def influence(survey: Survey, sigma: float, rank: float, locate: Locate) -> Finding | None:
+def influence(
+    survey: Survey, sigma: float, rank: float, locate: Locate, shrunk: bool
+) -> Finding | None:
     rows = survey.extremes
     if rank < 0.5:
         return None
@@ -54,8 +56,14 @@ def influence(survey: Survey, sigma: float, rank: float, locate: Locate) -> Find
         clauses.append(f"the fit leans heavily on {listed(places)} ({distance})")
     if exact:
         where = listed(exact, len(exact) >= MOST_EXTREMES)
-        clauses.append(f"a coefficient rests wholly on {'each of ' * (len(exact) > 1)}{where}")
-        clauses[-1] += " (leverage 1), so its error cannot be checked"
+        each = f"{'each of ' * (len(exact) > 1)}{where}"
+        # Under a penalty the leverage may be an estimate, and no coefficient need rest on the row.
+        if shrunk:
+            clauses.append(f"the fit bends to match {each} (very high leverage)")
+            clauses[-1] += ", so a mistake there would not show"
+        else:
+            clauses.append(f"a coefficient rests wholly on {each} (leverage 1)")
+            clauses[-1] += ", so its error cannot be checked"
     if not clauses:
         sentence = (
             f"No single row sways the fit (largest Cook's distance {rounded(largest, 2)}, on "
