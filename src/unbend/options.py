@@ -15,12 +15,22 @@ PenaltyRule = Literal["min", "1se"]
 Scaling = Literal["zscore", "minmax", "robust", "none"]
 ErrorKind = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
 Interval = Literal["prediction", "confidence"]
+Names = str | Sequence[str] | None  # What Python takes for an option that the command repeats.
 
 
 def require_choice(option: str, value: object, choices: object) -> None:
     """Refuse a value that is not in the Literal type `choices`."""
     if value not in get_args(choices):
         raise UnbendError(f"{option} is {value!r}; use one of {', '.join(get_args(choices))}.")
+
+
+def require_level(level: object) -> None:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise UnbendError(f"--level is {level!r}; use a number between 0 and 1, such as 0.95.")
+
+
+def as_names(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else () if given is None else tuple(given)
 
 
 class ReadOptions(TypedDict, total=False):
@@ -53,8 +63,17 @@ class FoldOptions:
         if self.group is not None and self.time is not None:
             raise UnbendError("--group and --time split the rows in different ways; give one.")
 
+    @property
+    def scheme(self) -> str:
+        """The folds in words, to follow their number."""
+        if self.group is not None:
+            return f'folds of whole "{self.group}" groups'
+        if self.time is not None:
+            return f'folds, each predicted from earlier "{self.time}"'
+        return "folds of one row" if self.folds == "loo" else "shuffled folds"
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True)
 class PenaltyOptions:
     """`kind` None leaves the choice to the command; `lambda_` None to cross-validation."""
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from unbend.api.fit import FitResult, fit
-from unbend.api.load import Predictor
+from unbend.api.predictor import Predictor
 from unbend.errors import UnbendError, missing_extra
 from unbend.model.model import Model
 from unbend.options import Kind, PenaltyKind, PenaltyRule, Scaling, Shape

@@ -134,6 +134,22 @@ def test_bad_requests_are_refused(written, train):
         written.predict(train, level=95)
 
 
+def test_every_absent_predictor_is_named(written, train):
+    with pytest.raises(UnbendError, match='no columns "x" and "z", which the model needs'):
+        written.predict(train.drop("x", "z"))
+    with pytest.raises(UnbendError, match='Did you mean "z2"'):
+        written.predict(train.rename({"z": "z2"}))
+
+
+def test_a_misspelt_keyword_gets_the_nearest_of_the_functions_own(written, train):
+    with pytest.raises(UnbendError, match='Did you mean "level"'):
+        written.predict(train, levl=0.9)
+    with pytest.raises(UnbendError, match='Did you mean "shape"'):
+        unbend.fit(train, "y", shpe="simple")
+    with pytest.raises(UnbendError, match='Did you mean "columns"'):
+        unbend.transform(train, "zscore(.)", column="x")
+
+
 def test_the_command_writes_csv_and_notes(train, tmp_path):
     train.write_csv(tmp_path / "rows.csv")
     unbend.lm(train, "log(y) ~ x").save(tmp_path / "model.json")

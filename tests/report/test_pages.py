@@ -175,9 +175,9 @@ def test_inputs_and_models_are_never_written_over(cars, tmp_path):
     assert unbend.load(saved).model.formula == "mpg ~ wt"
 
 
-def test_the_same_result_gives_the_same_page(cars, written):
-    result = unbend.lm(cars, "mpg ~ wt")
-    assert written(result).html == written(result).html
+def test_the_same_call_gives_the_same_page(cars, written):
+    first, second = (written(unbend.lm(cars, "mpg ~ wt")).html for _ in range(2))
+    assert first == second
 
 
 def test_every_result_shows_itself_in_a_notebook(cars, fitted):

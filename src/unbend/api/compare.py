@@ -13,7 +13,7 @@ from unbend.inference.comparison import fit_on_common_rows, standings, verdict
 from unbend.inference.held_out import cross_validate
 from unbend.inference.linear_fit import LinearFit
 from unbend.inference.request import Request
-from unbend.options import FoldOptions, ReadOptions
+from unbend.options import FoldOptions, ReadOptions, as_names
 from unbend.passes.threads import engine
 from unbend.render.comparison import comparison_text
 from unbend.render.lm import Extras
@@ -40,7 +40,7 @@ def compare(
 
     The formulas share one target, which each may transform; errors are in its own units.
     """
-    texts = [text for each in formulas for text in ([each] if isinstance(each, str) else each)]
+    texts = [text for each in formulas for text in as_names(each)]
     if len(texts) < 2:
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     options = FoldOptions(folds=folds, seed=seed, group=group, time=time)

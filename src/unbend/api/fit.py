@@ -1,11 +1,10 @@
 """`unbend.fit`: decide on cleaning, scaling, transforms and a penalty; fit; explain."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import polars as pl
 
-from unbend.api.load import Predictor
+from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.inference.finding import Finding
@@ -13,12 +12,14 @@ from unbend.inference.summary import Coefficient
 from unbend.options import (
     FitOptions,
     FoldOptions,
+    Names,
     PenaltyKind,
     PenaltyOptions,
     PenaltyRule,
     ReadOptions,
     Scaling,
     Shape,
+    as_names,
 )
 from unbend.passes.threads import engine
 from unbend.render.equation import equation_pieces
@@ -38,15 +39,15 @@ def fit(
     *,
     shape: Shape = "auto",
     assess: bool = True,
-    keep: str | Sequence[str] = (),
-    drop: str | Sequence[str] = (),
+    keep: Names = (),
+    drop: Names = (),
     weights: str | None = None,
     penalty: PenaltyKind | None = None,
     lambda_: float | None = None,
     l1_ratio: float | None = None,
     rule: PenaltyRule = "min",
     scale: Scaling = "zscore",
-    unpenalized: str | Sequence[str] = (),
+    unpenalized: Names = (),
     folds: int | Literal["loo"] = 5,
     seed: int = 0,
     group: str | None = None,
@@ -65,27 +66,16 @@ def fit(
     options = FitOptions(
         shape=shape,
         assess=assess,
-        keep=_names(keep),
-        drop=_names(drop),
+        keep=as_names(keep),
+        drop=as_names(drop),
         weights=weights,
         folds=FoldOptions(folds=folds, seed=seed, group=group, time=time),
-        penalty=PenaltyOptions(
-            kind=penalty,
-            lambda_=lambda_,
-            l1_ratio=l1_ratio,
-            rule=rule,
-            scale=scale,
-            unpenalized=_names(unpenalized),
-        ),
+        penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
     )
     with engine(reading.get("threads")):
         result = FitResult(open_table(data, reading), target, options, reading.get("threads"))
     result._inputs = result.table.paths
     return result
-
-
-def _names(given: str | Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
 
 
 class FitResult(Verdict, Result, Predictor):

@@ -1,13 +1,12 @@
 """`unbend.lm`: fit exactly the model that a formula writes."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from unbend.api.load import Predictor
+from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.errors import UnbendError
@@ -17,15 +16,17 @@ from unbend.inference.finding import Finding
 from unbend.inference.linear_fit import LinearFit, fit_formula
 from unbend.inference.request import Request
 from unbend.inference.shrinkage import Shrinkage
-from unbend.inference.summary import Coefficient
+from unbend.inference.summary import Coefficient, Penalized
 from unbend.options import (
     ErrorKind,
     FoldOptions,
+    Names,
     PenaltyKind,
     PenaltyOptions,
     PenaltyRule,
     ReadOptions,
     Scaling,
+    as_names,
     require_choice,
 )
 from unbend.passes.blocks import Block, Floats
@@ -34,6 +35,7 @@ from unbend.render.lm import Extras, lm_text
 from unbend.render.report.call import Call
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
+from unbend.tables.wording import counted
 from unbend.terms.formula import parse_formula
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ def lm(
     l1_ratio: float | None = None,
     rule: PenaltyRule = "min",
     scale: Scaling = "zscore",
-    unpenalized: str | Sequence[str] = (),
+    unpenalized: Names = (),
     folds: int | Literal["loo"] | None = None,
     seed: int = 0,
     group: str | None = None,
@@ -73,20 +75,12 @@ def lm(
     Coefficients and errors take one pass over the rows. Whatever needs another, such as the
     diagnostics, is worked out when first asked for, so leave `data` unchanged until then.
     """
-    free = (unpenalized,) if isinstance(unpenalized, str) else tuple(unpenalized)
     request = Request(
         weights=weights,
         se=se,
         cluster=cluster,
         level=level,
-        penalty=PenaltyOptions(
-            kind=penalty,
-            lambda_=lambda_,
-            l1_ratio=l1_ratio,
-            rule=rule,
-            scale=scale,
-            unpenalized=free,
-        ),
+        penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
         folds=FoldOptions(folds=5 if folds is None else folds, seed=seed, group=group, time=time),
     )
     if request.penalized and (anova or confint):
@@ -101,13 +95,10 @@ def lm(
         return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras)
 
 
-class Penalized(msgspec.Struct, frozen=True):
-    kind: PenaltyKind | None
-    lambda_: float = msgspec.field(name="lambda")
+class WrittenPenalty(Penalized, frozen=True):
     l1_ratio: float
     scale: Scaling
     rule: PenaltyRule | None  # None if lambda was given.
-    df: float
 
 
 class LmResult(Analysis, Result, Predictor):
@@ -127,9 +118,9 @@ class LmResult(Analysis, Result, Predictor):
         self.level = float(fit.request.level)
         self.penalty = None
         if isinstance(method, Shrinkage):
-            rule = options.rule if method.tuning else None
-            self.penalty = Penalized(
-                options.kind, method.lambda_, method.l1_share, options.scale, rule, method.df
+            kind, rule = options.kind or "none", options.rule if method.tuning else None
+            self.penalty = WrittenPenalty(
+                kind, method.lambda_, method.df, method.l1_share, options.scale, rule
             )
 
     @property
@@ -213,7 +204,7 @@ class LmResult(Analysis, Result, Predictor):
         notes = [note.text for note in self.table.notes if note.column in read]
         if count := seen.undefined:
             notes.append(
-                f"Left out {count:,} {'row' if count == 1 else 'rows'} in which a term has no "
+                f"Left out {counted(count, 'row')} in which a term has no "
                 "value, as the log of a negative number has none."
             )
         for name in seen.rule.extras:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 import unbend
+from unbend.api.keywords import Arguments, known_keywords
 from unbend.errors import UnbendError, did_you_mean
 from unbend.passes.threads import engine
 from unbend.render.report.call import Call, python_call
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from unbend.render.report.blocks import Report
 
 SCHEMA_VERSION = 1
-Arguments = ParamSpec("Arguments")
 Made = TypeVar("Made", bound="Result")
 
 
@@ -124,7 +124,7 @@ def recorded(function: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
         result._record(Call(text, unbend.__version__, seed, threads, time.time()))
         return result
 
-    return run
+    return known_keywords(run)
 
 
 def _spare_saved_model(path: Path) -> None:

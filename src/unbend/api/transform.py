@@ -8,12 +8,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from unbend.api.keywords import known_keywords
 from unbend.errors import UnbendError
 from unbend.model import storage
 from unbend.model.model import finite
 from unbend.model.storage import File
 from unbend.model.transforms import Definition, Transforms, learn_transforms
-from unbend.options import ReadOptions
+from unbend.options import Names, ReadOptions, as_names
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.threads import engine
 from unbend.tables.extend import extend
@@ -27,10 +28,11 @@ from unbend.terms.variables import Factor
 _CLASH = "Choose another name, or give the new columns a --prefix."
 
 
+@known_keywords
 def transform(
     data: Any,
     *terms: str,
-    columns: Sequence[str] = (),
+    columns: Names = (),
     save: File | None = None,
     load: File | None = None,
     invert: bool = False,
@@ -54,8 +56,7 @@ def transform(
     with engine(reading.get("threads")):
         readings = _readings(saved, invert) if saved else ()
         table = open_table(data, reading, readings, every_row=True)
-        listed = [columns] if isinstance(columns, str) else columns
-        learned = saved or learn_transforms(table, terms, listed, prefix)
+        learned = saved or learn_transforms(table, terms, as_names(columns), prefix)
         steps = _undoing(learned, table) if invert else _making(learned)
         job = _Job(steps, prefix if saved else "")
         names = [table.resolve(name) for name in distinct(step.reads for step in steps)]

@@ -3,6 +3,8 @@
 import sys
 from typing import Annotated
 
+import typer
+
 import unbend
 from unbend.cli import shared
 from unbend.cli.destinations import Use
@@ -16,7 +18,12 @@ from unbend.render.terminal import printable
 @shared.with_groups()
 def command(
     model: SavedModel,
-    to: Annotated[Target, option("--to", "r|python|sql|excel", "What to write.")],
+    to: Annotated[
+        Target,
+        typer.Option(
+            "--to", metavar="r|python|sql|excel", help="What to write.", case_sensitive=False
+        ),
+    ],
     table: Annotated[str, option("--table", "NAME", "The table that SQL reads: data.")] = "data",
     output: Annotated[
         str,

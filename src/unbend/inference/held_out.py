@@ -42,7 +42,7 @@ class CrossValidation(msgspec.Struct, frozen=True):
     r_squared: float | None
     rows: int
     folds: int
-    scheme: str  # In words, as in "5 folds".
+    scheme: str  # In words, as in "5 shuffled folds".
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,7 @@ def cross_validate(fits: Sequence[LinearFit]) -> HeldOut:
     errors, spread = source.map_merge(
         summarize, lambda a, b: (a[0].merge(b[0]), a[1].merge(b[1])), names
     )
-    scheme = "leave-one-out" if by_row else f"{count} folds"
-    if options.group is not None:
-        scheme += f" of whole {options.group} groups"
-    elif options.time is not None:
-        scheme += f", each predicted from earlier {options.time}"
+    scheme = "leave-one-out" if by_row else f"{count} {options.scheme}"
     scores = (
         (float(rmse), float(1 - total / spread.scatter[0, 0])) if total < np.inf else (None, None)
         for rmse, total in zip(errors.rmse, errors.totals, strict=True)

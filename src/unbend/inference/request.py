@@ -1,10 +1,9 @@
 """What was asked of a written model, besides its formula."""
 
 from dataclasses import dataclass, field, replace
-from numbers import Real
 
 from unbend.errors import UnbendError
-from unbend.options import ErrorKind, FoldOptions, PenaltyOptions, require_choice
+from unbend.options import ErrorKind, FoldOptions, PenaltyOptions, require_choice, require_level
 from unbend.tables.table import Table
 
 
@@ -19,8 +18,7 @@ class Request:
 
     def __post_init__(self) -> None:
         require_choice("--se", self.errors, ErrorKind)
-        if not (isinstance(self.level, Real) and 0 < self.level < 1):
-            raise UnbendError(f"--level is {self.level!r}; use a number between 0 and 1, as 0.95.")
+        require_level(self.level)
         if self.cluster is not None and self.errors == "classical":
             raise UnbendError("--cluster gives robust errors; leave out --se, or use hc0 to hc3.")
         if self.penalized and self.errors != "classical":

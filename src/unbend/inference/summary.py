@@ -8,6 +8,7 @@ from scipy.special import fdtrc, stdtr
 
 from unbend.inference.covariance import Covariance
 from unbend.inference.linear_fit import LinearFit
+from unbend.options import PenaltyKind
 from unbend.passes.blocks import Block
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import Solution, cross_products
@@ -26,6 +27,12 @@ class Coefficient(msgspec.Struct, frozen=True):
     lower: float | None
     upper: float | None
     standardized: float | None
+
+
+class Penalized(msgspec.Struct, frozen=True):
+    kind: PenaltyKind
+    lambda_: float | None = msgspec.field(name="lambda")  # None without one λ for all terms.
+    df: float
 
 
 class FTest(msgspec.Struct, frozen=True):

@@ -7,6 +7,7 @@ import numpy as np
 
 from unbend.inference.finding import rounded
 from unbend.search.finishing import Equation
+from unbend.tables.wording import counted
 from unbend.terms.design import Factor, Lookup
 from unbend.terms.names import plain_label
 
@@ -54,4 +55,4 @@ def equation_pieces(equation: Equation, most: int | None = None) -> list[str]:
     found += [piece for k in shown for piece in pieces(k)]
     found += ["+ the offset"] * (design.offset is not None)
     rest = len(used) - len(shown)
-    return [*found, f"+ {rest:,} smaller {'term' if rest == 1 else 'terms'}"] if rest else found
+    return [*found, f"+ {counted(rest, 'smaller term')}"] if rest else found

@@ -8,6 +8,7 @@ from itertools import groupby
 from unbend.profiling.levels import MOST_LEVELS
 from unbend.profiling.records import ColumnProfile, Correlations, Histogram, Profile
 from unbend.render.terminal import WIDTH, pad, printable, shorten, width, wrap
+from unbend.tables.wording import counted
 
 _BARS = "▁▂▃▄▅▆▇█"
 _CELL = 8
@@ -17,7 +18,6 @@ _DIGITS = 4
 _LARGEST_MATRIX = 8
 _LEVELS_SHOWN = 8
 _HINTS_SHOWN = 8
-_PLURALS = {"category": "categories"}
 
 Row = tuple[str, str]  # A name, and the rest of its line.
 
@@ -43,14 +43,11 @@ def profile_text(profile: Profile, name: str) -> str:
     return "\n\n".join(text for text in texts if text)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun if number == 1 else _PLURALS.get(noun, noun + 's')}"
-
-
 def _heading(profile: Profile, name: str) -> list[str]:
     kinds = Counter(column.kind for column in profile.columns)
-    parts = ", ".join(_count(number, kind) for kind, number in kinds.most_common())
-    size = f"{_count(profile.rows, 'row')}, {_count(len(profile.columns), 'column')}"
+    parts = ", ".join(counted(number, kind) for kind, number in kinds.most_common())
+    parts = parts.replace("categorys", "categories")
+    size = f"{counted(profile.rows, 'row')}, {counted(len(profile.columns), 'column')}"
     return wrap(f"{name}: {size} ({parts})")
 
 
@@ -160,7 +157,7 @@ def _levels(column: ColumnProfile, room: int) -> str:
     """The commonest levels that fit on a line, and at least one."""
     if column.distinct is None:
         return f"over {MOST_LEVELS:,} levels{_gaps(column)}"
-    text = f"{_count(column.distinct, 'level')}{_gaps(column)}"
+    text = f"{counted(column.distinct, 'level')}{_gaps(column)}"
     for shown, level in enumerate(column.levels):
         more = f"{', ' if shown else ': '}{shorten(printable(level.name), 24)} ({level.count:,})"
         ellipsis = ", …" if shown + 1 < column.distinct else ""

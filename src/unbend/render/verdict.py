@@ -9,8 +9,9 @@ from unbend.render.equation import equation_pieces
 from unbend.render.findings import effect_lines, finding_lines
 from unbend.render.terminal import WIDTH, width, wrap
 from unbend.search.assessment import CrossValidation
-from unbend.search.decision import Decision, counted, higher, percent
+from unbend.search.decision import Decision, higher, percent
 from unbend.search.verdict import Verdict
+from unbend.tables.wording import counted
 
 _MARGIN = 12
 _MOST_TERMS = 12

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from unbend.inference.finding import listed
 from unbend.search.categories import RARE
-from unbend.search.decision import Decision, counted
+from unbend.search.decision import Decision
 from unbend.search.disguise import disguises
 from unbend.search.learn import Learned
 from unbend.search.symptoms import likely_labels, wild_rows
 from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
+from unbend.tables.wording import counted
 from unbend.terms.design import Factor
 from unbend.terms.names import quote
 

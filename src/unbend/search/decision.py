@@ -18,10 +18,6 @@ class Decision(msgspec.Struct, frozen=True):
     stability: float | None = None  # The share of outer folds whose search chose the same.
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def percent(ratio: float) -> str:
     """How far a ratio is from 1."""
     gap = abs(100 * (ratio - 1))

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from unbend.inference.finding import listed, rounded
 from unbend.search.alternatives import Alternative, ScalingError
-from unbend.search.decision import Decision, counted, higher
+from unbend.search.decision import Decision, higher
 from unbend.search.learn import Learned
 from unbend.search.picks import Picks
+from unbend.tables.wording import counted
 from unbend.terms.names import plain_label
 
 _WORDS = {

@@ -9,7 +9,7 @@ from unbend.options import FoldOptions
 from unbend.passes.blocks import Block
 from unbend.passes.folds import Folds, group_folds, plan_folds
 from unbend.passes.source import MemorySource
-from unbend.search.assessment import CrossValidation, assess_on, scheme_of
+from unbend.search.assessment import CrossValidation, assess_on
 from unbend.search.learn import Learned
 from unbend.search.repeats import hidden_units
 from unbend.search.survey import survey
@@ -39,16 +39,11 @@ def _splits(learned: Learned) -> Iterator[tuple[Block, Folds, str, str]]:
         dated, options = sample.where(~sample.missing(time)), FoldOptions(folds=_FOLDS, time=time)
         with suppress(UnbendError):  # There is but one time.
             folds = plan_folds(MemorySource(dated), options)
-            yield dated, folds, scheme_of(options), f'To predict the future, add --time "{time}".'
+            yield dated, folds, options.scheme, f'To predict the future, add --time "{time}".'
     source = MemorySource(sample)
     if (group := problem.likely_group) is not None:
         folds, advice = group_folds(source, (group,), _FOLDS, given.seed), f'add --group "{group}"'
-        yield (
-            sample,
-            folds,
-            scheme_of(FoldOptions(group=group)),
-            f"To predict new groups, {advice}.",
-        )
+        yield sample, folds, FoldOptions(group=group).scheme, f"To predict new groups, {advice}."
     elif not problem.repeated and (
         units := hidden_units(sample, problem.predictors[:_MOST_SCANNED])
     ):

@@ -6,8 +6,8 @@ from unbend.inference.analysis import lazy
 from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.effects import Effect, effects
 from unbend.inference.paired import Ratio
-from unbend.inference.summary import Coefficient
-from unbend.options import FitOptions, PenaltyKind
+from unbend.inference.summary import Coefficient, Penalized
+from unbend.options import FitOptions
 from unbend.passes.blocks import Block
 from unbend.search import alternatives, decisions
 from unbend.search.alternatives import Alternative, Paths, ScalingError
@@ -33,12 +33,6 @@ class Alternatives(msgspec.Struct, frozen=True):
     transforms: dict[str, tuple[Alternative, ...]]  # Of each column that got one.
     targets: tuple[Alternative, ...]
     penalties: tuple[Alternative, ...]
-
-
-class Penalized(msgspec.Struct, frozen=True):
-    kind: PenaltyKind
-    lambda_: float | None = msgspec.field(name="lambda")  # None without one λ for all terms.
-    df: float
 
 
 class Verdict:

@@ -11,7 +11,7 @@ from unbend.inference.finding import rounded
 from unbend.passes.blocks import Floats
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
-BLUE, RED, GREEN, PINK, AMBER = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"
+BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
 PALE, GREY, MUTED, INK, WHITE = "#a9cde6", "#b4bcc6", "#55616f", "#1d2733", "#ffffff"
 
 Dashes = Literal["solid", "dashed", "dotted", "dashdot"]

@@ -35,6 +35,15 @@ def calls(**names: str) -> dict[str, Template]:
     return {operation: (f"{name}({{0}})", ATOM) for operation, name in names.items()}
 
 
+def helpers_for(code: str, helpers: Mapping[str, str]) -> list[str]:
+    """The definitions that `code` needs. Each may call only those that follow it."""
+    needed: list[str] = []
+    for name, helper in helpers.items():
+        if re.search(rf"\b{name}\(", "".join([code, *needed])):
+            needed.append(helper)
+    return needed
+
+
 def indent(text: str, margin: str) -> str:
     """Every line but the first."""
     return text.replace("\n", "\n" + margin)

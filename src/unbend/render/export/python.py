@@ -1,7 +1,6 @@
 """A model as a Python module that needs only the standard library."""
 
 import keyword
-import re
 
 from unbend.model.model import Model
 from unbend.render.export.program import (
@@ -16,6 +15,7 @@ from unbend.render.export.program import (
     Language,
     Template,
     calls,
+    helpers_for,
     indent,
     listing,
 )
@@ -124,10 +124,7 @@ def python_module(model: Model) -> str:
     result = language.write(trace(model))
     lines = [f"{step.name} = {step.code.laid_out(_MARGIN)}" for step in language.steps]
     body = indent("\n".join([*lines, f"return {result.laid_out(_MARGIN)}"]), _MARGIN)
-    helpers: list[str] = []
-    for name, helper in _HELPERS.items():  # Each calls only those that follow it.
-        if re.search(rf"\b{name}\(", "".join([body, *helpers])):
-            helpers.append(helper)
+    helpers = helpers_for(body, _HELPERS)
     imports = "import datetime\n" * (_HELPERS["days"] in helpers) + "import math\n"
     top = [
         '"""predict(row) takes a dict of cells, and gives nan where it cannot predict."""',

@@ -14,6 +14,7 @@ from unbend.render.export.program import (
     Code,
     Language,
     calls,
+    helpers_for,
     indent,
     listing,
 )
@@ -128,10 +129,7 @@ def r_script(model: Model) -> str:
     result = language.write(trace(model))
     lines = [f"{step.name} <- {step.code.laid_out(_MARGIN)}" for step in language.steps]
     lines += [f"prediction <- {result.laid_out(_MARGIN)}", "rep_len(prediction, nrow(data))"]
-    helpers: list[str] = []
-    for name, helper in _HELPERS.items():  # Each calls only those that follow it.
-        if re.search(rf"\b{name}\(", "".join([*lines, *helpers])):
-            helpers.append(helper)
+    helpers = helpers_for("".join(lines), _HELPERS)
     body = indent("\n".join([*helpers, "", *lines]).strip(), _MARGIN).replace("\n  \n", "\n\n")
     usage = "predict_unbend(data) gives a number for each row, or NA where it cannot predict."
     comment = "".join(f"# {line}\n" for line in (*introduction(model), usage))

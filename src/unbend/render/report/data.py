@@ -13,7 +13,7 @@ from unbend.render.profile import alike
 from unbend.render.report import ideas
 from unbend.render.report.blocks import Block, Gallery, Section, Table, Text, bullets, folded
 from unbend.search.alternatives import ScalingError
-from unbend.search.decision import counted
+from unbend.tables.wording import counted
 
 MOST_CHANGES = 10
 _OPEN_CHANGES = 3

@@ -16,6 +16,7 @@ from unbend.render.report.call import Call
 from unbend.render.report.model import Fitted, figure
 from unbend.render.report.repeat import repeat_section, subtitle
 from unbend.render.terminal import shorten
+from unbend.tables.wording import counted
 from unbend.terms.expressions import Expression
 
 _MOST_STEPS, _MOST_LINES = 50, 500
@@ -103,7 +104,7 @@ def data_sections(
     names = list(dict.fromkeys([*fitted.model.target.columns, *fitted.predictors, *read]))
     portrait = portray(first.table, first.fit.observations.source, names, terms)
     if count := first.rows_left_out:
-        cleaning = [f"Left out {count:,} incomplete {'row' if count == 1 else 'rows'}.", *cleaning]
+        cleaning = [f"Left out {counted(count, 'incomplete row')}.", *cleaning]
     yield data.data_section(portrait, cleaning, len(names))
     yield data.scaling_section(portrait, target=fitted.target)
     if blocks := _changes(portrait, fitted.target):

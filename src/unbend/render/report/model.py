@@ -27,9 +27,9 @@ from unbend.render.report.blocks import (
     folded,
 )
 from unbend.render.report.data import notes, sampling
-from unbend.search.decision import counted
 from unbend.solvers.tuning import Tuning
 from unbend.tables import table
+from unbend.tables.wording import counted
 from unbend.terms.expressions import Column
 
 _OPEN_CURVES, _MOST_CURVES = 8, 20

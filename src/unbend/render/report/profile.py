@@ -11,8 +11,8 @@ from unbend.render.report import data, ideas
 from unbend.render.report.blocks import Block, Facts, Gallery, Report, Section, Text, folded
 from unbend.render.report.call import Call
 from unbend.render.report.repeat import repeat_section, subtitle
-from unbend.search.decision import counted
 from unbend.tables.table import Table
+from unbend.tables.wording import counted
 
 _OPEN_COLUMNS, _MOST_COLUMNS = 12, 36
 _MOST_HINTS = 8

@@ -4,8 +4,8 @@ from unbend.profiling.checksum import files_checksum, values_checksum
 from unbend.render.report import ideas
 from unbend.render.report.blocks import Code, Facts, Section
 from unbend.render.report.call import Call
-from unbend.search.decision import counted
 from unbend.tables.table import Table
+from unbend.tables.wording import counted
 
 
 def subtitle(table: Table, rows: int) -> str:
