@@ -53,7 +53,8 @@ def test_far_mistyped_and_unseen_values_get_sensible_flagged_predictions(homes, 
     assert found["flag"].null_count() == 0
     values = found.select(ADDED).to_numpy()
     assert (values >= 0).all()
-    assert (values < 4 * train["price"].max()).all()
+    assert found["prediction"].max() < 3 * train["price"].max()
+    assert found["prediction"].is_between(found["lower"], found["upper"]).all()
 
 
 def test_a_line_runs_on_for_a_while_beyond_its_range():
@@ -252,3 +253,39 @@ def test_an_interval_stays_open_where_the_prediction_is_capped():
     train = pl.DataFrame({"x": x, "y": np.exp(x / 2 + random.normal(0, 0.1, 500))})
     near, far = predicted(train, pl.DataFrame({"x": [10.0, 14.0]}), "y").iter_rows(named=True)
     assert far["upper"] - far["lower"] > near["upper"] - near["lower"]
+
+
+def test_a_long_tail_is_followed_far_beyond_its_range():
+    random = np.random.default_rng(0)
+    size = random.lognormal(sigma=1.3, size=300)
+    train = pl.DataFrame({"size": size, "y": 3 * size * random.lognormal(sigma=0.1, size=300)})
+    found = predicted(train, pl.DataFrame({"size": [2.5 * size.max()]}), "y")
+    assert found["prediction"][0] == pytest.approx(7.5 * size.max(), rel=0.15)
+
+
+def test_two_large_categories_that_overlap_keep_honest_intervals():
+    random = np.random.default_rng(0)
+    model = random.integers(0, 700, 4000)
+    engine = np.where(random.random(4000) < 0.7, model // 2, random.integers(0, 350, 4000))
+    x = random.normal(size=4000)
+    y = 3 * x + random.normal(0, 0.7, 700)[model] + random.normal(size=4000)
+    labels = {"model": [f"m{k}" for k in model], "engine": [f"e{k}" for k in engine]}
+    frame = pl.DataFrame({**labels, "x": x, "y": y})
+    result = unbend.fit(frame[:700], "y", assess=False)
+    assert result.diagnosis.sigma > 0.5
+    assert 0.74 < held(result.predict(frame[700:], level=0.8)) < 0.86
+
+
+def test_groups_get_a_penalty_for_their_number_and_not_for_their_rows():
+    def units(count, seed):
+        random = np.random.default_rng(seed)
+        unit, x = np.repeat(np.arange(count), 20), random.normal(size=(count, 15))
+        y = (x.sum(axis=1) / 4 + random.normal(size=count))[unit] + random.normal(0, 0.1, len(unit))
+        return pl.DataFrame(x[unit]).with_columns(y=y, unit=unit)
+
+    test = units(300, 99)
+    errors = [
+        [rmse(predicted(units(25, seed), test, "y", shape="linear", **how)) for seed in range(5)]
+        for how in ({"group": "unit"}, {"drop": "unit"})
+    ]
+    assert np.mean(errors[0]) < 0.9 * np.mean(errors[1])

@@ -47,7 +47,7 @@ def fit_baseline(learned: Learned) -> Baseline:
         mean = float(replace(regression, design=assemble([])).moments(source).mean[-1])
     regression = replace(regression, lookups=tuple(inputs.lookups))
     for _ in range(_BACKFITS if inputs.lookups else 0):
-        regression, _ = regression.with_new_effects(source, fit, shrink=False)
+        regression, _ = regression.with_new_effects(source, fit, [0.0] * len(inputs.lookups))
         fit = least_squares(regression.moments(source))
     return Baseline(
         _with_lookups(regression, parts),

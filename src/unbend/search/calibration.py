@@ -124,7 +124,9 @@ def _lift(target: Target, knots: Floats, spread: Points, fitted: Floats, weights
     penalty = BIAS_FIRMNESS * _smoothness(len(knots)) + 1e-6 * np.eye(len(knots))
     bias = np.linalg.solve(weighed @ hats.T + penalty, weighed @ left)
     lifts += sizes * np.interp(grid, knots, bias)
-    return Points(tuple(medians.tolist()), tuple(lifts.tolist()))
+    # At the cap itself the mean is the median, so that it stays inside its interval.
+    below = medians < link.limits[1]
+    return Points((*medians[below].tolist(), link.limits[1]), (*lifts[below].tolist(), 0.0))
 
 
 def _rising(link: Link, grid: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from unbend.search.inputs import Inputs
 from unbend.search.numbers import Bend, Number
 from unbend.search.parts import Part
 from unbend.search.problem import Problem
-from unbend.search.shrinkage import by_evidence, by_path, least_squares, prior_spreads
+from unbend.search.shrinkage import by_evidence, by_path, least_squares, prior_spreads, stronger
 from unbend.search.targets import Target
 from unbend.search.trials import Goal, Judge, Margin, Trial
 
@@ -27,6 +27,8 @@ PLAIN = 0.004  # The share of the squared error that no penalty may cost and sti
 _MOST_BENT = 100
 _LIKELIER = 6.0  # In deviance.
 _NEAR = 0.1  # A score that is higher by more is no tie, however noisy.
+_FIRMER = (4, 16, 64, 256, 1024)
+_FIRM = Margin(errors=0.5, share=0.005)
 _BACKFITS = 3
 
 
@@ -61,12 +63,12 @@ class Search:
         simples = [
             self.simple(goal, bends) for goal, bends in zip(goals, self._bends(goals), strict=True)
         ]
-        ridge = self._best_target(simples)
+        ridge = self._firmed(self._best_target(simples))
         flexible, flexibles = None, []
         if self._may_flex():
             flexibles = [self._flexer.extend(trial) for trial in simples]
             curved = self._best_target(flexibles)
-            flexible = self._flexer.complete(curved, simples[flexibles.index(curved)])
+            flexible = self._firmed(self._flexer.complete(curved, simples[flexibles.index(curved)]))
         by_penalty = self.penalties(ridge)
         chosen = simple = self._best_penalty(by_penalty)
         if flexible and (options.shape == "flexible" or self._worth(flexible, simple)):
@@ -94,18 +96,21 @@ class Search:
         offset = inputs.offset.evaluate(bench.sample) if inputs.offset else np.zeros(len(target.z))
         lookups = list(inputs.lookups) if effects else []
         codes = [lookup.codes(bench.sample) for lookup in lookups]
-        seen, unseen = np.zeros((2, len(lookups), len(offset)))
+        unseen, penalties = np.zeros((len(lookups), len(offset))), [0.0] * len(lookups)
         for _ in range(_BACKFITS if lookups else 0):
-            rest = self._ridge(Goal(target, offset + seen.sum(axis=0)), self._evened())
+            rest = self._ridge(Goal(target, offset + unseen.sum(axis=0)), self._evened())
             residual = (self._flexer.extend(rest) if self._may_flex() else rest).residual
+            # Held-out effects are taken off: fitted ones would leave the next too little noise.
             for k, lookup in enumerate(lookups):
-                residual = residual + seen[k]
+                residual = residual + unseen[k]
                 sums = LevelSums.of(lookup, codes[k], residual, bench.weights)
-                found = sums.effects(sums.penalty)
-                lookups[k], seen[k] = with_effects(lookup, found), found[codes[k]]
+                lookups[k], penalties[k] = (
+                    with_effects(lookup, sums.effects(sums.penalty)),
+                    sums.penalty,
+                )
                 unseen[k] = sums.held_out(codes[k], residual, bench.weights, self.judge.holdout)
-                residual = residual - seen[k]
-        return Goal(target, offset + unseen.sum(axis=0), tuple(lookups))
+                residual = residual - unseen[k]
+        return Goal(target, offset + unseen.sum(axis=0), tuple(lookups), tuple(penalties))
 
     def simple(self, goal: Goal, bends: dict[Number, Bend]) -> Trial:
         trial = self._ridge(goal, bends)
@@ -158,6 +163,15 @@ class Search:
         wanted = options.shape in ("auto", "flexible") and not options.penalty.given
         several = len(numbers) + len(self.inputs.factors) > 1
         return wanted and (several or any(number.distinct > 2 for number in numbers))
+
+    def _firmed(self, trial: Trial) -> Trial:
+        """The evidence counts rows as independent, so groups and times may want more penalty."""
+        judge, fitter = self.judge, trial.fitter
+        for factor in _FIRMER if judge.holdout.splits and trial.fit.kind == "ridge" else ():
+            firmer = partial(stronger, fitter, factor / judge.bench.weight)
+            rival = judge.trial(trial.goal, trial.parts, firmer, trial.bends)
+            trial = rival if judge.beats(rival, trial, _FIRM) else trial
+        return trial
 
     def _worth(self, flexible: Trial, simple: Trial) -> bool:
         """On the same bent target it must gain on both scales: in the original, few rows decide."""

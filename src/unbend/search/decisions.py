@@ -118,7 +118,9 @@ def regularize(learned: Learned, picks: Picks, tried: Sequence[Alternative]) -> 
         name = "None" if fit.kind == "none" else _word(fit.kind).capitalize()
         reason = f"{name}, as you asked{strength}: {size}."
     elif fit.kind == "none":
-        reason = f"Not needed: {size}; {errors_with('ridge', 'lasso', 'enet')}."
+        reason = f"Not needed: {size}; {errors_with('ridge', 'lasso', 'enet')}"
+        gains = any(each.against_chosen.upper < 1 for each in tried)
+        reason += ", too little to choose it." if gains else "."
     else:
         strength = "" if fit.lambda_ is None else f" (λ = {fit.lambda_:.3g})"
         does = f"shrinks {counted(terms, 'term')} to the worth of {fit.df.sum():.1f}"

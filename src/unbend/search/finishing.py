@@ -88,7 +88,10 @@ class Finisher:
     def _refit(self, trial: Trial, asked: bool) -> tuple[Trial, Moments, dict[Lookup, Floats]]:
         """The trial with its coefficients from every row, and its residuals on the sample."""
         source, bench, parts = self.training.source, self.judge.bench, trial.parts
-        regression, levels = self.regression(trial, parts).with_new_effects(source, trial.fit)
+        sampled = self.training.sampled
+        penalties = () if sampled else trial.goal.penalties
+        regression = self.regression(trial, parts)
+        regression, levels = regression.with_new_effects(source, trial.fit, penalties)
         if asked:
             parts = tuple(part.with_reference_level() for part in parts)
             regression = replace(regression, design=assemble(parts, self.offset))
@@ -105,8 +108,9 @@ class Finisher:
             rest = np.maximum(1 - own, 1e-3)
             # Without its own row a level is known less well than the widening will say.
             held_out, leverage = held_out / rest, leverage + own**2 / rest / bench.weights
-        # Leaving rows out one by one would flatter groups, times and screened columns.
-        held_out = trial.held_out if self.judge.holdout.splits or trial.screened else held_out
+        # Leaving rows out one by one would flatter groups, times, screened columns and thin levels.
+        if self.judge.holdout.splits or trial.screened or (len(levels) > 1 and not sampled):
+            held_out = trial.held_out
         refitted = replace(trial, parts=parts, fit=fit, residual=residual, held_out=held_out)
         return (
             replace(refitted, leverage=leverage),

@@ -26,6 +26,8 @@ from unbend.terms.transforms import AnyTransform, Power, Standardize
 Bend = AnyTransform | None  # None leaves the column as it is.
 
 MARGIN = 0.5  # Of the range: how far a line runs on beyond the training values.
+LONG_TAIL = 0.3  # Of the range: what the outer tenth of the rows may span before it counts as long.
+TAIL_MARGIN = 10.0  # A line runs on for this many times the excess, if that is farther.
 CLIP = 3.0  # In standard deviations, for the factors of a product.
 SKEWED = 0.75  # The skewness from which a right tail counts as long.
 RANK_SHARE = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
@@ -109,11 +111,16 @@ class Number:
         return self._lines[bend]
 
     def _limits(self, bend: Bend) -> tuple[float, float]:
-        """No line reaches a pole."""
+        """A long tail has more to come, so its line runs farther; no line reaches a pole."""
         low, high = self.extremes
         first, last = bend_values(bend, np.array(self.extremes))
         beyond = np.array([first - MARGIN * (last - first), last + MARGIN * (last - first)])
         below, above = beyond if bend is None else bend.invert(beyond)
+        tenth, span = len(self.ordered) // 10, high - low
+        tails = self.ordered[tenth] - low, high - self.ordered[-1 - tenth]
+        down, up = (TAIL_MARGIN * max(tail - LONG_TAIL * span, 0) for tail in tails)
+        below = min(below, low - down) if low < 0 else below
+        above = max(above, high + up)
         if not (below <= low and _defined(bend, below)):
             below = 0.0 if _defined(bend, 0.0) else low
         if not (high <= above < 1e150 and _defined(bend, above)):

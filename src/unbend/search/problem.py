@@ -53,7 +53,9 @@ class Problem:
 
 def pose(table: Table, target: str, options: FitOptions) -> Problem:
     if not isinstance(target, str):
-        raise UnbendError(f"The target is {target!r}; give a column's name, or a formula, as text.")
+        raise UnbendError(
+            f"The target is a {type(target).__name__}; give a column's name, or a formula, as text."
+        )
     options = _resolve(table, options)
     weights, group = options.weights, options.folds.group
     aside = dict.fromkeys(options.drop, "you asked")

@@ -64,13 +64,13 @@ class Regression:
         return source.map_merge(summarize, merge_folds, self.names)
 
     def with_new_effects(
-        self, source: Source, fit: Fit, shrink: bool = True
+        self, source: Source, fit: Fit, penalties: Sequence[float] = ()
     ) -> tuple["Regression", list[Floats]]:
         """One round of backfitting. Also the variance of each code's effect, over σ²."""
         regression, leverages = self, []
         for k, lookup in enumerate(self.lookups):
             sums = regression._level_sums(source, k, fit.intercept, fit.slopes)
-            penalty = sums.penalty if shrink else 0.0
+            penalty = penalties[k] if penalties else sums.penalty
             lookups = list(regression.lookups)
             lookups[k] = with_effects(lookup, sums.effects(penalty))
             regression = replace(regression, lookups=tuple(lookups))

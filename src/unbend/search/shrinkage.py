@@ -11,7 +11,7 @@ from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.moments import Moments
 from unbend.search.bench import Bench
 from unbend.search.parts import Part
-from unbend.solvers.evidence import Prior, Ridge, weigh_evidence
+from unbend.solvers.evidence import Prior, Ridge, ridge, weigh_evidence
 from unbend.solvers.least_squares import solve
 from unbend.solvers.paths import Penalty, fit_path, lambda_grid, penalized_root
 
@@ -108,6 +108,14 @@ def _evidence(prior: Prior, lines: Mask | None, moments: Moments) -> Fit:
     if lines is not None and lines.any():
         lambda_ = float(np.median((found.penalties * prior.spread**2)[lines]) / moments.weight)
     return as_fit(moments, found, lambda_)
+
+
+def stronger(fitter: Fitter, per_row: float, moments: Moments) -> Fit:
+    """Ridge with the evidence's penalties times a factor, which grows with the rows."""
+    fit, factor = fitter(moments), per_row * moments.weight
+    assert fit.penalties is not None
+    found = ridge(moments, 1 / (fit.penalties * factor))
+    return as_fit(moments, found, fit.lambda_ and fit.lambda_ * factor)
 
 
 def as_fit(moments: Moments, found: Ridge, lambda_: float | None = None) -> Fit:

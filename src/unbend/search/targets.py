@@ -20,11 +20,12 @@ from unbend.terms.learn import learn_expressions
 from unbend.terms.learning import Values, learn_together
 from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
 
-# In ranges of the target, how far beyond its values...
-TRUSTED = 0.25  # an inverse keeps its own shape;
-CAP = 3.0  # a prediction may go at all;
-BENT_CAP = 0.5  # and may go through an inverse that the search chose.
-TAIL_CAP = 1.5  # Or, if that is more, in ranges of its ten greatest values.
+# How far beyond the target's values a prediction may go, in ranges of those values:
+CAP = 3.0
+BENT_CAP = 0.5  # Through an inverse that the search chose.
+TAIL_CAP = 3.0  # The same, in ranges of the ten greatest values, if that is more.
+TRUSTED = 0.25  # Before an inverse gives way to its tangent.
+TAIL_TRUSTED = 0.7  # The same above a long tail, as a share of the way to the cap.
 _LEAST_TIES = 3
 
 
@@ -110,8 +111,9 @@ def _link(inverse: Inverse, low: float, high: float, reach: float) -> Link:
     ends = forward(np.array([low, high]))
     rising = np.sign(ends[1] - ends[0])
     trusted = []
-    for side, end, edge in (-1, ends[0], low), (1, ends[1], high):
-        tries = np.array([edge + side * TRUSTED * span, edge * (2 if edge * side > 0 else 0.01)])
+    above = TAIL_TRUSTED * reach if reach > BENT_CAP * span else TRUSTED * span
+    for side, end, edge, way in (-1, ends[0], low, TRUSTED * span), (1, ends[1], high, above):
+        tries = np.array([edge + side * way, edge * (2 if edge * side > 0 else 0.01)])
         reached = forward(tries)
         sound = np.abs(inverse.apply(reached) - tries) <= 1e-6 * (np.abs(tries) + span)
         sound &= np.isfinite(reached) & ((reached - end) * rising * side >= 0)

@@ -32,6 +32,7 @@ class Goal:
     target: Target
     known: Floats
     lookups: tuple[Lookup, ...] = ()
+    penalties: tuple[float, ...] = ()  # Of the lookups' effects.
 
     @cached_property
     def response(self) -> Floats:
