@@ -79,7 +79,9 @@ def test_swapping_transforms_finds_what_trying_every_combination_finds(seed):
             return 59 * np.log(fit) + np.linalg.slogdet(covariance)[1]
 
         least = minimize_scalar(deviance, bounds=(-5, 10), options={"xatol": 0.05}).fun
-        return least + bends.CHARGE * np.count_nonzero(places)
+        added = [abs(n.skews[k]) - abs(n.skews[0]) for n, k in zip(numbers, places, strict=True)]
+        skewed = bends.SKEW_CHARGE * np.maximum(added, 0).sum()
+        return least + bends.CHARGE * np.count_nonzero(places) + skewed
 
     best = min(product(*(range(len(number.bends)) for number in numbers)), key=score)
     right = [number.bends[k] for number, k in zip(numbers, best, strict=True)]

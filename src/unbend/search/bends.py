@@ -16,6 +16,7 @@ from unbend.search.bench import Bench
 from unbend.search.numbers import Bend, Number
 
 CHARGE = 5.0  # In deviance, for a transform.
+SKEW_CHARGE = 2.0  # For each unit of skewness that it adds, since a few rows then carry it.
 EVENING_CHARGE = 2.0  # For evening out all long tails, and for then exempting one of them.
 # With this many rows an evened column must show a little gain of its own, or it goes back.
 _AMPLE_ROWS = 250
@@ -43,7 +44,8 @@ class BendSearch:
         cross = self._columns @ response / (np.linalg.norm(response) or 1)
         # More columns give more chances for a transform to look good by luck.
         charge = CHARGE + 2 * math.log(max(len(self._numbers) / 10, 1))
-        charges = np.full(len(self._owner), charge)
+        skews = np.abs(np.concatenate([number.skews for number in self._numbers]))
+        charges = charge + SKEW_CHARGE * np.maximum(skews - skews[self._plain][self._owner], 0)
         charges[self._plain] = 0
         best, chosen = self._improve(cross, self._plain, charges)
         evened = self._plain + [number.evening for number in self._numbers]

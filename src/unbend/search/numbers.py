@@ -120,7 +120,8 @@ class Number:
         tails = self.ordered[tenth] - low, high - self.ordered[-1 - tenth]
         down, up = (TAIL_MARGIN * max(tail - LONG_TAIL * span, 0) for tail in tails)
         below = min(below, low - down) if low < 0 else below
-        above = max(above, high + up)
+        if bend is None or self.skews[self.bends.index(bend)] <= self.skews[0]:
+            above = max(above, high + up)  # A square would only magnify such a value.
         if not (below <= low and _defined(bend, below)):
             below = 0.0 if _defined(bend, 0.0) else low
         if not (high <= above < 1e150 and _defined(bend, above)):
