@@ -19,7 +19,7 @@ from typing import Any
 
 ROOT = Path(__file__).parents[2]
 _NOT_INSTALLED = re.compile(r"ModuleNotFoundError(?!.*unbend)|there is no package called")
-_REPEATS = 3
+_REPEATS = 7
 _ENOUGH = 4  # Seconds.
 METHOD = (
     f"Each time is the fastest of {_REPEATS} runs, or of fewer once they add up to {_ENOUGH} s."

@@ -8,7 +8,7 @@ import unbend
 from unbend.options import FitOptions
 from unbend.passes.folds import plan_folds
 from unbend.passes.threads import engine
-from unbend.search import start
+from unbend.search import assessment, start
 from unbend.search.assessment import training_without
 from unbend.search.learn import learn
 from unbend.search.problem import pose
@@ -117,3 +117,13 @@ def test_units_learned_by_heart_show_in_the_grouped_error(named):
 def test_ordinary_rows_get_no_stricter_error(homes):
     frame = homes(1000).with_columns(pl.col("age").round(), rooms=(pl.col("area") / 8).round())
     assert unbend.fit(frame, "price", shape="linear", folds=2).stricter_cv == ()
+
+
+def test_folds_fitted_to_half_their_rows_say_so_and_score_every_row(homes, monkeypatch):
+    monkeypatch.setattr(start, "SAMPLE_ROWS", 1000)
+    whole = unbend.fit(homes(8000), "price", shape="simple").cv
+    monkeypatch.setattr(assessment, "_AMPLE_ROWS", 5000)
+    half = unbend.fit(homes(8000), "price", shape="simple").cv
+    assert "half" in half.scheme and half.rows == 8000
+    assert half.rmse != whole.rmse
+    assert half.rmse == pytest.approx(whole.rmse, rel=0.01)

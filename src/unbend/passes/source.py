@@ -38,6 +38,8 @@ def _blocks(partition: Block, rows: int) -> Iterator[Block]:
 class Source(ABC):
     """The rows of a table, which can be passed over any number of times."""
 
+    local = False  # Whether a pass is nothing but a loop over `partitions`, in this process.
+
     @property
     @abstractmethod
     def rows(self) -> int:
@@ -84,6 +86,8 @@ class Source(ABC):
 
 
 class MemorySource(Source):
+    local = True
+
     def __init__(self, block: Block) -> None:
         self.block = block
 
@@ -103,6 +107,7 @@ class MemorySource(Source):
 class _Filtered(Source):
     def __init__(self, whole: Source, keep: Callable[[Block], Mask], needs: Sequence[str]) -> None:
         self._whole, self._keep, self._needs = whole, keep, needs
+        self.local = whole.local
 
     @property
     def rows(self) -> int:
@@ -124,6 +129,8 @@ class _Filtered(Source):
         merge: Callable[[Summary, Summary], Summary],
         names: Names = None,
     ) -> Summary:
+        if self.local:  # Filtering whole partitions leaves full blocks, and so fewer of them.
+            return super().map_merge(summarize, merge, names)
         keep = self._keep  # Not `self`: this function may be sent to another machine.
         return self._whole.map_merge(
             lambda block: summarize(block.where(keep(block))), merge, self._with_needs(names)

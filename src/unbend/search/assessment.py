@@ -1,6 +1,6 @@
 """The outer cross-validation: the whole procedure is repeated without each fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import msgspec
@@ -13,6 +13,7 @@ from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, Grouped, group_folds, plan_folds
 from unbend.passes.hashing import row_keys
 from unbend.passes.moments import Moments
+from unbend.passes.sample import in_sample
 from unbend.passes.source import MemorySource
 from unbend.passes.threads import ordered_map
 from unbend.search.baseline import Baseline, fit_baseline
@@ -24,6 +25,8 @@ from unbend.search.training import Training
 from unbend.terms.expressions import Expression
 
 LEVEL = 0.95
+# With more, half of the rows teach a fold all but as much. Thin levels are the exception.
+_AMPLE_ROWS = 200_000
 _THREADED_ROWS = 3000  # With fewer, threads would only wait for Python's lock.
 
 
@@ -94,10 +97,14 @@ def assess_on(
     tested = tested if training.sampled else [k for k in tested if (assigned == k).any()]
     if not tested:
         raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
-    surveys = survey_folds(problem, training.source, folds) if training.sampled else None
+    taught = training
+    if training.survey.rows > _AMPLE_ROWS and not learned.inputs.lookups:
+        half = training.source.where(lambda block: in_sample(block.positions, 0.5), ())
+        taught, scheme = replace(training, source=half), f"{scheme}, each fitted to half its rows"
+    surveys = survey_folds(problem, taught.source, folds) if training.sampled else None
 
     def search_without(fold: int) -> Learned:
-        return learn(problem, training_without(problem, training, folds, surveys, fold))
+        return learn(problem, training_without(problem, taught, folds, surveys, fold))
 
     # Searches share the threads here; each fold's passes over all the rows then have them to use.
     searches = (ordered_map if len(assigned) >= _THREADED_ROWS else map)(search_without, tested)

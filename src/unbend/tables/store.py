@@ -66,6 +66,8 @@ class Store:
 class _StoredSource(Source):
     """Blocks begin at the same rows as in memory, whatever the pieces were, so sums agree."""
 
+    local = True
+
     def __init__(self, store: Store, names: Sequence[str], sizes: Sequence[int]) -> None:
         self._store, self._names, self._starts = store, names, [0, *accumulate(sizes)]
 
