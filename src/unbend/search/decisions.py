@@ -27,8 +27,9 @@ def scale(learned: Learned, picks: Picks, errors: Sequence[ScalingError]) -> Dec
     plain = " to ".join(sorted({rounded(error.without_penalty, 4) for error in errors}))
     ridge = {_SCALINGS[error.scaling]: rounded(error.with_ridge, 4) for error in errors}
     each = ", ".join(f"{name} {rmse}" for name, rmse in ridge.items())
-    if alike := len(set(ridge.values())) == 1:
-        each = f"{ridge['robust']} under all four scalings"
+    found = [error.with_ridge for error in errors]
+    if alike := max(found) <= 1.001 * min(found):
+        each = f"about {ridge['robust']} under all four scalings"
     if not penalized:
         reason = f"Not needed: no scaling changes a least-squares fit (RMSE {plain})."
         reason += " Here it barely changes ridge." if alike else f" It changes ridge: {each}."
@@ -84,8 +85,10 @@ def target(learned: Learned, tried: Sequence[Alternative]) -> Decision:
     plain, chosen = tried[0], next(each for each in tried if each.chosen)
     if chosen is not plain:
         skew = f"Skew {plain.skewness:.1f} -> {chosen.skewness:.1f}".replace("-0.0", "0.0")
-        reason = f"{plain.term} -> {chosen.term}. {skew}; without it the error is"
-        reason += f" {higher(plain.against_chosen)}."
+        gain = f"without it the error is {higher(plain.against_chosen)}"
+        if plain.against_chosen.ratio <= 1:
+            gain = "the errors nearly tie, and its residuals are more even"
+        reason = f"{plain.term} -> {chosen.term}. {skew}; {gain}."
     elif len(tried) > 1:
         reason = f"Left as it is: {_errors_with(tried[1:])}."
     elif written.bare is None:
