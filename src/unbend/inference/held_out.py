@@ -71,7 +71,7 @@ def cross_validate(fits: Sequence[LinearFit]) -> HeldOut:
             raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
         predictors = [partial(_out_of_fold, folds, models) for models in refits]
         tested = list(refits[0])
-        source = source.where(lambda block: np.isin(folds.assign(block), tested), folds.needs)
+        source = folds.rows_in(source, tested)
     target = inverses[0].target
 
     def summarize(block: Block) -> tuple[PairedErrors, Moments]:
@@ -136,7 +136,7 @@ def _refits(fit: LinearFit, folds: Folds) -> Iterator[tuple[int, tuple[Equation,
     own = RowRule(fit.observations.rule.frames[:1], fit.request.weights)
     whole, fixed = observe(own, fit.table, source, label, folds), _learns_nothing(fit.formula)
     for fold, moments in training_sets(whole.parts, folds):
-        training = whole.training(_within(source, folds, fold), moments)
+        training = whole.training(folds.rows_in(source, folds.training(fold)), moments)
         solution = least_squares(training, strict=False)
         if not fixed or solution.rank < fit.rank:
             # With a single level left, say, there is nothing to learn, and that column is aliased.
@@ -145,11 +145,6 @@ def _refits(fit: LinearFit, folds: Folds) -> Iterator[tuple[int, tuple[Equation,
                 solution = least_squares(training, strict=False)
         equation = solved(training, solution)
         yield fold, (equation, classical(equation, training.source))
-
-
-def _within(source: Source, folds: Folds, tested: int) -> Source:
-    trains = np.isin(np.arange(folds.count), folds.training(tested))
-    return source.where(lambda block: trains[folds.assign(block)], folds.needs)
 
 
 def _relearn(fit: LinearFit, source: Source) -> Observations:

@@ -1,5 +1,6 @@
 """A block: some rows of a cleaned table, as NumPy columns."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -24,6 +25,15 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def counts(self) -> Counter[str]:
+        """The rows of each level in use."""
+        sizes = np.bincount(self.codes + 1)[1:]
+        used = np.flatnonzero(sizes)
+        counts: Counter[str] = Counter()
+        for code, size in zip(used.tolist(), sizes[used].tolist(), strict=True):
+            counts[self.levels[code]] += size
+        return counts
 
     def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int = -1) -> Ints:
         """Each row's code in another numbering of the levels."""

@@ -1,6 +1,7 @@
 """Which rows are held out together, and which rows may train for them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -38,6 +39,11 @@ class Folds(ABC):
 
     def training(self, tested: int) -> list[int]:
         return [k for k in range(self.count) if k != tested]
+
+    def rows_in(self, source: Source, members: Sequence[int]) -> Source:
+        """The rows of `source` that fall in these folds."""
+        wanted = np.isin(np.arange(self.count), members)
+        return source.where(lambda block: wanted[self.assign(block)], self.needs)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,11 @@ class Source(ABC):
 
     def where(self, keep: Callable[[Block], Mask], needs: Sequence[str]) -> "Source":
         """The rows that `keep` marks, judged on the columns `needs`. Positions are unchanged."""
-        return _Filtered(self, keep, needs)
+        return self.mapped(lambda block: block.where(keep(block)), needs)
+
+    def mapped(self, change: Callable[[Block], Block], needs: Sequence[str] = ()) -> "Source":
+        """Each block as `change` leaves it, which must treat every row by itself."""
+        return _Mapped(self, change, needs)
 
     def in_blocks_of(self, rows: int) -> "Source":
         """The same rows in shorter blocks, for a wide design."""
@@ -104,9 +108,9 @@ class MemorySource(Source):
             yield partial(block.take, slice(start, start + _PARTITION_ROWS))
 
 
-class _Filtered(Source):
-    def __init__(self, whole: Source, keep: Callable[[Block], Mask], needs: Sequence[str]) -> None:
-        self._whole, self._keep, self._needs = whole, keep, needs
+class _Mapped(Source):
+    def __init__(self, whole: Source, change: Callable[[Block], Block], needs: Sequence[str]):
+        self._whole, self._change, self._needs = whole, change, needs
         self.local = whole.local
 
     @property
@@ -117,11 +121,10 @@ class _Filtered(Source):
         return None if names is None else list(dict.fromkeys([*names, *self._needs]))
 
     def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
-        def kept(load: Callable[[], Block]) -> Block:
-            block = load()
-            return block.where(self._keep(block))
+        def changed(load: Callable[[], Block]) -> Block:
+            return self._change(load())
 
-        return (partial(kept, load) for load in self._whole.partitions(self._with_needs(names)))
+        return (partial(changed, load) for load in self._whole.partitions(self._with_needs(names)))
 
     def map_merge(
         self,
@@ -131,9 +134,9 @@ class _Filtered(Source):
     ) -> Summary:
         if self.local:  # Filtering whole partitions leaves full blocks, and so fewer of them.
             return super().map_merge(summarize, merge, names)
-        keep = self._keep  # Not `self`: this function may be sent to another machine.
+        change = self._change  # Not `self`: this function may be sent to another machine.
         return self._whole.map_merge(
-            lambda block: summarize(block.where(keep(block))), merge, self._with_needs(names)
+            lambda block: summarize(change(block)), merge, self._with_needs(names)
         )
 
 

@@ -12,7 +12,7 @@ from unbend.render.findings import effect_lines, finding_lines
 from unbend.render.r_numbers import Cell, format_alone, zap_small
 from unbend.render.r_summary import left_out_lines, r_summary, residual_lines
 from unbend.render.r_tables import DIGITS, anova_table, plain_table
-from unbend.render.terminal import printable, wrap
+from unbend.render.terminal import printable, titled, wrap
 from unbend.terms.expressions import Column
 
 _MOST_STEPS = 50
@@ -46,13 +46,9 @@ def lm_text(analysis: Analysis, extras: Extras) -> str:
         *(_anova(analysis) if extras.anova else []),
         _path(method) if isinstance(method, Shrinkage) else [],
         _effects(analysis),
-        _titled("Checks:", finding_lines(analysis.diagnosis.findings)),
+        titled("Checks:", finding_lines(analysis.diagnosis.findings)),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
-
-
-def _titled(title: str, lines: list[str]) -> list[str]:
-    return [*wrap(title), *lines] if lines else []
 
 
 def _number(value: Cell) -> str:
@@ -196,4 +192,4 @@ def _effects(analysis: Analysis) -> list[str]:
     title = "Effects, with the other columns held fixed (association, not cause"
     if any(effect.lower is not None for effect in analysis.effects):
         title += f"; {rounded(100 * analysis.fit.request.level, 6)}% limits"
-    return _titled(f"{title}):", effect_lines(analysis.effects))
+    return titled(f"{title}):", effect_lines(analysis.effects))

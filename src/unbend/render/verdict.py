@@ -7,7 +7,7 @@ from unbend.inference.finding import listed, rounded
 from unbend.inference.paired import Ratio
 from unbend.render.equation import equation_pieces
 from unbend.render.findings import effect_lines, finding_lines
-from unbend.render.terminal import WIDTH, width, wrap
+from unbend.render.terminal import WIDTH, titled, width, wrap
 from unbend.search.assessment import CrossValidation
 from unbend.search.decision import Decision, higher, percent
 from unbend.search.verdict import Verdict
@@ -25,11 +25,11 @@ def verdict_text(verdict: Verdict) -> str:
         [line for sentence in headline(verdict) for line in wrap(sentence)],
         [line for lines in rows for line in lines],
         [*(wrap(title) if title else []), *_joined(pieces)],
-        _titled(
+        titled(
             "What goes with what, other columns held equal (association, not cause):",
             effect_lines(verdict.effects, 5),
         ),
-        _titled("Checks:", finding_lines([f for f in verdict.diagnosis.findings if f.flagged])),
+        titled("Checks:", finding_lines([f for f in verdict.diagnosis.findings if f.flagged])),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -174,7 +174,3 @@ def _joined(pieces: Sequence[str]) -> list[str]:
         else:
             lines += added
     return lines
-
-
-def _titled(title: str, lines: list[str]) -> list[str]:
-    return [*wrap(title), *lines] if lines else []

@@ -146,12 +146,12 @@ def assess_on(
 def training_without(
     problem: Problem, whole: Training, folds: Folds, surveys: list[Survey] | None, fold: int
 ) -> Training:
-    trains = np.isin(np.arange(folds.count), folds.training(fold))
-    sample = whole.sample.where(trains[folds.assign(whole.sample)])
+    members = folds.training(fold)
+    sample = whole.sample.where(np.isin(folds.assign(whole.sample), members))
     if surveys is None:
         return Training(source := MemorySource(sample), survey(problem, source), sample)
-    rows = whole.source.where(lambda block: trains[folds.assign(block)], folds.needs)
-    return Training(rows, reduce(Survey.merge, (surveys[k] for k in folds.training(fold))), sample)
+    merged = reduce(Survey.merge, (surveys[k] for k in members))
+    return Training(folds.rows_in(whole.source, members), merged, sample)
 
 
 def _test(learned: Learned, test: Block, sampled: bool) -> _Fold:
@@ -179,8 +179,10 @@ def _score(
     block: Block,
 ) -> tuple[PairedErrors, Moments]:
     """In units of the target's sd, since fourth powers of large errors would overflow."""
-    block = block.where(np.isin(folds.assign(block), list(rivals)))
-    assigned, predicted = folds.assign(block), np.empty((len(block), 4))
+    assigned = folds.assign(block)
+    tested = np.isin(assigned, list(rivals))
+    block, assigned = block.where(tested), assigned[tested]
+    predicted = np.empty((len(block), 4))
     for fold in np.unique(assigned).tolist():
         rows = np.flatnonzero(assigned == fold)
         predicted[rows] = rivals[fold].predict(block.take(rows))

@@ -9,7 +9,6 @@ from unbend.passes.blocks import Block, Floats
 from unbend.search.categories import category
 from unbend.search.learn import Learned
 from unbend.search.parts import Part, assemble
-from unbend.search.regression import Regression
 from unbend.search.shrinkage import least_squares
 from unbend.terms.design import Design, Numeric
 
@@ -50,13 +49,8 @@ def fit_baseline(learned: Learned) -> Baseline:
         regression, _ = regression.with_new_effects(source, fit, [0.0] * len(inputs.lookups))
         fit = least_squares(regression.moments(source))
     return Baseline(
-        _with_lookups(regression, parts),
+        assemble(parts, offset, regression.lookups),
         fit.intercept,
         np.append(fit.slopes, [1.0] * len(inputs.lookups)),
         mean,
     )
-
-
-def _with_lookups(regression: Regression, parts: list[Part]) -> Design:
-    lookups = [Part("levels", (lookup,)) for lookup in regression.lookups]
-    return assemble([*parts, *lookups], regression.design.offset)

@@ -60,7 +60,7 @@ class Finisher:
         parts, fit = final.parts, final.fit
         if trial.flexible or (fit.kind in ("lasso", "enet") and not asked):
             parts, moments, fit = self._pruned(parts, moments, fit)
-        design = assemble([*parts, *(Part("levels", (each,)) for each in levels)], self.offset)
+        design = assemble(parts, self.offset, levels)
         widening = for_unknowns(
             bench, design, parts, moments, fit.slopes, [*levels.values()], final.held_out
         )

@@ -1,11 +1,11 @@
 """Parts: the terms from which the search assembles its candidate equations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from unbend.passes.blocks import Floats
-from unbend.terms.design import Design, Factor, Term, Variable
+from unbend.terms.design import Design, Factor, Lookup, Term, Variable
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
@@ -29,10 +29,6 @@ class Part:
     def flexible(self) -> bool:
         return self.kind not in ("line", "levels")
 
-    @property
-    def label(self) -> str:
-        return ":".join(variable.label for variable in self.variables)
-
     def with_reference_level(self) -> "Part":
         """As least squares needs it, and as R codes it."""
         if self.kind == "levels" and isinstance(self.variables[0], Factor):
@@ -40,7 +36,11 @@ class Part:
         return self
 
 
-def assemble(parts: Sequence[Part], offset: Expression | None = None) -> Design:
+def assemble(
+    parts: Sequence[Part], offset: Expression | None = None, lookups: Iterable[Lookup] = ()
+) -> Design:
+    """The lookups are the last terms."""
+    parts = [*parts, *(Part("levels", (lookup,)) for lookup in lookups)]
     variables = {id(v): v for part in parts for v in part.variables}
     place = {key: i for i, key in enumerate(variables)}
     terms = []

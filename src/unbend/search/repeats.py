@@ -35,10 +35,10 @@ def hidden_units(sample: Block, names: Sequence[str]) -> tuple[str, ...]:
     repeating = [name for name in names if _LEAST_VALUES <= counts[name] <= rows / 1.9]
     found: dict[tuple[str, ...], int] = {(): 0}
     for a, b in combinations(sorted(repeating, key=lambda n: -counts[n])[:_MOST_COMPARED], 2):
-        together = _distinct(scramble(keys[a]) ^ keys[b])
+        sizes = np.unique(scramble(keys[a]) ^ keys[b], return_counts=True)[1]
+        together = len(sizes)
         if together <= rows / 1.9 and together < 0.55 * _distinct_by_chance([keys[a], keys[b]]):
             # Columns that are only correlated have many pairs of values that occur just once.
-            sizes = np.unique(scramble(keys[a]) ^ keys[b], return_counts=True)[1]
             found[a, b] = together * (np.mean(sizes == 1) < 0.15)
     return max(found, key=lambda columns: found[columns])
 

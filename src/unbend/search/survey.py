@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds
 from unbend.passes.source import Source
 from unbend.search.problem import Problem, weights_of
@@ -66,16 +66,6 @@ def require_moderate_sizes(found: Survey) -> None:
             )
 
 
-def count_levels(labels: Labels) -> Counter[str]:
-    counts = np.bincount(labels.codes + 1)[1:]
-    tally: Counter[str] = Counter()
-    for code, count in zip(
-        np.flatnonzero(counts).tolist(), counts[counts > 0].tolist(), strict=True
-    ):
-        tally[labels.levels[code]] += count
-    return tally
-
-
 def _surveyor(problem: Problem) -> Callable[[Block], Survey]:
     read = dict.fromkeys([*problem.formula.response.columns, *problem.predictors])
     categories = [name for name in read if problem.readings[name].kind == "category"]
@@ -87,7 +77,7 @@ def _survey_block(
     numbers: tuple[str, ...], categories: Sequence[str], weights: str | None, block: Block
 ) -> Survey:
     table = np.array([_extent(block.numbers(name)) for name in numbers]).reshape(-1, 4).T
-    levels = {name: count_levels(block.labels(name)) for name in categories}
+    levels = {name: block.labels(name).counts() for name in categories}
     given = weights_of(block, weights)
     weight = len(block) if given is None else given.sum()
     return Survey(len(block), float(weight), numbers, table, levels)

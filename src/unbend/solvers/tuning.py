@@ -125,6 +125,6 @@ def _iqr(
     from unbend.passes.quantiles import quantiles
 
     if folds:
-        source = source.where(lambda block: np.isin(folds.assign(block), members), folds.needs)
+        source = folds.rows_in(source, members)
     low, high = quantiles(source, matrix, [0.25, 0.75], names)
     return high - low

@@ -1,10 +1,10 @@
 """Levels that differ only in case: a rare spelling is a slip, and joins the usual one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from unbend.passes.blocks import Block, Labels
-from unbend.passes.source import MemorySource, Names, Source, Summary
+from unbend.passes.source import MemorySource, Source
 from unbend.tables.names import TRUTHS, folded
 from unbend.tables.wording import listed, quoted
 
@@ -43,7 +43,7 @@ def respelled(source: Source, slips: Respellings) -> Source:
         return source
     if isinstance(source, MemorySource):
         return MemorySource(_respell(slips, source.block))
-    return _Respelled(source, slips)
+    return source.mapped(partial(_respell, slips))
 
 
 def _respell(slips: Respellings, block: Block) -> Block:
@@ -55,27 +55,3 @@ def _respell(slips: Respellings, block: Block) -> Block:
         code_of = {level: codes[usual] for level, usual in right.items()}
         columns[name] = Labels(labels.recode(code_of, unknown=-1), tuple(codes))
     return Block(columns, block.positions)
-
-
-class _Respelled(Source):
-    def __init__(self, whole: Source, slips: Respellings) -> None:
-        self._whole, self._respell = whole, partial(_respell, slips)
-
-    @property
-    def rows(self) -> int:
-        return self._whole.rows
-
-    def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
-        def mended(load: Callable[[], Block]) -> Block:
-            return self._respell(load())
-
-        return (partial(mended, load) for load in self._whole.partitions(names))
-
-    def map_merge(
-        self,
-        summarize: Callable[[Block], Summary],
-        merge: Callable[[Summary, Summary], Summary],
-        names: Names = None,
-    ) -> Summary:
-        respell = self._respell  # Not `self`: this function may be sent to another machine.
-        return self._whole.map_merge(lambda block: summarize(respell(block)), merge, names)

@@ -11,7 +11,7 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.hashing import Keys, row_keys
 from unbend.passes.sample import draw_sample
-from unbend.passes.source import Names
+from unbend.passes.source import Names, Source
 from unbend.tables.table import Note, Table
 from unbend.tables.wording import counted, quoted
 
@@ -24,8 +24,14 @@ _ROUND_NEGATIVE = re.compile(r"-1|-[1-9]00+|-(77|88)\d*")
 @dataclass(frozen=True)
 class Duplicates:
     count: int  # Rows that repeat an earlier one.
-    expected: float  # How many would by chance, were the columns independent.
     note: Note
+    source: Source
+    columns: list[str]
+
+    @property
+    def expected(self) -> float:
+        """How many would by chance, were the columns independent. It takes a pass."""
+        return _by_chance(draw_sample(self.source, _CHANCE_ROWS, self.columns), self.source.rows)
 
 
 def duplicate_rows(table: Table, names: Names = None) -> Duplicates | None:
@@ -52,8 +58,7 @@ def duplicate_rows(table: Table, names: Names = None) -> Duplicates | None:
         f"{table.locate(int(positions[again]))} repeats {table.locate(int(positions[original]))}"
         f"{', for one' if count > 1 else ''}."
     )
-    expected = _by_chance(draw_sample(source, _CHANCE_ROWS, columns), source.rows)
-    return Duplicates(count, expected, Note(None, text))
+    return Duplicates(count, Note(None, text), source, columns)
 
 
 def _by_chance(sample: Block, rows: int) -> float:

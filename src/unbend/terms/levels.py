@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-import numpy as np
-
 from unbend.errors import UnbendError, did_you_mean
 from unbend.passes.blocks import Labels, Mask
 from unbend.tables.table import ColumnReading
@@ -32,11 +30,7 @@ class Uncounted:
     only: bool = False  # Whether those must be all of them.
 
     def tally(self, labels: Labels, keep: Mask) -> Counter[str]:
-        counts = np.bincount(labels.codes[keep])
-        tally: Counter[str] = Counter()
-        for code in np.flatnonzero(counts):
-            tally[labels.levels[code]] += int(counts[code])
-        return self.merge(tally, Counter())
+        return self.merge(labels[keep].counts(), Counter())
 
     def merge(self, first: Counter[str], second: Counter[str]) -> Counter[str]:
         first.update(second)
