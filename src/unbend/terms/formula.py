@@ -10,10 +10,11 @@ from unbend.tables.table import ColumnReading, Table
 from unbend.terms.expansion import Expansion
 from unbend.terms.learning import distinct
 from unbend.terms.names import quote
-from unbend.terms.syntax import Syntax, parse, shorten
+from unbend.terms.syntax import Syntax, bracketed, parse, shorten
 
 CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0, "pi": 3.141592653589793}
 _COLUMN_KINDS = {"number": "column", "category": "category", "date": "date"}
+_AS_LEVELS = ("factor", "as.factor", "C")
 _DEFINITION = re.compile(r"\s*(`[^`]+`|[^=`]*[^=`<>!\s])\s*=(?!=)(.*)", re.S)
 
 
@@ -48,12 +49,14 @@ class Formula:
     offsets: tuple[Written, ...]
     named: tuple[str, ...]  # The predictors' columns that are written out, not reached by `.`.
     removed: tuple[str, ...]  # Columns only in terms taken away. R needs them complete too.
+    absorbed: tuple[tuple[str, ...], ...] = ()  # After the bar: each effect's crossed columns.
+    trials: Written | None = None  # With cbind(s, f): s + f, and the response is s / (s + f).
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that the formula involves, the response's first."""
         parts = self.response, *self.variables, *self.offsets
-        return distinct([*(part.columns for part in parts), self.removed])
+        return distinct([*(part.columns for part in parts), self.removed, *self.absorbed])
 
     def select(self, terms: Iterable[int]) -> "Formula":
         """With only these of `terms`, and the variables that they use. `text` is unchanged."""
@@ -117,8 +120,11 @@ def for_each_column(term: Written, names: Iterable[str], table: Table) -> dict[s
 
 
 def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
-    left, right = syntax.parts
-    skipped = {*columns_in(left), *exclude}
+    left, trials = _proportion(syntax.parts[0])
+    right, absorbed = _split_at_bar(syntax.parts[1])
+    if both := [name for name in distinct(absorbed) if name in columns_in(left)]:
+        raise UnbendError(f'"{both[0]}" is in the response, so it cannot follow the bar.')
+    skipped = {*columns_in(left), *exclude, *distinct(absorbed)}
     dot = [_column(name, table) for name in table.columns if name not in skipped]
     expansion = Expansion(left, dot, right)
     variables = [Written(node, table.columns) for node in expansion.variables]
@@ -135,8 +141,54 @@ def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
         offsets=tuple(variables[i] for i in sorted(offsets)),
         named=tuple(name for name in columns_in(right) if name in used),
         removed=tuple(name for name in distinct(v.columns for v in variables) if name not in used),
+        absorbed=absorbed,
+        trials=Written(trials, table.columns) if trials else None,
     )
     return formula.select(range(len(terms)))
+
+
+def _proportion(response: Syntax) -> tuple[Syntax, Syntax | None]:
+    """cbind(successes, failures) as the share of successes, and the number of trials."""
+    if (response.kind, response.value) != ("call", "cbind"):
+        return response, None
+    if len(response.parts) != 2:
+        raise UnbendError(
+            f"{shorten(str(response))} must be cbind(successes, failures). For several responses,"
+            " fit each by itself."
+        )
+    successes, failures = map(bracketed, response.parts)
+    trials = Syntax("chain", None, (successes, failures), ("+",))
+    return Syntax("chain", None, (successes, bracketed(trials)), ("/",)), trials
+
+
+def _split_at_bar(right: Syntax) -> tuple[Syntax, tuple[tuple[str, ...], ...]]:
+    """The terms before the bar, and the effects to absorb after it."""
+    if right.kind != "chain" or right.words[0] != "|":
+        return right, ()
+    if len(right.parts) > 2:
+        raise UnbendError(
+            'A formula takes one bar, as in "y ~ x | firm + year". Instruments are not supported,'
+            ' and an "or" goes inside I().'
+        )
+    terms, effects = right.parts
+    if (effects.kind, effects.value) == ("number", 0):
+        return terms, ()
+    listed = effects.parts if set(effects.words) == {"+"} else (effects,)
+    crossed = [distinct([_crossed_columns(effect)]) for effect in listed]
+    return terms, tuple({frozenset(names): names for names in crossed}.values())
+
+
+def _crossed_columns(effect: Syntax) -> list[str]:
+    if effect.kind in _COLUMN_KINDS.values():
+        return [effect.value]
+    crossing = effect.kind == "chain" and effect.words[0] in (":", "^")
+    as_levels = effect.kind == "call" and effect.value in _AS_LEVELS and effect.words == ("",)
+    if crossing or as_levels or effect.kind == "group":
+        return [name for part in effect.parts for name in _crossed_columns(part)]
+    raise UnbendError(
+        f"{shorten(str(effect))} cannot be absorbed. After the bar, name columns, as in"
+        ' "y ~ x | firm + state:year"; an "or" goes inside I().'
+    )
 
 
 def _is_offset(variable: Written) -> bool:

@@ -32,7 +32,8 @@ class Frame:
 
     design: Design
     response: Expression
-    removed: tuple[str, ...]  # Columns that no term uses, but that R needs complete.
+    removed: tuple[str, ...]  # Columns that no term uses, but that must be complete.
+    trials: Expression | None = None  # For a response written as cbind(successes, failures).
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -54,7 +55,8 @@ def learn_design(formula: Formula, source: Source, levels_from: Source | None = 
     learners += map(_compile_variable, formula.variables)
     learned = learn_together(learners, source)
     (response, *offsets), pending = learned[: len(numbers)], learned[len(numbers) :]
-    also = [response, *offsets, *formula.removed]
+    removed = distinct([formula.removed, *formula.absorbed])
+    also = [response, *offsets, *removed]
     variables = _count_levels(pending, also, levels_from or source)
     for variable in variables:
         if isinstance(variable, Factor) and variable.width < 2:
@@ -64,7 +66,8 @@ def learn_design(formula: Formula, source: Source, levels_from: Source | None = 
     design = Design(formula.intercept, tuple(variables), terms, offset)
     if design.width > MOST_COLUMNS:
         raise too_many_columns(f"{design.width:,}")
-    return Frame(design, response, formula.removed)
+    trials = learn_expressions([formula.trials], source)[0] if formula.trials else None
+    return Frame(design, response, removed, trials)
 
 
 def learn_expressions(writtens: Sequence[Written], source: Source) -> list[Expression]:

@@ -108,6 +108,11 @@ def parse(text: str) -> Syntax:
         raise UnbendError(f'Cannot read "{shorten(text)}": {_explain(text, at)}') from None
 
 
+def bracketed(node: Syntax) -> Syntax:
+    """Safe to print beside any operator."""
+    return Syntax("group", None, (node,)) if node.kind in ("chain", "prefix") else node
+
+
 def shorten(text: str) -> str:
     return text if len(text) <= 80 else f"{text[:50]} ... {text[-25:]}"
 
