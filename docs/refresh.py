@@ -35,7 +35,9 @@ def has_examples(page: Path) -> bool:
 def run_commands(script: str) -> str:
     """Only unbend's own commands are run, and in this process, which saves their start-up."""
     printed = []
-    for line in re.findall(r"^ *(?:uv run )?unbend (.*)", script.replace("\\\n", ""), re.M):
+    for line in re.findall(
+        r"^ *(?:uv run --no-dev )?unbend (.*)", script.replace("\\\n", ""), re.M
+    ):
         done = CliRunner().invoke(app, shlex.split(line, comments=True), catch_exceptions=False)
         if done.exit_code:
             raise RuntimeError(f"unbend {line}\n{done.output}")

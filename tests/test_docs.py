@@ -49,14 +49,22 @@ def links(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if manual["has_examples"](p)], ids=relative)
-def test_the_examples_run(page):
-    """Only the figures that R gives are held to the page: those of `fit` move as it improves."""
-    pasted = [b["body"] for b in BLOCK.finditer(manual["refreshed"](page)) if "output" in b["head"]]
-    assert all(text.strip() for text in pasted)
-    if page.name == "tutorial.md":
-        for figure in "8.697561", "-5.3445", "-5.2293", "12.4256", "9.57335", "Held-out MSE":
-            assert figure in "".join(pasted)
-            assert figure in page.read_text("utf-8")
+def test_the_examples_print_what_is_pasted(page):
+    text = page.read_text("utf-8")
+    assert manual["refreshed"](page) == text, "Stale output: run python docs/refresh.py"
+    assert all(b["body"].strip() for b in BLOCK.finditer(text) if "output" in b["head"])
+
+
+def test_the_tutorial_has_the_figures_that_r_gives():
+    for figure in "8.697561", "-5.3445", "-5.2293", "12.4256", "9.57335":
+        assert figure in (DOCS / "tutorial.md").read_text("utf-8")
+
+
+def test_a_stale_output_is_noticed(tmp_path):
+    example = '```sh\nunbend lm examples/mtcars.csv "mpg ~ wt"\n```\n'
+    (page := tmp_path / "page.md").write_text(f"{example}<!-- output -->\n```text\nSTALE\n```\n")
+    assert "STALE" not in (text := manual["refreshed"](page))
+    assert "-5.3445" in text
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])

@@ -26,7 +26,8 @@ def test_a_missing_extra_names_what_the_extra_installs():
 def test_every_dependency_is_imported():
     source = "\n".join(path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
     imported = set(re.findall(r"^ *(?:from|import) (\w+)", source, re.M))
-    assert {name.replace("-", "_") for name in names(PROJECT["dependencies"])} <= imported
+    needed = {name.replace("-", "_") for name in names(PROJECT["dependencies"])}
+    assert needed - imported == {"tzdata"}  # `zoneinfo` loads it, on Windows.
 
 
 def test_the_changelog_starts_with_this_version():

@@ -1,13 +1,17 @@
 """What every command shares, seen from outside the process."""
 
+import errno
 import os
 import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+
+from unbend.cli.streams import is_closed_pipe
 
 UNBEND = sys.executable, "-m", "unbend"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
@@ -43,6 +47,7 @@ def test_help_loads_nothing_heavy():
         (["cars.csv", "--report", "./cars.csv"], "is an input"),
         (["c*.csv", "--report", "cars.csv"], "is an input"),
         (["cars.csv", "--report", "a.csv", "-o", "a.csv"], "named for two outputs"),
+        (["cars.csv", "-o", "a.csv", "--output=b.csv"], "--output takes one value"),
         (["cars.csv", "-o", "-"], "Standard output is taken"),
     ],
 )
@@ -53,6 +58,36 @@ def test_bad_input_gets_one_message_and_touches_nothing(cars, arguments, message
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_redirected_input_is_not_written_over(cars):
+    before = cars.read_bytes()
+    with cars.open() as source:
+        done = run("lm", "-", "mpg ~ wt", "--model", cars, stdin=source)
+    assert "is an input" in done.stderr
+    assert cars.read_bytes() == before
+
+
+def test_windows_names_a_closed_pipe_otherwise(monkeypatch):
+    error = OSError(errno.EINVAL, "Invalid argument")
+    for platform, closed in ("win32", True), ("linux", False):
+        monkeypatch.setattr("unbend.cli.streams.sys", SimpleNamespace(platform=platform))
+        assert is_closed_pipe(error) == closed
+
+
+@posix
+@pytest.mark.parametrize("suffix", ["csv.gz", "parquet", "xlsx", "jsonl", "dta", "sav"])
+def test_a_file_that_runs_out_of_room_is_refused_and_removed(cars, suffix):
+    import resource
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+
+    done = run("transform", cars, "z = log(wt)", "-o", f"out.{suffix}", preexec_fn=limit)
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: Cannot write")
+    assert len(done.stderr.splitlines()) == 1
+    assert list(Path().iterdir()) == [cars]
 
 
 @posix

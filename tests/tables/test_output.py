@@ -1,12 +1,17 @@
 """New columns beside untouched cells, in every format."""
 
+import csv
+from datetime import datetime
+
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyreadstat
 import pytest
 
+import unbend
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Labels
 from unbend.tables.extend import extend, write_cleaned
@@ -23,7 +28,7 @@ def test_standard_output_keeps_every_cell(read, capsysbinary):
     extend(read(MESSY).table, doubled, output="-")
     assert capsysbinary.readouterr().out.decode() == (
         ',code,price,note,twice,flag\n1,007,"$1,200", padded ,2400.0,\n'
-        '2,010,NA,"a\nb",,gone\n3,1.50,$3,=1+1,6.0,\n'
+        '2,010,NA,"a\nb",,gone\n3,1.50,$3, =1+1,6.0,\n'
     )
 
 
@@ -56,12 +61,16 @@ def test_text_is_never_a_formula(load, tmp_path):
     assert (sheet["B2"].value, sheet["C2"].value) == ("inf", str(2**60 + 1))
 
 
-@pytest.mark.parametrize("name", ["=1+1", "+A1", "-A1", "@SUM(A1)"])
-def test_a_new_heading_of_csv_is_never_a_formula(load, tmp_path, name):
-    table, path = load({"price": [1.0, 2.0]}).table, tmp_path / "out.csv"
-    with pytest.raises(UnbendError, match="for a formula"):
-        extend(table, lambda block: {name: block.numbers("price")}, output=path)
-    assert not path.exists()
+@pytest.mark.parametrize("kind", [pl.String, pl.Categorical])
+def test_csv_holds_no_formula_and_keeps_its_amounts(load, tmp_path, kind):
+    live = ["=1+1", "@SUM(1)", "+A1", "-1+1", "+1-555-0100", "\t=1", "-2+cmd|x"]
+    amounts = ["-5", "-1e-05", "+3.5%", "-$1,200", "-1.234,5 €", "--", "a=b"]
+    table = load({"=name": pl.Series([*live, *amounts, None], dtype=kind)}).table
+    extend(table, lambda block: {"@new": block.positions}, output=tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8") as file:
+        heading, *rows = csv.reader(file)
+    assert heading == [" =name", " @new"]
+    assert [row[0] for row in rows] == [*(f" {text}" for text in live), *amounts, ""]
 
 
 def test_cleaning_lays_no_formula_bare(load, tmp_path):
@@ -142,3 +151,96 @@ def test_the_cleaned_table(read, tmp_path):
         "price,day,at,k,twice,flag\n1.5,2024-01-13,2024-01-01T06:30:00.000,a,3.0,\n"
         ",,2024-01-02T00:00:00.000,,,gone\n"
     )
+
+
+@pytest.fixture
+def line(tmp_path, monkeypatch):
+    """A table in two files and a folder, in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    frame = pl.DataFrame({"x": np.arange(40.0), "k": np.arange(40) % 8}).with_columns(
+        y=2 * pl.col("x") + pl.col("k") / 100
+    )
+    (tmp_path / "parts").mkdir()
+    for name in "abc":
+        frame.write_csv(f"{name}.csv")
+        frame.write_parquet(f"parts/{name}.parquet")
+    return frame
+
+
+def test_an_input_is_known_wherever_it_goes(line, tmp_path, monkeypatch):
+    result = unbend.lm("a.csv", "y ~ x")
+    monkeypatch.chdir("parts")
+    result.save("a.csv")  # Another file, of the same name.
+    (tmp_path / "hard.csv").hardlink_to(tmp_path / "a.csv")
+    for name in "../a.csv", "../hard.csv":
+        with pytest.raises(UnbendError, match="is an input"):
+            result.save(name)
+    with pytest.raises(UnbendError, match="is an input"):
+        result.save((tmp_path / "a.csv").rename(tmp_path / "moved.csv"))
+
+
+def test_nothing_lands_in_an_input_folder(line):
+    with pytest.raises(UnbendError, match="inside the input folder"):
+        unbend.lm(line, "y ~ x").predict("parts", output="parts/new.parquet")
+
+
+@pytest.mark.parametrize(
+    ("scan", "name"),
+    [
+        (lambda dd: pl.scan_csv("*.csv").head(3), "c.csv"),
+        (lambda dd: pl.scan_parquet("parts").map_batches(lambda part: part), "parts/b.parquet"),
+        (lambda dd: dd.read_csv("*.csv"), "c.csv"),
+        (lambda dd: dd.read_parquet("parts").query("x > 3"), "parts/b.parquet"),
+    ],
+)
+def test_the_files_behind_a_lazy_table_are_inputs(line, scan, name):
+    result, lazy = unbend.lm(line, "y ~ x"), scan(pytest.importorskip("dask.dataframe"))
+    with pytest.raises(UnbendError, match="is an input"):
+        result.predict(lazy, output=name)
+    for _ in range(2):
+        result.predict(lazy, output="out.tsv")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_rows_that_dask_reorders_keep_their_predictions(line, name):
+    dd, random = pytest.importorskip("dask.dataframe"), np.random.default_rng(0)
+    frame = dd.from_pandas(line.to_pandas(), npartitions=4)
+    shuffled = frame.map_partitions(lambda part: part.sample(frac=1, random_state=random))
+    result, notes = unbend.lm(line.head(35), "y ~ x"), []
+    result.predict(shuffled, output=name, notify=notes.append)
+    assert notes[0].startswith("Flagged 5 of 40 rows")
+    result.predict(shuffled).to_parquet("predicted")  # Only the last partition has a flag.
+    written = pl.read_csv(name) if name.endswith("csv") else pl.read_parquet(name)
+    for out in written, pl.read_parquet("predicted"):
+        np.testing.assert_allclose(out["prediction"], 2 * out["x"], atol=0.1)
+        assert out["flag"].count() == 5
+
+
+@pytest.mark.parametrize("source", ["sav", "dta"])
+@pytest.mark.parametrize("target", ["sav", "dta"])
+def test_labels_and_missing_codes_are_kept(load, tmp_path, source, target):
+    refused = {"sav": 99, "dta": "a"}[source]
+    frame = pd.DataFrame({"price": [1.0, 2, 3], "sex": [1, 2, 1], "age": [30, refused, 50]})
+    labels = {"sex": {1: "man", 2: "woman"}, "age": {refused: "Refused"}}
+    codes = {{"sav": "missing_ranges", "dta": "missing_user_values"}[source]: {"age": [refused]}}
+    old, new = tmp_path / f"in.{source}", tmp_path / f"out.{target}"
+    getattr(pyreadstat, f"write_{source}")(
+        frame, old, column_labels={"age": "Age in years"}, variable_value_labels=labels, **codes
+    )
+    extend(load(old).table, doubled, output=new)
+    back, meta = getattr(pyreadstat, f"read_{target}")(new, user_missing=True)
+    assert (back["sex"].tolist(), back["twice"].tolist()) == ([1, 2, 1], [2, 4, 6])
+    assert meta.variable_value_labels["sex"] == labels["sex"]
+    assert meta.column_names_to_labels["age"] == "Age in years"
+    assert load(new).values["age"] == [30, None, 50]
+    if source == target:
+        assert (back["age"][1], meta.variable_value_labels) == (refused, labels)
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta"])
+def test_stata_and_spss_keep_the_clock_and_every_digit(load, tmp_path, suffix):
+    at = pl.Series([datetime(2024, 7, 1, 9)]).dt.replace_time_zone("Asia/Tokyo")
+    table = load({"price": [1.0], "at": at, "id": [2**60 + 1]}).table
+    extend(table, doubled, output=tmp_path / f"out.{suffix}")
+    back, _ = getattr(pyreadstat, f"read_{suffix}")(tmp_path / f"out.{suffix}")
+    assert (back["at"][0], back["id"][0]) == (datetime(2024, 7, 1, 9), str(2**60 + 1))

@@ -60,7 +60,7 @@ class CompareResult(Result):
         self.models = tuple(LmResult(fit, threads, Extras(cv=True)) for fit in fits)
         for model, score in zip(self.models, self._scores, strict=True):
             model.cv = score
-        self._inputs, self.standings = fits[0].table.paths, standings(held_out)
+        self._inputs, self.standings = fits[0].table.inputs, standings(held_out)
         self.verdict = verdict(fits, self.standings)
 
     def model_table(self) -> pl.DataFrame:

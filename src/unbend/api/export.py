@@ -11,11 +11,12 @@ from unbend.render.export import Target
 from unbend.render.export.python import python_module
 from unbend.render.export.r import r_script
 from unbend.render.export.sql import sql_query
+from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path
 
 
 def export(
-    model: Model, to: Target, output: File | None, table: str, protect: Sequence[Path]
+    model: Model, to: Target, output: File | None, table: str, protect: Sequence[Input]
 ) -> str | None:
     require_choice("--to", to, Target)
     if to == "excel":

@@ -74,7 +74,7 @@ def fit(
     )
     with engine(reading.get("threads")):
         result = FitResult(open_table(data, reading), target, options, reading.get("threads"))
-    result._inputs = result.table.paths
+    result._inputs = result.table.inputs
     return result
 
 

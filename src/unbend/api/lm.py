@@ -106,7 +106,7 @@ class LmResult(Analysis, Result, Predictor):
 
     def __init__(self, fit: LinearFit, threads: int | None, extras: Extras) -> None:
         super().__init__(fit, threads)
-        self._extras, self._inputs = extras, fit.table.paths
+        self._extras, self._inputs = extras, fit.table.inputs
         found, method, options = self.measures, fit.method, fit.request.penalty
         self.sigma, self.df_residual, self.f_test = found.sigma, found.df_residual, found.f_test
         self.r_squared, self.adj_r_squared = found.r_squared, found.adj_r_squared

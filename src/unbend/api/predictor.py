@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,6 +17,7 @@ from unbend.passes.blocks import Block
 from unbend.passes.threads import engine
 from unbend.render.export import Target
 from unbend.tables.extend import extend
+from unbend.tables.inputs import Input
 from unbend.tables.open import open_table
 from unbend.tables.table import Table
 from unbend.tables.wording import counted, listed, quoted
@@ -25,7 +25,7 @@ from unbend.tables.wording import counted, listed, quoted
 
 class Predictor:
     model: Model
-    _inputs: tuple[Path, ...] = ()  # The files behind the model, which are never written over.
+    _inputs: tuple[Input, ...] = ()  # The files behind the model, which are never written over.
 
     @known_keywords
     def predict(

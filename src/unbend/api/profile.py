@@ -30,7 +30,7 @@ class ProfileResult(Result):
 
     def __init__(self, found: Profile, table: Table, subjects: Sequence[Subject]) -> None:
         self._found, self._table, self._subjects = found, table, subjects
-        self._inputs, self.rows = table.paths, found.rows
+        self._inputs, self.rows = table.inputs, found.rows
         self.columns = found.columns
         self.correlations = found.correlations
         self.cleaning = found.cleaning

@@ -17,6 +17,7 @@ from unbend.api.keywords import Arguments, known_keywords
 from unbend.errors import UnbendError, did_you_mean
 from unbend.passes.threads import engine
 from unbend.render.report.call import Call, python_call
+from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path, check_output
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ Made = TypeVar("Made", bound="Result")
 
 class Result(ABC):
     _call: Call
-    _inputs: tuple[Path, ...] = ()
+    _inputs: tuple[Input, ...] = ()
 
     @abstractmethod
     def _document(self) -> dict[str, Any]:

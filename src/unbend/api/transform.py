@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -18,6 +17,7 @@ from unbend.options import Names, ReadOptions, as_names
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.threads import engine
 from unbend.tables.extend import extend
+from unbend.tables.inputs import inputs_at
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Table
 from unbend.terms.expressions import Column
@@ -52,7 +52,7 @@ def transform(
     """
     _check_request(terms, bool(columns or save), load, invert)
     saved = None if load is None else storage.load(load, Transforms)
-    inputs = [] if load is None else [Path(load).expanduser()]
+    inputs = () if load is None else inputs_at(load)
     with engine(reading.get("threads")):
         readings = _readings(saved, invert) if saved else ()
         table = open_table(data, reading, readings, every_row=True)
@@ -62,8 +62,8 @@ def transform(
         names = [table.resolve(name) for name in distinct(step.reads for step in steps)]
         if save is not None:  # First, so that it is written even if the table's reader leaves.
             _refuse_clashes(learned, table)
-            storage.save(learned, save, table.paths)
-            inputs.append(Path(save).expanduser())
+            storage.save(learned, save, table.inputs)
+            inputs += inputs_at(save)
         extended = extend(
             table, job.compute, names, output=output, protect=inputs, clash_advice=_CLASH
         )

@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from unbend.cli.streams import discard_output, tell
+from unbend.cli.streams import discard_output, is_closed_pipe, tell
 from unbend.errors import UnbendError
 
 _FAILED, _BAD_INPUT = 1, 2
@@ -34,11 +34,10 @@ def main() -> None:
         _stop("Out of memory. Use fewer columns or fewer --threads.", _FAILED)
     except KeyboardInterrupt:
         sys.exit(_SIGNALLED + signal.SIGINT)
-    except BrokenPipeError:
-        discard_output(sys.stdout)
     except OSError as error:  # A full disk behind standard output, say.
         discard_output(sys.stdout)
-        _stop(str(error), _FAILED)
+        if not is_closed_pipe(error):
+            _stop(str(error), _FAILED)
     finally:
         gc.freeze()  # Spares the last collection at exit, which is a fifth of a short run.
 
@@ -47,7 +46,8 @@ def _run() -> None:
     from unbend.cli.app import app
 
     try:
-        app(prog_name="unbend")
+        # On Windows, Typer would expand * and % even inside quotes, as in "y ~ a*b".
+        app(prog_name="unbend", windows_expand_args=False)
     finally:
         sys.stdout.flush()  # Now, while a failure can still be put in words.
 

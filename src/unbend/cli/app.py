@@ -1,11 +1,14 @@
 """The commands, gathered. Each imports its work only when it runs, so `--help` is quick."""
 
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from unbend import __version__
 from unbend.cli import compare, examples, export, fit, lm, predict, profile, transform
+from unbend.errors import UnbendError
 
 app = typer.Typer(
     add_completion=False,
@@ -14,6 +17,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuses a second value for an option that takes one, which would replace the first."""
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            single = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if single and count > 1:
+                raise UnbendError(f"{option.opts[0]} takes one value; give it only once.")
+        return super().parse_args(ctx, args)
 
 
 def _show_version(asked: bool) -> None:
@@ -48,4 +62,4 @@ for _name, _command, _summary in (
     ("export", export.command, "Write a saved model as R, Python, SQL or Excel."),
     ("examples", examples.command, "Copy the example tables into a folder."),
 ):
-    app.command(_name, short_help=_summary)(_command)
+    app.command(_name, cls=_Command, short_help=_summary)(_command)

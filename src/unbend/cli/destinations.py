@@ -29,10 +29,13 @@ def check_destinations(parameters: Iterable[Parameter], given: Mapping[str, Any]
     if not written:
         return
     from unbend.tables.formats.files import find_files
+    from unbend.tables.inputs import inputs_of
     from unbend.tables.write import check_output
 
-    read = [path for use, path in paths if use is Use.READ and path != "-"]
-    inputs = [file for path in read for file in find_files(path)]
+    read = [path for use, path in paths if use is Use.READ]
+    inputs = [
+        each for path in read for each in inputs_of(path, [] if path == "-" else find_files(path))
+    ]
     taken = set()
     for path in written:
         if (target := check_output(path, inputs).resolve()) in taken:

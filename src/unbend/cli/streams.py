@@ -1,5 +1,6 @@
 """Printing that survives a reader who has left, as `head` does: files are still to be written."""
 
+import errno
 import os
 import sys
 from typing import TextIO
@@ -19,8 +20,15 @@ def tell(message: str) -> None:
 def _print(text: str, stream: TextIO) -> None:
     try:
         print(text, file=stream, flush=True)
-    except BrokenPipeError:
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
         discard_output(stream)
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return on_windows or isinstance(error, BrokenPipeError)
 
 
 def discard_output(stream: TextIO) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from unbend.errors import UnbendError
+from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path
 
 FORMAT_VERSION = 1
@@ -24,7 +25,7 @@ _USES = {
 }
 
 
-def save(content: msgspec.Struct, path: File, protect: Sequence[Path] = ()) -> None:
+def save(content: msgspec.Struct, path: File, protect: Sequence[Input] = ()) -> None:
     fields = _finite(msgspec.to_builtins(content, enc_hook=lambda array: array.tolist()))
     header = {"format": f"unbend {_kind(type(content))}", "schema_version": FORMAT_VERSION}
     lines = [

@@ -1,11 +1,9 @@
 """Tables that go out: every input row with new columns beside it, or the cleaned table."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,14 +16,13 @@ from unbend.passes.progress import progress
 from unbend.passes.source import Names
 from unbend.passes.threads import ordered_map
 from unbend.tables.formats.memory import is_from
+from unbend.tables.inputs import Input
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Table
-from unbend.tables.writers import check_table_output, write_table
+from unbend.tables.writers import Original, check_table_output, write_table
 
 NewColumns = Mapping[str, NDArray[Any] | Labels]
 Compute = Callable[[Block], NewColumns]
-
-_FORMULA = re.compile(r"[=@]|[-+](?![-+]*$|[0-9.]+$)")  # Not bare signs, nor a numeral.
 
 
 def extend(
@@ -34,7 +31,7 @@ def extend(
     names: Names = None,
     *,
     output: str | os.PathLike[str] | None = None,
-    protect: Sequence[Path] = (),
+    protect: Sequence[Input] = (),
     clash_advice: str = "Choose another name.",
 ) -> Any:
     """Add the columns that `compute` makes from each block of the columns `names`.
@@ -44,25 +41,28 @@ def extend(
     Text is an array of strings or, faster, `Labels`. `compute` may run on any thread; for a Dask
     dataframe it runs later, on the workers.
     """
-    protect = [*table.paths, *protect]
+    protect = [*table.inputs, *protect]
     typed = output is None or check_table_output(output, protect, table.source.rows).typed
-    parts = _computed(table, compute, names)
+    native, readings = table.native, tuple(table.columns.values())
+    on_dask = is_from("dask.dataframe", "DataFrame", native)
+    parts = _computed(open_table(native._meta, {}, readings) if on_dask else table, compute, names)
     first = next(parts)
     for name in first.columns:
         if name in table.columns or name in table.titles.values():
             raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
-        if not typed and _FORMULA.match(name):
-            raise UnbendError(
-                f'A spreadsheet would take the new name "{name}" for a formula. {clash_advice}'
-            )
     if output is not None:
-        frames = _beside(table.cells(typed), chain([first], parts))
-        write_table(output, _watched(frames, table), table.titles, protect)
+        frames = table.cells(typed)
+        if on_dask:
+            frames = _from_own_cells(frames, readings, compute, names)
+        else:
+            frames = _beside(frames, chain([first], parts))
+        original = Original(table.titles, table.paths[0] if len(table.paths) == 1 else None)
+        write_table(output, _watched(frames, table), original, protect)
         return None
-    native = table.native
-    if is_from("dask.dataframe", "DataFrame", native):
-        add = partial(_extend_partition, tuple(table.columns.values()), compute, names)
-        return native.map_partitions(add, meta=_attach(native._meta, first.clear()))
+    if on_dask:
+        texts = {cells.name: "string" for cells in first if cells.dtype == pl.String}
+        add = partial(_extend_partition, readings, compute, names, texts)
+        return native.map_partitions(add, meta=_attach(native._meta, first).astype(texts))
     added = pl.concat([first, *parts], rechunk=False)
     if (attached := _attach(native, added)) is not None:
         return attached
@@ -74,27 +74,15 @@ def write_cleaned(
     table: Table, output: str | os.PathLike[str], compute: Compute | None = None
 ) -> None:
     """Write the values as they were read, with any columns that `compute` makes from them."""
-    typed = check_table_output(output, table.paths, table.source.rows).typed
+    check_table_output(output, table.inputs, table.source.rows)
     whole = _whole_columns(table)
 
     def cleaned(block: Block) -> NewColumns:
         own = {name: _shown(block, r, name in whole) for name, r in table.columns.items()}
-        columns = {**own, **(compute(block) if compute else {})}
-        return columns if typed else _inert(columns)
+        return {**own, **(compute(block) if compute else {})}
 
-    write_table(output, _watched(_computed(table, cleaned, None), table), {}, table.paths)
-
-
-def _inert(columns: NewColumns) -> NewColumns:
-    """Cleaning strips padding, which may be all that kept a spreadsheet from running a cell."""
-
-    def padded(text: str) -> str:
-        return f" {text}" if _FORMULA.match(text) else text
-
-    return {
-        padded(name): Labels(c.codes, tuple(map(padded, c.levels))) if isinstance(c, Labels) else c
-        for name, c in columns.items()
-    }
+    frames = _watched(_computed(table, cleaned, None), table)
+    write_table(output, frames, Original(), table.inputs)
 
 
 def _whole_columns(table: Table) -> frozenset[str]:
@@ -150,6 +138,24 @@ def _beside(
         waiting = waiting.slice(len(frame))
 
 
+def _from_own_cells(
+    frames: Iterable[pl.DataFrame],
+    readings: Sequence[ColumnReading],
+    compute: Compute,
+    names: Names,
+) -> Iterator[pl.DataFrame]:
+    """After a shuffle, Dask may give a partition's rows in a new order each time it is fetched."""
+
+    def in_place(start: int, block: Block) -> NewColumns:
+        return compute(Block(block.columns, block.positions + start))
+
+    start = 0
+    for frame in frames:
+        added = _computed(open_table(frame, {}, readings), partial(in_place, start), names)
+        yield frame.hstack(pl.concat(added))
+        start += len(frame)
+
+
 def _watched(frames: Iterable[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
     with progress(table.source.rows, "Writing") as advance:
         for frame in frames:
@@ -176,7 +182,12 @@ def _attach(native: Any, added: pl.DataFrame) -> Any:
 
 
 def _extend_partition(
-    readings: Sequence[ColumnReading], compute: Compute, names: Names, frame: Any
+    readings: Sequence[ColumnReading],
+    compute: Compute,
+    names: Names,
+    texts: Mapping[str, str],
+    frame: Any,
 ) -> Any:
+    """`texts` are given their type, which pandas would guess anew in each partition."""
     with np.errstate(all="ignore"):
-        return extend(open_table(frame, {}, readings), compute, names)
+        return extend(open_table(frame, {}, readings), compute, names).astype(texts)

@@ -14,6 +14,7 @@ from unbend.tables.account import Locator, write_notes
 from unbend.tables.cells.decide import Wishes
 from unbend.tables.cells.survey import MOST_WORDS
 from unbend.tables.formats.memory import is_from, open_dask, open_memory
+from unbend.tables.inputs import inputs_of
 from unbend.tables.join import join_sheets, rename_sheet
 from unbend.tables.originals import original_cells
 from unbend.tables.reading import Outcome, Reader, read_pieces
@@ -85,7 +86,8 @@ def open_table(
         columns={name: outcome.readings[name] for name in titles},
         notes=(*write_notes(sheet, titles, outcome, wishes, locate), *spelling_notes),
         locate=locate,
-        paths=tuple(paths),
+        paths=tuple(path.absolute() for path in paths),
+        inputs=inputs_of(data, paths),
         cells=partial(original_cells, sheet, list(titles), cluster or Workers()),
         titles=titles,
         native=None if in_files else data,

@@ -22,6 +22,7 @@ class Scratch:
             start = self._file.seek(self.size)
             try:
                 self.size += self._file.write(data)
+                self._file.flush()  # Or a full disk would show only at the next seek.
             except OSError as error:
                 raise UnbendError(
                     f"Cannot keep a large table's rows in {tempfile.gettempdir()}:"

@@ -13,6 +13,7 @@ from unbend.errors import UnbendError, did_you_mean
 from unbend.options import Kind
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.source import Source
+from unbend.tables.inputs import Input
 from unbend.tables.names import match
 
 # A NaN like any other to arithmetic, whose spare bits tell it from an empty cell.
@@ -52,7 +53,8 @@ class Table:
     columns: dict[str, ColumnReading]  # In the table's order, by trimmed name.
     notes: tuple[Note, ...]
     locate: Callable[[int], str]  # A position in words: "line 26" in a file, "row 25" in memory.
-    paths: tuple[Path, ...]  # The files read, which must never be written over.
+    paths: tuple[Path, ...]  # The files read, in order.
+    inputs: tuple[Input, ...]  # What must never be written over.
     # The rows as they came, in order. Given True, columns of plain numerals are numbers.
     cells: Callable[[bool], Iterator[pl.DataFrame]]
     titles: Mapping[str, str]  # Of `cells`, as written; "" for none.

@@ -7,22 +7,27 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from unbend.errors import UnbendError
+from unbend.tables.inputs import Input
 
 
-def check_output(path: str | os.PathLike[str], protect: Sequence[Path] = ()) -> Path:
+def check_output(path: str | os.PathLike[str], protect: Sequence[Input] = ()) -> Path:
     """Refuse, before any work is done, a path that cannot or must not be written."""
     target = Path(path).expanduser()
     if target.is_dir():
         raise UnbendError(f"{path} is a folder; name a file to write.")
     if not target.parent.is_dir():
         raise UnbendError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    if target.exists() and any(p.exists() and target.samefile(p) for p in protect):
+    for each in protect:
+        if not each.holds(target):
+            continue
+        if each.path and each.path.is_dir():
+            raise UnbendError(f"{path} is inside the input folder {each.path}; write outside it.")
         raise UnbendError(f"{path} is an input, and would be lost; write to another file.")
     return target
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str], protect: Sequence[Path] = ()) -> Iterator[Path]:
+def atomic_path(path: str | os.PathLike[str], protect: Sequence[Input] = ()) -> Iterator[Path]:
     """A temporary path to write, which replaces `path` only if the block ends without error."""
     target = check_output(path, protect)
     try:
