@@ -14,6 +14,10 @@ class UnbendError(ValueError):
     """Bad input. The message names the file, row or column, and the way out."""
 
 
+class NotConverged(UnbendError):
+    """An iteration did not reach its tolerance."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that suggests the nearest choice, with a leading space; empty if none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -90,7 +90,7 @@ def test_reformatting_is_not_altering(saved):
     [
         ({"intercept": 1.5}, "altered"),
         ({"checksum": None}, "altered"),
-        ({"schema_version": 2}, "newer unbend"),
+        ({"schema_version": 99}, "newer unbend"),
         ({"format": "other"}, "not a saved model"),
         ({"format": "unbend transforms"}, "transform --load"),
     ],

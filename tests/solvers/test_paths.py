@@ -9,7 +9,7 @@ from unbend.passes.blocks import Block
 from unbend.passes.folds import Forward, Shuffled
 from unbend.passes.moments import Moments, fold_moments
 from unbend.passes.source import MemorySource
-from unbend.solvers.paths import Penalty, fit_path, lambda_grid, penalized_root
+from unbend.solvers.paths import Penalty, at_penalty, fit_path, lambda_grid
 from unbend.solvers.tuning import learn_scales, tune
 
 
@@ -65,7 +65,7 @@ def test_the_lasso_grid_starts_where_the_first_column_enters():
 def test_ridge_degrees_of_freedom_are_the_smoothers_trace():
     x, y = correlated(np.random.default_rng(3), 10, 16)
     z = (x - x.mean(axis=0)) / x.std(axis=0)
-    *_, freedom = penalized_root(Moments.of(np.column_stack([x, y])), Penalty(0), 0.3, np.ones(16))
+    freedom = at_penalty(Moments.of(np.column_stack([x, y])), Penalty(0), 0.3, np.ones(16)).rank
     assert freedom == pytest.approx(
         1 + np.trace(z @ np.linalg.solve(z.T @ z + 3 * np.eye(16), z.T))
     )

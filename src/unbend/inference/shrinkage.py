@@ -7,7 +7,7 @@ from unbend.inference.equation import Equation
 from unbend.inference.observations import Observations
 from unbend.options import PenaltyOptions
 from unbend.passes.folds import Folds
-from unbend.solvers.paths import Penalty, fit_path, penalized_root
+from unbend.solvers.paths import Penalty, at_penalty, fit_path
 from unbend.solvers.tuning import Scales, Tuning, learn_scales, tune
 from unbend.tables.names import match
 from unbend.terms.design import Design
@@ -36,7 +36,8 @@ def shrink(observations: Observations, options: PenaltyOptions, folds: Folds | N
         tuning, at = None, 0
         path = fit_path(moments, penalty, [options.lambda_ or 0.0], scales.get(None))
     lambda_, slopes = float(path.lambdas[at]), path.slopes[at]
-    kept, root, df = penalized_root(moments, penalty, lambda_, slopes, scales.get(None))
+    found = at_penalty(moments, penalty, lambda_, slopes, scales.get(None))
+    kept, root, df = found.kept, found.root, found.rank
     centre, base = moments.mean * design.intercept, design.intercept / moments.weight
     response = layout.frame.response
     equation = Equation(

@@ -7,6 +7,7 @@ import numpy as np
 
 from unbend.model.calibrated import Calibrated
 from unbend.model.classical import Classical
+from unbend.model.generalized import Generalized
 from unbend.model.widening import Widening
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats, Mask
@@ -73,7 +74,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     aliases: tuple[Alias, ...] = ()
     leverage: Leverage
     widening: Widening = msgspec.field(default_factory=Widening)
-    outcome: Classical | Calibrated  # From a fitted value to the target's units.
+    outcome: Classical | Calibrated | Generalized  # From a fitted value to the target's units.
     approximate: bool  # Intervals follow a penalty or a search.
 
     def __post_init__(self) -> None:

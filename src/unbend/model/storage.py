@@ -14,7 +14,7 @@ from unbend.errors import UnbendError
 from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Saved = TypeVar("Saved", bound=msgspec.Struct)
 File = str | os.PathLike[str]
 

@@ -11,9 +11,10 @@ from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.moments import Moments
 from unbend.search.bench import Bench
 from unbend.search.parts import Part
+from unbend.solvers import paths
 from unbend.solvers.evidence import Prior, Ridge, ridge, weigh_evidence
 from unbend.solvers.least_squares import solve
-from unbend.solvers.paths import Penalty, fit_path, lambda_grid, penalized_root
+from unbend.solvers.paths import Penalty, fit_path, lambda_grid
 
 # For each kind of part: its family, that family's first prior variance, and the part's firmness.
 FLEXIBLE = {
@@ -145,7 +146,8 @@ def at_penalty(
     slopes: Floats,
     scales: Floats | None = None,
 ) -> Fit:
-    used, root, total = penalized_root(moments, penalty, lambda_, slopes, scales)
+    found = paths.at_penalty(moments, penalty, lambda_, slopes, scales)
+    used, root, total = found.kept, found.root, found.rank
     df = np.zeros(len(slopes))
     df[used] = (total - 1) / max(len(used), 1)
     return _fit(kind, moments, slopes, used, root, df, lambda_)

@@ -105,9 +105,11 @@ def solve_extended(cross: Doubled, moments: Moments, intercept: bool) -> Solutio
         intercept=constant,
         slopes=slopes[1:-1],
         aliased=aliased[1:-1],
+        kept=columns[kept] - 1,
         root=root,
         centre=centre[1:-1],
         base=1 / moments.weight if intercept else 0.0,
+        df=1.0 - aliased[1:-1],
         rss=float(rss / scale[-1] ** 2),
         effects=rows.high[kept, count - 1] / lengths / scale[-1],
     )

@@ -1,10 +1,11 @@
 """Least squares from cross-products, by a Cholesky factor that keeps the columns' order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from unbend.options import PenaltyKind
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.moments import Moments
 
@@ -16,25 +17,56 @@ _LEAST_INGREDIENT = 1e-8  # As a share of the spread of the column that it helps
 
 @dataclass(frozen=True)
 class Solution:
-    """A fitted value's variance over σ² is base + |(x - centre)[kept] @ root|²."""
+    """What every solver returns. Leverage is base + |(x - centre)[kept] @ root|²."""
 
     intercept: float
     slopes: Floats  # (p,); zero where aliased.
     aliased: Mask  # (p,)
-    root: Floats  # (kept, kept), upper triangular: root @ root.T inverts the cross-products.
+    kept: Ints  # The columns behind `root`.
+    root: Floats  # Upper triangular: root @ root.T inverts their cross-products, with any ridge.
     centre: Floats  # (p,): the means, or zeros with no intercept.
     base: float  # 1 / total weight, or zero with no intercept.
+    df: Floats  # (p,): each column's share of the degrees of freedom.
     rss: float
-    effects: Floats  # (kept,): their squares are the sequential sums of squares.
+    kind: PenaltyKind = "none"
+    lambda_: float | None = None  # None without one λ for all columns.
+    penalties: Floats | None = None  # (p,): what ridge adds to the diagonal.
+    # With no penalty, (kept,): their squares are the sequential sums of squares.
+    effects: Floats = field(default_factory=lambda: np.zeros(0))
+
+    @classmethod
+    def of(
+        cls,
+        moments: Moments,
+        slopes: Floats,
+        kept: Ints,
+        root: Floats,
+        df: Floats,
+        kind: PenaltyKind = "none",
+        lambda_: float | None = None,
+        penalties: Floats | None = None,
+        intercept: bool = True,
+    ) -> "Solution":
+        centre, contrast = moments.mean * intercept, np.append(-slopes, 1)
+        return cls(
+            intercept=float(centre @ contrast),
+            slopes=slopes,
+            aliased=df == 0 if kind == "none" else uninformative(moments, intercept)[:-1],
+            kept=kept,
+            root=root,
+            centre=centre[:-1],
+            base=intercept / moments.weight,
+            df=df,
+            rss=max(float(contrast @ cross_products(moments, intercept) @ contrast), 0.0),
+            kind=kind,
+            lambda_=lambda_,
+            penalties=penalties,
+        )
 
     @property
-    def kept(self) -> Ints:
-        return np.flatnonzero(~self.aliased)
-
-    @property
-    def rank(self) -> int:
-        """The number of coefficients estimated, the intercept included."""
-        return len(self.root) + (self.base > 0)
+    def rank(self) -> float:
+        """The degrees of freedom, with the intercept's: a whole number if there is no penalty."""
+        return (len(self.kept) if self.kind == "none" else float(self.df.sum())) + (self.base > 0)
 
 
 def cross_products(moments: Moments, intercept: bool) -> Floats:
@@ -49,19 +81,10 @@ def solve(moments: Moments, intercept: bool = True) -> Solution:
     cross = cross_products(moments, intercept)
     kept, root = independent_columns(moments, intercept, np.arange(len(cross) - 1))
     effects = cross[-1].take(kept) @ root
-    slopes, aliased = np.zeros(len(cross) - 1), np.ones(len(cross) - 1, dtype=bool)
-    slopes[kept], aliased[kept] = root @ effects, False
-    centre = moments.mean if intercept else np.zeros(len(cross))
-    return Solution(
-        intercept=float(centre[-1] - centre[:-1] @ slopes),
-        slopes=slopes,
-        aliased=aliased,
-        root=root,
-        centre=centre[:-1],
-        base=1 / moments.weight if intercept else 0.0,
-        rss=max(float(cross[-1, -1] - effects @ effects), 0.0),
-        effects=effects,
-    )
+    slopes, df = np.zeros((2, len(cross) - 1))
+    slopes[kept], df[kept] = root @ effects, 1
+    found = Solution.of(moments, slopes, kept, root, df, intercept=intercept)
+    return replace(found, rss=max(float(cross[-1, -1] - effects @ effects), 0.0), effects=effects)
 
 
 def uninformative(moments: Moments, intercept: bool) -> Mask:

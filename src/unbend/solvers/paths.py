@@ -11,10 +11,17 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.lapack import dpstrf
 
+from unbend.options import PenaltyKind
 from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.solvers.lasso import lasso_path
-from unbend.solvers.least_squares import cross_products, independent_columns, solve, uninformative
+from unbend.solvers.least_squares import (
+    Solution,
+    cross_products,
+    independent_columns,
+    solve,
+    uninformative,
+)
 
 _WIDEST_EIGEN_SPREAD = 1e3  # Of the scaled columns' spreads; beyond it small eigenvalues are lost.
 _LEAST_RIDGE = 1e-12
@@ -25,6 +32,10 @@ class Penalty:
     l1_share: float  # α: 1 for the lasso, 0 for ridge.
     unpenalized: tuple[int, ...] = ()
     intercept: bool = True
+
+    @property
+    def kind(self) -> PenaltyKind:
+        return "ridge" if self.l1_share == 0 else "lasso" if self.l1_share == 1 else "enet"
 
 
 @dataclass(frozen=True)
@@ -146,10 +157,10 @@ def _elastic_net(problem: _Problem, share: float, lambdas: Floats) -> Floats:
     return lasso_path(problem.gram, problem.cross, l1, l2, np.append(lead, lambdas))[len(lead) :]
 
 
-def penalized_root(
+def at_penalty(
     moments: Moments, penalty: Penalty, lambda_: float, slopes: Floats, scales: Floats | None = None
-) -> tuple[Ints, Floats, float]:
-    """The columns in use, their inverse root with the ridge part added, and degrees of freedom.
+) -> Solution:
+    """The solution with these slopes, which are a path's at `lambda_`.
 
     The degrees of freedom are the trace of the smoother (Zou, Hastie and Tibshirani, 2007).
     """
@@ -161,4 +172,8 @@ def penalized_root(
     rows = moments.rows + np.count_nonzero(ridge)
     damped = Moments(int(rows), moments.weight, moments.mean, moments.scatter + np.diag(ridge))
     used, root = independent_columns(damped, penalty.intercept, np.flatnonzero(slopes))
-    return used, root, float(penalty.intercept + len(used) - ridge[used] @ (root**2).sum(axis=1))
+    df = np.zeros(len(slopes))
+    df[used] = 1 - ridge[used] * (root**2).sum(axis=1)
+    return Solution.of(
+        moments, slopes, used, root, df, penalty.kind, lambda_, ridge[:-1], penalty.intercept
+    )

@@ -68,7 +68,7 @@ def schema():
     for kind in ("Model", "Transforms"):
         header = {
             "format": {"const": f"unbend {kind.lower()}"},
-            "schema_version": {"const": FORMAT_VERSION},
+            "schema_version": {"enum": list(range(1, FORMAT_VERSION + 1))},
             "checksum": {"type": "string", "pattern": "^sha256:[0-9a-f]{64}$"},
         }
         parts[kind]["properties"] = header | parts[kind]["properties"]

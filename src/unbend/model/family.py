@@ -1,0 +1,237 @@
+"""Families and links: how a response varies about its mean, and on what scale that is linear.
+
+A new family is one entry in `_FAMILIES`, and a new link one in `_LINKS`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+from scipy.special import gammaincinv, gammaln, nbdtrik, ndtr, ndtri, xlogy
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Floats, Mask
+
+HUBER_K = 1.345  # In robust standard deviations: 95% efficient on normal errors.
+_TINY = 1e-300
+_ANY, _POSITIVE, _SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
+
+
+class _LinkRules(NamedTuple):
+    apply: Callable[[Floats], Floats]
+    invert: Callable[[Floats], Floats]
+    slope: Callable[[Floats, Floats], Floats]  # Of the mean by eta, given both.
+    means: tuple[float, float]  # Those that `invert` can give.
+    etas: tuple[float, float] = _ANY  # Held within these, a mean stays off the ends of its range.
+
+
+_LINKS = {
+    "identity": _LinkRules(lambda m: m, lambda e: e, lambda e, m: np.ones_like(e), _ANY),
+    "log": _LinkRules(np.log, np.exp, lambda e, m: m, _POSITIVE, (-300.0, np.inf)),
+    "inverse": _LinkRules(lambda m: 1 / m, lambda e: 1 / e, lambda e, m: -m * m, _ANY),
+    "sqrt": _LinkRules(np.sqrt, np.square, lambda e, m: 2 * e, _POSITIVE, _POSITIVE),
+    "logit": _LinkRules(
+        lambda m: np.log(m / (1 - m)),
+        lambda e: 1 / (1 + np.exp(-e)),
+        lambda e, m: m * (1 - m),
+        _SHARE,
+        (-30.0, 30.0),
+    ),
+    "probit": _LinkRules(
+        ndtri, ndtr, lambda e, m: np.exp(-e * e / 2) / np.sqrt(2 * np.pi), _SHARE, (-7.4, 7.4)
+    ),
+    "cloglog": _LinkRules(
+        lambda m: np.log(-np.log1p(-m)),
+        lambda e: -np.expm1(-np.exp(e)),
+        lambda e, m: np.exp(e - np.exp(e)),
+        _SHARE,
+        (-30.0, 3.4),
+    ),
+}
+
+
+class Link(msgspec.Struct, frozen=True):
+    name: str
+
+    def __post_init__(self) -> None:
+        if self.name not in _LINKS:
+            raise ValueError(f"{self.name!r} is no known link")
+
+    def apply(self, mean: Floats) -> Floats:
+        return _LINKS[self.name].apply(mean)
+
+    def invert(self, eta: Floats) -> Floats:
+        return _LINKS[self.name].invert(self._held(eta))
+
+    def slope(self, eta: Floats, mean: Floats) -> Floats:
+        """The mean's derivative by eta."""
+        return _LINKS[self.name].slope(self._held(eta), mean)
+
+    def _held(self, eta: Floats) -> Floats:
+        low, high = _LINKS[self.name].etas
+        return np.minimum(np.maximum(eta, low), high)
+
+
+def _y_log_ratio(y: Floats, mean: Floats) -> Floats:
+    return y * np.log(np.maximum(y, _TINY) / mean)
+
+
+def _binomial_density(y: Floats, mean: Floats, weights: Floats, trials: Floats, _: float) -> Floats:
+    """As in R, weights count as trials unless cbind gave those."""
+    hits, misses = np.round(trials * y), np.round(trials * (1 - y))
+    ways = gammaln(hits + misses + 1) - gammaln(hits + 1) - gammaln(misses + 1)
+    return weights / trials * (ways + xlogy(hits, mean) + xlogy(misses, 1 - mean))
+
+
+def _gamma_density(y: Floats, mean: Floats, weights: Floats, _: Floats, spread: float) -> Floats:
+    ratio = y / (mean * spread)
+    return weights * (np.log(ratio) / spread - ratio - np.log(y) - gammaln(1 / spread))
+
+
+def _count_quantile(share: float, mean: Floats, variance: Floats) -> Floats:
+    """Of a negative binomial; with less variance than a count has, of a count of smaller units."""
+    unit = np.minimum(variance / mean, 1)
+    mean, variance = mean / unit, variance / unit**2
+    size = mean**2 / np.maximum(variance - mean, 1e-7 * mean)
+    return unit * np.ceil(nbdtrik(share, size, size / (size + mean)) - 1e-9).clip(0)
+
+
+class _FamilyRules(NamedTuple):
+    links: tuple[str, ...]  # The first is the default.
+    variance: Callable[[Floats], Floats]
+    loss: Callable[[Floats, Floats], Floats]
+    loss_name: str = "mean deviance"
+    means: tuple[float, float] = _ANY
+    allows: Callable[[Floats], Mask] = np.isfinite
+    needs: str = "numbers"  # What `allows` asks of the response, in words.
+    start: Callable[[Floats], Floats] = lambda y: y
+    dispersed: bool = True  # Whether the dispersion is estimated; otherwise it is 1.
+    # Each row's log-likelihood, from y, mean, weights, trials and the mean deviance.
+    density: Callable[[Floats, Floats, Floats, Floats, float], Floats] | None = None
+    # Of a new row, from its mean and variance. With none, intervals bound the mean.
+    quantile: Callable[[float, Floats, Floats], Floats] | None = None
+    robust: bool = False
+
+
+_GAUSSIAN = _FamilyRules(
+    ("identity", "log", "inverse"),
+    np.ones_like,
+    lambda y, m: (y - m) ** 2,
+    quantile=lambda share, m, v: m + ndtri(share) * np.sqrt(v),
+)
+_BINOMIAL = _FamilyRules(
+    ("logit", "probit", "cloglog", "log"),
+    lambda m: m * (1 - m),
+    lambda y, m: 2 * (_y_log_ratio(y, m) + _y_log_ratio(1 - y, 1 - m)),
+    means=_SHARE,
+    allows=lambda y: (y >= 0) & (y <= 1),
+    needs="two labels, numbers from 0 to 1, or cbind(successes, failures)",
+    start=lambda y: (y + 0.5) / 2,
+)
+_POISSON = _FamilyRules(
+    ("log", "identity", "sqrt"),
+    lambda m: m,
+    lambda y, m: 2 * (_y_log_ratio(y, m) - (y - m)),
+    means=_POSITIVE,
+    allows=lambda y: y >= 0,
+    needs="counts from 0 up",
+    start=lambda y: y + 0.1,
+    quantile=_count_quantile,
+)
+_FAMILIES = {
+    "gaussian": _GAUSSIAN,
+    "binomial": _BINOMIAL._replace(dispersed=False, density=_binomial_density),
+    "poisson": _POISSON._replace(
+        dispersed=False, density=lambda y, m, w, *_: w * (xlogy(y, m) - m - gammaln(y + 1))
+    ),
+    "gamma": _FamilyRules(
+        ("inverse", "log", "identity"),
+        np.square,
+        lambda y, m: 2 * ((y - m) / m - np.log(y / m)),
+        means=_POSITIVE,
+        allows=lambda y: y > 0,
+        needs="amounts above 0",
+        density=_gamma_density,
+        quantile=lambda share, m, v: gammaincinv(m * m / v, share) * v / m,
+    ),
+    "quasibinomial": _BINOMIAL,
+    "quasipoisson": _POISSON,
+    "huber": _GAUSSIAN._replace(links=("identity",), loss_name="Huber loss", robust=True),
+}
+FAMILY_NAMES = tuple(_FAMILIES)
+
+
+class Family(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    link: Link
+    scale: float | None = None  # A robust family's standard deviation, once it is learned.
+
+    def __post_init__(self) -> None:
+        if self.name not in _FAMILIES:
+            raise ValueError(f"{self.name!r} is no known family")
+
+    @property
+    def rules(self) -> _FamilyRules:
+        return _FAMILIES[self.name]
+
+    @property
+    def linear(self) -> bool:
+        """Whether the response is the linear predictor plus errors of one size."""
+        return self.link.name == "identity" and self.rules.means == _ANY
+
+    @property
+    def constant_weights(self) -> bool:
+        """Least squares, which needs one pass."""
+        return self.linear and not self.rules.robust
+
+    @property
+    def of_shares(self) -> bool:
+        return self.rules.means == _SHARE
+
+    def start(self, y: Floats) -> Floats:
+        """A first eta. It is NaN where the link has no value for y, as a log has none for 0."""
+        return self.link.apply(self.rules.start(y))
+
+    def mean(self, eta: Floats) -> Floats:
+        """Runs on symbols too. NaN where the link leads out of the family's range."""
+        mean, (low, high) = self.link.invert(eta), self.rules.means
+        least, most = _LINKS[self.link.name].means
+        if least < low:
+            mean = np.where(mean > low, mean, np.nan)
+        return np.where(mean < high, mean, np.nan) if most > high else mean
+
+    def variance(self, mean: Floats) -> Floats:
+        return self.rules.variance(mean)
+
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """The response and weights of the next least-squares step."""
+        mean = self.mean(eta)
+        slope = self.link.slope(eta, mean)
+        return eta + (y - mean) / slope, slope / self.variance(mean) * slope
+
+    def trust(self, residual: Floats) -> Floats:
+        """The share of each residual that counts: all, except in a robust family's tails."""
+        if self.scale is None:
+            return np.ones(len(residual))
+        return HUBER_K * self.scale / np.maximum(np.abs(residual), HUBER_K * self.scale)
+
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        """Each row's unit deviance. Huber's is a square in the middle, and straight beyond."""
+        loss = self.rules.loss(y, mean)
+        if self.scale is None:
+            return loss
+        trust = self.trust(y - mean)
+        return loss * trust * (2 - trust)
+
+
+def family_named(name: str, link: str | None = None) -> Family:
+    if (key := str(name).lower()) not in _FAMILIES:
+        raise UnbendError(f"--family is {name!r}; use one of {', '.join(_FAMILIES)}.")
+    links = _FAMILIES[key].links
+    if link is not None and link not in links:
+        raise UnbendError(f"--link is {link!r}; with --family {key}, use {' or '.join(links)}.")
+    return Family(key, Link(link or links[0]))
+
+
+GAUSSIAN = family_named("gaussian")

@@ -1,0 +1,312 @@
+"""The effects of categories with many levels: (Z'WZ + diag(penalties)) b = sums.
+
+Z holds the indicators and is never made. The category with most levels is eliminated exactly. The
+rest is solved by conjugate gradients, with a factorization as the preconditioner where that is
+cheap or where they prove slow, as they do when few rows link the levels.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_factor, cho_solve
+
+from unbend.errors import NotConverged
+from unbend.passes.blocks import Floats, Ints, Mask
+
+Sparse = Any
+TOLERANCE = 1e-11  # Of the residual, against the sums.
+_PATIENCE = 300  # Steps before a factorization is worth its cost; and as many again after it.
+_DAMPING = 1e-10  # Makes a singular system factorable. Only the preconditioner has it.
+_SMALL_WORK, _FEW_LEVELS, _MOST_DENSE = 2e6, 300, 3000
+_MOST_PROBES = 512
+
+
+@dataclass(frozen=True)
+class CrossTabulation:
+    """The weight of each level, and of each pair of levels that share a row.
+
+    Rows wait in `loose` until they outnumber what is already added up, so merging stays linear.
+    """
+
+    sizes: tuple[int, ...]
+    loose: tuple[tuple[Sequence[Ints], Floats], ...]
+    totals: Floats | float = 0.0
+    tables: tuple[Sparse, ...] = ()  # For each two categories; one with more levels has the rows.
+
+    @classmethod
+    def of(
+        cls, codes: Sequence[Ints], sizes: Sequence[int], weights: Floats | None = None
+    ) -> "CrossTabulation":
+        """A code from its category's size up means that the row has no effect there."""
+        weights = np.ones(len(codes[0])) if weights is None else weights
+        return cls(tuple(sizes), ((codes, weights),))
+
+    def merge(self, other: "CrossTabulation") -> "CrossTabulation":
+        tables = self.tables or other.tables
+        if self.tables and other.tables:
+            tables = tuple(a + b for a, b in zip(self.tables, other.tables, strict=True))
+        totals = self.totals + other.totals if np.ndim(other.totals) else self.totals
+        both = CrossTabulation(self.sizes, self.loose + other.loose, totals, tables)
+        held = 2**20 + sum(self.sizes) + sum(table.nnz for table in tables)
+        return both.settled if sum(len(w) for _, w in both.loose) > held else both
+
+    @property
+    def order(self) -> list[int]:
+        """The categories, that with most levels first."""
+        return sorted(range(len(self.sizes)), key=lambda k: -self.sizes[k])
+
+    @cached_property
+    def settled(self) -> "CrossTabulation":
+        if not self.loose:
+            return self
+        sizes, weights = self.sizes, np.concatenate([w for _, w in self.loose])
+        codes = [
+            np.concatenate([each[k] for each, _ in self.loose], dtype=np.int32).clip(max=size)
+            for k, size in enumerate(sizes)
+        ]
+        totals = [np.bincount(c, weights, n + 1)[:n] for c, n in zip(codes, sizes, strict=True)]
+
+        def table(j: int, k: int) -> Sparse:
+            shape = sizes[j] + 1, sizes[k] + 1
+            found = sparse.csr_array((weights, (codes[j], codes[k])), shape=shape)
+            found.resize(sizes[j], sizes[k])
+            return found
+
+        tables = tuple(table(j, k) for j, k in combinations(self.order, 2))
+        added = CrossTabulation(sizes, (), np.concatenate(totals).astype(np.float64), tables)
+        return added.merge(CrossTabulation(sizes, (), self.totals, self.tables))
+
+    @property
+    def weights(self) -> Floats:
+        """Each level's total, all categories end to end."""
+        return np.asarray(self.settled.totals)
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        ends = np.cumsum([0, *self.sizes]).tolist()
+        return list(map(slice, ends, ends[1:]))
+
+    @cached_property
+    def pairs(self) -> dict[tuple[int, int], Sparse]:
+        return dict(zip(combinations(self.order, 2), self.settled.tables, strict=True))
+
+    def square(self, effects: Floats) -> float:
+        """The weighted sum over the rows of their summed effects, squared."""
+        parts = [effects[span] for span in self.spans]
+        crossed = sum(parts[j] @ (table @ parts[k]) for (j, k), table in self.pairs.items())
+        return float(self.weights @ effects**2 + 2 * crossed)
+
+
+class LevelSolver:
+    """Set up once for many solves. With no penalties it gives one of the many exact solutions."""
+
+    def __init__(self, crosstab: CrossTabulation, penalties: Sequence[float] = ()) -> None:
+        self.crosstab, (first, *others) = crosstab, crosstab.order
+        sizes, spans, pairs = crosstab.sizes, crosstab.spans, crosstab.pairs
+        diagonal = crosstab.weights + (np.repeat(penalties, sizes) if len(penalties) else 0)
+        self._diagonal = np.where(diagonal > 0, diagonal, 1.0)
+        self._first, places = spans[first], np.arange(sum(sizes))
+        self._rest = np.concatenate([places[:0], *(places[spans[k]] for k in others)])
+        self._inverse = 1 / self._diagonal[self._first, None]
+        self._factor: Callable[[Floats], Floats] | None = None
+        if not len(self._rest):
+            return
+
+        def block(j: int, k: int) -> Sparse:
+            if j == k:
+                return sparse.diags_array(self._diagonal[spans[j]])
+            return pairs[j, k] if (j, k) in pairs else pairs[k, j].T
+
+        self._links = sparse.hstack([pairs[first, k] for k in others], format="csr")
+        self._among = sparse.block_array([[block(j, k) for k in others] for j in others]).tocsr()
+        work = float((np.diff(self._links.indptr).astype(np.float64) ** 2).sum())
+        self._explicit = work <= _SMALL_WORK + 4 * self._links.nnz
+
+    def solve(self, sums: Floats) -> Floats:
+        """(levels, m) effects, from as many columns of weighted sums by level."""
+        effects = np.empty_like(sums, dtype=np.float64)
+        first = np.ascontiguousarray(sums[self._first] * self._inverse)
+        if len(self._rest):
+            sizes = np.einsum("ij,ij->j", sums / self._diagonal[:, None], sums)
+            rest = self._solve_rest(sums[self._rest] - self._links.T @ first, sizes)
+            first -= self._links @ rest * self._inverse
+            effects[self._rest] = rest
+        effects[self._first] = first
+        return effects
+
+    @cached_property
+    def _schur(self) -> Sparse:
+        """The system for the other categories, once the first is eliminated."""
+        return (self._among - self._links.T @ (self._links * self._inverse).tocsr()).tocsr()
+
+    def _times(self, x: Floats) -> Floats:
+        if self._explicit:
+            return self._schur @ x
+        return self._among @ x - self._links.T @ (self._links @ x * self._inverse)
+
+    def _factorize(self) -> Callable[[Floats], Floats]:
+        self._explicit = True
+        damped = self._schur + sparse.diags_array(_DAMPING * self._diagonal[self._rest])
+        if len(self._rest) <= _FEW_LEVELS:
+            root = cho_factor(damped.toarray(), check_finite=False)
+            return lambda x: cho_solve(root, x, check_finite=False)
+        from scipy.sparse.linalg import splu
+
+        options = {"SymmetricMode": True}
+        return splu(damped.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_factor": None}
+
+    def _solve_rest(self, sums: Floats, sizes: Floats) -> Floats:
+        if self._factor is None and self._explicit and len(self._rest) <= _FEW_LEVELS:
+            self._factor = self._factorize()
+        found, limits = np.zeros_like(sums), TOLERANCE**2 * sizes
+        if self._descend(found, sums.copy(), limits):
+            return found
+        self._factor = self._factor or self._factorize()
+        if self._descend(found, sums - self._times(found), limits):
+            return found
+        raise NotConverged(
+            "The effects of the categories did not converge: too few rows link their levels, or "
+            "their weights differ too much. Absorb fewer categories, or merge rare levels."
+        )
+
+    def _descend(self, found: Floats, residual: Floats, limits: Floats) -> bool:
+        """Conjugate gradients on every column at once, in place. Whether they converged."""
+        diagonal = self._diagonal[self._rest, None]
+        direction, before = np.zeros_like(found), np.ones(len(limits))
+        for _ in range(_PATIENCE):
+            scaled = residual / diagonal
+            if not (live := ~(_dots(residual, scaled) <= limits)).any():
+                return True
+            eased = self._factor(residual) if self._factor else scaled
+            size = np.where(live, _dots(residual, eased), 1.0)
+            direction = (eased + size / before * direction) * live
+            moved, before = self._times(direction), size
+            curvature = _dots(direction, moved)
+            step = size / np.where(curvature > 0, curvature, np.inf)
+            found += step * direction
+            residual -= step * moved
+        return False
+
+    def times(self, effects: Floats) -> Floats:
+        """The system's matrix times (levels, m) effects."""
+        product, spans = self._diagonal[:, None] * effects, self.crosstab.spans
+        for (j, k), table in self.crosstab.pairs.items():
+            product[spans[j]] += table @ effects[spans[k]]
+            product[spans[k]] += table.T @ effects[spans[j]]
+        return product
+
+    @cached_property
+    def rank(self) -> int:
+        """Of the indicators, where there is no penalty and every row has every category.
+
+        Each group of levels that no row links to the others loses one. Three categories can lose
+        more, and those show as the directions in which solving fails to restore random effects.
+        """
+        crosstab = self.crosstab
+        free = crosstab.weights > 0
+        for k in crosstab.order[1:]:
+            groups = [_leaders(table) for (_, j), table in crosstab.pairs.items() if j == k]
+            free[crosstab.spans[k]] &= ~max(groups, key=np.count_nonzero)
+        return int(free.sum()) - (self._hidden(free) if len(crosstab.sizes) > 2 else 0)
+
+    def _hidden(self, free: Mask) -> int:
+        """The null directions among the `free` levels, the others being pinned at 0."""
+        crosstab, generator = self.crosstab, np.random.default_rng(0)
+        tables = tuple(
+            (table.sign() * free[crosstab.spans[j], None] * free[crosstab.spans[k]]).tocsr() * table
+            for (j, k), table in crosstab.pairs.items()
+        )
+        pinned = LevelSolver(CrossTabulation(crosstab.sizes, (), crosstab.weights, tables))
+        lost, count = np.zeros((len(free), 0)), 2
+        while lost.shape[1] < _MOST_PROBES:
+            probes = generator.standard_normal((len(free), count))
+            lost = np.hstack([lost, probes - pinned.solve(pinned.times(probes))])
+            found = int(np.count_nonzero(np.linalg.svd(lost, compute_uv=False) > 1e-3))
+            if found < (count := lost.shape[1]):
+                return found
+        raise NotConverged(
+            "The absorbed categories overlap in too many ways to count their degrees of freedom. "
+            "Leave out one that the others nearly determine."
+        )
+
+    @property
+    def exact_leverage(self) -> bool:
+        return len(self._rest) <= _MOST_DENSE
+
+    def leverage(self) -> "LevelLeverage":
+        """With too many levels outside the largest category, as if all were evenly crossed."""
+        starts = [span.start for span in self.crosstab.spans]
+        own = 1 / self._diagonal
+        if not len(self._rest) or not self.exact_leverage:
+            own[self._rest] -= 1 / self._diagonal[self._first].sum()
+            return LevelLeverage(starts, self.crosstab.order, own)
+        scale = np.outer(*[self._diagonal[self._rest] ** -0.5] * 2)
+        values, vectors = np.linalg.eigh(self._schur.toarray() * scale)
+        real = values > _DAMPING
+        inverse = (vectors[:, real] / values[real]) @ vectors[:, real].T * scale
+        shares = (self._links * self._inverse).tocsr()
+        shares.sort_indices()
+        rows = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
+        crossed, step = np.empty(shares.nnz), 2**21 // len(inverse) + 1
+        for start in range(0, shares.shape[0], step):
+            part = slice(*shares.indptr[[start, min(start + step, shares.shape[0])]])
+            dense = shares[start : start + step] @ inverse
+            crossed[part] = dense[rows[part] - start, shares.indices[part]]
+        own[self._first] += np.bincount(rows, crossed * shares.data, shares.shape[0])
+        own[self._rest] = 0
+        place = np.zeros(len(own), dtype=np.int64)
+        place[self._rest] = np.arange(len(self._rest))
+        pairs = rows * len(inverse) + shares.indices, crossed
+        return LevelLeverage(starts, self.crosstab.order, own, (place, inverse, *pairs))
+
+
+@dataclass(frozen=True)
+class LevelLeverage:
+    """z'(Z'WZ)⁻z, for the indicators z of rows that were fitted."""
+
+    starts: list[int]
+    order: list[int]
+    own: Floats
+    # Each level's place in the reduced system; its inverse; and a cross term for each pair's key.
+    joint: tuple[Ints, Floats, Ints, Floats] | None = None
+
+    def of(self, codes: Sequence[Ints]) -> Floats:
+        levels = [codes[k] + self.starts[k] for k in self.order]
+        total: Floats = np.sum([self.own.take(each, mode="clip") for each in levels], axis=0)
+        if self.joint is not None:
+            place, inverse, keys, crossed = self.joint
+            others = [place.take(each, mode="clip") for each in levels[1:]]
+            for other in others:
+                at = np.searchsorted(keys, codes[self.order[0]] * len(inverse) + other)
+                total += sum(inverse[other, each] for each in others)
+                total -= 2 * crossed.take(at, mode="clip")
+        return total
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->j", a, b)
+
+
+def _leaders(table: Sparse) -> Mask:
+    """Of the columns' levels, one from each group that the rows' levels link together."""
+    from scipy.sparse.csgraph import connected_components
+
+    # Joining each row's first column to its others links the same columns, in a smaller graph.
+    counts, size = np.diff(table.indptr), table.shape[1]
+    firsts = np.repeat(table.indices[table.indptr[:-1][counts > 0]], counts[counts > 0])
+    if size <= _MOST_DENSE:
+        joined = np.zeros((size, size), dtype=bool)
+        joined[firsts, table.indices] = True
+        graph = sparse.csr_array(joined)
+    else:
+        graph = sparse.csr_array((table.data, (firsts, table.indices)), shape=(size, size))
+    groups = connected_components(graph, directed=False)[1]
+    return np.isin(np.arange(size), np.unique(groups, return_index=True)[1])
