@@ -69,7 +69,7 @@ def test_any_grouping_gives_the_same_bits(load, cents, marks, pattern):
         ["5 kg", "7 lb", "6 kg", "9 lb"],
         ["$5", "€7", "$6", "€9"],
         ["50%", "0.2", "30%", "0.4"],
-        ["900", "2k", "800", "3k"],
+        ["45", "60k", "80", "35k"],
         ["5 mW", "6 MW", "7 mW", "8 MW"],
         ["1st", "2nd", "3rd"],
         ["2WD", "4WD"],

@@ -10,7 +10,7 @@ from unbend.tables.cells.notes import describe_findings, describe_reading
 from unbend.tables.reading import Account, Outcome
 from unbend.tables.sheet import Sheet
 from unbend.tables.table import Note
-from unbend.tables.wording import counted, listed
+from unbend.tables.wording import counted, listed, quoted
 
 
 class Locator:
@@ -55,6 +55,11 @@ def write_notes(
         if name in findings:
             texts += describe_findings(reading, findings[name], locate)
         notes += [Note(name, text) for text in texts]
+    for only, code in wishes.declared:
+        marked = (found.get("marker") for n, found in findings.items() if only in (None, n))
+        if not any(code in sightings.codes for sightings in marked if sightings):
+            where = f"of {quoted(only)} " if only else ""
+            notes.append(Note(only, f"No cell {where}holds the --missing code {quoted(code)}."))
     return tuple(notes)
 
 

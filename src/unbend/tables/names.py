@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from unbend.tables.wording import listed, quoted
 
 # R's name for each way of writing a truth value.
@@ -37,7 +39,15 @@ def folded(text: str) -> str:
 def _as_number(text: str) -> str:
     """A spreadsheet turns the code 007 into 7, and pandas turns 7 into 7.0."""
     whole = re.fullmatch(r"0*([0-9]+)(\.0+)?", text.strip())
-    return whole[1] if whole else text
+    return whole[1] if whole else name_single(text)
+
+
+def name_single(text: str) -> str:
+    """A float32 0.3 is 0.300000011920929 as a float64; this gives back the 0.3."""
+    if len(text) < 12 or not re.fullmatch(r"-?[0-9]{1,7}\.[0-9]+", text):
+        return text
+    single = np.float32(text)
+    return str(single) if f"{float(single):.15g}" == f"{float(text):.15g}" else text
 
 
 def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:

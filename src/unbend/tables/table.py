@@ -37,6 +37,8 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
     date_order: Literal["", "dmy", "mdy", "ymd"] = ""  # Settles a cell such as 01/02/2024.
     missing: tuple[str, ...] = ()  # Codes that the user declared.
     literal: tuple[str, ...] = ()  # Usual missing markers, such as NA, that are levels here.
+    utc: bool = False  # Whether a time with an offset is moved to UTC, or stays on its own clock.
+    swapped: bool = False  # Whether a spreadsheet had changed over the day and month of some dates.
 
 
 class Note(msgspec.Struct, frozen=True):

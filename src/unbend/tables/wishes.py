@@ -54,14 +54,26 @@ def gather_wishes(
         kinds[name] = kind
 
     missing = {name: reading.missing for name, reading in saved.items() if reading.missing}
-    given = options.get("missing")
+    given, declared = options.get("missing"), []
     for code in [given] if isinstance(given, str | int | float) else given or ():
         column, _, own = str(code).rpartition("=")
         only = match(column, names) if column else None
         if column and only is None and (hint := did_you_mean(column, names)):
             raise UnbendError(f'--missing names "{column}", but there is no such column.{hint}')
+        if word := tidy(own if only else str(code)):
+            declared.append((only, word))
         for name in [only] if only else names:
-            codes = (*missing.get(name, ()), tidy(own if only else str(code)))
+            codes = (*missing.get(name, ()), word)
             missing[name] = tuple(dict.fromkeys(filter(None, codes)))
     decimal, order = _MARKS[options.get("decimal")], options.get("date_order") or ""
-    return Wishes(kinds, missing, saved, decimal, order, sheet.semicolons, sheet.na, as_written)
+    return Wishes(
+        kinds,
+        missing,
+        saved,
+        decimal,
+        order,
+        sheet.semicolons,
+        sheet.na,
+        as_written,
+        tuple(declared),
+    )

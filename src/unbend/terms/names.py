@@ -36,7 +36,12 @@ def enclose(text: str, mark: str) -> str:
 
 
 def name_number(value: float) -> str:
-    """Up to 15 significant digits, in fixed notation unless scientific is shorter."""
+    """Up to 15 significant digits, in fixed notation unless scientific is shorter.
+
+    A whole number keeps a 16th digit, since it may be a label.
+    """
+    if 1e15 < abs(value) <= 2**53 and value % 10 in range(1, 10):
+        return f"{value:.0f}"
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
     mantissa, exponent = f"{value + 0.0:.14e}".split("e")

@@ -1,13 +1,14 @@
-"""Dates as people type them, as days since 1970 on the clock of the place where they were."""
+"""Dates as people type them, as days since 1970 on their own clock or in UTC."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
 
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints, Mask
-from unbend.tables.cells.numerals import hours_of_day
+from unbend.tables.cells.durations import hours_of_day
 from unbend.tables.cells.shapes import Characters, whole_numbers
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -40,7 +41,8 @@ _MONTHS = {
 _TIME = (
     r"(?:(?:T|,? +(?:at )?|:)(?P<hour>\d\d?)(?:[:.]?(?P<minute>\d\d)"
     r"(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?)?"
-    r" ?(?P<half>[ap]m)? ?(?:Z|(?-i:[A-Z]{3,4}))? ?(?:[-+]\d\d(?::?\d\d)?)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>Z|(?-i:[A-Z]{3,4}))?"
+    r" ?(?:(?P<side>[-+])(?P<ahead>\d\d)(?::?(?P<ahead_minutes>\d\d))?)?)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
@@ -75,16 +77,37 @@ class DateForm:
     month: int  # If it is named.
     half_day: str
     dotted: bool
+    zone: str  # Such as Z or EST.
+    side: str  # The sign of its offset from UTC, if it has one.
 
     @property
     def needs_order(self) -> bool:
         return "a" in self.spans
 
+    def offsets(self, characters: Characters) -> Ints | None:
+        """Minutes ahead of UTC, if the words say."""
+        if not self.side and self.zone.upper() not in ("Z", "UTC", "GMT"):
+            return None
+        hours, minutes = (
+            whole_numbers(characters, self.spans.get(part, (0, 0)))
+            for part in ("ahead", "ahead_minutes")
+        )
+        return (60 * hours + minutes) * (-1 if self.side == "-" else 1)
+
+    def swapped(self) -> "DateForm | None":
+        """With day and month changed over, if it is written as a spreadsheet's dates arrive."""
+        spans = self.spans
+        if not {"y", "m", "d"} <= spans.keys():
+            return None
+        return replace(self, spans=spans | {"m": spans["d"], "d": spans["m"]})
+
     def doubtful_century(self, characters: Characters, order: str) -> Mask:
-        """Where programs differ on the century of a two-digit year."""
+        """Where programs differ on the century of a two-digit year, or it is yet to come."""
         start, end = self.spans["abc"[order.find("y")] if self.needs_order else "y"]
+        if end - start != 2:
+            return np.zeros(len(characters), bool)
         year = whole_numbers(characters, (start, end))
-        return (end - start == 2) & (year >= 30) & (year < 69)
+        return (year >= min(30, date.today().year - 1999)) & (year < 69)
 
     def seasons(self, characters: Characters) -> Mask:
         """Where 2011-12 may be the season that ends in 2012."""
@@ -93,7 +116,7 @@ class DateForm:
         year, month = (whole_numbers(characters, self.spans[part]) for part in "ym")
         return np.equal((year + 1) % 100, month)
 
-    def days(self, characters: Characters, order: str) -> Floats:
+    def days(self, characters: Characters, order: str, *, utc: bool = False) -> Floats:
         """NaN where there is no such date."""
         spans = self.spans
         if self.needs_order:
@@ -113,7 +136,12 @@ class DateForm:
         month = 3 * part("quarter") - 2 if "quarter" in spans else part("m", self.month)
         hour, minute = hours_of_day(part("hour"), self.half_day), part("minute")
         second = part("second") + part("fraction") / 10 ** digits("fraction")
-        days = civil_days(year, month, part("d", 1)) + (3600 * hour + 60 * minute + second) / 86400
+        seconds = 3600 * hour + 60 * minute + second
+        days = civil_days(year, month, part("d", 1))
+        if utc and (offsets := self.offsets(characters)) is not None:
+            later, seconds = np.divmod(seconds - 60 * offsets, 86400)
+            days += later
+        days += seconds / 86400
         return np.where((hour <= 24) & (minute < 60) & (second < 61), days, np.nan)
 
 
@@ -126,7 +154,8 @@ def parse_date(word: str) -> DateForm | None:
             month = _MONTHS.get(parts.get("name", "").lower(), 0)
             if month or "name" not in parts:
                 spans = {name: found.span(name) for name in parts}
-                return DateForm(spans, month, parts.get("half", ""), parts.get("sign") == ".")
+                half, zone, side = (parts.get(name, "") for name in ("half", "zone", "side"))
+                return DateForm(spans, month, half, parts.get("sign") == ".", zone, side)
     return None
 
 

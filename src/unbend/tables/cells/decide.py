@@ -2,20 +2,31 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from unbend.options import Kind
 from unbend.tables.cells.markers import is_level_marker
 from unbend.tables.cells.survey import FEW, Survey
-from unbend.tables.cells.units import FLAG, is_currency, may_be_left_off
+from unbend.tables.cells.units import (
+    DURATIONS,
+    FLAG,
+    IN_HOURS,
+    IN_MINUTES,
+    IN_PARTS,
+    MULTIPLIERS,
+    ONES,
+    SECONDS,
+    is_currency,
+    suits,
+)
 from unbend.tables.table import ColumnReading
 
 _POINT_CURRENCIES = ("$", "£", "₹", "¥")
 _STRAY_SHARE = 0.1
 _CODE = re.compile(r"[0-9]+[A-Za-z]|[A-Za-z][0-9]+")
-_NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?(\+|(or )?more)|[<>]=? ?[0-9]+")
+_NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?more")
 _REGION_CODE = re.compile(r"(?!(NO|OK|YES)$)[A-Z]{2,5}")
 
 
@@ -31,6 +42,7 @@ class Wishes:
     semicolons: bool = False  # Between the cells: a hint that commas are decimal.
     na: str = ""  # As `Sheet.na`.
     as_written: bool = False  # Whether levels stay as R would read them.
+    declared: tuple[tuple[str | None, str], ...] = ()  # The user's missing codes, with any column.
 
 
 def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnReading]:
@@ -51,6 +63,8 @@ def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnRea
             order = wishes.date_order or _date_order(survey, saved, shared_order)
             if order or not survey.unordered or saved or name in wishes.kinds:
                 details["date_order"] = order if survey.unordered else ""
+                details["utc"] = saved.utc if saved else _needs_utc(survey)
+                details["swapped"] = name not in wishes.kinds and _half_swapped(survey, order)
             else:
                 kind = "category"
         if kind == "number":
@@ -70,21 +84,43 @@ def _kind(name: str, survey: Survey, wishes: Wishes) -> Kind:
         return kind
     if not survey.filled:
         return "number" if all(map(is_level_marker, survey.markers)) else "category"
+    if has_long_labels(survey, wishes) or has_uneven_padding(survey):
+        return "category"
     if survey.codes == survey.filled and not survey.markers:
         repeating = len(survey.numbers) <= min(FEW, survey.codes / 2)
-        return "category" if survey.padded or repeating else "number"
+        return "category" if survey.spelling.widest > 2 or repeating else "number"
     if survey.seasons == survey.filled:
         return "category"
     dates = survey.dates + survey.possible
     if dates and _little(survey.filled - dates, dates, _STRAY_SHARE):
         return "date"
-    if wishes.as_written and survey.texts and len(survey.numbers) <= min(FEW, survey.filled / 3):
+    worded = survey.texts or survey.bounds
+    if wishes.as_written and worded and len(survey.numbers) <= min(FEW, survey.filled / 3):
         return "category"
     return "number" if mostly_numbers(survey, main_unit(survey)[1]) else "category"
 
 
+def has_long_labels(survey: Survey, wishes: Wishes) -> bool:
+    """A formula can make no use of levels that never repeat, so there such a column is numbers."""
+    spelling = survey.spelling
+    if wishes.as_written and 10 * spelling.tied < spelling.long:
+        return False
+    return not _little(spelling.long, survey.filled - spelling.long, 0.02)
+
+
+def has_uneven_padding(survey: Survey) -> bool:
+    """Whether leading zeros tell codes apart, as in 0117 and 117, and do not just fill a width."""
+    spelling = survey.spelling
+    uneven = spelling.narrowest < spelling.widest
+    return uneven and not _little(spelling.padded, survey.filled - spelling.padded, 0.02)
+
+
 def mostly_numbers(survey: Survey, numbers: int) -> bool:
     """Whether what is not among `numbers` is stray text, rather than levels such as "3+"."""
+    if survey.bounds and len(survey.numbers) <= FEW:
+        if survey.bounds > 1:
+            return False
+        numbers -= 1
     strays = survey.filled - numbers
     if survey.open_ended == numbers:
         return False
@@ -104,21 +140,54 @@ def _little(strays: int, values: int, share: float) -> bool:
 
 
 def _unit(survey: Survey, saved: ColumnReading | None) -> str:
-    if saved is None:
-        return main_unit(survey)[0]
+    own = main_unit(survey)[0]
+    if saved is None or (not saved.unit and (own == ONES or is_currency(own))):
+        return own
+    if saved.unit == IN_PARTS and own == IN_MINUTES:
+        return own
+    if saved.unit == IN_MINUTES and any(isinstance(n, float) and n > 10 for n in survey.numbers):
+        return saved.unit  # 59.8 is in seconds, as it was beside 1:01.2.
     return saved.unit if any(survey.units) else ""  # Bare numbers are taken to be in the old unit.
 
 
 def main_unit(survey: Survey) -> tuple[str, int]:
     """The column's unit, and how many of its numbers are in it."""
     bare = survey.units[""]
-    named = [(count, unit) for unit, count in survey.units.items() if unit]
-    if all(unit == FLAG for _, unit in named):
-        return "", bare + survey.units[FLAG]
-    count, unit = max(named)
-    if is_currency(unit) or (count >= bare and may_be_left_off(unit)):
-        return unit, count + bare
-    return (unit, count) if count >= bare else ("", bare)
+    named = {unit: count for unit, count in survey.units.items() if unit}
+    unit = max(named, key=lambda unit: (named[unit], unit), default=FLAG)
+    if unit in DURATIONS or (unit in SECONDS and _mixes(named, SECONDS, DURATIONS)):
+        unit = _duration_unit(survey)
+    elif unit in MULTIPLIERS and (
+        _mixes(named, MULTIPLIERS) or (unit == "k" and _is_large(survey))
+    ):
+        unit = ONES
+    count = sum(count for own, count in named.items() if suits(own, unit))
+    # Accounts put the sign on the first amount only. Elsewhere a lone one is a stray.
+    signed = unit == survey.first_unit or bare < 10 or not _little(count, bare, 0.01)
+    shared = is_currency(unit) or unit in (ONES, IN_MINUTES)
+    if unit == FLAG or not (count >= bare or (shared and signed)):
+        return "", bare + named.get(FLAG, 0)
+    return unit, count + bare * suits("", unit)
+
+
+def _mixes(units: Collection[str], sizes: Mapping[str, int], others: Collection[str] = ()) -> bool:
+    return len({sizes.get(unit) for unit in units if unit in sizes or unit in others}) > 1
+
+
+def _is_large(survey: Survey) -> bool:
+    """Whether the bare numbers are like 950 beside 1.2k, and not like 45 beside 60k."""
+    return any(isinstance(number, float) and number >= 300 for number in survey.numbers)
+
+
+def _duration_unit(survey: Survey) -> str:
+    """58:30 is in minutes if, as hours, it would pass every cell such as 1:02:04."""
+    clocks = survey.clocks
+    if IN_MINUTES in clocks:
+        return IN_MINUTES
+    if IN_HOURS not in clocks or IN_PARTS not in clocks:
+        return IN_HOURS if IN_HOURS in clocks else IN_PARTS
+    (least, most), longest = clocks[IN_PARTS], clocks[IN_HOURS][1]
+    return IN_MINUTES if most < longest and (least < 2 or longest >= 24) else IN_HOURS
 
 
 def shown_mark(survey: Survey) -> str:
@@ -219,6 +288,25 @@ def _date_order(survey: Survey, saved: ColumnReading | None, shared: str) -> str
         o for o in orders if calendars[o].monthly and calendars[o].last - calendars[o].first > 366
     ]
     return monthly[0] if monthly else "dmy" if survey.dotted else ""
+
+
+def _needs_utc(survey: Survey) -> bool:
+    offsets = {zone for zone in survey.zones if isinstance(zone, int)}
+    return len(offsets) > 1 or offsets == {0}
+
+
+def _half_swapped(survey: Survey, order: str) -> bool:
+    """A spreadsheet that expects the other order makes dates only of the cells with a day up to 12.
+
+    It leaves the rest as text. So every date here could be swapped, and no text could.
+    """
+    swapped, text = survey.stored.get("swapped"), survey.calendars.get(order)
+    other = {"dmy": "mdy", "mdy": "dmy"}.get(order)
+    if not (swapped and text and other) or other in survey.calendars:
+        return False
+    kept, mended = (text.merge(dates) for dates in (survey.stored["kept"], swapped))
+    closer = mended.last - mended.first <= kept.last - kept.first + 31
+    return closer and swapped.valid == survey.dates and min(swapped.valid, text.valid) >= 4
 
 
 def _literal(survey: Survey, blanks_only: bool, na: str) -> tuple[str, ...]:

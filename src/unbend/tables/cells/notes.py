@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 
 from unbend.tables.cells.decide import (
     Wishes,
+    has_long_labels,
     has_point_currency,
+    has_uneven_padding,
     mixes_orders,
     mostly_numbers,
     proven_mark,
@@ -12,7 +14,7 @@ from unbend.tables.cells.decide import (
 )
 from unbend.tables.cells.findings import Findings, Sightings
 from unbend.tables.cells.survey import FEW, Survey
-from unbend.tables.cells.units import FLAG, may_be_left_off
+from unbend.tables.cells.units import DURATIONS, FLAG, IN_HOURS, IN_MINUTES, ONES, may_be_left_off
 from unbend.tables.table import ColumnReading
 from unbend.tables.wording import counted, listed, quoted
 
@@ -23,31 +25,59 @@ def describe_reading(reading: ColumnReading, survey: Survey, wishes: Wishes) -> 
     name = quoted(reading.name)
     if reading.kind == "number":
         yield from _numbers(name, reading, survey, wishes)
-    elif reading.kind == "date" and reading.date_order:
-        sure = wishes.date_order or proven_order(survey) or reading.name in wishes.saved
-        doubt = "" if sure else " The other order is possible; --date-order settles it."
-        yield f"{name}: read dates with the {_ORDERS[reading.date_order]}.{doubt}"
+    elif reading.kind == "date":
+        yield from _dates(name, reading, survey, wishes)
     elif reading.kind == "category" and reading.name not in wishes.saved:
         if "NA" in reading.literal and "NA" not in reading.missing:
             yield f'{name}: kept "NA" as a level; --missing NA makes it missing.'
         if reading.name not in wishes.kinds:
-            yield from _left_as_text(name, survey)
+            yield from _left_as_text(name, survey, wishes)
+
+
+def _dates(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
+    if reading.date_order:
+        sure = wishes.date_order or proven_order(survey) or reading.name in wishes.saved
+        doubt = "" if sure else " The other order is possible; --date-order settles it."
+        yield f"{name}: read dates with the {_ORDERS[reading.date_order]}.{doubt}"
+    if reading.swapped:
+        yield (
+            f"{name}: changed day and month back in {counted(survey.dates, 'date')} that a"
+            f" spreadsheet seems to have swapped; --as {name}=date takes them as they are."
+        )
+    named = sorted(zone for zone in survey.zones if isinstance(zone, str))
+    if reading.utc and survey.zones - {0, *named}:
+        yield f"{name}: moved times to UTC, because their offsets differ."
+    if named and len(survey.zones) > 1:
+        yield (
+            f"{name}: took times in {listed(named)} as written. Offsets such as -05:00 would put"
+            " them on one clock."
+        )
 
 
 def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
     marks, styles = survey.marks, []
-    if reading.unit and survey.units[reading.unit]:
-        clock = reading.unit.startswith("h:mm")
-        styles.append("times as hours" if clock else f"numbers in {reading.unit}")
+    if reading.unit in DURATIONS:
+        meant = "minutes and seconds" if reading.unit == IN_MINUTES else "hours and minutes"
+        styles.append("times as hours")
+        styles += [f"a cell like 12:30 as {meant}"] if survey.units[IN_HOURS] else []
+        if reading.unit == IN_MINUTES and survey.units[""]:
+            styles.append("a bare number as seconds")
+    elif reading.unit == ONES:
+        styles.append("k as thousands, M as millions and B as billions")
+    elif reading.unit and survey.units[reading.unit]:
+        styles.append(f"numbers in {reading.unit}")
     elif (saved := wishes.saved.get(reading.name)) and not may_be_left_off(saved.unit):
-        styles.append(f"a number like 12 as 12{saved.unit}, the unit in training")
+        unit = " hours" if saved.unit in DURATIONS else saved.unit
+        styles.append(f"a number like 12 as 12{unit}, the unit in training")
     if marks[","] and reading.decimal == ",":
         styles.append("decimal commas")
     if survey.units[FLAG] and not reading.unit:
         styles.append(f"{counted(survey.units[FLAG], 'number')} without a flag or footnote mark")
     if styles:
         yield f"{name}: read {listed(styles)}."
-    if survey.padded and reading.name not in (*wishes.kinds, *wishes.saved):
+    spelling = survey.spelling
+    padded = spelling.widest > min(2, spelling.narrowest)
+    if padded and reading.name not in (*wishes.kinds, *wishes.saved):
         yield f"{name}: read as numbers, though leading zeros suggest codes (--as {name}=category)."
     if saved := wishes.saved.get(reading.name):
         proven = proven_mark(survey, saved=True) == saved.decimal
@@ -61,9 +91,12 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
         yield f"{name}: read a cell like 1{mark}234 as {value}; if not so, give --decimal {other}."
 
 
-def _left_as_text(name: str, survey: Survey) -> Iterator[str]:
+def _left_as_text(name: str, survey: Survey, wishes: Wishes) -> Iterator[str]:
     numbers = survey.units.total()
-    if survey.seasons == survey.filled > 0:
+    if (long := has_long_labels(survey, wishes)) or has_uneven_padding(survey):
+        cause = "a number would lose their last digits" if long else "leading zeros tell them apart"
+        yield f"{name}: read as labels, because {cause}. --as {name}=number overrules that."
+    elif survey.seasons == survey.filled > 0:
         yield f"{name}: took cells like 2011-12 for seasons; --as {name}=date makes them months."
     elif 2 * survey.possible > survey.filled:
         cause = "either day or month could come first"
@@ -105,6 +138,12 @@ def describe_findings(
             f"{name}: read {counted(found.count, 'cell')} with a decimal {mark}, unlike the rest:"
             f" {shown(found)}. If the whole column has them, give --decimal {mark}."
         )
+    if found := findings.get("bound"):
+        cells = counted(found.count, "cell")
+        yield f"{name}: took the limit for the value in {cells}: {shown(found)}."
+    if found := findings.get("range"):
+        cells = counted(found.count, "cell")
+        yield f"{name}: took the middle of the range in {cells}: {shown(found)}."
     if found := findings.get("century"):
         yield (
             f"{name}: read two-digit years as 1940 to 2039, which may be a century off in"

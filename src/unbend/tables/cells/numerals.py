@@ -1,16 +1,20 @@
-"""Numbers as people type them: 1.234,5  $1,200  (35)  12%  51,000 mi.  1'000.-  7:30."""
+"""Numbers as people type them: 1.234,5  $1,200  (35)  12%  51,000 mi.  1'000.-  55+."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbend.passes.blocks import Floats
-from unbend.tables.cells.shapes import Characters, whole_numbers
+from unbend.tables.cells.shapes import Characters
 from unbend.tables.cells.units import (
     CURRENCY,
+    DURATIONS,
     FLAG,
+    IN_MINUTES,
     MULTIPLIERS,
+    ONES,
+    SECONDS,
     is_currency,
     is_known_unit,
     unit_name,
@@ -28,7 +32,8 @@ _NUMERAL = re.compile(
 _FLAGS = re.compile(r"b?d?e?p?u?|[fr]")  # Eurostat's: break, estimated, provisional and so on.
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _THREE_DIGITS = re.compile(r"[.,][0-9]{3}(?![0-9])")
-_CLOCK = re.compile(r"([0-9]{1,3}):([0-9]{2})(?::([0-9]{2}))? ?([ap]m)?", re.IGNORECASE)
+_BOUND = re.compile(r"^(?:[<>]=?|[≤≥]) ?|(?<=[\w%]) ?(?:\+(?=$| [^\W\d])|or (?:more|less)$)")
+_DASH = re.compile(r"(?<=[\w%]) ?(?:-| to ) ?")
 
 
 def _body(mark: str, other: str) -> re.Pattern[str]:
@@ -53,6 +58,7 @@ class Numeral:
     sign: int
     unit: str
     open_ended: bool  # 50- is an accountant's negative, or a band of ages.
+    bound: bool = False  # As in 55+ or <0.5.
 
     @property
     def evidence(self) -> str:
@@ -66,7 +72,7 @@ class Numeral:
         """Whether it proves what a mark before three digits is, as 0,125 and 1.234,5 do."""
         return len(self.marks) == 1 and _THREE_DIGITS.search(self.body) is not None
 
-    def values(self, characters: Characters, decimal: str) -> Floats:
+    def values(self, characters: Characters, decimal: str, column_unit: str) -> Floats:
         """`decimal` settles only what the shape leaves open."""
         mark = decimal if decimal in self.marks else self.marks
         kept = [self.start + at for at, c in enumerate(self.body) if c.isdigit() or c == mark]
@@ -74,38 +80,55 @@ class Numeral:
         text[text == ord(",")] = ord(".")
         text[text == ord("D")] = ord("e")  # Fortran's exponent.
         numerals = text.view(f"S{text.shape[1]}").ravel()
-        if self.power:  # Not a product, which would round twice.
-            numerals = np.strings.add(numerals, f"e{self.power}".encode())
-        return self.sign * numerals.astype(np.float64)
+        power = MULTIPLIERS.get(self.unit, 0) if column_unit == ONES else self.power
+        if power and self.exponent[0] < 0:  # Not a product, which would round twice.
+            numerals, power = np.strings.add(numerals, f"e{power}".encode()), 0
+        values = self.sign * 10.0**power * numerals.astype(np.float64)
+        if column_unit in DURATIONS:
+            return values / (
+                3600 / SECONDS.get(self.unit, 1 if column_unit == IN_MINUTES else 3600)
+            )
+        return values
 
 
 @dataclass(frozen=True)
-class Clock:
-    """A time of day or a duration, in hours. With two parts it may be in minutes: another unit."""
+class Range:
+    """2100 - 2850, which among numbers stands for its middle."""
 
-    spans: tuple[tuple[int, int], ...]
-    half_day: str
+    low: Numeral
+    high: Numeral
+    offset: int  # Where `high` starts.
     unit: str
-    evidence: str = ""
-    explains: bool = False
-    open_ended: bool = False
 
-    def values(self, characters: Characters, decimal: str) -> Floats:
-        hours, minutes, seconds = (whole_numbers(characters, span) for span in self.spans)
-        total = hours_of_day(hours, self.half_day) + minutes / 60 + seconds / 3600
-        return np.where((minutes < 60) & (seconds < 60), total, np.nan)
+    def values(self, characters: Characters, decimal: str, column_unit: str) -> Floats:
+        low = replace(self.low, unit=self.unit).values(characters, decimal, column_unit)
+        high = self.high.values(characters[:, self.offset :], decimal, column_unit)
+        return np.where(low < high, (low + high) / 2, np.nan)
 
 
-def hours_of_day(hours: np.ndarray, half_day: str) -> np.ndarray:
-    return hours % 12 + 12 * (half_day.lower() == "pm") if half_day else hours
+def parse_range(word: str) -> Range | None:
+    if (dash := _DASH.search(word)) is None:
+        return None
+    low, high = _exact(word[: dash.start()]), _exact(word[dash.end() :])
+    if not (low and high) or low.power != high.power or len({low.unit, high.unit} - {""}) > 1:
+        return None
+    return Range(low, high, dash.end(), low.unit or high.unit)
 
 
-def parse_numeral(word: str) -> Numeral | Clock | None:
+def parse_numeral(word: str) -> Numeral | None:
+    # Spaces in place of the sign keep the digits where they are.
+    blanked, signs = _BOUND.subn(lambda sign: " " * len(sign[0]), word, 1)
+    if not (numeral := _exact(blanked.strip())) or not signs:
+        return numeral
+    shift = len(blanked) - len(blanked.lstrip())
+    first, last = numeral.exponent
+    exponent = (first + shift, last + shift) if first >= 0 else numeral.exponent
+    return replace(numeral, start=numeral.start + shift, exponent=exponent, bound=True)
+
+
+def _exact(word: str) -> Numeral | None:
     if len(word) > _LONGEST:
         return None
-    if ":" in word and (clock := _CLOCK.fullmatch(word)):
-        spans = tuple(clock.span(part) for part in (1, 2, 3))
-        return Clock(spans, clock[4] or "", "h:mm:ss" if clock[3] else "h:mm")
     found = _NUMERAL.fullmatch(word)
     if found is None:
         return None

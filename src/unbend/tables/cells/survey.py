@@ -1,14 +1,17 @@
 """What a column's cells look like. Surveys of its pieces merge, so the whole column decides."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from unbend.options import Kind
+from unbend.tables.cells.codes import Spelling
 
 FEW = 12  # Distinct values. A survey counts no further than is needed to tell few from many.
 MOST_KEPT = 40
 MOST_WORDS = 1000
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,18 @@ class Survey:
     numbers: set[Any] = field(default_factory=set)  # Some of them.
     open_ended: int = 0  # Numbers with a minus sign after them.
     codes: int = 0  # Numbers that are nothing but digits, stored as text by a table with types.
-    padded: bool = False  # Whether one of the first numbers is like 007.
+    bounds: int = 0  # Numbers such as 55+.
+    first_unit: str = ""  # Of the first cell.
+    spelling: Spelling = field(default_factory=Spelling)
+    clocks: dict[str, tuple[float, float]] = field(default_factory=dict)  # Ends, by unit.
     dates: int = 0  # That need no order.
     unordered: int = 0  # Dates that need one.
     possible: int = 0  # Of those, how many are real in some order.
     calendars: dict[str, Calendar] = field(default_factory=dict)  # Of those, by order.
+    # Of the dates that need no order: as they are, and with day and month changed over.
+    stored: dict[str, Calendar] = field(default_factory=dict)
     dotted: bool = False
+    zones: frozenset[int | str] = frozenset()  # Minutes ahead of UTC, or names such as EST.
     texts: int = 0  # Cells that are none of the above.
     words: Counter[str] = field(default_factory=Counter)  # Those, up to MOST_WORDS of them.
     seasons: int = 0  # Cells such as 2011-12, in which the second part is the next year.
@@ -55,38 +64,48 @@ class Survey:
     def filled(self) -> int:
         return self.units.total() + self.dates + self.unordered + self.texts
 
-    def add_calendar(self, order: str, calendar: Calendar) -> None:
-        known = self.calendars.get(order)
-        self.calendars[order] = known.merge(calendar) if known else calendar
-
     def merge(self, other: "Survey") -> "Survey":
         units = _sum(self.units, other.units)
         commonest = (
             units if len(units) <= MOST_KEPT else Counter(dict(units.most_common(MOST_KEPT)))
         )
-        merged = Survey(
-            self.declared or other.declared,
-            tuple(dict.fromkeys(self.levels + other.levels)),
-            self.blanks + other.blanks,
-            _sum(self.markers, other.markers),
-            commonest,
-            _sum(self.marks, other.marks),
-            self.numbers if len(self.numbers) > FEW else self.numbers | other.numbers,
-            self.open_ended + other.open_ended,
-            self.codes + other.codes,
-            self.padded or other.padded,
-            self.dates + other.dates,
-            self.unordered + other.unordered,
-            self.possible + other.possible,
-            dict(self.calendars),
-            self.dotted or other.dotted,
-            self.texts + other.texts + units.total() - commonest.total(),
-            self.words if len(self.words) >= MOST_WORDS else _sum(self.words, other.words),
-            self.seasons + other.seasons,
+        return Survey(
+            declared=self.declared or other.declared,
+            levels=tuple(dict.fromkeys(self.levels + other.levels)),
+            blanks=self.blanks + other.blanks,
+            markers=_sum(self.markers, other.markers),
+            units=commonest,
+            marks=_sum(self.marks, other.marks),
+            numbers=self.numbers if len(self.numbers) > FEW else self.numbers | other.numbers,
+            open_ended=self.open_ended + other.open_ended,
+            codes=self.codes + other.codes,
+            bounds=self.bounds + other.bounds,
+            first_unit=self.first_unit,
+            spelling=self.spelling.merge(other.spelling),
+            clocks=united(self.clocks, other.clocks, widest),
+            dates=self.dates + other.dates,
+            unordered=self.unordered + other.unordered,
+            possible=self.possible + other.possible,
+            calendars=united(self.calendars, other.calendars, Calendar.merge),
+            stored=united(self.stored, other.stored, Calendar.merge),
+            dotted=self.dotted or other.dotted,
+            zones=self.zones | other.zones,
+            texts=self.texts + other.texts + units.total() - commonest.total(),
+            words=self.words if len(self.words) >= MOST_WORDS else _sum(self.words, other.words),
+            seasons=self.seasons + other.seasons,
         )
-        for order, calendar in other.calendars.items():
-            merged.add_calendar(order, calendar)
-        return merged
+
+
+def united(
+    first: Mapping[str, _Value],
+    second: Mapping[str, _Value],
+    merge: Callable[[_Value, _Value], _Value],
+) -> dict[str, _Value]:
+    return {**first, **second, **{k: merge(first[k], second[k]) for k in first if k in second}}
+
+
+def widest(first: tuple[float, float], second: tuple[float, float]) -> tuple[float, float]:
+    return min(first[0], second[0]), max(first[1], second[1])
 
 
 def _sum(first: Counter[str], second: Counter[str]) -> Counter[str]:

@@ -1,6 +1,7 @@
 """A column of text: plain numerals are cast at once, and only the other cells are looked at."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
@@ -10,6 +11,7 @@ import polars as pl
 
 from unbend.passes.blocks import Floats, Ints, Labels, Mask
 from unbend.tables.cells.bare import BareNumerals
+from unbend.tables.cells.codes import survey_spelling
 from unbend.tables.cells.dates import (
     ORDERS,
     DateForm,
@@ -17,12 +19,13 @@ from unbend.tables.cells.dates import (
     is_first_of_month,
     parse_date,
 )
-from unbend.tables.cells.findings import Findings, sight
+from unbend.tables.cells.durations import Duration, parse_duration
+from unbend.tables.cells.findings import Findings, Trouble, sight
 from unbend.tables.cells.markers import ZEROS, find_markers, is_level_marker
-from unbend.tables.cells.numerals import Clock, Numeral, parse_numeral
-from unbend.tables.cells.shapes import Shapes, has_digit, number_words
-from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey
-from unbend.tables.cells.units import FLAG, is_currency, may_be_left_off
+from unbend.tables.cells.numerals import Numeral, Range, parse_numeral, parse_range
+from unbend.tables.cells.shapes import Shapes, has_digit, number_words, whole_numbers
+from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey, united, widest
+from unbend.tables.cells.units import IN_MINUTES, MULTIPLIERS, may_be_left_off, suits
 from unbend.tables.names import tidy, tidy_all
 from unbend.tables.table import UNREADABLE, ColumnReading
 
@@ -30,11 +33,11 @@ TOTAL = re.compile(
     r"(?i)((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totaa?le?|totalt|suma"
     r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
 )
-PADDED = re.compile(r"0[0-9]{2,}")
 # Digits and letters alternate like this in no number or date. Hashes do, in countless shapes.
 _JUMBLED = re.compile(r"[0-9][A-Za-z]+[0-9]+[A-SU-Za-su-z]+[0-9]")
 _SHORT = 2000  # Up to here, Python's dict is quicker than two calls to polars.
 _TRUTH = {"true": 1.0, "false": 0.0}
+_Form = Numeral | Range | Duration | DateForm
 
 
 def encode(cells: pl.Series) -> tuple[Ints, list[str]]:
@@ -59,10 +62,20 @@ def sample_numbers(values: Floats) -> set[float]:
     return {value for value in values[:: len(values) // 50 + 1].tolist() if value == value}
 
 
-def declared_missing(values: Floats, codes: Sequence[str]) -> Mask:
-    """Where a number equals a declared code, however either is written."""
+def declared_missing(
+    values: Floats, codes: Sequence[str], *, single: bool = False
+) -> tuple[Mask, list[str]]:
+    """Where a number equals a declared code, however either is written; and the codes found.
+
+    A fraction may have been through single precision, and any code may if `single`.
+    """
     numbers = pl.Series([code.replace(",", ".") for code in codes]).cast(pl.Float64, strict=False)
-    return np.isin(values, numbers.drop_nulls().to_numpy())
+    marked, found = np.zeros(len(values), bool), list[str]()
+    for code, number, rounded in zip(codes, numbers, numbers.cast(pl.Float32), strict=True):
+        if number is not None:
+            same = np.isin(values, [number, rounded if single or number % 1 else number])
+            marked, found = marked | same, [*found, code] if same.any() else found
+    return marked, found
 
 
 class TextColumn:
@@ -95,16 +108,21 @@ class TextColumn:
         return Shapes(words)
 
     @cached_property
-    def _forms(self) -> dict[int, Numeral | Clock | DateForm]:
+    def _forms(self) -> dict[int, _Form]:
         """The shapes that are numbers or dates."""
         if not (self._has_zeros or has_digit("".join(self._words))):
             return {}
         examples = self._shapes.examples
-        return {
+        forms = {
             shape: form
             for shape, word in enumerate(examples)
-            if not _JUMBLED.search(word) and (form := parse_date(word) or parse_numeral(word))
+            if not _JUMBLED.search(word) and (form := _parse(word))
         }
+        if any(isinstance(form, Numeral) and form.unit in MULTIPLIERS for form in forms.values()):
+            for shape, word in enumerate(examples):  # Elsewhere 2B is a seat or a size.
+                if word.endswith(("B", "b")) and (form := parse_numeral(word[:-1] + "bn")):
+                    forms.setdefault(shape, form)
+        return forms
 
     def survey(self) -> Survey:
         survey = Survey()
@@ -119,17 +137,27 @@ class TextColumn:
             survey.numbers = sample_numbers(self._bare.as_decimals[~self._odd])
             if self._typed:
                 survey.codes = int(self._cells.str.contains(r"^[0-9]+$").sum())
-            survey.padded = any(map(PADDED.fullmatch, filter(None, self._cells[:200])))
+            survey.spelling = survey_spelling(self._cells, self._bare.as_decimals)
         for shape, form in self._forms.items():
+            if isinstance(form, Range):  # A column of these is a category.
+                continue
             members = self._shapes.members(shape)
             other[members], count = False, int(counts[members].sum())
             if isinstance(form, DateForm):
                 self._survey_dates(survey, shape, form, counts[members])
                 continue
             survey.units[form.unit] += count
-            survey.marks[form.evidence] += count
-            survey.marks[f"!{form.evidence}"] += count * form.explains
-            survey.open_ended += count * form.open_ended
+            if isinstance(form, Duration):
+                hours = np.nan_to_num(form.hours(self._shapes.characters(shape)))
+                ends = {form.unit: (hours.min(), hours.max())}
+                survey.clocks = united(survey.clocks, ends, widest)
+            else:
+                survey.marks[form.evidence] += count
+                survey.marks[f"!{form.evidence}"] += count * form.explains
+                survey.open_ended += count * form.open_ended
+                survey.bounds += count * form.bound
+            if self._odd[0] and self._codes[0] in members[:1]:
+                survey.first_unit = form.unit
             if len(survey.numbers) < MOST_KEPT:
                 survey.numbers.update(self._words[at] for at in members[:MOST_KEPT].tolist())
         survey.texts += int(counts[other].sum())
@@ -139,8 +167,18 @@ class TextColumn:
 
     def _survey_dates(self, survey: Survey, shape: int, form: DateForm, counts: Ints) -> None:
         characters = self._shapes.characters(shape)
+        if (offsets := form.offsets(characters)) is not None:
+            survey.zones |= frozenset(np.unique(offsets).tolist())
+        elif form.zone:
+            survey.zones |= {form.zone}
         if not form.needs_order:
-            real = int(counts[~np.isnan(form.days(characters, ""))].sum())
+            found = _calendar("kept", days := form.days(characters, ""), counts)
+            if (swapped := form.swapped()) and (
+                whole_numbers(characters, form.spans["d"]) < 13
+            ).all():
+                found |= _calendar("swapped", swapped.days(characters, ""), counts)
+            survey.stored = united(survey.stored, found, Calendar.merge)
+            real = int(counts[~np.isnan(days)].sum())
             survey.dates += real
             survey.seasons += int(counts[form.seasons(characters)].sum())
             survey.texts += int(counts.sum()) - real
@@ -150,11 +188,9 @@ class TextColumn:
         possible = np.zeros(len(counts), bool)
         for order in ORDERS:
             days = form.days(characters, order)
-            if (valid := ~np.isnan(days)).any():
-                days, count = days[valid], int(counts[valid].sum())
-                calendar = Calendar(count, days.min(), days.max(), is_first_of_month(days))
-                survey.add_calendar(order, calendar)
-                possible |= valid
+            found = _calendar(order, days, counts)
+            survey.calendars = united(survey.calendars, found, Calendar.merge)
+            possible |= ~np.isnan(days)
         survey.possible += int(counts[possible].sum())
 
     def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
@@ -172,45 +208,62 @@ class TextColumn:
                 of_word[self._shapes.members(shape)] = self._values(shape, form, reading)
         if not dated and not self._forms:
             of_word[:] = [_TRUTH.get(word.lower(), np.nan) for word in self._words]
-        if not may_be_left_off(reading.unit):
+        if reading.unit == IN_MINUTES:
+            values /= 3600
+        elif not may_be_left_off(reading.unit):
             values[values != 0] = np.nan
         values[self._odd] = of_word[self._codes]
 
         marked, blank = np.zeros(len(values), bool), np.zeros(len(values), bool)
         marked[self._odd] = np.isin(self._codes, self._absent)
         blank[self._odd] = self._codes == self._blank
+        codes = [code for code in self._missing if code in self._words]
         if self._missing:
-            marked |= declared_missing(self._bare.as_decimals if dated else values, self._missing)
+            same, found = declared_missing(
+                self._bare.as_decimals if dated else values, self._missing
+            )
+            marked, codes = marked | same, codes + found
         strange = ~(np.isfinite(values) | marked | blank)
         values[marked], values[strange] = np.nan, UNREADABLE
-        findings = sight("marker", marked, self._text) | sight("unreadable", strange, self._text)
-        doubtful = self._doubtful(reading) & ~(marked | strange)
-        return values, findings | sight("century" if dated else "mark", doubtful, self._text)
+        findings = sight("marker", marked, self._text, codes)
+        findings |= sight("unreadable", strange, self._text)
+        for trouble, where in self._doubts(reading).items():
+            findings |= sight(trouble, where & ~(marked | strange), self._text)
+        return values, findings
 
-    def _doubtful(self, reading: ColumnReading) -> Mask:
-        """Numbers with the other decimal mark, or dates that could be a century off."""
+    def _doubts(self, reading: ColumnReading) -> dict[Trouble, Mask]:
+        """Cells that were given a value which their owner may not have meant."""
         other = "." if reading.decimal == "," else ","
-        of_word = np.zeros(len(self._words), bool)
+        of_word: dict[Trouble, Mask] = defaultdict(lambda: np.zeros(len(self._words), bool))
         for shape, form in self._forms.items():
             members = self._shapes.members(shape)
-            if not isinstance(form, DateForm):
-                of_word[members] = form.evidence == other
-            elif reading.kind == "date":
+            if isinstance(form, Range):
+                of_word["range"][members] = True
+            elif isinstance(form, Numeral):
+                of_word["mark"][members] = form.evidence == other
+                of_word["bound"][members] = form.bound
+            elif isinstance(form, DateForm) and reading.kind == "date":
                 characters = self._shapes.characters(shape)
-                of_word[members] = form.doubtful_century(characters, reading.date_order)
-        doubtful = self._bare.with_mark(other) & (reading.kind == "number")
-        doubtful[self._odd] = of_word[self._codes]
-        return doubtful
+                of_word["century"][members] = form.doubtful_century(characters, reading.date_order)
+        doubts: dict[Trouble, Mask] = defaultdict(lambda: np.zeros(len(self._odd), bool))
+        doubts["mark"] = self._bare.with_mark(other) & (reading.kind == "number")
+        for trouble, words in of_word.items():
+            if words.any():
+                doubts[trouble][self._odd] = words[self._codes]
+        return doubts
 
-    def _values(
-        self, shape: int, form: Numeral | Clock | DateForm, reading: ColumnReading
-    ) -> Floats | float:
+    def _values(self, shape: int, form: _Form, reading: ColumnReading) -> Floats | float:
         characters = self._shapes.characters(shape)
         if isinstance(form, DateForm):
             if form.needs_order and not reading.date_order:
                 return np.nan
-            return form.days(characters, reading.date_order)
-        return form.values(characters, reading.decimal) if _suits(form.unit, reading) else np.nan
+            form = (reading.swapped and form.swapped()) or form
+            return form.days(characters, reading.date_order, utc=reading.utc)
+        if not suits(form.unit, reading.unit):
+            return np.nan
+        if isinstance(form, Duration):
+            return form.hours(characters, reading.unit)
+        return form.values(characters, reading.decimal, reading.unit)
 
     def _labels(self, reading: ColumnReading) -> tuple[Labels, Findings]:
         codes, words = encode(self._cells) if self._plain else (self._codes, self._words)
@@ -220,7 +273,8 @@ class TextColumn:
             if (word := words[at]) in self._missing
             or (is_level_marker(word) and word not in reading.literal)
         ]
-        findings = sight("marker", np.isin(codes, marked), self._text) if marked else {}
+        found = (words[at] for at in marked)
+        findings = sight("marker", np.isin(codes, marked), self._text, found) if marked else {}
         worth_a_look = len(words) <= _SHORT or self._cells.str.contains(TOTAL.pattern).any()
         if worth_a_look and (totals := [at for at, w in enumerate(words) if TOTAL.fullmatch(w)]):
             findings |= sight("total", np.isin(codes, totals), self._text)
@@ -228,6 +282,17 @@ class TextColumn:
 
     def _text(self, row: int) -> str:
         return tidy(self._cells[row])
+
+
+def _parse(word: str) -> _Form | None:
+    return parse_date(word) or parse_duration(word) or parse_numeral(word) or parse_range(word)
+
+
+def _calendar(key: str, days: Floats, counts: Ints) -> dict[str, Calendar]:
+    if not (valid := ~np.isnan(days)).any():
+        return {}
+    days, count = days[valid], int(counts[valid].sum())
+    return {key: Calendar(count, days.min(), days.max(), is_first_of_month(days))}
 
 
 def _absent(words: list[str], missing: Sequence[str]) -> list[int]:
@@ -246,11 +311,3 @@ def without_levels(codes: Ints, words: list[str], unwanted: list[int]) -> Labels
     kept[unwanted] = False
     levels = tuple(compress(words, kept.tolist()))
     return Labels(np.where(kept, np.cumsum(kept) - 1, -1)[codes], levels)
-
-
-def _suits(unit: str, reading: ColumnReading) -> bool:
-    if unit == reading.unit or (not unit and may_be_left_off(reading.unit)):
-        return True
-    if unit.startswith("h:mm") and reading.unit.startswith("h:mm"):
-        return True
-    return not reading.unit and (unit == FLAG or is_currency(unit))

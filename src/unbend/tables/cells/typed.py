@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from unbend.passes.blocks import Floats, Labels
+from unbend.tables.cells.codes import Spelling, survey_spelling
 from unbend.tables.cells.dates import days_from_numbers
 from unbend.tables.cells.findings import Findings, sight
 from unbend.tables.cells.survey import Survey
@@ -16,7 +17,7 @@ from unbend.tables.cells.text import (
     sample_numbers,
     without_levels,
 )
-from unbend.tables.names import tidy
+from unbend.tables.names import name_single, tidy
 from unbend.tables.sheet import Cells, nameless
 from unbend.tables.table import UNREADABLE, ColumnReading
 
@@ -34,13 +35,20 @@ class NumberColumn:
         survey = Survey(numbers=sample_numbers(self._values))
         survey.blanks = self._cells.null_count() if isinstance(self._cells, pl.Series) else 0
         survey.units[""] = len(self._values) - survey.blanks
+        if isinstance(self._cells, pl.Series) and _is_whole(self._cells.dtype):
+            survey.spelling = survey_spelling(self._cells, self._values)
+        if least := min((number for number in survey.numbers if number >= 1), default=0):
+            survey.spelling = survey.spelling.merge(Spelling(narrowest=len(f"{least:.0f}")))
         return survey
 
     def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
         values, findings = self._values, Findings()
-        marked = declared_missing(values, self._missing) if self._missing else None
-        if marked is not None and marked.any():
-            values, findings = np.where(marked, np.nan, values), sight("marker", marked, self._text)
+        if self._missing:
+            single = isinstance(self._cells, pl.Series) and self._cells.dtype == pl.Float32
+            marked, codes = declared_missing(values, self._missing, single=single)
+            if codes:
+                values = np.where(marked, np.nan, values)
+                findings = sight("marker", marked, self._text, codes)
         if reading.kind == "category":
             return self._labels(values), findings
         if reading.kind == "date":
@@ -61,26 +69,27 @@ class NumberColumn:
         return without_levels(*encode(text.set(pl.Series(np.isnan(values)), "")), [])
 
     def _text(self, row: int) -> str:
-        return f"{self._values[row]:.15g}"
+        return name_single(f"{self._values[row]:.15g}")
 
 
 class DateColumn:
     is_plain = False
 
     def __init__(self, cells: pl.Series) -> None:
-        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
-            cells = cells.dt.replace_time_zone(None)
         self._cells = cells
 
     def survey(self) -> Survey:
         return Survey(declared="date", dates=self._cells.count())
 
     def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+        cells = self._cells
+        if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone and not reading.utc:
+            cells = cells.dt.replace_time_zone(None)
         if reading.kind == "category":
-            text = self._cells.cast(pl.String).str.replace(r"( 00:00:00)?(\.0+)?$", "")
+            text = cells.cast(pl.String).str.replace(r"( 00:00:00)?(\.0+)?$", "")
             return without_levels(*encode(text), []), {}
         # Whole days and their rest apart, to give the same bits as a date read from text.
-        ticks = self._cells.cast(pl.Datetime("us")).to_physical()
+        ticks = cells.dt.timestamp("us")
         day = int(_MICROSECONDS_A_DAY)
         return as_floats(ticks // day) + as_floats(ticks % day) / 1e6 / 86400, {}
 
@@ -106,11 +115,19 @@ class CategoryColumn:
             column = TextColumn(self._text, self._missing, doubt_points=False, typed=True)
             return column.convert(reading)
         marked = [at for at, word in enumerate(self._words) if word in self._missing]
-        found = sight("marker", np.isin(self._codes, marked), self._text.item) if marked else {}
+        where, codes = np.isin(self._codes, marked), (self._words[at] for at in marked)
+        found = sight("marker", where, self._text.item, codes)
         return without_levels(self._codes, self._words, marked), found
 
 
 Column = NumberColumn | DateColumn | CategoryColumn | TextColumn
+
+
+def _is_whole(kind: pl.DataType) -> bool:
+    """Whether it can hold a whole number that a float cannot."""
+    return kind in (pl.Int64, pl.UInt64, pl.Int128) or (
+        isinstance(kind, pl.Decimal) and not kind.scale
+    )
 
 
 def as_floats(cells: Cells) -> Floats:

@@ -7,7 +7,7 @@ from statistics import median_high
 
 from unbend.tables.cells.markers import is_marker
 from unbend.tables.cells.shapes import has_digit
-from unbend.tables.formats.values import plain_number, value_kind
+from unbend.tables.formats.values import plain_number, same_kind, value_kind
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 12, 200
 _LONGEST_WORD = 12
@@ -53,7 +53,10 @@ class Body:
         return [
             c
             for c, kind in cells
-            if c and not is_marker(c) and value_kind(c) not in (kind, "number")
+            if c
+            and not is_marker(c)
+            and value_kind(c) != "number"
+            and not same_kind(value_kind(c), kind)
         ]
 
     def is_substantial(self, row: Row) -> bool:

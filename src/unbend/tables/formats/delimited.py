@@ -10,7 +10,7 @@ from typing import Literal
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
-from unbend.tables.cells.text import PADDED
+from unbend.tables.cells.markers import is_marker
 from unbend.tables.formats.dialect import Dialect, find_dialect
 from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header
 from unbend.tables.formats.lines import Layout, Lines, decode
@@ -61,11 +61,22 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
         titles.insert(0, "")
         notes.append("The header is one name short, so the first column holds row names.")
     names, renamed = name_columns(titles or [""] * width)
-    columns = zip_longest(*body[: 30 if width < 1000 else 5], fillvalue="")
-    plain = [
-        name for name, cells in zip(names, columns, strict=False) if all(map(_is_plain, cells))
-    ]
-    layout = Layout(dialect, names, max(width - len(names), 0), frozenset(plain), purpose.every_row)
+    first_rows = zip_longest(*body[: 30 if width < 1000 else 5], fillvalue="")
+    columns = {name: set(cells) - {""} for name, cells in zip(names, first_rows, strict=False)}
+    plain = {n for n, cells in columns.items() if None not in map(plain_number, cells)}
+    layout = Layout(
+        dialect,
+        names,
+        spare=max(width - len(names), 0),
+        plain=frozenset(plain),
+        whole=frozenset(name for name in plain if "." not in "".join(columns[name])),
+        valued=frozenset(
+            name
+            for name, cells in columns.items()
+            if cells and (name in plain or all(is_marker(c) or value_kind(c) for c in cells))
+        ),
+        every_row=purpose.every_row,
+    )
     first = spans[0].after("".join(lines[:start]).encode())
     return Sheet(
         content.name,
@@ -75,7 +86,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
         place="line",
         typed=False,
         semicolons=dialect.separator == ";",
-        doubt_points=doubts_points(body[:30], semicolons=dialect.separator == ";"),
+        doubt_points=doubts_points(body, semicolons=dialect.separator == ";"),
         na=_meaning_of_na(spans, text, dialect.separator),
         portable=isinstance(content.holder, Path),
     )
@@ -107,10 +118,6 @@ def _meaning_of_na(
     if b'"NA"' not in data:
         return "missing"
     return "level" if data.count(b'"NA"') == len(re.findall(rb"NA\b(?<!\wNA)", data)) else ""
-
-
-def _is_plain(cell: str) -> bool:
-    return not cell or (plain_number(cell) is not None and not PADDED.fullmatch(cell))
 
 
 def _first_lines(span: Span, header_line: int) -> list[str]:

@@ -1,6 +1,6 @@
 """A run of a text file's lines. Polars reads regular ones; Python's csv module reads the rest."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -9,14 +9,17 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Ints, Mask
+from unbend.tables.cells.codes import EXACT_BELOW
+from unbend.tables.cells.markers import is_marker
 from unbend.tables.formats.dialect import BadLineError, Dialect
 from unbend.tables.formats.quotes import free_rows
 from unbend.tables.formats.spans import Span, as_array
 from unbend.tables.formats.trim import trim
+from unbend.tables.formats.values import value_kind
 from unbend.tables.sheet import Piece, Rows
 
-# The cells, each row's line, and the lines that have too few fields.
-Parsed = tuple[pl.DataFrame, range | Ints, list[int]]
+# The cells, each row's line, the lines that have too few fields, and those with stray ones.
+Parsed = tuple[pl.DataFrame, range | Ints, list[int], list[int]]
 
 _COMMENTS = ("# ", "% ")
 
@@ -27,6 +30,8 @@ class Layout:
     titles: dict[str, str]
     spare: int  # Empty fields that most rows have after the last column.
     plain: frozenset[str]  # Columns that begin with plain numerals, and are tried as such.
+    whole: frozenset[str]  # Those of them that begin with no fraction, and so may be labels.
+    valued: frozenset[str]  # Columns that begin with numbers, dates or markers.
     every_row: bool
 
 
@@ -40,10 +45,10 @@ class Lines(Piece):
         data = self.span.read()
         if b"\0" in data:  # Fixed-width exports pad with it.
             data = data.replace(b"\0", b"")
-        frame, lines, short = self._regular(data, as_text) or self._irregular(data)
+        frame, lines, short, stray = self._regular(data, as_text) or self._irregular(data)
         data, freed, doubtful = self._free_rows(data, lines)
         if freed:
-            frame, lines, short = self._irregular(data)
+            frame, lines, short, stray = self._irregular(data)
         rows, short = trim(
             frame,
             lines,
@@ -54,6 +59,7 @@ class Lines(Piece):
             last=self.span.is_last,
             every_row=self.layout.every_row,
         )
+        rows.remarks["Left out the text past the last column in {}"] = stray
         rows.remarks["Took a lone quote for text in {}, since whole rows follow it"] = freed
         rows.remarks["A stray quote may have joined several lines in {}"] = doubtful
         if short and frame.width > 1:
@@ -85,6 +91,8 @@ class Lines(Piece):
         spare = [f"\n{number}" for number in range(layout.spare)]  # No column has such a name.
         height = self.span.breaks + (not data.endswith(b"\n"))
         numeric = layout.plain.difference(as_text)
+        if numeric & layout.whole and _has_padded_field(data, separator):
+            numeric -= layout.whole
         quote = '"' if b'"' in data else None  # Polars is quicker when it need not look.
         for floats in (numeric, frozenset()) if numeric else (numeric,):
             schema = {n: pl.Float64 if n in floats else pl.String for n in (*layout.titles, *spare)}
@@ -94,6 +102,8 @@ class Lines(Piece):
                 )
             except pl.exceptions.PolarsError:
                 continue
+            if long := [name for name in floats & layout.whole if _is_long(frame[name])]:
+                return self._regular(data, {*as_text, *long})
             lines: range | Ints = range(self.span.line, self.span.line + height)
             if len(frame) != height:  # Some cells may hold line breaks.
                 ends = np.flatnonzero(as_array(data)[:-1] == ord("\n"))
@@ -102,9 +112,9 @@ class Lines(Piece):
                 return None
             frame = frame.drop(spare) if spare else frame
             if not frame.to_series(-1).has_nulls():
-                return frame, lines, []
+                return frame, lines, [], []
             short = _field_counts(data, separator)[: len(lines)] < frame.width
-            return frame, lines, np.asarray(lines)[short].tolist() if short.any() else []
+            return frame, lines, np.asarray(lines)[short].tolist() if short.any() else [], []
         return None
 
     def _irregular(self, data: bytes) -> Parsed:
@@ -114,22 +124,35 @@ class Lines(Piece):
             raise self._refusal(self.span.line + error.line, error.fault) from None
         names, lines = list(self.layout.titles), np.array(starts, np.int64) + self.span.line
         counts = np.fromiter(map(len, rows), np.int64, len(rows))
+        stray = []
         for at in np.flatnonzero(counts > len(names)).tolist():
-            if any(map(str.strip, rows[at][len(names) :])) and not rows[at][0].startswith(
-                _COMMENTS
-            ):
-                raise self._refusal(
-                    int(lines[at]),
-                    f"has {counts[at]} fields, but the table has {len(names)} columns. Put quotes"
-                    " around a cell that holds the separator, or give --separator or --header",
-                )
             if rows[at][0].startswith(_COMMENTS):
                 rows[at], counts[at] = rows[at][:1], 1
+            elif any(map(str.strip, rows[at][len(names) :])):
+                if not self._ends_in_strays([cell.strip() for cell in rows[at]]):
+                    raise self._refusal(
+                        int(lines[at]),
+                        f"has {counts[at]} fields, but the table has {len(names)} columns. Put"
+                        " quotes around a cell that holds the separator, or add the missing"
+                        " names to the header",
+                    )
+                stray.append(int(lines[at]))
             del rows[at][len(names) :]
         columns = list(zip_longest(*rows))
         columns += [(None,) * len(rows)] * (len(names) - len(columns))
         frame = pl.DataFrame([pl.Series(cells, dtype=pl.String) for cells in columns])
-        return frame.select(pl.all().replace("", None)), lines, lines[counts < len(names)].tolist()
+        short = lines[counts < len(names)].tolist()
+        return frame.select(pl.all().replace("", None)), lines, short, stray
+
+    def _ends_in_strays(self, row: Sequence[str]) -> bool:
+        """Whether the fields past the last name are no cells that a separator pushed there."""
+        names, valued = list(self.layout.titles), self.layout.valued
+        extra = list(filter(None, row[len(names) :]))
+        if any(value_kind(cell) or is_marker(cell) for cell in extra):
+            return False
+        own = (cell for name, cell in zip(names, row, strict=False) if cell and name in valued)
+        in_place = all(value_kind(cell) or is_marker(cell) for cell in own)
+        return in_place and (names[-1] in valued or not any(map(str.isalnum, "".join(extra))))
 
     def _judge_short(self, lines: list[int], *, cut: bool) -> None:
         if cut:
@@ -167,6 +190,16 @@ def _needs_care(data: bytes, separator: str) -> bool:
     if separator == " ":
         return b"\t" in data or b"  " in data or b"\n " in data or data.startswith(b" ")
     return b'"' in data and separator.encode() + b' "' in data
+
+
+def _has_padded_field(data: bytes, separator: str) -> bool:
+    array = as_array(data)
+    zeros = np.flatnonzero((array[:-1] == ord("0")) & (array[1:] - np.uint8(ord("0")) < 10))
+    return bool(((zeros == 0) | np.isin(array[zeros - 1], list(f'{separator}\n"'.encode()))).any())
+
+
+def _is_long(numbers: pl.Series) -> bool:
+    return bool((np.abs(numbers.to_numpy()) >= EXACT_BELOW).any())
 
 
 def _unquoted(data: bytes, places: Ints) -> Mask:

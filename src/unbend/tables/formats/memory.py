@@ -94,6 +94,8 @@ def _cells(values: Any) -> Cells:
         return _from_objects([values] if single else list(values))
     if values.ndim != 1:
         raise UnbendError(f"A column has the shape {values.shape}; give one value for each row.")
+    if values.dtype == np.float32:  # Its 0.3 is not a float64's, as a level or a missing code.
+        return pl.Series(values)
     if values.dtype.kind == "f":
         return values.astype(np.float64, copy=False)
     if values.dtype.kind in "mM":

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice, zip_longest
 
 from unbend.tables.cells.dates import parse_date
+from unbend.tables.cells.durations import parse_duration
 from unbend.tables.cells.markers import ZEROS
 from unbend.tables.cells.numerals import parse_numeral
 from unbend.tables.cells.shapes import has_digit, plain
-from unbend.tables.cells.units import FLAG, is_currency
+from unbend.tables.cells.units import FLAG, IN_PARTS, MULTIPLIERS, SECONDS, is_currency
 
 _DECIMAL_COMMA = re.compile(r"-?[0-9.]+,([0-9]{1,2}|[0-9]{4,})")
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
@@ -29,14 +31,30 @@ def value_kind(cell: str) -> str | None:
     word = plain(cell.strip())
     if parse_date(word):
         return "date"
-    if (numeral := parse_numeral(word)) is None:
+    if parse_duration(word):
+        return IN_PARTS
+    if (numeral := parse_numeral(word)) is None or numeral.bound:  # 65+ may name a column.
         return None
     return "number" if numeral.unit in ("", FLAG) or is_currency(numeral.unit) else numeral.unit
 
 
+def same_kind(first: str | None, second: str) -> bool:
+    """Whether cells of these kinds may share a column, as 407k and 29M do, or 2h and 2h 50m."""
+    pair = {first, second}
+    return len(pair) == 1 or pair <= MULTIPLIERS.keys() or pair <= {IN_PARTS, *SECONDS}
+
+
 def doubts_points(rows: Sequence[Sequence[str]], *, semicolons: bool) -> bool:
     """Whether these rows suggest a country where 1.234 is over a thousand."""
-    cells = [cell for row in rows for cell in row[:200]]
+    cells = [cell for row in rows[:30] for cell in row[:200]]
     pointed = [cell for cell in cells if "." in cell and plain_number(cell) is not None]
     grouped = semicolons and bool(pointed) and all(map(_GROUPED.fullmatch, pointed))
-    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells))
+    columns = islice(zip_longest(*rows, fillvalue=""), 200)
+    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells)) or any(map(_is_grouped, columns))
+
+
+def _is_grouped(column: Sequence[str]) -> bool:
+    """2.092 and 1.174 beside 602."""
+    pointed = [cell for cell in column if "." in cell]
+    whole = (1 < len(cell) < 4 and cell.isdigit() for cell in column)
+    return bool(pointed) and all(map(_GROUPED.fullmatch, pointed)) and any(whole)

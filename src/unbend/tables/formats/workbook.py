@@ -36,7 +36,7 @@ def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> S
     data, _ = trim(body, lines, names, content.name, every_row=purpose.every_row)
     # Numbers pasted as text, with decimal commas, may have points between thousands too.
     commas = options.get("decimal") in ("comma", ",")
-    commas |= doubts_points(rows[header.start :][:30], semicolons=False)
+    commas |= doubts_points(rows[header.start :], semicolons=False)
     exact = set()
     for at, cells in enumerate(data.frame()):
         kind = narrowest_type(cells)
