@@ -60,8 +60,6 @@ class FoldOptions:
             raise UnbendError(f"--folds is {self.folds!r}; use a whole number from 2 up, or loo.")
         if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**63):
             raise UnbendError(f"--seed is {self.seed!r}; use a whole number from 0 up.")
-        if self.group is not None and self.time is not None:
-            raise UnbendError("--group and --time split the rows in different ways; give one.")
 
     @property
     def scheme(self) -> str:

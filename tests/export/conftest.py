@@ -25,6 +25,11 @@ FORMULAS = [
     "y ~ pmin(x, gap) + pmax(z, gap) + pmax(x, 4) + factor(k / 3) + I(paid == TRUE)",
     "y ~ day + factor(weekday(day)) + month(day) + year(day) + hour(day)",
     "y ~ cased + `" + ODD_NAME.replace("\\", "\\\\") + "` + `if` + prediction_ + row",
+    "y ~ cut(x, 3) + cut(z, c(-Inf, 0, 1, Inf), right = FALSE):gap + bs(x, 5) + bs(z, degree = 1)",
+    "y ~ poly(x, z, degree = 2) + interaction(a, k) + round(gap, 1) + round(x) + ceiling(z)",
+    "y ~ ordered(k) * x + C(a, sum) + C(a, helmert):z + as.integer(paid) + sign(z) + as.integer(z)",
+    "qlogis(y / 20) ~ asin(x / 10) + atan(z) + tanh(z) + factor(a, labels = c('p', 'q', 'p'))",
+    "asin(y / 20) ~ ifelse(z > 2, NA, pmin(x, Inf)) + ifelse(gap > 1, 'hi', 'lo') + as.integer(a)",
     "y ~ " + "abs(z - " * 49 + "x" + ")" * 49,
 ]
 SHAPES = [

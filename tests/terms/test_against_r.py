@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import unbend
 from unbend.passes.blocks import concatenate
 from unbend.tables.open import open_table
 from unbend.terms.formula import parse_formula
@@ -15,7 +16,7 @@ from unbend.terms.learn import learn_design
 FOLDER = Path(__file__).parents[1] / "data" / "formulas"
 CASES = list(map(json.loads, (FOLDER / "matrices.jsonl").read_text("utf-8").splitlines()))
 # R learns these again from the new rows, so that a prediction depends on its neighbours.
-RELEARNED_BY_R = ("I(scale(", "mean(")
+RELEARNED_BY_R = ("I(scale(", "mean(", "sum(", "polym(", "> quantile(", "as.integer(factor(")
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,20 @@ def test_design_is_the_one_r_builds(case, tables):
     summed = sum(design.contributions(design.evaluate(block), weights), np.zeros(len(block)))
     assert summed == pytest.approx(matrix @ weights)
 
+    assert design.matrix(block.take(slice(2, 4))) == pytest.approx(matrix[2:4])
+
     if case["new"] is not None and not any(call in case["formula"] for call in RELEARNED_BY_R):
         matrix = design.matrix(rows_of(new))
         found = digest(matrix[~np.isnan(matrix).any(axis=1)])
         assert found == pytest.approx(case["new"][first:], rel=1e-10, abs=1e-10)
+
+
+def test_a_saved_model_predicts_alike(tmp_path):
+    formula = (
+        "y ~ cut(z, c(-Inf, 0, Inf)) + bs(x) + polym(x, w, degree = 2) + ordered(k) + round(w, 1)"
+        " + interaction(a, b) + ifelse(z > 9, NA, z) + as.integer(factor(n))"
+    )
+    result = unbend.lm(FOLDER / "table.csv", formula)
+    result.save(tmp_path / "model.json")
+    loaded = unbend.load(tmp_path / "model.json")
+    assert loaded.predict(FOLDER / "table.csv").equals(result.predict(FOLDER / "table.csv"))

@@ -45,13 +45,25 @@ def learn(text, table=TABLE):
         ("y ~ xx", 'Did you mean "x"'),
         ("y ~ lot size", "as `lot size`"),
         ("y ~ lgo(x)", 'Did you mean "log"'),
+        ("y ~ np.sqr(x)", 'Did you mean "sqrt"'),
+        ("y ~ lo(x)", "There are abs"),
+        ("y ~ rcs(x)", "There are abs"),
+        ("y ~ lead(x)", "There are abs"),
+        ("y ~ x and flat", "cannot join terms"),
+        ("y ~ cut(x, 1)", "from 2 up"),
+        ("y ~ cut(x, c(0, 1, 1, 9))", "break 1 twice"),
+        ("y ~ cut(x, 3, labels = c('a', 'b'))", "a label for each"),
+        ("y ~ factor(a, c('p', 'q'), c('P', 'Q'))", 'does not list the level "r"'),
+        ("y ~ C(a, Diff)", "treatment, sum, helmert or poly"),
+        ("y ~ bs(x, knots = Inf)", "must be finite"),
+        ("y ~ I(x > quantile(x))", "must be a number"),
         ("y ~ 2 * x", "inside I()"),
         ("y ~ x^0.5", r"I\(x\^0.5\)"),
         ("y ~ (1 | a)", "Random effects"),
         ("y ~ log(a)", "holds text"),
         ("a ~ x", "holds text"),
         ("y ~ poly(x, 9)", "lower the degree"),
-        ("y ~ poly(x, y)", "fixed value"),
+        ("y ~ poly(x, degree = y)", "fixed value"),
         ("y ~ ns(x, knots = 20)", "must lie from 0 to 8.5"),
         ("y ~ minmax(x, trim = 0.5)", "below 0.5"),
         ("y ~ zscore(x, dof = 0)", 'Did you mean "ddof"'),
@@ -97,6 +109,7 @@ def test_expansion_stops_at_10000_columns(right):
 
 
 ATOMS = ["x", "x", "y", "a", "flat", "`lot size`", ".", "0", "1", "2", ".5", "1e999", "TRUE", "'p'"]
+ATOMS += ["Inf", "NA"]
 SIGNS = ["+", "-", "*", "/", ":", "^", "%in%", "%%", "==", "<", "&", "|"]
 CALLS = [
     "I",
@@ -121,8 +134,21 @@ CALLS = [
     "pmax",
     "mean",
     "month",
+    *("cut", "bs", "polym", "interaction", "ordered", "C", "Q", "Treatment", "round", "quantile"),
+    *("as.integer", "as.character", "as.logical", "seq", "range", "lag", "diff", "cbind"),
 ]
-KEYWORDS = ["", "", "", "", "df = ", "knots = ", "levels = ", "raw = ", "Boundary.knots = "]
+KEYWORDS = [
+    "",
+    "",
+    "",
+    "",
+    "labels = ",
+    "df = ",
+    "knots = ",
+    "levels = ",
+    "raw = ",
+    "Boundary.knots = ",
+]
 
 
 def larger(smaller):

@@ -19,6 +19,7 @@ from unbend.render.comparison import comparison_text
 from unbend.render.lm import Extras
 from unbend.render.report.call import Call
 from unbend.tables.open import open_table
+from unbend.terms.derived import prepare_table
 from unbend.terms.formula import parse_formula
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 def compare(
     data: Any,
     *formulas: str | Sequence[str],
+    where: str | None = None,
     weights: str | None = None,
     folds: int | Literal["loo"] = 5,
     seed: int = 0,
@@ -46,6 +48,7 @@ def compare(
     options = FoldOptions(folds=folds, seed=seed, group=group, time=time)
     with engine(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
+        table, weights = prepare_table(table, texts, where, weights, options)
         request = Request(weights=weights, folds=options).resolve(table)
         parsed = [parse_formula(text, table, request.not_predictors) for text in texts]
         return CompareResult(fit_on_common_rows(parsed, table, request), reading.get("threads"))

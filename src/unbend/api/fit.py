@@ -1,5 +1,6 @@
 """`unbend.fit`: decide on cleaning, scaling, transforms and a penalty; fit; explain."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import polars as pl
@@ -27,6 +28,7 @@ from unbend.render.report.call import Call
 from unbend.render.verdict import verdict_text
 from unbend.search.verdict import Verdict
 from unbend.tables.open import open_table
+from unbend.terms.derived import prepare_table
 
 if TYPE_CHECKING:
     from unbend.render.report.blocks import Report
@@ -41,6 +43,7 @@ def fit(
     assess: bool = True,
     keep: Names = (),
     drop: Names = (),
+    where: str | None = None,
     weights: str | None = None,
     penalty: PenaltyKind | None = None,
     lambda_: float | None = None,
@@ -73,7 +76,9 @@ def fit(
         penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
     )
     with engine(reading.get("threads")):
-        result = FitResult(open_table(data, reading), target, options, reading.get("threads"))
+        table = open_table(data, reading)
+        table, weights = prepare_table(table, [target], where, weights, options.folds)
+        result = FitResult(table, target, replace(options, weights=weights), reading.get("threads"))
     result._inputs = result.table.inputs
     return result
 

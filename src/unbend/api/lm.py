@@ -1,5 +1,6 @@
 """`unbend.lm`: fit exactly the model that a formula writes."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import msgspec
@@ -36,6 +37,7 @@ from unbend.render.report.call import Call
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
 from unbend.tables.wording import counted
+from unbend.terms.derived import prepare_table
 from unbend.terms.formula import parse_formula
 
 if TYPE_CHECKING:
@@ -47,6 +49,7 @@ def lm(
     data: Any,
     formula: str,
     *,
+    where: str | None = None,
     weights: str | None = None,
     se: ErrorKind | None = None,
     cluster: str | None = None,
@@ -90,7 +93,8 @@ def lm(
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     with engine(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
-        request = request.resolve(table)
+        table, weights = prepare_table(table, [formula], where, weights, request.folds)
+        request = replace(request, weights=weights).resolve(table)
         parsed = parse_formula(formula, table, request.not_predictors)
         return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras)
 

@@ -18,9 +18,9 @@ from unbend.passes.threads import engine
 from unbend.render.export import Target
 from unbend.tables.extend import extend
 from unbend.tables.inputs import Input
-from unbend.tables.open import open_table
 from unbend.tables.table import Table
 from unbend.tables.wording import counted, listed, quoted
+from unbend.terms.derived import open_new_rows
 
 
 class Predictor:
@@ -57,7 +57,7 @@ class Predictor:
             return {prefix + name: values for name, values in added.items()}
 
         with engine(reading.get("threads")):
-            table = open_table(data, reading, model.readings, every_row=True)
+            table = open_new_rows(data, reading, model.readings, model.design.columns)
             optional = [*model.target.columns, *([model.weights] if model.weights else [])]
             names = _predictors(model, table)
             names += [name for name in optional if name in table.columns]

@@ -20,6 +20,7 @@ from unbend.tables.names import match
 from unbend.tables.open import open_table
 from unbend.tables.table import Table
 from unbend.tables.writers import check_table_output
+from unbend.terms.where import select_rows
 
 if TYPE_CHECKING:
     from unbend.render.report.blocks import Report
@@ -58,6 +59,7 @@ class ProfileResult(Result):
 def profile(
     data: Any,
     *terms: str,
+    where: str | None = None,
     output: str | os.PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> ProfileResult:
@@ -69,7 +71,7 @@ def profile(
     if output is not None:
         check_table_output(output)
     with engine(reading.get("threads")):
-        table = open_table(data, reading)
+        table = select_rows(open_table(data, reading), where)
         subjects = list_subjects(table, terms)
         if output is not None:
             new = [subject for subject in subjects if subject.expression is not None]

@@ -6,7 +6,7 @@ import typer
 
 import unbend
 from unbend.cli import shared
-from unbend.cli.shared import Data, Keywords, Output, Weights
+from unbend.cli.shared import Data, Keywords, Output, Weights, Where
 
 
 @shared.with_groups(
@@ -17,6 +17,7 @@ def command(
     formulas: Annotated[
         list[str], typer.Argument(metavar="FORMULA FORMULA...", help="With one target, in quotes.")
     ],
+    where: Where = None,
     weights: Weights = None,
     *,
     folds: Keywords,
@@ -29,4 +30,5 @@ def command(
     Example:
       unbend compare examples/mtcars.csv "mpg ~ wt" "log(mpg) ~ log(wt)" "mpg ~ wt * hp"
     """
-    output.deliver(unbend.compare(data, *formulas, weights=weights, **folds, **reading))
+    result = unbend.compare(data, *formulas, where=where, weights=weights, **folds, **reading)
+    output.deliver(result)

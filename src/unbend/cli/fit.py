@@ -6,7 +6,7 @@ import typer
 
 import unbend
 from unbend.cli import shared
-from unbend.cli.shared import Data, Keywords, ModelFile, Output, Weights, option
+from unbend.cli.shared import Data, Keywords, ModelFile, Output, Weights, Where, option
 from unbend.options import Shape
 
 
@@ -33,6 +33,7 @@ def command(
         list[str] | None, option("--keep", "COL", "Never leave out. Repeatable.")
     ] = None,
     drop: Annotated[list[str] | None, option("--drop", "COL", "Leave out. Repeatable.")] = None,
+    where: Where = None,
     weights: Weights = None,
     model: ModelFile = None,
     *,
@@ -54,6 +55,7 @@ def command(
         assess=not no_assess,
         keep=keep,
         drop=drop,
+        where=where,
         weights=weights,
         **penalty,
         **folds,

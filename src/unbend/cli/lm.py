@@ -6,7 +6,7 @@ import typer
 
 import unbend
 from unbend.cli import shared
-from unbend.cli.shared import Data, Keywords, ModelFile, Output, Weights, option
+from unbend.cli.shared import Data, Keywords, ModelFile, Output, Weights, Where, option
 from unbend.options import ErrorKind
 
 
@@ -22,6 +22,7 @@ def command(
     formula: Annotated[
         str, typer.Argument(metavar="FORMULA", help='As in R, in quotes: "y ~ x + log(z)".')
     ],
+    where: Where = None,
     weights: Weights = None,
     se: Annotated[
         ErrorKind | None,
@@ -55,6 +56,7 @@ def command(
     result = unbend.lm(
         data,
         formula,
+        where=where,
         weights=weights,
         se=se,
         cluster=cluster,

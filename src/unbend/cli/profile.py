@@ -8,7 +8,7 @@ import typer
 import unbend
 from unbend.cli import shared
 from unbend.cli.destinations import Use
-from unbend.cli.shared import Data, Keywords, Output, option
+from unbend.cli.shared import Data, Keywords, Output, Where, option
 
 
 @shared.with_groups(reading=shared.reading_options, output=shared.output_options)
@@ -18,6 +18,7 @@ def command(
         list[str] | None,
         typer.Argument(metavar='["NAME = TERM"...]', help="New columns to summarize as well."),
     ] = None,
+    where: Where = None,
     cleaned: Annotated[
         Path | None, option("--output", "FILE", "Write the cleaned table.", "-o"), Use.WRITE
     ] = None,
@@ -31,4 +32,4 @@ def command(
     Example:
       unbend profile examples/mtcars.csv "z = scale(wt)"
     """
-    output.deliver(unbend.profile(data, *terms or (), output=cleaned, **reading))
+    output.deliver(unbend.profile(data, *terms or (), where=where, output=cleaned, **reading))

@@ -38,7 +38,8 @@ Data = Annotated[
 ModelFile = Annotated[
     Path | None, option("--model", "FILE", "Save the model, for predict."), Use.WRITE
 ]
-Weights = Annotated[str | None, option("--weights", "COL", "Precision weights, as in R.")]
+Weights = Annotated[str | None, option("--weights", "TERM", "Precision weights, such as w or 1/x.")]
+Where = Annotated[str | None, option("--where", "TEST", "Use only these rows: age > 25.")]
 
 
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:

@@ -19,7 +19,7 @@ from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.terms.design import Design, Factor, Lookup
 from unbend.terms.expressions import Column
-from unbend.terms.variables import as_labels
+from unbend.terms.matching import as_labels
 
 _GRID = 30
 _MOST_LEVELS = 6

@@ -61,6 +61,8 @@ def extend(
         return None
     if on_dask:
         texts = {cells.name: "string" for cells in first if cells.dtype == pl.String}
+        if derived := [name for name in table.columns if name not in table.titles]:
+            raise UnbendError(f"A Dask dataframe cannot gain {derived[0]} lazily; give output=.")
         add = partial(_extend_partition, readings, compute, names, texts)
         return native.map_partitions(add, meta=_attach(native._meta, first).astype(texts))
     added = pl.concat([first, *parts], rechunk=False)

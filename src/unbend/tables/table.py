@@ -39,6 +39,17 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
     literal: tuple[str, ...] = ()  # Usual missing markers, such as NA, that are levels here.
     utc: bool = False  # Whether a time with an offset is moved to UTC, or stays on its own clock.
     swapped: bool = False  # Whether a spreadsheet had changed over the day and month of some dates.
+    origin: "Origin | None" = None  # Of a column that is made from others.
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A column is `term` or, with `steps`, the column of that name so many rows earlier."""
+
+    term: str
+    readings: tuple[ColumnReading, ...]  # Of the columns that it is made from.
+    steps: int = 0
+    time: str | None = None  # Orders the rows; with none, they are taken as they come.
+    group: str | None = None
 
 
 class Note(msgspec.Struct, frozen=True):

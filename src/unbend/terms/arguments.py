@@ -1,10 +1,12 @@
 """Matching a call's arguments to a Python signature, as R would: by name, then by position."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
-from unbend.errors import UnbendError, did_you_mean
+from unbend.errors import UnbendError
+from unbend.terms.spellings import likely_meant
 from unbend.terms.syntax import Syntax, shorten
 
 Setting = bool | float | str | list[float] | list[str]
@@ -19,7 +21,7 @@ def match_arguments(call: Syntax, names: Sequence[str], required: int) -> dict[s
         key = keyword.lower().replace(".", "_")
         found = [key] if key in names else [name for name in names if name.startswith(key)]
         if len(found) != 1:
-            hint = did_you_mean(keyword, names) or f" It takes {', '.join(names)}."
+            hint = likely_meant(keyword, names) or f" It takes {', '.join(names)}."
             raise UnbendError(f'{call.value}() has no argument "{keyword}".{hint}')
         if found[0] in matched:
             raise UnbendError(f"{shorten(str(call))} gives {found[0]} twice.")
@@ -45,6 +47,9 @@ def convert(setting: Setting, annotation: Any, what: str) -> Any:
     """`setting` as the type that `annotation` asks for."""
     allowed = get_args(annotation) if annotation != list[float] else ()
     allowed = allowed or (annotation,)
+    items = setting if isinstance(setting, list) else [setting]
+    if any(isinstance(item, float) and not math.isfinite(item) for item in items):
+        raise UnbendError(f"{what} must be finite.")
     if isinstance(setting, bool):
         if bool in allowed:
             return setting

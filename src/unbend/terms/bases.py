@@ -1,4 +1,4 @@
-"""R's `poly` and `ns`: several columns from one number."""
+"""R's `poly`, `ns` and `bs`: several columns from one number."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +12,7 @@ from unbend.terms.columns import Pieces
 from unbend.terms.learning import Learner, Values
 
 _MOST_DEGREE = 30
+_MOST_SPLINE_DEGREE = 10
 _MOST_KNOTS = 200
 
 
@@ -50,8 +51,7 @@ class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"
     intercept: bool = False
 
     def __post_init__(self) -> None:
-        if len(set(self.knots)) < 2 or list(self.knots) != sorted(self.knots):
-            raise ValueError("a spline needs two or more knots, in order")
+        _require_order(self.knots)
 
     @property
     def width(self) -> int:
@@ -63,8 +63,7 @@ class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:
         breaks = np.unique(self.knots)
-        inside = _cubic_b_splines(np.pad(self.knots, 3, mode="edge"), breaks[:-1])
-        inside = inside[0 if self.intercept else 1 :]
+        inside = _b_splines(self.knots, 3)[0 if self.intercept else 1 :]
         h = breaks[-1] - breaks[-2]
         # Value, slope and half the curvature at each boundary.
         low = inside[:, :3, 0]
@@ -80,14 +79,45 @@ class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"
         return breaks, np.tensordot(straight.T, table, axes=1)
 
 
-def _cubic_b_splines(knots: Floats, starts: Floats) -> Floats:
+class BSpline(msgspec.Struct, frozen=True, dict=True, tag="b_spline"):
+    """Beyond the outer knots, the first and last polynomials go on."""
+
+    knots: tuple[float, ...]  # In order, with the two boundaries.
+    degree: int = 3
+    intercept: bool = False
+
+    def __post_init__(self) -> None:
+        _require_order(self.knots)
+        if not 1 <= self.degree <= _MOST_SPLINE_DEGREE:
+            raise ValueError("a spline's degree is out of range")
+
+    @property
+    def width(self) -> int:
+        return len(self.knots) - 2 + self.degree + self.intercept
+
+    def apply(self, x: Floats) -> Sequence[Floats]:
+        return Pieces(x, *self._pieces)
+
+    @cached_property
+    def _pieces(self) -> tuple[Floats, Floats]:
+        inside = _b_splines(self.knots, self.degree)[0 if self.intercept else 1 :]
+        return np.unique(self.knots)[:-1], np.pad(inside, [(0, 0), (0, 0), (1, 0)], mode="edge")
+
+
+def _require_order(knots: tuple[float, ...]) -> None:
+    if len(set(knots)) < 2 or list(knots) != sorted(knots):
+        raise ValueError("a spline needs two or more knots, in order")
+
+
+def _b_splines(given: tuple[float, ...], degree: int) -> Floats:
     """The Cox-de Boor recurrence, on coefficients: [spline, power of (x - start), piece]."""
-    splines = np.zeros((len(knots) - 1, 4, len(starts)))
+    knots, starts = np.pad(given, degree, mode="edge"), np.unique(given)[:-1]
+    splines = np.zeros((len(knots) - 1, degree + 1, len(starts)))
     splines[:, 0] = (knots[:-1, None] <= starts) & (starts < knots[1:, None])
-    for degree in (1, 2, 3):
-        spans = (knots[degree:] - knots[:-degree])[:, None, None]
+    for k in range(1, degree + 1):
+        spans = (knots[k:] - knots[:-k])[:, None, None]
         share = np.divide(splines, spans, out=np.zeros_like(splines), where=spans > 0)
-        rising = np.roll(share, 1, axis=1) + share * (starts - knots[:-degree, None, None])
+        rising = np.roll(share, 1, axis=1) + share * (starts - knots[:-k, None, None])
         splines = rising[:-1] + (splines - rising)[1:]
     return splines
 
@@ -133,14 +163,44 @@ def ns(
     intercept: bool = False,
     boundary_knots: list[float] | None = None,
 ) -> Learner[NaturalSpline]:
-    count = len(knots) if knots is not None else 0 if df is None else df - 1 - intercept
+    placed = yield from _place_knots("ns", x, df, 1 + intercept, knots, boundary_knots)
+    return NaturalSpline(placed, intercept)
+
+
+def bs(
+    x: Values,
+    df: int | None = None,
+    knots: list[float] | None = None,
+    degree: int = 3,
+    intercept: bool = False,
+    boundary_knots: list[float] | None = None,
+    include_intercept: bool = False,  # As patsy has it.
+) -> Learner[BSpline]:
+    if not 1 <= degree <= _MOST_SPLINE_DEGREE:
+        raise UnbendError(f"The degree of bs({x.label}) must be from 1 to {_MOST_SPLINE_DEGREE}.")
+    intercept |= include_intercept
+    placed = yield from _place_knots("bs", x, df, degree + intercept, knots, boundary_knots)
+    return BSpline(placed, degree, intercept)
+
+
+def _place_knots(
+    name: str,
+    x: Values,
+    df: int | None,
+    least_df: int,
+    knots: list[float] | None,
+    boundary_knots: list[float] | None,
+) -> Learner[tuple[float, ...]]:
+    """With the boundaries. Unless they are given, each further df adds one, at a quantile."""
+    spline = f"{name}({x.label})"
+    count = len(knots) if knots is not None else 0 if df is None else df - least_df
     if not 0 <= count <= _MOST_KNOTS:
-        raise UnbendError(f"The df of ns({x.label}) must be from {1 + intercept} to {_MOST_KNOTS}.")
+        raise UnbendError(f"The df of {spline} must be from {least_df} to {_MOST_KNOTS}.")
     if boundary_knots is None:
         extent = yield from x.extent()
         boundary_knots = [extent.low, extent.high]
     if len(set(boundary_knots)) != 2:
-        raise UnbendError(f"ns({x.label}) needs two different values for its Boundary.knots.")
+        raise UnbendError(f"{spline} needs two different values for its Boundary.knots.")
     low, high = min(boundary_knots), max(boundary_knots)
     if knots is None and count:
         evenly = np.linspace(0, 1, count + 2)[1:-1].tolist()
@@ -148,7 +208,7 @@ def ns(
         knots = yield from inside.quantiles(*evenly)
     if any(not low <= knot <= high for knot in knots or ()):
         raise UnbendError(
-            f"The knots of ns({x.label}) must lie from {low:g} to {high:g}; move them, or give"
+            f"The knots of {spline} must lie from {low:g} to {high:g}; move them, or give"
             " Boundary.knots."
         )
-    return NaturalSpline((low, *sorted(knots or ()), high), intercept)
+    return low, *sorted(knots or ()), high

@@ -62,6 +62,22 @@ class Indicators(Combinable):
             out[:, codes > len(self)] = np.nan
 
 
+class Coded(Combinable):
+    """`table[code]` is a row's value in each column."""
+
+    def __init__(self, codes: Ints, table: Floats) -> None:
+        self._codes, self._table = codes, table
+
+    def __len__(self) -> int:
+        return self._table.shape[1]
+
+    def combine(self, weights: Floats) -> Floats:
+        return look_up(self._codes, (self._table * weights).sum(axis=1))
+
+    def write(self, out: Floats) -> None:
+        out[:] = self._table.T[len(self) - len(out) :].take(self._codes, axis=1)
+
+
 class Pieces(Combinable):
     """Piecewise polynomials. `table[column, power, piece]` multiplies (x - start) ** power.
 

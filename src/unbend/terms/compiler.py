@@ -24,30 +24,37 @@ from unbend.terms.expressions import (
     Expression,
     InLevels,
     IsMissing,
+    LevelValue,
     OneWay,
     Part,
+    Round,
 )
-from unbend.terms.formula import CONSTANTS, columns_in
-from unbend.terms.learning import Learner, Values
+from unbend.terms.formula import columns_in
+from unbend.terms.learning import MOST_COUNTED, Learner, Values, levels_of
 from unbend.terms.names import name_number
+from unbend.terms.spellings import CONSTANTS, SIGNS, TRUTH_CONSTANTS, likely_meant
+from unbend.terms.statistics import STATISTICS, sequence
 from unbend.terms.syntax import Syntax, shorten
 from unbend.terms.transforms import FUNCTIONS
 
 EPOCH = datetime(1970, 1, 1)
-WHOLE_TERMS = ("factor", "as.factor", "relevel", "poly", "ns", "splines::ns")
-_UNCHANGED = ("I", "offset", "as.numeric")
-_STATISTICS = ("mean", "sd", "min", "max", "median")
+FACTOR_CALLS = ("factor", "ordered", "relevel", "C", "cut", "interaction", "as.character")
+_WHOLE_TERMS = (*FACTOR_CALLS, "poly", "ns", "bs")
+_CASTS = ("as.numeric", "as.integer")
 _NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))
 
 # Functions whose arguments are all expressions: their names, and the node that they make.
 _PLAIN: dict[str, tuple[tuple[str, ...], Callable[..., Expression]]] = {
-    **dict.fromkeys(_UNCHANGED, (("x",), lambda x: x)),
+    **dict.fromkeys(("I", "offset"), (("x",), lambda x: x)),
     **{name: (("x",), lambda x, name=name: OneWay(x, name)) for name in ONE_WAY},
     **{part: (("x",), lambda x, part=part: DatePart(x, part)) for part in get_args(Part)},
+    "as.logical": (("x",), lambda x: Arithmetic((x, Constant(0.0)), ("!=",))),
     "is.na": (("x",), IsMissing),
     "ifelse": (("test", "yes", "no"), Choose),
     "pmin": (("x", "y"), lambda x, y: Arithmetic((x, y), ("pmin",))),
     "pmax": (("x", "y"), lambda x, y: Arithmetic((x, y), ("pmax",))),
+    "power": (("x", "y"), lambda x, y: Arithmetic((x, y), ("^",))),
+    "square": (("x",), lambda x: Arithmetic((x, Constant(2.0)), ("^",))),
 }
 
 
@@ -61,11 +68,15 @@ def compile_term(node: Syntax) -> Learner[Expression]:
 
 def compile_expression(node: Syntax) -> Learner[Expression]:
     made: Expression
-    match node.kind, node.value:
+    match node.kind, node.function or node.value:
         case "column" | "date", name:
             return Column(name)
-        case "number" | "constant", value:
-            made = Constant(CONSTANTS.get(value, value))
+        case "category", _:
+            return (yield from _truths(node))
+        case "constant", name:
+            return Constant(CONSTANTS[name])
+        case "number", _:
+            made = Constant(node.value)
         case ("group", _) | ("prefix", "+"):
             return (yield from compile_expression(node.parts[0]))
         case "prefix", sign:
@@ -76,10 +87,15 @@ def compile_expression(node: Syntax) -> Learner[Expression]:
             made = yield from _chain(node)
         case "call", name if name in FUNCTIONS:
             made = Apply(*(yield from call_on_values(FUNCTIONS[name], node)))
-        case "call", name if name in _STATISTICS:
-            made = Constant((yield from call_on_values(_statistic(name), node))[1])
+        case "call", "round":
+            made = Round(*(yield from call_on_values(_digits, node)))
+        case "call", name if name in STATISTICS:
+            found = (yield from call_on_values(STATISTICS[name], node))[1]
+            made = Constant(convert(found, float, shorten(str(node))))
+        case "call", name if name in _CASTS:
+            made = yield from _cast(node)
         case "call", name if name in _PLAIN:
-            made = yield from _plain_call(node)
+            made = yield from _plain_call(node, name)
         case _:
             raise _not_a_number(node)
     return _folded(made, node)
@@ -90,10 +106,7 @@ def call_on_values(function: Callable[..., Any], call: Syntax) -> Learner[tuple[
     parameters = parameters_of(function)
     given = match_arguments(call, list(parameters), required=1)
     first = given.pop("x")
-    settings = {
-        name: convert(setting(part), parameters[name], f"In {shorten(str(call))}, {name}")
-        for name, part in given.items()
-    }
+    settings = yield from settings_for(parameters, given, call)
     argument = yield from compile_expression(first)
     made = function(Values(str(first), argument.evaluate, argument.columns), **settings)
     if isinstance(made, Generator):
@@ -103,29 +116,45 @@ def call_on_values(function: Callable[..., Any], call: Syntax) -> Learner[tuple[
     return argument, made
 
 
-def setting(node: Syntax) -> Setting:
-    """The value of an argument that is the same for every row."""
-    if names := columns_in(node):
-        raise UnbendError(f'The column "{names[0]}" stands where a fixed value is needed.')
+def settings_for(
+    parameters: dict[str, Any], given: dict[str, Syntax], call: Syntax
+) -> Learner[dict[str, Any]]:
+    """Each given argument's value, as the type of its parameter."""
+    settings = {}
+    for name, part in given.items():
+        value = yield from setting(part)
+        settings[name] = convert(value, parameters[name], f"In {shorten(str(call))}, {name}")
+    return settings
+
+
+def setting(node: Syntax) -> Learner[Setting]:
+    """The value of an argument that is the same for every row, such as c(0, median(x), Inf)."""
     if node.kind == "text":
         return node.value
-    if is_logical(node) and node.kind == "constant":
+    if node.kind == "constant" and node.value in TRUTH_CONSTANTS:
         return bool(CONSTANTS[node.value])
-    if node.kind == "call" and node.value == "c":
-        return [item for part in node.parts for item in listed(part)]
-    if node.kind == "chain" and node.words == (":",):
-        first, last = (convert(setting(end), int, f"Each end of {node}") for end in node.parts)
-        if abs(last - first) <= 10_000:
-            return np.linspace(first, last, abs(last - first) + 1).tolist()
-    try:
-        next(compile_expression(node))
-    except StopIteration as finished:
-        return finished.value.value
-    raise AssertionError("only a column can be learned from")
+    if node.function == "c":
+        items = []
+        for part in node.parts:
+            items += yield from listed(part)
+        return items
+    if node.function in STATISTICS:
+        return (yield from call_on_values(STATISTICS[node.function], node))[1]
+    if node.function == "seq" or (node.kind == "chain" and node.words == (":",)):
+        call = node if node.function else Syntax("call", "seq", node.parts, ("", ""))
+        parameters = parameters_of(sequence)
+        given = match_arguments(call, list(parameters), required=2)
+        return sequence(**(yield from settings_for(parameters, given, node)))
+    expression = yield from compile_expression(node)
+    if not isinstance(expression, Constant):
+        raise UnbendError(
+            f'The column "{columns_in(node)[0]}" stands where a fixed value is needed.'
+        )
+    return expression.value
 
 
-def listed(node: Syntax) -> list[Any]:
-    value = setting(node)
+def listed(node: Syntax) -> Learner[list[Any]]:
+    value = yield from setting(node)
     return list(value) if isinstance(value, list) else [value]
 
 
@@ -137,7 +166,7 @@ def level_name(value: bool | float | str) -> str:
 
 def unwrapped(node: Syntax) -> Syntax:
     """Without the brackets or I() around it."""
-    while node.kind == "group" or (node.kind, node.value, node.words) == ("call", "I", ("",)):
+    while node.kind == "group" or (node.function, node.words) == ("I", ("",)):
         node = node.parts[0]
     return node
 
@@ -145,30 +174,71 @@ def unwrapped(node: Syntax) -> Syntax:
 def is_logical(node: Syntax) -> bool:
     node = unwrapped(node)
     if node.kind == "chain":
-        return node.words[-1] in (*COMPARISONS, "%in%")
+        return node.words[-1] in (*COMPARISONS, *SIGNS, "%in%")
     if node.kind == "constant":
-        return node.value != "pi"
-    return (node.kind, node.value) in (("prefix", "!"), ("call", "is.na"))
+        return node.value in TRUTH_CONSTANTS
+    return (node.kind, node.value) == ("prefix", "!") or node.function in ("is.na", "as.logical")
 
 
-def _statistic(name: str) -> Callable[..., Learner[float]]:
-    """Learned once, from the training rows. Missing values are skipped whatever `na.rm` says."""
+def require_levels(node: Syntax) -> Learner[None]:
+    """Refuse a test for a level that no row has: a misspelt one would pass, or fail, every row."""
+    for test in filter(_tests_levels, node.walk()):
+        column, levels = yield from _tested_levels(test)
+        known = yield from levels_of(column)
+        for level in levels if len(known) <= MOST_COUNTED else ():
+            truth = isinstance(level, bool) and known.keys() <= TRUTHS.keys()
+            if not truth and level_name(level) not in known:
+                raise no_such_level(column, level_name(level), list(known))
 
-    def learn(x: Values, *, na_rm: bool = True) -> Learner[float]:
-        if name == "median":
-            return (yield from x.quantiles(0.5))[0]
-        extent = yield from x.extent()
-        return {"mean": extent.mean, "sd": extent.sd(), "min": extent.low, "max": extent.high}[name]
 
-    return learn
+def no_such_level(label: str, level: str, known: list[str]) -> UnbendError:
+    some = ", ".join(f'"{each}"' for each in sorted(known)[:6]) + ", ..." * (len(known) > 6)
+    hint = did_you_mean(level, known) or f" It has {some}."
+    return UnbendError(f'{label} has no level "{level}".{hint}')
 
 
-def _plain_call(call: Syntax) -> Learner[Expression]:
-    names, build = _PLAIN[call.value]
+def days_of(text: str) -> float:
+    try:
+        return (datetime.fromisoformat(text) - EPOCH) / timedelta(days=1)
+    except (ValueError, TypeError):
+        raise UnbendError(f'"{text}" is not a date; write it as "2024-12-31".') from None
+
+
+def _digits(x: Values, digits: int = 0) -> int:
+    if abs(digits) > 15:
+        raise UnbendError(f"The digits of round({x.label}) must be from -15 to 15.")
+    return digits
+
+
+def _truths(category: Syntax) -> Learner[Expression]:
+    """As in R, TRUE is 1 and FALSE is 0."""
+    found = (yield from levels_of(category.value)).keys()
+    if not found <= TRUTHS.keys() or found <= {"0", "1"}:
+        raise _not_a_number(category)
+    return LevelValue(category.value, ("FALSE", "TRUE"), (0.0, 1.0), math.nan)
+
+
+def _cast(call: Syntax) -> Learner[Expression]:
+    from unbend.terms.levels import level_numbers  # Factors and numbers are made of each other.
+
+    x = unwrapped(match_arguments(call, ["x"], required=1)["x"])
+    if x.function == "as.character":  # R's way from a factor back to its numbers.
+        while x.function in ("as.character", "factor") and len(x.parts) == 1:
+            x = unwrapped(x.parts[0])
+    elif (x.kind == "category" or x.function in FACTOR_CALLS) and (
+        numbers := (yield from level_numbers(x))
+    ):
+        return numbers
+    value = yield from compile_expression(x)
+    return OneWay(value, "trunc") if call.function == "as.integer" and not is_logical(x) else value
+
+
+def _plain_call(call: Syntax, function: str) -> Learner[Expression]:
+    names, build = _PLAIN[function]
     given = match_arguments(call, names, required=len(names))
-    if call.value == "is.na" and given["x"].kind == "category":
+    if function == "is.na" and given["x"].kind == "category":
         return IsMissing(InLevels(given["x"].value, ()))
-    if call.value in get_args(Part) and given["x"].kind != "date":
+    if function in get_args(Part) and given["x"].kind != "date":
         raise UnbendError(f"{shorten(str(call))} needs a column of dates; see --as COL=date.")
     operands = []
     for name in names:
@@ -176,51 +246,57 @@ def _plain_call(call: Syntax) -> Learner[Expression]:
     return build(*operands)
 
 
+def _tests_levels(node: Syntax) -> bool:
+    tests = node.kind == "chain" and node.words in (("==",), ("!=",), ("%in%",))
+    return tests and any(part.kind == "category" for part in node.parts)
+
+
+def _tested_levels(test: Syntax) -> Learner[tuple[str, list[Any]]]:
+    column, other = test.parts if test.parts[0].kind == "category" else test.parts[::-1]
+    if other.kind == "category":
+        raise UnbendError(f"{shorten(str(test))} compares two columns of text; name a level.")
+    levels = yield from listed(other)
+    if len(levels) > 1 and test.words != ("%in%",):
+        raise UnbendError(f"{shorten(str(test))} compares with several levels; use %in%.")
+    return column.value, levels
+
+
 def _chain(node: Syntax) -> Learner[Expression]:
     first, second = node.parts[0], node.parts[-1]
-    if node.words == ("%in%",) and first.kind != "category":
+    if _tests_levels(node):
+        column, levels = yield from _tested_levels(node)
+        truths = [level_name(level) for level in levels if isinstance(level, bool)]
+        spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
+        test = InLevels(column, (*map(level_name, levels), *spellings))
+        return Arithmetic((Constant(1.0), test), ("-",)) if node.words == ("!=",) else test
+    if node.words == ("%in%",):
         x = yield from compile_expression(first)
-        numbers = convert(setting(second), list[float], f"The right of {shorten(str(node))}")
+        right = yield from setting(second)
+        numbers = convert(right, list[float], f"The right of {shorten(str(node))}")
         if not numbers:
             raise UnbendError(f"{shorten(str(node))} lists no value.")
         tests = [_folded(Arithmetic((x, Constant(number)), ("==",)), node) for number in numbers]
         return Arithmetic(tuple(tests), ("|",) * (len(tests) - 1))
-    if node.words in (("==",), ("!=",), ("%in%",)) and "category" in (first.kind, second.kind):
-        column, other = (first, second) if first.kind == "category" else (second, first)
-        levels = listed(other)
-        if len(levels) > 1 and node.words != ("%in%",):
-            raise UnbendError(f"{shorten(str(node))} compares with several levels; use %in%.")
-        truths = [level_name(level) for level in levels if isinstance(level, bool)]
-        spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
-        test = InLevels(column.value, (*map(level_name, levels), *spellings))
-        return Arithmetic((Constant(1.0), test), ("-",)) if node.words == ("!=",) else test
-    if unknown := [word for word in node.words if word not in OPERATORS]:
+    words = tuple(SIGNS.get(word, word) for word in node.words)
+    if unknown := [word for word in words if word not in OPERATORS]:
         raise UnbendError(f'"{unknown[0]}" is not arithmetic, in {shorten(str(node))}.')
     values: list[Expression] = []
     for part in node.parts:
         if part.kind == "text" and "date" in (first.kind, second.kind):
-            values.append(Constant(_days(part.value)))
+            values.append(Constant(days_of(part.value)))
         else:
             values.append((yield from compile_expression(part)))
-    return Arithmetic(tuple(values), node.words)
-
-
-def _days(text: str) -> float:
-    try:
-        return (datetime.fromisoformat(text) - EPOCH) / timedelta(days=1)
-    except (ValueError, TypeError):
-        raise UnbendError(f'"{text}" is not a date; write it as "2024-12-31".') from None
+    return Arithmetic(tuple(values), words)
 
 
 def _folded(made: Expression, node: Syntax) -> Expression:
-    """A constant in place of an expression that reads no column."""
-    if not isinstance(made, Constant) and not (
-        made.operands and all(isinstance(operand, Constant) for operand in made.operands)
-    ):
+    """A constant in place of an expression that reads no column. Only Inf and NA may be so."""
+    given = [operand.value for operand in made.operands if isinstance(operand, Constant)]
+    if not isinstance(made, Constant) and not 0 < len(given) == len(made.operands):
         return made
     with np.errstate(all="ignore"):
         value = float(made.evaluate(_NO_ROWS))
-    if not math.isfinite(value):
+    if not math.isfinite(value) and all(map(math.isfinite, given)):
         raise UnbendError(f"{shorten(str(node))} is not a finite number.")
     return Constant(value)
 
@@ -232,10 +308,11 @@ def _not_a_number(node: Syntax) -> UnbendError:
             f'"{node.value}" holds text, and a number is needed. If it should hold numbers, give'
             f' --as "{node.value}=number".'
         )
-    if node.kind == "call" and node.value in WHOLE_TERMS:
+    if node.function in _WHOLE_TERMS:
         return UnbendError(f"{text} makes several columns, and one number is needed here.")
-    if node.kind == "call" and node.value != "c":
-        known = [*FUNCTIONS, *_PLAIN, *_STATISTICS, *WHOLE_TERMS]
-        hint = did_you_mean(node.value, known) or f" There are {', '.join(sorted(known))}."
+    if node.function not in (None, "c", "seq", "cbind"):
+        known = [*FUNCTIONS, *_PLAIN, *STATISTICS, *_WHOLE_TERMS, *_CASTS, "round", "lag", "diff"]
+        hint = likely_meant(node.function or "", known)
+        hint = hint or f" There are {', '.join(sorted(known, key=str.lower))}."
         return UnbendError(f'There is no function "{node.value}".{hint}')
     return UnbendError(f"{text} stands where a number or a column is needed.")

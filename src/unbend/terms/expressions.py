@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats
-from unbend.terms.columns import look_up
+from unbend.terms.columns import look_up, total
 from unbend.terms.learning import distinct
-from unbend.terms.transforms import AnyTransform
+from unbend.terms.matching import as_labels, match_levels
+from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
 Part = Literal["year", "month", "weekday", "hour"]
 
@@ -58,8 +59,19 @@ OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
 ONE_WAY: dict[str, Callable[[Floats], Floats]] = {
     "abs": np.abs,
     "floor": np.floor,
+    "ceiling": lambda x: 0.0 - np.floor(-x),
+    "trunc": lambda x: np.sign(x) * np.floor(np.abs(x)),
+    "sign": np.sign,
     "sin": np.sin,
     "cos": np.cos,
+    "tan": lambda x: np.sin(x) / np.cos(x),
+    "acos": lambda x: np.pi / 2 - Arcsine().apply(x),
+    "atan": np.arctan,
+    "sinh": np.sinh,
+    "cosh": lambda x: (np.exp(x) + np.exp(-x)) / 2,
+    "tanh": lambda x: np.sign(x) * (2 / (1 + np.exp(-2 * np.abs(x))) - 1),
+    "expm1": np.expm1,
+    "plogis": LogOdds().invert,
 }
 
 
@@ -111,6 +123,33 @@ class Constant(Node, frozen=True, tag="constant"):
 
     def evaluate(self, block: Block) -> Any:
         return np.float64(self.value)
+
+
+class LevelValue(Node, frozen=True, tag="level_value"):
+    """A number for each level of a category column, or of numbers taken as levels."""
+
+    source: str | Expression
+    levels: tuple[str, ...]
+    values: tuple[float, ...]
+    unseen: float
+
+    def __post_init__(self) -> None:
+        if len(self.values) != len(self.levels):
+            raise ValueError("each level needs one value")
+
+    def evaluate(self, block: Block) -> Floats:
+        source, count = self.source, len(self.levels)
+        cells = (
+            block.labels(source) if isinstance(source, str) else as_labels(source.evaluate(block))
+        )
+        codes = match_levels(
+            cells, {level: k for k, level in enumerate(self.levels)}, count, count + 1
+        )
+        return look_up(codes, np.array([*self.values, self.unseen, np.nan]))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.source,) if isinstance(self.source, str) else self.source.columns
 
 
 class Arithmetic(Node, frozen=True, tag="arithmetic"):
@@ -178,6 +217,39 @@ class OneWay(Unary, frozen=True, tag="one_way"):
         return ONE_WAY[self.function](self.argument.evaluate(block))
 
 
+class Round(Unary, frozen=True, tag="round"):
+    """To the nearer of the two numbers with so many decimals; at a tie, to the even one."""
+
+    digits: int
+
+    def evaluate(self, block: Block) -> Floats:
+        x, scale = self.argument.evaluate(block), 10.0 ** abs(self.digits)
+        steps = np.floor(x * scale if self.digits >= 0 else x / scale)
+        down, up = (n / scale if self.digits >= 0 else n * scale for n in (steps, steps + 1))
+        tied_and_odd = (up - x == x - down) & (np.floor(steps / 2) < steps / 2)
+        return np.where((up - x < x - down) | tied_and_odd, up, down)
+
+
+class Cut(Unary, frozen=True, tag="cut"):
+    """The number, from 1, of the interval that holds the value; NaN if none does."""
+
+    breaks: tuple[float, ...]  # Between the intervals.
+    low: float
+    high: float
+    right: bool  # Whether an interval has its upper end, and not its lower.
+    both_ends: bool  # Whether `low` and `high` both count as inside.
+
+    def evaluate(self, block: Block) -> Floats:
+        x = self.argument.evaluate(block)
+        passed = (np.where(x > at if self.right else x >= at, 1.0, 0.0) for at in self.breaks)
+        inside = np.isfinite(x)
+        if self.low > -np.inf:
+            inside = inside & (x >= self.low if self.both_ends or not self.right else x > self.low)
+        if self.high < np.inf:
+            inside = inside & (x <= self.high if self.both_ends or self.right else x < self.high)
+        return np.where(inside, total([np.float64(1), *passed]), np.nan)  # type: ignore[list-item]
+
+
 class Fill(Unary, frozen=True, tag="fill"):
     value: float
 
@@ -230,11 +302,14 @@ class DatePart(Unary, frozen=True, tag="date_part"):
 Expression = (
     Column
     | InLevels
+    | LevelValue
     | Constant
     | Arithmetic
     | Choose
     | Apply
     | OneWay
+    | Round
+    | Cut
     | Fill
     | IsMissing
     | Hold

@@ -1,20 +1,19 @@
 """A formula, read against a table: its response, variables and terms. Nothing is learned yet."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from unbend.errors import UnbendError
-from unbend.tables.table import ColumnReading, Table
+from unbend.tables.table import Table
 from unbend.terms.expansion import Expansion
+from unbend.terms.lags import rewrite_lag
 from unbend.terms.learning import distinct
 from unbend.terms.names import quote
-from unbend.terms.syntax import Syntax, bracketed, parse, shorten
+from unbend.terms.spellings import CONSTANTS
+from unbend.terms.syntax import COLUMN_KINDS, Syntax, bracketed, parse, shorten
 
-CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "T": 1.0, "F": 0.0, "pi": 3.141592653589793}
-_COLUMN_KINDS = {"number": "column", "category": "category", "date": "date"}
-_AS_LEVELS = ("factor", "as.factor", "C")
 _DEFINITION = re.compile(r"\s*(`[^`]+`|[^=`]*[^=`<>!\s])\s*=(?!=)(.*)", re.S)
 
 
@@ -23,7 +22,6 @@ class Written:
     """One variable as the formula writes it, such as `wt` or `log(hp + 1)`."""
 
     syntax: Syntax
-    readings: Mapping[str, ColumnReading]  # Of the whole table.
 
     @cached_property
     def label(self) -> str:
@@ -36,7 +34,7 @@ class Written:
     @property
     def bare(self) -> str | None:
         """The column's name, if this is nothing but a column."""
-        return self.syntax.value if self.syntax.kind in _COLUMN_KINDS.values() else None
+        return self.syntax.value if self.syntax.kind in COLUMN_KINDS.values() else None
 
 
 @dataclass(frozen=True)
@@ -70,7 +68,7 @@ class Formula:
 
 
 def columns_in(syntax: Syntax) -> tuple[str, ...]:
-    return distinct([(n.value for n in syntax.walk() if n.kind in _COLUMN_KINDS.values())])
+    return distinct([(n.value for n in syntax.walk() if n.kind in COLUMN_KINDS.values())])
 
 
 def parse_formula(text: str, table: Table, exclude: Collection[str] = ()) -> Formula:
@@ -96,7 +94,28 @@ def parse_target(text: str, table: Table, exclude: Collection[str] = ()) -> Form
 
 def parse_term(text: str, table: Table) -> Written:
     """One variable, in which `+` and the like are arithmetic."""
-    return Written(_read(text, table), table.columns)
+    syntax = _read(text, table)
+    if syntax.words == ("~",):
+        raise UnbendError(f'"{shorten(text)}" is a formula; leave out the ~ and what precedes it.')
+    return Written(syntax)
+
+
+def parse_assignments(text: str, table: Table) -> list[tuple[Syntax, Syntax]]:
+    """Read "COL = TERM, COL = TERM" as each column with its term."""
+    if not isinstance(text, str) or not _DEFINITION.fullmatch(text):
+        raise UnbendError(f'"{shorten(str(text))}" should be COL = TERM, as in "tv = tv * 1.1".')
+    parts = _read(text, table, "assignments").parts
+    for column in parts[::2]:
+        if column.kind not in COLUMN_KINDS.values():
+            raise UnbendError(
+                f"{shorten(str(column))} is no column of {table.name}; assign to one."
+            )
+    return list(zip(parts[::2], parts[1::2], strict=True))
+
+
+def lags_in(text: str, table: Table) -> list[tuple[str, tuple[str, int]]]:
+    """The name of each lagged column that the text calls for, its original, and the rows back."""
+    return [(node.value, node.lag) for node in _resolved(text, table).walk() if node.lag]
 
 
 def parse_definition(text: str, table: Table) -> tuple[str, Written]:
@@ -116,7 +135,7 @@ def for_each_column(term: Written, names: Iterable[str], table: Table) -> dict[s
             return _column(name, table)
         return replace(node, parts=tuple([placed(part, name) for part in node.parts]))
 
-    return {name: Written(placed(term.syntax, name), table.columns) for name in names}
+    return {name: Written(placed(term.syntax, name)) for name in names}
 
 
 def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
@@ -125,10 +144,10 @@ def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
     if both := [name for name in distinct(absorbed) if name in columns_in(left)]:
         raise UnbendError(f'"{both[0]}" is in the response, so it cannot follow the bar.')
     skipped = {*columns_in(left), *exclude, *distinct(absorbed)}
-    dot = [_column(name, table) for name in table.columns if name not in skipped]
+    dot = [_column(name, table) for name in _own_columns(table) if name not in skipped]
     expansion = Expansion(left, dot, right)
-    variables = [Written(node, table.columns) for node in expansion.variables]
-    offsets = {i for i, v in enumerate(variables) if v.syntax.kind == "call" and _is_offset(v)}
+    variables = [Written(node) for node in expansion.variables]
+    offsets = {i for i, v in enumerate(variables) if v.syntax.function == "offset"}
     terms = [term for term in expansion.terms if term != (0,) and offsets.isdisjoint(term)]
     needed = [variables[i] for i in sorted({0, *offsets}.union(*terms))]
     used = set(distinct(variable.columns for variable in needed))
@@ -142,14 +161,14 @@ def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
         named=tuple(name for name in columns_in(right) if name in used),
         removed=tuple(name for name in distinct(v.columns for v in variables) if name not in used),
         absorbed=absorbed,
-        trials=Written(trials, table.columns) if trials else None,
+        trials=Written(trials) if trials else None,
     )
     return formula.select(range(len(terms)))
 
 
 def _proportion(response: Syntax) -> tuple[Syntax, Syntax | None]:
     """cbind(successes, failures) as the share of successes, and the number of trials."""
-    if (response.kind, response.value) != ("call", "cbind"):
+    if response.function != "cbind":
         return response, None
     if len(response.parts) != 2:
         raise UnbendError(
@@ -179,10 +198,10 @@ def _split_at_bar(right: Syntax) -> tuple[Syntax, tuple[tuple[str, ...], ...]]:
 
 
 def _crossed_columns(effect: Syntax) -> list[str]:
-    if effect.kind in _COLUMN_KINDS.values():
+    if effect.kind in COLUMN_KINDS.values():
         return [effect.value]
     crossing = effect.kind == "chain" and effect.words[0] in (":", "^")
-    as_levels = effect.kind == "call" and effect.value in _AS_LEVELS and effect.words == ("",)
+    as_levels = effect.function in ("factor", "C") and effect.words == ("",)
     if crossing or as_levels or effect.kind == "group":
         return [name for part in effect.parts for name in _crossed_columns(part)]
     raise UnbendError(
@@ -191,13 +210,20 @@ def _crossed_columns(effect: Syntax) -> list[str]:
     )
 
 
-def _is_offset(variable: Written) -> bool:
-    return variable.syntax.value == "offset"
+def _own_columns(table: Table) -> list[str]:
+    return [name for name, reading in table.columns.items() if reading.origin is None]
 
 
-def _read(text: str, table: Table) -> Syntax:
+def _read(text: str, table: Table, start: str = "formula") -> Syntax:
+    syntax = _resolved(text, table, start)
+    if any(node.lag and node.value not in table.columns for node in syntax.walk()):
+        raise UnbendError("lag and diff work only in the formulas of lm, compare and fit.")
+    return syntax
+
+
+def _resolved(text: str, table: Table, start: str = "formula") -> Syntax:
     try:
-        return _resolve(parse(text), table)
+        return _resolve(parse(text, start), table)
     except UnbendError as error:
         unquoted = [
             c for c in table.columns if quote(c) != c and c in text and quote(c) not in text
@@ -213,10 +239,22 @@ def _resolve(node: Syntax, table: Table) -> Syntax:
         return Syntax("dot", ".")
     if node.kind == "name" and node.value in CONSTANTS and node.value not in table.columns:
         return Syntax("constant", node.value)
+    if node.function == "Q" and [part.kind for part in node.parts] == ["text"]:
+        node = Syntax("quoted", node.parts[0].value)
+    if node.kind == "quoted" and node.value.startswith("lag(") and not table.find(node.value):
+        return _resolve(parse(node.value), table)  # As `fit` prints it.
     if node.kind in ("name", "quoted"):
         return _column(table.resolve(node.value), table)
-    return replace(node, parts=tuple([_resolve(part, table) for part in node.parts]))
+    parts = [
+        Syntax("text", part.value, written=part.value)  # The name of a contrast, as in C(f, sum).
+        if k and node.function == "C" and part.kind == "name"
+        else _resolve(part, table)
+        for k, part in enumerate(node.parts)
+    ]
+    node = replace(node, parts=tuple(parts))
+    return rewrite_lag(node) if node.function in ("lag", "diff") else node
 
 
 def _column(name: str, table: Table) -> Syntax:
-    return Syntax(_COLUMN_KINDS[table.columns[name].kind], name)
+    reading = table.columns[name]
+    return Syntax(COLUMN_KINDS[reading.kind], name, declared=reading.levels)

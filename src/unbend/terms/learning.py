@@ -4,6 +4,7 @@ A learner is a generator: it yields what it wants to know and is sent the answer
 answers all waiting learners in one pass, so fifty z-scores cost what one does.
 """
 
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -11,18 +12,20 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
 from unbend.passes.source import Source
+
+MOST_COUNTED = 100_000
 
 Learned = TypeVar("Learned")
 Summary = TypeVar("Summary")
 
 
 class _Summarize(NamedTuple):
-    values: "Values"
-    summarize: Callable[[Floats], Any]
+    columns: tuple[str, ...]
+    summarize: Callable[[Block], Any]
     merge: Callable[[Any, Any], Any]
 
 
@@ -76,7 +79,11 @@ class Values:
     def summarize(
         self, summarize: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]
     ) -> Learner[Summary]:
-        return (yield _Summarize(self, summarize, merge))
+        def of_finite(block: Block) -> Summary:
+            x = self.evaluate(block)
+            return summarize(x[np.isfinite(x)])
+
+        return (yield _Summarize(self.columns, of_finite, merge))
 
     def extent(self) -> Learner[Extent]:
         extent = yield from self.summarize(Extent.of, Extent.merge)
@@ -91,6 +98,23 @@ class Values:
     def _require(self, any_values: bool) -> None:
         if not any_values:
             raise UnbendError(f"{self.label} has no usable value in any row; leave that term out.")
+
+
+def count_levels(
+    labels: Callable[[Block], Labels], columns: tuple[str, ...]
+) -> Learner[Counter[str]]:
+    """The rows of each level. With more than `MOST_COUNTED` levels, some are left out."""
+
+    def merge(first: Counter[str], second: Counter[str]) -> Counter[str]:
+        if len(first) <= MOST_COUNTED:
+            first.update(second)
+        return first
+
+    return (yield _Summarize(columns, lambda block: labels(block).counts(), merge))
+
+
+def levels_of(column: str) -> Learner[Counter[str]]:
+    return count_levels(lambda block: block.labels(column), (column,))
 
 
 def learn_together(learners: Sequence[Learner[Learned]], source: Source) -> list[Learned]:
@@ -115,13 +139,12 @@ def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
 
 def _summaries(asked: dict[int, _Summarize], source: Source) -> dict[int, Any]:
     def summarize(block: Block) -> dict[int, Any]:
-        values = ((i, a.values.evaluate(block)) for i, a in asked.items())
-        return {i: asked[i].summarize(x[np.isfinite(x)]) for i, x in values}
+        return {i: a.summarize(block) for i, a in asked.items()}
 
     def merge(first: dict[int, Any], second: dict[int, Any]) -> dict[int, Any]:
         return {i: a.merge(first[i], second[i]) for i, a in asked.items()}
 
-    names = distinct(a.values.columns for a in asked.values())
+    names = distinct(a.columns for a in asked.values())
     return source.map_merge(summarize, merge, names) if asked else {}
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 from unbend.errors import UnbendError
 from unbend.terms.names import ESCAPES, enclose, name_number, quote
+from unbend.terms.spellings import usual_name
 
+COLUMN_KINDS = {"number": "column", "category": "category", "date": "date"}
 MOST_LEVELS = 100
 _MOST_HEIGHT = 2 * MOST_LEVELS + 10  # Chains of operators count too, or recursion could run out.
 _TIGHT = ("/", "^", ":", "%%", "%/%")
@@ -29,12 +31,15 @@ _GRAMMAR = r"""
 ?signed: atom | atom POWER signed -> power | SIGN signed -> prefix
 ?atom: NUMBER -> number | NAME -> name | QUOTED -> quoted | TEXT -> text
      | "(" either ")" -> group
-     | (NAME | SPLINES_NS) "(" (argument ("," argument)*)? ")" -> call
+     | "(" either ("," either)+ ")" -> values
+     | "[" either ("," either)* "]" -> values
+     | (NAME | QUALIFIED) "(" (argument ("," argument)*)? ")" -> call
 argument: either | NAME "=" either
+assignments: atom "=" either ("," atom "=" either)*
 
 TILDE: "~"
-OR: "|"
-AND: "&"
+OR: /\|\|?|or\b/
+AND: /&&?|and\b/
 NOT: "!"
 COMPARE: /[<>=!]=|[<>]/
 SIGN: /[-+]/
@@ -44,7 +49,7 @@ SPECIAL: /%(in|\/)?%/
 COLON: ":"
 NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?/
 NAME: /[^\s0-9~|&!<>=+\-*\/^%:(),`"'\\\[\]{}$@#;?][^\s~|&!<>=+\-*\/^%:(),`"'\\\[\]{}$@#;?]*/
-SPLINES_NS.2: "splines::ns"
+QUALIFIED.2: /[A-Za-z]+::[\w.]+/
 QUOTED: /`(\\.|[^`\\])+`/s
 TEXT: /"(\\.|[^"\\])*"|'(\\.|[^'\\])*'/s
 %ignore /\s+/
@@ -67,8 +72,18 @@ class Syntax:
     words: tuple[str, ...] = ()
     levels: int = field(default=0, compare=False)
     height: int = field(default=0, compare=False)
+    written: str = ""  # How it prints, if it stands for something else.
+    lag: tuple[str, int] | None = None  # Of a lagged column: the original, and the rows back.
+    declared: tuple[str, ...] = ()  # Of a category: the order that the table gives its levels.
+
+    @property
+    def function(self) -> str | None:
+        """A call's function by its usual name, whichever spelling was written."""
+        return usual_name(self.value) if self.kind == "call" else None
 
     def __str__(self) -> str:
+        if self.written:
+            return self.written
         parts = list(map(Syntax.__str__, self.parts))
         match self.kind:
             case "number":
@@ -97,11 +112,12 @@ class Syntax:
             waiting.extend(reversed(node.parts))
 
 
-def parse(text: str) -> Syntax:
+def parse(text: str, start: str = "formula") -> Syntax:
+    """With the start "assignments", the parts are each column and then its value."""
     from lark import UnexpectedInput
 
     try:
-        return _parser().parse(text)
+        return _parser().parse(text, start)
     except UnexpectedInput as error:
         ended = getattr(getattr(error, "token", None), "type", None) == "$END"
         at = len(text) if ended else error.pos_in_stream or 0
@@ -124,6 +140,8 @@ def _explain(text: str, at: int) -> str:
         return "it ends where a term should follow."
     if text[at] in "`\"'":
         return f"the {text[at]} at character {at + 1} is out of place or never closed."
+    if text[at] == "=":
+        return f'"=" at character {at + 1} is out of place. A test for equality is written ==.'
     return (
         f'"{text[at : at + 20]}" at character {at + 1} is out of place. Join terms with +, and'
         " put a name that has spaces or signs in `backticks`."
@@ -163,10 +181,12 @@ def _parser() -> Any:
         prefix=lambda items: _node("prefix", str(items[0]), items[1:], [], nests=True),
         group=lambda items: _node("group", None, items, [], nests=True),
         call=call,
+        values=lambda items: _node("call", "c", items, [""] * len(items), nests=True),
+        assignments=lambda items: _node("assignments", None, items, [], nests=False),
         argument=lambda items: ["", *items][-2:],
         number=lambda items: Syntax("number", float(items[0])),
         name=lambda items: Syntax("name", str(items[0])),
         quoted=lambda items: Syntax("quoted", _unescape(items[0])),
         text=lambda items: Syntax("text", _unescape(items[0])),
     )
-    return Lark(_GRAMMAR, start="formula", parser="lalr", lexer="basic", transformer=builder)
+    return Lark(_GRAMMAR, start=["formula", "assignments"], parser="lalr", transformer=builder)

@@ -169,6 +169,29 @@ class Asinh(Transform, frozen=True, tag="asinh"):
         return (cls(float(sizes[len(sizes) // 2])),)
 
 
+class Arcsine(Transform, frozen=True, tag="arcsine"):
+    def apply(self, x: Floats) -> Floats:
+        return np.arcsin(np.where(np.abs(x) <= 1, x, np.nan))  # A database would stop outside.
+
+    def invert(self, z: Floats) -> Floats:
+        """Past a quarter turn it stays at 1 or -1, where the sine would turn back."""
+        return np.sin(np.minimum(np.maximum(z, -np.pi / 2), np.pi / 2))
+
+    def label(self, argument: str) -> str:
+        return f"asin({argument})"
+
+
+class LogOdds(Transform, frozen=True, tag="log_odds"):
+    def apply(self, x: Floats) -> Floats:
+        return np.log(x / (1 - x))
+
+    def invert(self, z: Floats) -> Floats:
+        return 1 / (1 + np.exp(-z))
+
+    def label(self, argument: str) -> str:
+        return f"qlogis({argument})"
+
+
 class Standardize(Transform, frozen=True, tag="standardize"):
     """(x - centre) / spread. A spread of 0 marks a constant column, which becomes 0."""
 
@@ -245,7 +268,19 @@ class YeoJohnson(Transform, frozen=True, tag="yeo_johnson"):
         return math.inf if self.power < 0 else -math.inf
 
 
-AnyTransform = Log | Log1p | LogBase | Exp | Power | Asinh | Standardize | BoxCox | YeoJohnson
+AnyTransform = (
+    Log
+    | Log1p
+    | LogBase
+    | Exp
+    | Power
+    | Asinh
+    | Arcsine
+    | LogOdds
+    | Standardize
+    | BoxCox
+    | YeoJohnson
+)
 
 
 def _plus(argument: str, shift: float) -> str:
@@ -336,7 +371,11 @@ FUNCTIONS: dict[str, Callable[..., Transform | Learner[Transform]]] = {
     "sqrt": lambda x: Power(0.5),
     "exp": lambda x: Exp(),
     "asinh": lambda x: Asinh(),
+    "asin": lambda x: Arcsine(),
+    "qlogis": lambda x: LogOdds(),
     "scale": _scale,
+    "center": lambda x: _scale(x, scale=False),
+    "standardize": lambda x: _zscore(x, ddof=0),
     "zscore": _zscore,
     "minmax": _minmax,
     "robust": _robust,

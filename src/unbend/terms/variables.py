@@ -1,42 +1,21 @@
 """A variable: one or more columns of numbers that come from the same part of a formula."""
 
 from collections.abc import Sequence
-from functools import cached_property, singledispatch
-from typing import Any
+from functools import cached_property, reduce
+from operator import mul
 
 import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
-from unbend.tables.names import TRUTHS, match_all
-from unbend.terms.bases import NaturalSpline, OrthogonalPolynomial, RawPolynomial
-from unbend.terms.columns import Indicators, look_up
+from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, RawPolynomial
+from unbend.terms.columns import Coded, Indicators, look_up
+from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression
+from unbend.terms.learning import distinct
+from unbend.terms.matching import as_labels, match_levels
 from unbend.terms.names import name_number
-
-
-@singledispatch
-def as_labels(x: Floats) -> Labels:
-    """Numbers as levels. As in R, those that agree to 15 digits are one level."""
-    values, codes = np.unique(x, return_inverse=True)
-    codes[np.isnan(x)] = -1
-    return Labels(codes, tuple(name_number(float(value)) for value in values))
-
-
-@singledispatch
-def match_levels(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
-    """Like `recode`, but "East " means "east" if there is no other such level."""
-    codes = labels.recode(code_of, unknown=unseen, missing=missing)
-    if unseen not in codes:
-        return codes
-    strangers = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen])]
-    known = list(code_of)
-    respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
-    if code_of.keys() <= TRUTHS.keys() - {"0", "1"}:
-        truths = {TRUTHS[level]: code for level, code in code_of.items()}
-        respelt |= {word: truths[TRUTHS[word]] for word in strangers if TRUTHS.get(word) in truths}
-    return labels.recode(code_of | respelt, unknown=unseen, missing=missing)
 
 
 class _Variable(msgspec.Struct, frozen=True, dict=True, tag_field="type"):
@@ -68,9 +47,9 @@ class Numeric(_Computed, frozen=True, tag="numeric"):
 
 
 class Basis(_Computed, frozen=True, tag="basis"):
-    """Several columns from one number: `poly`, `ns`, or a curve that `fit` chose."""
+    """Several columns from one number: `poly`, `ns`, `bs`, or a curve that `fit` chose."""
 
-    basis: RawPolynomial | OrthogonalPolynomial | NaturalSpline | Curve
+    basis: RawPolynomial | OrthogonalPolynomial | NaturalSpline | BSpline | Curve
 
     @property
     def width(self) -> int:
@@ -78,6 +57,40 @@ class Basis(_Computed, frozen=True, tag="basis"):
 
     def evaluate(self, block: Block) -> Sequence[Floats]:
         return self.basis.apply(self.expression.evaluate(block))
+
+
+class Polynomials(_Variable, frozen=True, tag="polynomials"):
+    """R's `poly` of several numbers: each column is a product of their own polynomials."""
+
+    bases: tuple[Basis, ...]
+    degrees: tuple[tuple[int, ...], ...]  # Of each column, by basis.
+
+    def __post_init__(self) -> None:
+        for each in self.degrees:
+            pairs = zip(each, self.bases, strict=True)
+            if not any(each) or not all(0 <= degree <= basis.width for degree, basis in pairs):
+                raise ValueError("a product needs degrees that its polynomials have")
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return distinct(basis.columns for basis in self.bases)
+
+    @property
+    def width(self) -> int:
+        return len(self.degrees)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.label + ".".join(map(str, each)) for each in self.degrees)
+
+    def evaluate(self, block: Block) -> Sequence[Floats]:
+        powers = [basis.evaluate(block) for basis in self.bases]
+        return [
+            reduce(
+                mul, [own[degree - 1] for own, degree in zip(powers, each, strict=True) if degree]
+            )
+            for each in self.degrees
+        ]
 
 
 class Levelled(_Variable, frozen=True):
@@ -146,6 +159,33 @@ class Factor(Levelled, frozen=True, tag="factor"):
         return Indicators(self.codes(block), self.shares)
 
 
+class Contrasts(Levelled, frozen=True, tag="contrasts"):
+    """A factor in a coding other than indicators. `levels` are as the source spells them."""
+
+    shares: tuple[float, ...]  # An unseen level gets the average of the levels.
+    coding: Coding
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.levels) == len(self.shares):
+            raise ValueError("contrasts need two or more levels, and a share for each")
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) - 1
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.label + name for name in contrast_names(self.coding, self.width))
+
+    @cached_property
+    def _table(self) -> Floats:
+        matrix = contrast_matrix(self.coding, len(self.levels))
+        return np.vstack([matrix, np.array(self.shares) @ matrix, np.full(self.width, np.nan)])
+
+    def evaluate(self, block: Block) -> Sequence[Floats]:
+        return Coded(self.codes(block), self._table)
+
+
 class Lookup(Levelled, frozen=True, tag="lookup"):
     """One column, with a learned number for each level."""
 
@@ -164,4 +204,4 @@ class Lookup(Levelled, frozen=True, tag="lookup"):
         return (look_up(self.codes(block), self._table),)
 
 
-Variable = Numeric | Factor | Basis | Lookup
+Variable = Numeric | Factor | Basis | Polynomials | Contrasts | Lookup

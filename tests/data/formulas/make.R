@@ -28,7 +28,7 @@ describe <- function(text) {
   x <- model.matrix(fit)
   shape <- delete.response(terms(fit))
   new <- tryCatch(
-    suppressWarnings(model.matrix(shape, model.frame(shape, table[25:30, ], xlev = fit$xlevels))),
+    suppressWarnings(model.matrix(shape, model.frame(shape, table[25:30, ], xlev = fit$xlevels), fit$contrasts)),
     error = function(e) NULL
   )
   sprintf(

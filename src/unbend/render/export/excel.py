@@ -43,7 +43,7 @@ class _Excel(Language):
         ARITHMETIC
         | {name: (f"IFERROR({{0}} {sign} {{1}}, FALSE)", ATOM) for name, sign in SIGNS.items()}
         | calls(absolute="ABS", exp="EXP", sqrt="SQRT", log="LN", log10="LOG10", floor="INT")
-        | calls(sinh="SINH", arcsinh="ASINH", sin="SIN", cos="COS")
+        | calls(sinh="SINH", arcsinh="ASINH", sin="SIN", cos="COS", arcsin="ASIN", arctan="ATAN")
         | calls(isnan="ISERROR", isfinite="ISNUMBER", logical_not="NOT")
         | {
             operation: (pattern, ATOM)

@@ -75,6 +75,7 @@ class _Python(Language):
         | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
         | {name: (f"safely(math.{name}, {{0}})", ATOM) for name in _OF_MATH}
         | calls(absolute="abs", arcsinh="math.asinh", isnan="math.isnan", isfinite="math.isfinite")
+        | calls(arcsin="math.asin", arctan="math.atan")
         | calls(number="number", date="days", text="text")
         | {
             "lower": ("{0}.lower()", ATOM),

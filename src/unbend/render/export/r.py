@@ -81,6 +81,7 @@ class _R(Language):
         | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
         | calls(**{name: name for name in _SAME_NAME})
         | calls(absolute="abs", arcsinh="asinh", isnan="is.na", isfinite="is.finite")
+        | calls(arcsin="asin", arctan="atan")
         | calls(number="number", date="days", text="text", lower="tolower")
         | {
             "logical_and": ("{0:2} & {1:2}", BOTH),

@@ -48,7 +48,7 @@ class _Sql(Language):
         ARITHMETIC
         | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
         | calls(absolute="ABS", exp="EXP", sinh="SINH", arcsinh="ASINH", lower="LOWER")
-        | calls(sin="SIN", cos="COS", floor="FLOOR")
+        | calls(sin="SIN", cos="COS", arcsin="ASIN", arctan="ATAN", floor="FLOOR")
         | {
             "equal": ("{0:4} = {1:4}", COMPARISON),
             "isnan": ("{0:7} IS NULL", BOTH),

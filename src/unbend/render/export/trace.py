@@ -18,7 +18,8 @@ from unbend.tables.names import TRUTHS
 from unbend.tables.table import ColumnReading
 from unbend.terms.columns import Combinable, look_up, total
 from unbend.terms.compiler import EPOCH
-from unbend.terms.variables import Lookup, as_labels, match_levels
+from unbend.terms.matching import as_labels, match_levels
+from unbend.terms.variables import Lookup
 
 ReadDate = Callable[[Symbol], Symbol]  # From a cell to days since 1970.
 

@@ -1,0 +1,95 @@
+"""Sources made from another: with a further column, or with only some rows, numbered afresh."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
+from unbend.passes.source import Names, Source, Summary
+
+Make = Callable[[Block], Floats | Labels]
+_RUN = 4096  # Rows between running counts; a multiple of 8.
+
+
+class _Delegating(Source):
+    """Each pass runs over another source, chosen by the columns that it needs."""
+
+    def __init__(self, rows: int, local: bool, choose: Callable[[Names], tuple[Source, Names]]):
+        self._rows, self.local, self._choose = rows, local, choose
+
+    @property
+    def rows(self) -> int:
+        return self._rows
+
+    def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
+        source, read = self._choose(names)
+        return source.partitions(read)
+
+    def map_merge(
+        self,
+        summarize: Callable[[Block], Summary],
+        merge: Callable[[Summary, Summary], Summary],
+        names: Names = None,
+    ) -> Summary:
+        source, read = self._choose(names)
+        return source.map_merge(summarize, merge, read)
+
+
+def with_column(source: Source, name: str, make: Make, needs: Sequence[str]) -> Source:
+    """The column is made, from the columns `needs`, only in the passes that ask for it."""
+    extended = source.mapped(partial(_add_column, name, make), needs)
+
+    def choose(names: Names) -> tuple[Source, Names]:
+        if names is None:
+            return extended, None
+        return extended if name in names else source, [other for other in names if other != name]
+
+    return _Delegating(source.rows, source.local, choose)
+
+
+def _add_column(name: str, make: Make, block: Block) -> Block:
+    return Block({**block.columns, name: make(block)}, block.positions)
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Some of a table's rows. At one bit for each row, it can travel with a pass."""
+
+    bits: np.ndarray
+    before: Ints  # How many are kept before each run of rows, and then in all.
+
+    @classmethod
+    def of(cls, source: Source, keep: Callable[[Block], Mask], needs: Sequence[str]) -> "Subset":
+        parts = source.map_merge(lambda block: [keep(block)], add, needs)
+        marks = np.concatenate([*parts, np.zeros(-source.rows % _RUN, dtype=bool)])
+        counts = np.count_nonzero(marks.reshape(-1, _RUN), axis=1)
+        return cls(np.packbits(marks), np.append(0, np.cumsum(counts)))
+
+    def __len__(self) -> int:
+        return int(self.before[-1])
+
+    def mask(self, start: int, stop: int) -> Mask:
+        marks = np.unpackbits(self.bits[start // 8 : stop // 8 + 1]).view(bool)
+        return marks[start % 8 :][: stop - start]
+
+    def position(self, place: int) -> int:
+        """Where the kept row with this number stands in the whole table."""
+        run = int(np.searchsorted(self.before, place, side="right")) - 1
+        kept = np.flatnonzero(self.mask(run * _RUN, (run + 1) * _RUN))
+        return run * _RUN + int(kept[place - self.before[run]])
+
+    def rows_of(self, source: Source) -> Source:
+        """Numbered from 0, so that folds and samples are those of a table of these rows alone."""
+        kept = source.mapped(self._renumber)
+        return _Delegating(len(self), source.local, lambda names: (kept, names))
+
+    def _renumber(self, block: Block) -> Block:
+        if not len(block):
+            return block
+        start = int(block.positions[0])
+        first = self.before[start // _RUN] + self.mask(start - start % _RUN, start).sum()
+        kept = block.where(self.mask(start, start + len(block)))
+        return Block(kept.columns, np.arange(first, first + len(kept)))

@@ -1,0 +1,188 @@
+"""Columns that a table lacks but a model needs: lags, and weights written as a term.
+
+Each one's reading says how it is made, so that a saved model can make it for new rows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import add
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.options import FoldOptions, ReadOptions
+from unbend.passes.blocks import Block, Floats, Ints, Labels, concatenate
+from unbend.passes.derived import with_column
+from unbend.tables.open import open_table
+from unbend.tables.table import ColumnReading, Note, Origin, Table
+from unbend.tables.wording import counted
+from unbend.terms.compiler import compile_term, setting
+from unbend.terms.formula import lags_in, parse_term
+from unbend.terms.lags import learning_calls
+from unbend.terms.learning import learn_together
+from unbend.terms.syntax import Syntax
+from unbend.terms.where import select_rows
+
+_LONG_STEP = 1.5  # Times the median step. Months and years differ in length by less.
+
+
+def prepare_table(
+    table: Table, formulas: Sequence[str], where: str | None, weights: str | None, by: FoldOptions
+) -> tuple[Table, str | None]:
+    """The rows that pass `where`, with the columns that the formulas and weights call for.
+
+    Also returns the name of the weights' column.
+    """
+    table = select_rows(table, where)
+    if not isinstance(weights, str | None):
+        raise UnbendError("--weights needs a column's name or a term, as text.")
+    term = None if weights is None or table.find(weights) else weights
+    texts = [text for text in formulas if isinstance(text, str) and "~" in text]
+    lags = [lag for text in texts if text not in table.columns for lag in lags_in(text, table)]
+    try:
+        lags += [] if term is None else lags_in(term, table)
+    except UnbendError as error:
+        raise UnbendError(f"--weights: {error}") from None
+    if not lags and by.group is not None and by.time is not None:
+        raise UnbendError("--group and --time split the rows in different ways; give one.")
+    time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
+    lagged = {name: _lag_reading(table, name, *lag, time, group) for name, lag in lags}
+    table = _with_lags(table, [each for each in lagged.values() if each.name not in table.columns])
+    if term is None:
+        return table, weights
+    reading = _weights_reading(table, term)
+    return table if reading.origin is None else _with_term(table, reading), reading.name
+
+
+def open_new_rows(
+    data: Any, options: ReadOptions, readings: Sequence[ColumnReading], needed: Sequence[str]
+) -> Table:
+    """Every row, read as a model's were, with each derived column that can be made from them."""
+    every = {reading.name: reading for reading in _with_sources(readings)}
+    table = open_table(data, options, list(every.values()), every_row=True)
+    absent = [(r, r.origin) for r in every.values() if r.origin and r.name not in table.columns]
+    for reading, origin in absent:
+        lacking = [each.name for each in origin.readings if each.name not in table.columns]
+        if lacking and reading.name in needed:
+            raise UnbendError(
+                f'{table.name} has no column "{lacking[0]}", from which the model makes'
+                f' {reading.name}. Add it, with the earlier rows, or a column "{reading.name}".'
+            )
+    table = _with_lags(table, [r for r, origin in absent if origin.steps and _has(table, origin)])
+    for reading, origin in absent:
+        if not origin.steps and _has(table, origin):
+            table = _with_term(table, reading)
+    return table
+
+
+def _has(table: Table, origin: Origin) -> bool:
+    return all(each.name in table.columns for each in origin.readings)
+
+
+def _with_sources(readings: Sequence[ColumnReading]) -> Iterator[ColumnReading]:
+    for reading in readings:
+        yield from _with_sources(reading.origin.readings if reading.origin else ())
+        yield reading
+
+
+def _weights_reading(table: Table, text: str) -> ColumnReading:
+    def fixed(node: Syntax) -> Syntax:
+        """With a statistic such as mean(w) as its number, so that new rows don't change it."""
+        if learning_calls(node)[:1] != [node]:
+            return replace(node, parts=tuple(map(fixed, node.parts)))
+        number = learn_together([setting(node)], table.source)[0]
+        return Syntax("group", None, (Syntax("number", number, written=repr(number)),))
+
+    try:
+        written = parse_term(text, table)
+        if written.bare is not None:
+            return msgspec.structs.replace(table.columns[written.bare], origin=None)
+        learn_together([compile_term(written.syntax)], table.source)
+        origin = Origin(
+            str(fixed(written.syntax)), tuple(map(table.columns.__getitem__, written.columns))
+        )
+    except UnbendError as error:
+        raise UnbendError(f"--weights: {error}") from None
+    return ColumnReading(written.label, "number", origin=origin)
+
+
+def _with_term(table: Table, reading: ColumnReading) -> Table:
+    assert reading.origin
+    written = parse_term(reading.origin.term, table)
+    term = learn_together([compile_term(written.syntax)], table.source)[0]
+    source = with_column(table.source, reading.name, term.evaluate, term.columns)
+    return replace(table, source=source, columns=table.columns | {reading.name: reading})
+
+
+def _lag_reading(
+    table: Table, name: str, column: str, steps: int, time: str | None, group: str | None
+) -> ColumnReading:
+    readings = tuple(table.columns[each] for each in (column, time, group) if each is not None)
+    origin = Origin(column, readings, steps, time, group)
+    return msgspec.structs.replace(table.columns[column], name=name, origin=origin)
+
+
+def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
+    """Any row may follow any other, so these few columns are held in memory."""
+    origins = {reading.name: reading.origin for reading in readings if reading.origin}
+    if not origins:
+        return table
+    names = list({each.name: None for origin in origins.values() for each in origin.readings})
+    rows = concatenate(table.source.map_merge(lambda block: [block.select(names)], add, names))
+    first = next(iter(origins.values()))
+    order, groups, notes = _order(table, rows, first.time, first.group)
+    source = table.source
+    for name, origin in origins.items():
+        steps = min(origin.steps, len(rows))
+        alike = groups[steps:] == groups[: max(len(groups) - steps, 0)]
+        earlier = np.full(len(rows), -1)
+        earlier[order[steps:][alike]] = order[: len(alike)][alike]
+        lagged = _taken(rows.columns[origin.term], earlier)
+        source = with_column(source, name, partial(_rows_of, lagged), ())
+    columns = table.columns | {reading.name: reading for reading in readings}
+    return replace(table, source=source, columns=columns, notes=(*table.notes, *notes))
+
+
+def _order(
+    table: Table, rows: Block, time: str | None, group: str | None
+) -> tuple[Ints, Floats, list[Note]]:
+    """The rows that have a time and a group, sorted by group and then time; and their groups."""
+    times = rows.positions.astype(float) if time is None else rows.columns[time]
+    if isinstance(times, Labels):
+        raise UnbendError(
+            f'--time column "{time}" holds text. It needs dates or numbers: try --as {time}=date.'
+        )
+    groups = np.zeros(len(rows)) if group is None else rows.columns[group]
+    if isinstance(groups, Labels):
+        code_of = {level: code for code, level in enumerate(groups.levels)}
+        groups = np.where(groups.codes < 0, np.nan, groups.recode(code_of, unknown=-1))
+    order = np.lexsort((times, groups))
+    order = order[~np.isnan(times + groups)[order]]
+    follows = np.flatnonzero(np.diff(groups[order]) == 0)
+    steps = np.diff(times[order])[follows]
+    if not steps.all():
+        at = follows[steps.argmin()]
+        one, other = (table.locate(int(row)) for row in order[at : at + 2])
+        way = f' and "{group}"; keep one' if group else "; give --group if these are several series"
+        raise UnbendError(
+            f'A lag needs an order, but {one} and {other} have the same "{time}"{way}.'
+        )
+    notes = []
+    if time and len(steps) and (gaps := int((steps > _LONG_STEP * np.median(steps)).sum())):
+        text = f'"{time}" has {counted(gaps, "gap")}; a lag counts rows, so it reaches across.'
+        notes.append(Note(None, text))
+    return order, groups[order], notes
+
+
+def _taken(column: Floats | Labels, rows: Ints) -> Floats | Labels:
+    """Missing where `rows` is -1."""
+    if isinstance(column, Labels):
+        return Labels(np.append(column.codes, -1)[rows], column.levels)
+    return np.append(column, np.nan)[rows]
+
+
+def _rows_of(column: Floats | Labels, block: Block) -> Floats | Labels:
+    return column[block.positions]

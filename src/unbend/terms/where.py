@@ -1,0 +1,64 @@
+"""`--where`: a table of only the rows that pass a test."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Block, Mask
+from unbend.passes.derived import Subset
+from unbend.tables.table import Note, Table
+from unbend.terms.compiler import compile_term, is_logical, require_levels, unwrapped
+from unbend.terms.formula import parse_term
+from unbend.terms.learning import learn_together
+from unbend.terms.syntax import shorten
+
+_EXAMPLE = "as in \"age > 25 & sex == 'F'\""
+
+
+def select_rows(table: Table, where: str | None) -> Table:
+    """Rows where the test has no value are left out, as by R's `subset`.
+
+    Messages still place a row by its line in the whole table.
+    """
+    if where is None:
+        return table
+    if not isinstance(where, str) or not where.strip():
+        raise UnbendError(f"--where needs a test, as text, {_EXAMPLE}.")
+    try:
+        node = parse_term(where, table).syntax
+        if not is_logical(node) and unwrapped(node).kind != "category":
+            raise UnbendError(f'"{shorten(where)}" is not a test; write one, {_EXAMPLE}.')
+        learn_together([require_levels(node)], table.source)
+        test = learn_together([compile_term(node)], table.source)[0]
+    except UnbendError as error:
+        raise UnbendError(f"--where: {error}") from None
+
+    def passes(block: Block) -> Mask:
+        return test.evaluate(block) == 1
+
+    with np.errstate(all="ignore"):
+        kept, rows = Subset.of(table.source, passes, test.columns), table.source.rows
+    if not len(kept):
+        raise UnbendError(
+            f'--where "{shorten(where)}" holds in none of the {rows:,} rows of {table.name}.'
+            " Loosen it; unbend profile shows each column's values."
+        )
+    note = Note(None, f"Kept {len(kept):,} of {rows:,} rows, where {node}.")
+    return replace(
+        table,
+        source=kept.rows_of(table.source),
+        notes=(*table.notes, note),
+        locate=lambda place: table.locate(kept.position(place)),
+        cells=lambda typed: _kept_cells(table.cells(typed), kept),
+        native=None,
+    )
+
+
+def _kept_cells(frames: Iterable[pl.DataFrame], kept: Subset) -> Iterator[pl.DataFrame]:
+    start = 0
+    for frame in frames:
+        yield frame.filter(kept.mask(start, start + len(frame)))
+        start += len(frame)
