@@ -97,6 +97,10 @@ class PenaltyOptions:
                 raise UnbendError(f"--l1-ratio is {self.l1_ratio!r}; use a number from 0 to 1.")
             if self.kind != "enet":
                 raise UnbendError("--l1-ratio needs --penalty enet.")
+        if self.kind == "none" and (self.unpenalized or self.rule != "min"):
+            raise UnbendError("--unpenalized and --rule need --penalty ridge, lasso or enet.")
+        if self.lambda_ is not None and self.rule != "min":
+            raise UnbendError("--lambda and --rule each set the penalty's strength; give one.")
 
     @property
     def given(self) -> bool:

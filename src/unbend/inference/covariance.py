@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from unbend.errors import UnbendError
+from unbend.fitting.estimate import Estimate
 from unbend.inference.equation import Equation, Rows
 from unbend.inference.linear_fit import LinearFit
 from unbend.passes.blocks import Block, Floats
@@ -58,6 +59,18 @@ class Covariance:
         if self.blind is not None or values[0] <= _NEGLIGIBLE * values[-1]:
             return np.nan
         return float(((effects @ vectors) ** 2 / values).mean())
+
+
+def classical_covariance(estimate: Estimate) -> Covariance:
+    """Needs no rows. Where the family knows its dispersion, the tests are normal ones."""
+    solution = estimate.solution
+    intercept, kept = int(solution.base > 0), solution.kept
+    factor = np.zeros((1 + len(solution.slopes), intercept + len(kept)))
+    factor[1 + kept, intercept:] = solution.root
+    if intercept:
+        factor[0] = np.append(solution.base**0.5, -solution.centre[kept] @ solution.root)
+    df = estimate.df_residual if estimate.spec.family.rules.dispersed else np.inf
+    return Covariance(factor, estimate.dispersion, df)
 
 
 def covariance(fit: LinearFit) -> Covariance:

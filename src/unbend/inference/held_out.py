@@ -12,7 +12,7 @@ from unbend.errors import UnbendError
 from unbend.inference.equation import Equation
 from unbend.inference.linear_fit import LinearFit, learn_frame, solved
 from unbend.inference.observations import Observations, RowRule, observe
-from unbend.inference.paired import PairedErrors
+from unbend.inference.paired import PairedErrors, paired_errors
 from unbend.inference.precision import least_squares
 from unbend.inference.saving import classical
 from unbend.inference.survey import survey
@@ -78,7 +78,7 @@ def cross_validate(fits: Sequence[LinearFit]) -> HeldOut:
         actual, sizes = target.evaluate(block), block.numbers(weights) if weights else None
         errors = np.column_stack([actual - predict(block) for predict in predictors])
         groups = None if options.group is None else row_keys(block, [options.group])
-        return PairedErrors.of(errors, sizes, groups), Moments.of(actual[:, None].copy(), sizes)
+        return paired_errors(errors, sizes, groups), Moments.of(actual[:, None].copy(), sizes)
 
     names = distinct([*(fit.equation.names for fit in fits), folds.needs if folds else ()])
     errors, spread = source.map_merge(

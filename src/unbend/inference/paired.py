@@ -1,89 +1,14 @@
-"""Several models' held-out errors on the same rows, and the uncertainty of their ratios."""
-
-import math
-from dataclasses import dataclass
-
-import msgspec
-import numpy as np
-from scipy.special import stdtrit
+"""Only for the old search, and to be deleted with it."""
 
 from unbend.passes.blocks import Floats
 from unbend.passes.hashing import Keys
+from unbend.validation.losses import PairedLosses, Ratio
 
-# Groups are hashed into this many units. Two that collide count as one, which is still valid.
-_UNITS = 2**14
-_ROUNDING = 1e-9  # Errors this close belong to one model written in two ways.
-
-
-class Ratio(msgspec.Struct, frozen=True):
-    """One model's RMSE over another's, with its interval."""
-
-    ratio: float
-    lower: float
-    upper: float
-    std_error: float  # Of log(ratio).
-
-    @property
-    def tie(self) -> bool:
-        return self.lower <= 1 <= self.upper
+__all__ = ["PairedErrors", "Ratio", "paired_errors"]
+PairedErrors = PairedLosses
 
 
-@dataclass(frozen=True)
-class PairedErrors:
-    """A mergeable summary. The independent units are rows, or groups where keys are given."""
-
-    rows: int
-    weight: float
-    totals: Floats  # (m,): each model's weighted sum of squared errors.
-    products: Floats  # (m, m): over rows, the products of those errors.
-    by_group: Floats | None  # (units, m + 1): the totals, and last the weight.
-
-    @classmethod
-    def of(
-        cls, errors: Floats, weights: Floats | None = None, groups: Keys | None = None
-    ) -> "PairedErrors":
-        """`errors` is (rows, models), actual minus predicted; `groups` come from `row_keys`."""
-        weights = np.ones(len(errors)) if weights is None else weights
-        losses = errors**2 * weights[:, None]
-        by_group = None
-        if groups is not None:
-            units = (groups % np.uint64(_UNITS)).astype(np.int64)
-            sums = [np.bincount(units, values, _UNITS) for values in (*losses.T, weights)]
-            by_group = np.column_stack(sums).astype(np.float64)
-        rows, weight = int(np.count_nonzero(weights)), float(weights.sum())
-        return cls(rows, weight, losses.sum(axis=0), losses.T @ losses, by_group)
-
-    def merge(self, other: "PairedErrors") -> "PairedErrors":
-        mine, theirs = self.by_group, other.by_group
-        return PairedErrors(
-            self.rows + other.rows,
-            self.weight + other.weight,
-            self.totals + other.totals,
-            self.products + other.products,
-            None if mine is None or theirs is None else mine + theirs,
-        )
-
-    @property
-    def rmse(self) -> Floats:
-        return np.sqrt(self.totals / self.weight)
-
-    def ratio(self, model: int, reference: int, level: float = 0.95) -> Ratio:
-        """By the delta method on the log of the ratio, with Student's t on the number of units."""
-        a, b = float(self.totals[model]), float(self.totals[reference])
-        if math.isclose(a, b, rel_tol=_ROUNDING):
-            return Ratio(1.0, 1.0, 1.0, 0.0)
-        if not (0 < a < math.inf and 0 < b < math.inf):
-            ratio = math.sqrt(a / b) if b else math.inf
-            return Ratio(ratio, ratio, ratio, 0.0)
-        units, products = self.rows, self.products
-        if self.by_group is not None:
-            units = int(np.count_nonzero(self.by_group[:, -1]))
-            products = self.by_group.T @ self.by_group
-        ratio = math.sqrt(a / b)
-        if units < 2:
-            return Ratio(ratio, 0.0, math.inf, math.inf)
-        contrast, pair = np.array([1 / a, -1 / b]), [model, reference]
-        spread = contrast @ products[np.ix_(pair, pair)] @ contrast
-        error = math.sqrt(max(spread, 0) * units / (units - 1)) / 2
-        reach = math.exp(stdtrit(units - 1, (1 + level) / 2) * error)
-        return Ratio(ratio, ratio / reach, ratio * reach, error)
+def paired_errors(
+    errors: Floats, weights: Floats | None = None, groups: Keys | None = None
+) -> PairedLosses:
+    return PairedLosses.of(errors**2, weights, groups)

@@ -6,33 +6,15 @@ import msgspec
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
+from unbend.fitting.build import known
+from unbend.inference.coefficients import INTERCEPT, Coefficient, Penalized
 from unbend.inference.covariance import Covariance
 from unbend.inference.linear_fit import LinearFit
-from unbend.options import PenaltyKind
 from unbend.passes.blocks import Block
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import Solution, cross_products
 
-INTERCEPT = "(Intercept)"
-
-
-class Coefficient(msgspec.Struct, frozen=True):
-    """None where no value exists. `standardized` is in standard deviations of both sides."""
-
-    term: str
-    estimate: float | None
-    std_error: float | None
-    statistic: float | None
-    p_value: float | None
-    lower: float | None
-    upper: float | None
-    standardized: float | None
-
-
-class Penalized(msgspec.Struct, frozen=True):
-    kind: PenaltyKind
-    lambda_: float | None = msgspec.field(name="lambda")  # None without one λ for all terms.
-    df: float
+__all__ = ["INTERCEPT", "Coefficient", "Penalized", "known"]
 
 
 class FTest(msgspec.Struct, frozen=True):
@@ -60,10 +42,6 @@ class Measures(msgspec.Struct, frozen=True):
     log_likelihood: float | None
     aic: float | None
     bic: float | None
-
-
-def known(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
 
 
 def coefficients(fit: LinearFit, covariance: Covariance | None) -> tuple[Coefficient, ...]:

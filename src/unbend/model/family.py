@@ -105,7 +105,7 @@ class _FamilyRules(NamedTuple):
     means: tuple[float, float] = _ANY
     allows: Callable[[Floats], Mask] = np.isfinite
     needs: str = "numbers"  # What `allows` asks of the response, in words.
-    start: Callable[[Floats], Floats] = lambda y: y
+    start: Callable[[Floats, Floats | float], Floats] = lambda y, w: y
     dispersed: bool = True  # Whether the dispersion is estimated; otherwise it is 1.
     # Each row's log-likelihood, from y, mean, weights, trials and the mean deviance.
     density: Callable[[Floats, Floats, Floats, Floats, float], Floats] | None = None
@@ -127,7 +127,7 @@ _BINOMIAL = _FamilyRules(
     means=_SHARE,
     allows=lambda y: (y >= 0) & (y <= 1),
     needs="two labels, numbers from 0 to 1, or cbind(successes, failures)",
-    start=lambda y: (y + 0.5) / 2,
+    start=lambda y, w: (w * y + 0.5) / (w + 1),
 )
 _POISSON = _FamilyRules(
     ("log", "identity", "sqrt"),
@@ -136,7 +136,7 @@ _POISSON = _FamilyRules(
     means=_POSITIVE,
     allows=lambda y: y >= 0,
     needs="counts from 0 up",
-    start=lambda y: y + 0.1,
+    start=lambda y, w: y + 0.1,
     quantile=_count_quantile,
 )
 _FAMILIES = {
@@ -189,9 +189,9 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
     def of_shares(self) -> bool:
         return self.rules.means == _SHARE
 
-    def start(self, y: Floats) -> Floats:
+    def start(self, y: Floats, weights: Floats | float = 1.0) -> Floats:
         """A first eta. It is NaN where the link has no value for y, as a log has none for 0."""
-        return self.link.apply(self.rules.start(y))
+        return self.link.apply(self.rules.start(y, weights))
 
     def mean(self, eta: Floats) -> Floats:
         """Runs on symbols too. NaN where the link leads out of the family's range."""
@@ -204,9 +204,9 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
     def variance(self, mean: Floats) -> Floats:
         return self.rules.variance(mean)
 
-    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    def working(self, y: Floats, eta: Floats, mean: Floats | None = None) -> tuple[Floats, Floats]:
         """The response and weights of the next least-squares step."""
-        mean = self.mean(eta)
+        mean = self.mean(eta) if mean is None else mean
         slope = self.link.slope(eta, mean)
         return eta + (y - mean) / slope, slope / self.variance(mean) * slope
 

@@ -14,6 +14,20 @@ from unbend.passes.blocks import Block, Floats, Mask
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Evaluated
 from unbend.terms.expressions import Expression
+from unbend.terms.variables import Levelled
+
+
+class LevelSpread(msgspec.Struct, frozen=True, dict=True):
+    """How one variable's fixed effects change the leverage."""
+
+    variable: int
+    variances: tuple[float, ...]  # What each of its codes adds.
+    centres: tuple[tuple[float, ...], ...]  # By column: how far each level moves the centre.
+
+    @cached_property
+    def arrays(self) -> tuple[Floats, Floats]:
+        centres = np.reshape(self.centres, (len(self.centres), len(self.variances) - 2))
+        return np.array(self.variances), np.pad(centres, [(0, 0), (0, 2)])
 
 
 class Leverage(msgspec.Struct, frozen=True, dict=True):
@@ -23,6 +37,7 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
     columns: tuple[int, ...]
     centre: tuple[float, ...]
     root: tuple[tuple[float, ...], ...]
+    levels: tuple[LevelSpread, ...] = ()
 
     def __post_init__(self) -> None:
         lengths = {len(self.columns), len(self.centre), len(self.root)}
@@ -34,13 +49,19 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
         return np.array(self.centre), np.array(self.root)
 
     def of(self, design: Design, block: Block, evaluated: Evaluated | None = None) -> Floats:
-        if not self.columns:
-            return np.full(len(block), self.base)
+        base = np.full(len(block), self.base)
+        if not self.columns and not self.levels:
+            return base
         centre, root = self._arrays
-        x = design.matrix(block, evaluated=evaluated).T.take(self.columns, axis=0)
+        x = design.matrix(block, evaluated=evaluated).T[list(self.columns)]
         x -= centre[:, None]
-        spread = root.T @ x
-        return self.base + np.einsum("ij,ij->j", spread, spread)
+        for each in self.levels:
+            variable, (variances, centres) = design.variables[each.variable], each.arrays
+            assert isinstance(variable, Levelled)
+            codes = variable.codes(block)
+            base, x = base + variances[codes], x - centres[:, codes]
+        spread = root.T @ x if self.columns else x
+        return base + np.einsum("ij,ij->j", spread, spread)
 
 
 class Alias(msgspec.Struct, frozen=True):

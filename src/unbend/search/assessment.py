@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.inference.paired import PairedErrors, Ratio
+from unbend.inference.paired import PairedErrors, Ratio, paired_errors
 from unbend.model.model import Leverage, Model
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, Grouped, group_folds, plan_folds
@@ -188,6 +188,6 @@ def _score(
         predicted[rows] = rivals[fold].predict(block.take(rows))
     actual, sizes = target.evaluate(block)[:, None], weights_of(block, weights)
     groups = row_keys(block, folds.columns) if isinstance(folds, Grouped) else None
-    return PairedErrors.of((actual - predicted) / unit, sizes, groups), Moments.of(
+    return paired_errors((actual - predicted) / unit, sizes, groups), Moments.of(
         actual / unit, sizes
     )

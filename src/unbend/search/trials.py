@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.inference.paired import PairedErrors, Ratio
+from unbend.inference.paired import Ratio, paired_errors
 from unbend.passes.blocks import Floats
 from unbend.search.bench import Bench
 from unbend.search.holdout import Holdout
@@ -120,7 +120,7 @@ class Judge:
         groups = self.holdout.groups
         errors = np.column_stack([trial.errors, reference.errors])
         tested = None if groups is None else groups[self.tested]
-        return PairedErrors.of(errors, self._weights, tested).ratio(0, 1)
+        return paired_errors(errors, self._weights, tested).ratio(0, 1)
 
     def beats(self, trial: Trial, reference: Trial, margin: Margin) -> bool:
         if trial.score >= reference.score or reference.loss < 1e-20:

@@ -21,13 +21,30 @@ Scales = Mapping[int | None, Floats]
 
 @dataclass(frozen=True)
 class Tuning:
-    """Mean squared errors along a path, on the scale of the response."""
+    """Mean losses along a path: squared errors of the response, or a family's deviance."""
 
     path: Path  # Fitted to all rows.
     training_error: Floats
     held_out_error: Floats  # Pooled over the tested folds.
     standard_error: Floats  # Of `held_out_error`, from its spread between folds.
     fold_paths: Mapping[int, Path]  # Each fitted without that fold.
+
+    @classmethod
+    def of(
+        cls,
+        path: Path,
+        training: Floats,
+        paths: Mapping[int, Path],
+        losses: Floats,
+        weights: Floats,
+    ) -> "Tuning":
+        """`losses` has the totals of each tested fold at each λ, and `weights` their weights."""
+        if not paths:
+            raise UnbendError("The usable rows all fall in one fold, so no penalty can be tested.")
+        errors = losses / weights[:, None]
+        pooled = np.average(errors, axis=0, weights=weights)
+        spread = np.average(((errors - pooled) / (pooled + 1e-300)) ** 2, axis=0, weights=weights)
+        return cls(path, training, pooled, pooled * np.sqrt(spread / max(len(paths) - 1, 1)), paths)
 
     def choose(self, rule: PenaltyRule = "min") -> int:
         """The place on the path of the least error, or of the largest penalty within one SE."""
@@ -65,21 +82,10 @@ def tune(
         fold: fit_path(training, penalty, lambdas, scales.get(fold))
         for fold, training in training_sets(parts, folds)
     }
-    if not paths:
-        raise UnbendError("The usable rows all fall in one fold, so no penalty can be tested.")
     weights = np.array([parts[fold].weight for fold in paths])
-    errors = np.array([path.squared_error(parts[fold]) for fold, path in paths.items()])
-    errors /= weights[:, None]
-    pooled = np.average(errors, axis=0, weights=weights)
-    spread = np.average(((errors - pooled) / (pooled + 1e-300)) ** 2, axis=0, weights=weights)
+    losses = np.array([path.squared_error(parts[fold]) for fold, path in paths.items()])
     path = fit_path(whole, penalty, lambdas, scales.get(None))
-    return Tuning(
-        path=path,
-        training_error=path.squared_error(whole) / whole.weight,
-        held_out_error=pooled,
-        standard_error=pooled * np.sqrt(spread / max(len(paths) - 1, 1)),
-        fold_paths=paths,
-    )
+    return Tuning.of(path, path.squared_error(whole) / whole.weight, paths, losses, weights)
 
 
 def learn_scales(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from unbend.inference.paired import PairedErrors
 from unbend.passes.hashing import scramble
+from unbend.validation.losses import PairedLosses
 
 
 @pytest.mark.parametrize("size", [1, 10])
@@ -11,7 +11,7 @@ def test_the_interval_covers_the_true_ratio(size):
     for _ in range(400):
         errors = random.normal(size=(80, 1)) + random.normal(size=(80, 2)) * [1, 2]
         groups = scramble(np.arange(80, dtype=np.uint64)).repeat(size) if size > 1 else None
-        found = PairedErrors.of(errors.repeat(size, axis=0), groups=groups).ratio(0, 1)
+        found = PairedLosses.of(errors.repeat(size, axis=0) ** 2, groups=groups).ratio(0, 1)
         held += found.lower <= (2 / 5) ** 0.5 <= found.upper
     assert 0.91 <= held / 400 <= 0.98
 
@@ -21,14 +21,14 @@ def test_merging_equals_one_summary():
     errors, weights = random.normal(size=(50, 3)), random.random(50)
     groups = scramble(np.arange(50, dtype=np.uint64) % np.uint64(7))
     first, second = (
-        PairedErrors.of(errors[rows], weights[rows], groups[rows])
+        PairedLosses.of(errors[rows] ** 2, weights[rows], groups[rows])
         for rows in (slice(20), slice(20, None))
     )
-    whole, merged = PairedErrors.of(errors, weights, groups), first.merge(second)
+    whole, merged = PairedLosses.of(errors**2, weights, groups), first.merge(second)
     assert merged.rmse == pytest.approx(np.average(errors**2, axis=0, weights=weights) ** 0.5)
     assert merged.ratio(2, 0).upper == pytest.approx(whole.ratio(2, 0).upper)
 
 
 def test_a_difference_of_rounding_is_a_tie():
     errors = np.random.default_rng(2).normal(size=(50, 1)) * [1, 1 + 1e-13]
-    assert PairedErrors.of(errors).ratio(0, 1).tie
+    assert PairedLosses.of(errors**2).ratio(0, 1).tie

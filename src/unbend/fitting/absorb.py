@@ -1,0 +1,87 @@
+"""Taking the levels' effects out of every column, so that slopes are solved as if without them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from unbend.fitting.sums import Step, Sums
+from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.moments import Moments
+from unbend.passes.source import Source
+from unbend.solvers.least_squares import ROUNDING
+from unbend.solvers.levels import LevelLeverage, LevelSolver
+
+# Shares of a column's variance: what is left below the first has lost too many digits to the
+# subtraction, so the rows are read again; below the second, nothing is left.
+_FEW_DIGITS, _NOTHING = 1e-5, 1e-16
+
+
+@dataclass(frozen=True)
+class Absorption:
+    before: Moments
+    moments: Moments  # Of what the levels leave of each column, about the intercept.
+    solver: LevelSolver
+    sums: Floats  # (levels, m): of the weighted columns, about their means.
+    effects: Floats  # (levels, m): the levels' fit to each column.
+
+    def by_code(self, values: Floats) -> tuple[Floats, ...]:
+        """Each category's part of `values`, with zeros for an unseen and a missing level."""
+        spare = np.zeros((2, *values.shape[1:]))
+        return tuple(np.concatenate([values[span], spare]) for span in self.solver.crosstab.spans)
+
+    @cached_property
+    def tables(self) -> tuple[Floats, ...]:
+        return self.by_code(self.effects)
+
+    @cached_property
+    def leverage(self) -> LevelLeverage:
+        return self.solver.leverage()
+
+
+def fitted_by_levels(tables: Sequence[Floats], codes: Sequence[Ints]) -> Floats:
+    """(rows, m)."""
+    total = tables[0].take(codes[0], axis=0)
+    for table, levels in zip(tables[1:], codes[1:], strict=True):
+        total += table.take(levels, axis=0)
+    return total
+
+
+def absorb(step: Step, sums: Sums, source: Source) -> Absorption:
+    """From the sums alone, unless the levels nearly determine some mix of the columns."""
+    assert sums.crosstab is not None
+    before, crosstab, spec = sums.moments, sums.crosstab, step.spec
+    solver, weights = LevelSolver(crosstab, spec.level_penalties), crosstab.weights
+    totals = np.hstack([each.totals for each in sums.by_level]).T - np.outer(weights, before.mean)
+    totals[:, before.constant] = 0
+    covered = max(weights[span].sum() for span in crosstab.spans) > (1 - 1e-10) * before.weight
+    if spec.fixed_effects and covered:
+        effects, shift = solver.solve(totals), np.zeros(len(before.mean))
+        scatter = before.scatter - totals.T @ effects
+        for span in crosstab.spans:  # An unseen level, which has no effect, is then the average.
+            effects[span] -= weights[span] @ effects[span] / before.weight
+        effects[weights == 0] = 0
+    else:  # The levels leave something of the intercept too, which is one more column.
+        both = solver.solve(np.column_stack([weights, totals]))
+        left = before.weight - weights @ both[:, 0]
+        shift = -weights @ both[:, 1:] / left
+        scatter = before.scatter - totals.T @ both[:, 1:] - left * np.outer(shift, shift)
+        effects = both[:, 1:] - np.outer(both[:, 0], shift)
+    moments = Moments(before.rows, before.weight, before.mean + shift, (scatter + scatter.T) / 2)
+    found = Absorption(before, moments, solver, totals, effects)
+    varied = before.select(columns := np.flatnonzero(~before.constant))
+    lengths = np.sqrt(varied.scatter.diagonal())
+    shares = moments.select(columns).scatter / np.outer(lengths, lengths)
+    if not spec.fixed_effects or np.linalg.eigvalsh(shares).min(initial=1) > _FEW_DIGITS:
+        return found
+    summarize = partial(_remainders, step, found.tables)
+    scatter = source.map_merge(summarize, Moments.merge, spec.columns).scatter
+    noise = _NOTHING * before.scatter.diagonal() + before.weight * (ROUNDING * before.mean) ** 2
+    real = scatter.diagonal() > noise
+    return replace(found, moments=replace(moments, scatter=scatter * np.outer(real, real)))
+
+
+def _remainders(step: Step, tables: Sequence[Floats], block: Block) -> Moments:
+    weighed = step.weigh(block)
+    return Moments.of(weighed.matrix - fitted_by_levels(tables, weighed.codes), weighed.weights)

@@ -1,0 +1,107 @@
+"""From an estimate to the model that predicts and can be saved. No rows are needed."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from unbend.fitting.estimate import Estimate
+from unbend.model.model import Alias, LevelSpread, Leverage, Model
+from unbend.model.outcome import Outcome
+from unbend.passes.blocks import Mask
+from unbend.solvers.least_squares import recipes, solve
+from unbend.tables.table import ColumnReading
+from unbend.terms.design import Design, Term
+from unbend.terms.expressions import Expression
+
+
+def build_model(
+    estimate: Estimate,
+    *,
+    formula: str,
+    readings: Iterable[ColumnReading],
+    target: Expression,
+    weights: str | None,
+    ranges: dict[str, tuple[float, float]],
+    outcome: Outcome,
+    approximate: bool,
+    **others: Any,
+) -> Model:
+    """Absorbed effects become the last terms. `others` set further fields, or replace these."""
+    solution = estimate.solution
+    slopes = np.where(solution.aliased, np.nan, solution.slopes).tolist()
+    fields: dict[str, Any] = {
+        "rows": estimate.rows,
+        "design": full_design(estimate),
+        "intercept": solution.intercept,
+        "coefficients": (*map(known, slopes), *[1.0] * len(estimate.lookups)),
+        "outcome": outcome,
+        "aliases": others.get("aliases") or aliases(estimate),
+        "leverage": others.get("leverage") or _leverage(estimate),
+    }
+    return Model(
+        formula=formula,
+        readings=tuple(readings),
+        target=target,
+        weights=weights,
+        ranges=ranges,
+        approximate=approximate,
+        **(fields | others),
+    )
+
+
+def known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def full_design(estimate: Estimate) -> Design:
+    design, lookups = estimate.spec.design, estimate.lookups
+    if not lookups:
+        return design
+    added = (Term((len(design.variables) + k,)) for k in range(len(lookups)))
+    return Design(True, design.variables + lookups, (*design.terms, *added), design.offset)
+
+
+def determined_by_levels(estimate: Estimate) -> Mask:
+    """The columns that have no estimate only because of the absorbed effects."""
+    aliased, absorption = estimate.solution.aliased, estimate.absorption
+    if absorption is None or not aliased.any():
+        return np.zeros(len(aliased), dtype=bool)
+    return aliased & ~solve(absorption.before).aliased
+
+
+def aliases(estimate: Estimate) -> tuple[Alias, ...]:
+    """How the other columns make up each one that they determine."""
+    solution, moments = estimate.solution, estimate.moments
+    if solution.kind != "none" or not solution.aliased.any():
+        return ()
+    if estimate.absorption:
+        solution = solve(moments := estimate.absorption.before)
+    found, spreads = [], moments.sd
+    columns = np.flatnonzero(solution.aliased)
+    for column, recipe in zip(columns, recipes(moments, solution).T, strict=True):
+        others, weights = solution.kept[recipe != 0], recipe[recipe != 0]
+        constant = float(solution.centre[column] - solution.centre[others] @ weights)
+        size = abs(moments.mean[column]) + np.abs(moments.mean[others]) @ np.abs(weights)
+        tolerance = float(1e-5 * spreads[column] + 1e-10 * size)
+        recipe_of = tuple(others.tolist()), tuple(weights.tolist())
+        found.append(Alias(int(column), constant, *recipe_of, tolerance))
+    return tuple(found)
+
+
+def _leverage(estimate: Estimate) -> Leverage:
+    solution, levels = estimate.solution, []
+    kept, root = solution.kept, tuple(map(tuple, solution.root.tolist()))
+    if estimate.absorption and estimate.spec.fixed_effects:
+        first = len(estimate.spec.design.variables)
+        parts = estimate.absorption.tables, estimate.level_weights, estimate.predictor.effects
+        for k, (table, weights, effects) in enumerate(zip(*parts, strict=True)):
+            # An unseen level could be like any of those seen.
+            spread = np.average(effects[:-2] ** 2, weights=weights) / estimate.dispersion
+            unseen = float(np.nan_to_num(spread))
+            variances = np.where(weights > 0, 1 / weights - solution.base, unseen).tolist()
+            centres = tuple(map(tuple, table[:-2, kept].T.tolist()))
+            levels.append(LevelSpread(first + k, (*variances, unseen, unseen), centres))
+    centre = tuple(solution.centre[kept].tolist())
+    return Leverage(float(solution.base), tuple(kept.tolist()), centre, root, tuple(levels))

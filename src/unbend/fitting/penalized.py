@@ -1,0 +1,209 @@
+"""A fit under a ridge, lasso or elastic-net penalty, whose strength is given or cross-validated.
+
+With a family, the objective has deviance / (2 W) in place of RSS / (2 W), as glmnet's does.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from unbend.errors import UnbendError, did_you_mean
+from unbend.fitting.estimate import Diverged, Estimate, estimate, solved
+from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.fitting.sums import Step
+from unbend.model.family import GAUSSIAN
+from unbend.options import PenaltyOptions
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.folds import Folds
+from unbend.passes.moments import Moments, fold_moments, merge_all, merge_folds
+from unbend.passes.source import Source
+from unbend.solvers.least_squares import Solution, cross_products
+from unbend.solvers.paths import Path, Penalty, at_penalty, fit_path, lambda_grid
+from unbend.solvers.tuning import Scales, Tuning, learn_scales, tune
+from unbend.tables.names import match
+from unbend.terms.design import Design
+from unbend.terms.learning import distinct
+
+_REFITTED_LAMBDAS = 40  # Where each costs passes over the rows.
+_PATH_TOLERANCE = 1e-5
+
+
+def estimate_penalized(
+    spec: Spec,
+    source: Source,
+    options: PenaltyOptions,
+    folds: Folds | None,
+    parts: Sequence[Moments] | None = None,
+) -> Estimate:
+    """`folds` choose λ unless it is given. `parts`, their moments, save a pass if known."""
+    chosen_by = folds if options.lambda_ is None else None
+    fits = _Fits.of(spec, source, options, chosen_by, parts)
+    tuning = None if chosen_by is None else fits.tune(chosen_by)
+    lambda_ = options.lambda_ or 0.0
+    if tuning is not None:
+        lambda_ = float(tuning.path.lambdas[tuning.choose(options.rule)])
+    return replace(fits.at(lambda_), tuning=tuning)
+
+
+def trace_path(spec: Spec, source: Source, options: PenaltyOptions, folds: Folds) -> Tuning:
+    return _Fits.of(spec, source, options, folds).tune(folds)
+
+
+def penalty_of(design: Design, options: PenaltyOptions) -> Penalty:
+    """`--unpenalized` names a term as written or, failing that, a column under any transform."""
+    spans = {name: [j] for j, name in enumerate(design.names)}
+    spans |= {label: list(span) for label, span in zip(design.labels, design.spans, strict=True)}
+    by_column: dict[str, list[int]] = {}
+    for term, span in zip(design.terms, design.spans, strict=True):
+        if len(read := distinct(design.variables[i].columns for i in term.variables)) == 1:
+            by_column.setdefault(read[0], []).extend(span)
+    free: set[int] = set()
+    for name in options.unpenalized:
+        if found := match(name, spans) or match(f"`{name}`", spans):
+            free.update(spans[found])
+        elif found := match(name, by_column):
+            free.update(by_column[found])
+        else:
+            hint = did_you_mean(name, [*spans, *by_column])
+            raise UnbendError(f'--unpenalized "{name}" is not a term of the formula.{hint}')
+    return Penalty(options.l1_share(options.kind or "none"), tuple(free), design.intercept)
+
+
+@dataclass(frozen=True)
+class _Fits:
+    """One set of rows, ready to be fitted at any λ."""
+
+    spec: Spec
+    source: Source
+    penalty: Penalty
+    scales: Scales
+    plain: Estimate  # Least squares, for its cross-products.
+    parts: Sequence[Moments] | None  # By fold, where cross-products alone can cross-validate.
+
+    @classmethod
+    def of(
+        cls,
+        spec: Spec,
+        source: Source,
+        options: PenaltyOptions,
+        folds: Folds | None,
+        parts: Sequence[Moments] | None = None,
+    ) -> "_Fits":
+        design, penalty = spec.design, penalty_of(spec.design, options)
+        scales = learn_scales(
+            options.scale, source, design.matrix, design.width, design.columns, folds
+        )
+        if spec.absorbed or not spec.family.constant_weights:
+            return cls(spec, source, penalty, scales, _unsolved(spec, source), None)
+        if parts is None:
+            names = distinct([spec.columns, folds.needs if folds else ()])
+            parts = source.map_merge(partial(_by_fold, spec, folds), merge_folds, names)
+        whole = merge_all(parts)
+        plain = Estimate(spec, _zero(whole), whole, None, 0.0, 0.0)
+        return cls(spec, source, penalty, scales, plain, parts)
+
+    def at(
+        self, lambda_: float, start: Estimate | None = None, tolerance: float = 1e-16
+    ) -> Estimate:
+        if not self.spec.family.constant_weights:
+            return estimate(self.spec, self.source, partial(self._solve, lambda_), start, tolerance)
+        solution = self._solve(lambda_, self.plain.moments)
+        return replace(self.plain, solution=solution, deviance=solution.rss, pearson=solution.rss)
+
+    def _solve(self, lambda_: float, moments: Moments) -> Solution:
+        """Working weights must change neither the columns' scales nor the penalty's strength."""
+        strength, scales = lambda_ * (self.plain.moments.weight / moments.weight), self._scales
+        slopes = fit_path(moments, self.penalty, [strength], scales).slopes[0]
+        return replace(at_penalty(moments, self.penalty, strength, slopes, scales), lambda_=lambda_)
+
+    @property
+    def _scales(self) -> Floats:
+        moments = self.plain.moments
+        spreads = np.sqrt(np.abs(cross_products(moments, False).diagonal()) / moments.weight)
+        default, given = np.where(moments.constant, spreads, moments.sd)[:-1], self.scales.get(None)
+        return default if given is None else np.where(given > 0, given, default)
+
+    def tune(self, folds: Folds) -> Tuning:
+        if self.parts is not None:
+            return tune(self.parts, folds, self.penalty, self.scales)
+        # With every penalized slope at 0, the working cross-products show where the path begins.
+        empty = self.at(1e30)
+        lambdas = lambda_grid(empty.moments, self.penalty, self._scales, _REFITTED_LAMBDAS)
+        whole = list(self._along(lambdas * empty.moments.weight / self.plain.moments.weight))
+        lambdas = np.array([each.solution.lambda_ for each in whole])
+        paths = {}
+        for fold in folds.tested:
+            training = folds.rows_in(self.source, folds.training(fold))
+            if 0 < (plain := _unsolved(self.spec, training)).rows < self.plain.rows:
+                scales: Scales = {None: self.scales[fold]} if self.scales else {}
+                fits = replace(self, source=training, plain=plain, scales=scales)
+                paths[fold] = [each.predictor for each in fits._along(lambdas)]
+        lambdas = lambdas[: min([len(whole), *map(len, paths.values())])]
+        spec, count = whole[-1].spec, len(lambdas)
+
+        def losses(path: list[LinearPredictor], rows: Source) -> Floats:
+            return rows.map_merge(partial(_losses, spec, path[:count]), add, spec.columns)
+
+        fitted = [each.predictor for each in whole]
+        held = {k: losses(path, folds.rows_in(self.source, [k])) for k, path in paths.items()}
+        held, own = {k: sums for k, sums in held.items() if sums[-1]}, losses(fitted, self.source)
+        return Tuning.of(
+            _path(lambdas, fitted),
+            own[:-1] / own[-1],
+            {fold: _path(lambdas, paths[fold]) for fold in held},
+            np.array([sums[:-1] for sums in held.values()]),
+            np.array([sums[-1] for sums in held.values()]),
+        )
+
+    def _along(self, lambdas: Floats) -> Iterator[Estimate]:
+        """Each from the one before. The path ends where a penalty is too weak to converge."""
+        found = None
+        for lambda_ in lambdas.tolist():
+            try:
+                found = self.at(lambda_, found, _PATH_TOLERANCE)
+            except Diverged:
+                if found is None:
+                    raise
+                return
+            yield found
+
+
+def _zero(moments: Moments) -> Solution:
+    none = np.zeros(len(moments.mean) - 1)
+    return Solution.of(moments, none, np.flatnonzero(none), np.zeros((0, 0)), none)
+
+
+def _unsolved(spec: Spec, source: Source) -> Estimate:
+    step = Step(replace(spec, family=GAUSSIAN))
+    sums = step.gather(source)
+    if not sums.moments.rows:
+        return Estimate(spec, _zero(replace(sums.moments, weight=1)), sums.moments, None, 0.0, 0.0)
+    return solved(step, sums, source, _zero)
+
+
+def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
+    matrix, weights = spec.matrix(block), spec.weights_of(block)
+    if folds is None:
+        return [Moments.of(matrix, weights)]
+    return fold_moments(matrix, weights, folds.assign(block), folds.count)
+
+
+def _losses(spec: Spec, path: Sequence[LinearPredictor], block: Block) -> Floats:
+    """The total loss at each point of the path, and last the total weight."""
+    family, design, y = spec.family, spec.design, spec.response.evaluate(block)
+    columns, codes, weights = design.matrix(block), spec.codes(block), spec.weights_of(block)
+    offset = design.offset.evaluate(block) if design.offset else 0.0
+    weights = np.ones(len(block)) if weights is None else weights
+    means = (family.mean(point.at(columns, codes) + offset) for point in path)
+    totals = np.array([*(weights @ family.loss(y, mean) for mean in means), weights.sum()])
+    return np.where(np.isnan(totals), np.inf, totals)
+
+
+def _path(lambdas: Floats, points: Sequence[LinearPredictor]) -> Path:
+    points = points[: len(lambdas)]
+    return Path(
+        lambdas, np.array([p.intercept for p in points]), np.array([p.slopes for p in points])
+    )

@@ -1,0 +1,72 @@
+"""What to fit, and a linear predictor for it. Neither holds rows, so both can go to a worker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from unbend.model.family import GAUSSIAN, Family
+from unbend.passes.blocks import Block, Floats, Ints
+from unbend.terms.design import Design, Lookup
+from unbend.terms.expressions import Expression
+from unbend.terms.learning import distinct
+
+
+@dataclass(frozen=True)
+class Spec:
+    design: Design
+    response: Expression
+    weights: Expression | None = None
+    family: Family = GAUSSIAN
+    absorbed: tuple[Lookup, ...] = ()  # Only their levels count. The design needs an intercept.
+    level_penalties: tuple[float, ...] = ()  # One for each of those; with none, fixed effects.
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that this reads."""
+        weights = [self.weights] if self.weights else []
+        readers = self.response, self.design, *self.absorbed, *weights
+        return distinct(reader.columns for reader in readers)
+
+    @property
+    def fixed_effects(self) -> bool:
+        return bool(self.absorbed) and not self.level_penalties
+
+    def matrix(self, block: Block) -> Floats:
+        """The design's columns, then the response less any offset."""
+        matrix = self.design.matrix(block, spare=1)
+        matrix[:, -1] = self.response.evaluate(block)
+        if self.design.offset:
+            matrix[:, -1] -= self.design.offset.evaluate(block)
+        return matrix
+
+    def weights_of(self, block: Block) -> Floats | None:
+        return None if self.weights is None else self.weights.evaluate(block)
+
+    def codes(self, block: Block) -> list[Ints]:
+        return [variable.codes(block) for variable in self.absorbed]
+
+
+@dataclass(frozen=True)
+class LinearPredictor:
+    intercept: float
+    slopes: Floats
+    effects: tuple[Floats, ...] = ()  # By code: each level's, then 0 for unseen and for missing.
+
+    def at(self, columns: Floats, codes: Sequence[Ints]) -> Floats:
+        """Without the offset."""
+        eta = columns @ self.slopes
+        eta += self.intercept
+        for effects, levels in zip(self.effects, codes, strict=False):
+            eta += effects.take(levels)
+        return eta
+
+    def of(self, spec: Spec, block: Block) -> Floats:
+        eta = self.at(spec.design.matrix(block), spec.codes(block))
+        return eta + spec.design.offset.evaluate(block) if spec.design.offset else eta
+
+    def blend(self, own: float, other: "LinearPredictor", theirs: float) -> "LinearPredictor":
+        """`own` times this, plus `theirs` times the other."""
+        return LinearPredictor(
+            own * self.intercept + theirs * other.intercept,
+            own * self.slopes + theirs * other.slopes,
+            tuple(own * a + theirs * b for a, b in zip(self.effects, other.effects, strict=True)),
+        )

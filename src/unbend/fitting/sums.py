@@ -1,0 +1,103 @@
+"""One pass: the cross-products of a least-squares step, and its sums by level."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.keyed import LevelTotals
+from unbend.passes.moments import Moments
+from unbend.passes.source import Source
+
+if TYPE_CHECKING:
+    from unbend.solvers.levels import CrossTabulation
+
+Eta = Callable[[Block], Floats]
+
+
+class Weighed(NamedTuple):
+    """A block as a least-squares problem, with the response last in `matrix`."""
+
+    matrix: Floats
+    weights: Floats | None
+    codes: list[Ints]
+    deviance: float = 0.0
+    pearson: float = 0.0
+
+
+@dataclass(frozen=True)
+class Step:
+    """The least-squares problem that stands for `spec` near `point`; with none, at the start."""
+
+    spec: Spec
+    point: LinearPredictor | Eta | None = None
+
+    def weigh(self, block: Block) -> Weighed:
+        spec, family, point = self.spec, self.spec.family, self.point
+        matrix, prior, codes = spec.matrix(block), spec.weights_of(block), spec.codes(block)
+        if family.linear and family.scale is None:
+            return Weighed(matrix, prior, codes)
+        y, sizes = spec.response.evaluate(block), 1.0 if prior is None else prior
+        offset = spec.design.offset.evaluate(block) if spec.design.offset else 0.0
+        if isinstance(point, LinearPredictor):
+            eta = point.at(matrix[:, :-1], codes) + offset
+        else:
+            eta = family.start(y, sizes) if point is None else point(block)
+        if family.linear:
+            residual = (y - eta) * np.sqrt(sizes)
+            weights, losses = sizes * family.trust(residual), family.loss(residual, 0 * residual)
+            return Weighed(matrix, weights, codes, float(losses.sum()), float(residual @ residual))
+        mean = family.mean(eta)
+        response, weights = family.working(y, eta, mean)
+        losses = family.loss(y, mean)
+        if prior is not None:
+            weights, losses = weights * prior, losses * prior
+        matrix[:, -1], residual = response - offset, response - eta
+        return Weighed(
+            matrix, weights, codes, float(losses.sum()), float(weights * residual @ residual)
+        )
+
+    def gather(self, source: Source) -> "Sums":
+        return source.map_merge(self._sums, Sums.merge, self.spec.columns)
+
+    def _sums(self, block: Block) -> "Sums":
+        return Sums.of(self.spec, self.weigh(block))
+
+
+@dataclass(frozen=True)
+class Sums:
+    moments: Moments
+    deviance: float  # This and Pearson's χ² are at the step's point.
+    pearson: float
+    crosstab: "CrossTabulation | None" = None
+    by_level: tuple[LevelTotals, ...] = ()
+
+    @classmethod
+    def of(cls, spec: Spec, weighed: Weighed) -> "Sums":
+        """The matrix is overwritten."""
+        matrix, weights, codes, deviance, pearson = weighed
+        if not spec.absorbed:
+            return cls(Moments.of(matrix, weights), deviance, pearson)
+        from unbend.solvers.levels import CrossTabulation  # Sparse matrices are slow to import.
+
+        sizes = [len(variable.levels) for variable in spec.absorbed]
+        values = matrix.T.copy() if weights is None else matrix.T * weights
+        by_level = tuple(LevelTotals.of(c, n, values) for c, n in zip(codes, sizes, strict=True))
+        crosstab = CrossTabulation.of(codes, sizes, weights)
+        return cls(Moments.of(matrix, weights), deviance, pearson, crosstab, by_level)
+
+    def merge(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.moments.merge(other.moments),
+            self.deviance + other.deviance,
+            self.pearson + other.pearson,
+            self.crosstab and other.crosstab and self.crosstab.merge(other.crosstab),
+            tuple(map(LevelTotals.merge, self.by_level, other.by_level)),
+        )
+
+    @property
+    def finite(self) -> bool:
+        return bool(np.isfinite(self.deviance) and np.isfinite(self.moments.scatter).all())

@@ -1,0 +1,1 @@
+"""Refitting without some rows, and scoring on those rows."""
