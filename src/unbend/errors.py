@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 EXTRAS = {
+    "arrow": "pyarrow",
     "dask": "dask[dataframe,distributed]",
     "sklearn": "scikit-learn",
     "stata-spss": "pyreadstat",

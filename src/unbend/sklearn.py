@@ -83,9 +83,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _cells(self, X: Any, *, y: Any = "no_validation", reset: bool = False) -> list[Cells]:
         if not hasattr(X, "columns"):  # A data frame keeps the type of each column.
             least = 2 if reset else 1
-            X = validation.check_array(
+            checked = validation.check_array(
                 X, dtype=None, ensure_all_finite=False, ensure_min_samples=least, estimator=self
             )
+            X = X if np.ma.isMaskedArray(X) else checked  # The check drops a mask.
         validation.validate_data(self, X, y, reset=reset, skip_check_array=True)
         piece = open_memory(X).pieces[0]
         assert isinstance(piece, Loaded)

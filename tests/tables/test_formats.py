@@ -85,7 +85,7 @@ def test_value_labels_become_levels(load, tmp_path, write):
     labels = {"grade": {1: "low", 2: "high"}, "age": {99: "refused"}}
     write(frame, str(tmp_path / "survey"), variable_value_labels=labels)
     found = load(tmp_path / "survey")
-    assert found.values == {"grade": ["high", "low", None], "age": [30, 99, 41]}
+    assert found.values == {"grade": ["high", "low", None], "age": [30, None, 41]}
     assert found.table.columns["grade"].levels == ("low", "high")
 
 

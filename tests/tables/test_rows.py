@@ -162,3 +162,46 @@ def test_a_tab_in_the_header_outranks_commas_in_cells(read):
 def test_an_estimate_of_duplicates_is_below_the_rows(load, monkeypatch):
     monkeypatch.setattr("unbend.tables.suspects._MOST_KEYS", 2990)
     assert duplicate_rows(load({"x": [1.0, 2.0, 3.0] * 1000}).table).count == 2997
+
+
+WEATHER = [(1990 + n, 2.5 + n % 4, 50 + n) for n in range(12)]
+
+
+@pytest.mark.parametrize(
+    ("above", "row"),
+    [
+        ("# run 7, made up\n# year t rain\n", "{} {} {}"),
+        ("#year t rain\n# yr degC mm\n", "{}  {}  {}"),
+        ("# run 7, made up, by hand\n# year,t,rain\n", "{},{},{}"),
+        ("Made-up station\n  year      t   rain\n         degC     mm\n", "{:6}{:7}{:7}"),
+        ("A station with a long name\n  year      t   rain\n", "{:6}{:7}{:7}"),
+        ("year t rain\n", "{} {} {} Provisional"),
+        ("year;t;rain\n", "{};{};{};;,"),
+    ],
+)
+def test_names_among_titles_comments_and_strays(read, above, row):
+    usual = row.removesuffix(" Provisional")
+    lines = [(row if at > 8 else usual).format(*cells) for at, cells in enumerate(WEATHER)]
+    found = read(above + "\n".join(lines) + "\n", "data.txt").values
+    assert list(found) == ["year", "t", "rain"]
+    assert list(zip(*found.values(), strict=True)) == WEATHER
+
+
+def test_a_title_above_aligned_cells_with_gaps(read):
+    rows = "".join(f"{'New York' if y % 2 else 'Oslo':10}{t:6}{r:6}\n" for y, t, r in WEATHER)
+    found = read(f"Weather in two towns\n{'town':10}     t  rain\n{rows}", "data.txt").values
+    assert list(found) == ["town", "t", "rain"]
+    assert (found["town"][:2], found["rain"][:2]) == (["Oslo", "New York"], [50, 51])
+
+
+def test_a_comment_with_too_few_names_names_nothing(read):
+    found = read("#         t   rain\n" + "".join("{} {:6} {:6}\n".format(*row) for row in WEATHER))
+    assert list(found.values) == ["V1", "V2", "V3"]
+    assert "No comment has one name for each" in found.notes
+
+
+@pytest.mark.parametrize("key", ["2020/{:02}", "Town {}"])
+def test_keys_and_values_above_two_columns(read, key):
+    above = "Series,Widgets\nUnit,Thousands\nFirst,2020/01\nUpdated,2022/09/02\nPeriod,Value\n"
+    found = read(above + "".join(f"{key.format(n)},{100 + n}\n" for n in range(1, 13))).values
+    assert (list(found), found["Value"]) == (["Period", "Value"], list(range(101, 113)))

@@ -28,7 +28,7 @@ def check_destinations(parameters: Iterable[Parameter], given: Mapping[str, Any]
     written = [path for use, path in paths if use is not Use.READ and path != "-"]
     if not written:
         return
-    from unbend.tables.formats.files import find_files
+    from unbend.tables.formats.folders import find_files
     from unbend.tables.inputs import inputs_of
     from unbend.tables.write import check_output
 

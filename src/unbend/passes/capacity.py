@@ -1,10 +1,9 @@
 """What fits in memory: a wide job gets shorter blocks, and one too wide is refused at once."""
 
 import sys
-from contextlib import suppress
-from pathlib import Path
 
 from unbend.errors import UnbendError
+from unbend.passes.cgroups import memory_limits
 from unbend.passes.source import BLOCK_ROWS, Source
 from unbend.passes.threads import thread_count
 
@@ -12,7 +11,6 @@ _BYTES = 8
 _BLOCK_BYTES = 64 * 2**20
 _LEAST_BLOCK_ROWS = 512  # Below this, merging costs more than multiplying.
 _SURELY_FREE = 64 * 2**20  # Smaller jobs are not worth the look.
-_CONTAINER = Path("/sys/fs/cgroup")
 
 
 def make_room(source: Source, columns: int, advice: str, matrices: int = 1) -> Source:
@@ -47,8 +45,7 @@ def free_memory() -> int:
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
-        with suppress(OSError, ValueError):  # No container, or one with no limit.
-            free.append(int((_CONTAINER / "memory.max").read_text()) - used.rss)
+        free += [limit - used.rss for limit in memory_limits()]
         for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
                 free.append(limit - taken)

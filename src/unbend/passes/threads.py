@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import cache
 from itertools import chain, islice
 from numbers import Integral
 from threading import Event, Lock
@@ -21,6 +22,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 from unbend.errors import UnbendError
+from unbend.passes.cgroups import cpu_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,9 +55,18 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 
 
+@cache
 def _usable_cores() -> int:
     """A batch job may be given only a few of the machine's."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return min([len(os.sched_getaffinity(0)), *cpu_limits()])
+    return os.cpu_count() or 1
+
+
+@cache
+def _first_process() -> int:
+    """A forked child inherits this, but not the threads of polars, and would wait on them."""
+    return os.getpid()
 
 
 @contextmanager
@@ -64,6 +75,11 @@ def engine(threads: int | None = None) -> Iterator[None]:
 
     NumPy's warnings are off, because NaN and infinity are checked for where they matter.
     """
+    if _first_process() != os.getpid():
+        raise UnbendError(
+            "This process was forked from one that had used unbend, and would hang. Start workers"
+            ' with multiprocessing.get_context("spawn") or "forkserver".'
+        )
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise UnbendError(f"--threads is {threads!r}; use a whole number from 1 up.")
     token = _threads.set(threads or _threads.get() or min(_usable_cores(), _MOST_DEFAULT_THREADS))

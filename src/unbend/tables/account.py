@@ -40,7 +40,7 @@ def write_notes(
 ) -> tuple[Note, ...]:
     """With a model's readings, only its columns are spoken of."""
     notes = [Note(None, text) for text in (*sheet.notes, *_remarks(outcome.accounts, locate))]
-    if empty := len(sheet.titles) - len(kept):
+    if empty := sum(not title and name not in kept for name, title in sheet.titles.items()):
         notes.append(Note(None, f"Skipped {counted(empty, 'column')} with no name and no cells."))
     findings: dict[str, Findings] = {}
     for start, account in zip(locate.starts, outcome.accounts, strict=False):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from unbend.tables.limits import require_columns
 from unbend.tables.wording import listed, quoted
 
 # R's name for each way of writing a truth value.
@@ -87,6 +88,7 @@ def name_columns(titles: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]
 
     A column with no heading is named as R names it: V1 if it is the first.
     """
+    require_columns(len(titles))
     tidied = [re.sub(r"\s*[\r\n]\s*", " ", tidy(title)) for title in titles]
     taken, seen = set(tidied), Counter[str]()
     names, renamed = {}, []

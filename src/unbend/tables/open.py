@@ -1,10 +1,10 @@
 """Opening whatever the user calls data."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from unbend.errors import UnbendError
@@ -24,6 +24,8 @@ from unbend.tables.table import ColumnReading, Note, Table
 from unbend.tables.wishes import check_options, gather_wishes, match_readings
 from unbend.tables.wording import quoted
 
+_INDEX = re.compile(r"__index_level_[0-9]+__|__null_dask_index__")
+
 
 def open_table(
     data: Any,
@@ -42,12 +44,13 @@ def open_table(
     in_files, paths = isinstance(data, str | os.PathLike), []
     on_dask = is_from("dask.dataframe", "DataFrame", data)
     if in_files:
-        from unbend.tables.formats.files import find_files, open_files
+        from unbend.tables.formats.files import open_files
+        from unbend.tables.formats.folders import find_files, with_keys
 
         paths = [] if data == "-" else find_files(data)
-        folder = Path(data).expanduser() if paths and os.path.isdir(data) else None  # noqa: PTH112
         purpose = Purpose([reading.name for reading in readings], every_row)
-        sheets = open_files(paths, options, purpose, folder)
+        sheets = open_files(paths, options, purpose)
+        sheets = with_keys(sheets, paths, data)
     else:
         sheets = [open_dask(data) if on_dask else open_memory(data)]
     sheet = join_sheets(sheets, os.fspath(data)) if len(sheets) > 1 else sheets[0]
@@ -78,6 +81,9 @@ def open_table(
         or outcome.surveys[name].filled
         or outcome.surveys[name].markers
     }
+    if not every_row:  # As in memory, pandas' row numbers are no column.
+        numbers = {name for name in titles if outcome.readings[name].kind == "number"}
+        titles = {n: t for n, t in titles.items() if not (n in numbers and _INDEX.fullmatch(n))}
     slips, spelling_notes = _slips(outcome, wishes)
     locate = Locator(sheets, outcome.accounts)
     return Table(

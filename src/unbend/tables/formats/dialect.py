@@ -166,9 +166,24 @@ def _aligned(head: str, tokens: Dialect) -> Dialect:
     lines = [line.rstrip() for line in lines[blank[-1] if blank else 0 :] if line.strip()]
     lines = [line for line in lines if not line.startswith(("#", "```"))]
     text = "\n".join(lines)
-    widths = set(map(len, tokens.split(text, partial=True)[0]))
-    if len(widths) <= 1 or "  " not in text or '"' in text:
+    rows = tokens.split(text, partial=True)[0]
+    widths = list(map(len, rows))
+    if len(set(widths)) <= 1 or "  " not in text or '"' in text:
         return tokens
+    first = next((at for at, row in enumerate(rows) if _is_data(row)), 1)
+    if len(set(widths[first:])) == 1 and widths[-1] in widths[:first]:
+        return tokens  # Only titles and units differ.
+    # A title runs across the gaps, so the names are on the line from which most columns show.
+    starts = max((_starts(lines[at:]) for at in range(min(max(first, 1), 20))), key=len)
+    return Dialect(" ", starts) if len(starts) > 1 else tokens
+
+
+def _is_data(row: Sequence[str]) -> bool:
+    return 2 * sum(bool(value_kind(cell)) or is_marker(cell) for cell in row) >= len(row)
+
+
+def _starts(lines: Sequence[str]) -> tuple[int, ...]:
+    """Where each column starts, if the first line has the names."""
     marks = np.array(lines).view(np.uint32).reshape(len(lines), -1) > ord(" ")
     edges = np.flatnonzero(np.diff(marks.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
     starts, gaps = [0], []
@@ -181,4 +196,4 @@ def _aligned(head: str, tokens: Dialect) -> Dialect:
             starts, gaps = [*starts, cut] if marks[1:, starts[-1] : cut].any() else starts, []
         elif field[1:].any():
             gaps = []
-    return Dialect(" ", tuple(starts)) if len(starts) > 1 else tokens
+    return tuple(starts)

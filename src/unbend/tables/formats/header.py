@@ -55,7 +55,7 @@ def find_header(head: Head, line: int | None, purpose: Purpose) -> Header:
     body = Body([rows[index] for index in used])
     if stacked := _stacked(head, used[0], body):
         return stacked
-    index, below = _choose(rows, used, body)
+    index, below = _below_details(rows, used, body) or _choose(rows, used, body)
     if index - 1 in used and body.resembles(rows[index]) and body.is_named_by(rows[index - 1]):
         index, below = index - 1, None
     notes = []
@@ -137,6 +137,26 @@ def _with_subheadings(titles: Row, row: Row, body: Body) -> list[str] | None:
         return None
     groups = list(accumulate(titles, lambda group, title: title or group, initial=""))[1:]
     return [f"{group} {cell}".strip() for group, cell in zip(groups, row, strict=True)]
+
+
+def _below_details(rows: Sequence[Row], used: list[int], body: Body) -> tuple[int, None] | None:
+    """The header of two columns, where rows of a key and a value stand above it."""
+    if body.filled != 2:
+        return None
+    worded = [bool(body.misfits(rows[index])) for index in used]
+    for count, index in enumerate(used[:-3]):
+        if worded[count] and not any(worded[count + 1 : count + 9]):
+            row, above = rows[index], worded[:count]
+            surely = len(body.misfits(row)) == 2 or (count > 2 and 2 * sum(above) >= count)
+            named = (
+                count_filled(row) == 2 and are_names(row) and not _is_unit(body.misfits(row)[-1])
+            )
+            return (index, None) if count > 1 and surely and named and sum(above) else None
+    return None
+
+
+def are_names(row: Row) -> bool:
+    return _is_distinct(row) and not (_is_rule(row) or _are_units(row) or any(map(value_kind, row)))
 
 
 def _choose(rows: Sequence[Row], used: list[int], body: Body) -> tuple[int, int | None]:

@@ -16,6 +16,7 @@ from unbend.tables.formats.quotes import free_rows
 from unbend.tables.formats.spans import Span, as_array
 from unbend.tables.formats.trim import trim
 from unbend.tables.formats.values import value_kind
+from unbend.tables.limits import require_extent
 from unbend.tables.sheet import Piece, Rows
 
 # The cells, each row's line, the lines that have too few fields, and those with stray ones.
@@ -45,6 +46,8 @@ class Lines(Piece):
         data = self.span.read()
         if b"\0" in data:  # Fixed-width exports pad with it.
             data = data.replace(b"\0", b"")
+        name, width = self.span.content.name, len(self.layout.titles) + self.layout.spare
+        require_extent(name, self.span.breaks, width, len(data), "Give each row all its fields.")
         frame, lines, short, stray = self._regular(data, as_text) or self._irregular(data)
         data, freed, doubtful = self._free_rows(data, lines)
         if freed:
@@ -53,7 +56,7 @@ class Lines(Piece):
             frame,
             lines,
             self.layout.titles,
-            self.span.content.name,
+            name,
             short=short,
             first=self.is_first,
             last=self.span.is_last,

@@ -1,17 +1,22 @@
 """The caller's own table: polars, pandas, Arrow, NumPy, a dict of columns or a list of records."""
 
+import re
 import sys
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError
+from unbend.tables.limits import require_extent
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import POINTED, Cells, Loaded, Rows, Sheet
+from unbend.tables.sheet import POINTED, Cells, Loaded, Rows, Sheet, narrowest_type
 
 NAME = "the table"
+FIXED_ZONE = re.compile(r"[-+][0-9]{2}:(?!00)[0-9]{2}")  # Polars knows only whole hours.
+KEYS_ADVICE = "Give every record the same fields."
 
 
 class _WithNumbers(pl.Series):
@@ -63,21 +68,79 @@ def _columns(data: Any) -> tuple[list[str], list[Cells]]:
         titles = [".".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in data.columns]
         return titles, [_cells(cells) for _, cells in data.items()]
     if isinstance(data, Mapping):
+        data = _aligned(data)
         return list(map(str, data)), list(map(_cells, data.values()))
     if isinstance(data, np.ndarray) and data.dtype.names:
         return list(data.dtype.names), [_cells(data[name]) for name in data.dtype.names]
     if isinstance(data, np.ndarray) and data.ndim == 2:
         data = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
         return [f"x{at}" for at in range(data.shape[1])], list(map(_cells, data.T))
+    if is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data):
+        return data.column_names, list(map(_from_arrow, data.columns))
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         return _columns(pl.DataFrame(data))
     if isinstance(data, list) and all(isinstance(record, Mapping) for record in data):
         names = dict.fromkeys(name for record in data for name in record)
-        return _columns({name: [record.get(name) for record in data] for name in names})
+        require_extent("The table", len(data), len(names), sum(map(len, data)), KEYS_ADVICE)
+        return list(map(str, names)), [_cells([row.get(name) for row in data]) for name in names]
     raise UnbendError(
         f"Cannot read a table from this {type(data).__name__}. Give a path, a polars, pandas, Arrow"
         " or Dask table, a 2-D NumPy array, or a dict of columns."
     )
+
+
+def _aligned(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """Columns paired by their rows' keys if they have any, from each form of pandas' `to_dict`."""
+    if data.keys() == {"schema", "data"} and isinstance(data["schema"], Mapping):
+        fields = [field["name"] for field in data["schema"].get("fields", ())]
+        return {name: [row.get(name) for row in data["data"]] for name in fields}
+    split = {"columns", "data"} <= data.keys() <= {"columns", "data", "index"}
+    if split and all(
+        isinstance(row, list) and len(row) == len(data["columns"]) for row in data["data"]
+    ):
+        return {name: [row[at] for row in data["data"]] for at, name in enumerate(data["columns"])}
+    if data and all(isinstance(values, Mapping) for values in data.values()):
+        keys = dict.fromkeys(key for values in data.values() for key in values)
+        outer, inner = (all(str(key).isdecimal() for key in each) for each in (data, keys))
+        if not inner and (outer or len(data) > len(keys)):  # One entry for each row.
+            return dict(zip(*_columns(list(data.values())), strict=True))
+    keyed = {
+        n: v for n, v in data.items() if isinstance(v, Mapping) or is_from("pandas", "Series", v)
+    }
+    first: Any = next(iter(keyed.values()), {}).keys()
+    if all(not isinstance(v, Mapping) and v.keys().equals(first) for v in keyed.values()):
+        return data
+    keys = dict.fromkeys(key for values in keyed.values() for key in values.keys())  # noqa: SIM118
+    if any(len(set(values.keys())) < len(values) for values in keyed.values()):
+        raise UnbendError(
+            "The Series have different indexes, with repeats, so their rows cannot be paired."
+            " Give a DataFrame."
+        )
+    require_extent("The table", len(keys), len(keyed), sum(map(len, keyed.values())), KEYS_ADVICE)
+    return {**data} | {
+        name: list(map(values.get, keys)) if isinstance(values, Mapping) else values.reindex(keys)
+        for name, values in keyed.items()
+    }
+
+
+def _from_arrow(values: Any) -> pl.Series:
+    import pyarrow as pa
+
+    kind = values.type
+    if pa.types.is_decimal256(kind):  # Through text, which loses no digit of a label.
+        text = pl.Series(values.cast(pa.string()))
+        return text.cast(narrowest_type(text) if kind.scale == 0 else pl.Float64)
+    if FIXED_ZONE.fullmatch(getattr(kind, "tz", None) or ""):
+        from pyarrow.compute import local_timestamp
+
+        values = local_timestamp(values)
+    if pa.types.is_dictionary(kind) and kind.ordered:
+        whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+        levels = pl.Series(whole.dictionary).cast(pl.String)
+        return levels.cast(pl.Enum(levels.unique(maintain_order=True))).gather(
+            pl.Series(whole.indices)
+        )
+    return pl.Series(values)
 
 
 def _cells(values: Any) -> Cells:
@@ -85,6 +148,8 @@ def _cells(values: Any) -> Cells:
         return values
     if is_from("pandas", "Series", values):
         return _from_pandas(values)
+    if is_from("pyarrow", "Array", values) or is_from("pyarrow", "ChunkedArray", values):
+        return _from_arrow(values)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
         return pl.Series(values)
     if isinstance(values, np.ma.MaskedArray):
@@ -126,11 +191,13 @@ def _from_pandas(values: Any) -> Cells:
         return _cells(values.dt.to_timestamp())
     in_arrow = hasattr(values.array, "__arrow_array__") and "pyarrow" in sys.modules
     if in_arrow and not dtype.name.startswith("interval"):
-        return pl.Series(values.array.__arrow_array__())
+        return _from_arrow(values.array.__arrow_array__())
     return _from_objects(values.astype(object).where(values.notna(), None).tolist())
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
+    if Decimal in set(map(type, values)):  # Polars holds no NaN or infinity among them.
+        values = [_from_decimal(value) if isinstance(value, Decimal) else value for value in values]
     try:
         cells = pl.Series(values)
         if cells.dtype != pl.Object:
@@ -141,3 +208,9 @@ def _from_objects(values: list[Any]) -> pl.Series:
     text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
     pointed = text.str.contains(POINTED).arg_true()
     return text if all(isinstance(values[at], str) for at in pointed) else _WithNumbers(text)
+
+
+def _from_decimal(value: Decimal) -> int | float | None:
+    if value.is_nan():
+        return None
+    return int(value) if abs(value) < 10**38 and value == value.to_integral() else float(value)

@@ -2,9 +2,10 @@
 
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,8 +14,9 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Ints
 from unbend.passes.threads import ordered_map
-from unbend.tables.formats.memory import open_memory
+from unbend.tables.formats.memory import KEYS_ADVICE, open_memory
 from unbend.tables.formats.spans import Span, as_array
+from unbend.tables.limits import require_extent
 from unbend.tables.names import name_columns
 from unbend.tables.sheet import POINTED, Loaded, Piece, Rows, Sheet, nameless
 
@@ -22,7 +24,9 @@ _DEEPEST = 100
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*+"')
 _COMMENT = re.compile(rb"(?m)^(?:#|//|```).*")
 _NOT_FINITE = re.compile(rb"(" + _STRING.pattern + rb")|NaN|-?Infinity")
-_COLUMNS = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*(\[|\{\s*"[0-9]+"\s*:)')
+_WHOLE_TABLE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*[\[{]')
+_KEY = r'"[^"\n]*"\s*:'
+_NEXT_RECORD = re.compile(rb"\}\s*,\s*\{")
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 
@@ -42,8 +46,8 @@ def looks_like_json(head: bytes) -> bool:
 
 def open_records(spans: Sequence[Span]) -> Sheet:
     content = spans[0].content
-    if columns := _by_column(spans):
-        return replace(open_memory(columns), name=content.name, place="record")
+    if table := _one_object(spans):
+        return replace(open_memory(table), name=content.name, place="record")
     listed = _COMMENT.sub(b"", content.read(spans[0].start, 1000)).lstrip().startswith(b"[")
     if listed or len(spans) == 1:
         frame, lines = _parse_list(spans) if listed else _parse_lines(spans[0])
@@ -59,10 +63,10 @@ def open_records(spans: Sequence[Span]) -> Sheet:
     )
 
 
-def _by_column(spans: Sequence[Span]) -> dict[str, list[object]] | None:
-    """One object of columns, as pandas' `to_json` writes by default."""
+def _one_object(spans: Sequence[Span]) -> Mapping[str, Any] | None:
+    """A whole table in one object, as pandas' `to_json` writes it, and not one nested record."""
     head = spans[0].content.read(spans[0].start, 2**20)
-    if not _COLUMNS.match(head) or re.search(rb"\}\s*\n\s*\{", head):
+    if not _WHOLE_TABLE.match(head) or re.search(rb"\}\s*\n\s*\{", head):
         return None
     data = _standard(b"".join(span.read() for span in spans))
     _require_shallow(data, spans[0].content.name)
@@ -70,9 +74,8 @@ def _by_column(spans: Sequence[Span]) -> dict[str, list[object]] | None:
         whole = msgspec.json.decode(data, type=dict[str, dict[str, object] | list[object]])
     except ValueError:
         return None
-    if len({tuple(c) if isinstance(c, dict) else len(c) for c in whole.values()}) > 1:
-        return None
-    return {name: list(c.values()) if isinstance(c, dict) else c for name, c in whole.items()}
+    alike = len({frozenset(c) if isinstance(c, dict) else len(c) for c in whole.values()}) == 1
+    return whole if alike or ("data" in whole and whole.keys() & {"columns", "schema"}) else None
 
 
 def _named(
@@ -95,10 +98,11 @@ def _had_numbers(cells: pl.Series, spans: Sequence[Span]) -> bool:
 def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
     data, name = _standard(span.read()), span.content.name
     _require_shallow(data, name)
+    _require_few_keys(data, span.breaks + 1, name)
     try:
         frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        for number, line in enumerate(data.split(b"\n"), span.line):
+        for number, line in enumerate(lines := data.split(b"\n"), span.line):
             try:
                 msgspec.json.decode(line.strip() or b"{}", type=dict)
             except ValueError:
@@ -106,9 +110,9 @@ def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
                     f"Line {number} of {name} is not one whole JSON record. If the file is not"
                     " truncated, write one {...} on each line."
                 ) from None
-        raise UnbendError(
-            f"{name} has a field that is nested on some lines only. Flatten it."
-        ) from None
+        # Only the reader of lists takes true for 1 in a field of numbers.
+        refusal = f"{name} has a field that is nested on some lines only. Flatten it."
+        frame = _read_list(b"[" + b",".join(filter(None, map(bytes.strip, lines))) + b"]", refusal)
     if len(frame) == span.breaks + (not data.endswith(b"\n")):
         return _flat(frame), range(span.line, span.line + len(frame))
     return _flat(frame), np.flatnonzero(
@@ -119,11 +123,22 @@ def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
 def _parse_list(spans: Sequence[Span]) -> tuple[pl.DataFrame, range]:
     data, name = _standard(b"".join(span.read() for span in spans)), spans[0].content.name
     _require_shallow(data, name)
-    try:
-        frame = pl.read_json(io.BytesIO(data), infer_schema_length=None)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise UnbendError(f"{name} is truncated, or is not a JSON list of like records.") from None
+    _require_few_keys(data, len(_NEXT_RECORD.findall(data)) + 1, name)
+    frame = _read_list(data, f"{name} is truncated, or is not a JSON list of like records.")
     return _flat(frame), range(1, len(frame) + 1)
+
+
+def _read_list(data: bytes, refusal: str) -> pl.DataFrame:
+    try:
+        return pl.read_json(io.BytesIO(data), infer_schema_length=None)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        raise UnbendError(refusal) from None
+
+
+def _require_few_keys(data: bytes, records: int, name: str) -> None:
+    """Each key becomes a column, even one that a single record has."""
+    keys = pl.Series([data.decode(errors="replace")]).str.extract_all(_KEY)[0]
+    require_extent(name, records, keys.n_unique(), len(keys), KEYS_ADVICE)
 
 
 def _standard(data: bytes) -> bytes:

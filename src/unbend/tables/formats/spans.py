@@ -1,9 +1,10 @@
-"""Any text file as runs of whole UTF-8 lines that can be read in any order."""
+"""A file's bytes, and UTF-8 text as runs of whole lines that can be read in any order."""
 
 import codecs
 import io
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +22,6 @@ _STAGED_IN_MEMORY = 16 * 2**20
 _LONGEST_LINE = 64 * 2**20
 _WIDE_LINE = 2**13
 _LONGEST_CELL = 2**17
-_CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
 
 
 @dataclass(frozen=True)
@@ -77,39 +77,33 @@ class Span:
         )
 
 
-def copied(name: str, stream: IO[bytes]) -> Content:
+def staged(name: str, blocks: Iterable[bytes]) -> Content:
     scratch = Scratch(_STAGED_IN_MEMORY)
-    while block := stream.read(2**20):
+    for block in blocks:
         scratch.append(block)
     return Content(name, scratch, scratch.size)
+
+
+def copied(name: str, stream: IO[bytes]) -> Content:
+    return staged(name, iter(partial(stream.read, 2**20), b""))
 
 
 def damaged(name: str, kind: str) -> UnbendError:
     return UnbendError(f"{name} is a damaged or truncated {kind} file. Copy or export it again.")
 
 
-def split_text(content: Content, encoding: str | None) -> list[Span]:
+def split_text(content: Content) -> list[Span]:
     head = content.read(0, 2**16)
-    wide = b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if encoding is None and wide:
-        encoding = _detect(head, ["utf_16", "utf_16_le", "utf_16_be"], content.name)
-    elif encoding is None:
-        _require_text(head, content.name)
-    if encoding is None and head.count(b"\r") > 2 * head.count(b"\n"):  # Old Macs' line ends.
-        encoding = _detect(content.read(0, SPAN_BYTES).rpartition(b"\r")[0], _NARROW, content.name)
-    if encoding is not None:
-        content = _decoded(content, encoding)
     start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
     # Each span has a cost for each column, so a wide table is cut into fewer.
     step = SPAN_BYTES * (3 if head.count(b"\n") < len(head) // _WIDE_LINE else 1)
     # The last span is never a sliver, so it holds any footer whole.
     ends = [*range(start + step, content.size - step // 4, step), content.size]
     spans: list[Span] = []
-    breaks, quotes, foreign = 0, 0, False  # Since `start`.
+    breaks = quotes = 0  # Since `start`.
     with closing(ordered_map(partial(_scan, content), pairwise([start, *ends]))) as scans:
         for end, scan in zip(ends, scans, strict=True):
             breaks, quotes = breaks + scan.breaks, quotes + scan.quotes
-            foreign |= not scan.ascii
             rest = b"" if end == content.size else _unfinished_row(scan.data, quotes)
             if rest is None:
                 if end - start >= _LONGEST_LINE:
@@ -121,65 +115,15 @@ def split_text(content: Content, encoding: str | None) -> list[Span]:
             spans.append(
                 span := Span(content, start, end - len(rest) - start, line, breaks - later)
             )
-            if encoding is None and foreign and not (sample := span.read()).isascii():
-                encoding = _detect(sample, _NARROW, content.name)
-                if encoding != "utf_8":
-                    return split_text(content, encoding)
             start, line = start + span.size, line + span.breaks
-            breaks, quotes, foreign = later, rest.count(b'"'), not rest.isascii()
+            breaks, quotes = later, rest.count(b'"')
     return spans
-
-
-_NARROW = ["utf_8", "cp1252"]
-
-
-def _detect(sample: bytes, candidates: list[str], name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # A table is mostly signs and digits, which the library would reject as noise in prose.
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=99, preemptive_behaviour=False)
-    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if best is None:
-        raise UnbendError(
-            f"{name} is not UTF-8, UTF-16 or Windows text. If it is text, give its --encoding."
-        )
-    return best.encoding
-
-
-def _require_text(head: bytes, name: str) -> None:
-    controls = len(head) - len(head.translate(None, _CONTROLS))
-    if controls > len(head) / 100 or head.count(b"\0") > 0.6 * len(head) or head[:5] == b"%PDF-":
-        raise UnbendError(
-            f"{name} is a binary file, not a table that unbend reads. Save it as CSV, Excel,"
-            " Parquet or JSON Lines."
-        )
-
-
-def _decoded(content: Content, encoding: str) -> Content:
-    try:
-        b"".decode(encoding) + "a".encode(encoding).decode(encoding)
-        decoder = codecs.getincrementaldecoder(encoding)()
-    except LookupError:
-        raise UnbendError(f'--encoding "{encoding}" is unknown; an example is shift_jis.') from None
-    lines, scratch = io.IncrementalNewlineDecoder(decoder, True), Scratch(_STAGED_IN_MEMORY)
-    for start in range(0, content.size, SPAN_BYTES):
-        try:
-            text = lines.decode(content.read(start, SPAN_BYTES), start + SPAN_BYTES >= content.size)
-        except UnicodeError:
-            raise UnbendError(
-                f"{content.name} is not {encoding} text throughout: it is truncated, or needs"
-                " another --encoding."
-            ) from None
-        scratch.append(text.encode())
-    _require_text(scratch.read(0, 2**16), content.name)
-    return replace(content, holder=scratch, size=scratch.size, decoded_from=encoding)
 
 
 class _Scan(NamedTuple):
     data: bytes
     breaks: int
     quotes: int
-    ascii: bool
 
 
 def _scan(content: Content, ends: tuple[int, int]) -> _Scan:
@@ -188,7 +132,7 @@ def _scan(content: Content, ends: tuple[int, int]) -> _Scan:
     array = as_array(data)
     quotes = int(np.count_nonzero(array == ord('"'))) if b'"' in data else 0
     breaks = int(np.count_nonzero(array == ord("\n")))
-    return _Scan(data, breaks, quotes, bool(array.max(initial=0) < 128))
+    return _Scan(data, breaks, quotes)
 
 
 def _unfinished_row(data: bytes, quotes: int) -> bytes | None:

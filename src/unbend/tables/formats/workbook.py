@@ -1,19 +1,24 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
+from unbend.passes.blocks import Ints, Mask
 from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
+from unbend.tables.formats.packed import ZIP
+from unbend.tables.formats.sheet_xml import UNCALCULATED, Merge, inspect_ods, inspect_sheet
 from unbend.tables.formats.spans import Content
 from unbend.tables.formats.trim import trim
 from unbend.tables.formats.values import doubts_points
@@ -21,19 +26,38 @@ from unbend.tables.names import match, name_columns
 from unbend.tables.sheet import POINTED, Loaded, Purpose, Sheet, nameless, narrowest_type
 from unbend.tables.wording import listed, quoted
 
-_ERROR = re.compile(rb'(<c [^<>]*\bt=)"e"')
+_DAY = 86_400_000  # In milliseconds.
+_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]+$"
+
+
+@dataclass(frozen=True)
+class _Grid:
+    name: str
+    text: pl.DataFrame
+    merges: list[Merge]  # By the columns of `text`.
+    others: list[str]  # The sheets that the user may have meant instead.
+    read_as: Callable[[str], pl.DataFrame]  # The sheet again, with null where a cell is not that.
 
 
 def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
-    chosen, frame, others, find_numbers = _load(content, options.get("sheet"))
+    grid = _load(content, options.get("sheet"))
+    frame = grid.text
     top = frame.head(HEAD_ROWS + (options.get("header") or 0)).rows()
     rows = [[(cell or "").strip() for cell in row] for row in top]
     head = Head(content.name, rows, range(1, len(rows) + 1), "row")
     header = find_header(head, options.get("header"), purpose)
     names, renamed = name_columns(header.titles or [""] * frame.width)
+    frame, merged = _unmerged(frame, [m for m in grid.merges if m.start >= header.start])
+    frame, uncalculated = _calculated(frame, header.start, list(names), content.name)
     body = frame.slice(header.start).rename(dict(zip(frame.columns, names, strict=True)))
     lines = range(header.start + 1, len(frame) + 1)
     data, _ = trim(body, lines, names, content.name, every_row=purpose.every_row)
+    kept = np.asarray(data.lines)
+    for phrase, places in (
+        ("Repeated a merged cell's value in {}", merged),
+        ("Read a formula with no saved value as missing in {}", uncalculated),
+    ):
+        data.remarks[phrase] = kept[places[kept - 1]].tolist()
     # Numbers pasted as text, with decimal commas, may have points between thousands too.
     commas = options.get("decimal") in ("comma", ",")
     commas |= doubts_points(rows[header.start :], semicolons=False)
@@ -43,69 +67,88 @@ def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> S
         if (commas or kind == pl.String) and (
             pointed := nameless(cells).str.contains(POINTED)
         ).any():
-            stored = find_numbers().to_series(at).gather(np.asarray(data.lines) - 1)
+            # Text is parsed for a float, but never for a boolean.
+            stored = grid.read_as("boolean").to_series(at).gather(kept - 1)
             if not (pointed & stored.is_not_null()).any():
                 continue
             exact.add(cells.name)
         data.columns[cells.name] = cells.cast(kind)
     data = replace(data, exact=frozenset(exact))
     notes = [*header.notes, *renamed]
-    if others:
-        notes.insert(0, f"Read the sheet {quoted(chosen)}; --sheet chooses {listed(others)}.")
+    if others := list(map(quoted, grid.others)):
+        notes.insert(0, f"Read the sheet {quoted(grid.name)}; --sheet chooses {listed(others)}.")
     return Sheet(content.name, names, [Loaded(data)], tuple(notes), typed=False)
 
 
-def _load(
-    content: Content, wanted: str | None
-) -> tuple[str, pl.DataFrame, list[str], Callable[[], pl.DataFrame]]:
-    """The sheet's name, its cells as text, and the sheets that the user may have meant instead.
-
-    Last comes a function that reads the sheet again, with null wherever a cell holds text.
-    """
+def _load(content: Content, wanted: str | None) -> _Grid:
     import fastexcel
 
+    data, damage = content.read(0, content.size), (zipfile.BadZipFile, zlib.error, EOFError)
     try:
-        book = fastexcel.read_excel(_with_errors_shown(content.read(0, content.size)))
-        names = book.sheet_names
-        chosen, text = "", pl.DataFrame()
+        parts = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(ZIP) else []
+        merges = inspect_ods(data, content.name) if "content.xml" in parts else {}
+        names = fastexcel.read_excel(data).sheet_names if not merges else list(merges)
+        chosen, book, widest = "", None, 0
         for name in names if wanted is None else [_find(wanted, names, content.name)]:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            own = data
+            if "xl/workbook.xml" in parts:
+                own, merges[name] = inspect_sheet(data, name, content.name)
+            sheet = _sheet(opened := fastexcel.read_excel(own), name, "string")
             # A cover sheet of notes has one column, and gives way to a table.
-            if sheet.width > text.width and (wanted is not None or sheet.visible == "visible"):
-                chosen, text = name, pl.DataFrame(sheet)
-            if text.width > 1:
+            if sheet.width > widest and (wanted is not None or sheet.visible == "visible"):
+                chosen, book, widest, text = name, opened, sheet.width, pl.DataFrame(sheet)
+                left = sheet.selected_columns[0].absolute_index
+            if widest > 1:
                 break
-        if chosen:
-            exact = book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="float")
-            text = pl.DataFrame(list(map(_restored, text, pl.DataFrame(exact))))
-    except fastexcel.FastExcelError:
+    except (fastexcel.FastExcelError, *damage, RuntimeError, LookupError, ParseError):
         raise UnbendError(
             f"{content.name} is not a workbook that can be opened: it is damaged, has a password,"
             " or is another kind of archive. Unpack it, or save it again as .xlsx."
         ) from None
+    if not widest:
+        raise UnbendError(f"{content.name} is empty.")
 
     @cache
-    def find_numbers() -> pl.DataFrame:  # Text is parsed for a float, but never for a boolean.
-        return pl.DataFrame(book.load_sheet(chosen, header_row=None, skip_rows=0, dtypes="boolean"))
+    def read_as(kind: str) -> pl.DataFrame:
+        return pl.DataFrame(_sheet(book, chosen, kind))
 
-    others = [quoted(name) for name in names if name != chosen and wanted is None]
-    return chosen, text, others, find_numbers
+    text = pl.DataFrame([_restored(cells, at, read_as) for at, cells in enumerate(text)])
+    inside = [m._replace(column=m.column - left) for m in merges.get(chosen, ())]
+    others = [name for name in names if name != chosen and wanted is None]
+    return _Grid(chosen, text, [m for m in inside if 0 <= m.column < widest], others, read_as)
 
 
-def _with_errors_shown(data: bytes) -> bytes:
-    """An .xlsx file with cells such as #DIV/0! marked as text, or the library would drop them."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as book:
-            sheets = [name for name in book.namelist() if name.startswith("xl/worksheets/")]
-            if not any(b' t="e"' in book.read(name) for name in sheets):
-                return data
-            with zipfile.ZipFile(copy := io.BytesIO(), "w") as shown:
-                for name in book.namelist():
-                    part = book.read(name)
-                    shown.writestr(name, _ERROR.sub(rb'\1"str"', part) if name in sheets else part)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
-        return data  # It is an .xls file, or the library will refuse it.
-    return copy.getvalue()
+def _sheet(book: Any, name: str, kind: str) -> Any:
+    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+
+def _unmerged(frame: pl.DataFrame, merges: list[Merge]) -> tuple[pl.DataFrame, Mask]:
+    """A cell that is merged down a column belongs to each of its rows. Also those rows."""
+    own = np.arange(len(frame))
+    sources: dict[int, Ints] = defaultdict(own.copy)
+    for column, start, stop in merges:
+        sources[column][start:stop] = start
+    filled = np.zeros(len(frame), bool)
+    columns = frame.get_columns()
+    for at, rows in sources.items():
+        columns[at] = columns[at].gather(rows)
+        filled |= (rows != own) & columns[at].is_not_null().to_numpy()
+    return pl.DataFrame(columns), filled
+
+
+def _calculated(
+    frame: pl.DataFrame, start: int, names: list[str], file: str
+) -> tuple[pl.DataFrame, Mask]:
+    """With empty cells for the formulas that have no value, and their rows."""
+    marks = frame.select(pl.all().eq_missing(UNCALCULATED))
+    for name, cells, marked in zip(names, frame[start:], marks[start:], strict=True):
+        if marked.sum() > max(cells.count() / 2, 1):
+            raise UnbendError(
+                f"The formulas in {quoted(name)} of {file} were saved without their values. Open"
+                " the workbook in a spreadsheet, recalculate it, and save it."
+            )
+    rows = marks.select(pl.any_horizontal(pl.all())).to_series().to_numpy()
+    return frame.select(pl.all().replace(UNCALCULATED, None)) if rows.any() else frame, rows
 
 
 def _find(wanted: str, names: list[str], file: str) -> str:
@@ -117,21 +160,28 @@ def _find(wanted: str, names: list[str], file: str) -> str:
     raise UnbendError(f'{file} has no sheet "{wanted}"; it has {listed(list(map(quoted, names)))}.')
 
 
-def _restored(text: pl.Series, exact: pl.Series) -> pl.Series:
-    """The library's text has only nine decimals, and a day or a time for every date."""
-    rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
-    if rounded.any():
-        text = exact.cast(pl.String).zip_with(rounded, text)
-    text = _long_durations(text).str.replace(r"^1899-12-3[01] ([0-9:]{8})$", "$1")
-    text = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
+def _restored(text: pl.Series, at: int, read_as: Callable[[str], pl.DataFrame]) -> pl.Series:
+    """The library's text has only nine decimals, and a day and a time for every date."""
+    if (numbers := text.cast(pl.Float64, strict=False)).count():
+        exact = read_as("float").to_series(at)
+        text = exact.cast(pl.String).zip_with((numbers != exact).fill_null(False), text)
+    if (dates := text.str.contains(_DATE)).any():
+        if text.filter(dates).str.starts_with("1").any():
+            text = _with_durations(text, read_as("duration").to_series(at))
+        text = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
     return text.replace({"true": "TRUE", "false": "FALSE"})
 
 
-def _long_durations(text: pl.Series) -> pl.Series:
-    """A duration of 39 hours arrives as a time on 1 January 1900."""
-    long = text.str.contains(r"^1900-01-[0-9]{2} [0-9:]{8}$")
-    if not long.any() or text.str.contains(r"^(19[0-9][1-9]|19[1-9]0|2[0-9]{3})-").any():
+def _with_durations(text: pl.Series, serials: pl.Series) -> pl.Series:
+    """A workbook keeps a duration as a date near the start of its calendar, in 1900 or 1904."""
+    ticks = serials.dt.total_milliseconds()
+    present = ticks.drop_nulls().to_numpy()
+    if not len(present):
         return text
-    day, hour = (text.str.slice(at, 2).cast(pl.Int64, strict=False) for at in (8, 11))
-    spelled = (24 * day + hour).cast(pl.String) + text.str.slice(13)
-    return spelled.zip_with(long.fill_null(False), text)
+    limit = _DAY * (3650 if (present % _DAY).any() else 366)
+    chosen = ticks < (3650 * _DAY if np.quantile(present, 0.9) < limit else _DAY)
+    size = ticks.abs()
+    hours, rest = size // 3_600_000, (size % 3_600_000 * 1_000_000).cast(pl.Time)
+    spelled = hours.cast(pl.String).str.zfill(2) + rest.dt.to_string(":%M:%S%.f")
+    signed = spelled.zip_with(ticks >= 0, "-" + spelled)
+    return text.zip_with(~chosen.fill_null(False), signed)

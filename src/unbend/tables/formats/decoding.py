@@ -1,0 +1,88 @@
+"""Any text file as UTF-8 with ordinary line ends, before anything splits it."""
+
+import codecs
+import io
+from contextlib import closing
+from dataclasses import replace
+
+from unbend.errors import UnbendError
+from unbend.passes.threads import ordered_map
+from unbend.tables.formats.spans import SPAN_BYTES, Content, staged
+
+_HEAD_BYTES, _BLOCK_BYTES = 2**16, 2**20
+_CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
+_NOT_ASCII = bytes(range(128, 256))
+
+
+def as_utf8(content: Content, encoding: str | None) -> Content:
+    """The file itself, if it needs no change."""
+    head = content.read(0, _HEAD_BYTES)
+    if encoding is None:
+        encoding = _detect(content, head)
+        old_mac = head.count(b"\r") > 2 * head.count(b"\n")
+        if encoding == "utf_8" and not old_mac:
+            return content
+    return _decoded(content, encoding)
+
+
+def _detect(content: Content, head: bytes) -> str:
+    if b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        sample, candidates = head, ["utf_16", "utf_16_le", "utf_16_be"]
+    else:
+        _require_text(head, content.name)
+        sample, candidates = _past_ascii(content), ["utf_8", "cp1252"]
+    if not sample:
+        return "utf_8"
+    from charset_normalizer import from_bytes
+
+    # A table is mostly signs and digits, which the library would reject as noise in prose.
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=99, preemptive_behaviour=False)
+    best = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if best is None:
+        raise UnbendError(
+            f"{content.name} is not UTF-8, UTF-16 or Windows text. If it is text, give its"
+            " --encoding."
+        )
+    return best.encoding
+
+
+def _past_ascii(content: Content) -> bytes:
+    """Whole characters, from the first block that tells one encoding from another."""
+    starts = range(0, content.size, _BLOCK_BYTES)
+    with closing(ordered_map(lambda at: content.read(at, _BLOCK_BYTES).isascii(), starts)) as plain:
+        start = next((at for at, ascii in zip(starts, plain, strict=True) if not ascii), None)
+    if start is None:
+        return b""
+    sample = content.read(start, SPAN_BYTES)
+    return sample if start + len(sample) == content.size else sample.rstrip(_NOT_ASCII)
+
+
+def _require_text(head: bytes, name: str) -> None:
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    if controls > len(head) / 100 or head.count(b"\0") > 0.6 * len(head) or head[:5] == b"%PDF-":
+        raise UnbendError(
+            f"{name} is a binary file, not a table that unbend reads. Save it as CSV, Excel,"
+            " Parquet or JSON Lines."
+        )
+
+
+def _decoded(content: Content, encoding: str) -> Content:
+    try:
+        b"".decode(encoding) + "a".encode(encoding).decode(encoding)
+        decoder = codecs.getincrementaldecoder(encoding)()
+    except LookupError:
+        raise UnbendError(f'--encoding "{encoding}" is unknown; an example is shift_jis.') from None
+    lines = io.IncrementalNewlineDecoder(decoder, True)
+    blocks = (
+        lines.decode(content.read(start, SPAN_BYTES), start + SPAN_BYTES >= content.size).encode()
+        for start in range(0, content.size, SPAN_BYTES)
+    )
+    try:
+        decoded = staged(content.name, blocks)
+    except UnicodeError:
+        raise UnbendError(
+            f"{content.name} is not {encoding} text throughout: it is truncated, or needs"
+            " another --encoding."
+        ) from None
+    _require_text(decoded.read(0, _HEAD_BYTES), content.name)
+    return replace(decoded, decoded_from=encoding)
