@@ -1,14 +1,21 @@
 """Models of every kind, and awkward new rows for them."""
 
+import random as chance
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import product
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
+from scipy import special
 
 import unbend
+from unbend.passes.blocks import Block
+from unbend.terms.columns import look_up
 
 ODD_NAME = 'it\'s "=1+1" {0} \\ é; -- #'
 ODD_LEVELS = ["O'Neil", 'say "hi"', "=1+1", "a*", "a?", "Émile\\", "two\nlines", "'); DROP--"]
@@ -35,6 +42,47 @@ FORMULAS = [
 SHAPES = [
     (target, shape) for target in ("y", "steep") for shape in ("linear", "simple", "flexible")
 ]
+AWKWARD_NAMES = [
+    *(" area\n(m2)", "t", "T ", "data", "step_1", "_key", "fitted", "key", "trim", "a  b", "a.b"),
+    *("Cafe\u0301", "new\xa0name", "select", "2024", "%_", "名前", "x'y\"z", "row ", "{0}", "§"),
+]  # fmt: skip
+# Those in one group are easily taken for each other.
+AWKWARD_LEVELS = [
+    ["New\xa0York", "Old  Town", "Old Town", " padded ", "tab\there", "two\r\nlines", "\u2003em"],
+    ["Cafe\u0301", "Cafe", "Émile", "émile", "Straße", "İzmir", "Việt", "Vie\u0302t", "\u212bse"],
+    ["Москва", "ΟΔΟΣ", "東京", "がっこう", "서울", "Ａ社", "A社", "🙂", "ﬁne", "\u200bzero"],
+    ["N/A", "NA", "Na", "nan", "null", "None", "-", "?", "...", "US", "EU"],
+    ["02134", "2134", "0117", "10001", "0", "1.50", "1e3", "-7", "7.0", "x", "Inc.", "v1.0"],
+    ["F", "M", "T", "true", "No", "b", "B", "a*", "a?", "%", "_", "~a", *ODD_LEVELS],
+]
+
+
+def respellings(level):
+    forms = [unicodedata.normalize(form, level) for form in ("NFC", "NFD", "NFKC")]
+    spaced = [f" {level}\xa0", level.replace(" ", ""), level.replace(" ", "  ")]
+    return [*forms, *spaced, level.upper(), level.lower(), f"{level}.", f"0{level}", f"{level}é"]
+
+
+def awkward_case(seed):
+    """A generated table; its rows are followed by others with each level spelled otherwise."""
+    pick, random = chance.Random(seed), np.random.default_rng(seed)
+    number, *names = pick.sample([n for n in AWKWARD_NAMES if n != ("t", "T ")[seed % 2]], 3)
+    y, columns, others = 100 + random.normal(size=60), {number: random.normal(size=60)}, {}
+    for k, name in enumerate(names):
+        group = AWKWARD_LEVELS[(seed + 3 * k) % len(AWKWARD_LEVELS)]
+        levels = [*pick.sample(group, 6), "plain"]
+        codes = random.permutation(60) % len(levels)
+        columns[name], y = [levels[code] for code in codes], y + 10 * codes
+        columns[name][k] = "José, only once"
+        words = [*group, *(word for level in levels for word in respellings(level))]
+        others[name] = pick.sample(words, 50)
+    train = pl.DataFrame(columns)
+    table = train.with_columns(y=y + 5 * columns[number])
+    if seed % 4 == 1:
+        result = unbend.fit(table, "y", shape="linear", assess=False)
+    else:
+        result = unbend.lm(table, "y ~ .")
+    return Case(result, pl.concat([train, train.head(50).with_columns(pl.DataFrame(others))]))
 
 
 def make_rows(count, seed):
@@ -88,12 +136,34 @@ class Case:
     def check(self, found):
         found = np.array([np.nan if value is None else value for value in found], dtype=float)
         expected = self.result.predict(self.rows)["prediction"].to_numpy()
-        assert np.isfinite(expected).mean() > 0.5
+        assert np.isfinite(expected).mean() > 0.3
         np.testing.assert_allclose(found, expected, rtol=1e-9, equal_nan=True)
+
+
+def with_links_and_cells(result):
+    """The model's mean, replaced by one that takes the rarer operations."""
+    breaks, cells = np.linspace(-2, 2, 69), np.random.default_rng(0).normal(size=70 * 70)
+
+    class Odd(type(result.model)):
+        def mean(self, block):
+            x, z = block.numbers("x"), block.numbers("z")
+            a, b = (np.searchsorted(breaks, each, side="right") for each in (x / 2 - 2.5, z))
+            return look_up(a * 70 + b, cells) + special.expit(z) + np.log(special.ndtr(3 * z))
+
+    model = Odd(**msgspec.structs.asdict(result.model))
+
+    def predict(rows):
+        block = Block({name: rows[name].to_numpy() for name in "xz"}, np.arange(len(rows)))
+        return pl.DataFrame({"prediction": model.mean(block), "flag": ""})
+
+    result.model, result.predict = model, predict
+    return result
 
 
 @cache
 def make_case(key):
+    if isinstance(key, int):
+        return awkward_case(key)
     train = make_rows(400, seed=1)
     if key in FORMULAS:
         return Case(unbend.lm(train, key, missing=["-999", "none given"]), new_rows())
@@ -108,6 +178,25 @@ def make_case(key):
         return Case(unbend.fit(train, "row ~ z + a", penalty="lasso", lambda_=9), new_rows())
     if key == "no penalty":
         return Case(unbend.fit(train, "y ~ x + gap + day", penalty="none"), new_rows())
+    if key in ("mixed offsets", "one offset"):
+        ends = ["-03:30"] if key == "one offset" else ["+01:00", "-03:30", "Z"]
+        times = [f"2024-03-{k + 1:02}T{k:02}:15:00{ends[k % len(ends)]}" for k in range(24)]
+        rows = train.head(24).select("y", at=pl.Series(times))
+        return Case(unbend.lm(rows, "y ~ at + hour(at)"), rows)
+    if key == "links and cells":
+        return Case(with_links_and_cells(unbend.lm(train, "y ~ x + z")), make_rows(30, seed=2))
+    if key == "retyped":
+        typed = {
+            "zip": ["02134", "10001"],
+            "sex": ["F", "M"],
+            "ok": ["yes", "no"],
+            "v": ["1.50", "x"],
+        }
+        rows = pl.DataFrame(list(product(*typed.values())), list(typed), orient="row")
+        result = unbend.lm(rows.with_columns(y=np.arange(16.0) ** 2), "y ~ .")
+        retyped = pl.DataFrame({"zip": [2134.0], "sex": ["FALSE"], "ok": [True], "v": [1.5]})
+        assert result.predict(retyped)["prediction"][0] == result.predict(rows)["prediction"][0]
+        return Case(result, retyped)
     random = np.random.default_rng(3)
     if key == "many terms":
         wide = pl.DataFrame(random.normal(size=(1300, 51))).with_columns(y=pl.col("column_0") + 9)
@@ -130,6 +219,11 @@ KEYS = [
     "many terms",
     "many columns",
     "many levels",
+    "retyped",
+    "links and cells",
+    "mixed offsets",
+    "one offset",
+    *range(6),
 ]
 
 

@@ -1,10 +1,14 @@
 """Each export, run by its own program, against `predict`."""
 
+import os
 import re
 import runpy
 import shutil
 import sqlite3
 import subprocess
+import tempfile
+from datetime import date
+from pathlib import Path
 from unittest import mock
 
 import duckdb
@@ -13,6 +17,7 @@ import polars as pl
 import pytest
 
 import unbend
+from unbend.tables.names import match
 
 
 def program(name):
@@ -68,15 +73,78 @@ def test_duckdb(cases, key):
 
 
 @pytest.fixture(scope="module")
+def postgres():
+    """Runs a query over a table, on a server of our own that listens only on a Unix socket."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    tools = Path(debian[-1] if debian else program("initdb")).resolve().parent
+    types = {pl.Float64: "FLOAT8", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.String: "TEXT"}
+    with tempfile.TemporaryDirectory() as folder:
+        user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
+        if user:
+            shutil.chown(folder, user)
+
+        def run(tool, *arguments, **options):
+            plain = {"PATH": os.environ["PATH"], "PGCLIENTENCODING": "UTF8"}
+            command = [tools / tool, *arguments]
+            done = subprocess.run(command, cwd=folder, env=plain, capture_output=True, **options)
+            assert not done.returncode, done.stderr.decode()
+            return done.stdout
+
+        def query(sql, rows):
+            time = (
+                "TIMESTAMPTZ"
+                if rows.select(pl.selectors.datetime(time_zone="*")).width
+                else "TIMESTAMP"
+            )
+            columns = ", ".join(f"{quoted(c.name)} {types.get(c.dtype, time)}" for c in rows)
+            rows.write_csv(Path(folder, "rows.csv"), include_header=False)
+            script = f"CREATE TEMP TABLE data ({columns});\n\\copy data FROM rows.csv CSV\n{sql}"
+            login = "-h", folder, "-U", "test", "-d", "postgres"
+            found = run("psql", *login, "-Xq", "--csv", "-vON_ERROR_STOP=1", input=script.encode())
+            return pl.read_csv(found, infer_schema=False)["prediction"].cast(pl.Float64)
+
+        run("initdb", "data", "-U", "test", "-E", "UTF8", "--no-locale", "--no-sync", user=user)
+        settings = f"-c listen_addresses='' -c unix_socket_directories='{folder}'"
+        run("pg_ctl", "start", "-D", "data", "-l", "log", "-o", settings, user=user)
+        try:
+            yield query
+        finally:
+            run("pg_ctl", "stop", "-D", "data", "-m", "immediate", user=user)
+
+
+def test_postgresql(cases, key, postgres):
+    case = cases[key]
+    case.check(postgres(case.result.export("sql"), case.rows))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "Asia/Kolkata", None])
+def test_a_zoned_time_is_read_on_the_clock_of_the_model(zone, postgres):
+    at = pl.datetime_range(date(2024, 3, 29), date(2024, 4, 2), "5h", time_zone=zone, eager=True)
+    rows = pl.DataFrame({"at": at, "y": at.dt.hour() + at.dt.day() / 3})
+    result = unbend.lm(rows, "y ~ hour(at)")
+    expected, sql = result.predict(rows)["prediction"].to_list(), result.export("sql")
+    if zone is None:  # Nothing says on which clock the model's times were.
+        rows, expected = rows.with_columns(at.dt.replace_time_zone("UTC").alias("at")), [None] * 20
+    sql = f"SET TIME ZONE 'America/St_Johns';\n{sql}"
+    with duckdb.connect() as connection:
+        connection.register("data", rows.to_arrow())
+        assert connection.sql(sql).pl()["prediction"].to_list() == pytest.approx(expected)
+    assert postgres(sql, rows).to_list() == pytest.approx(expected)
+
+
+@pytest.fixture(scope="module")
 def from_r(cases, tmp_path_factory):
     rscript, folder = program("Rscript"), tmp_path_factory.mktemp("r")
     for k, case in enumerate(cases.values()):
         case.result.export("r", folder / f"{k}.R")
         case.rows.write_csv(folder / f"{k}.csv")
+        types = ("character" if kind == pl.String else "NA" for kind in case.rows.dtypes)
+        (folder / f"{k}.types").write_text(" ".join(types))
     script = f"""options(warn = 2); invisible(compiler::enableJIT(0))
     for (k in 0:{len(cases) - 1}) {{
       source(paste0(k, ".R"))
-      rows <- read.csv(paste0(k, ".csv"), encoding = "UTF-8", check.names = FALSE)
+      rows <- read.csv(paste0(k, ".csv"), encoding = "UTF-8", check.names = FALSE,
+                       na.strings = "", colClasses = scan(paste0(k, ".types"), "", quiet = TRUE))
       writeLines(sprintf("%.17g", predict_unbend(rows)), paste0(k, ".txt"))
     }}"""
     (folder / "run.R").write_text(script)
@@ -99,7 +167,7 @@ def from_libreoffice(cases, tmp_path_factory):
         sheet = book["Predict"]
         names = [cell.value for cell in sheet[1]]
         for column, name in enumerate(names[: names.index("prediction")], 1):
-            for row, value in enumerate(case.rows[name], 2):
+            for row, value in enumerate(case.rows[match(name, case.rows.columns)], 2):
                 cell = sheet.cell(row, column, value)
                 if isinstance(value, str):
                     cell.data_type = "s"
@@ -115,7 +183,15 @@ def test_excel(cases, key, from_libreoffice):
     sheet = openpyxl.load_workbook(from_libreoffice[key], data_only=True)["Predict"]
     names, *rows = sheet.values
     values = (row[names.index("prediction")] for row in rows)
+    if key in ("mixed offsets", "one offset"):  # A spreadsheet has no zones.
+        assert set(values) == {"#N/A"}
+        return
     cases[key].check(None if isinstance(value, str) else value for value in values)
+    flags = cases[key].result.predict(cases[key].rows)["flag"].fill_null("")
+    flagged = ["unseen level" in str(row[names.index("prediction") + 1]) for row in rows]
+    if all(cases[key].result.model.slopes):  # Otherwise the workbook may not read the column.
+        for found, flag in zip(flagged, flags, strict=True):
+            assert found == ("unseen level" in flag) or "filled in" in flag
 
 
 @pytest.fixture(scope="module")
@@ -128,10 +204,14 @@ def test_names_and_levels_are_text_in_a_workbook(marked_up, tmp_path):
     marked_up.export("excel", tmp_path / "model.xlsx")
     book = openpyxl.load_workbook(tmp_path / "model.xlsx")
     cells = book["Predict"]["A1"], *book["Levels"]["A"]
+    (choices,) = book["Predict"].data_validations.dataValidation
+    assert (str(choices.sqref), choices.formula1) == ("A2:A1048576", "Levels!$A$2:$A$4")
     assert {cell.value for cell in cells if cell.data_type == "s"} >= {"=A1", "=1+1", "<r>&</r>"}
 
 
-@pytest.mark.parametrize(("name", "text"), [("x", "$1,200"), ("day", "31/12/2020")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("x", "$1,200"), ("day", "31/12/2020"), ("day", "2021-02-29")]
+)
 def test_a_cell_that_needs_cleaning_is_not_taken_for_an_empty_one(cases, name, text, tmp_path):
     case, connection = cases["no penalty"], sqlite()
     row = case.rows.cast(pl.String).row(0, named=True) | {name: text}
@@ -140,7 +220,7 @@ def test_a_cell_that_needs_cleaning_is_not_taken_for_an_empty_one(cases, name, t
     assert connection.execute(case.result.export("sql")).fetchone()[-1] is None
     connection.close()
     case.result.export("python", tmp_path / "model.py")
-    with pytest.raises(ValueError, match=re.escape(text)):
+    with pytest.raises(ValueError, match=re.escape(text) + "|out of range"):
         runpy.run_path(str(tmp_path / "model.py"))["predict"](row)
 
 

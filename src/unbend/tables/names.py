@@ -1,9 +1,14 @@
-"""Matching names and levels that differ only in case, spaces or how accents are encoded."""
+"""The one rule that matches names and levels, despite case, spaces and how accents are encoded.
+
+`render/export/levels.py` spells the same rule for other languages, so it holds only steps that they
+all can take.
+"""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,31 +21,37 @@ TRUTHS = {
     for name, digit in (("TRUE", "1"), ("FALSE", "0"))
     for word in (name, name.title(), name.lower(), name[0], digit)
 }
+_ANSWERS = {
+    "t": "true",
+    "true": "true",
+    "yes": "true",
+    "f": "false",
+    "false": "false",
+    "no": "false",
+}
+
+BLANKS = " \t\n\r\xa0\u2009\u202f\u3000\u200b\ufeff"  # Ignored anywhere in a name or a level.
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\ufeff"
+_WITHOUT_BLANKS = str.maketrans("", "", BLANKS)
 
 
 def tidy(text: str) -> str:
     """Without padding or invisible spaces, and with each accented letter as one character."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip("\ufeff\u200b")
-    return text.strip()
+    if text.isascii():
+        return text.strip()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(PADDING)
 
 
 def tidy_all(texts: Sequence[str]) -> list[str]:
     return list(map(str.strip if "".join(texts).isascii() else tidy, texts))
 
 
-def _spaced(text: str) -> str:
-    return " ".join(tidy(text).split())
+def decomposed(text: str) -> str:
+    return unicodedata.normalize("NFD", text)
 
 
 def folded(text: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _as_number(text: str) -> str:
-    """A spreadsheet turns the code 007 into 7, and pandas turns 7 into 7.0."""
-    whole = re.fullmatch(r"0*([0-9]+)(\.0+)?", text.strip())
-    return whole[1] if whole else name_single(text)
+    return tidy(decomposed(text).casefold()).translate(_WITHOUT_BLANKS)
 
 
 def name_single(text: str) -> str:
@@ -51,29 +62,58 @@ def name_single(text: str) -> str:
     return str(single) if f"{float(single):.15g}" == f"{float(text):.15g}" else text
 
 
+def level_key(text: str) -> str:
+    """What a level's spellings share. A spreadsheet makes 007 into 7, and pandas 7 into 7.0."""
+    key = decomposed(folded(text))
+    if key.rstrip("0").endswith("."):
+        key = key.rstrip("0").rstrip(".")
+    return key.lstrip("0") or "0" if key.isascii() and key.isdigit() else key
+
+
+@lru_cache(maxsize=64)
+def level_keys(levels: tuple[str, ...]) -> dict[str, int]:
+    """Each key that means exactly one of the levels, with that level's index."""
+    keys = list(map(level_key, levels))
+    counts, truths = Counter(keys), _ANSWERS.keys() >= set(keys)
+    others = [(other, at) for at, key in enumerate(keys) for other in _retyped(key, truths)]
+    others = [(key, at) for key, at in dict.fromkeys(others) if key not in counts]
+    counts.update(key for key, _ in others)
+    pairs = [*((key, at) for at, key in enumerate(keys)), *others]
+    return {key: at for key, at in pairs if key and counts[key] == 1}
+
+
+def _retyped(key: str, truths: bool) -> Iterator[str]:
+    """What a level becomes where a program takes its column for truth values, numbers or times."""
+    if truth := _ANSWERS.get(key):
+        yield truth
+        if truths:
+            yield from (truth[0], str(int(truth == "true")))
+    elif re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+(e[-+]?[0-9]{1,2})?", key):
+        yield name_single(key)
+        if len(key) <= 15:
+            yield level_key(f"{float(key):.15g}")
+        if "." in key and "e" not in key and len(key) < 10:
+            single = float(np.float32(key))
+            yield from map(level_key, (f"{single:.15g}", repr(single)))
+    elif re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", key):
+        yield f"{key}00:00:00"
+
+
 def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
     """For each word that means exactly one of the choices, that choice's index.
 
-    Closer spellings are tried first, so "a" finds "a" among "a" and "A". The result suits
+    A word as written is tried first, so "a" finds "a" among "a" and "A". The result suits
     `Labels.recode`: `labels.recode(match_all(labels.levels, known), unknown=...)`.
     """
     exact = {choice: index for index, choice in enumerate(choices)}
     found, rest = {}, []
     for word in words:
-        if word in exact:
-            found[word] = exact[word]
+        if (at := exact.get(word, exact.get(tidy(word)))) is not None:
+            found[word] = at
         else:
             rest.append(word)
-    for key in (_spaced, folded, _as_number):
-        if not rest:
-            break
-        only: dict[str, int | None] = {}
-        for index, choice in enumerate(choices):
-            spelling = key(choice)
-            only[spelling] = None if spelling in only else index
-        found |= {word: at for word in rest if (at := only.get(key(word))) is not None}
-        rest = [word for word in rest if word not in found]
-    return found
+    keys = level_keys(tuple(choices)) if rest else {}
+    return found | {word: keys[key] for word in rest if (key := level_key(word)) in keys}
 
 
 def match(word: str, choices: Iterable[str]) -> str | None:

@@ -16,7 +16,7 @@ from unbend.tables.cells.survey import MOST_WORDS
 from unbend.tables.formats.memory import is_from, open_dask, open_memory
 from unbend.tables.inputs import inputs_of
 from unbend.tables.join import join_sheets, rename_sheet
-from unbend.tables.originals import original_cells
+from unbend.tables.originals import original_cells, with_headings
 from unbend.tables.reading import Outcome, Reader, read_pieces
 from unbend.tables.sheet import Purpose
 from unbend.tables.spelling import Respellings, find_slips, respelled
@@ -89,7 +89,7 @@ def open_table(
     return Table(
         name=sheet.name,
         source=respelled(outcome.source, slips),
-        columns={name: outcome.readings[name] for name in titles},
+        columns=with_headings(outcome.readings, titles),
         notes=(*write_notes(sheet, titles, outcome, wishes, locate), *spelling_notes),
         locate=locate,
         paths=tuple(path.absolute() for path in paths),

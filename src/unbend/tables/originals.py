@@ -1,14 +1,30 @@
 """A table's rows as they came, for writing out again beside new columns."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from unbend.passes.pieces import Workers
 from unbend.passes.threads import ordered_map
 from unbend.tables.sheet import Sheet, narrowest_type
+from unbend.tables.table import ColumnReading
+
+
+def with_headings(
+    readings: Mapping[str, ColumnReading], titles: Mapping[str, str]
+) -> dict[str, ColumnReading]:
+    """A heading that is repeated names no one column, and so is not kept."""
+    counts = Counter(titles.values())
+    return {
+        name: msgspec.structs.replace(readings[name], heading=title)
+        if title != name and counts[title] == 1
+        else readings[name]
+        for name, title in titles.items()
+    }
 
 
 def original_cells(

@@ -39,6 +39,8 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
     literal: tuple[str, ...] = ()  # Usual missing markers, such as NA, that are levels here.
     utc: bool = False  # Whether a time with an offset is moved to UTC, or stays on its own clock.
     swapped: bool = False  # Whether a spreadsheet had changed over the day and month of some dates.
+    zone: str = ""  # Of the times, as Europe/Oslo or +02:00. A database forgets it.
+    heading: str = ""  # As it was written, if the name is tidier. A query must use that.
     origin: "Origin | None" = None  # Of a column that is made from others.
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints, Labels
-from unbend.tables.names import TRUTHS, match_all
+from unbend.tables.names import match_all
 from unbend.terms.names import name_number
 
 
@@ -27,7 +27,4 @@ def match_levels(labels: Any, code_of: dict[str, int], unseen: int, missing: int
     strangers = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen])]
     known = list(code_of)
     respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
-    if code_of.keys() <= TRUTHS.keys() - {"0", "1"}:
-        truths = {TRUTHS[level]: code for level, code in code_of.items()}
-        respelt |= {word: truths[TRUTHS[word]] for word in strangers if TRUTHS.get(word) in truths}
     return labels.recode(code_of | respelt, unknown=unseen, missing=missing)

@@ -6,9 +6,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from unbend.render.export.symbols import Symbol
+from unbend.tables.table import ColumnReading
 
 # How tightly code binds. In a template, {0:5} brackets its operand unless it binds at 5 or more.
 CONDITIONAL, EITHER, BOTH, COMPARISON, SUM, PRODUCT, SIGNED, ATOM = range(8)
@@ -98,7 +99,7 @@ class Language:
         self.steps: list[Step] = []
         self._taken = {*map(str.lower, self.reserved), "prediction"}
 
-    def cell(self, column: str) -> str:
+    def cell(self, column: ColumnReading) -> str:
         raise NotImplementedError
 
     def lookup(self, symbol: Symbol, key: Code) -> Code:
@@ -109,6 +110,10 @@ class Language:
 
     def template(self, symbol: Symbol) -> Template:
         return self.templates[symbol.operation]
+
+    def detail(self, symbol: Symbol) -> Any:
+        """What a template's {detail} stands for."""
+        raise NotImplementedError
 
     def number(self, value: float) -> str:
         if math.isfinite(value):
@@ -148,9 +153,11 @@ class Language:
         codes: dict[int, Code] = {}
         subjects: dict[int, str] = {}
         for symbol in symbols:
-            code = self._spell(symbol, [codes[operand.order] for operand in symbol.operands])
+            code = self.spell(symbol, [codes[operand.order] for operand in symbol.operands])
             about = {subjects[operand.order] for operand in symbol.operands} - {""}
             subject = symbol.label or (min(about) if len(about) == 1 else "sum" if about else "")
+            if symbol.operation == "lookup":
+                subject = symbol.label or symbol.detail.subject or subject
             subjects[symbol.order] = subject
             shared = uses[symbol.order] > 1 and not _is_short(symbol)
             deep = code.nesting >= MOST_NESTING or code.height >= MOST_HEIGHT
@@ -162,7 +169,7 @@ class Language:
             codes[symbol.order] = code
         return codes[result.order]
 
-    def _spell(self, symbol: Symbol, parts: list[Code]) -> Code:
+    def spell(self, symbol: Symbol, parts: list[Code]) -> Code:
         match symbol.operation:
             case "constant":
                 return Code(self.number(symbol.detail), SIGNED if symbol.detail < 0 else ATOM)
@@ -176,7 +183,7 @@ class Language:
                 pattern, binding = self.template(symbol)
                 if pattern == "{0}":
                     return parts[0]
-                made = Code(pattern.format(*parts, detail=symbol.detail), binding)
+                made = Code(pattern.format(*parts, detail=self.detail(symbol)), binding)
         flat = made.binding in (SUM, PRODUCT) and parts[0].binding >= made.binding
         addends: tuple[str, ...] = ()
         if symbol.operation in ("add", "subtract"):
@@ -207,7 +214,7 @@ def _role(symbol: Symbol) -> str:
         return {"piecewise": "curve", "clip": "held"}.get(symbol.operation, "part")
     values = symbol.detail.values
     indicator = 1 in values and not any(value % 1 > 0 or abs(value) > 1 for value in values)
-    return f"is {symbol.detail.keys[values.index(1)]}" if indicator else "effect"
+    return f"is {str(symbol.detail.keys[values.index(1)]).strip()}" if indicator else "effect"
 
 
 def _is_short(symbol: Symbol) -> bool:

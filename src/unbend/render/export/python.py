@@ -1,6 +1,7 @@
 """A model as a Python module that needs only the standard library."""
 
 import keyword
+from typing import Any
 
 from unbend.model.model import Model
 from unbend.render.export.program import (
@@ -11,6 +12,7 @@ from unbend.render.export.program import (
     CONDITIONAL,
     EITHER,
     SIGNS,
+    SUM,
     Code,
     Language,
     Template,
@@ -21,23 +23,46 @@ from unbend.render.export.program import (
 )
 from unbend.render.export.symbols import Symbol
 from unbend.render.export.trace import introduction, trace
+from unbend.tables.names import PADDING
+from unbend.tables.table import ColumnReading
 
 _MARGIN = "    "
+_MODULES = ("datetime", "math", "unicodedata")
 _OF_MATH = ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sinh", "sin", "cos", "floor")
 
 # Where `math` would raise an error, these give NaN or infinity, as NumPy does.
 _HELPERS = {
     "number": """def number(cell):
-    return nan if text(cell) in ("", "NA") else float(cell)""",
-    "days": """def days(cell):
-    if text(cell) in ("", "NA"):
+    return nan if text(cell).strip() in ("", "NA") else float(cell)""",
+    "days": """def days(cell, utc):
+    if text(cell).strip() in ("", "NA"):
         return nan
-    moment = datetime.datetime.fromisoformat(text(cell)).replace(tzinfo=None)
+    moment = datetime.datetime.fromisoformat(text(cell).strip())
+    moment = moment.replace(tzinfo=None) - (utc and moment.utcoffset() or datetime.timedelta())
     return (moment - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)""",
     "text": """def text(cell):
     if cell is None or str(cell) == "<NA>" or cell != cell:
         return ""
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()""",
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)""",
+    "column": """def column(row, *names):
+    def fold(name):
+        return "".join(unicodedata.normalize("NFD", str(name)).casefold().split())
+
+    found = [name for name in names if name in row][:1]
+    found = found or [name for name in row.keys() if fold(name) == fold(names[-1])]
+    if len(found) != 1:
+        raise KeyError(names[-1])
+    return row[found[0]]""",
+    "trim": f"""def trim(word):
+    return word.strip({PADDING!a})""",
+    "swap": """def swap(word, *pairs):
+    for old, new in pairs:
+        word = word.replace(old, new)
+    return word""",
+    "unpoint": """def unpoint(word):
+    return word.rstrip("0").rstrip(".") if word.rstrip("0").endswith(".") else word""",
+    "unzero": """def unzero(word):
+    return word.lstrip("0") or "0" if word.isascii() and word.isdigit() else word""",
     "look_up": """def look_up(key, levels, unseen, missing):
     return missing if key == "" or key != key else levels.get(key, unseen)""",
     "fill": """def fill(x, value):
@@ -68,7 +93,7 @@ _HELPERS = {
 class _Python(Language):
     nan, infinity = "nan", "inf"
     reserved = frozenset(
-        [*keyword.kwlist, *_HELPERS, "math", "datetime", "nan", "inf", "row", "abs", "min", "max"]
+        [*keyword.kwlist, *_HELPERS, *_MODULES, "nan", "inf", "row", "abs", "min", "max"]
     )
     templates = (
         ARITHMETIC
@@ -76,9 +101,15 @@ class _Python(Language):
         | {name: (f"safely(math.{name}, {{0}})", ATOM) for name in _OF_MATH}
         | calls(absolute="abs", arcsinh="math.asinh", isnan="math.isnan", isfinite="math.isfinite")
         | calls(arcsin="math.asin", arctan="math.atan")
-        | calls(number="number", date="days", text="text")
+        | calls(number="number", text="text")
+        | calls(trim="trim", unpoint="unpoint", unzero="unzero")
         | {
+            "date": ("days({0}, utc={detail})", ATOM),
             "lower": ("{0}.lower()", ATOM),
+            "swap": ("swap({0}, {detail})", ATOM),
+            "among": ("{0:4} in {{{detail}}}", COMPARISON),
+            "marked": ('" " + {0:5}', SUM),
+            "blank_if": ('"" if {0:1} else {1}', CONDITIONAL),
             "logical_and": ("{0:2} and {1:2}", BOTH),
             "logical_or": ("{0:1} or {1:1}", EITHER),
             "logical_not": ("not {0:3}", BOTH),
@@ -103,14 +134,18 @@ class _Python(Language):
             return symbol.operation[:3] + "({0}, {1})", ATOM
         return super().template(symbol)
 
-    def cell(self, column: str) -> str:
-        return f"row[{column!r}]"
+    def cell(self, column: ColumnReading) -> str:
+        return f"column(row, {', '.join(map(repr, filter(None, [column.heading, column.name])))})"
+
+    def detail(self, symbol: Symbol) -> Any:
+        listed = isinstance(symbol.detail, tuple)
+        return listing(map(ascii, symbol.detail), _MARGIN) if listed else symbol.detail
 
     def lookup(self, symbol: Symbol, key: Code) -> Code:
-        levels, source = symbol.detail, symbol.operands[0]
-        keys = map(str.lower, levels.keys) if source.operation == "lower" else levels.keys
-        pairs = (f"{k!r}: {self.number(v)}" for k, v in zip(keys, levels.values, strict=True))
-        table = self.name(f"{source.label or 'x'} levels".upper())
+        levels = symbol.detail
+        values = map(self.number, levels.values)
+        pairs = (f"{k!r}: {value}" for k, value in zip(levels.keys, values, strict=True))
+        table = self.name(f"{levels.subject or 'x'} levels".upper())
         self.tables.append(f"{table} = {{{listing(pairs, _MARGIN)}}}")
         others = f"unseen={self.number(levels.unseen)}, missing={self.number(levels.missing)}"
         return Code(f"look_up({key}, {table}, {others})")
@@ -126,7 +161,8 @@ def python_module(model: Model) -> str:
     lines = [f"{step.name} = {step.code.laid_out(_MARGIN)}" for step in language.steps]
     body = indent("\n".join([*lines, f"return {result.laid_out(_MARGIN)}"]), _MARGIN)
     helpers = helpers_for(body, _HELPERS)
-    imports = "import datetime\n" * (_HELPERS["days"] in helpers) + "import math\n"
+    used = [name for name in _MODULES if f"{name}." in "".join([body, *helpers])]
+    imports = "".join(f"import {name}\n" for name in used)
     top = [
         '"""predict(row) takes a dict of cells, and gives nan where it cannot predict."""',
         # Python reads an encoding from a comment on the first two lines, so those are ours.

@@ -1,6 +1,8 @@
 """A model as an R function that needs no package."""
 
 import re
+from itertools import chain
+from typing import Any
 
 from unbend.model.model import Model
 from unbend.render.export.program import (
@@ -20,6 +22,8 @@ from unbend.render.export.program import (
 )
 from unbend.render.export.symbols import Symbol
 from unbend.render.export.trace import introduction, trace
+from unbend.tables.names import BLANKS, PADDING
+from unbend.tables.table import ColumnReading
 
 _MARGIN = "  "
 _SAME_NAME = (
@@ -37,29 +41,53 @@ _SAME_NAME = (
 )
 _KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_real_"
 
+
+def _string(text: str) -> str:
+    """In ASCII, so that it reads the same in every locale."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
+    return '"' + re.sub(r"[^ -~]", lambda found: f"\\U{{{ord(found[0]):x}}}", escaped) + '"'
+
+
 _HELPERS = {
     "number": """number <- function(x) {
   if (is.numeric(x) || is.logical(x)) return(as.numeric(x))
-  value <- as.numeric(x <- text(x))
+  value <- as.numeric(x <- trimws(text(x)))
   unread <- is.na(value) & !x %in% c("", "NA", "NaN")
   if (any(unread)) stop("Not a plain number: ", x[unread][1])
   value
 }""",
-    "days": """days <- function(x) {
-  x <- sub("T", " ", text(if (inherits(x, "POSIXt")) format(x, "%F %H:%M:%OS6") else x))
+    "days": """days <- function(x, utc) {
+  if (inherits(x, "POSIXt")) x <- format(x, "%F %H:%M:%OS6%z")
+  x <- sub("T", " ", trimws(text(x)))
+  offset <- gsub(":", "", sub("^.{10}[0-9:. ]*|^.{0,9}$", "", x))
+  x <- trimws(sub("^(.{10}[0-9:. ]*)[-+Z][0-9:]*$", "\\\\1", x))
+  ahead <- as.numeric(substr(paste0(offset, "00"), 1, 5))
+  ahead <- ifelse(utc & !is.na(ahead), (ahead - 40 * trunc(ahead / 100)) / 1440, 0)
   filled <- paste0(x, substring("0000-00-00 00:00:00", nchar(x) + 1))
   value <- as.numeric(as.POSIXct(filled, "UTC", format = "%Y-%m-%d %H:%M:%OS")) / 86400
   unread <- !x %in% c("", "NA") & (is.na(value) | !grepl("^[0-9]{4}-", x))
   if (any(unread)) stop("Not an ISO date: ", x[unread][1])
-  replace(value, x == "", NA)
+  replace(value - ahead, x == "", NA)
 }""",
+    "column": f"""column <- function(...) {{
+  fold <- function(x) tolower(gsub({_string(f"[{BLANKS}]")}, "", text(x)))
+  at <- c(match(c(...), text(names(data))), match(make.names(c(...)), names(data)))
+  near <- which(fold(names(data)) %in% fold(c(...)))
+  at <- c(at[!is.na(at)], if (length(near) == 1) near)
+  if (!length(at)) stop("The data has no column ", ..1)
+  data[[at[1]]]
+}}""",
     "text": """text <- function(x) {
-  ifelse(is.na(x), "", if (is.numeric(x)) sprintf("%.15g", x) else trimws(as.character(x)))
+  words <- if (is.numeric(x)) sprintf("%.15g", x) else as.character(x)
+  words[is.na(x)] <- ""
+  unmarked <- Encoding(words) == "unknown" & validUTF8(words)
+  if (any(unmarked)) Encoding(words)[unmarked] <- "UTF-8"
+  enc2utf8(words)
 }""",
-    "column": """column <- function(name) {
-  at <- match(c(name, make.names(name)), trimws(names(data)))
-  if (all(is.na(at))) stop("The data has no column ", name)
-  data[[at[!is.na(at)][1]]]
+    "trim": f"trim <- function(x) trimws(x, whitespace = {_string(f'[{PADDING}]')})",
+    "swap": """swap <- function(x, pairs) {
+  for (k in seq(1, length(pairs), 2)) x <- gsub(pairs[k], pairs[k + 1], x, fixed = TRUE)
+  x
 }""",
     "look_up": """look_up <- function(key, levels, values, unseen, missing) {
   value <- c(values, unseen)[match(key, levels, nomatch = length(levels) + 1)]
@@ -82,8 +110,15 @@ class _R(Language):
         | calls(**{name: name for name in _SAME_NAME})
         | calls(absolute="abs", arcsinh="asinh", isnan="is.na", isfinite="is.finite")
         | calls(arcsin="asin", arctan="atan")
-        | calls(number="number", date="days", text="text", lower="tolower")
+        | calls(number="number", text="text", lower="tolower", trim="trim")
         | {
+            "date": ("days({0}, utc = {detail})", ATOM),
+            "swap": ("swap({0}, {detail})", ATOM),
+            "among": ("{0:7} %in% {detail}", COMPARISON),
+            "unpoint": ('sub("[.]+0*$", "", {0})', ATOM),
+            "unzero": ('sub("^0+([0-9]+)$", "\\\\1", {0})', ATOM),
+            "marked": ('paste0(" ", {0})', ATOM),
+            "blank_if": ('ifelse({0}, "", {1})', ATOM),
             "logical_and": ("{0:2} & {1:2}", BOTH),
             "logical_or": ("{0:1} | {1:1}", EITHER),
             "logical_not": ("!{0:7} %in% TRUE", BOTH),
@@ -96,15 +131,20 @@ class _R(Language):
         }
     )
 
-    def cell(self, column: str) -> str:
-        return f"column({_string(column)})"
+    def cell(self, column: ColumnReading) -> str:
+        return f"column({', '.join(map(_string, filter(None, [column.heading, column.name])))})"
+
+    def detail(self, symbol: Symbol) -> Any:
+        if not isinstance(texts := symbol.detail, tuple):
+            return str(texts).upper()
+        return _vector(list(map(_string, chain(*texts) if symbol.operation == "swap" else texts)))
 
     def lookup(self, symbol: Symbol, key: Code) -> Code:
         levels = symbol.detail
         keys = _vector([_string(k) if isinstance(k, str) else self.number(k) for k in levels.keys])
         arguments = [
             key.text,
-            f"tolower({keys})" if symbol.operands[0].operation == "lower" else keys,
+            keys,
             _vector(list(map(self.number, levels.values))),
             f"unseen = {self.number(levels.unseen)}, missing = {self.number(levels.missing)}",
         ]
@@ -117,12 +157,6 @@ class _R(Language):
 
 def _vector(items: list[str]) -> str:
     return f"c({listing(items, _MARGIN)})"
-
-
-def _string(text: str) -> str:
-    """In ASCII, so that it reads the same in every locale."""
-    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
-    return '"' + re.sub(r"[^ -~]", lambda found: f"\\U{{{ord(found[0]):x}}}", escaped) + '"'
 
 
 def r_script(model: Model) -> str:

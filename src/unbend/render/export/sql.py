@@ -1,14 +1,17 @@
-"""A model as one SELECT that runs unchanged on SQLite and DuckDB.
+"""A model as one SELECT that runs unchanged on SQLite, DuckDB and PostgreSQL.
 
-NULL stands for NaN. DuckDB stops at the logarithm of 0, so such arguments are made NULL first.
+NULL stands for NaN. Two of them stop at the logarithm of 0, so such arguments are made NULL first.
 """
 
+import json
 import math
-import re
+from collections import Counter
+from datetime import date
 from itertools import groupby
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.model.model import Model
@@ -22,37 +25,68 @@ from unbend.render.export.program import (
     MOST_NESTING,
     PRODUCT,
     SIGNS,
+    SUM,
     Code,
     Language,
     Step,
     Template,
     calls,
     indent,
+    listing,
     reachable,
 )
 from unbend.render.export.symbols import Symbol
 from unbend.render.export.trace import introduction, trace
+from unbend.tables.names import PADDING
+from unbend.tables.table import ColumnReading
+from unbend.terms.columns import look_up
 
 _MARGIN = "  "
 _MOST_GROWTH = 2  # How much longer the query may get by repeating itself, in place of steps.
+_MOST_WHENS = 100  # A longer look-up is a table, which the engine can index.
 _KEPT_BREAK = "\0"  # Stands for a line break inside quotes, which must not be indented.
 _POSITIVE = "CASE WHEN {0:4} > 0 THEN {0} END"
-# SQLite would cast an empty or stray text to 0, and DuckDB can hold NaN.
-_IS_NUMBER = "{0} BETWEEN CAST(-1e308 AS DOUBLE) AND CAST(1e308 AS DOUBLE)"
-_FINITE = "NULLIF(NULLIF({0}, 9e999), -9e999)"
+# SQLite would cast an empty or stray text to 0, and the others can hold NaN.
+_IS_NUMBER = "{0} BETWEEN CAST(-1e308 AS FLOAT8) AND CAST(1e308 AS FLOAT8)"
+_HUGE = "1e308"  # Stands for infinity, which the engines write in no one way.
+_FINITE = f"CASE WHEN ABS({{0}}) < {_HUGE} THEN {{0}} END"
+# PostgreSQL stops where a result is too large or too small.
+_EXP = "CASE WHEN {0:4} < -708 THEN 0 WHEN {0:4} < 709 THEN EXP({0}) END"
+_DIGITS = "0123456789"
+_ON_TEXT = {
+    "text": "COALESCE(CAST({0} AS VARCHAR), '')",
+    "trim": "TRIM({0}, {detail})",
+    "unpoint": "CASE WHEN RTRIM({0}, '0') LIKE '%.' THEN RTRIM(RTRIM({0}, '0'), '.') ELSE {0} END",
+    "unzero": f"CASE WHEN {{0}} LIKE '0%' AND LTRIM({{0}}, '{_DIGITS}') = ''"
+    " THEN COALESCE(NULLIF(LTRIM({0}, '0'), ''), '0') ELSE {0} END",
+    "blank_if": "CASE WHEN {0} THEN '' ELSE {1} END",
+    "stray": "CAST({0} IS NULL AND LOWER(TRIM({1})) NOT IN ('', 'na', 'nan') AS INTEGER)",
+    # The parts of an ISO time: 2024-02-29 13:45:00 and +01:00.
+    "offset": f"LTRIM(SUBSTR(TRIM({{0}}), 11), '{_DIGITS}:. T')",
+    "clock": "TRIM(SUBSTR(TRIM({0}), 1, LENGTH(TRIM({0})) - LENGTH({1})))",
+    "iso": "CASE WHEN ({0} LIKE '____-__-__' OR {0} LIKE '____-__-_____:__'"
+    f" OR {{0}} LIKE '____-__-_____:__:__%') AND LTRIM({{0}}, '{_DIGITS}-:. T') = ''"
+    f" AND LTRIM({{1}}, '{_DIGITS}-+:Z') = '' THEN {{0}} END",
+    "signed": f"CASE WHEN LTRIM({{0}}, '{_DIGITS}-+:') = '' THEN REPLACE({{0}}, ':', '')"
+    " WHEN {0} = 'Z' THEN '' END",
+    "ahead": "CASE WHEN {0} LIKE '-%' THEN -1 WHEN {0} <> '' THEN 1 ELSE 0 END",
+    "digits": "CAST('0' || SUBSTR({0}, {detail[0]}, {detail[1]}) AS FLOAT8)",
+}
 
 
 class _Sql(Language):
-    nan, infinity = "NULL", "9e999"
+    nan, infinity = "NULL", _HUGE
+    reserved = frozenset({"t"})  # DuckDB would take t.x for a field of such a step.
     templates = (
         ARITHMETIC
         | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
-        | calls(absolute="ABS", exp="EXP", sinh="SINH", arcsinh="ASINH", lower="LOWER")
+        | calls(absolute="ABS", sinh="SINH", arcsinh="ASINH", lower="LOWER")
         | calls(sin="SIN", cos="COS", arcsin="ASIN", arctan="ATAN", floor="FLOOR")
+        | {operation: (pattern, ATOM) for operation, pattern in _ON_TEXT.items()}
         | {
             "equal": ("{0:4} = {1:4}", COMPARISON),
             "isnan": ("{0:7} IS NULL", BOTH),
-            "isfinite": ("COALESCE(ABS({0}) < 9e999, FALSE)", ATOM),
+            "isfinite": (f"COALESCE(ABS({{0}}) < {_HUGE}, FALSE)", ATOM),
             "logical_and": ("{0:2} AND {1:2}", BOTH),
             "logical_or": ("{0:1} OR {1:1}", EITHER),
             "logical_not": ("NOT COALESCE({0}, FALSE)", BOTH),
@@ -61,7 +95,8 @@ class _Sql(Language):
             "minimum": ("CASE WHEN {0:4} < {1:4} THEN {0} WHEN {0:4} >= {1:4} THEN {1} END", ATOM),
             "maximum": ("CASE WHEN {0:4} > {1:4} THEN {0} WHEN {0:4} <= {1:4} THEN {1} END", ATOM),
             "log": (f"LN({_POSITIVE})", ATOM),
-            "log2": (f"LOG2({_POSITIVE})", ATOM),
+            "log2": (f"LN({_POSITIVE}) / LN(CAST(2 AS FLOAT8))", PRODUCT),
+            "exp": (_EXP, ATOM),
             "log10": (f"LOG10({_POSITIVE})", ATOM),
             "sqrt": ("SQRT(CASE WHEN {0:4} >= 0 THEN {0} END)", ATOM),
             "log1p": (
@@ -71,22 +106,36 @@ class _Sql(Language):
             ),
             "expm1": (
                 "CASE WHEN ABS({0}) < 1 THEN 2 * SINH({0:5} / 2) * EXP({0:5} / 2)"
-                " ELSE EXP({0}) - 1 END",
+                f" ELSE {_EXP} - 1 END",
                 ATOM,
             ),
-            "number": (f"CASE WHEN {_IS_NUMBER} THEN CAST({{0}} AS DOUBLE) END", ATOM),
-            "text": ("TRIM(COALESCE(CAST({0} AS VARCHAR), ''))", ATOM),
-            "stray": ("CAST({0} IS NULL AND LOWER({1}) NOT IN ('', 'na', 'nan') AS INTEGER)", ATOM),
-            "iso": ("CASE WHEN {0} LIKE '____-__-__%' THEN RTRIM({0}, 'Z') END", ATOM),
-            "digits": ("CAST('0' || SUBSTR({0}, {detail[0]}, {detail[1]}) AS DOUBLE)", ATOM),
+            "number": (f"CASE WHEN {_IS_NUMBER} THEN CAST({{0}} AS FLOAT8) END", ATOM),
+            "among": ("{0:4} IN ({detail})", COMPARISON),
+            "marked": ("' ' || {0}", SUM),
         }
     )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tables: list[str] = []
+
+    def detail(self, symbol: Symbol) -> Any:
+        match symbol.operation:
+            case "trim":
+                return _string(PADDING)
+            case "among":
+                return listing(map(_string, symbol.detail), _MARGIN)
+            case "swap":
+                return "".join(f", {_string(old)}, {_string(new)})" for old, new in symbol.detail)
+        return symbol.detail
 
     def template(self, symbol: Symbol) -> Template:
         first, last = symbol.operands[0], symbol.operands[-1].value
         match symbol.operation:
             case "divide" if not last:
                 return "{0:5} / NULLIF({1}, 0)", PRODUCT
+            case "swap":
+                return "REPLACE(" * len(symbol.detail) + "{0}{detail}", ATOM
             case "power":
                 return f"POWER({_base(first.value, last)}, {{1}})", ATOM
             case "fill":
@@ -107,21 +156,26 @@ class _Sql(Language):
             return [1 + len(symbol.detail.keys) // 10]
         return super().repeats(symbol)
 
-    def cell(self, column: str) -> str:
+    def cell(self, column: ColumnReading) -> str:
         # With no table before it, SQLite would take a misspelt name for text.
-        return "t." + _quoted(column, '"')
+        return "t." + _quoted(column.heading or column.name, '"')
 
     def lookup(self, symbol: Symbol, key: Code) -> Code:
-        levels, reading = symbol.detail, symbol.operands[0].operation
-        pairs = list(zip(levels.keys, levels.values, strict=True))
-        if reading in ("text", "lower"):
-            pairs = [("", levels.missing), *pairs, *_other_spellings(dict(pairs))]
-            subject, keys = key.text, [_level(k, reading == "lower") for k, _ in pairs]
+        levels = symbol.detail
+        if levels.keys and not isinstance(levels.keys[0], str):
+            subject, keys = f"COALESCE({key}, {_HUGE})", [_HUGE, *map(self.number, levels.keys)]
         else:
-            pairs = [(math.inf, levels.missing), *pairs]
-            subject, keys = f"COALESCE({key}, 9e999)", [self.number(k) for k, _ in pairs]
-        whens = [f"WHEN {k} THEN {self.number(v)}" for k, (_, v) in zip(keys, pairs, strict=True)]
-        return _case(f"CASE {subject}", [*whens, f"ELSE {self.number(levels.unseen)}"])
+            subject, keys = key.text, list(map(_string, ["", *levels.keys]))
+        pairs = zip(keys, map(self.number, [levels.missing, *levels.values]), strict=True)
+        unseen = self.number(levels.unseen)
+        if len(keys) <= _MOST_WHENS:
+            whens = [f"WHEN {k} THEN {value}" for k, value in pairs]
+            return _case(f"CASE {subject}", [*whens, f"ELSE {unseen}"])
+        table = f"unbend_levels_{len(self.tables) + 1}"
+        rows = listing((f"({k}, {value})" for k, value in pairs), _MARGIN)
+        self.tables.append(f"{table}(_key, _value) AS MATERIALIZED (VALUES{rows})")
+        found = f"CASE WHEN COUNT(*) = 0 THEN {unseen} ELSE MAX(_value) END"
+        return Code(f"(SELECT {found} FROM {table} WHERE _key = {subject})")
 
     def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
         tests = [*(f"< {end}" for end in breaks), f">= {breaks[-1]}"]
@@ -143,16 +197,11 @@ def _base(base: float | None, exponent: float | None) -> str:
     return _POSITIVE if exponent < 0 else _POSITIVE.replace(">", ">=")
 
 
-def _other_spellings(value_of: dict[str, float]) -> list[tuple[str, float]]:
-    """A database may keep a code such as 7 as 7.0."""
-    others = {f"{k}.0": v for k, v in value_of.items() if re.fullmatch(r"-?[1-9][0-9]*|0", k)}
-    return [pair for pair in others.items() if pair[0] not in value_of]
-
-
-def _level(level: str, lower: bool) -> str:
-    if lower and not level.isascii():  # Engines differ in which letters they can lower.
-        return "LOWER(" + _quoted(level, "'") + ")"
-    return _quoted(level.lower() if lower else level, "'")
+def _string(text: str) -> str:
+    """JSON is the one way to escape a tab, say, that the engines share."""
+    if text.isprintable() or _KEPT_BREAK in text:
+        return _quoted(text, "'")
+    return "(JSON(" + _quoted(json.dumps([text]), "'") + ") ->> 0)"
 
 
 def _quoted(text: str, mark: str) -> str:
@@ -162,35 +211,85 @@ def _quoted(text: str, mark: str) -> str:
 
 
 def _read_date(cell: Symbol) -> Any:
-    """From ISO text, since the two engines share no date function."""
-    graph = cell.graph
-    text = graph.make("iso", graph.make("text", cell))
+    """From ISO text, since the engines share no date function."""
+    make = cell.graph.make
+    offset = make("offset", text := make("text", cell))
+    clock = make("iso", make("clock", text, offset), offset)
     places = (1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 9)
-    fields: list[Any] = [graph.make("digits", text, detail=place) for place in places]
+    fields: list[Any] = [make("digits", clock, detail=place) for place in places]
     year, month, day, hour, minute, second = fields
+    whole = _first_day(year, month) + day - 1
+    real = (abs(month - 6.5) < 6) & (day > 0) & (whole < _first_day(year, month + 1))
+    real &= (hour < 24) & (minute < 60) & (second < 61)
+    seconds = whole * 86400 + hour * 3600 + minute * 60 + second
+    # A database gives a zoned time on the session's clock, which may not be the model's.
+    sign: Any = make("ahead", offset)
+    if cell.detail.utc or cell.detail.zone:
+        signed = make("signed", offset)
+        hours, minutes = (make("digits", signed, detail=(start, 2)) for start in (2, 4))
+        utc = seconds - sign * (hours * 3600 + minutes * 60)
+        local = utc if cell.detail.utc else utc + _ahead_of_utc(utc, cell.detail.zone)
+        seconds = np.where(sign == 0, seconds, local)
+    else:
+        real &= sign == 0
+    return np.where(real, seconds / 86400, np.nan)
+
+
+def _ahead_of_utc(utc: Any, zone: str) -> Any:
+    """In seconds; NaN outside the years from 1970 to 2059, if the clocks change."""
+    if zone[0] in "+-":
+        return int(f"{zone[0]}1") * (int(zone[1:3]) * 3600 + int(zone[4:]) * 60)
+    times = pl.datetime_range(
+        date(1970, 1, 1), date(2060, 1, 1), "30m", time_zone="UTC", eager=True
+    )
+    instants = times.dt.epoch("s").to_numpy()
+    clock = times.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    ahead = clock - instants
+    if not len(changes := np.flatnonzero(np.diff(ahead)) + 1):
+        return int(ahead[0])
+    breaks = instants[[0, *changes, -1]]
+    table = np.array([np.nan, ahead[0], *ahead[changes], np.nan])
+    return look_up(np.searchsorted(breaks, utc, side="right"), table)
+
+
+def _first_day(year: Any, month: Any) -> Any:
     early = np.where(month < 3, 1, 0)  # Years are counted from March, so a leap day comes last.
     year, month = year - early, month + 12 * early - 3
     leaps = np.floor(year / 4) - np.floor(year / 100) + np.floor(year / 400)
-    whole = 365 * year + leaps + np.floor((153 * month + 2) / 5) + day - 719469
-    return (whole * 86400 + hour * 3600 + minute * 60 + second) / 86400
+    return 365 * year + leaps + np.floor((153 * month + 2) / 5) - 719468
 
 
 def sql_query(model: Model, table: str) -> str:
     if not all(parts := table.split(".")):
         raise UnbendError(f'--table is "{table}"; give a name, such as sales or shop.sales.')
+    _refuse_twins(model)
     prediction, language = trace(model, _read_date, can_stop=False), _Sql()
     source = "FROM " + ".".join(_quoted(part, '"') for part in parts) + " AS t"
     result = language.write(prediction, in_steps=False) if _is_small(prediction) else None
     if result and result.nesting < 2 * MOST_NESTING and result.height < MOST_HEIGHT:
         value = result.laid_out(_MARGIN)
     else:
+        language = _Sql()
         last = language.write(prediction)
         value = _in_stages(language.steps, last)
         source += "\nORDER BY ROW_NUMBER() OVER ()"  # Or DuckDB may shuffle the rows.
     usage = "The prediction is NULL where there is none. SQLite needs its math functions."
     comment = "".join(f"-- {line}\n" for line in (*introduction(model), usage))
-    query = f"SELECT t.*, {value} AS prediction\n{source};\n"
+    tables = f"WITH {', '.join(language.tables)}\n" if language.tables else ""
+    query = f"{tables}SELECT t.*, {value} AS prediction\n{source};\n"
     return comment + query.replace(_KEPT_BREAK, "\n")
+
+
+def _refuse_twins(model: Model) -> None:
+    """DuckDB would read the first of the two for both."""
+    names = {reading.name: reading.heading or reading.name for reading in model.readings}
+    counts = Counter(name.encode().lower() for name in names.values())
+    for name in model.design.columns:
+        if counts[names[name].encode().lower()] > 1:
+            raise UnbendError(
+                f'SQL cannot tell "{name}" from a column that differs only in case. Rename one'
+                " and fit again, or export to python or r."
+            )
 
 
 def _is_small(result: Symbol) -> bool:

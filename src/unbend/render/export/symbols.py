@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from unbend.terms.columns import look_up
 
 _TESTS = frozenset(
-    {"less", "less_equal", "greater", "greater_equal", "equal", "isnan", "isfinite"}
+    {"less", "less_equal", "greater", "greater_equal", "equal", "isnan", "isfinite", "among"}
     | {"logical_and", "logical_or", "logical_not"}
 )
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
@@ -33,15 +34,20 @@ class Levels:
     values: tuple[float, ...]
     unseen: float
     missing: float
+    subject: str = ""  # What to name in a flag, if any other key is an unseen level.
 
 
 class Symbol(NDArrayOperatorsMixin):
     """One number for each row. `operation` is the name of a NumPy function, or one of:
 
-    constant, cell (`detail` is the value, or the column's name); number, date, text, lower (ways
-    to read a cell); fill (where the first is not finite, the second); lookup (`detail` is Levels);
-    piecewise (of x, then a branch for each piece; `detail` is the breaks; NaN where x is); stray
-    (of a cell's number and its text: 1 where it is neither empty nor readable, else 0).
+    constant, cell (`detail` is the value, or the column's reading); number, date, text (ways to
+    read a cell; a date's `detail` is whether to move it to UTC); fill (where the first is not
+    finite, the second); lookup (`detail` is Levels); piecewise (of x, then a branch for each piece;
+    `detail` is the breaks; NaN where x is); stray (of a cell's number and its text: 1 where it is
+    neither empty nor readable, else 0).
+
+    These work on text: trim, lower; swap (`detail` is pairs of old and new); among (`detail` is
+    texts); unpoint, unzero (7.0 and 007 become 7); marked (a space in front); blank_if.
     """
 
     def __init__(self, graph: Graph, operation: str, operands: Sequence[Symbol], detail: Any):
@@ -52,6 +58,11 @@ class Symbol(NDArrayOperatorsMixin):
     @property
     def value(self) -> float | None:
         return self.detail if self.operation == "constant" else None
+
+    def named(self, label: str) -> Symbol:
+        """Worth a step of its own in the export. The first label stays."""
+        self.label = self.label or label
+        return self
 
     def __bool__(self) -> bool:
         raise TypeError("code that is exported must not branch on a row's values")
@@ -107,7 +118,7 @@ class Graph:
                 return b
             case "multiply" | "divide", _, -1:
                 return -a
-            case ("isnan" | "isfinite", _, _) if _is_filled(a):
+            case ("isnan" | "isfinite", _, _) if is_filled(a):
                 return self.symbol(operation == "isfinite")
             case ("logical_and" | "logical_or", x, y) if (x, y) != (None, None):
                 known, other = (x, b) if y is None else (y, a)
@@ -139,7 +150,7 @@ class Graph:
         return self.make("piecewise", x, *branches, detail=b.detail)
 
 
-def _is_filled(x: Symbol) -> bool:
+def is_filled(x: Symbol) -> bool:
     return x.operation == "fill" and math.isfinite(x.operands[1].detail)
 
 
@@ -176,7 +187,11 @@ def _look_up(index: Any, table: Any) -> Any:
         return graph.make("lookup", *index.operands, detail=new)
     if index.value is not None:
         return graph.symbol(at(index.value))
-    first, *codes = index.operands  # Of piecewise or where.
+    if index.operation not in ("piecewise", "where"):  # Worked out, as for a table of cells.
+        keys = tuple(map(float, range(len(table))))
+        every = Levels(keys, tuple(map(float, table)), math.nan, math.nan)
+        return graph.make("lookup", index, detail=every)
+    first, *codes = index.operands
     taken = (_look_up(code, table) for code in codes)
     return graph.make(index.operation, first, *taken, detail=index.detail)
 
@@ -197,6 +212,26 @@ def _clip(_: Graph, x: Any, low: Any, high: Any) -> Any:
     return above if high is None else np.minimum(above, high)
 
 
+def _expit(x: Any) -> Any:
+    small = np.exp(-np.minimum(abs(x), 700))
+    return np.where(x < 0, small, 1) / (1 + small)
+
+
+def _ndtr(x: Any) -> Any:
+    """The normal distribution function, which SQL lacks, to 13 digits even in the tails.
+
+    With z = |x|/√2 and t = 2/(2 + z), erfc(z) is t exp(-z²) times a smooth function of t.
+    """
+    from scipy.special import erfcx
+
+    smooth = np.polynomial.Chebyshev.interpolate(lambda u: erfcx(4 / (u + 1) - 2) * 2 / (u + 1), 24)
+    z = np.minimum(abs(x), 37) / math.sqrt(2)
+    t = 2 / (2 + z)
+    factors = np.polynomial.chebyshev.cheb2poly(smooth.coef)[::-1]
+    tail = t * np.exp(-z * z) * reduce(lambda high, c: high * (2 * t - 1) + c, factors) / 2
+    return np.where(x < 0, tail, 1 - tail)
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": _where,
     "searchsorted": _searchsorted,
@@ -212,6 +247,8 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "bitwise_or": np.logical_or,
     "invert": np.logical_not,
     "not_equal": lambda a, b: ~(a == b),
+    "expit": _expit,
+    "ndtr": _ndtr,
     "positive": lambda x: x,
     "square": lambda x: x**2,
     "reciprocal": lambda x: 1 / x,

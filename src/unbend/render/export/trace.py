@@ -1,21 +1,19 @@
 """Running a model on a block of symbols."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
-from unbend.model.calibrated import Calibrated
 from unbend.model.model import Model
+from unbend.render.export.levels import TextCells
 from unbend.render.export.program import reachable
-from unbend.render.export.symbols import Graph, Levels, Symbol
+from unbend.render.export.symbols import Graph, Levels, Symbol, is_filled
 from unbend.render.terminal import printable, shorten
-from unbend.tables.names import TRUTHS
-from unbend.tables.table import ColumnReading
 from unbend.terms.columns import Combinable, look_up, total
 from unbend.terms.compiler import EPOCH
 from unbend.terms.matching import as_labels, match_levels
@@ -44,10 +42,11 @@ def trace(model: Model, read_date: ReadDate | None = None, *, can_stop: bool = T
     for guarded, label in (fitted, "sum of terms"), (prediction, "mean"):
         if guarded.operands:
             _label(guarded.operands[0], label)
-    # Only `fit` fills cells in, and so could take such a cell for an empty one.
-    if can_stop or not isinstance(model.outcome, Calibrated):
+    # Only a model that makes something of an empty cell could take such a cell for one.
+    symbols = reachable(prediction)
+    if can_stop or not any(s.operation == "isnan" or is_filled(s) for s in symbols):
         return prediction
-    used = {symbol.order for symbol in reachable(prediction)}
+    used = {symbol.order for symbol in symbols}
     strays = [stray for stray in block.strays.values() if stray.operands[0].order in used]
     if not strays:
         return prediction
@@ -59,7 +58,7 @@ def introduction(model: Model) -> Iterator[str]:
     """Lines that say what an export predicts, and from what. They are safe in a comment."""
     yield f"Exported by unbend, from a model fitted to {model.rows:,} rows:"
     yield f"  {shorten(printable(model.formula), 300)}"
-    yield "It gives the mean, in the target's units, with no interval and no flag."
+    yield "It gives the mean, in the target's units, with no interval."
     if model.design.columns:
         yield "It needs clean values (plain numbers, ISO dates), and these columns:"
     readings = {reading.name: reading for reading in model.readings}
@@ -76,8 +75,7 @@ def _shown(value: float, kind: str) -> str:
 
 
 def _label(symbol: Any, label: str) -> Any:
-    symbol.label = symbol.label or label
-    return symbol
+    return symbol.named(label)
 
 
 class _Block:
@@ -88,47 +86,31 @@ class _Block:
         self.positions = self.graph.make("positions")
 
     def numbers(self, name: str) -> Symbol:
-        cell, reading = self.graph.make("cell", detail=name), self._readings[name]
+        make, reading = self.graph.make, self._readings[name]
+        cell = make("cell", detail=reading)
         if reading.kind == "date":
-            x: Any = self._read_date(cell) if self._read_date else self.graph.make("date", cell)
+            x: Any = (
+                self._read_date(cell) if self._read_date else make("date", cell, detail=reading.utc)
+            )
         else:
-            x = self.graph.make("number", cell)
-        self.strays[name] = self.graph.make("stray", _label(x, name), self.graph.make("text", cell))
-        for code in reading.missing if reading.kind == "number" else ():
+            x = make("number", cell)
+        self.strays[name] = make("stray", x.named(name), make("text", cell))
+        for code in reading.missing:
             with suppress(ValueError):  # A word, such as "unknown".
-                x = np.where(x == float(code.replace(",", ".")), np.nan, x)
+                x = np.where(_is_code(x, code, reading.kind), np.nan, x)
         return x
 
-    def labels(self, name: str) -> "_Text":
-        text = self.graph.make("text", self.graph.make("cell", detail=name))
-        return _Text(text, self._readings[name])
+    def labels(self, name: str) -> TextCells:
+        reading = self._readings[name]
+        return TextCells(self.graph.make("text", self.graph.make("cell", detail=reading)), reading)
 
 
-@dataclass(frozen=True, eq=False)
-class _Text:
-    symbol: Symbol
-    reading: ColumnReading
-
-    def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int) -> Symbol:
-        return self.look_up(code_of, unknown, missing, any_case=False)
-
-    def look_up(
-        self, code_of: Mapping[str, int], unseen: int, missing: int, *, any_case: bool
-    ) -> Symbol:
-        if code_of and code_of.keys() <= TRUTHS.keys() - {"0", "1"}:
-            truths = {TRUTHS[level]: code for level, code in code_of.items()}
-            short = {
-                w: truths[name] for w, name in TRUTHS.items() if len(w) == 1 and name in truths
-            }
-            code_of, any_case = {**truths, **short}, True
-        graph, reading = self.symbol.graph, self.reading
-        is_level = "NA" in reading.literal or "na" in map(str.lower, code_of)
-        markers = reading.missing if is_level else (*reading.missing, "NA")
-        code_of = {**code_of, **dict.fromkeys(markers, missing)}
-        clear = len({" ".join(level.split()).casefold() for level in code_of}) == len(code_of)
-        text = graph.make("lower", self.symbol) if any_case and clear else self.symbol
-        levels = Levels(tuple(code_of), tuple(code_of.values()), unseen, missing)
-        return graph.make("lookup", _label(text, reading.name), detail=levels)
+def _is_code(x: Any, code: str, kind: str) -> Any:
+    if kind == "date":
+        return x == (datetime.fromisoformat(code).replace(tzinfo=None) - EPOCH) / timedelta(days=1)
+    value = float(code.replace(",", "."))
+    single = float(np.float32(value))  # As a column of 4-byte numbers holds it.
+    return x == value if single == value else (x == value) | (x == single)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,25 +123,28 @@ class _Numbers:
 as_labels.register(Symbol, _Numbers)  # type: ignore[arg-type]
 
 
-@match_levels.register(_Text)
+@match_levels.register(TextCells)
 def _match_text(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Any:
-    return labels.look_up(code_of, unseen, missing, any_case=True)
+    return labels.match(code_of, unseen, missing)
 
 
 @match_levels.register(_Numbers)
 def _match_numbers(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Any:
     x: Any = labels.symbol
+    subject = next((s.label for s in reversed(reachable(x)) if s.label), "")
     keys, codes = zip(*sorted((float(key), code) for key, code in code_of.items()), strict=True)
     if all(key % 1 == 0 and abs(key) < 1e15 for key in keys) and _stays_whole(x):
-        return x.graph.make("lookup", x, detail=Levels(keys, codes, unseen, missing))
+        return x.graph.make("lookup", x, detail=Levels(keys, codes, unseen, missing, subject))
     # Numbers that agree to 15 digits are one level, so each level is a narrow interval. It has
     # 13 digits, since a spreadsheet could not tell the ends of a narrower one apart.
     gaps = np.diff(keys, prepend=-np.inf, append=np.inf)
     reach = np.minimum(np.abs(keys) * 1e-13 + 1e-300, np.minimum(gaps[:-1], gaps[1:]) / 2)
     breaks = np.column_stack([keys - reach, keys + reach]).ravel()
-    pieces = [unseen, *(piece for code in codes for piece in (code, unseen))]
-    found = look_up(np.searchsorted(breaks, x, side="right"), np.array(pieces))
-    return np.where(np.isnan(x), missing, found)
+    places = np.arange(len(keys), dtype=float)
+    pieces = np.append(-1, np.column_stack([places, np.full(len(keys), -1)]))
+    place = look_up(np.searchsorted(breaks, x, side="right"), pieces)
+    levels = Levels(tuple(places.tolist()), codes, unseen, missing, subject)
+    return x.graph.make("lookup", place, detail=levels)
 
 
 def _stays_whole(x: Symbol) -> bool:

@@ -64,6 +64,7 @@ def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnRea
             if order or not survey.unordered or saved or name in wishes.kinds:
                 details["date_order"] = order if survey.unordered else ""
                 details["utc"] = saved.utc if saved else _needs_utc(survey)
+                details["zone"] = saved.zone if saved else _zone(survey)
                 details["swapped"] = name not in wishes.kinds and _half_swapped(survey, order)
             else:
                 kind = "category"
@@ -293,6 +294,13 @@ def _date_order(survey: Survey, saved: ColumnReading | None, shared: str) -> str
 def _needs_utc(survey: Survey) -> bool:
     offsets = {zone for zone in survey.zones if isinstance(zone, int)}
     return len(offsets) > 1 or offsets == {0}
+
+
+def _zone(survey: Survey) -> str:
+    offsets = [zone for zone in survey.zones if isinstance(zone, int)]
+    if len(offsets) != 1:
+        return survey.zone
+    return "{}{:02}:{:02}".format("-" if offsets[0] < 0 else "+", *divmod(abs(offsets[0]), 60))
 
 
 def _half_swapped(survey: Survey, order: str) -> bool:

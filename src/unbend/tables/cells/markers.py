@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import compress, count
 
 # Missing in any column, unless the table shows otherwise.
-_ANYWHERE = frozenset(
+LEVEL_MARKERS = frozenset(
     {
         "na",
         "n/a",
@@ -24,8 +24,9 @@ _ANYWHERE = frozenset(
     }
     | {"...", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
+NOT_MARKERS = ("Na", "Nan", "Nat", "nat", "NAT")
 # Missing among numbers or dates, but ordinary levels of a category.
-_AMONG_VALUES = _ANYWHERE | frozenset(
+_AMONG_VALUES = LEVEL_MARKERS | frozenset(
     {"none", "nil", "missing", "unknown", "not available", "n.a", "n.d.", "n/d", "nd", "*", ":"}
     | {"**", "***", "****", "??"}
     | {": c", ": u", ": z"}  # Eurostat's, with a reason.
@@ -51,4 +52,4 @@ def find_markers(words: Iterable[str]) -> list[int]:
 
 def is_level_marker(word: str) -> bool:
     """Whether `word` would ordinarily mean missing in a category. Sodium and Nan are not."""
-    return word.lower() in _ANYWHERE and word not in ("Na", "Nan", "Nat", "nat", "NAT")
+    return word.lower() in LEVEL_MARKERS and word not in NOT_MARKERS

@@ -56,6 +56,7 @@ class Survey:
     stored: dict[str, Calendar] = field(default_factory=dict)
     dotted: bool = False
     zones: frozenset[int | str] = frozenset()  # Minutes ahead of UTC, or names such as EST.
+    zone: str = ""  # That the column's type declares.
     texts: int = 0  # Cells that are none of the above.
     words: Counter[str] = field(default_factory=Counter)  # Those, up to MOST_WORDS of them.
     seasons: int = 0  # Cells such as 2011-12, in which the second part is the next year.
@@ -90,6 +91,7 @@ class Survey:
             stored=united(self.stored, other.stored, Calendar.merge),
             dotted=self.dotted or other.dotted,
             zones=self.zones | other.zones,
+            zone=self.zone or other.zone,
             texts=self.texts + other.texts + units.total() - commonest.total(),
             words=self.words if len(self.words) >= MOST_WORDS else _sum(self.words, other.words),
             seasons=self.seasons + other.seasons,

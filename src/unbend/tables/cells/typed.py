@@ -79,7 +79,8 @@ class DateColumn:
         self._cells = cells
 
     def survey(self) -> Survey:
-        return Survey(declared="date", dates=self._cells.count())
+        zone = getattr(self._cells.dtype, "time_zone", None) or ""
+        return Survey(declared="date", dates=self._cells.count(), zone=zone)
 
     def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
         cells = self._cells
