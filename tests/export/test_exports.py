@@ -121,7 +121,7 @@ def test_postgresql(cases, key, postgres):
 def test_a_zoned_time_is_read_on_the_clock_of_the_model(zone, postgres):
     at = pl.datetime_range(date(2024, 3, 29), date(2024, 4, 2), "5h", time_zone=zone, eager=True)
     rows = pl.DataFrame({"at": at, "y": at.dt.hour() + at.dt.day() / 3})
-    result = unbend.lm(rows, "y ~ hour(at)")
+    result = unbend.lm(rows.to_pandas(), "y ~ hour(at)")
     expected, sql = result.predict(rows)["prediction"].to_list(), result.export("sql")
     if zone is None:  # Nothing says on which clock the model's times were.
         rows, expected = rows.with_columns(at.dt.replace_time_zone("UTC").alias("at")), [None] * 20

@@ -216,6 +216,14 @@ def test_rows_that_dask_reorders_keep_their_predictions(line, name):
         assert out["flag"].count() == 5
 
 
+def test_rows_that_dask_reorders_keep_their_lags(line):
+    dd, result = pytest.importorskip("dask.dataframe"), unbend.lm(line, "y ~ lag(x)", time="x")
+    frame = dd.from_pandas(line.to_pandas(), npartitions=4)
+    result.predict(frame.map_partitions(lambda part: part.sample(frac=1)), output="out.csv")
+    found = pl.read_csv("out.csv").sort("x")["prediction"]
+    np.testing.assert_allclose(found, result.predict(line)["prediction"])
+
+
 @pytest.mark.parametrize("source", ["sav", "dta"])
 @pytest.mark.parametrize("target", ["sav", "dta"])
 def test_labels_and_missing_codes_are_kept(load, tmp_path, source, target):

@@ -45,14 +45,17 @@ def extend(
     typed = output is None or check_table_output(output, protect, table.source.rows).typed
     native, readings = table.native, tuple(table.columns.values())
     on_dask = is_from("dask.dataframe", "DataFrame", native)
-    parts = _computed(open_table(native._meta, {}, readings) if on_dask else table, compute, names)
+    derived = [name for name in table.columns if name not in table.titles]
+    by_partition = on_dask and not derived
+    sample = open_table(native._meta, {}, readings) if by_partition else table
+    parts = _computed(sample, compute, names)
     first = next(parts)
     for name in first.columns:
         if name in table.columns or name in table.titles.values():
             raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
     if output is not None:
         frames = table.cells(typed)
-        if on_dask:
+        if by_partition:
             frames = _from_own_cells(frames, readings, compute, names)
         else:
             frames = _beside(frames, chain([first], parts))
@@ -61,7 +64,7 @@ def extend(
         return None
     if on_dask:
         texts = {cells.name: "string" for cells in first if cells.dtype == pl.String}
-        if derived := [name for name in table.columns if name not in table.titles]:
+        if derived:
             raise UnbendError(f"A Dask dataframe cannot gain {derived[0]} lazily; give output=.")
         add = partial(_extend_partition, readings, compute, names, texts)
         return native.map_partitions(add, meta=_attach(native._meta, first).astype(texts))

@@ -16,6 +16,8 @@ from unbend.errors import UnbendError
 from unbend.options import FoldOptions, ReadOptions
 from unbend.passes.blocks import Block, Floats, Ints, Labels, concatenate
 from unbend.passes.derived import with_column
+from unbend.tables.formats.memory import is_from
+from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Note, Origin, Table
 from unbend.tables.wording import counted
@@ -62,7 +64,10 @@ def open_new_rows(
 ) -> Table:
     """Every row, read as a model's were, with each derived column that can be made from them."""
     every = {reading.name: reading for reading in _with_sources(readings)}
-    table = open_table(data, options, list(every.values()), every_row=True)
+    # A derived column goes by position, and after a shuffle Dask's rows keep theirs only if held.
+    hold = is_from("dask.dataframe", "DataFrame", data) and any(r.origin for r in every.values())
+    table = open_table(data.persist() if hold else data, options, [*every.values()], every_row=True)
+    table = replace(table, inputs=inputs_of(data)) if hold else table
     absent = [(r, r.origin) for r in every.values() if r.origin and r.name not in table.columns]
     for reading, origin in absent:
         lacking = [each.name for each in origin.readings if each.name not in table.columns]

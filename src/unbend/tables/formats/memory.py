@@ -183,8 +183,11 @@ def _from_pandas(values: Any) -> Cells:
         return levels.gather(
             pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
         )
-    if getattr(dtype, "tz", None):
-        return _cells(values.dt.tz_localize(None))
+    if zone := getattr(dtype, "tz", None):
+        if not (getattr(zone, "key", None) or getattr(zone, "zone", None) or str(zone) == "UTC"):
+            return _cells(values.dt.tz_localize(None))  # Polars cannot name a fixed offset.
+        instants = pl.Series(_cells(values.dt.tz_convert("UTC").dt.tz_localize(None)))
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _cells(values.to_numpy())
     if dtype.name.startswith("period"):
