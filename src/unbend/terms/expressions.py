@@ -15,7 +15,7 @@ from unbend.terms.learning import distinct
 from unbend.terms.matching import as_labels, match_levels
 from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
-Part = Literal["year", "month", "weekday", "hour"]
+Part = Literal["year", "month", "weekday", "hour", "yearday"]
 
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:
@@ -294,6 +294,8 @@ class DatePart(Unary, frozen=True, tag="date_part"):
         day = day - np.floor(1461 * year / 4)
         since_march = np.floor((5 * day + 2) / 153)
         past_december = np.floor(since_march / 10)
+        if self.part == "yearday":  # As in a leap year, so that a date keeps its number.
+            return day + 61 - 366 * past_december
         if self.part == "year":
             return 100 * century + year + past_december
         return since_march + 3 - 12 * past_december

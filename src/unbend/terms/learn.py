@@ -26,6 +26,7 @@ from unbend.terms.levels import Uncounted, compile_factor, is_factor
 from unbend.terms.syntax import Syntax
 from unbend.terms.variables import (
     Basis,
+    Cells,
     Contrasts,
     Factor,
     Levelled,
@@ -167,7 +168,7 @@ def _sources(variables: Iterable[Variable | Uncounted]) -> Iterator[str | Expres
             yield variable.factor.source
         elif isinstance(variable, Polynomials):
             yield from _sources(variable.bases)
-        else:
+        elif not isinstance(variable, Cells):
             yield variable.source if isinstance(variable, Levelled) else variable.expression
 
 

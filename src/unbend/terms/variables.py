@@ -1,5 +1,6 @@
 """A variable: one or more columns of numbers that come from the same part of a formula."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import mul
@@ -204,4 +205,47 @@ class Lookup(Levelled, frozen=True, tag="lookup"):
         return (look_up(self.codes(block), self._table),)
 
 
-Variable = Numeric | Factor | Basis | Polynomials | Contrasts | Lookup
+class Axis(msgspec.Struct, frozen=True):
+    """Bin k holds the values from break k - 1 up to break k. A lookup ranks a category's levels."""
+
+    variable: Numeric | Lookup
+    breaks: tuple[float, ...]
+
+    def bins(self, block: Block) -> Ints:
+        return np.searchsorted(self.breaks, self.variable.evaluate(block)[0], side="right")
+
+
+class Cells(_Variable, frozen=True, tag="cells"):
+    """One column, from a table with a cell for each combination of its axes' bins."""
+
+    axes: tuple[Axis, ...]
+    multiples: tuple[int, ...]  # Of `unit`, by cell; the last axis varies fastest.
+    unit: float
+
+    def __post_init__(self) -> None:
+        if not self.axes or len(self.multiples) != math.prod(self.shape):
+            raise ValueError("a table needs one value for each cell")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.breaks) + 1 for axis in self.axes)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return distinct(axis.variable.columns for axis in self.axes)
+
+    @cached_property
+    def values(self) -> Floats:
+        return np.array(self.multiples) * self.unit
+
+    def evaluate(self, block: Block, bins: dict[Axis, Ints] | None = None) -> Sequence[Floats]:
+        """Tables share their axes, so `bins` keeps those that are worked out for this block."""
+        bins = {} if bins is None else bins
+        bins.update({axis: axis.bins(block) for axis in self.axes if axis not in bins})
+        cell = bins[self.axes[0]]
+        for axis, size in zip(self.axes[1:], self.shape[1:], strict=True):
+            cell = cell * size + bins[axis]
+        return (look_up(cell, self.values),)
+
+
+Variable = Numeric | Factor | Basis | Polynomials | Contrasts | Lookup | Cells
