@@ -1,25 +1,29 @@
-"""What a fitted or loaded model can do: predict, save itself, and export."""
+"""What a fitted or loaded model can do: predict, explain, score, save itself, and export."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from numbers import Integral
+from operator import add
 from typing import Any, Unpack
 
-import numpy as np
-
 from unbend.api.keywords import known_keywords
+from unbend.api.score import ScoreResult
 from unbend.errors import UnbendError, did_you_mean
+from unbend.inference.score import Misses, drift, measure
 from unbend.model import storage
+from unbend.model.explain import explain_block, training_of
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.storage import File
 from unbend.options import Interval, ReadOptions, require_choice, require_level
-from unbend.passes.blocks import Block
+from unbend.passes.blocks import Block, concatenate
 from unbend.passes.threads import engine
+from unbend.render.explanation import accuracy_note, row_account
 from unbend.render.export import Target
-from unbend.tables.extend import extend
+from unbend.tables.extend import Compute, extend
 from unbend.tables.inputs import Input
 from unbend.tables.table import Table
-from unbend.tables.wording import counted, listed, quoted
+from unbend.tables.wording import listed, quoted
 from unbend.terms.derived import open_new_rows
 
 
@@ -44,36 +48,96 @@ class Predictor:
 
         Returns the kind of table that it was given, or writes the file `output`. With a
         transformed target, confidence bounds describe `median`; after a penalty or a search they
-        are approximate. `notify=print` shows such notes, with the RMSE and the count of flags.
+        are approximate. `notify=print` shows such notes, with the errors and the count of flags.
         """
         require_choice("--interval", interval, Interval)
         require_level(level)
-        model, tally = self.model, _Tally()
+        model, tally = self.model, list[Misses]()  # Appending is safe from any thread.
 
         def compute(block: Block) -> dict[str, Any]:
             added = predict_block(model, block, level, interval)
             if notify:
-                tally.add(added)
+                tally.append(Misses.of(added))
             return {prefix + name: values for name, values in added.items()}
 
         with engine(reading.get("threads")):
-            table = open_new_rows(data, reading, model.readings, model.design.columns)
-            optional = [*model.target.columns, *([model.weights] if model.weights else [])]
-            names = _predictors(model, table)
-            names += [name for name in optional if name in table.columns]
-            extended = extend(
-                table,
-                compute,
-                list(dict.fromkeys(names)),
-                output=output,
-                protect=self._inputs,
-                clash_advice="Give the new columns a --prefix, such as --prefix new_.",
-            )
+            table, names = _open(model, data, reading)
+            extended = self._extend(table, compute, names, output)
         if notify:
-            read = [note.text for note in table.notes if note.column in (None, *names)]
-            for note in (*read, *_caveats(model, interval, names), *tally.notes(prefix)):
+            misses = reduce(Misses.merge, tally, Misses())
+            covers = interval == "prediction" and not model.outcome.is_chance
+            notes = [
+                *_read(table, names),
+                *_caveats(model, interval, names),
+                *_flags(misses, prefix),
+            ]
+            notes += [accuracy_note(misses, level if covers else None)] if misses.scored else []
+            for note in notes:
                 notify(note)
         return extended
+
+    @known_keywords
+    def explain(
+        self,
+        data: Any,
+        *,
+        row: int | None = None,
+        prefix: str = "",
+        output: File | None = None,
+        notify: Callable[[str], None] | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Any:
+        """`data` with `prediction`, `typical`, and `share_<column>` for each predictor.
+
+        `typical` and the shares add up to `prediction`. Returns or writes a table as `predict`
+        does. With `row`, counted from 1, returns that row's account in words.
+        """
+        model, averages = self.model, training_of(self.model, "explain").averages
+        if row is not None and output is not None:
+            raise UnbendError("--row prints one row's account, and --output writes all; give one.")
+
+        def compute(block: Block) -> dict[str, Any]:
+            return {prefix + name: x for name, x in explain_block(model, averages, block).items()}
+
+        with engine(reading.get("threads")):
+            table, _ = _open(model, data, reading)
+            names = model.design.columns
+            for note in _read(table, names) if notify else ():
+                notify(note)  # type: ignore[misc]
+            if row is None:
+                return self._extend(table, compute, names, output)
+            block = _one_row(table, row, names)
+            shares = {n: float(x[0]) for n, x in explain_block(model, averages, block).items()}
+            flags = predict_block(model, block)["flag"].counts()
+            return row_account(model, block, f"row {row:,}", shares, next(iter(flags), None))
+
+    @known_keywords
+    def score(self, data: Any, **reading: Unpack[ReadOptions]) -> ScoreResult:
+        """The errors on rows that have the target, beside the model's promise; and any drift."""
+        model, training = self.model, training_of(self.model, "score")
+        with engine(reading.get("threads")):
+            table, names = _open(model, data, reading)
+            if absent := [name for name in model.target.columns if name not in names]:
+                raise UnbendError(
+                    f"{table.name} has no column {quoted(absent[0])}, so there is nothing to score"
+                    " against. Add it, or use predict."
+                )
+            misses, sums = measure(model, training, table.source, names)
+        if not misses.scored:
+            raise UnbendError(
+                f"No row of {table.name} has both a target and a prediction; predict's flags say"
+                " why a prediction is missing."
+            )
+        notes = [*_read(table, names), *_unweighted(model, names)]
+        return ScoreResult(model, misses, drift(training, sums, misses.rows), notes)
+
+    def _extend(
+        self, table: Table, compute: Compute, names: Sequence[str], output: File | None
+    ) -> Any:
+        advice = "Give the new columns a --prefix, such as --prefix new_."
+        return extend(
+            table, compute, names, output=output, protect=self._inputs, clash_advice=advice
+        )
 
     def save(self, path: File) -> None:
         """Write the model as JSON, for `unbend.load`, `unbend predict` and `unbend export`."""
@@ -89,6 +153,14 @@ class Predictor:
         return export(self.model, to, output, table, self._inputs)
 
 
+def _open(model: Model, data: Any, reading: ReadOptions) -> tuple[Table, list[str]]:
+    """The table, and the columns to read: the predictors, and any target and weights."""
+    table = open_new_rows(data, reading, model.readings, model.design.columns)
+    optional = [*model.target.columns, *([model.weights] if model.weights else [])]
+    names = [*_predictors(model, table), *(name for name in optional if name in table.columns)]
+    return table, list(dict.fromkeys(names))
+
+
 def _predictors(model: Model, table: Table) -> list[str]:
     """Names all that are absent at once, so that one correction is enough."""
     needed = model.design.columns
@@ -102,32 +174,31 @@ def _predictors(model: Model, table: Table) -> list[str]:
     return [table.resolve(name) for name in needed]
 
 
-class _Tally:
-    """Counts for each block. Appending to a list is safe from any thread."""
+def _one_row(table: Table, row: int, names: Sequence[str]) -> Block:
+    source = table.source
+    if not (isinstance(row, Integral) and 1 <= row <= source.rows):
+        raise UnbendError(f"--row is {row!r}, and {table.name} has rows 1 to {source.rows:,}.")
+    return concatenate(source.map_merge(lambda b: [b.where(b.positions == row - 1)], add, names))
 
-    def __init__(self) -> None:
-        self._blocks: list[tuple[int, int, int, int, float]] = []
 
-    def add(self, added: dict[str, Any]) -> None:
-        prediction, residual = added["prediction"], added.get("residual", np.zeros(0))
-        residual = residual[~np.isnan(residual)]
-        flagged, empty = int((added["flag"].codes >= 0).sum()), int(np.isnan(prediction).sum())
-        norm = float(np.hypot.reduce(residual, initial=0.0))
-        self._blocks.append((len(prediction), flagged, empty, len(residual), norm))
+def _read(table: Table, names: Sequence[str]) -> list[str]:
+    return [note.text for note in table.notes if note.column in (None, *names)]
 
-    def notes(self, prefix: str) -> Iterator[str]:
-        rows, flagged, empty, scored = (sum(block[k] for block in self._blocks) for k in range(4))
-        if flagged:
-            lost = f", {empty:,} with no prediction" if empty else ""
-            yield f'Flagged {flagged:,} of {rows:,} rows{lost}; see the column "{prefix}flag".'
-        if scored:
-            rmse = math.hypot(*(block[-1] for block in self._blocks)) / math.sqrt(scored)
-            yield f"RMSE {rmse:.7g} on {counted(int(scored), 'row')}."
+
+def _flags(misses: Misses, prefix: str) -> Iterator[str]:
+    if flagged := misses.flagged:
+        lost = f", {misses.unpredicted:,} with no prediction" if misses.unpredicted else ""
+        yield f'Flagged {flagged:,} of {misses.rows:,} rows{lost}; see the column "{prefix}flag".'
+
+
+def _unweighted(model: Model, names: list[str]) -> Iterator[str]:
+    if model.weights and model.weights not in names:
+        yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
 
 
 def _caveats(model: Model, interval: Interval, names: list[str]) -> Iterator[str]:
-    if model.weights and model.weights not in names and interval == "prediction":
-        yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
+    if interval == "prediction":
+        yield from _unweighted(model, names)
     if interval == "confidence" and model.outcome.transformed:
         yield "The target was transformed, so the confidence bounds describe the median."
     if model.approximate:

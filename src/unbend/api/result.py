@@ -30,17 +30,12 @@ SCHEMA_VERSION = 1
 Made = TypeVar("Made", bound="Result")
 
 
-class Result(ABC):
-    _call: Call
-    _inputs: tuple[Input, ...] = ()
+class Printed(ABC):
+    """Text and JSON."""
 
     @abstractmethod
     def _document(self) -> dict[str, Any]:
         """The JSON's keys. Values may be structs or dataclasses of plain Python values."""
-
-    @abstractmethod
-    def _report(self, call: Call) -> "Report":
-        """Imports what it needs, since most runs write no report."""
 
     @abstractmethod
     def __str__(self) -> str:
@@ -50,6 +45,26 @@ class Result(ABC):
     def notes(self) -> tuple[str, ...]:
         """What the command prints to standard error: whatever the result's text does not say."""
         return ()
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def to_json(self) -> str:
+        """What `--json` prints. NaN and infinity become null."""
+        document = {"schema_version": SCHEMA_VERSION, **self._document()}
+        return msgspec.json.format(msgspec.json.encode(document)).decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.to_json())
+
+
+class Result(Printed):
+    _call: Call
+    _inputs: tuple[Input, ...] = ()
+
+    @abstractmethod
+    def _report(self, call: Call) -> "Report":
+        """Imports what it needs, since most runs write no report."""
 
     def _record(self, call: Call) -> None:
         self._call = call
@@ -98,17 +113,6 @@ class Result(ABC):
 
         with engine(self._call.threads):
             return fragment(self._report(self._call))
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def to_json(self) -> str:
-        """What `--json` prints. NaN and infinity become null."""
-        document = {"schema_version": SCHEMA_VERSION, **self._document()}
-        return msgspec.json.format(msgspec.json.encode(document)).decode()
-
-    def to_dict(self) -> dict[str, Any]:
-        return msgspec.json.decode(self.to_json())
 
 
 def recorded(function: Callable[Arguments, Made]) -> Callable[Arguments, Made]:

@@ -7,7 +7,18 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from unbend import __version__
-from unbend.cli import compare, examples, export, fit, lm, predict, profile, transform
+from unbend.cli import (
+    compare,
+    examples,
+    explain,
+    export,
+    fit,
+    lm,
+    predict,
+    profile,
+    score,
+    transform,
+)
 from unbend.errors import UnbendError
 
 app = typer.Typer(
@@ -59,6 +70,8 @@ for _name, _command, _summary in (
     ("profile", profile.command, "Show what was read and cleaned, summaries and advice."),
     ("transform", transform.command, "Write the table with new columns."),
     ("predict", predict.command, "Write the table with a saved model's predictions."),
+    ("explain", explain.command, "Split each prediction among the columns."),
+    ("score", score.command, "Check a saved model's errors, and look for drift."),
     ("export", export.command, "Write a saved model as R, Python, SQL or Excel."),
     ("examples", examples.command, "Copy the example tables into a folder."),
 ):

@@ -38,6 +38,7 @@ Data = Annotated[
 ModelFile = Annotated[
     Path | None, option("--model", "FILE", "Save the model, for predict."), Use.WRITE
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Weights = Annotated[str | None, option("--weights", "TERM", "Precision weights, such as w or 1/x.")]
 Where = Annotated[str | None, option("--where", "TEST", "Use only these rows: age > 25.")]
 
@@ -176,7 +177,7 @@ class Output:
 
 
 def output_options(
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")] = False,
+    as_json: AsJson = False,
     report: Annotated[
         Path | None, option("--report", "FILE", "Write an HTML report."), Use.WRITE
     ] = None,

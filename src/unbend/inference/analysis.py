@@ -23,6 +23,7 @@ from unbend.inference.shrinkage import Shrinkage, trace_path
 from unbend.inference.summary import Coefficient, Measures
 from unbend.inference.survey import Survey, survey
 from unbend.model.model import Model
+from unbend.model.recording import with_training
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import plan_folds
 from unbend.passes.quantiles import quantiles
@@ -68,7 +69,7 @@ class Analysis:
 
     @lazy
     def model(self) -> Model:
-        return build_model(self.fit)
+        return with_training(build_model(self.fit), self.fit.observations.source)
 
     @lazy
     def _survey(self) -> Survey:

@@ -1,4 +1,4 @@
-"""Why a row's prediction is doubtful, or missing."""
+"""Why a row has no prediction, or is unlike the training rows."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.model.model import Model
+from unbend.model.training import Familiar
 from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.tables.table import unreadable
 from unbend.terms.columns import combine
@@ -25,7 +26,7 @@ def input_doubts(
     model: Model, block: Block, evaluated: Evaluated, fitted: Floats
 ) -> Iterator[Doubt]:
     """The gravest come first."""
-    design = model.design
+    design, familiar = model.design, model.training.familiar if model.training else Familiar()
     gaps = {name: rows for name in design.columns if (rows := block.missing(name)).any()}
     failed = np.isnan(fitted)
     undefined = list(_undefined(model, block, evaluated)) if gaps or failed.any() else []
@@ -35,21 +36,32 @@ def input_doubts(
         unfilled = _any((bad for _, columns, bad in undefined if name in columns), block)
         for cause, cells in ("missing", rows & ~garbled), ("unreadable", rows & garbled):
             yield Doubt(cause, name, cells & unfilled)
-            yield Doubt(f"{cause} and filled in", name, cells & ~unfilled)
+            if cause == "unreadable" or name not in familiar.gaps:
+                yield Doubt(f"{cause} and filled in", name, cells & ~unfilled)
     for label, columns, bad in undefined:
         explained = _any((gaps[name] for name in columns if name in gaps), block)
         yield Doubt("outside the term's domain", label, bad & ~explained)
     yield Doubt("too large to compute", "", failed & ~_any((b for *_, b in undefined), block))
-    for variable in design.used.values():
-        if isinstance(variable, Levelled):
-            yield Doubt("unseen level", variable.label, variable.unseen(block))
-        if isinstance(variable, Factor) and variable.pooled:
-            pooled = variable.codes(block) == variable.width - 1
-            yield Doubt("rare level, pooled", variable.label, pooled)
+    codes = {}
+    for i, variable in design.used.items():
+        if not isinstance(variable, Levelled):
+            continue
+        codes[i], known = variable.codes(block), len(variable.levels)
+        pools = isinstance(variable, Factor) and bool(variable.pooled)
+        if pools or i not in familiar.unseen:
+            cause = "rare or unseen level" if i in familiar.rare else "unseen level"
+            yield Doubt(cause, variable.label, codes[i] == known)
+        if pools and i not in familiar.unseen:
+            yield Doubt("rare level, pooled", variable.label, codes[i] == known - 1)
     for name in design.columns:
         if name in model.ranges:
             (low, high), x = model.ranges[name], block.numbers(name)
             yield Doubt("beyond the training range", name, (x < low) | (x > high))
+    for i, thin in familiar.thin.items():
+        if i in codes:
+            yield Doubt(
+                "level with few training rows", design.used[i].label, np.isin(codes[i], thin)
+            )
     if model.aliases:
         matrix = design.matrix(block, evaluated=evaluated)
         for alias in model.aliases:

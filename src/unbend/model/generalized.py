@@ -22,6 +22,10 @@ class Generalized(Outcome, frozen=True, tag="generalized"):
     def transformed(self) -> bool:
         return self.family.link.name != "identity"
 
+    @property
+    def is_chance(self) -> bool:
+        return self.family.of_shares
+
     def mean(self, fitted: Floats) -> Floats:
         return self.family.mean(fitted)
 

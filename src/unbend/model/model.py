@@ -8,6 +8,7 @@ import numpy as np
 from unbend.model.calibrated import Calibrated
 from unbend.model.classical import Classical
 from unbend.model.generalized import Generalized
+from unbend.model.training import TrainingSummary
 from unbend.model.widening import Widening
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats, Mask
@@ -97,12 +98,15 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     widening: Widening = msgspec.field(default_factory=Widening)
     outcome: Classical | Calibrated | Generalized  # From a fitted value to the target's units.
     approximate: bool  # Intervals follow a penalty or a search.
+    training: TrainingSummary | None = None  # A model of format 1 has none.
 
     def __post_init__(self) -> None:
         if len(self.coefficients) != self.design.width:
             raise ValueError("a model needs one coefficient for each column of its design")
         if not self.widening.fits(self.design):
             raise ValueError("the widening names columns or levels that the design lacks")
+        if self.training and not self.training.fits(self.design):
+            raise ValueError("the training summary is not of this design")
 
     @cached_property
     def slopes(self) -> Floats:

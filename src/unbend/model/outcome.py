@@ -14,6 +14,11 @@ class Outcome(msgspec.Struct, frozen=True, tag_field="type"):
         """Whether the fitted value is on another scale than the target."""
         raise NotImplementedError
 
+    @property
+    def is_chance(self) -> bool:
+        """Whether the mean is a probability, which the bounds then bound."""
+        return False
+
     def mean(self, fitted: Floats) -> Floats:
         raise NotImplementedError
 

@@ -7,6 +7,8 @@ from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.effects import Effect, effects
 from unbend.inference.paired import Ratio
 from unbend.inference.summary import Coefficient, Penalized
+from unbend.model.recording import with_training
+from unbend.model.training import Promise
 from unbend.options import FitOptions
 from unbend.passes.blocks import Block
 from unbend.search import alternatives, decisions
@@ -44,6 +46,9 @@ class Verdict:
         self.search_rows = len(self.learned.training.sample)
         self.assessment = assess(self.learned) if options.assess else None
         self.cv = self.assessment.cv if self.assessment else None
+        promise = Promise(self.cv.rmse, None, self.cv.coverage, True) if self.cv else None
+        training = self.learned.training
+        self.model = with_training(self.model, training.source, training.sample, promise)
         self.stricter_cv = stricter_errors(self.learned) if options.assess else ()
 
     @lazy

@@ -46,6 +46,14 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         readers = [*self.used.values(), *([self.offset] if self.offset else [])]
         return distinct(reader.columns for reader in readers)
 
+    def columns_of(self, term: int) -> tuple[str, ...]:
+        return distinct(self.variables[i].columns for i in self.terms[term].variables)
+
+    @cached_property
+    def crossed(self) -> tuple[int, ...]:
+        """The variables that are in some product."""
+        return tuple(sorted({i for t in self.terms if len(t.variables) > 1 for i in t.variables}))
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """R's name for each term."""

@@ -1,0 +1,124 @@
+"""Gives a model the summary of its training rows."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from unbend.model.explain import averages_of
+from unbend.model.model import Model
+from unbend.model.training import (
+    LEAST_NAMED,
+    Familiar,
+    LevelSummary,
+    NumberSummary,
+    Promise,
+    TrainingSummary,
+)
+from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
+from unbend.passes.sample import draw_sample
+from unbend.passes.source import Source
+from unbend.terms.variables import Factor, Levelled
+
+Key = TypeVar("Key")
+SAMPLE_ROWS = 20_000
+_MOST_LEVELS = 50  # Whose shares are kept, to notice drift.
+_THIN = 5  # The most rows that a thin level has.
+_UNUSUAL = 0.05  # What more than this share of the rows have is not unusual.
+_MOST_FLAGGED = 0.09  # Of the training rows; a tenth, less room for sampling.
+
+
+def with_training(
+    model: Model, source: Source, sample: Block | None = None, promise: Promise | None = None
+) -> Model:
+    """`source` has the rows that were fitted, and `sample` all or a fair sample of them.
+
+    With no `promise`, the accuracy on the sample itself is recorded.
+    """
+    if sample is None:
+        sample = draw_sample(source, SAMPLE_ROWS, [reading.name for reading in model.readings])
+    columns = {name: sample.columns[name] for name in model.design.columns}
+    with np.errstate(all="ignore"):
+        summary = TrainingSummary(
+            len(sample),
+            averages_of(model, sample),
+            {name: _number(x) for name, x in columns.items() if not isinstance(x, Labels)},
+            {name: _category(x) for name, x in columns.items() if isinstance(x, Labels)},
+            _familiar(model, source, sample),
+            promise or _own_accuracy(model, sample),
+        )
+    return msgspec.structs.replace(model, training=summary)
+
+
+def _number(values: Floats) -> NumberSummary:
+    known = values[np.isfinite(values)]
+    mean, sd = (float(known.mean()), float(known.std())) if len(known) else (0.0, 0.0)
+    return NumberSummary(mean, sd, 1 - len(known) / max(len(values), 1))
+
+
+def _category(labels: Labels) -> LevelSummary:
+    counts, rows = labels.counts(), max(len(labels), 1)
+    commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_LEVELS]
+    shares = {level: count / rows for level, count in commonest if count >= LEAST_NAMED}
+    return LevelSummary(shares, 1 - counts.total() / rows)
+
+
+def _own_accuracy(model: Model, sample: Block) -> Promise | None:
+    residual = model.target.evaluate(sample) - model.mean(sample)
+    if not len(residual := residual[np.isfinite(residual)]):
+        return None
+    rmse = float(np.hypot.reduce(residual, initial=0.0) / np.sqrt(len(residual)))
+    return Promise(rmse, float(np.abs(residual).mean()), None, held_out=False)
+
+
+def _familiar(model: Model, source: Source, sample: Block) -> Familiar:
+    """Causes of a flag are admitted, the gravest and rarest first, while few rows are flagged."""
+    levelled = {i: v for i, v in model.design.used.items() if isinstance(v, Levelled)}
+    codes = {i: variable.codes(sample) for i, variable in levelled.items()}
+    counts = _level_counts(levelled, sample)
+    if levelled and len(sample) < model.rows:
+        names = list({name for variable in levelled.values() for name in variable.columns})
+        counts = source.map_merge(partial(_level_counts, levelled), _add_counts, names)
+    thin, unseen = {}, {}
+    for i, variable in levelled.items():
+        known = len(variable.levels)
+        pooled = isinstance(variable, Factor) and bool(variable.pooled)
+        few = counts[i][: known - pooled] <= min(_THIN, _UNUSUAL * model.rows)
+        if few.any():
+            thin[i] = np.flatnonzero(few)
+        unseen[i] = (codes[i] == known) | (pooled & (codes[i] == known - 1))
+    flagged = np.zeros(len(sample), dtype=bool)
+    for name, (low, high) in model.ranges.items():
+        flagged |= (sample.numbers(name) < low) | (sample.numbers(name) > high)
+
+    def too_common(causes: dict[Key, Mask], most: float) -> list[Key]:
+        left = []
+        for key, rows in sorted(causes.items(), key=lambda item: item[1].sum()):
+            if rows.any() and (rows.mean() > most or (flagged | rows).mean() > _MOST_FLAGGED):
+                left.append(key)
+            else:
+                flagged[rows] = True
+        return left
+
+    usual = too_common(unseen, _MOST_FLAGGED)
+    gaps = too_common({name: sample.missing(name) for name in model.design.columns}, _UNUSUAL)
+    plenty = too_common({i: np.isin(codes[i], few) for i, few in thin.items()}, _MOST_FLAGGED)
+    return Familiar(
+        tuple(gaps),
+        tuple(usual),
+        tuple(i for i, v in levelled.items() if counts[i][len(v.levels)] and i not in usual),
+        {i: tuple(few.tolist()) for i, few in thin.items() if i not in plenty},
+    )
+
+
+def _level_counts(levelled: Mapping[int, Levelled], block: Block) -> dict[int, Ints]:
+    return {
+        i: np.bincount(variable.codes(block), minlength=len(variable.levels) + 2)
+        for i, variable in levelled.items()
+    }
+
+
+def _add_counts(first: dict[int, Ints], second: dict[int, Ints]) -> dict[int, Ints]:
+    return {i: counts + second[i] for i, counts in first.items()}

@@ -1,0 +1,59 @@
+"""What a model remembers of its training rows, for `explain`, `score` and flags."""
+
+import msgspec
+
+from unbend.terms.design import Design
+
+LEAST_NAMED = 3  # A level with fewer rows could point to a person, so it is not named here.
+
+
+class Averages(msgspec.Struct, frozen=True, omit_defaults=True):
+    terms: tuple[float, ...]  # What each term adds to the fitted value.
+    offset: float = 0.0
+    factors: dict[int, tuple[float, ...]] = {}  # The columns of each variable in a product.
+
+
+class NumberSummary(msgspec.Struct, frozen=True):
+    mean: float
+    sd: float
+    missing: float  # A share of the rows.
+
+
+class LevelSummary(msgspec.Struct, frozen=True):
+    shares: dict[str, float]  # Of the rows, for the commonest levels.
+    missing: float
+
+
+class Promise(msgspec.Struct, frozen=True):
+    """The accuracy that was reported when the model was made, in the target's units."""
+
+    rmse: float
+    mae: float | None
+    coverage: float | None  # Of 95% prediction intervals.
+    held_out: bool  # If not, these are of the training rows, and flatter.
+
+
+class Familiar(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the training rows were like, where that decides a flag. Keys index the variables."""
+
+    gaps: tuple[str, ...] = ()  # Columns so often empty that a filled cell is no flag.
+    unseen: tuple[int, ...] = ()  # Likewise, where levels that the model lacks were common.
+    rare: tuple[int, ...] = ()  # Where such levels were few, so they are flagged, but not new.
+    thin: dict[int, tuple[int, ...]] = {}  # The codes of levels that rest on few rows.
+
+
+class TrainingSummary(msgspec.Struct, frozen=True):
+    rows: int  # Of the sample that `averages`, `numbers` and `categories` describe.
+    averages: Averages
+    numbers: dict[str, NumberSummary]
+    categories: dict[str, LevelSummary]
+    familiar: Familiar
+    promise: Promise | None
+
+    def fits(self, design: Design) -> bool:
+        widths = {i: len(columns) for i, columns in self.averages.factors.items()}
+        return (
+            len(self.averages.terms) == len(design.terms)
+            and widths == {i: design.variables[i].width for i in design.crossed}
+            and {*self.numbers, *self.categories} == set(design.columns)
+        )
