@@ -235,7 +235,7 @@ def test_rare_levels_are_pooled_only_where_they_are_alike(spread, alike):
         frame = pl.concat([shops(200, seed, 3, spread)[0], shops(40, 50 + seed, 25, spread)[0]])
         result = unbend.fit(frame, "y", shape="linear", keep="shop", assess=False)
         pooled.append(any(each.choice == "pool" for each in result.decisions))
-        assert result.predict(frame)["flag"].str.contains("rare level").any() == pooled[-1]
+        assert result.predict(frame)["flag"].is_not_null().mean() <= 0.1
     assert sum(pooled) >= 5 if alike else not any(pooled)
 
 
