@@ -1,7 +1,9 @@
 """From a written term to the expression that computes it, learning from rows where it must."""
 
 import math
+import re
 from collections.abc import Callable, Generator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
@@ -41,6 +43,8 @@ EPOCH = datetime(1970, 1, 1)
 FACTOR_CALLS = ("factor", "ordered", "relevel", "C", "cut", "interaction", "as.character")
 _WHOLE_TERMS = (*FACTOR_CALLS, "poly", "ns", "bs")
 _CASTS = ("as.numeric", "as.integer")
+_EQUALITIES = (("==",), ("!=",), ("%in%",))
+_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))
 
 # Functions whose arguments are all expressions: their names, and the node that they make.
@@ -92,6 +96,10 @@ def compile_expression(node: Syntax) -> Learner[Expression]:
         case "call", name if name in STATISTICS:
             found = (yield from call_on_values(STATISTICS[name], node))[1]
             made = Constant(convert(found, float, shorten(str(node))))
+        case "call", "cut" if is_numbered_cut(node):
+            made = yield from _cast(Syntax("call", "as.numeric", (node,), ("",)))
+        case "call", "pmin" | "pmax" as name if len(node.parts) > 1 and not any(node.words):
+            made = yield from _chain(replace(node, words=(name,) * (len(node.parts) - 1)))
         case "call", name if name in _CASTS:
             made = yield from _cast(node)
         case "call", name if name in _PLAIN:
@@ -145,12 +153,30 @@ def setting(node: Syntax) -> Learner[Setting]:
         parameters = parameters_of(sequence)
         given = match_arguments(call, list(parameters), required=2)
         return sequence(**(yield from settings_for(parameters, given, node)))
+    if node.kind == "group" and not node.written:
+        return (yield from setting(node.parts[0]))
+    if node.kind == "chain" and not is_logical(node) and set(node.words) <= OPERATORS.keys():
+        return (yield from _fixed_arithmetic(node))
     expression = yield from compile_expression(node)
     if not isinstance(expression, Constant):
         raise UnbendError(
             f'The column "{columns_in(node)[0]}" stands where a fixed value is needed.'
         )
     return expression.value
+
+
+def _fixed_arithmetic(node: Syntax) -> Learner[Setting]:
+    """On one number or several, as in 0:4 / 4."""
+    values = []
+    for part in node.parts:
+        values.append(np.array(convert((yield from setting(part)), list[float], str(part))))
+    if len({len(each) for each in values} - {1}) > 1:
+        raise UnbendError(f"{shorten(str(node))} joins lists of different lengths.")
+    result = values[0]
+    with np.errstate(all="ignore"):
+        for word, value in zip(node.words, values[1:], strict=True):
+            result = OPERATORS[word](result, value)
+    return float(result[0]) if len(result) == 1 else result.tolist()
 
 
 def listed(node: Syntax) -> Learner[list[Any]]:
@@ -178,6 +204,12 @@ def is_logical(node: Syntax) -> bool:
     if node.kind == "constant":
         return node.value in TRUTH_CONSTANTS
     return (node.kind, node.value) == ("prefix", "!") or node.function in ("is.na", "as.logical")
+
+
+def is_numbered_cut(node: Syntax) -> bool:
+    """With labels = FALSE, `cut` gives numbers, not levels."""
+    given = (part for word, part in zip(node.words, node.parts, strict=False) if word == "labels")
+    return node.function == "cut" and any(CONSTANTS.get(str(part)) == 0 for part in given)
 
 
 def require_levels(node: Syntax) -> Learner[None]:
@@ -247,7 +279,7 @@ def _plain_call(call: Syntax, function: str) -> Learner[Expression]:
 
 
 def _tests_levels(node: Syntax) -> bool:
-    tests = node.kind == "chain" and node.words in (("==",), ("!=",), ("%in%",))
+    tests = node.kind == "chain" and node.words in _EQUALITIES
     return tests and any(part.kind == "category" for part in node.parts)
 
 
@@ -269,6 +301,11 @@ def _chain(node: Syntax) -> Learner[Expression]:
         spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
         test = InLevels(column, (*map(level_name, levels), *spellings))
         return Arithmetic((Constant(1.0), test), ("-",)) if node.words == ("!=",) else test
+    if node.words in _EQUALITIES and first.function in FACTOR_CALLS and not is_numbered_cut(first):
+        from unbend.terms.levels import has_level
+
+        found = yield from has_level(first, second)
+        return Arithmetic((Constant(1.0), found), ("-",)) if node.words == ("!=",) else found
     if node.words == ("%in%",):
         x = yield from compile_expression(first)
         right = yield from setting(second)
@@ -284,6 +321,8 @@ def _chain(node: Syntax) -> Learner[Expression]:
     for part in node.parts:
         if part.kind == "text" and "date" in (first.kind, second.kind):
             values.append(Constant(days_of(part.value)))
+        elif part.kind == "text" and words in _EQUALITIES and _NUMERAL.fullmatch(part.value):
+            values.append(Constant(float(part.value)))
         else:
             values.append((yield from compile_expression(part)))
     return Arithmetic(tuple(values), words)
@@ -310,7 +349,9 @@ def _not_a_number(node: Syntax) -> UnbendError:
         )
     if node.function in _WHOLE_TERMS:
         return UnbendError(f"{text} makes several columns, and one number is needed here.")
-    if node.function not in (None, "c", "seq", "cbind"):
+    if node.function == "cbind":
+        return UnbendError(f"{text} can only be the response; join terms with +, as in x + I(x^2).")
+    if node.function not in (None, "c", "seq"):
         known = [*FUNCTIONS, *_PLAIN, *STATISTICS, *_WHOLE_TERMS, *_CASTS, "round", "lag", "diff"]
         hint = likely_meant(node.function or "", known)
         hint = hint or f" There are {', '.join(sorted(known, key=str.lower))}."

@@ -44,6 +44,8 @@ def _interval_names(breaks: list[float], right: bool, both_ends: bool, digits: i
         for shown in range(min(max(digits, 1), 17), 18)
     )
     ends = next(ends for ends in tries if len(set(ends)) == len(ends))
+    if ends[0] == "-Inf" and ends[-1] == "Inf":
+        ends[-1] = " Inf"  # R pads it to the other's width.
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends)]
     if both_ends:
         names[0], names[-1] = f"[{names[0][1:]}", f"{names[-1][:-1]}]"

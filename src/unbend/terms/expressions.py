@@ -70,6 +70,8 @@ ONE_WAY: dict[str, Callable[[Floats], Floats]] = {
     "sinh": np.sinh,
     "cosh": lambda x: (np.exp(x) + np.exp(-x)) / 2,
     "tanh": lambda x: np.sign(x) * (2 / (1 + np.exp(-2 * np.abs(x))) - 1),
+    "acosh": lambda x: np.log(x + np.sqrt(x - 1) * np.sqrt(x + 1)),
+    "atanh": lambda x: (np.log1p(x) - np.log1p(-x)) / 2,
     "expm1": np.expm1,
     "plogis": LogOdds().invert,
 }

@@ -14,8 +14,8 @@ from unbend.terms.syntax import COLUMN_KINDS, Syntax, bracketed, shorten
 # These learn from all the rows, so they would differ between a column and its lag.
 _LEARNING = frozenset(
     {"scale", "center", "standardize", "zscore", "minmax", "robust", "boxcox", "yeojohnson"}
-    | {"poly", "ns", "bs", "cut", "mean", "sd", "std", "median", "min", "max", "sum"}
-    | {"quantile", "range"}
+    | {"poly", "ns", "bs", "cut", "mean", "sd", "std", "var", "median", "min", "max", "sum"}
+    | {"quantile", "range", "IQR"}
 )
 _MOST_PARTS = 500  # Each difference doubles them.
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import product
-from typing import get_args
+from typing import Any, get_args
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Labels, Mask
@@ -18,6 +18,7 @@ from unbend.terms.compiler import (
     compile_expression,
     compile_term,
     is_logical,
+    is_numbered_cut,
     level_name,
     listed,
     no_such_level,
@@ -99,7 +100,7 @@ class Uncounted:
 
 def is_factor(node: Syntax) -> bool:
     node = unwrapped(node)
-    called = node.function in FACTOR_CALLS or _chooses_text(node)
+    called = (node.function in FACTOR_CALLS and not is_numbered_cut(node)) or _chooses_text(node)
     return called or node.kind == "category" or is_logical(node)
 
 
@@ -154,13 +155,25 @@ def level_numbers(node: Syntax) -> Learner[Expression | None]:
     return inner.numbered(keys, range(1, len(keys) + 1))
 
 
+def has_level(factor: Syntax, levels: Syntax) -> Learner[Expression]:
+    """1 where the factor has one of these levels."""
+    inner = yield from compile_factor(factor, str(factor))
+    names, wanted = (
+        (yield from inner.every_level()),
+        set(map(level_name, (yield from listed(levels)))),
+    )
+    if absent := sorted(wanted.difference(names.values())):
+        raise no_such_level(str(factor), absent[0], list(names.values()))
+    return inner.numbered(names, (name in wanted for name in names.values()), unseen=0)
+
+
 def _factor(call: Syntax, label: str) -> Learner[Uncounted]:
     given = match_arguments(call, ("x", "levels", "labels", "ordered"), required=1)
     made = yield from compile_factor(given["x"], label)
     if "levels" in given:
         made = yield from _listing(made, given["levels"])
     if "labels" in given:
-        made = yield from _labelled(made, given["labels"])
+        made = yield from _labelled(made, (yield from listed(given["labels"])))
     asked = {name: part for name, part in given.items() if name == "ordered"}
     settings = yield from settings_for({"ordered": bool}, asked, call)
     ordered = settings.get("ordered", call.function == "ordered")
@@ -177,10 +190,12 @@ def _listing(inner: Uncounted, levels: Syntax) -> Learner[Uncounted]:
     return replace(inner, arranged=arranged, omitted={**inner.omitted, **omitted})
 
 
-def _labelled(inner: Uncounted, labels: Syntax) -> Learner[Uncounted]:
+def _labelled(inner: Uncounted, labels: list[Any]) -> Learner[Uncounted]:
     """Levels with the same label become one."""
     keys, label = list((yield from inner.every_level())), inner.factor.label
-    names = list(map(level_name, (yield from listed(labels))))
+    names = list(map(level_name, labels))
+    if len(names) == 1:
+        names = [f"{names[0]}{k + 1}" for k in range(len(keys))]
     if len(names) != len(keys):
         raise UnbendError(f"{label} has {len(keys)} levels, and needs a label for each.")
     if inner.kind != "category" and len(set(names)) == len(names):
@@ -223,16 +238,24 @@ def _coded(call: Syntax, label: str) -> Learner[Uncounted]:
     made = yield from compile_factor(given.pop("x"), label)
     if "levels" in given:
         made = yield from _listing(made, given["levels"])
-    if "contrast" not in given:
+    if "contrast" not in given and "base" not in given:
         return made
-    contrast = given["contrast"]
+    contrast = given.get("contrast", Syntax("text", "treatment"))
     name = str(contrast.value).removeprefix("contr.").lower()
-    if name == "treatment":
-        in_patsy = contrast.value == "Treatment"
-        given |= match_arguments(contrast, ("reference",) if in_patsy else ("n", "base"), 0)
-        if first := given.get("reference", given.get("base")):
-            return (yield from _with_first(made, first, counted_from=0 if in_patsy else 1))
-        return replace(made, coding=None)
+    if contrast.value == "Treatment":
+        first = match_arguments(contrast, ("reference",), required=0).get("reference")
+        return (
+            replace(made, coding=None)
+            if first is None
+            else (yield from _with_first(made, first, 0))
+        )
+    if name in ("treatment", "sas"):
+        given |= match_arguments(contrast, ("n", "base"), required=0)
+        count = len((yield from made.every_level()))
+        if "base" in given or str(contrast).startswith("contr."):  # R then numbers the columns.
+            made = yield from _labelled(made, list(range(1, count + 1)))
+        first = given.get("base", Syntax("number", float(count if name == "sas" else 1)))
+        return (yield from _with_first(made, first, counted_from=1))
     sized = contrast.words == ("",) and str(contrast.value).startswith("contr.")
     if name not in get_args(Coding) or (contrast.parts and not sized) or "base" in given:
         raise UnbendError(
@@ -251,7 +274,11 @@ def _cut(call: Syntax, label: str) -> Learner[Uncounted]:
     made = replace(
         _from_numbers(label, *(yield from cut(label, x, breaks, **settings))), coding=coding
     )
-    return made if labels is None else (yield from _labelled(made, labels))
+    return (
+        made
+        if labels is None or is_numbered_cut(call)
+        else (yield from _labelled(made, (yield from listed(labels))))
+    )
 
 
 def _interaction(call: Syntax, label: str) -> Learner[Uncounted]:

@@ -26,6 +26,11 @@ def _median(x: Values, *, na_rm: bool = True) -> Learner[float]:
     return (yield from x.quantiles(0.5))[0]
 
 
+def _iqr(x: Values, *, na_rm: bool = True) -> Learner[float]:
+    lower, upper = yield from x.quantiles(0.25, 0.75)
+    return upper - lower
+
+
 def _quantile(
     x: Values, probs: list[float] | None = None, *, na_rm: bool = True
 ) -> Learner[float | list[float]]:
@@ -41,10 +46,12 @@ STATISTICS: dict[str, Callable[..., Learner[Any]]] = {
     "sum": _of_extent(lambda extent: extent.mean * extent.moments.rows),
     "sd": _of_extent(Extent.sd),
     "std": _of_extent(lambda extent: extent.sd(ddof=0)),  # NumPy's.
+    "var": _of_extent(lambda extent: extent.sd() ** 2),
     "min": _of_extent(lambda extent: extent.low),
     "max": _of_extent(lambda extent: extent.high),
     "range": _of_extent(lambda extent: [extent.low, extent.high]),
     "median": _median,
+    "IQR": _iqr,
     "quantile": _quantile,
 }
 
