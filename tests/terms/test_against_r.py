@@ -16,7 +16,15 @@ from unbend.terms.learn import learn_design
 FOLDER = Path(__file__).parents[1] / "data" / "formulas"
 CASES = list(map(json.loads, (FOLDER / "matrices.jsonl").read_text("utf-8").splitlines()))
 # R learns these again from the new rows, so that a prediction depends on its neighbours.
-RELEARNED_BY_R = ("I(scale(", "mean(", "sum(", "polym(", "> quantile(", "as.integer(factor(")
+RELEARNED_BY_R = (
+    "I(scale(",
+    "mean(",
+    "sum(",
+    "var(",
+    "polym(",
+    "> quantile(",
+    "as.integer(factor(",
+)
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +80,15 @@ def test_a_saved_model_predicts_alike(tmp_path):
     result.save(tmp_path / "model.json")
     loaded = unbend.load(tmp_path / "model.json")
     assert loaded.predict(FOLDER / "table.csv").equals(result.predict(FOLDER / "table.csv"))
+
+
+@pytest.mark.parametrize(
+    "term", ["floor(100 * x)", "round(x / 10, 2)", "I((100 * x) %% 1 > 0)", "I((100 * x) %/% 1)"]
+)
+def test_the_precise_fit_rounds_as_prediction_does(term):
+    """100 * 0.29 is 29 in 32 digits, and just below it in 16."""
+    x = np.arange(1, 60) / 100
+    table = {"x": x, "y": np.sin(50 * x), "near": 1e4 + x + 1e-3 * np.cos(99 * x)}
+    made = unbend.transform(table, f"step = {term}")
+    found, right = (unbend.lm(made, f"y ~ x + near + {each}") for each in (term, "step"))
+    assert found.model.slopes == pytest.approx(right.model.slopes)

@@ -27,7 +27,7 @@ class Expansion:
     def _expand(self, node: Syntax, adding: bool) -> Terms:
         """`adding` is false to the right of a minus, where 0 and 1 swap their meanings."""
         match node.kind, node.value:
-            case "group", _ if node.written:  # Such as diff(x), which only stands for x - lag(x).
+            case _ if node.written:  # Such as diff(x), which only stands for x - lag(x).
                 pass
             case "group", _:
                 return self._expand(node.parts[0], adding)

@@ -77,6 +77,21 @@ ONE_WAY: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+_STEPS = frozenset([*COMPARISONS, "%/%", "%%"])
+
+
+class _FloatBlock(Block):
+    def numbers(self, name: str) -> Floats:
+        return np.asarray(super().numbers(name))
+
+
+def in_floats(block: Block) -> Block:
+    """For what jumps, such as floor(100 * x). A fit that works to 32 digits must land on the same
+    side of each jump as prediction does, with 16.
+    """
+    return _FloatBlock(block.columns, block.positions) if isinstance(block, Block) else block
+
+
 class Node(msgspec.Struct, frozen=True, tag_field="type"):
     def evaluate(self, block: Block) -> Floats:
         """May be the block's own array: never write to it."""
@@ -142,7 +157,9 @@ class LevelValue(Node, frozen=True, tag="level_value"):
     def evaluate(self, block: Block) -> Floats:
         source, count = self.source, len(self.levels)
         cells = (
-            block.labels(source) if isinstance(source, str) else as_labels(source.evaluate(block))
+            block.labels(source)
+            if isinstance(source, str)
+            else as_labels(source.evaluate(in_floats(block)))
         )
         codes = match_levels(
             cells, {level: k for k, level in enumerate(self.levels)}, count, count + 1
@@ -165,6 +182,7 @@ class Arithmetic(Node, frozen=True, tag="arithmetic"):
             raise ValueError("arithmetic needs a known operator between each two values")
 
     def evaluate(self, block: Block) -> Floats:
+        block = block if _STEPS.isdisjoint(self.operators) else in_floats(block)
         result = self.values[0].evaluate(block)
         for name, value in zip(self.operators, self.values[1:], strict=True):
             result = OPERATORS[name](result, value.evaluate(block))
@@ -183,7 +201,7 @@ class Choose(Node, frozen=True, tag="choose"):
     no: Expression
 
     def evaluate(self, block: Block) -> Floats:
-        test, yes, no = (operand.evaluate(block) for operand in self.operands)
+        test, yes, no = (operand.evaluate(in_floats(block)) for operand in self.operands)
         return np.where(np.isnan(test), np.nan, np.where(test == 0, no, yes))
 
     @property
@@ -216,7 +234,7 @@ class OneWay(Unary, frozen=True, tag="one_way"):
             raise ValueError(f"{self.function!r} is no known function")
 
     def evaluate(self, block: Block) -> Floats:
-        return ONE_WAY[self.function](self.argument.evaluate(block))
+        return ONE_WAY[self.function](self.argument.evaluate(in_floats(block)))
 
 
 class Round(Unary, frozen=True, tag="round"):
@@ -225,7 +243,7 @@ class Round(Unary, frozen=True, tag="round"):
     digits: int
 
     def evaluate(self, block: Block) -> Floats:
-        x, scale = self.argument.evaluate(block), 10.0 ** abs(self.digits)
+        x, scale = self.argument.evaluate(in_floats(block)), 10.0 ** abs(self.digits)
         steps = np.floor(x * scale if self.digits >= 0 else x / scale)
         down, up = (n / scale if self.digits >= 0 else n * scale for n in (steps, steps + 1))
         tied_and_odd = (up - x == x - down) & (np.floor(steps / 2) < steps / 2)
@@ -242,7 +260,7 @@ class Cut(Unary, frozen=True, tag="cut"):
     both_ends: bool  # Whether `low` and `high` both count as inside.
 
     def evaluate(self, block: Block) -> Floats:
-        x = self.argument.evaluate(block)
+        x = self.argument.evaluate(in_floats(block))
         passed = (np.where(x > at if self.right else x >= at, 1.0, 0.0) for at in self.breaks)
         inside = np.isfinite(x)
         if self.low > -np.inf:

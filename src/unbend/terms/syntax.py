@@ -174,10 +174,6 @@ def _parser() -> Any:
         name, *given = items
         return _node("call", str(name), [g[1] for g in given], [g[0] for g in given], nests=True)
 
-    def number(token: str) -> Syntax:
-        whole = token.endswith("L")  # As R marks an integer.
-        return Syntax("number", float(token.removesuffix("L")), written=str(token) * whole)
-
     # Built as it is parsed, so that no depth of nesting needs recursion before it is refused.
     builder = SimpleNamespace(
         **dict.fromkeys(_CHAINS, chain),
@@ -188,7 +184,7 @@ def _parser() -> Any:
         values=lambda items: _node("call", "c", items, [""] * len(items), nests=True),
         assignments=lambda items: _node("assignments", None, items, [], nests=False),
         argument=lambda items: ["", *items][-2:],
-        number=lambda items: number(items[0]),
+        number=lambda items: Syntax("number", float(items[0].removesuffix("L"))),
         name=lambda items: Syntax("name", str(items[0])),
         quoted=lambda items: Syntax("quoted", _unescape(items[0])),
         text=lambda items: Syntax("text", _unescape(items[0])),

@@ -13,7 +13,7 @@ from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, Raw
 from unbend.terms.columns import Coded, Indicators, look_up
 from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
-from unbend.terms.expressions import Expression
+from unbend.terms.expressions import Expression, in_floats
 from unbend.terms.learning import distinct
 from unbend.terms.matching import as_labels, match_levels
 from unbend.terms.names import name_number
@@ -114,7 +114,7 @@ class Levelled(_Variable, frozen=True):
     def labels(self, block: Block) -> Labels:
         if isinstance(self.source, str):
             return block.labels(self.source)
-        return as_labels(self.source.evaluate(block))
+        return as_labels(self.source.evaluate(in_floats(block)))
 
     def codes(self, block: Block) -> Ints:
         """Indices into `levels`; then one code for unseen levels, and one for missing cells."""
