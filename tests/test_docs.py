@@ -140,30 +140,32 @@ def test_every_choice_is_listed():
     assert {"log", "drop"} < bends | cleaning <= code_words(section("Decisions"))
 
 
-USE_LOGIT = """
+USE_CLOGLOG = """
 import numpy as np, unbend
 p = np.linspace(0.01, 0.99, 99)
-y = np.log(p / (1 - p)) + 0.1 * np.sin(1000 * p)
+y = np.log(-np.log1p(-p)) + 0.01 * np.sin(1000 * p)
 unbend.fit({"p": p, "y": y}, "y", shape="simple", assess=False).save("model.json")
 model = unbend.load("model.json")
 model.export("python", "exported.py")
 from exported import predict
 print(model.formula, round(predict({"p": 0.9}), 1))
-print(unbend.lm({"p": p, "y": y}, "logit(p) ~ y").predict({"y": [0.0]})["median"].round(1))
+print(unbend.lm({"p": p, "y": y}, "cloglog(p) ~ y").predict({"y": [0.0]})["median"].round(1))
 """
 
 
 def test_adding_a_transform_as_described_takes_one_file(tmp_path):
     shutil.copytree(ROOT / "src/unbend", tmp_path / "unbend")
-    logit = BLOCK.search((DOCS / "architecture.md").read_text("utf-8"))["body"]
+    cloglog = BLOCK.search((DOCS / "architecture.md").read_text("utf-8"))["body"]
     module = tmp_path / "unbend/terms/transforms.py"
-    source = module.read_text("utf-8").replace("AnyTransform =", f"{logit}\nAnyTransform = Logit |")
-    module.write_text(source + 'FUNCTIONS["logit"] = lambda x: Logit()\n', "utf-8")
+    source = module.read_text("utf-8").replace(
+        "AnyTransform =", f"{cloglog}\nAnyTransform = Cloglog |"
+    )
+    module.write_text(source + 'FUNCTIONS["cloglog"] = lambda x: Cloglog()\n', "utf-8")
     done = subprocess.run(
-        [sys.executable, "-c", USE_LOGIT],
+        [sys.executable, "-c", USE_CLOGLOG],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
         capture_output=True,
         text=True,
     )
-    assert done.stdout == "y ~ logit(p) 2.2\n[0.5]\n", done.stderr
+    assert done.stdout == "y ~ cloglog(p) 0.8\n[0.6]\n", done.stderr

@@ -92,3 +92,10 @@ def test_the_precise_fit_rounds_as_prediction_does(term):
     made = unbend.transform(table, f"step = {term}")
     found, right = (unbend.lm(made, f"y ~ x + near + {each}") for each in (term, "step"))
     assert found.model.slopes == pytest.approx(right.model.slopes)
+
+
+@pytest.mark.parametrize("breaks", ["3", "quantile(x), include.lowest = TRUE"])
+def test_the_learned_ends_of_cut_take_in_new_rows(breaks):
+    result = unbend.lm(FOLDER / "table.csv", f"y ~ cut(x, {breaks})")
+    found = result.predict({"x": [-5, 1.5, 8.5, 50]})["prediction"]
+    assert (found[0], found[3]) == (found[1], found[2])

@@ -76,11 +76,13 @@ def test_messages_give_the_line_in_the_file(tmp_path):
         ({"where": "a = 'low'"}, "is written =="),
         ({"where": "a != 'lwo'"}, 'no level "lwo". Did you mean "low"'),
         ({"where": "xx > 1"}, '--where: .* no column "xx"'),
+        ({"where": "a == low"}, "Text goes in quotes"),
+        ({"where": "1 < x < 3"}, "two tests with &"),
         ({"where": "1 > 0"}, "uses no column"),
         ({"where": "lag(x) > 1"}, "only in the formulas"),
         ({"weights": "1 / xx"}, '--weights: .* no column "xx"'),
         ({"weights": "x - 5"}, "negative"),
-        ({"weights": "minmax(x)"}, "--weights"),
+        ({"weights": "minmax(x)"}, "learns from the rows"),
         ({"time": "year"}, 'same "year"; give --group'),
     ],
 )
@@ -138,4 +140,4 @@ def test_fit_takes_lags_and_weights_and_lm_takes_its_formula():
     options = {"time": "year", "group": "firm", "weights": "1/x"}
     result = unbend.fit(SMALL, "y ~ x + lag(y) + diff(x)", shape="linear", **options)
     assert result.predict(SMALL)["prediction"].null_count() == 0
-    assert unbend.lm(SMALL, result.formula, **options).rows == 6 * 14
+    assert unbend.lm(SMALL, result.formula, **options).rows == result.rows == 6 * 14

@@ -28,7 +28,7 @@ from unbend.render.report.call import Call
 from unbend.render.verdict import verdict_text
 from unbend.search.verdict import Verdict
 from unbend.tables.open import open_table
-from unbend.terms.derived import prepare_table
+from unbend.terms.derived import prepare_table, with_history
 
 if TYPE_CHECKING:
     from unbend.render.report.blocks import Report
@@ -78,6 +78,7 @@ def fit(
     with engine(reading.get("threads")):
         table = open_table(data, reading)
         table, weights = prepare_table(table, [target], where, weights, options.folds)
+        table = with_history(table)
         result = FitResult(table, target, replace(options, weights=weights), reading.get("threads"))
     result._inputs = result.table.inputs
     return result

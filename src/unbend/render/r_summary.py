@@ -22,10 +22,11 @@ _MOST_DF_LISTED = 5  # With so few degrees of freedom, R lists every residual.
 def r_summary(analysis: Analysis) -> list[str]:
     measures, weights = analysis.measures, analysis.fit.request.weights
     weighted = "" if weights is None else f", weights = {weights}"
+    subset = "" if (where := analysis.table.where) is None else f", subset = {where}"
     sigma = math.nan if measures.sigma is None else float(f"{measures.sigma:.{DIGITS}g}")
     lines = [
         "Call:",
-        printable(f"lm(formula = {analysis.formula}{weighted})"),
+        printable(f"lm(formula = {analysis.formula}{subset}{weighted})"),
         "",
         *residual_lines(analysis),
         "",

@@ -74,6 +74,7 @@ class Table:
     cells: Callable[[bool], Iterator[pl.DataFrame]]
     titles: Mapping[str, str]  # Of `cells`, as written; "" for none.
     native: Any  # The caller's own table, if it was given in memory.
+    where: str | None = None  # The test that chose these rows.
 
     def find(self, name: str) -> str | None:
         """The table's own name for the column that the user means, if it has one."""

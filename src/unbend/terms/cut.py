@@ -16,15 +16,22 @@ def cut(
     label: str,
     x: Expression,
     breaks: list[float],
+    learned: bool,
     include_lowest: bool = False,
     right: bool = True,
     dig_lab: int = 3,
 ) -> Learner[tuple[Cut, list[str]]]:
-    """Also gives each interval's name. One number for `breaks` is a count of equal intervals."""
+    """Also gives each interval's name. One number for `breaks` is a count of equal intervals.
+
+    An end that was learned from the rows, and shuts none out, does not shut out new rows either.
+    """
     if not all(isinstance(at, float) and not math.isnan(at) for at in breaks):
         raise UnbendError(f"The breaks of {label} must be numbers.")
-    if len(breaks) == 1 and 2 <= breaks[0] <= MOST_COLUMNS:
+    counted = len(breaks) == 1 and 2 <= breaks[0] <= MOST_COLUMNS
+    extent = None
+    if counted or learned:
         extent = yield from Values(label, x.evaluate, x.columns).extent()
+    if counted and extent:
         margin = (extent.high - extent.low) / 1000
         evenly = np.linspace(extent.low, extent.high, int(breaks[0]) + 1).tolist()
         breaks = [extent.low - margin, *evenly[1:-1], extent.high + margin]
@@ -33,7 +40,12 @@ def cut(
     breaks = sorted(breaks)
     if twice := [a for a, b in pairwise(breaks) if a == b]:
         raise UnbendError(f"{label} has the break {twice[0]:g} twice; use fewer intervals.")
-    made = Cut(x, tuple(breaks[1:-1]), breaks[0], breaks[-1], right, include_lowest)
+    low, high = breaks[0], breaks[-1]
+    if extent and (low < extent.low or (low == extent.low and (include_lowest or not right))):
+        low = -math.inf
+    if extent and (high > extent.high or (high == extent.high and (include_lowest or right))):
+        high = math.inf
+    made = Cut(x, tuple(breaks[1:-1]), low, high, right, include_lowest)
     return made, _interval_names(breaks, right, include_lowest, dig_lab)
 
 

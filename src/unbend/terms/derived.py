@@ -14,19 +14,20 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.options import FoldOptions, ReadOptions
-from unbend.passes.blocks import Block, Floats, Ints, Labels, concatenate
-from unbend.passes.derived import with_column
+from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, concatenate
+from unbend.passes.derived import Subset, with_column
 from unbend.tables.formats.memory import is_from
 from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Note, Origin, Table
-from unbend.tables.wording import counted
+from unbend.tables.wording import counted, listed
 from unbend.terms.compiler import compile_term, setting
 from unbend.terms.formula import lags_in, parse_term
 from unbend.terms.lags import learning_calls
 from unbend.terms.learning import learn_together
+from unbend.terms.statistics import STATISTICS
 from unbend.terms.syntax import Syntax
-from unbend.terms.where import select_rows
+from unbend.terms.where import only_rows, select_rows
 
 _LONG_STEP = 1.5  # Times the median step. Months and years differ in length by less.
 
@@ -57,6 +58,22 @@ def prepare_table(
         return table, weights
     reading = _weights_reading(table, term)
     return table if reading.origin is None else _with_term(table, reading), reading.name
+
+
+def with_history(table: Table) -> Table:
+    """For `fit`, which would fill in a lag that has no value, and so misplace a series' start."""
+    names = [name for name, each in table.columns.items() if each.origin and each.origin.steps]
+    if not names:
+        return table
+
+    def known(block: Block) -> Mask:
+        return ~np.logical_or.reduce([block.missing(name) for name in names])
+
+    kept = Subset.of(table.source, known, names)
+    if not len(kept):
+        raise UnbendError(f"No row has a value for {listed(names)}; use a shorter lag.")
+    lost = counted(table.source.rows - len(kept), "row")
+    return only_rows(table, kept, f"Left out {lost} with no earlier value to lag.")
 
 
 def open_new_rows(
@@ -98,6 +115,8 @@ def _weights_reading(table: Table, text: str) -> ColumnReading:
         """With a statistic such as mean(w) as its number, so that new rows don't change it."""
         if learning_calls(node)[:1] != [node]:
             return replace(node, parts=tuple(map(fixed, node.parts)))
+        if node.function not in STATISTICS:
+            raise UnbendError(f"{node} learns from the rows; write it with mean, sd, min or max.")
         number = learn_together([setting(node)], table.source)[0]
         return Syntax("group", None, (Syntax("number", number, written=repr(number)),))
 

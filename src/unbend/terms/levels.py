@@ -30,6 +30,7 @@ from unbend.terms.contrasts import Coding
 from unbend.terms.cut import cut
 from unbend.terms.expansion import MOST_COLUMNS
 from unbend.terms.expressions import Arithmetic, Choose, Constant, Expression, LevelValue
+from unbend.terms.formula import columns_in
 from unbend.terms.learning import Learner, count_levels
 from unbend.terms.names import order_levels
 from unbend.terms.syntax import Syntax, shorten
@@ -266,13 +267,15 @@ def _coded(call: Syntax, label: str) -> Learner[Uncounted]:
 
 def _cut(call: Syntax, label: str) -> Learner[Uncounted]:
     parameters = parameters_of(cut) | {"ordered_result": bool}
-    given = match_arguments(call, ("x", "breaks", "labels", *list(parameters)[3:]), required=2)
+    given = match_arguments(call, ("x", "breaks", "labels", *list(parameters)[4:]), required=2)
     x, labels = (yield from compile_term(given.pop("x"))), given.pop("labels", None)
+    learned = bool(columns_in(given["breaks"]))
     breaks = yield from listed(given.pop("breaks"))
     settings = yield from settings_for(parameters, given, call)
     coding: Coding | None = "poly" if settings.pop("ordered_result", False) else None
     made = replace(
-        _from_numbers(label, *(yield from cut(label, x, breaks, **settings))), coding=coding
+        _from_numbers(label, *(yield from cut(label, x, breaks, learned, **settings))),
+        coding=coding,
     )
     return (
         made

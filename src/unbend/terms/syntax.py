@@ -140,6 +140,8 @@ def _explain(text: str, at: int) -> str:
         return "it ends where a term should follow."
     if text[at] in "`\"'":
         return f"the {text[at]} at character {at + 1} is out of place or never closed."
+    if text[at] in "<>":
+        return f'"{text[at]}" at character {at + 1} is out of place. Join two tests with &.'
     if text[at] == "=":
         return f'"=" at character {at + 1} is out of place. A test for equality is written ==.'
     return (

@@ -1,5 +1,6 @@
 """`--where`: a table of only the rows that pass a test."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from unbend.terms.formula import parse_term
 from unbend.terms.learning import learn_together
 from unbend.terms.syntax import shorten
 
+_BARE_WORD = re.compile(r"[=!]=\s*[^\W\d]")
 _EXAMPLE = "as in \"age > 25 & sex == 'F'\""
 
 
@@ -34,7 +36,8 @@ def select_rows(table: Table, where: str | None) -> Table:
         learn_together([require_levels(node)], table.source)
         test = learn_together([compile_term(node)], table.source)[0]
     except UnbendError as error:
-        raise UnbendError(f"--where: {error}") from None
+        bare = f" Text goes in quotes, {_EXAMPLE}." if _BARE_WORD.search(where) else ""
+        raise UnbendError(f"--where: {error}{bare}") from None
 
     def passes(block: Block) -> Mask:
         return test.evaluate(block) == 1
@@ -46,11 +49,16 @@ def select_rows(table: Table, where: str | None) -> Table:
             f'--where "{shorten(where)}" holds in none of the {rows:,} rows of {table.name}.'
             " Loosen it; unbend profile shows each column's values."
         )
-    note = Note(None, f"Kept {len(kept):,} of {rows:,} rows, where {node}.")
+    where = " ".join(where.split())
+    note = f"Kept {len(kept):,} of {rows:,} rows, where {where}."
+    return replace(only_rows(table, kept, note), where=where)
+
+
+def only_rows(table: Table, kept: Subset, note: str) -> Table:
     return replace(
         table,
         source=kept.rows_of(table.source),
-        notes=(*table.notes, note),
+        notes=(*table.notes, Note(None, note)),
         locate=lambda place: table.locate(kept.position(place)),
         cells=lambda typed: _kept_cells(table.cells(typed), kept),
         native=None,
