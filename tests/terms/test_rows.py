@@ -1,5 +1,6 @@
 """--where, weights as a term, and lags: each against a table in which the work is already done."""
 
+import itertools
 import runpy
 
 import numpy as np
@@ -141,3 +142,15 @@ def test_fit_takes_lags_and_weights_and_lm_takes_its_formula():
     result = unbend.fit(SMALL, "y ~ x + lag(y) + diff(x)", shape="linear", **options)
     assert result.predict(SMALL)["prediction"].null_count() == 0
     assert unbend.lm(SMALL, result.formula, **options).rows == result.rows == 6 * 14
+
+
+@pytest.mark.parametrize(("formula", "where"), [("y ~ x", "x > 3"), ("y ~ lag(x)", None)])
+def test_rows_that_change_places_between_passes_are_refused(formula, where):
+    dask = pytest.importorskip("dask.dataframe")
+    frame, seeds = dask.from_pandas(SMALL.to_pandas(), npartitions=2), itertools.count()
+    restless = frame.map_partitions(
+        lambda part: part.sample(frac=1, random_state=next(seeds)), meta=frame._meta
+    )
+    with pytest.raises(UnbendError, match="persist"):
+        unbend.lm(restless, formula, where=where)
+    assert unbend.lm(restless.persist(), formula, where=where).rows > 50

@@ -7,7 +7,9 @@ from operator import add
 
 import numpy as np
 
+from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
+from unbend.passes.hashing import row_keys
 from unbend.passes.source import Names, Source, Summary
 
 Make = Callable[[Block], Floats | Labels]
@@ -52,6 +54,24 @@ def with_column(source: Source, name: str, make: Make, needs: Sequence[str]) -> 
 
 def _add_column(name: str, make: Make, block: Block) -> Block:
     return Block({**block.columns, name: make(block)}, block.positions)
+
+
+def in_steady_order(source: Source, names: Sequence[str]) -> Source:
+    """For work that goes by position: after a shuffle, Dask may reorder the rows at each pass."""
+
+    def marks(block: Block) -> np.ndarray:
+        return row_keys(block, names).astype(np.uint8)
+
+    def check(block: Block) -> Block:
+        if (marks(block) != first[block.positions]).any():
+            raise UnbendError(
+                "The Dask dataframe gives its rows in a new order each time, as after a shuffle,"
+                " and --where and lags need one order. Call .persist() on it first."
+            )
+        return block
+
+    first = np.concatenate(source.map_merge(lambda block: [marks(block)], add, names))
+    return source.mapped(check, names)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from unbend.terms.lags import learning_calls
 from unbend.terms.learning import learn_together
 from unbend.terms.statistics import STATISTICS
 from unbend.terms.syntax import Syntax
-from unbend.terms.where import only_rows, select_rows
+from unbend.terms.where import only_rows, select_rows, steadied
 
 _LONG_STEP = 1.5  # Times the median step. Months and years differ in length by less.
 
@@ -155,6 +155,7 @@ def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
     if not origins:
         return table
     names = list({each.name: None for origin in origins.values() for each in origin.readings})
+    table = steadied(table, names)
     rows = concatenate(table.source.map_merge(lambda block: [block.select(names)], add, names))
     first = next(iter(origins.values()))
     order, groups, notes = _order(table, rows, first.time, first.group)

@@ -1,7 +1,7 @@
 """`--where`: a table of only the rows that pass a test."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Mask
-from unbend.passes.derived import Subset
+from unbend.passes.derived import Subset, in_steady_order
 from unbend.tables.table import Note, Table
 from unbend.terms.compiler import compile_term, is_logical, require_levels, unwrapped
 from unbend.terms.formula import parse_term
@@ -42,6 +42,7 @@ def select_rows(table: Table, where: str | None) -> Table:
     def passes(block: Block) -> Mask:
         return test.evaluate(block) == 1
 
+    table = steadied(table, test.columns)
     with np.errstate(all="ignore"):
         kept, rows = Subset.of(table.source, passes, test.columns), table.source.rows
     if not len(kept):
@@ -52,6 +53,13 @@ def select_rows(table: Table, where: str | None) -> Table:
     where = " ".join(where.split())
     note = f"Kept {len(kept):,} of {rows:,} rows, where {where}."
     return replace(only_rows(table, kept, note), where=where)
+
+
+def steadied(table: Table, names: Sequence[str]) -> Table:
+    """Only rows that are neither in memory nor in files can change places."""
+    if table.source.local or table.paths:
+        return table
+    return replace(table, source=in_steady_order(table.source, names))
 
 
 def only_rows(table: Table, kept: Subset, note: str) -> Table:
