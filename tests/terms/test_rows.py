@@ -154,3 +154,8 @@ def test_rows_that_change_places_between_passes_are_refused(formula, where):
     with pytest.raises(UnbendError, match="persist"):
         unbend.lm(restless, formula, where=where)
     assert unbend.lm(restless.persist(), formula, where=where).rows > 50
+
+
+def test_a_lag_does_not_take_the_heading_of_its_original():
+    result = unbend.lm(SMALL.rename({"x": " x "}), "y ~ lag(x)")
+    assert '"lag(x)"' in result.export("sql")

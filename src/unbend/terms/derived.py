@@ -146,7 +146,7 @@ def _lag_reading(
 ) -> ColumnReading:
     readings = tuple(table.columns[each] for each in (column, time, group) if each is not None)
     origin = Origin(column, readings, steps, time, group)
-    return msgspec.structs.replace(table.columns[column], name=name, origin=origin)
+    return msgspec.structs.replace(table.columns[column], name=name, heading="", origin=origin)
 
 
 def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
