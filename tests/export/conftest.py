@@ -51,7 +51,7 @@ AWKWARD_LEVELS = [
     ["New\xa0York", "Old  Town", "Old Town", " padded ", "tab\there", "two\r\nlines", "\u2003em"],
     ["Cafe\u0301", "Cafe", "Émile", "émile", "Straße", "İzmir", "Việt", "Vie\u0302t", "\u212bse"],
     ["Москва", "ΟΔΟΣ", "東京", "がっこう", "서울", "Ａ社", "A社", "🙂", "ﬁne", "\u200bzero"],
-    ["N/A", "NA", "Na", "nan", "null", "None", "-", "?", "...", "US", "EU"],
+    ["N/A", "NA", "Na", "nan", "null", "None", "-", "?", "...", "....", "US", "EU"],
     ["02134", "2134", "0117", "10001", "0", "1.50", "1e3", "-7", "7.0", "x", "Inc.", "v1.0"],
     ["F", "M", "T", "true", "No", "b", "B", "a*", "a?", "%", "_", "~a", *ODD_LEVELS],
 ]
@@ -208,7 +208,10 @@ def make_case(key):
     code = random.integers(0, 3000, 12_000)
     y = 9 + random.normal(size=3000)[code] + random.normal(size=len(code))
     many = pl.DataFrame({"shop": [f"s{c}" for c in code], "y": y})
-    return Case(unbend.fit(many, "y ~ shop", assess=False), many.head(5))
+    return Case(
+        unbend.fit(many, "y ~ shop", assess=False),
+        pl.concat([many.head(5), pl.DataFrame({"shop": ["new", "NA"], "y": 0.0})]),
+    )
 
 
 KEYS = [

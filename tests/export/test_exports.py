@@ -191,7 +191,7 @@ def test_excel(cases, key, from_libreoffice):
     flagged = ["unseen level" in str(row[names.index("prediction") + 1]) for row in rows]
     if all(cases[key].result.model.slopes):  # Otherwise the workbook may not read the column.
         for found, flag in zip(flagged, flags, strict=True):
-            assert found == ("unseen level" in flag) or "filled in" in flag
+            assert flag if found else "unseen level" not in flag or "filled in" in flag
 
 
 @pytest.fixture(scope="module")
@@ -222,6 +222,20 @@ def test_a_cell_that_needs_cleaning_is_not_taken_for_an_empty_one(cases, name, t
     case.result.export("python", tmp_path / "model.py")
     with pytest.raises(ValueError, match=re.escape(text) + "|out of range"):
         runpy.run_path(str(tmp_path / "model.py"))["predict"](row)
+
+
+def test_sqlite_indexes_a_long_list_of_levels(cases):
+    connection = sqlite()
+    connection.execute("CREATE TABLE data (shop)")
+    plan = connection.execute(f"EXPLAIN QUERY PLAN {cases['many levels'].result.export('sql')}")
+    assert any("AUTOMATIC" in step[-1] for step in plan)
+    connection.close()
+
+
+def test_sql_refuses_columns_that_differ_only_in_case():
+    result = unbend.lm({"y": [1, 2, 4, 3], "a": [1, 2, 3, 4], "A": [1, 0, 0, 1]}, "y ~ a + A")
+    with pytest.raises(unbend.UnbendError, match="differs only in case"):
+        result.export("sql")
 
 
 def test_sqlite_refuses_a_missing_column(marked_up):

@@ -71,7 +71,10 @@ class TextCells:
         if keyed:
             blanks = tuple((blank, "") for blank in BLANKS if blank != "\xa0")
             key = make("lower", _swapped(text, blanks + capitals, name)).named(f"{name} folded")
-            key = make("unzero", make("unpoint", key).named(f"{name} bare"))
+            bare = make("unpoint", key).named(f"{name} bare")
+            nothing_left = make("among", bare, detail=("",))
+            key = make("where", nothing_left, make("marked", text), make("unzero", bare))
+            key = key.named(f"{name} plain")
         marker = make("among", make("lower", text), detail=("", *sorted(LEVEL_MARKERS)))
         key = make("blank_if", marker, key)
         key = make("where", make("among", text, detail=as_written), make("marked", text), key)

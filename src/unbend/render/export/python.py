@@ -55,7 +55,7 @@ _HELPERS = {
     return row[found[0]]""",
     "trim": f"""def trim(word):
     return word.strip({PADDING!a})""",
-    "swap": """def swap(word, *pairs):
+    "swap": """def swap(word, pairs):
     for old, new in pairs:
         word = word.replace(old, new)
     return word""",
@@ -106,7 +106,7 @@ class _Python(Language):
         | {
             "date": ("days({0}, utc={detail})", ATOM),
             "lower": ("{0}.lower()", ATOM),
-            "swap": ("swap({0}, {detail})", ATOM),
+            "swap": ("swap({0}, [{detail}])", ATOM),
             "among": ("{0:4} in {{{detail}}}", COMPARISON),
             "marked": ('" " + {0:5}', SUM),
             "blank_if": ('"" if {0:1} else {1}', CONDITIONAL),

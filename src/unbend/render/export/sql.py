@@ -44,6 +44,7 @@ from unbend.terms.columns import look_up
 _MARGIN = "  "
 _MOST_GROWTH = 2  # How much longer the query may get by repeating itself, in place of steps.
 _MOST_WHENS = 100  # A longer look-up is a table, which the engine can index.
+_MOST_VALUES = 5000  # In one list; SQLite does not index a much longer one.
 _KEPT_BREAK = "\0"  # Stands for a line break inside quotes, which must not be indented.
 _POSITIVE = "CASE WHEN {0:4} > 0 THEN {0} END"
 # SQLite would cast an empty or stray text to 0, and the others can hold NaN.
@@ -172,10 +173,13 @@ class _Sql(Language):
             whens = [f"WHEN {k} THEN {value}" for k, value in pairs]
             return _case(f"CASE {subject}", [*whens, f"ELSE {unseen}"])
         table = f"unbend_levels_{len(self.tables) + 1}"
-        rows = listing((f"({k}, {value})" for k, value in pairs), _MARGIN)
-        self.tables.append(f"{table}(_key, _value) AS MATERIALIZED (VALUES{rows})")
-        found = f"CASE WHEN COUNT(*) = 0 THEN {unseen} ELSE MAX(_value) END"
-        return Code(f"(SELECT {found} FROM {table} WHERE _key = {subject})")
+        # A row with no value must differ from no row.
+        rows = [f"({k}, {_HUGE if value == self.nan else value})" for k, value in pairs]
+        parts = (rows[at : at + _MOST_VALUES] for at in range(0, len(rows), _MOST_VALUES))
+        lists = (f"SELECT * FROM (VALUES{listing(part, _MARGIN)}) AS part" for part in parts)
+        self.tables.append(f"{table}(_key, _value) AS MATERIALIZED ({' UNION ALL '.join(lists)})")
+        found = f"(SELECT _value FROM {table} WHERE _key = {subject})"
+        return Code(f"NULLIF(COALESCE({found}, {unseen}), {_HUGE})")
 
     def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
         tests = [*(f"< {end}" for end in breaks), f">= {breaks[-1]}"]
