@@ -37,6 +37,8 @@ def test_a_new_key_in_each_record_is_refused(read, load):
             read(text)
     with pytest.raises(UnbendError, match="nearly all empty"):
         load(records)
+    with pytest.raises(UnbendError, match="3,660 columns"):
+        read(json.dumps([{f"a{n % 60}": {f"b{n // 60}": 1}} for n in range(3600)]))
 
 
 def test_headings_over_nothing(read):

@@ -13,6 +13,7 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Ints
+from unbend.passes.hashing import scramble
 from unbend.passes.threads import ordered_map
 from unbend.tables.formats.memory import KEYS_ADVICE, open_memory
 from unbend.tables.formats.spans import Span, as_array
@@ -25,8 +26,7 @@ _STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*+"')
 _COMMENT = re.compile(rb"(?m)^(?:#|//|```).*")
 _NOT_FINITE = re.compile(rb"(" + _STRING.pattern + rb")|NaN|-?Infinity")
 _WHOLE_TABLE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*[\[{]')
-_KEY = r'"[^"\n]*"\s*:'
-_NEXT_RECORD = re.compile(rb"\}\s*,\s*\{")
+_TOKEN = r'"(?:[^"\\\n]|\\.)*"\s*:?|[{}]'
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 
@@ -98,7 +98,7 @@ def _had_numbers(cells: pl.Series, spans: Sequence[Span]) -> bool:
 def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
     data, name = _standard(span.read()), span.content.name
     _require_shallow(data, name)
-    _require_few_keys(data, span.breaks + 1, name)
+    _require_few_keys(data, name)
     try:
         frame = pl.read_ndjson(io.BytesIO(data), infer_schema_length=None)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -123,7 +123,7 @@ def _parse_lines(span: Span) -> tuple[pl.DataFrame, range | Ints]:
 def _parse_list(spans: Sequence[Span]) -> tuple[pl.DataFrame, range]:
     data, name = _standard(b"".join(span.read() for span in spans)), spans[0].content.name
     _require_shallow(data, name)
-    _require_few_keys(data, len(_NEXT_RECORD.findall(data)) + 1, name)
+    _require_few_keys(data, name)
     frame = _read_list(data, f"{name} is truncated, or is not a JSON list of like records.")
     return _flat(frame), range(1, len(frame) + 1)
 
@@ -135,10 +135,19 @@ def _read_list(data: bytes, refusal: str) -> pl.DataFrame:
         raise UnbendError(refusal) from None
 
 
-def _require_few_keys(data: bytes, records: int, name: str) -> None:
-    """Each key becomes a column, even one that a single record has."""
-    keys = pl.Series([data.decode(errors="replace")]).str.extract_all(_KEY)[0]
-    require_extent(name, records, keys.n_unique(), len(keys), KEYS_ADVICE)
+def _require_few_keys(data: bytes, name: str) -> None:
+    """Each path of keys becomes a column, even one that a single record has."""
+    tokens = pl.Series([data.decode(errors="replace")]).str.extract_all(_TOKEN)[0]
+    opens = (tokens == "{").to_numpy()
+    depths = np.cumsum(opens.astype(np.int8) - (tokens == "}").to_numpy(), dtype=np.int32)
+    records = np.count_nonzero(opens & (depths == 1))
+    is_key = tokens.str.ends_with(":").to_numpy()
+    paths, depths = tokens.filter(is_key).hash().to_numpy(writable=True), depths[is_key]
+    for depth in range(2, depths.max(initial=0) + 1):
+        outer, inner = np.flatnonzero(depths < depth), np.flatnonzero(depths == depth)
+        if len(outer):
+            paths[inner] ^= scramble(paths[outer[outer.searchsorted(inner) - 1]])
+    require_extent(name, int(records), pl.Series(paths).n_unique(), len(paths), KEYS_ADVICE)
 
 
 def _standard(data: bytes) -> bytes:

@@ -52,7 +52,7 @@ def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> S
     body = frame.slice(header.start).rename(dict(zip(frame.columns, names, strict=True)))
     lines = range(header.start + 1, len(frame) + 1)
     data, _ = trim(body, lines, names, content.name, every_row=purpose.every_row)
-    kept = np.asarray(data.lines)
+    kept = np.asarray(data.lines, np.int64)
     for phrase, places in (
         ("Repeated a merged cell's value in {}", merged),
         ("Read a formula with no saved value as missing in {}", uncalculated),
