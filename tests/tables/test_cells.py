@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from unbend.errors import UnbendError
 from unbend.tables.cells.shapes import Shapes
-from unbend.tables.cells.text import encode
+from unbend.tables.cells.words import encode
 from unbend.tables.names import match
 from unbend.tables.table import unreadable
 
@@ -258,16 +258,16 @@ def test_long_columns_are_numbered_as_short_ones():
     cells = [f" w{number % 700}"[number % 2 :] for number in range(0, 15_000, 3)] + [None]
     codes, words = encode(pl.Series(cells))
     wanted = [(cell or "").strip() for cell in cells]
-    assert words == list(dict.fromkeys(wanted))
-    assert [words[code] for code in codes] == wanted
+    assert words.to_list() == list(dict.fromkeys(wanted))
+    assert words[codes].to_list() == wanted
 
 
 def test_a_shape_keeps_a_leading_zero_and_no_other_digit():
     words = ["€0,125", "€1,025", "€9,870", "", "none", "€0,999", "a\n0"]
-    shapes = Shapes(words)
-    assert shapes.codes.tolist() == [0, 1, 1, 2, 3, 0, 4]
-    assert shapes.examples == ["€0,125", "€1,025", "", "none", "a 0"]
-    assert ["".join(map(chr, row)) for row in shapes.characters(1)] == words[1:3]
+    shapes = Shapes(pl.Series(words))
+    assert [shapes.members(at).tolist() for at in range(5)] == [[1, 2], [0, 5], [3], [4], [6]]
+    assert shapes.examples == ["€1,025", "€0,125", "", "none", "a 0"]
+    assert ["".join(map(chr, row)) for row in shapes.characters(0)] == words[1:3]
 
 
 def test_an_infinity_is_found_in_a_matrix(load):

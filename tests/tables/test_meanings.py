@@ -146,3 +146,21 @@ def test_numbers_with_more_to_them(column, cells, values, said):
     found = column(cells)
     assert found.values["x"][-len(values) :] == values
     assert said in found.notes
+
+
+def test_a_long_column_reads_as_a_short_one(column):
+    odd = {5: " n/a", 6: "", 7: "ask", 8: "ask", 9: "€ -", 10: "gone", 11: "\xa0€1,5 ", 12: "N/A"}
+    cells = [odd.get(n % 1000, f"€{n},25") for n in range(3000)]
+    found = column(cells, missing=["gone"])
+    right = [{9: 0, 11: 1.5}.get(n % 1000) if n % 1000 in odd else n + 0.25 for n in range(3000)]
+    assert found.values["x"] == right
+    assert "9 cells marked as missing" in found.notes
+    levels = column(cells, kinds={"x": "category"}).values["x"]
+    assert levels[:1000] == column(cells[:1000], kinds={"x": "category"}).values["x"]
+
+
+def test_a_late_point_among_decimal_commas(read, in_pieces):
+    in_pieces()
+    rows = [f"{n},25;1.2.2020\n" for n in range(600)]
+    found = read("x;day\n" + "".join(rows) + "1.234;1.2.2020\n1,234;1.2.2020\n")
+    assert found.values["x"] == [*(n + 0.25 for n in range(600)), 1234, 1.234]

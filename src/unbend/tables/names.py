@@ -42,10 +42,6 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip(PADDING)
 
 
-def tidy_all(texts: Sequence[str]) -> list[str]:
-    return list(map(str.strip if "".join(texts).isascii() else tidy, texts))
-
-
 def decomposed(text: str) -> str:
     return unicodedata.normalize("NFD", text)
 

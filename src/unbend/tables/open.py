@@ -67,7 +67,9 @@ def open_table(
         sheet = replace(sheet, notes=(*sheet.notes, local))
 
     commas = wishes.decimal == "," or any(reading.decimal == "," for reading in readings)
-    reader = Reader(wishes, sheet.typed, sheet.doubt_points or commas)
+    alone = len(sheets) == 1 and not readings and wishes.decimal != "."
+    proven = sheet.commas if alone else frozenset()
+    reader = Reader(wishes, sheet.typed, sheet.doubt_points or commas, proven)
     outcome = read_pieces(sheet.pieces, list(sheet.titles), reader, cluster)
     if not outcome.source.rows and not readings:
         raise UnbendError(f"There are column names in {sheet.name}, but no rows.")
@@ -97,6 +99,7 @@ def open_table(
         cells=partial(original_cells, sheet, list(titles), cluster or Workers()),
         titles=titles,
         native=None if in_files else data,
+        empty=frozenset(name for name in titles if outcome.surveys[name].is_empty),
     )
 
 

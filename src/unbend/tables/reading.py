@@ -52,6 +52,7 @@ class Reader:
     wishes: Wishes
     typed: bool
     doubt_points: bool
+    commas: frozenset[str]  # As `Sheet.commas`, where nothing overrules it.
 
     def columns(
         self, piece: Piece, as_text: Collection[str], names: Names
@@ -66,6 +67,7 @@ class Reader:
                 doubt_points=self.doubt_points and name not in rows.exact,
                 typed=self.typed,
                 finite=name in finite,
+                commas=name in self.commas,
             )
             for name, column in cells.items()
         }
@@ -105,7 +107,7 @@ def read_pieces(
         return found
 
     asked = {n for n, kind in wishes.kinds.items() if kind != "number"} | _need_text(wishes.saved)
-    as_text = set(names) if reader.doubt_points else asked
+    as_text = asked | (set(names) - reader.commas if reader.doubt_points else set())
 
     def first(index: int, piece: Piece) -> _Partial:
         rows, columns = reader.columns(piece, as_text, names)

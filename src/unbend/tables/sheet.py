@@ -72,6 +72,7 @@ class Sheet:
     semicolons: bool = False
     doubt_points: bool = False  # Whether its first rows suggest that 1.234 may be a thousand.
     na: Literal["", "missing", "level"] = ""  # What its quoting shows NA to be in a category.
+    commas: frozenset[str] = frozenset()  # Columns whose first rows prove decimal commas.
     portable: bool = False  # Whether another machine can read the pieces.
 
 

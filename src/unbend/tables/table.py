@@ -1,6 +1,6 @@
 """A table that has been read: its rows, how each column was read, and what was cleaned."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -74,11 +74,16 @@ class Table:
     cells: Callable[[bool], Iterator[pl.DataFrame]]
     titles: Mapping[str, str]  # Of `cells`, as written; "" for none.
     native: Any  # The caller's own table, if it was given in memory.
+    empty: frozenset[str] = frozenset()  # The columns in which every cell is missing.
     where: str | None = None  # The test that chose these rows.
 
     def find(self, name: str) -> str | None:
         """The table's own name for the column that the user means, if it has one."""
         return name if name in self.columns else match(name, self.columns)
+
+    def require_values(self, names: Iterable[str]) -> None:
+        for name in filter(self.empty.__contains__, names):
+            raise UnbendError(f'"{name}" has no value in any row of {self.name}; leave it out.')
 
     def resolve(self, name: str) -> str:
         """Like `find`, but a missing column is an error."""

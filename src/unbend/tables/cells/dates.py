@@ -125,7 +125,7 @@ class DateForm:
         def part(name: str, otherwise: int = 0) -> Ints:
             if name in spans:
                 return whole_numbers(characters, spans[name])
-            return np.full(len(characters), otherwise)
+            return np.full(1, otherwise)
 
         def digits(name: str) -> int:
             return spans[name][1] - spans[name][0] if name in spans else 0
@@ -174,7 +174,8 @@ def _month_starts() -> Ints:
 
 
 def is_first_of_month(days: Floats) -> bool:
-    return bool(np.isin(np.floor(days).astype(np.int64), _month_starts()).all())
+    whole = (np.floor(some).astype(np.int64) for some in (days[:100], days))
+    return all(np.isin(some, _month_starts()).all() for some in whole)
 
 
 def days_from_numbers(numbers: Floats) -> Floats:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unbend.options import Kind
-from unbend.tables.cells.markers import is_level_marker
 from unbend.tables.cells.survey import FEW, Survey
 from unbend.tables.cells.units import (
     DURATIONS,
@@ -84,7 +83,7 @@ def _kind(name: str, survey: Survey, wishes: Wishes) -> Kind:
     if kind := wishes.kinds.get(name) or survey.declared:
         return kind
     if not survey.filled:
-        return "number" if all(map(is_level_marker, survey.markers)) else "category"
+        return "number" if survey.is_empty else "category"
     if has_long_labels(survey, wishes) or has_uneven_padding(survey):
         return "category"
     if survey.codes == survey.filled and not survey.markers:

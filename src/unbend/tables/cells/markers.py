@@ -1,7 +1,6 @@
 """The words that people and programs write for a missing value."""
 
-from collections.abc import Iterable
-from itertools import compress, count
+import re
 
 # Missing in any column, unless the table shows otherwise.
 LEVEL_MARKERS = frozenset(
@@ -38,16 +37,15 @@ ZEROS = frozenset(
     for gap in (" " * width for width in range(5))
     for word in (f"{sign}{gap}-", f"-{gap}{sign}")
 )
+# Any of these or a blank, for polars.
+SPECIAL = "(?i)^(?:|{})$".format(
+    "|".join(re.sub(r"[.?*$\\]", r"\\\g<0>", word) for word in sorted(_AMONG_VALUES | ZEROS))
+)
 
 
 def is_marker(word: str) -> bool:
     """Whether `word` means missing in a column of numbers or dates."""
     return word.lower() in _AMONG_VALUES
-
-
-def find_markers(words: Iterable[str]) -> list[int]:
-    """The places where `is_marker` holds, with no Python call for each word."""
-    return list(compress(count(), map(_AMONG_VALUES.__contains__, map(str.lower, words))))
 
 
 def is_level_marker(word: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbend.passes.blocks import Floats
-from unbend.tables.cells.shapes import Characters
+from unbend.tables.cells.shapes import Characters, read_digits
 from unbend.tables.cells.units import (
     CURRENCY,
     DURATIONS,
@@ -76,14 +76,18 @@ class Numeral:
         """`decimal` settles only what the shape leaves open."""
         mark = decimal if decimal in self.marks else self.marks
         kept = [self.start + at for at, c in enumerate(self.body) if c.isdigit() or c == mark]
-        text = characters[:, [*kept, *range(*self.exponent)]].astype(np.uint8, order="C")
-        text[text == ord(",")] = ord(".")
-        text[text == ord("D")] = ord("e")  # Fortran's exponent.
-        numerals = text.view(f"S{text.shape[1]}").ravel()
         power = MULTIPLIERS.get(self.unit, 0) if column_unit == ONES else self.power
-        if power and self.exponent[0] < 0:  # Not a product, which would round twice.
-            numerals, power = np.strings.add(numerals, f"e{power}".encode()), 0
-        values = self.sign * 10.0**power * numerals.astype(np.float64)
+        digits = [at for at in kept if self.body[at - self.start] != mark]
+        if len(digits) <= 15 and self.exponent[0] < 0:  # Both factors are exact: one rounding.
+            power -= sum(map(str.isdigit, self.body.partition(mark)[2]))
+            whole = self.sign * read_digits(characters, digits).astype(np.float64)
+            values = whole * 10.0**power if power >= 0 else whole / 10.0**-power
+        else:
+            text = characters[:, [*kept, *range(*self.exponent)]].astype(np.uint8, order="C")
+            text[text == ord(",")] = ord(".")
+            text[text == ord("D")] = ord("e")  # Fortran's exponent.
+            numerals = text.view(f"S{text.shape[1]}").ravel()
+            values = self.sign * 10.0**power * numerals.astype(np.float64)
         if column_unit in DURATIONS:
             return values / (
                 3600 / SECONDS.get(self.unit, 1 if column_unit == IN_MINUTES else 3600)

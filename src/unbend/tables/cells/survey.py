@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from unbend.options import Kind
 from unbend.tables.cells.codes import Spelling
+from unbend.tables.cells.markers import is_level_marker
 
 FEW = 12  # Distinct values. A survey counts no further than is needed to tell few from many.
 MOST_KEPT = 40
@@ -64,6 +65,11 @@ class Survey:
     @property
     def filled(self) -> int:
         return self.units.total() + self.dates + self.unordered + self.texts
+
+    @property
+    def is_empty(self) -> bool:
+        """A marker such as "none" may be a level."""
+        return not (self.filled or self.declared) and all(map(is_level_marker, self.markers))
 
     def merge(self, other: "Survey") -> "Survey":
         units = _sum(self.units, other.units)

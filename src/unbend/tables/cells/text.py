@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -21,12 +20,13 @@ from unbend.tables.cells.dates import (
 )
 from unbend.tables.cells.durations import Duration, parse_duration
 from unbend.tables.cells.findings import Findings, Trouble, sight
-from unbend.tables.cells.markers import ZEROS, find_markers, is_level_marker
+from unbend.tables.cells.markers import is_level_marker
 from unbend.tables.cells.numerals import Numeral, Range, parse_numeral, parse_range
-from unbend.tables.cells.shapes import Shapes, has_digit, number_words, whole_numbers
+from unbend.tables.cells.shapes import SHORT, Shapes, plain, whole_numbers
 from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey, united, widest
 from unbend.tables.cells.units import IN_MINUTES, MULTIPLIERS, may_be_left_off, suits
-from unbend.tables.names import tidy, tidy_all
+from unbend.tables.cells.words import SpecialWords, encode, tidy_cells, without_levels
+from unbend.tables.names import tidy
 from unbend.tables.table import UNREADABLE, ColumnReading
 
 TOTAL = re.compile(
@@ -35,27 +35,9 @@ TOTAL = re.compile(
 )
 # Digits and letters alternate like this in no number or date. Hashes do, in countless shapes.
 _JUMBLED = re.compile(r"[0-9][A-Za-z]+[0-9]+[A-SU-Za-su-z]+[0-9]")
-_SHORT = 2000  # Up to here, Python's dict is quicker than two calls to polars.
+_LIKELY_DISTINCT = 200
 _TRUTH = {"true": 1.0, "false": 0.0}
 _Form = Numeral | Range | Duration | DateForm
-
-
-def encode(cells: pl.Series) -> tuple[Ints, list[str]]:
-    """Each cell's index among the distinct tidied words. An empty cell is the word ""."""
-    if cells.has_nulls():
-        cells = cells.fill_null("")
-    if len(cells) <= _SHORT:
-        codes, words = number_words(cells.to_list())
-    else:
-        rows = cells.to_frame("word").with_row_index("row")
-        firsts = rows.select(pl.first("row").over("word")).to_series().to_numpy()
-        is_new = firsts == np.arange(len(firsts))
-        codes, words = (np.cumsum(is_new) - 1)[firsts], cells.filter(is_new).to_list()
-    tidied = tidy_all(words)
-    if tidied == words:
-        return codes, words
-    merged, words = number_words(tidied)
-    return merged[codes], words
 
 
 def sample_numbers(values: Floats) -> set[float]:
@@ -88,29 +70,32 @@ class TextColumn:
         self._bare = BareNumerals(cells, doubt_points=doubt_points)
         odd = ~self._bare.found
         self._odd, self._plain = odd, len(cells) - int(np.count_nonzero(odd))
-        self._codes, self._words = encode(cells.filter(odd) if self._plain else cells)
-        self._absent = _absent(self._words, missing)
-        self._has_zeros = not ZEROS.isdisjoint(self._words)
-        self._blank = self._words.index("") if "" in self._words else None
+        rest = cells.filter(odd) if self._plain else cells
+        self._encoded = len(rest) <= SHORT or not _are_distinct_values(rest[:_LIKELY_DISTINCT])
+        self._codes, self._words = (
+            encode(rest) if self._encoded else (np.arange(len(rest)), tidy_cells(rest))
+        )
+        self._special = SpecialWords(self._words, missing)
+        self._absent = self._special.where(self._special.markers)
+        self._blank = self._special.where([""])
+        self._days: dict[tuple[int, str], Floats] = {}
 
     @property
     def is_plain(self) -> bool:
         """Whether every reading as numbers gives the same values."""
-        return self._bare.is_settled and not any(self._words)
+        return self._bare.is_settled and bool(self._blank.all())
 
     @cached_property
     def _shapes(self) -> Shapes:
-        words = list(self._words)
-        if self._has_zeros:
-            words = [word.replace("-", "0") if word in ZEROS else word for word in words]
-        for at in self._absent:
-            words[at] = ""
-        return Shapes(words)
+        special = self._special
+        meant = {word: word.replace("-", "0") for word in special.zeros}
+        meant |= dict.fromkeys(special.markers, "")
+        return Shapes(self._words.replace(meant) if meant else self._words)
 
     @cached_property
     def _forms(self) -> dict[int, _Form]:
         """The shapes that are numbers or dates."""
-        if not (self._has_zeros or has_digit("".join(self._words))):
+        if not (self._special.zeros or self._words.str.contains(r"\d").any()):
             return {}
         examples = self._shapes.examples
         forms = {
@@ -127,11 +112,9 @@ class TextColumn:
     def survey(self) -> Survey:
         survey = Survey()
         counts = np.bincount(self._codes, minlength=len(self._words))
-        other = np.ones(len(counts), bool)
-        for at in self._absent:
-            survey.markers[self._words[at]], other[at] = int(counts[at]), False
-        if self._blank is not None:
-            survey.blanks, other[self._blank] = int(counts[self._blank]), False
+        other, special = ~(self._absent | self._blank), self._special.counts(counts)
+        survey.markers.update({word: special[word] for word in self._special.markers})
+        survey.blanks = special.get("", 0)
         if self._plain:
             survey.units[""], survey.marks = self._plain, self._bare.marks.copy()
             survey.numbers = sample_numbers(self._bare.as_decimals[~self._odd])
@@ -159,10 +142,14 @@ class TextColumn:
             if self._odd[0] and self._codes[0] in members[:1]:
                 survey.first_unit = form.unit
             if len(survey.numbers) < MOST_KEPT:
-                survey.numbers.update(self._words[at] for at in members[:MOST_KEPT].tolist())
+                survey.numbers.update(self._words[members[:MOST_KEPT]].to_list())
         survey.texts += int(counts[other].sum())
-        shown = np.flatnonzero(other)[:MOST_WORDS].tolist()
-        survey.words.update({self._words[at]: int(counts[at]) for at in shown})
+        if len(shown := np.flatnonzero(other)):
+            codes, words = np.arange(len(shown)), self._words[shown]
+            if not self._encoded:
+                codes, words = encode(words)
+            sizes = np.bincount(codes, counts[shown])[:MOST_WORDS].astype(int).tolist()
+            survey.words.update(dict(zip(words[:MOST_WORDS].to_list(), sizes, strict=True)))
         return survey
 
     def _survey_dates(self, survey: Survey, shape: int, form: DateForm, counts: Ints) -> None:
@@ -172,7 +159,8 @@ class TextColumn:
         elif form.zone:
             survey.zones |= {form.zone}
         if not form.needs_order:
-            found = _calendar("kept", days := form.days(characters, ""), counts)
+            days = self._days[shape, ""] = form.days(characters, "")
+            found = _calendar("kept", days, counts)
             if (swapped := form.swapped()) and (
                 whole_numbers(characters, form.spans["d"]) < 13
             ).all():
@@ -187,7 +175,7 @@ class TextColumn:
         survey.dotted |= form.dotted
         possible = np.zeros(len(counts), bool)
         for order in ORDERS:
-            days = form.days(characters, order)
+            days = self._days[shape, order] = form.days(characters, order)
             found = _calendar(order, days, counts)
             survey.calendars = united(survey.calendars, found, Calendar.merge)
             possible |= ~np.isnan(days)
@@ -199,15 +187,15 @@ class TextColumn:
         dated = reading.kind == "date"
         values = (
             days_from_numbers(self._bare.as_decimals)
-            if dated
+            if dated and self._plain
             else self._bare.values(reading.decimal)
         )
         of_word = np.full(len(self._words), np.nan)
         for shape, form in self._forms.items():
             if isinstance(form, DateForm) == dated:
                 of_word[self._shapes.members(shape)] = self._values(shape, form, reading)
-        if not dated and not self._forms:
-            of_word[:] = [_TRUTH.get(word.lower(), np.nan) for word in self._words]
+        if not dated and not self._forms and not self._blank.all():
+            of_word[:] = [_TRUTH.get(word.lower(), np.nan) for word in self._words.to_list()]
         if reading.unit == IN_MINUTES:
             values /= 3600
         elif not may_be_left_off(reading.unit):
@@ -215,9 +203,9 @@ class TextColumn:
         values[self._odd] = of_word[self._codes]
 
         marked, blank = np.zeros(len(values), bool), np.zeros(len(values), bool)
-        marked[self._odd] = np.isin(self._codes, self._absent)
-        blank[self._odd] = self._codes == self._blank
-        codes = [code for code in self._missing if code in self._words]
+        marked[self._odd] = self._absent[self._codes]
+        blank[self._odd] = self._blank[self._codes]
+        codes = [code for code in self._missing if code in self._special.names]
         if self._missing:
             same, found = declared_missing(
                 self._bare.as_decimals if dated else values, self._missing
@@ -257,6 +245,9 @@ class TextColumn:
         if isinstance(form, DateForm):
             if form.needs_order and not reading.date_order:
                 return np.nan
+            known = self._days.get((shape, reading.date_order if form.needs_order else ""))
+            if known is not None and not (reading.utc or reading.swapped):
+                return known
             form = (reading.swapped and form.swapped()) or form
             return form.days(characters, reading.date_order, utc=reading.utc)
         if not suits(form.unit, reading.unit):
@@ -266,18 +257,18 @@ class TextColumn:
         return form.values(characters, reading.decimal, reading.unit)
 
     def _labels(self, reading: ColumnReading) -> tuple[Labels, Findings]:
-        codes, words = encode(self._cells) if self._plain else (self._codes, self._words)
+        codes, words, special = self._codes, self._words, self._special
+        if self._plain or not self._encoded:
+            codes, words = encode(self._cells)
+            special = SpecialWords(words, self._missing)
         marked = [
-            at
-            for at in (_absent(words, self._missing) if self._plain else self._absent)
-            if (word := words[at]) in self._missing
-            or (is_level_marker(word) and word not in reading.literal)
+            word
+            for word in special.markers
+            if word in self._missing or (is_level_marker(word) and word not in reading.literal)
         ]
-        found = (words[at] for at in marked)
-        findings = sight("marker", np.isin(codes, marked), self._text, found) if marked else {}
-        worth_a_look = len(words) <= _SHORT or self._cells.str.contains(TOTAL.pattern).any()
-        if worth_a_look and (totals := [at for at, w in enumerate(words) if TOTAL.fullmatch(w)]):
-            findings |= sight("total", np.isin(codes, totals), self._text)
+        findings = sight("marker", special.where(marked)[codes], self._text, marked)
+        totals = words.str.contains(f"^(?:{TOTAL.pattern})$").to_numpy()
+        findings |= sight("total", totals[codes], self._text)
         return without_levels(codes, words, marked), findings
 
     def _text(self, row: int) -> str:
@@ -295,19 +286,7 @@ def _calendar(key: str, days: Floats, counts: Ints) -> dict[str, Calendar]:
     return {key: Calendar(count, days.min(), days.max(), is_first_of_month(days))}
 
 
-def _absent(words: list[str], missing: Sequence[str]) -> list[int]:
-    """The places of the words that are usual or declared markers."""
-    declared = [words.index(code) for code in missing if code in words]
-    return sorted({*find_markers(words), *declared})
-
-
-def without_levels(codes: Ints, words: list[str], unwanted: list[int]) -> Labels:
-    """Labels in which the empty word, and those at `unwanted`, are missing."""
-    if "" in words:
-        unwanted = [*unwanted, words.index("")]
-    if not unwanted:
-        return Labels(codes, tuple(words))
-    kept = np.ones(len(words), bool)
-    kept[unwanted] = False
-    levels = tuple(compress(words, kept.tolist()))
-    return Labels(np.where(kept, np.cumsum(kept) - 1, -1)[codes], levels)
+def _are_distinct_values(some: pl.Series) -> bool:
+    """Then looking for repeats would cost more than reading every cell."""
+    words = some.drop_nulls()
+    return 2 * words.n_unique() > len(some) and _parse(plain(tidy(words[0]))) is not None

@@ -10,13 +10,8 @@ from unbend.tables.cells.codes import Spelling, survey_spelling
 from unbend.tables.cells.dates import days_from_numbers
 from unbend.tables.cells.findings import Findings, sight
 from unbend.tables.cells.survey import Survey
-from unbend.tables.cells.text import (
-    TextColumn,
-    declared_missing,
-    encode,
-    sample_numbers,
-    without_levels,
-)
+from unbend.tables.cells.text import TextColumn, declared_missing, sample_numbers
+from unbend.tables.cells.words import encode, without_levels
 from unbend.tables.names import name_single, tidy
 from unbend.tables.sheet import Cells, nameless
 from unbend.tables.table import UNREADABLE, ColumnReading
@@ -34,7 +29,8 @@ class NumberColumn:
     def survey(self) -> Survey:
         survey = Survey(numbers=sample_numbers(self._values))
         survey.blanks = self._cells.null_count() if isinstance(self._cells, pl.Series) else 0
-        survey.units[""] = len(self._values) - survey.blanks
+        absent = not survey.numbers and np.isnan(self._values).all()  # NaN is not counted as null.
+        survey.units[""] = 0 if absent else len(self._values) - survey.blanks
         if isinstance(self._cells, pl.Series) and _is_whole(self._cells.dtype):
             survey.spelling = survey_spelling(self._cells, self._values)
         if least := min((number for number in survey.numbers if number >= 1), default=0):
@@ -66,10 +62,22 @@ class NumberColumn:
         text = cells.cast(pl.String)  # From the cells: a float cannot hold every long integer.
         if not cells.dtype.is_integer():
             text = text.str.strip_suffix(".0")
-        return without_levels(*encode(text.set(pl.Series(np.isnan(values)), "")), [])
+        return without_levels(*encode(text.set(pl.Series(np.isnan(values)), "")))
 
     def _text(self, row: int) -> str:
         return name_single(f"{self._values[row]:.15g}")
+
+
+class CommaColumn(NumberColumn):
+    """Numbers that were parsed with decimal commas, since the file's first rows prove those."""
+
+    is_plain = False
+
+    def survey(self) -> Survey:
+        survey = super().survey()
+        fractions = int(np.count_nonzero(self._values > np.floor(self._values)))
+        survey.marks.update({",": fractions, "!,": fractions})
+        return survey
 
 
 class DateColumn:
@@ -88,7 +96,7 @@ class DateColumn:
             cells = cells.dt.replace_time_zone(None)
         if reading.kind == "category":
             text = cells.cast(pl.String).str.replace(r"( 00:00:00)?(\.0+)?$", "")
-            return without_levels(*encode(text), []), {}
+            return without_levels(*encode(text)), {}
         # Whole days and their rest apart, to give the same bits as a date read from text.
         ticks = cells.dt.timestamp("us")
         day = int(_MICROSECONDS_A_DAY)
@@ -115,9 +123,9 @@ class CategoryColumn:
         if reading.kind != "category":
             column = TextColumn(self._text, self._missing, doubt_points=False, typed=True)
             return column.convert(reading)
-        marked = [at for at, word in enumerate(self._words) if word in self._missing]
-        where, codes = np.isin(self._codes, marked), (self._words[at] for at in marked)
-        found = sight("marker", where, self._text.item, codes)
+        marked = [code for code in self._missing if code in self._words]
+        where = self._words.is_in(marked).to_numpy() if marked else np.zeros(len(self._words), bool)
+        found = sight("marker", where[self._codes], self._text.item, marked)
         return without_levels(self._codes, self._words, marked), found
 
 
@@ -139,13 +147,19 @@ def as_floats(cells: Cells) -> Floats:
 
 
 def open_column(
-    cells: Cells, missing: Sequence[str], *, doubt_points: bool, typed: bool, finite: bool
+    cells: Cells,
+    missing: Sequence[str],
+    *,
+    doubt_points: bool,
+    typed: bool,
+    finite: bool,
+    commas: bool = False,
 ) -> Column:
     """`finite` says that the caller has looked for infinities, and found none."""
     if isinstance(cells, pl.Series):
         cells = nameless(cells)
     if isinstance(cells, np.ndarray) or cells.dtype.is_numeric():
-        return NumberColumn(cells, missing, finite=finite)
+        return (CommaColumn if commas else NumberColumn)(cells, missing, finite=finite)
     kind = cells.dtype
     if kind in (pl.String, pl.Null):
         cells = cells if kind == pl.String else cells.cast(pl.String)

@@ -16,7 +16,7 @@ from unbend.tables.formats.dialect import Dialect, find_dialect
 from unbend.tables.formats.header import HEAD_ROWS, Head, Header, are_names, find_header
 from unbend.tables.formats.lines import Layout, Lines, decode
 from unbend.tables.formats.spans import Span
-from unbend.tables.formats.values import doubts_points, plain_number, value_kind
+from unbend.tables.formats.values import doubts_points, plain_number, proves_commas, value_kind
 from unbend.tables.names import name_columns
 from unbend.tables.sheet import Purpose, Sheet
 
@@ -71,12 +71,16 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
     first_rows = zip_longest(*body[: 30 if width < 1000 else 5], fillvalue="")
     columns = {name: set(cells) - {""} for name, cells in zip(names, first_rows, strict=False)}
     plain = {n for n, cells in columns.items() if None not in map(plain_number, cells)}
+    doubt_points = doubts_points(body, semicolons=dialect.separator == ";")
+    parsable = doubt_points and dialect.separator != ","
+    commas = frozenset(name for name, cells in columns.items() if parsable and proves_commas(cells))
     layout = Layout(
         dialect,
         names,
         spare=max(width - len(names), 0),
         plain=frozenset(plain),
         whole=frozenset(name for name in plain if "." not in "".join(columns[name])),
+        commas=commas,
         valued=frozenset(
             name
             for name, cells in columns.items()
@@ -93,7 +97,8 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
         place="line",
         typed=False,
         semicolons=dialect.separator == ";",
-        doubt_points=doubts_points(body, semicolons=dialect.separator == ";"),
+        doubt_points=doubt_points,
+        commas=commas,
         na=_meaning_of_na(spans, text, dialect.separator),
         portable=isinstance(content.holder, Path),
     )

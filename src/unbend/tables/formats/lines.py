@@ -17,7 +17,7 @@ from unbend.tables.formats.spans import Span, as_array
 from unbend.tables.formats.trim import trim
 from unbend.tables.formats.values import value_kind
 from unbend.tables.limits import require_extent
-from unbend.tables.sheet import Piece, Rows
+from unbend.tables.sheet import Piece, Rows, nameless
 
 # The cells, each row's line, the lines that have too few fields, and those with stray ones.
 Parsed = tuple[pl.DataFrame, range | Ints, list[int], list[int]]
@@ -32,6 +32,7 @@ class Layout:
     spare: int  # Empty fields that most rows have after the last column.
     plain: frozenset[str]  # Columns that begin with plain numerals, and are tried as such.
     whole: frozenset[str]  # Those of them that begin with no fraction, and so may be labels.
+    commas: frozenset[str]  # Columns that begin with decimal commas, and are tried as such.
     valued: frozenset[str]  # Columns that begin with numbers, dates or markers.
     every_row: bool
 
@@ -93,7 +94,8 @@ class Lines(Piece):
             return None
         spare = [f"\n{number}" for number in range(layout.spare)]  # No column has such a name.
         height = self.span.breaks + (not data.endswith(b"\n"))
-        numeric = layout.plain.difference(as_text)
+        commas = layout.commas.difference(as_text)
+        numeric = commas or layout.plain.difference(as_text)
         if numeric & layout.whole and _has_padded_field(data, separator):
             numeric -= layout.whole
         quote = '"' if b'"' in data else None  # Polars is quicker when it need not look.
@@ -101,9 +103,16 @@ class Lines(Piece):
             schema = {n: pl.Float64 if n in floats else pl.String for n in (*layout.titles, *spare)}
             try:
                 frame = pl.read_csv(
-                    data, has_header=False, separator=separator, quote_char=quote, schema=schema
+                    data,
+                    has_header=False,
+                    separator=separator,
+                    quote_char=quote,
+                    schema=schema,
+                    decimal_comma=bool(commas),
                 )
             except pl.exceptions.PolarsError:
+                continue
+            if commas and floats and _has_points_in_numbers(data, frame):
                 continue
             if long := [name for name in floats & layout.whole if _is_long(frame[name])]:
                 return self._regular(data, {*as_text, *long})
@@ -199,6 +208,14 @@ def _has_padded_field(data: bytes, separator: str) -> bool:
     array = as_array(data)
     zeros = np.flatnonzero((array[:-1] == ord("0")) & (array[1:] - np.uint8(ord("0")) < 10))
     return bool(((zeros == 0) | np.isin(array[zeros - 1], list(f'{separator}\n"'.encode()))).any())
+
+
+def _has_points_in_numbers(data: bytes, frame: pl.DataFrame) -> bool:
+    """Asked for decimal commas, polars takes a point for one too."""
+    if b"." not in data:
+        return False
+    texts = (nameless(cells) for cells in frame if cells.dtype == pl.String)
+    return sum(c.str.count_matches(".", literal=True).sum() for c in texts) < data.count(b".")
 
 
 def _is_long(numbers: pl.Series) -> bool:

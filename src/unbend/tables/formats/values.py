@@ -1,7 +1,7 @@
 """A quick look at single cells, for finding where a table begins and ends."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice, zip_longest
 
 from unbend.tables.cells.dates import parse_date
@@ -51,6 +51,12 @@ def doubts_points(rows: Sequence[Sequence[str]], *, semicolons: bool) -> bool:
     grouped = semicolons and bool(pointed) and all(map(_GROUPED.fullmatch, pointed))
     columns = islice(zip_longest(*rows, fillvalue=""), 200)
     return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells)) or any(map(_is_grouped, columns))
+
+
+def proves_commas(cells: Collection[str]) -> bool:
+    """Whether these are bare numerals, and most could have no other decimal mark than a comma."""
+    bare = all(re.fullmatch(r"-?[0-9]+(,[0-9]+)?", cell) for cell in cells)
+    return bare and 2 * sum(bool(_DECIMAL_COMMA.fullmatch(cell)) for cell in cells) > len(cells) > 9
 
 
 def _is_grouped(column: Sequence[str]) -> bool:
