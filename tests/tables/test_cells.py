@@ -265,9 +265,10 @@ def test_long_columns_are_numbered_as_short_ones():
 def test_a_shape_keeps_a_leading_zero_and_no_other_digit():
     words = ["€0,125", "€1,025", "€9,870", "", "none", "€0,999", "a\n0"]
     shapes = Shapes(pl.Series(words))
-    assert [shapes.members(at).tolist() for at in range(5)] == [[1, 2], [0, 5], [3], [4], [6]]
-    assert shapes.examples == ["€1,025", "€0,125", "", "none", "a 0"]
-    assert ["".join(map(chr, row)) for row in shapes.characters(0)] == words[1:3]
+    at = {word: shape for shape, word in enumerate(shapes.examples)}
+    members = {word: shapes.members(shape).tolist() for word, shape in at.items()}
+    assert members == {"€1,025": [1, 2], "€0,125": [0, 5], "": [3], "none": [4], "a 0": [6]}
+    assert ["".join(map(chr, row)) for row in shapes.characters(at["€1,025"])] == words[1:3]
 
 
 def test_an_infinity_is_found_in_a_matrix(load):

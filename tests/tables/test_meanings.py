@@ -164,3 +164,9 @@ def test_a_late_point_among_decimal_commas(read, in_pieces):
     rows = [f"{n},25;1.2.2020\n" for n in range(600)]
     found = read("x;day\n" + "".join(rows) + "1.234;1.2.2020\n1,234;1.2.2020\n")
     assert found.values["x"] == [*(n + 0.25 for n in range(600)), 1234, 1.234]
+
+
+@pytest.mark.parametrize("cell", [None, np.nan, "NA"])
+def test_an_empty_column_is_refused_by_name(cell):
+    with pytest.raises(unbend.UnbendError, match='"gap" has no value in any row'):
+        unbend.lm({"y": [1, 3, 2], "x": [1, 2, 3], "gap": [cell] * 3}, "y ~ .")

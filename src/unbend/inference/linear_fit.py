@@ -63,6 +63,7 @@ def fit_formula(
     formula: Formula, table: Table, request: Request, shared_with: Sequence[Frame] = ()
 ) -> LinearFit:
     """On the rows that it, and every frame of `shared_with`, can use."""
+    table.require_values(formula.columns)
     source = table.source
     if shared_with:
         common = RowRule(tuple(shared_with), request.weights)

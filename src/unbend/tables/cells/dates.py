@@ -9,12 +9,11 @@ import numpy as np
 
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.durations import hours_of_day
-from unbend.tables.cells.shapes import Characters, whole_numbers
+from unbend.tables.cells.shapes import LONGEST, Characters, whole_numbers
 
 ORDERS = ("dmy", "mdy", "ymd")
 Span = tuple[int, int]
 
-_LONGEST = 60
 _PIVOT = 40  # Two-digit years run from 1940 to 2039.
 _SPREADSHEET_EPOCH = 25569  # A spreadsheet's number for 1 January 1970.
 # English, German, French, Spanish, Portuguese, Italian and Dutch. Three letters or more will do.
@@ -146,7 +145,7 @@ class DateForm:
 
 
 def parse_date(word: str) -> DateForm | None:
-    if not 6 <= len(word) <= _LONGEST or not _TWO_DIGITS.search(word):
+    if not 6 <= len(word) <= LONGEST or not _TWO_DIGITS.search(word):
         return None
     for form in _FORMS:
         if found := form.fullmatch(word):
@@ -174,8 +173,9 @@ def _month_starts() -> Ints:
 
 
 def is_first_of_month(days: Floats) -> bool:
+    starts = _month_starts()
     whole = (np.floor(some).astype(np.int64) for some in (days[:100], days))
-    return all(np.isin(some, _month_starts()).all() for some in whole)
+    return all((starts[starts.searchsorted(some)] == some).all() for some in whole)
 
 
 def days_from_numbers(numbers: Floats) -> Floats:

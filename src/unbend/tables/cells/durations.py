@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
-from unbend.tables.cells.shapes import Characters, whole_numbers
+from unbend.tables.cells.shapes import LONGEST, Characters, whole_numbers
 from unbend.tables.cells.units import IN_HOURS, IN_MINUTES, IN_PARTS, SECONDS, unit_name
 
 _FRACTION = r"(?:[.,]([0-9]{1,9}))?"
@@ -54,6 +54,8 @@ def hours_of_day(hours: Ints, half_day: str) -> Ints:
 
 def parse_duration(word: str) -> Duration | None:
     """None for one part alone, such as 45m: that is a number with a unit."""
+    if len(word) > LONGEST:
+        return None
     return _clock(word) if ":" in word else _worded(word)
 
 

@@ -1,4 +1,4 @@
-"""The words that people and programs write for a missing value."""
+"""The words that people and programs write for a missing value, a zero or a total."""
 
 import re
 
@@ -37,9 +37,14 @@ ZEROS = frozenset(
     for gap in (" " * width for width in range(5))
     for word in (f"{sign}{gap}-", f"-{gap}{sign}")
 )
+TOTAL = re.compile(
+    r"(?i)((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totaa?le?|totalt|suma"
+    r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
+)
 # Any of these or a blank, for polars.
-SPECIAL = "(?i)^(?:|{})$".format(
-    "|".join(re.sub(r"[.?*$\\]", r"\\\g<0>", word) for word in sorted(_AMONG_VALUES | ZEROS))
+SPECIAL = "(?i)^(?:|{}|{})$".format(
+    TOTAL.pattern,
+    "|".join(re.sub(r"[.?*$\\]", r"\\\g<0>", word) for word in sorted(_AMONG_VALUES | ZEROS)),
 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbend.passes.blocks import Floats
-from unbend.tables.cells.shapes import Characters, read_digits
+from unbend.tables.cells.shapes import LONGEST, Characters, read_digits
 from unbend.tables.cells.units import (
     CURRENCY,
     DURATIONS,
@@ -20,7 +20,6 @@ from unbend.tables.cells.units import (
     unit_name,
 )
 
-_LONGEST = 60
 _WORD = r"(?:[^\W\d_]|[%‰°℃℉㎡])(?:[^\W\d_]|[./°])*"
 _NUMERAL = re.compile(
     rf"'?(?P<before>[-+(]?) *(?P<money>{CURRENCY}|%)? *(?P<inside>[-+(]?)"
@@ -111,7 +110,7 @@ class Range:
 
 
 def parse_range(word: str) -> Range | None:
-    if (dash := _DASH.search(word)) is None:
+    if len(word) > LONGEST or (dash := _DASH.search(word)) is None:
         return None
     low, high = _exact(word[: dash.start()]), _exact(word[dash.end() :])
     if not (low and high) or low.power != high.power or len({low.unit, high.unit} - {""}) > 1:
@@ -120,6 +119,8 @@ def parse_range(word: str) -> Range | None:
 
 
 def parse_numeral(word: str) -> Numeral | None:
+    if len(word) > LONGEST:
+        return None
     # Spaces in place of the sign keep the digits where they are.
     blanked, signs = _BOUND.subn(lambda sign: " " * len(sign[0]), word, 1)
     if not (numeral := _exact(blanked.strip())) or not signs:
@@ -131,8 +132,6 @@ def parse_numeral(word: str) -> Numeral | None:
 
 
 def _exact(word: str) -> Numeral | None:
-    if len(word) > _LONGEST:
-        return None
     found = _NUMERAL.fullmatch(word)
     if found is None:
         return None

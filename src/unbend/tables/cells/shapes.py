@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from unbend.passes.blocks import Ints
 
 SHORT = 2000  # Up to here, Python's own work on words is quicker than two calls to polars.
+LONGEST = 60  # No number or date has more characters.
 Characters = NDArray[np.unsignedinteger]  # One row of code points for each word of a shape.
 
 _ZEROS = "０٠۰०"  # Full-width, Arabic, Persian and Devanagari.
 _PLAIN = {chr(ord(zero) + digit): str(digit) for zero in _ZEROS for digit in range(10)} | dict(
     zip("−–‐－＋．，％（）／：’٫٬\xa0\u202f\u2009", "----+.,%()/:'.,   ", strict=True)
 )
-_NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _DIGIT = re.compile(r"\d")
 
 
@@ -46,7 +46,7 @@ def number_series(words: pl.Series) -> tuple[Ints, pl.Series]:
         codes, distinct = number_words(words.to_list())
         return codes, pl.Series(distinct, dtype=pl.String)
     hashes = words.hash().to_numpy()
-    if len(np.unique(hashes[:SHORT])) == SHORT and np.diff(np.sort(hashes)).all():
+    if all(np.diff(np.sort(some)).all() for some in (hashes[:SHORT], hashes)):
         return np.arange(len(words)), words
     rows = words.to_frame("word").with_row_index("row")
     firsts = rows.select(pl.first("row").over("word")).to_series().to_numpy()
@@ -58,18 +58,10 @@ class Shapes:
     """Words of one shape differ only in their digits. A leading zero tells 0,125 from 1,125."""
 
     def __init__(self, words: pl.Series) -> None:
-        text = words.str.join("\n").item()
-        if text.count("\n") >= len(words):
-            text = words.str.replace_all("\n", " ", literal=True).str.join("\n").item()
-        text = plain(text) + "\n"
-        data = text.encode()
-        self._characters: Characters = np.frombuffer(data, np.uint8)
-        if not text.isascii():
-            self._characters = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-        self._edges = np.append(0, np.flatnonzero(self._characters == ord("\n")) + 1)
-        nines = pl.Series([data.translate(_NINES)[:-1].decode()])
-        codes, outlines = number_series(nines.str.split("\n")[0])
-        first_digits = np.array([outline.find("9") for outline in outlines.to_list()])
+        text = self._join(words)
+        if len(self._edges) > len(words) + 1:
+            text = self._join(words.str.replace_all("\n", " ", literal=True))
+        codes, first_digits = _number_outlines(self._characters, self._edges)
         zeros = self._characters[self._edges[:-1] + first_digits[codes]] == ord("0")
         sizes = np.bincount(keys := 2 * codes + zeros)
         # NumPy sorts narrow integers in linear time.
@@ -80,6 +72,13 @@ class Shapes:
         self.examples = [text[start : end - 1] for start, end in ends]
         self._gathered: dict[int, Characters] = {}
 
+    def _join(self, words: pl.Series) -> str:
+        text: str = plain(words.str.join("\n").item()).replace("\0", "?") + "\n"
+        encoding, kind = ("ascii", "u1") if text.isascii() else ("utf-32-le", "<u4")
+        self._characters: Characters = np.frombuffer(text.encode(encoding), kind)
+        self._edges = np.append(0, np.flatnonzero(self._characters == ord("\n")) + 1)
+        return text
+
     def members(self, shape: int) -> Ints:
         return self._order[self._starts[shape] : self._starts[shape + 1]]
 
@@ -88,6 +87,28 @@ class Shapes:
             windows = sliding_window_view(self._characters, len(self.examples[shape]))
             self._gathered[shape] = windows[self._edges[self.members(shape)]]
         return self._gathered[shape]
+
+
+def _number_outlines(characters: Characters, edges: Ints) -> tuple[Ints, Ints]:
+    """A code for each word's outline, and where each outline has its first digit.
+
+    Code 0 is for the empty words, and for those too long to be a number or a date.
+    """
+    outlines = characters * (characters - np.uint8(ord("0")) > 9)
+    lengths = np.minimum(np.diff(edges) - 1, LONGEST + 1)
+    codes, first_digits = np.zeros(len(lengths), np.int64), [0]
+    for length in (np.flatnonzero(np.bincount(lengths)[1 : LONGEST + 1]) + 1).tolist():
+        members = np.flatnonzero(lengths == length)
+        own = sliding_window_view(outlines, length)[edges[members]]
+        keys = own.view(f"S{own[0].nbytes}").ravel()
+        # Words of one length mostly have one outline, and only the others need Python.
+        others = np.flatnonzero(keys != keys[0])
+        found = number_words(keys[others].tolist())[0]
+        codes[members] = len(first_digits)
+        codes[members[others]] += found + 1
+        firsts = np.append(0, others[np.unique(found, return_index=True)[1]])
+        first_digits += (own[firsts] == 0).argmax(axis=1).tolist()
+    return codes, np.array(first_digits)
 
 
 def whole_numbers(characters: Characters, span: tuple[int, int]) -> Ints:

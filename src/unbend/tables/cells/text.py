@@ -22,17 +22,13 @@ from unbend.tables.cells.durations import Duration, parse_duration
 from unbend.tables.cells.findings import Findings, Trouble, sight
 from unbend.tables.cells.markers import is_level_marker
 from unbend.tables.cells.numerals import Numeral, Range, parse_numeral, parse_range
-from unbend.tables.cells.shapes import SHORT, Shapes, plain, whole_numbers
+from unbend.tables.cells.shapes import SHORT, Shapes, has_digit, plain, whole_numbers
 from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey, united, widest
 from unbend.tables.cells.units import IN_MINUTES, MULTIPLIERS, may_be_left_off, suits
 from unbend.tables.cells.words import SpecialWords, encode, tidy_cells, without_levels
 from unbend.tables.names import tidy
 from unbend.tables.table import UNREADABLE, ColumnReading
 
-TOTAL = re.compile(
-    r"(?i)((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totaa?le?|totalt|suma"
-    r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
-)
 # Digits and letters alternate like this in no number or date. Hashes do, in countless shapes.
 _JUMBLED = re.compile(r"[0-9][A-Za-z]+[0-9]+[A-SU-Za-su-z]+[0-9]")
 _LIKELY_DISTINCT = 200
@@ -101,7 +97,7 @@ class TextColumn:
         forms = {
             shape: form
             for shape, word in enumerate(examples)
-            if not _JUMBLED.search(word) and (form := _parse(word))
+            if has_digit(word) and not _JUMBLED.search(word) and (form := _parse(word))
         }
         if any(isinstance(form, Numeral) and form.unit in MULTIPLIERS for form in forms.values()):
             for shape, word in enumerate(examples):  # Elsewhere 2B is a seat or a size.
@@ -145,6 +141,7 @@ class TextColumn:
                 survey.numbers.update(self._words[members[:MOST_KEPT]].to_list())
         survey.texts += int(counts[other].sum())
         if len(shown := np.flatnonzero(other)):
+            shown = shown[:MOST_WORDS] if self._encoded else shown
             codes, words = np.arange(len(shown)), self._words[shown]
             if not self._encoded:
                 codes, words = encode(words)
@@ -267,9 +264,8 @@ class TextColumn:
             if word in self._missing or (is_level_marker(word) and word not in reading.literal)
         ]
         findings = sight("marker", special.where(marked)[codes], self._text, marked)
-        totals = words.str.contains(f"^(?:{TOTAL.pattern})$").to_numpy()
-        findings |= sight("total", totals[codes], self._text)
-        return without_levels(codes, words, marked), findings
+        findings |= sight("total", special.where(special.totals)[codes], self._text)
+        return without_levels(codes, words, special.where(["", *marked])), findings
 
     def _text(self, row: int) -> str:
         return tidy(self._cells[row])

@@ -124,9 +124,10 @@ class CategoryColumn:
             column = TextColumn(self._text, self._missing, doubt_points=False, typed=True)
             return column.convert(reading)
         marked = [code for code in self._missing if code in self._words]
-        where = self._words.is_in(marked).to_numpy() if marked else np.zeros(len(self._words), bool)
+        where = self._words.is_in(marked).to_numpy()
         found = sight("marker", where[self._codes], self._text.item, marked)
-        return without_levels(self._codes, self._words, marked), found
+        unwanted = where | (self._words == "").to_numpy()
+        return without_levels(self._codes, self._words, unwanted), found
 
 
 Column = NumberColumn | DateColumn | CategoryColumn | TextColumn

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from unbend.passes.blocks import Ints, Labels, Mask
-from unbend.tables.cells.markers import SPECIAL, ZEROS, is_marker
+from unbend.tables.cells.markers import SPECIAL, TOTAL, ZEROS, is_marker
 from unbend.tables.cells.shapes import SHORT, number_series, number_words
 from unbend.tables.names import PADDING, tidy
 
@@ -25,13 +25,13 @@ def tidy_cells(cells: pl.Series) -> pl.Series:
     if len(cells) <= SHORT:
         return pl.Series([tidy(cell or "") for cell in cells.to_list()], dtype=pl.String)
     cells = cells.fill_null("")
-    if not cells.str.contains(r"[^ -~]|^ | $").any():
-        return cells
+    if cells.str.len_chars().sum() == cells.str.len_bytes().sum():  # All is ASCII.
+        return cells.str.strip_chars()
     return cells.str.normalize("NFC").str.replace_all("\xa0", " ").str.strip_chars(PADDING)
 
 
 class SpecialWords:
-    """The words that are no ordinary text: blanks, missing markers and accountants' zeros."""
+    """The words that are no ordinary text: blanks, missing markers, zeros and totals."""
 
     def __init__(self, words: pl.Series, missing: Sequence[str]) -> None:
         found = words.str.contains(SPECIAL)
@@ -40,6 +40,7 @@ class SpecialWords:
         self._codes, self.names = number_words(words[places].to_list() if len(places) else [])
         self.markers = [name for name in self.names if is_marker(name) or name in missing]
         self.zeros = [name for name in self.names if name in ZEROS and name not in missing]
+        self.totals = list(filter(TOTAL.fullmatch, self.names))
 
     def where(self, names: Sequence[str]) -> Mask:
         """Which of the words are one of `names`."""
@@ -52,9 +53,9 @@ class SpecialWords:
         return dict(zip(self.names, map(int, sums), strict=True))
 
 
-def without_levels(codes: Ints, words: pl.Series, unwanted: Sequence[str] = ()) -> Labels:
-    """Labels in which the empty word, and those `unwanted`, are missing."""
-    kept = ~words.is_in(["", *unwanted]).to_numpy()
+def without_levels(codes: Ints, words: pl.Series, unwanted: Mask | None = None) -> Labels:
+    """Labels in which the `unwanted` words are missing: by default, the empty one."""
+    kept = (words != "").to_numpy() if unwanted is None else ~unwanted
     if kept.all():
         return Labels(codes, tuple(words.to_list()))
     levels = tuple(compress(words.to_list(), kept.tolist()))

@@ -201,7 +201,11 @@ def _needs_care(data: bytes, separator: str) -> bool:
         return True
     if separator == " ":
         return b"\t" in data or b"  " in data or b"\n " in data or data.startswith(b" ")
-    return b'"' in data and separator.encode() + b' "' in data
+    if b'"' not in data:
+        return False
+    array = as_array(data)
+    quotes = np.flatnonzero(array[2:] == ord('"'))
+    return bool((array[quotes[array[quotes + 1] == ord(" ")]] == ord(separator)).any())
 
 
 def _has_padded_field(data: bytes, separator: str) -> bool:

@@ -9,8 +9,7 @@ import polars as pl
 
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.decide import Wishes, decide
-from unbend.tables.cells.markers import is_marker
-from unbend.tables.cells.text import TOTAL
+from unbend.tables.cells.markers import TOTAL, is_marker
 from unbend.tables.cells.typed import open_column
 from unbend.tables.formats.values import value_kind
 
