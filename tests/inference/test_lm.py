@@ -102,7 +102,7 @@ def test_the_path_holds_both_rules(cars):
     least, lean = (unbend.lm(cars, formula, penalty="lasso", rule=r) for r in ("min", "1se"))
     best = least.path_table().sort("held_out_mse").row(0, named=True)
     assert best["lambda"] == least.penalty.lambda_ < lean.penalty.lambda_
-    assert best["coefficients"] == {row.term: row.estimate for row in least.coefficients}
+    assert best["coefficients"] == pytest.approx({r.term: r.estimate for r in least.coefficients})
     given = unbend.lm(cars, formula, penalty="lasso", lambda_=lean.penalty.lambda_)
     assert given.mse == pytest.approx(lean.mse)
     assert given.path_table()["held_out_mse"].min() == pytest.approx(best["held_out_mse"])

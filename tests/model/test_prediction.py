@@ -163,4 +163,4 @@ def test_the_command_writes_csv_and_notes(train, tmp_path):
     )
     residual = pl.read_csv(io.StringIO(done.stdout))["residual"].to_numpy()
     assert f"RMSE {np.sqrt(np.mean(residual**2)):.7g} on 90 rows" in done.stderr
-    assert "describe the median" in done.stderr
+    assert "describe the median" not in done.stderr

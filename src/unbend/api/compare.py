@@ -9,13 +9,14 @@ import polars as pl
 from unbend.api.lm import LmResult
 from unbend.api.result import Result, recorded
 from unbend.errors import UnbendError
-from unbend.inference.comparison import fit_on_common_rows, standings, verdict
-from unbend.inference.held_out import cross_validate
-from unbend.inference.linear_fit import LinearFit
-from unbend.inference.request import Request
+from unbend.fitting.request import Request
+from unbend.fitting.written import WrittenFit
+from unbend.inference.comparison import fit_on_common_rows, standings
+from unbend.inference.cross_validation import cross_validate
+from unbend.model.family import family_named
 from unbend.options import FoldOptions, ReadOptions, as_names
 from unbend.passes.threads import engine
-from unbend.render.comparison import comparison_text
+from unbend.render.comparison import comparison_text, comparison_verdict
 from unbend.render.lm import Extras
 from unbend.render.report.call import Call
 from unbend.tables.open import open_table
@@ -32,6 +33,8 @@ def compare(
     *formulas: str | Sequence[str],
     where: str | None = None,
     weights: str | None = None,
+    family: str = "gaussian",
+    link: str | None = None,
     folds: int | Literal["loo"] = 5,
     seed: int = 0,
     group: str | None = None,
@@ -40,7 +43,8 @@ def compare(
 ) -> "CompareResult":
     """Fit each formula to the rows that all can use, and rank them by held-out error.
 
-    The formulas share one target, which each may transform; errors are in its own units.
+    The formulas share one target, which each may transform; errors are in its own units. With
+    a `family` they are its loss, such as the deviance.
     """
     texts = [text for each in formulas for text in as_names(each)]
     if len(texts) < 2:
@@ -49,7 +53,9 @@ def compare(
     with engine(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
         table, weights = prepare_table(table, texts, where, weights, options)
-        request = Request(weights=weights, folds=options).resolve(table)
+        request = Request(
+            weights=weights, family=family_named(family, link), folds=options
+        ).resolve(table)
         parsed = [parse_formula(text, table, request.not_predictors) for text in texts]
         return CompareResult(fit_on_common_rows(parsed, table, request), reading.get("threads"))
 
@@ -57,14 +63,14 @@ def compare(
 class CompareResult(Result):
     """`models` and `standings` are in the order of the formulas."""
 
-    def __init__(self, fits: Sequence[LinearFit], threads: int | None) -> None:
+    def __init__(self, fits: Sequence[WrittenFit], threads: int | None) -> None:
         held_out = cross_validate(fits)
         self._scores, self.rows = held_out.by_model, fits[0].rows
         self.models = tuple(LmResult(fit, threads, Extras(cv=True)) for fit in fits)
         for model, score in zip(self.models, self._scores, strict=True):
             model.cv = score
-        self._inputs, self.standings = fits[0].table.inputs, standings(held_out)
-        self.verdict = verdict(fits, self.standings)
+        self._inputs, self.standings = fits[0].table.inputs, standings(held_out.losses)
+        self.verdict = comparison_verdict(self.models, self.standings)
 
     def model_table(self) -> pl.DataFrame:
         """One row for each formula. Only `cv_rmse` and what follows it compare across responses."""
@@ -72,6 +78,7 @@ class CompareResult(Result):
         numbers = ("ratio", "lower", "upper", "difference")
         return table.with_columns(
             pl.Series("cv_rmse", [score.rmse for score in self._scores], pl.Float64),
+            pl.Series("cv_loss", [score.loss for score in self._scores], pl.Float64),
             pl.Series("rank", [standing.rank for standing in self.standings]),
             pl.Series("outcome", [standing.outcome for standing in self.standings]),
             *(pl.Series(n, [getattr(s, n) for s in self.standings], pl.Float64) for n in numbers),

@@ -1,6 +1,7 @@
 """`unbend.lm`: fit exactly the model that a formula writes."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import msgspec
@@ -11,13 +12,13 @@ from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.errors import UnbendError
+from unbend.fitting.request import Request
+from unbend.fitting.written import WrittenFit, fit_formula
 from unbend.inference.analysis import Analysis
 from unbend.inference.anova import AnovaKind, AnovaRow
+from unbend.inference.coefficients import Coefficient, Penalized
 from unbend.inference.finding import Finding
-from unbend.inference.linear_fit import LinearFit, fit_formula
-from unbend.inference.request import Request
-from unbend.inference.shrinkage import Shrinkage
-from unbend.inference.summary import Coefficient, Penalized
+from unbend.model.family import family_named
 from unbend.options import (
     ErrorKind,
     FoldOptions,
@@ -51,8 +52,10 @@ def lm(
     *,
     where: str | None = None,
     weights: str | None = None,
+    family: str = "gaussian",
+    link: str | None = None,
     se: ErrorKind | None = None,
-    cluster: str | None = None,
+    cluster: Names = None,
     level: float = 0.95,
     penalty: PenaltyKind | None = None,
     lambda_: float | None = None,
@@ -69,27 +72,32 @@ def lm(
     confint: bool = False,
     **reading: Unpack[ReadOptions],
 ) -> "LmResult":
-    """Fit `formula` to the complete rows of `data`, as R's `lm` does.
+    """Fit `formula` to the complete rows of `data`, as R's `lm` does, or with a `family` its `glm`.
 
     `se` is "classical", or "hc1" with a `cluster`. A `penalty` with no `lambda_` is chosen by
     cross-validation over `folds` (5). With no penalty, `folds`, `group` or `time` adds the held-out
     error to the text, as `steps`, `anova` and `confint` add their sections.
 
-    Coefficients and errors take one pass over the rows. Whatever needs another, such as the
+    The coefficients and the model are fixed now. What needs the rows again, such as the
     diagnostics, is worked out when first asked for, so leave `data` unchanged until then.
     """
     request = Request(
         weights=weights,
         se=se,
-        cluster=cluster,
+        cluster=as_names(cluster),
+        family=family_named(family, link),
         level=level,
-        penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
+        penalty=PenaltyOptions(
+            penalty or "none", lambda_, l1_ratio, rule, scale, as_names(unpenalized)
+        ),
         folds=FoldOptions(folds=5 if folds is None else folds, seed=seed, group=group, time=time),
     )
     if request.penalized and (anova or confint):
         raise UnbendError(
             "A penalized fit has no tests or intervals; leave out --anova and --confint."
         )
+    if anova and not request.family.constant_weights:
+        raise UnbendError("--anova is for least squares; with --family, use unbend compare.")
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     with engine(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
@@ -108,23 +116,41 @@ class WrittenPenalty(Penalized, frozen=True):
 class LmResult(Analysis, Result, Predictor):
     """Its attributes carry the JSON's names."""
 
-    def __init__(self, fit: LinearFit, threads: int | None, extras: Extras) -> None:
+    sigma = property(attrgetter("measures.sigma"))
+    f_test = property(attrgetter("measures.f_test"))
+    r_squared = property(attrgetter("measures.r_squared"))
+    adj_r_squared = property(attrgetter("measures.adj_r_squared"))
+    within_r_squared = property(attrgetter("measures.within_r_squared"))
+    r_squared_beyond_offset = property(attrgetter("measures.r_squared_beyond_offset"))
+    mse = property(attrgetter("measures.mse"))
+    rmse = property(attrgetter("measures.rmse"))
+    log_likelihood = property(attrgetter("measures.log_likelihood"))
+    aic = property(attrgetter("measures.aic"))
+    bic = property(attrgetter("measures.bic"))
+    deviance = property(attrgetter("measures.deviance"))
+    null_deviance = property(attrgetter("measures.null_deviance"))
+    dispersion = property(attrgetter("measures.dispersion"))
+
+    def __init__(self, fit: WrittenFit, threads: int | None, extras: Extras) -> None:
         super().__init__(fit, threads)
         self._extras, self._inputs = extras, fit.table.inputs
-        found, method, options = self.measures, fit.method, fit.request.penalty
-        self.sigma, self.df_residual, self.f_test = found.sigma, found.df_residual, found.f_test
-        self.r_squared, self.adj_r_squared = found.r_squared, found.adj_r_squared
-        self.mse, self.rmse, self.aic, self.bic = found.mse, found.rmse, found.aic, found.bic
-        self.log_likelihood = found.log_likelihood
-        self.r_squared_beyond_offset = found.r_squared_beyond_offset
-        self.se = None if self.covariance is None else fit.request.errors
-        self.clusters = None if self.covariance is None else self.covariance.clusters
+        found, options, covariance = fit.estimate, fit.request.penalty, self.covariance
+        self.family, self.link = fit.spec.family.name, fit.spec.family.link.name
+        self.positive, self.df_residual = fit.positive, found.df_residual
+        self.absorbed = {variable.label: len(variable.levels) for variable in fit.spec.absorbed}
+        self.se = None if covariance is None else fit.request.errors
+        self.clusters = min(covariance.clusters, default=None) if covariance else None
         self.level = float(fit.request.level)
         self.penalty = None
-        if isinstance(method, Shrinkage):
-            kind, rule = options.kind or "none", options.rule if method.tuning else None
+        if fit.request.penalized:
+            kind, rule = options.kind or "none", options.rule if found.tuning else None
             self.penalty = WrittenPenalty(
-                kind, method.lambda_, method.df, method.l1_share, options.scale, rule
+                kind,
+                found.solution.lambda_,
+                found.rank,
+                options.l1_share(kind),
+                options.scale,
+                rule,
             )
 
     @property
@@ -157,19 +183,23 @@ class LmResult(Analysis, Result, Predictor):
         These are on the scale of the response, and empty for rows that were left out.
         """
         fit, rule = self.fit, self.fit.observations.rule
-        equation, sigma, df, rank = fit.equation, fit.sigma, fit.df_residual, fit.rank
+        equation, sigma = self.equation, fit.estimate.dispersion**0.5
+        df, rank, linear = fit.estimate.df_residual, fit.estimate.rank, fit.spec.family.linear
 
         def compute(block: Block) -> dict[str, Floats]:
             rows, used = equation.rows(block), rule.usable(block)
             added = {
-                "fitted": rows.fitted,
-                "residual": rows.residual,
+                "fitted": rows.mean,
+                "residual": rows.residual if linear else rows.actual - rows.mean,
                 "leverage": rows.leverage,
                 "standardized": rows.standardized(sigma),
                 "studentized": rows.studentized(sigma, df),
                 "cooks_distance": rows.cooks(sigma, rank),
                 "loo_residual": rows.left_out,
             }
+            if not linear:  # A working residual is on the link's scale.
+                added["standardized"] = rows.deviance / (sigma * np.sqrt(rows.freedom))
+                added["studentized"] = added["loo_residual"] = np.full(len(block), np.nan)
             return {prefix + name: np.where(used, x, np.nan) for name, x in added.items()}
 
         with engine(self.threads):
@@ -180,7 +210,7 @@ class LmResult(Analysis, Result, Predictor):
         """ "sequential", as R's `anova` gives it, or "II", as car's `Anova` does."""
         require_choice("kind", kind, AnovaKind)
         if (rows := self.anova(kind)) is None:
-            raise UnbendError("A penalized fit has no analysis of variance.")
+            raise UnbendError("A fit with a penalty or a family has no analysis of variance.")
         return records_table(AnovaRow, rows)
 
     def path_table(self) -> pl.DataFrame:
@@ -189,7 +219,7 @@ class LmResult(Analysis, Result, Predictor):
             raise UnbendError('Only a penalized fit has a path; give penalty="lasso", say.')
         path, terms = tuning.path, [row.term for row in self.coefficients]
         values = np.column_stack([path.intercepts, path.slopes])
-        values = values[:, not self.fit.equation.design.intercept :]
+        values = values[:, values.shape[1] - len(terms) :]
         return pl.DataFrame(
             {
                 "lambda": path.lambdas,
@@ -212,7 +242,7 @@ class LmResult(Analysis, Result, Predictor):
                 "value, as the log of a negative number has none."
             )
         for name in seen.rule.extras:
-            if name in fit.equation.design.columns and name not in fit.formula.named:
+            if name in fit.spec.design.columns and name not in fit.formula.named:
                 notes.append(
                     f'As in R, the dot makes "{name}" a predictor too; "- {name}" undoes that.'
                 )
@@ -229,6 +259,10 @@ class LmResult(Analysis, Result, Predictor):
             "rows": self.rows,
             "rows_left_out": self.rows_left_out,
             "formula": self.formula,
+            "family": self.family,
+            "link": self.link,
+            "positive": self.positive,
+            "absorbed": self.absorbed,
             "coefficients": self.coefficients,
             "se": self.se,
             "clusters": self.clusters,

@@ -11,6 +11,7 @@ from unbend.api.score import ScoreResult
 from unbend.errors import UnbendError, did_you_mean
 from unbend.inference.score import Misses, drift, measure
 from unbend.model import storage
+from unbend.model.calibrated import Calibrated
 from unbend.model.explain import explain_block, training_of
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
@@ -46,9 +47,9 @@ class Predictor:
         """`data` with `prediction` (the mean), `median`, `lower`, `upper` and `flag` added, and
         `residual` if it has the target.
 
-        Returns the kind of table that it was given, or writes the file `output`. With a
-        transformed target, confidence bounds describe `median`; after a penalty or a search they
-        are approximate. `notify=print` shows such notes, with the errors and the count of flags.
+        Returns the kind of table that it was given, or writes the file `output`. Confidence
+        bounds are for `prediction` (for `median`, if `fit` transformed the target); after a penalty
+        or a search they are approximate. `notify=print` shows such notes, the errors and the flags.
         """
         require_choice("--interval", interval, Interval)
         require_level(level)
@@ -199,7 +200,13 @@ def _unweighted(model: Model, names: list[str]) -> Iterator[str]:
 def _caveats(model: Model, interval: Interval, names: list[str]) -> Iterator[str]:
     if interval == "prediction":
         yield from _unweighted(model, names)
-    if interval == "confidence" and model.outcome.transformed:
+    if (
+        interval == "confidence"
+        and isinstance(model.outcome, Calibrated)
+        and model.outcome.transformed
+    ):
         yield "The target was transformed, so the confidence bounds describe the median."
-    if model.approximate:
+    if model.approximate and len(model.leverage.levels) > 1:
+        yield "The bounds are approximate, because several effects were absorbed."
+    elif model.approximate:
         yield "The bounds are approximate, because they follow a penalty or a search."

@@ -19,6 +19,8 @@ def command(
     ],
     where: Where = None,
     weights: Weights = None,
+    family: shared.FamilyName = "gaussian",
+    link: shared.LinkName = None,
     *,
     folds: Keywords,
     reading: Keywords,
@@ -30,5 +32,7 @@ def command(
     Example:
       unbend compare examples/mtcars.csv "mpg ~ wt" "log(mpg) ~ log(wt)" "mpg ~ wt * hp"
     """
-    result = unbend.compare(data, *formulas, where=where, weights=weights, **folds, **reading)
+    result = unbend.compare(
+        data, *formulas, where=where, weights=weights, family=family, link=link, **folds, **reading
+    )
     output.deliver(result)

@@ -24,12 +24,14 @@ def command(
     ],
     where: Where = None,
     weights: Weights = None,
+    family: shared.FamilyName = "gaussian",
+    link: shared.LinkName = None,
     se: Annotated[
         ErrorKind | None,
         option("--se", "classical|hc0|hc1|hc2|hc3", "The kind of standard errors: classical."),
     ] = None,
     cluster: Annotated[
-        str | None, option("--cluster", "COL", "Cluster the standard errors; hc1 unless given.")
+        list[str] | None, option("--cluster", "COL", "Cluster the errors (hc1). Repeatable.")
     ] = None,
     steps: Annotated[bool, typer.Option("--steps", help="Build the MSE step by step.")] = False,
     anova: Annotated[bool, typer.Option("--anova", help="Sequential and type II ANOVA.")] = False,
@@ -58,6 +60,8 @@ def command(
         formula,
         where=where,
         weights=weights,
+        family=family,
+        link=link,
         se=se,
         cluster=cluster,
         level=level,

@@ -40,6 +40,10 @@ ModelFile = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of text.")]
 Weights = Annotated[str | None, option("--weights", "TERM", "Precision weights, such as w or 1/x.")]
+FamilyName = Annotated[
+    str, option("--family", "NAME", "gaussian, binomial, poisson, gamma, huber and more.")
+]
+LinkName = Annotated[str | None, option("--link", "NAME", "Such as log; R's default unless given.")]
 Where = Annotated[str | None, option("--where", "TEST", "Use only these rows: age > 25.")]
 
 

@@ -48,6 +48,7 @@ class Estimate:
     pearson: float  # χ², which is the deviance under least squares.
     iterations: int = 1  # That R's rule would stop at; the fit goes on to a tighter tolerance.
     tuning: Tuning | None = None
+    point: LinearPredictor | None = None  # Where that is not the last step's own.
 
     @property
     def rows(self) -> int:
@@ -55,6 +56,8 @@ class Estimate:
 
     @cached_property
     def predictor(self) -> LinearPredictor:
+        if self.point:
+            return self.point
         solution, found = self.solution, self.absorption
         effects = found.by_code(found.effects @ np.append(-solution.slopes, 1)) if found else ()
         return LinearPredictor(solution.intercept, solution.slopes, effects)

@@ -98,9 +98,7 @@ class _Fits:
         )
         if spec.absorbed or not spec.family.constant_weights:
             return cls(spec, source, penalty, scales, _unsolved(spec, source), None)
-        if parts is None:
-            names = distinct([spec.columns, folds.needs if folds else ()])
-            parts = source.map_merge(partial(_by_fold, spec, folds), merge_folds, names)
+        parts = parts or moments_by_fold(spec, source, folds)
         whole = merge_all(parts)
         plain = Estimate(spec, _zero(whole), whole, None, 0.0, 0.0)
         return cls(spec, source, penalty, scales, plain, parts)
@@ -184,6 +182,11 @@ def _unsolved(spec: Spec, source: Source) -> Estimate:
     return solved(step, sums, source, _zero)
 
 
+def moments_by_fold(spec: Spec, source: Source, folds: Folds | None) -> list[Moments]:
+    names = distinct([spec.columns, folds.needs if folds else ()])
+    return source.map_merge(partial(_by_fold, spec, folds), merge_folds, names)
+
+
 def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
     matrix, weights = spec.matrix(block), spec.weights_of(block)
     if folds is None:
@@ -198,7 +201,9 @@ def _losses(spec: Spec, path: Sequence[LinearPredictor], block: Block) -> Floats
     offset = design.offset.evaluate(block) if design.offset else 0.0
     weights = np.ones(len(block)) if weights is None else weights
     means = (family.mean(point.at(columns, codes) + offset) for point in path)
-    totals = np.array([*(weights @ family.loss(y, mean) for mean in means), weights.sum()])
+    totals = np.array(
+        [*(family.weighted_loss(y, mean, weights).sum() for mean in means), weights.sum()]
+    )
     return np.where(np.isnan(totals), np.inf, totals)
 
 

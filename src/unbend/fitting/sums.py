@@ -48,7 +48,7 @@ class Step:
             eta = family.start(y, sizes) if point is None else point(block)
         if family.linear:
             residual = (y - eta) * np.sqrt(sizes)
-            weights, losses = sizes * family.trust(residual), family.loss(residual, 0 * residual)
+            weights, losses = sizes * family.trust(residual), family.weighted_loss(y, eta, sizes)
             return Weighed(matrix, weights, codes, float(losses.sum()), float(residual @ residual))
         mean = family.mean(eta)
         response, weights = family.working(y, eta, mean)

@@ -8,28 +8,27 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from unbend.inference import summary
+from unbend.fitting.build import aliases, determined_by_levels
+from unbend.fitting.penalized import trace_path
+from unbend.fitting.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
-from unbend.inference.covariance import Covariance, covariance
+from unbend.inference.coefficients import Coefficient, coefficients
+from unbend.inference.covariance import Covariance
+from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, examine
 from unbend.inference.effects import Effect, effects
-from unbend.inference.equation import Rows
+from unbend.inference.equation import Equation, Rows
 from unbend.inference.finding import Setting
-from unbend.inference.held_out import CrossValidation, cross_validate
-from unbend.inference.linear_fit import LinearFit
-from unbend.inference.observations import observe
-from unbend.inference.saving import aliases, build_model
-from unbend.inference.shrinkage import Shrinkage, trace_path
-from unbend.inference.summary import Coefficient, Measures
+from unbend.inference.measures import Measures, measures
+from unbend.inference.sandwich import covariance
 from unbend.inference.survey import Survey, survey
 from unbend.model.model import Model
-from unbend.model.recording import with_training
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import plan_folds
 from unbend.passes.quantiles import quantiles
 from unbend.passes.threads import engine
-from unbend.solvers.least_squares import Solution
 from unbend.solvers.tuning import Tuning
+from unbend.terms.learning import distinct
 
 Value = TypeVar("Value")
 _QUARTILES = [0, 0.25, 0.5, 0.75, 1]
@@ -53,14 +52,27 @@ def lazy(compute: Callable[[Any], Value]) -> "cached_property[Value]":
 
 
 class Analysis:
-    def __init__(self, fit: LinearFit, threads: int | None) -> None:
-        self.fit, self.threads = fit, threads
+    def __init__(self, fit: WrittenFit, threads: int | None) -> None:
+        self.fit, self.threads, request = fit, threads, fit.request
         self.formula, self.rows, self.table = fit.formula.text, fit.rows, fit.table
-        self.covariance: Covariance | None = None
-        if isinstance(fit.method, Solution):
-            self.covariance = covariance(fit)
-        self.coefficients: tuple[Coefficient, ...] = summary.coefficients(fit, self.covariance)
-        self.measures: Measures = summary.measures(fit, self.covariance)
+        self.covariance: Covariance | None = None if request.penalized else covariance(fit)
+        self.coefficients: tuple[Coefficient, ...] = coefficients(
+            fit.estimate, self.covariance, request.level
+        )
+
+    @lazy
+    def measures(self) -> Measures:
+        return measures(self.fit, self.covariance)
+
+    @lazy
+    def equation(self) -> Equation:
+        return Equation.estimated(self.fit.estimate)
+
+    @property
+    def determined(self) -> list[str]:
+        """The coefficients that the absorbed effects leave no room for."""
+        names = self.fit.spec.design.names
+        return [names[j] for j in np.flatnonzero(determined_by_levels(self.fit.estimate))]
 
     @property
     def rows_left_out(self) -> int:
@@ -69,30 +81,33 @@ class Analysis:
 
     @lazy
     def model(self) -> Model:
-        return with_training(build_model(self.fit), self.fit.observations.source)
+        return self.fit.model
 
     @lazy
     def _survey(self) -> Survey:
-        return survey(self.fit.equation, self.fit.observations.source, self.rows)
+        return survey(self.equation, self.fit.observations.source, self.rows)
 
     @lazy
     def diagnosis(self) -> Diagnosis:
         fit, request = self.fit, self.fit.request
         setting = Setting(True, request.penalized, request.errors != "classical")
-        return examine(fit.equation, self._survey, self.table, aliases(fit), setting)
+        return examine(self.equation, self._survey, self.table, aliases(fit.estimate), setting)
 
     @lazy
     def effects(self) -> tuple[Effect, ...]:
-        model = build_model(self.fit, for_prediction=False)
-        level = self.fit.request.level
-        return effects(model, self.table, self._survey.sample, self.covariance, level)
+        level, absorbed = self.fit.request.level, distinct(self.fit.formula.absorbed)
+        found = effects(self.model, self.table, self._survey.sample, self.covariance, level)
+        return tuple(effect for effect in found if effect.column not in absorbed)
 
     @lazy
     def loo(self) -> LeaveOneOut | None:
-        """None under a penalty, or if a row has leverage 1: the others cannot predict it."""
-        if self.covariance is None or math.isnan(press := self._survey.press):
+        """For least squares with no penalty; and None if the others cannot predict some row."""
+        absorption = self.fit.estimate.absorption
+        if not self._least_squares or (absorption and not absorption.solver.exact_leverage):
             return None
-        moments = self.fit.observations.moments
+        if math.isnan(press := self._survey.press):
+            return None
+        moments = self.fit.observations.sums.moments
         explained = 1 - press / moments.scatter[-1, -1]
         return LeaveOneOut(press, math.sqrt(press / moments.weight), float(explained))
 
@@ -104,38 +119,37 @@ class Analysis:
     @lazy
     def tuning(self) -> Tuning | None:
         """The errors and coefficients along the penalty's path; None with no penalty."""
-        fit, seen = self.fit, self.fit.observations
-        if not isinstance(fit.method, Shrinkage):
-            return None
-        if fit.method.tuning is not None:
-            return fit.method.tuning
-        folds = plan_folds(seen.source, fit.request.folds)
-        by_fold = observe(seen.rule, fit.table, seen.source, fit.formula.response.label, folds)
-        return trace_path(by_fold, fit.request.penalty, folds)
+        fit, source = self.fit, self.fit.observations.source
+        if not fit.request.penalized or fit.estimate.tuning is not None:
+            return fit.estimate.tuning
+        folds = plan_folds(source, fit.request.folds)
+        return trace_path(fit.spec, source, fit.request.penalty, folds)
 
     @lazy
     def residual_quartiles(self) -> tuple[float, ...]:
-        """From the least to the greatest, weighted. As in R, a row of weight 0 counts as a 0."""
-        equation, seen = self.fit.equation, self.fit.observations
+        """Of the deviance residuals, from the least. As in R, a row of weight 0 counts as a 0."""
+        equation, seen = self.equation, self.fit.observations
         if held := self._survey.residuals:
             every = np.concatenate([*held, np.zeros(seen.weightless)])
             return tuple(np.quantile(every, _QUARTILES, overwrite_input=True).tolist())
 
         def weighted(block: Block) -> Floats:
-            residual, weights = equation.residuals(block)
-            return (residual * np.sqrt(weights))[:, None]
+            return equation.rows(block).deviance[:, None]
 
         return tuple(quantiles(seen.complete, weighted, _QUARTILES, equation.names)[:, 0].tolist())
 
     def anova(self, kind: AnovaKind = "sequential") -> tuple[AnovaRow, ...] | None:
-        """None under a penalty."""
-        method = self.fit.method
+        """Only for least squares with no penalty."""
         with engine(self.threads):
-            return anova(self.fit, method, kind) if isinstance(method, Solution) else None
+            return anova(self.fit.estimate, kind) if self._least_squares else None
+
+    @property
+    def _least_squares(self) -> bool:
+        return self.covariance is not None and self.fit.spec.family.constant_weights
 
     def first_rows(self, count: int) -> Rows:
         """Of the complete rows, those of weight 0 included."""
-        equation, parts = self.fit.equation, list[Rows]()
+        equation, parts = self.equation, list[Rows]()
         with engine(self.threads):
             for load in self.fit.observations.complete.partitions(equation.names):
                 parts.append(equation.rows(load().take(slice(count - sum(map(len, parts))))))

@@ -7,10 +7,10 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from unbend.inference.linear_fit import LinearFit
-from unbend.inference.summary import FTest
+from unbend.fitting.estimate import Estimate
+from unbend.inference.measures import FTest
 from unbend.passes.blocks import Mask
-from unbend.solvers.least_squares import Solution, recipes
+from unbend.solvers.least_squares import recipes
 
 AnovaKind = Literal["sequential", "II"]
 
@@ -26,11 +26,11 @@ class AnovaRow(msgspec.Struct, frozen=True):
     p_value: float | None = None
 
 
-def anova(fit: LinearFit, solution: Solution, kind: AnovaKind) -> tuple[AnovaRow, ...]:
+def anova(found: Estimate, kind: AnovaKind) -> tuple[AnovaRow, ...]:
     """The F tests are the classical ones, whatever errors the coefficients have."""
-    design, df = fit.equation.design, int(fit.df_residual)
-    variance = np.float64(fit.sigma) ** 2
-    shares = _sequential(fit, solution) if kind == "sequential" else _type_two(fit, solution)
+    design, df = found.spec.design, int(found.df_residual)
+    variance = np.float64(found.dispersion)
+    shares = _sequential(found) if kind == "sequential" else _type_two(found)
 
     def row(term: str, count: int, squares: float) -> AnovaRow:
         if not count:
@@ -39,21 +39,22 @@ def anova(fit: LinearFit, solution: Solution, kind: AnovaKind) -> tuple[AnovaRow
         return AnovaRow(term, count, squares, squares / count, test.statistic, test.p_value)
 
     terms = [row(term, *share) for term, share in zip(design.labels, shares, strict=True)]
-    return *terms, AnovaRow("Residuals", df, solution.rss, float(variance) if df else None)
+    return *terms, AnovaRow("Residuals", df, found.deviance, float(variance) if df else None)
 
 
-def _sequential(fit: LinearFit, solution: Solution) -> Iterator[tuple[int, float]]:
-    kept = solution.kept
-    for span in fit.equation.design.spans:
+def _sequential(found: Estimate) -> Iterator[tuple[int, float]]:
+    solution, kept = found.solution, found.solution.kept
+    for span in found.spec.design.spans:
         effects = solution.effects[slice(*np.searchsorted(kept, [span.start, span.stop]))]
         yield len(effects), float(effects @ effects)
 
 
-def _type_two(fit: LinearFit, solution: Solution) -> Iterator[tuple[int, float]]:
+def _type_two(found: Estimate) -> Iterator[tuple[int, float]]:
     """What each term adds to all the terms that don't contain it."""
-    design, kept, aliased = fit.equation.design, solution.kept, solution.aliased
+    design, solution = found.spec.design, found.solution
+    kept, aliased = solution.kept, solution.aliased
     sizes = np.linalg.norm(solution.root, axis=1)[:, None]
-    directions, ingredients = solution.root / sizes, recipes(fit.observations.moments, solution)
+    directions, ingredients = solution.root / sizes, recipes(found.moments, solution)
     ingredients = ingredients / sizes
     ingredients /= np.maximum(np.linalg.norm(ingredients, axis=0), 1e-300)
 

@@ -72,7 +72,7 @@ def curvature(sample: ResidualSample) -> Finding | None:
 def variance(sample: ResidualSample) -> Finding | None:
     """Koenker's studentized Breusch-Pagan test, against the model's columns."""
     rows, equation, basis = sample.rows, sample.equation, sample.basis
-    if equation.weights is not None or not equation.design.intercept:
+    if equation.weighted or not equation.design.intercept:
         basis = orthonormal(sample.controls, np.ones(len(rows)), intercept=True)
     squares = (rows.pearson / np.abs(rows.pearson).max()) ** 2
     centred, df = squares - squares.mean(), basis.shape[1] - 1

@@ -61,16 +61,18 @@ def examine(
     findings = [collinearity(equation, inflation, aliases, setting)]
     size = np.abs(rows.response * np.sqrt(rows.weights)).mean()
     if df >= 1 and sigma > _ROUNDING * size:
-        matrix = equation.design.matrix(sample)
+        matrix, linear = equation.design.matrix(sample), equation.spec.family.linear
         tested = ResidualSample(equation, surveyed, rows, matrix, setting)
         findings = [
             assumptions.curvature(tested),
-            assumptions.variance(tested),
-            assumptions.normality(tested),
+            assumptions.variance(tested) if linear else None,
+            assumptions.normality(tested) if linear else None,
             assumptions.autocorrelation(tested),
             *findings,
             # A penalty shrinks every residual and fixes none, so all count toward sigma.
-            outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, table.locate),
+            outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, table.locate)
+            if linear
+            else None,
             influence(surveyed, sigma, rank, table.locate, setting.shrunk),
         ]
     both = Rows.join([rows, surveyed.extremes])

@@ -8,6 +8,7 @@ residual. Both are then taken back to the target's units, so under a transform t
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 
 from unbend.inference.covariance import Covariance
@@ -15,6 +16,7 @@ from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.effects import Probe
 from unbend.inference.equation import Equation
 from unbend.inference.trends import thin
+from unbend.model.classical import Classical
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.terms.design import Design, Factor, Lookup
@@ -134,13 +136,16 @@ def _own_band(
 ) -> tuple[Floats, Floats]:
     spread = (rows - equation.centre)[:, equation.kept] @ equation.root
     leverage = equation.base + (spread**2).sum(axis=1)
-    return model.outcome.bounds(fitted, leverage, np.ones(len(rows)), level, "confidence")
+    outcome = model.outcome
+    if isinstance(outcome, Classical):  # The curve is the median.
+        outcome = msgspec.structs.replace(outcome, smearing=None)
+    return outcome.bounds(fitted, leverage, np.ones(len(rows)), level, "confidence")
 
 
 def _tested_band(
     model: Model, covariance: Covariance, rows: Floats, fitted: Floats, level: float
 ) -> tuple[Floats, Floats]:
-    along = covariance.factor[0] + rows @ covariance.factor[1:]
+    along = covariance.factor[0] + rows[:, : len(covariance.factor) - 1] @ covariance.factor[1:]
     reach = covariance.multiple(level) * replace(covariance, factor=along).errors()
     first, second = model.outcome.median(fitted - reach), model.outcome.median(fitted + reach)
     return np.minimum(first, second), np.maximum(first, second)

@@ -2,27 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unbend.fitting.estimate import Estimate
+from unbend.fitting.spec import Spec
+from unbend.model.family import GAUSSIAN
+from unbend.model.generalized import Generalized
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Mask, Selection
 from unbend.terms.design import Design
-from unbend.terms.expressions import Expression
-from unbend.terms.learning import distinct
+from unbend.terms.expressions import Column
+
+if TYPE_CHECKING:
+    from unbend.solvers.levels import LevelLeverage
 
 _LEAST_FREEDOM = 1e-10  # 1 - leverage below this is rounding: the row is fitted exactly.
 
 
 @dataclass(frozen=True)
 class Rows:
-    """On the scale of the response. What divides by 1 - leverage is NaN where that is 0."""
+    """On the scale of the response; with a link, they are the working response, residual and
+    weights. What divides by 1 - leverage is NaN where that is 0."""
 
     positions: Ints
     response: Floats
     residual: Floats
     weights: Floats
     leverage: Floats
+    actual: Floats  # This and the next two are not through the link.
+    mean: Floats
+    prior: Floats  # The weights as given.
+    deviance: Floats  # The deviance residual; under a linear family, the weighted residual.
 
     @classmethod
     def join(cls, parts: Sequence["Rows"]) -> "Rows":
@@ -69,11 +81,11 @@ class Rows:
 class Equation:
     """fitted = level + (x - centre) @ slopes + offset, and
     leverage = weight × (base + |(x - centre)[kept] @ root|²).
+
+    With fixed effects, x is what the levels leave of each column, and they add to the rest.
     """
 
-    design: Design
-    response: Expression
-    weights: str | None
+    spec: Spec
     level: float
     slopes: Floats
     centre: Floats
@@ -81,16 +93,18 @@ class Equation:
     root: Floats
     base: float
     perfect: bool = False  # The residuals are known to be 0, whatever rounding makes of them.
+    tables: tuple[Floats, ...] = ()  # By code: the levels' fit to each column, and to the response.
+    levels: "LevelLeverage | None" = None  # In place of `base`.
 
     @classmethod
     def of(cls, model: Model) -> "Equation":
-        leverage = model.leverage
+        leverage, outcome = model.leverage, model.outcome
         kept, centre = np.array(leverage.columns, dtype=np.int64), np.zeros(model.design.width)
         centre[kept] = leverage.centre
+        family = outcome.family if isinstance(outcome, Generalized) else GAUSSIAN
+        weights = None if model.weights is None else Column(model.weights)
         return cls(
-            model.design,
-            model.outcome.response,
-            model.weights,
+            Spec(model.design, outcome.response, weights, family),
             float(model.intercept + centre @ model.slopes),
             model.slopes,
             centre,
@@ -99,48 +113,87 @@ class Equation:
             leverage.base,
         )
 
+    @classmethod
+    def estimated(cls, found: Estimate, leverage: bool = True) -> "Equation":
+        """Without `leverage`, that of absorbed levels is left out, which saves their inverse."""
+        solution, absorption = found.solution, found.absorption
+        slopes, linear = solution.slopes, found.spec.family.constant_weights
+        # The response's mean has more digits than the intercept can give back.
+        level = solution.intercept + solution.centre @ slopes
+        level = found.moments.mean[-1] if linear and solution.base else level
+        pairs = zip(absorption.tables if absorption else (), found.predictor.effects, strict=True)
+        return cls(
+            found.spec,
+            float(level),
+            slopes,
+            solution.centre,
+            solution.kept,
+            solution.root,
+            solution.base,
+            linear and solution.kind == "none" and not solution.rss,
+            tuple(np.column_stack([t[:, :-1], t[:, :-1] @ slopes + b]) for t, b in pairs),
+            absorption.leverage if absorption and leverage else None,
+        )
+
+    @property
+    def design(self) -> Design:
+        return self.spec.design
+
+    @property
+    def weighted(self) -> bool:
+        return self.spec.weights is not None or not self.spec.family.linear
+
     @property
     def names(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
-        weights = [] if self.weights is None else [self.weights]
-        return distinct([self.response.columns, self.design.columns, weights])
+        return self.spec.columns
 
     def usable(self, block: Block) -> Mask:
         """Rows with a response and a weight."""
-        return np.isfinite(self.response.evaluate(block)) & (self._weights(block) > 0)
+        return np.isfinite(self.spec.response.evaluate(block)) & (self._weights(block) > 0)
 
     def fitted(self, block: Block) -> Floats:
-        return self._centred_and_fitted(block)[1]
-
-    def residuals(self, block: Block) -> tuple[Floats, Floats]:
-        """With their weights."""
-        residual = self._residual(self.response.evaluate(block), self.fitted(block))
-        return residual, self._weights(block)
+        return self._centred_and_fitted(block, self.spec.codes(block))[1]
 
     def rows(self, block: Block) -> Rows:
         return self.decompose(block)[0]
 
     def decompose(self, block: Block) -> tuple[Rows, Floats]:
         """The rows, and their (kept, rows) coordinates, in which the columns are orthonormal."""
-        centred, fitted = self._centred_and_fitted(block)
+        family, codes = self.spec.family, self.spec.codes(block)
+        centred, fitted = self._centred_and_fitted(block, codes)
         if not np.array_equal(self.kept, np.arange(len(centred))):
             centred = centred.take(self.kept, axis=0)
         coordinates = self.root.T @ centred
-        response, weights = self.response.evaluate(block), self._weights(block)
-        leverage = weights * (self.base + np.einsum("ij,ij->j", coordinates, coordinates))
-        residual = self._residual(response, fitted)
-        return Rows(block.positions, response, residual, weights, leverage), coordinates
+        response = actual = self.spec.response.evaluate(block)
+        weights = prior = self._weights(block)
+        mean = fitted
+        if family.linear:
+            residual = np.zeros(len(fitted)) if self.perfect else response - fitted
+            deviance = residual * np.sqrt(weights) if self.weighted else residual
+        else:
+            response, working = family.working(actual, fitted, mean := family.mean(fitted))
+            deviance = np.sqrt(np.abs(weights * family.loss(actual, mean))) * np.sign(actual - mean)
+            residual, weights = response - fitted, weights * working
+        base = self.levels.of(codes) if self.levels else self.base
+        leverage = weights * (base + np.einsum("ij,ij->j", coordinates, coordinates))
+        rows = Rows(
+            block.positions, response, residual, weights, leverage, actual, mean, prior, deviance
+        )
+        return rows, coordinates
 
-    def _centred_and_fitted(self, block: Block) -> tuple[Floats, Floats]:
-        centred = self.design.matrix(block).T
+    def _centred_and_fitted(self, block: Block, codes: list[Ints]) -> tuple[Floats, Floats]:
+        centred, level = self.design.matrix(block).T, self.level
         centred -= self.centre[:, None]
-        fitted = self.slopes @ centred + self.level
+        for table, each in zip(self.tables, codes, strict=True):
+            by_level = table.take(each, axis=0).T
+            centred -= by_level[:-1]
+            level = level + by_level[-1]
+        fitted = self.slopes @ centred + level
         if self.design.offset:
             fitted += self.design.offset.evaluate(block)
         return centred, fitted
 
-    def _residual(self, response: Floats, fitted: Floats) -> Floats:
-        return np.zeros(len(fitted)) if self.perfect else response - fitted
-
     def _weights(self, block: Block) -> Floats:
-        return np.ones(len(block)) if self.weights is None else block.numbers(self.weights)
+        weights = self.spec.weights_of(block)
+        return np.ones(len(block)) if weights is None else weights

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from unbend.fitting.observations import TOO_WIDE
 from unbend.inference.equation import Equation, Rows
-from unbend.inference.observations import TOO_WIDE
 from unbend.passes.blocks import Block, Floats, Ints, concatenate
 from unbend.passes.capacity import make_room
 from unbend.passes.sample import in_sample
@@ -28,7 +28,7 @@ class Survey:
     ends: Floats  # The first and last residual; empty with no rows.
     extremes: Rows
     samples: list[Block]
-    residuals: list[Floats]  # Every Pearson residual, unless there are too many to hold.
+    residuals: list[Floats]  # Every deviance residual, unless there are too many to hold.
 
     def merge(self, other: "Survey") -> "Survey":
         if not self.rows or not other.rows:
@@ -76,7 +76,7 @@ def _survey(equation: Equation, share: float, hold: bool, block: Block) -> Surve
         ends=np.append(pearson[:1], pearson[-1:]),
         extremes=_extremes(rows),
         samples=[block.take(np.flatnonzero(in_sample(block.positions, share)))],
-        residuals=[pearson] if hold else [],
+        residuals=[rows.deviance] if hold else [],
     )
 
 

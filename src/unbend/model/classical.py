@@ -21,6 +21,7 @@ class Smearing(msgspec.Struct, frozen=True):
     shares: tuple[float, ...]
     extremes: tuple[float, ...] = ()  # The least and greatest residual, where a pole is possible.
     mirrored: bool = False  # For sqrt(y), whose inverse is a square on both sides of 0.
+    variance: float = 0.0  # What the error in the shifts adds to that of a fitted value.
 
     def __post_init__(self) -> None:
         if not self.shifts or len(self.shifts) != len(self.shares):
@@ -61,8 +62,17 @@ class Classical(Outcome, frozen=True, tag="classical"):
         self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
     ) -> tuple[Floats, Floats]:
         variance = leverage + 1 / weights if interval == "prediction" else leverage
-        reach = np.inf if self.sigma is None else self.sigma * stdtrit(self.df, (1 + level) / 2)
-        reach = reach * np.sqrt(variance)
-        first, second = self.inverse.limit(fitted - reach), self.inverse.limit(fitted + reach)
+        variance = variance * (1 if self.sigma is None else self.sigma) ** 2
+        smearing = self.smearing if interval == "confidence" else None
+        reach = np.inf if self.sigma is None else stdtrit(self.df, (1 + level) / 2)
+        reach = reach * np.sqrt(variance + (smearing.variance if smearing else 0))
+        ends = [self.inverse.limit(fitted - reach), self.inverse.limit(fitted + reach)]
+        if smearing:  # Of the mean, where there is one.
+            centre, means = (
+                self.mean(fitted),
+                (self.mean(fitted - reach), self.mean(fitted + reach)),
+            )
+            ends = [np.where(np.isnan(m + centre), e, m) for m, e in zip(means, ends, strict=True)]
+            ends.append(np.where(np.isnan(centre), ends[0], centre))
         nowhere = np.where(np.isnan(self.median(fitted)), np.nan, 0.0)
-        return np.minimum(first, second) + nowhere, np.maximum(first, second) + nowhere
+        return np.min(ends, axis=0) + nowhere, np.max(ends, axis=0) + nowhere

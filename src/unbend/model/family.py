@@ -84,6 +84,10 @@ def _binomial_density(y: Floats, mean: Floats, weights: Floats, trials: Floats, 
     return weights / trials * (ways + xlogy(hits, mean) + xlogy(misses, 1 - mean))
 
 
+def _poisson_density(y: Floats, mean: Floats, weights: Floats, _: Floats, __: float) -> Floats:
+    return np.where(y % 1, -np.inf, weights * (xlogy(y, mean) - mean - gammaln(y + 1)))
+
+
 def _gamma_density(y: Floats, mean: Floats, weights: Floats, _: Floats, spread: float) -> Floats:
     ratio = y / (mean * spread)
     return weights * (np.log(ratio) / spread - ratio - np.log(y) - gammaln(1 / spread))
@@ -142,9 +146,7 @@ _POISSON = _FamilyRules(
 _FAMILIES = {
     "gaussian": _GAUSSIAN,
     "binomial": _BINOMIAL._replace(dispersed=False, density=_binomial_density),
-    "poisson": _POISSON._replace(
-        dispersed=False, density=lambda y, m, w, *_: w * (xlogy(y, m) - m - gammaln(y + 1))
-    ),
+    "poisson": _POISSON._replace(dispersed=False, density=_poisson_density),
     "gamma": _FamilyRules(
         ("inverse", "log", "identity"),
         np.square,
@@ -223,6 +225,12 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
             return loss
         trust = self.trust(y - mean)
         return loss * trust * (2 - trust)
+
+    def weighted_loss(self, y: Floats, mean: Floats, weights: Floats | float) -> Floats:
+        """A weight narrows a row's error, so it also moves where Huber's loss turns straight."""
+        if self.scale is None:
+            return weights * self.loss(y, mean)
+        return self.loss(y * np.sqrt(weights), mean * np.sqrt(weights))
 
 
 def family_named(name: str, link: str | None = None) -> Family:

@@ -31,11 +31,16 @@ _MOST_FLAGGED = 0.09  # Of the training rows; a tenth, less room for sampling.
 
 
 def with_training(
-    model: Model, source: Source, sample: Block | None = None, promise: Promise | None = None
+    model: Model,
+    source: Source,
+    sample: Block | None = None,
+    promise: Promise | None = None,
+    counts: dict[int, Ints] | None = None,
 ) -> Model:
     """`source` has the rows that were fitted, and `sample` all or a fair sample of them.
 
-    With no `promise`, the accuracy on the sample itself is recorded.
+    With no `promise`, the accuracy on the sample itself is recorded. `counts`, the rows of each
+    levelled variable by code, save a pass.
     """
     if sample is None:
         sample = draw_sample(source, SAMPLE_ROWS, [reading.name for reading in model.readings])
@@ -46,7 +51,7 @@ def with_training(
             averages_of(model, sample),
             {name: _number(x) for name, x in columns.items() if not isinstance(x, Labels)},
             {name: _category(x) for name, x in columns.items() if isinstance(x, Labels)},
-            _familiar(model, source, sample),
+            _familiar(model, source, sample, counts),
             promise or _own_accuracy(model, sample),
         )
     return msgspec.structs.replace(model, training=summary)
@@ -73,12 +78,14 @@ def _own_accuracy(model: Model, sample: Block) -> Promise | None:
     return Promise(rmse, float(np.abs(residual).mean()), None, held_out=False)
 
 
-def _familiar(model: Model, source: Source, sample: Block) -> Familiar:
+def _familiar(
+    model: Model, source: Source, sample: Block, known_counts: dict[int, Ints] | None
+) -> Familiar:
     """Causes of a flag are admitted, the gravest and rarest first, while few rows are flagged."""
     levelled = {i: v for i, v in model.design.used.items() if isinstance(v, Levelled)}
     codes = {i: variable.codes(sample) for i, variable in levelled.items()}
-    counts = _level_counts(levelled, sample)
-    if levelled and len(sample) < model.rows:
+    counts = known_counts or _level_counts(levelled, sample)
+    if levelled and not known_counts and len(sample) < model.rows:
         names = list({name for variable in levelled.values() for name in variable.columns})
         counts = source.map_merge(partial(_level_counts, levelled), _add_counts, names)
     thin, unseen = {}, {}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
-from unbend.inference.finding import rounded
-from unbend.inference.held_out import CrossValidation
+from unbend.inference.cross_validation import CrossValidation
+from unbend.inference.finding import listed, rounded
 from unbend.render.r_numbers import format_together, matrix
 from unbend.render.terminal import wrap
 
@@ -19,16 +19,14 @@ def comparison_text(
 ) -> str:
     first, numbers = models[0], [str(k + 1) for k in range(len(models))]
     columns = [
-        ("Held-out RMSE", format_together([score.rmse for score in scores], 6)),
+        (f"Held-out {score_name(first)}", format_together([s.score for s in scores], 6)),
         ("Against the best", _left([gap(standing) for standing in standings])),
     ]
-    fits = [("Coefficients", [f"{model.fit.rank:g}" for model in models])]
-    alike = all(model.fit.equation.response == first.fit.equation.response for model in models)
+    fits = [("Coefficients", [f"{model.fit.estimate.rank:g}" for model in models])]
+    alike = all(model.fit.spec.response == first.fit.spec.response for model in models)
     if alike:
-        names = {"MSE": "mse", "R-squared": "r_squared", "Adjusted": "adj_r_squared"}
-        for heading, name in (names | {"AIC": "aic", "BIC": "bic"}).items():
-            values = [getattr(model.measures, name) for model in models]
-            fits.append((heading, format_together(values, 7 if heading in names else 5)))
+        for heading, values in measure_columns(models).items():
+            fits.append((heading, format_together(values, 5 if heading in ("AIC", "BIC") else 7)))
     rows = f"All use the same {first.rows:,} rows"
     if first.rows_left_out:
         rows += f" ({first.rows_left_out:,} left out, as incomplete for some formula)"
@@ -36,9 +34,12 @@ def comparison_text(
     for number, model in zip(numbers, models, strict=True):
         lines += wrap(model.formula, f"{number}  ")
     lines += ["", *matrix(numbers, columns), "", *matrix(numbers, fits), ""]
+    units = "are in the target's own units"
+    if not first.fit.spec.family.constant_weights:
+        units = f"are the {first.fit.spec.family.name} family's {score_name(first)}"
     lines += wrap(
-        f"{rows}. Held-out errors ({scores[0].scheme}) are in the target's own units, and the "
-        "limits are 95% intervals from paired differences."
+        f"{rows}. Held-out errors ({scores[0].scheme}) {units}, and the limits are 95% intervals "
+        "from paired differences."
     )
     if not alike:
         lines += wrap(
@@ -46,6 +47,44 @@ def comparison_text(
             "those figures would say nothing about which model is better."
         )
     return "\n".join(line.rstrip() for line in lines)
+
+
+def score_name(model: Analysis) -> str:
+    family = model.fit.spec.family
+    return "RMSE" if family.constant_weights else family.rules.loss_name
+
+
+def measure_columns(models: Sequence[Analysis]) -> dict[str, list[float | None]]:
+    """Those that the family has."""
+    names = {"MSE": "mse", "R-squared": "r_squared", "Adjusted": "adj_r_squared"}
+    if not models[0].fit.spec.family.constant_weights:
+        names = {"MSE": "mse", "Deviance": "deviance"}
+    names |= {"AIC": "aic", "BIC": "bic"}
+    found = {key: [getattr(m.measures, name) for m in models] for key, name in names.items()}
+    return {key: values for key, values in found.items() if any(x is not None for x in values)}
+
+
+def comparison_verdict(models: Sequence[Analysis], found: Sequence[Standing]) -> str:
+    """Models are numbered from 1, in the order given."""
+    leaders = [k for k, standing in enumerate(found) if standing.outcome in ("best", "tie")]
+    if not leaders:
+        return "No model could predict every held-out row, so none can be ranked."
+    if len(leaders) == 1:
+        ratios = [s.ratio for s in found if s.outcome == "worse" and s.ratio is not None]
+        if not ratios:
+            return f"Only model {leaders[0] + 1} could predict every held-out row."
+        lower = rounded(100 * (1 - 1 / min(ratios)), 2)
+        return (
+            f"Model {leaders[0] + 1} is best: its held-out error is {lower}% lower than the next."
+        )
+    tie = f"Models {listed([str(k + 1) for k in leaders])} tie"
+    if all(found[k].ratio == 1 for k in leaders):
+        return f"{tie}: their held-out errors are the same."
+    sizes = [models[k].fit.estimate.rank for k in leaders]
+    sentence = f"{tie}: the difference in held-out error is within noise."
+    if sizes.count(min(sizes)) == 1:
+        sentence += f" Model {leaders[sizes.index(min(sizes))] + 1} is the simplest of them."
+    return sentence
 
 
 def _left(cells: list[str]) -> list[str]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from unbend.inference.analysis import Analysis
 from unbend.inference.finding import rounded
-from unbend.inference.shrinkage import Shrinkage
 from unbend.render.findings import effect_lines, finding_lines
 from unbend.render.r_numbers import Cell, format_alone, zap_small
 from unbend.render.r_summary import left_out_lines, r_summary, residual_lines
 from unbend.render.r_tables import DIGITS, anova_table, plain_table
 from unbend.render.terminal import printable, titled, wrap
-from unbend.terms.expressions import Column
+from unbend.tables.wording import counted, listed, quoted
+from unbend.terms.expressions import Column, LevelValue
 
 _MOST_STEPS = 50
 _PATH_ROWS = 12
@@ -36,15 +36,14 @@ class Extras:
 
 
 def lm_text(analysis: Analysis, extras: Extras) -> str:
-    method = analysis.fit.method
     sections = [
-        _penalized(analysis, method) if isinstance(method, Shrinkage) else r_summary(analysis),
+        _penalized(analysis) if analysis.fit.request.penalized else r_summary(analysis),
         [line for sentence in remarks(analysis) for line in wrap(sentence)],
         _errors(analysis, extras.cv),
         _steps(analysis) if extras.steps else [],
         _intervals(analysis) if extras.confint else [],
         *(_anova(analysis) if extras.anova else []),
-        _path(method) if isinstance(method, Shrinkage) else [],
+        _path(analysis),
         _effects(analysis),
         titled("Checks:", finding_lines(analysis.diagnosis.findings)),
     ]
@@ -55,24 +54,27 @@ def _number(value: Cell) -> str:
     return format_alone(value, 7)
 
 
-def _penalized(analysis: Analysis, method: Shrinkage) -> list[str]:
+def _penalized(analysis: Analysis) -> list[str]:
     options, rows, measures = analysis.fit.request.penalty, analysis.coefficients, analysis.measures
     name = {"ridge": "Ridge", "lasso": "Lasso"}.get(options.kind or "")
-    name = name or f"Elastic net (l1 ratio {method.l1_share:g})"
+    name = name or f"Elastic net (l1 ratio {options.l1_share('enet'):g})"
+    found, family = analysis.fit.estimate, analysis.fit.spec.family
+    name += "" if family.constant_weights else f", {family.name} with the {family.link.name} link"
+    fit = f"R-squared: {format_alone(measures.r_squared, DIGITS)}"
+    if not family.constant_weights:
+        sizes = (format_alone(x, DIGITS + 1) for x in (measures.deviance, measures.null_deviance))
+        fit = "Deviance: {} (null: {})".format(*sizes)
     chosen = {
         "min": "which has the least cross-validated error",
         "1se": "the largest within one standard error of the least cross-validated error",
     }[options.rule]
     free = f" Not penalized: {', '.join(options.unpenalized)}." if options.unpenalized else ""
     zeros = sum(row.estimate == 0 for row in rows)
-    columns = {
-        "Estimate": [row.estimate for row in rows],
-        "Standardized": [row.standardized for row in rows],
-    }
+    columns = {"Estimate": [row.estimate for row in rows], **_standardized(analysis)}
     return [
         *wrap(f"{name}: {analysis.formula}", indent=2),
         *wrap(
-            f"Lambda {method.lambda_:.6g}, {chosen if method.tuning else 'as given'}, on "
+            f"Lambda {found.solution.lambda_:.6g}, {chosen if found.tuning else 'as given'}, on "
             f"{_SCALES[options.scale]}.{free}"
         ),
         "",
@@ -81,29 +83,65 @@ def _penalized(analysis: Analysis, method: Shrinkage) -> list[str]:
         f"Coefficients, in original units{f' ({zeros} shrunk to 0)' if zeros else ''}:",
         *plain_table([row.term for row in rows], columns, DIGITS),
         "",
-        f"R-squared: {format_alone(measures.r_squared, DIGITS)} on {analysis.rows} rows, with "
-        f"{method.df:.4g} effective degrees of freedom",
+        f"{fit} on {analysis.rows} rows, with {found.rank:.4g} effective degrees of freedom",
         *left_out_lines(analysis),
     ]
 
 
+def _standardized(analysis: Analysis) -> dict[str, list[Cell]]:
+    linear = analysis.fit.spec.family.linear
+    return {"Standardized": [row.standardized for row in analysis.coefficients]} if linear else {}
+
+
+def _model_remarks(analysis: Analysis) -> Iterator[str]:
+    fit, within = analysis.fit, analysis.measures.within_r_squared
+    if fit.positive is not None and fit.spec.family.of_shares:
+        yield f"This models the chance that {fit.formula.response.label} is {quoted(fit.positive)}."
+    if fit.spec.absorbed:
+        sizes = [f"{v.label} ({counted(len(v.levels), 'level')})" for v in fit.spec.absorbed]
+        said = f"Absorbed: {listed(sizes)}."
+        if within is not None and analysis.coefficients:
+            said += f" Of what they leave, the terms explain {within:.1%} (within R-squared)"
+            said += "; F tests only the terms." if analysis.measures.f_test else "."
+        yield said
+    if lost := analysis.determined:
+        yield (
+            f"The absorbed effects, with the other terms, determine {listed(lost)}, which "
+            f"therefore ha{'s' if len(lost) == 1 else 've'} no estimate (NA)."
+        )
+    if fit.spec.family.rules.robust:
+        yield (
+            "Huber's fit gives less weight to rows with large residuals. Its residual standard "
+            "error and its intervals describe the bulk of the rows."
+        )
+
+
 def remarks(analysis: Analysis) -> Iterator[str]:
-    fit, covariance, request = analysis.fit, analysis.covariance, analysis.fit.request
+    covariance, request = analysis.covariance, analysis.fit.request
+    yield from _model_remarks(analysis)
     if covariance is None:
         yield "A penalty biases the estimates on purpose, so they have no errors or p-values."
         return
-    if fit.df_residual and fit.method.rss <= 1e-26 * fit.total_squares:
+    measures = analysis.measures
+    if measures.df_residual and measures.deviance <= 1e-26 * measures.null_deviance:
         yield "Warning: essentially perfect fit: summary may be unreliable"
-    if covariance.clusters is not None:
-        yield (
-            f"Standard errors are clustered by {request.cluster} ({request.errors.upper()}): "
-            f"{covariance.clusters:,} clusters, so the tests have {covariance.df:,} degrees of "
-            "freedom."
+    if covariance.clusters:
+        counts = " and ".join(f"{count:,}" for count in covariance.clusters)
+        tests = f", so the tests have {covariance.df:,} degrees of freedom" * (
+            covariance.df < np.inf
         )
+        yield (
+            f"Standard errors are clustered by {listed(request.cluster)} "
+            f"({request.errors.upper()}): {counts} clusters{tests}."
+        )
+        rows = analysis.coefficients
+        lost = any(row.std_error is None and row.estimate is not None for row in rows)
+        if lost and len(covariance.clusters) > 1 and covariance.blind is None:
+            yield "With so few clusters, a two-way variance is below 0 (NaN); cluster one way."
     elif request.errors != "classical":
         yield f"Standard errors are robust to unequal variance ({request.errors.upper()})."
     if covariance.blind is not None:
-        unit = "row" if covariance.clusters is None else "cluster"
+        unit = "cluster" if covariance.clusters else "row"
         yield f"A coefficient that rests wholly on one {unit} has no robust error (NaN)."
     if analysis.measures.f_test and (beyond := analysis.measures.r_squared_beyond_offset):
         yield (
@@ -117,32 +155,35 @@ def _errors(analysis: Analysis, with_cv: bool) -> list[str]:
     lines = [f"MSE: {_number(measures.mse)}   RMSE: {_number(measures.rmse)}"]
     if analysis.loo is not None:
         lines[0] += f"   Leave-one-out RMSE: {_number(analysis.loo.rmse)}"
-    if measures.aic is not None and fit.method.rss:
+    if measures.aic is not None and measures.deviance and fit.spec.family.linear:
         lines.append(f"AIC: {_number(measures.aic)}   BIC: {_number(measures.bic)}")
-    if not isinstance(fit.equation.response, Column):
+    if not isinstance(fit.spec.response, Column | LevelValue):
         lines += wrap(f"These are on the scale of {fit.formula.response.label}.")
     if with_cv and (cv := analysis.cv) is not None:
         lines += wrap(f"Held-out RMSE in the target's units ({cv.scheme}): {_number(cv.rmse)}")
+        if not fit.spec.family.constant_weights:
+            lines.append(f"Held-out {fit.spec.family.rules.loss_name}: {_number(cv.loss)}")
     return lines
 
 
 def _steps(analysis: Analysis) -> list[str]:
     fit, measures, rows = analysis.fit, analysis.measures, analysis.first_rows(_MOST_STEPS)
-    weighted = fit.request.weights is not None
+    weighted, errors = fit.spec.weights is not None, rows.actual - rows.mean
     columns = {
-        "Actual": rows.response,
-        "Prediction": rows.fitted,
-        "Error": np.where(np.abs(rows.residual) > 1e-12 * measures.rmse, rows.residual, 0),
+        "Actual": rows.actual,
+        "Prediction": rows.mean,
+        "Error": np.where(np.abs(errors) > 1e-12 * measures.rmse, errors, 0) * bool(measures.mse),
     }
     columns["Squared error"] = columns["Error"] ** 2
     if weighted:
-        columns["Weight"] = rows.weights
+        columns["Weight"] = rows.prior
     names = [fit.table.locate(int(position)) for position in rows.positions]
     shown = {name: zap_small(values.tolist(), 7) for name, values in columns.items()}
     lines = plain_table(names, shown, 7)
     if rest := fit.rows + fit.observations.weightless - len(rows):
         lines.append(f"... and {rest:,} more")
-    total, count = _number(fit.method.rss), _number(fit.observations.moments.weight)
+    weight = fit.observations.sums.moments.weight
+    total, count = _number(measures.mse * weight), _number(weight)
     return [
         "The MSE, step by step (error = actual - prediction):",
         *lines,
@@ -157,9 +198,10 @@ def _intervals(analysis: Analysis) -> list[str]:
     columns = {
         f"{tail:.6g} %": [row.lower for row in rows],
         f"{100 - tail:.6g} %": [row.upper for row in rows],
-        "Standardized": [row.standardized for row in rows],
+        **_standardized(analysis),
     }
-    return ["Confidence intervals:", *plain_table([row.term for row in rows], columns, 7)]
+    title = "Confidence intervals" + " (Wald)" * (not analysis.fit.spec.family.linear)
+    return [f"{title}:", *plain_table([row.term for row in rows], columns, 7)]
 
 
 def _anova(analysis: Analysis) -> Iterator[list[str]]:
@@ -171,17 +213,18 @@ def _anova(analysis: Analysis) -> Iterator[list[str]]:
         yield ["Anova Table (Type II tests)", "", response, *anova_table(second, False)]
 
 
-def _path(method: Shrinkage) -> list[str]:
-    if (tuning := method.tuning) is None:
+def _path(analysis: Analysis) -> list[str]:
+    if (tuning := analysis.fit.estimate.tuning) is None:
         return []
     marks = {tuning.choose("1se"): "1se", tuning.choose("min"): "min"}
     evenly = np.linspace(0, len(tuning.path.lambdas) - 1, _PATH_ROWS).astype(int).tolist()
     shown = sorted({*evenly, *marks})
+    loss = "MSE" if analysis.fit.spec.family.constant_weights else "loss"
     columns: dict[str, list[Cell]] = {
         "Lambda": tuning.path.lambdas[shown].tolist(),
         "Non-zero": np.count_nonzero(tuning.path.slopes[shown], axis=1).tolist(),
-        "Training MSE": tuning.training_error[shown].tolist(),
-        "Held-out MSE": tuning.held_out_error[shown].tolist(),
+        f"Training {loss}": tuning.training_error[shown].tolist(),
+        f"Held-out {loss}": tuning.held_out_error[shown].tolist(),
         "Std. Error": tuning.standard_error[shown].tolist(),
     }
     title = f"Along the penalty ({len(tuning.fold_paths)} folds):"

@@ -83,10 +83,12 @@ def _right(text: str, cells: int) -> str:
     return " " * (cells - width(text)) + text
 
 
-def named_vector(names: Sequence[str], values: Sequence[Cell], digits: int) -> list[str]:
+def named_vector(
+    names: Sequence[str], values: Sequence[Cell], digits: int, gap: int = 1
+) -> list[str]:
     cells = format_together(values, digits)
     size = max(map(width, [*names, *cells]))
-    return ["".join(_right(text, size) + " " for text in row) for row in (names, cells)]
+    return ["".join(_right(text, size) + " " * gap for text in row) for row in (names, cells)]
 
 
 def matrix(names: Sequence[str], columns: Iterable[tuple[str, Sequence[str]]]) -> list[str]:

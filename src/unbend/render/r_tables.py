@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from unbend.inference.anova import AnovaRow
-from unbend.inference.summary import Coefficient
+from unbend.inference.coefficients import Coefficient
 from unbend.render.r_numbers import (
     Cell,
     finite,
@@ -23,7 +23,7 @@ _LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 Columns = list[tuple[str, list[str]]]
 
 
-def coefficient_table(rows: Sequence[Coefficient]) -> list[str]:
+def coefficient_table(rows: Sequence[Coefficient], test: str = "t") -> list[str]:
     """R's NA marks an aliased term, and NaN what cannot be worked out for one that is not."""
 
     def column(name: str) -> list[Cell]:
@@ -36,10 +36,10 @@ def coefficient_table(rows: Sequence[Coefficient]) -> list[str]:
     cells = format_together(round_all(paired, decimals), DIGITS)
     cells = _never_falsely_zero(cells, paired, DIGITS)
     cells += format_together(round_all(statistics, DIGITS - 1), DIGITS)
-    headings, count = ("Estimate", "Std. Error", "t value"), len(rows)
+    headings, count = ("Estimate", "Std. Error", f"{test} value"), len(rows)
     columns = [(text, cells[k * count : (k + 1) * count]) for k, text in enumerate(headings)]
     p_values = column("p_value")
-    columns.append(("Pr(>|t|)", format_p_values(p_values, DIGITS - 1)))
+    columns.append((f"Pr(>|{test}|)", format_p_values(p_values, DIGITS - 1)))
     return _starred([row.term for row in rows], columns, p_values)
 
 

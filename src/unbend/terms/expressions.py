@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -12,7 +13,7 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats
 from unbend.terms.columns import look_up, total
 from unbend.terms.learning import distinct
-from unbend.terms.matching import as_labels, match_levels
+from unbend.terms.matching import LevelIndex
 from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
 Part = Literal["year", "month", "weekday", "hour", "yearday"]
@@ -142,7 +143,7 @@ class Constant(Node, frozen=True, tag="constant"):
         return np.float64(self.value)
 
 
-class LevelValue(Node, frozen=True, tag="level_value"):
+class LevelValue(Node, frozen=True, dict=True, tag="level_value"):
     """A number for each level of a category column, or of numbers taken as levels."""
 
     source: str | Expression
@@ -154,17 +155,17 @@ class LevelValue(Node, frozen=True, tag="level_value"):
         if len(self.values) != len(self.levels):
             raise ValueError("each level needs one value")
 
+    @cached_property
+    def _tables(self) -> tuple[LevelIndex, Floats]:
+        code_of, count = {level: k for k, level in enumerate(self.levels)}, len(self.levels)
+        values = np.array([*self.values, self.unseen, np.nan])
+        return LevelIndex(code_of, count, count + 1), values
+
     def evaluate(self, block: Block) -> Floats:
-        source, count = self.source, len(self.levels)
-        cells = (
-            block.labels(source)
-            if isinstance(source, str)
-            else as_labels(source.evaluate(in_floats(block)))
-        )
-        codes = match_levels(
-            cells, {level: k for k, level in enumerate(self.levels)}, count, count + 1
-        )
-        return look_up(codes, np.array([*self.values, self.unseen, np.nan]))
+        source, (index, values) = self.source, self._tables
+        if isinstance(source, str):
+            return look_up(index.of_labels(block.labels(source)), values)
+        return look_up(index.of_numbers(source.evaluate(in_floats(block))), values)
 
     @property
     def columns(self) -> tuple[str, ...]:

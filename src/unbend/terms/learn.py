@@ -58,15 +58,24 @@ class Frame:
         return _complete(sources, block)
 
 
-def learn_design(formula: Formula, source: Source, levels_from: Source | None = None) -> Frame:
-    """`levels_from` is for rows left out by more than the formula, such as a missing weight."""
+def learn_design(
+    formula: Formula,
+    source: Source,
+    levels_from: Source | None = None,
+    coded: Expression | None = None,
+) -> Frame:
+    """`levels_from` is for rows left out by more than the formula, such as a missing weight.
+
+    `coded` stands for a response of labels.
+    """
     if len(formula.terms) > MOST_COLUMNS:
         raise too_many_columns(f"{len(formula.terms):,} or more")
-    numbers = formula.response, *formula.offsets
+    numbers = formula.offsets if coded else (formula.response, *formula.offsets)
     learners: list[Learner[Any]] = [compile_term(written.syntax) for written in numbers]
     learners += map(_compile_variable, formula.variables)
     learned = learn_together(learners, source)
-    (response, *offsets), pending = learned[: len(numbers)], learned[len(numbers) :]
+    response, *offsets = ([coded] if coded else []) + learned[: len(numbers)]
+    pending = learned[len(numbers) :]
     removed = distinct([formula.removed, *formula.absorbed])
     also = [response, *offsets, *removed]
     variables = _count_levels(pending, also, levels_from or source)

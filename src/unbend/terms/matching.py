@@ -1,13 +1,16 @@
 """From a column's cells to the codes of known levels, in a form that exports can run too."""
 
-from functools import singledispatch
+from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from unbend.passes.blocks import Floats, Ints, Labels
 from unbend.tables.names import match_all
 from unbend.terms.names import name_number
+
+_MOST_KEPT = 8  # Recodings: one for each thread.
 
 
 @singledispatch
@@ -28,3 +31,48 @@ def match_levels(labels: Any, code_of: dict[str, int], unseen: int, missing: int
     known = list(code_of)
     respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
     return labels.recode(code_of | respelt, unknown=unseen, missing=missing)
+
+
+class LevelIndex:
+    """`match_levels` for many blocks, with no Python work for each level in each of them."""
+
+    def __init__(self, code_of: dict[str, int], unseen: int, missing: int) -> None:
+        self._known = code_of, unseen, missing
+        self._recodings: dict[int, tuple[tuple[str, ...], Ints]] = {}
+
+    def of_labels(self, labels: Labels) -> Ints:
+        if not isinstance(labels, Labels):  # An export's symbols.
+            return match_levels(labels, *self._known)
+        levels = labels.levels  # The blocks of a partition share one tuple.
+        if (kept := self._recodings.get(id(levels))) is None:
+            every = Labels(np.append(np.arange(len(levels)), -1), levels)
+            kept = levels, match_levels(every, *self._known)
+            self._recodings = dict([*self._recodings.items()][-_MOST_KEPT:]) | {id(levels): kept}
+        return kept[1].take(labels.codes)
+
+    def of_numbers(self, x: Floats) -> Ints:
+        if not isinstance(x, np.ndarray):
+            return match_levels(as_labels(x), *self._known)
+        keys, codes, whole = self._numbers
+        with np.errstate(invalid="ignore"):
+            at = (x - keys[0]).astype(np.int64) if whole else np.searchsorted(keys, x)
+        found, missed = codes.take(at, mode="clip"), keys.take(at, mode="clip") != x
+        if missed.any():
+            code_of, unseen, missing = self._known
+            found[missed] = as_labels(x[missed]).recode(code_of, unknown=unseen, missing=missing)
+        return found
+
+    @cached_property
+    def _numbers(self) -> tuple[Floats, Ints, bool]:
+        """The levels' values in order, their codes, and whether those are every whole number."""
+        code_of, unseen, _ = self._known
+        keys = pl.Series(list(code_of), dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
+        order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
+        keys, codes = keys[order], np.fromiter(code_of.values(), np.int64)[order]
+        whole = len(keys) and np.abs(keys).max() < 1e15 and not (keys % 1).any()
+        if whole and keys[-1] - keys[0] < 16 * len(keys) + 1000:
+            every = np.arange(keys[0], keys[-1] + 1)
+            table = np.full(len(every), unseen)
+            table[np.searchsorted(every, keys)] = codes
+            return every, table, True
+        return np.append(keys, np.nan), np.append(codes, unseen), False

@@ -42,6 +42,8 @@ def name_number(value: float) -> str:
     """
     if 1e15 < abs(value) <= 2**53 and value % 10 in range(1, 10):
         return f"{value:.0f}"
+    if abs(value) < 1e15 and value % 1 == 0 and value % 10_000:  # Most codes, and quickly.
+        return str(int(value))
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
     mantissa, exponent = f"{value + 0.0:.14e}".split("e")

@@ -15,7 +15,7 @@ from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression, in_floats
 from unbend.terms.learning import distinct
-from unbend.terms.matching import as_labels, match_levels
+from unbend.terms.matching import LevelIndex, as_labels
 from unbend.terms.names import name_number
 
 
@@ -116,9 +116,15 @@ class Levelled(_Variable, frozen=True):
             return block.labels(self.source)
         return as_labels(self.source.evaluate(in_floats(block)))
 
+    @cached_property
+    def _index(self) -> LevelIndex:
+        return LevelIndex(self.code_of, len(self.levels), self.missing_code)
+
     def codes(self, block: Block) -> Ints:
         """Indices into `levels`; then one code for unseen levels, and one for missing cells."""
-        return match_levels(self.labels(block), self.code_of, len(self.levels), self.missing_code)
+        if isinstance(self.source, str):
+            return self._index.of_labels(block.labels(self.source))
+        return self._index.of_numbers(self.source.evaluate(in_floats(block)))
 
     def unseen(self, block: Block) -> Mask:
         return self.codes(block) == len(self.levels)

@@ -35,7 +35,7 @@ _CEILING = 2.5
 _STRENGTH = Axis("Penalty λ (stronger to the right)", "log")
 
 
-def errors_along(kind: str, tuning: Tuning, used: float | None) -> Panel:
+def errors_along(kind: str, tuning: Tuning, used: float | None, loss: str) -> Panel:
     """`used` is the model's own λ, if it has this penalty."""
     lambdas, held_out, best = tuning.path.lambdas, tuning.held_out_error, tuning.choose()
     reach = tuning.standard_error
@@ -56,7 +56,9 @@ def errors_along(kind: str, tuning: Tuning, used: float | None) -> Panel:
     # The dip is what matters, and the far ends of the path would flatten it.
     low, high = float(tuning.training_error.min()), _CEILING * float(held_out[best])
     close_up = 1e-4 * held_out.max() < high < held_out.max() and low < high
-    y = Axis("Mean squared error", limits=(low - (high - low) / 20, high) if close_up else None)
+    y = Axis(
+        loss[0].upper() + loss[1:], limits=(low - (high - low) / 20, high) if close_up else None
+    )
     return Panel(f"{kind}: the error", described, marks, _STRENGTH, y, caption=said)
 
 

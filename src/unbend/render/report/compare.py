@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
 from unbend.render.charts.marks import Chart, ranking
-from unbend.render.comparison import gap
+from unbend.render.comparison import gap, measure_columns, score_name
 from unbend.render.lm import Extras
 from unbend.render.report import ideas, lm
 from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Table, Text
@@ -27,7 +27,7 @@ def compare_report(
     call: Call,
 ) -> Report:
     first = models[0]
-    title = f"{len(models)} models of {first.fit.equation.response.columns[0]}"
+    title = f"{len(models)} models of {first.fit.spec.response.columns[0]}"
     sections = _sections(models, standings, verdict, cleaning, call)
     return Report(title, subtitle(first.table, first.rows), sections)
 
@@ -65,22 +65,22 @@ def _verdict(
 ) -> Section:
     scores = [model.cv for model in models if model.cv]
     names = [f"{k + 1}. {model.formula}" for k, model in enumerate(models)]
-    header = ["Model", "Held-out RMSE", "Against the best"]
+    header = ["Model", f"Held-out {score_name(models[0])}", "Against the best"]
     rows = [
-        [name, figure(score.rmse, 6), gap(standing)]
+        [name, figure(score.score, 6), gap(standing)]
         for name, score, standing in zip(names, scores, standings, strict=True)
     ]
-    alike = len({model.fit.equation.response for model in models}) == 1
+    alike = len({model.fit.spec.response for model in models}) == 1
     if alike:
-        header += ["MSE", "R²", "Adjusted R²", "AIC"]
-        for row, found in zip(rows, (model.measures for model in models), strict=True):
-            row += [figure(x, 7) for x in (found.mse, found.r_squared, found.adj_r_squared)]
-            row.append(figure(found.aic, 5))
+        for heading, values in measure_columns(models).items():
+            header.append({"R-squared": "R²", "Adjusted": "Adjusted R²"}.get(heading, heading))
+            for row, value in zip(rows, values, strict=True):
+                row.append(figure(value, 5 if heading in ("AIC", "BIC") else 7))
     shown = order[:_MOST_BARS]
     panel = ranking(
-        "Held-out error (RMSE)",
-        [(names[k], figure(scores[k].rmse) or "failed") for k in shown],
-        [math.nan if (error := scores[k].rmse) is None else error for k in shown],
+        f"Held-out error ({score_name(models[0])})",
+        [(names[k], figure(scores[k].score) or "failed") for k in shown],
+        [math.nan if (error := scores[k].score) is None else error for k in shown],
         [standings[k].outcome in ("best", "tie") for k in shown],
         "Blue marks the best, and those that tie with it.",
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from unbend.inference.analysis import Analysis
 from unbend.inference.effect_curves import importance
 from unbend.inference.finding import rounded
-from unbend.inference.shrinkage import Shrinkage
 from unbend.profiling.portrait import Portrait, portray, written_terms
 from unbend.render.charts import checks
 from unbend.render.charts.columns import before_and_after
@@ -34,11 +33,16 @@ def _sections(
     yield _result(analysis, extras)
     fitted = as_fitted(analysis)
     yield from data_sections([analysis], fitted, cleaning)
-    if isinstance(method := analysis.fit.method, Shrinkage) and (tuning := analysis.tuning):
-        kind, design = analysis.fit.request.penalty.kind or "", analysis.fit.equation.design
-        tunings = {_PENALTIES.get(kind, kind.capitalize()): (tuning, method.lambda_)}
-        sizes = analysis.fit.observations.moments.sd[:-1]
-        gallery = model.penalty_gallery(tunings, design.names, sizes)
+    if tuning := analysis.tuning:
+        kind, design = analysis.fit.request.penalty.kind or "", analysis.fit.spec.design
+        tunings = {
+            _PENALTIES.get(kind, kind.capitalize()): (
+                tuning,
+                analysis.fit.estimate.solution.lambda_,
+            )
+        }
+        sizes = analysis.fit.observations.sums.moments.sd[:-1]
+        gallery = model.penalty_gallery(tunings, design.names, sizes, analysis.fit.spec.family)
         yield Section("Regularization", ideas.REGULARIZATION, [gallery])
     blocks = [*model.effect_blocks(fitted), *steps(analysis), full_summary(analysis, extras)]
     yield Section("The model", ideas.MODEL, blocks)
@@ -69,9 +73,14 @@ def _result(analysis: Analysis, extras: Extras) -> Section:
     ]
     if analysis.loo:
         tiles.append(Tile("Leave-one-out RMSE", figure(analysis.loo.rmse), "each row held out"))
-    if isinstance(method := analysis.fit.method, Shrinkage):
-        kind = analysis.fit.request.penalty.kind
-        tiles.append(Tile("Penalty λ", figure(method.lambda_), f"{kind}, {method.df:.3g} df"))
+    if not analysis.fit.spec.family.constant_weights:
+        null = f"from {figure(measures.null_deviance, 5)} with no terms"
+        tiles[0] = Tile("Deviance", figure(measures.deviance, 5), null)
+    if analysis.fit.request.penalized:
+        kind, found = analysis.fit.request.penalty.kind, analysis.fit.estimate
+        tiles.append(
+            Tile("Penalty λ", figure(found.solution.lambda_), f"{kind}, {found.rank:.3g} df")
+        )
     if extras.cv and (cv := analysis.cv) and cv.rmse is not None:
         tiles.append(Tile("Held-out RMSE", figure(cv.rmse), f"the target's units, {cv.scheme}"))
     elif measures.sigma is not None:
@@ -89,7 +98,8 @@ def _result(analysis: Analysis, extras: Extras) -> Section:
 
 def coefficients(analysis: Analysis) -> Table:
     level = analysis.fit.request.level
-    return model.coefficient_table("Coefficients", analysis.coefficients, level)
+    test = "t" if analysis.fit.spec.family.rules.dispersed else "z"
+    return model.coefficient_table("Coefficients", analysis.coefficients, level, test)
 
 
 def data_sections(
@@ -98,9 +108,9 @@ def data_sections(
     """The data, scaling and transforms of models that share their rows."""
     first, terms = analyses[0], dict[str, Expression]()
     for analysis in analyses:
-        equation, label = analysis.fit.equation, analysis.fit.formula.response.label
-        terms |= written_terms(equation.design, label, equation.response)
-    read = (name for analysis in analyses for name in analysis.fit.equation.design.columns)
+        spec, label = analysis.fit.spec, analysis.fit.formula.response.label
+        terms |= written_terms(spec.design, label, spec.response)
+    read = (name for analysis in analyses for name in analysis.fit.spec.design.columns)
     names = list(dict.fromkeys([*fitted.model.target.columns, *fitted.predictors, *read]))
     portrait = portray(first.table, first.fit.observations.source, names, terms)
     if count := first.rows_left_out:
@@ -126,20 +136,21 @@ def steps(analysis: Analysis) -> list[Block]:
     """The MSE, built up from the rows."""
     fit, measures, rows = analysis.fit, analysis.measures, analysis.first_rows(_MOST_STEPS)
     columns = {
-        "Actual": rows.response,
-        "Prediction": rows.fitted,
-        "Error": rows.residual,
-        "Squared error": rows.residual**2,
+        "Actual": rows.actual,
+        "Prediction": rows.mean,
+        "Error": rows.actual - rows.mean,
+        "Squared error": (rows.actual - rows.mean) ** 2,
     }
-    columns |= {"Weight": rows.weights} if fit.request.weights else {}
+    columns |= {"Weight": rows.prior} if fit.spec.weights else {}
     cells = [
         [fit.table.locate(int(position)), *(figure(values[k], 6) for values in columns.values())]
         for k, position in enumerate(rows.positions)
     ]
-    total, count = figure(fit.method.rss, 7), rounded(fit.observations.moments.weight, 10)
+    weight = fit.observations.sums.moments.weight
+    total, count = figure(measures.mse * weight, 7), rounded(weight, 10)
     said = (
         f"The squared errors of all {analysis.rows:,} rows"
-        f"{', each times its weight,' * bool(fit.request.weights)} add up to {total}. Their mean is"
+        f"{', each times its weight,' * bool(fit.spec.weights)} add up to {total}. Their mean is"
         f" the MSE: {total} / {count} = {figure(measures.mse, 7)}. Its square root is the RMSE,"
         f" {figure(measures.rmse, 7)}."
     )
@@ -160,7 +171,7 @@ def checks_section(analysis: Analysis, fitted: Fitted, title: str = "Checks") ->
         name, predicted = "Held-out predictions against actual", rows.response - rows.left_out
         said = f"With each row left out in turn, the RMSE is {figure(analysis.loo.rmse)}."
     else:
-        name, predicted = "Fitted against actual", rows.fitted
+        name, predicted = "Fitted against actual", rows.mean
         said = "These are the rows that it was fitted to, so this flatters."
-    chart = checks.predictions(name, fitted.response, rows.response, predicted, said)
+    chart = checks.predictions(name, fitted.response, rows.actual, predicted, said)
     return model.checks_section(fitted, chart, title)

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.inference.covariance import Covariance
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.effect_curves import effect_curves
 from unbend.inference.effects import Effect
 from unbend.inference.finding import rounded
-from unbend.inference.summary import INTERCEPT, Coefficient
+from unbend.model.family import GAUSSIAN, Family
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 from unbend.render.charts import checks, effects, penalty
@@ -72,7 +73,9 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
 
-def coefficient_table(title: str, rows: Sequence[Coefficient], level: float = 0.95) -> Table:
+def coefficient_table(
+    title: str, rows: Sequence[Coefficient], level: float = 0.95, test: str = "t"
+) -> Table:
     """Without the columns that a penalized fit leaves empty."""
     if len(rows) > SHORT_TABLE:
         title += ", the largest first"
@@ -81,7 +84,7 @@ def coefficient_table(title: str, rows: Sequence[Coefficient], level: float = 0.
         "Term": [row.term for row in rows],
         "Estimate": [figure(row.estimate, 5) or "aliased" for row in rows],
         "Std. error": [figure(row.std_error) for row in rows],
-        "t": ["" if row.statistic is None else _statistic(row.statistic) for row in rows],
+        test: ["" if row.statistic is None else _statistic(row.statistic) for row in rows],
         "p": [_p_value(row.p_value) for row in rows],
         f"Lower {100 * level:g}%": [figure(row.lower) for row in rows],
         f"Upper {100 * level:g}%": [figure(row.upper) for row in rows],
@@ -153,10 +156,14 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
 
 
 def penalty_gallery(
-    tunings: Mapping[str, tuple[Tuning, float | None]], names: Sequence[str], spreads: Floats
+    tunings: Mapping[str, tuple[Tuning, float | None]],
+    names: Sequence[str],
+    spreads: Floats,
+    family: Family = GAUSSIAN,
 ) -> Gallery:
     """For each kind of penalty, its path and the model's own λ if it has that penalty."""
-    errors = [penalty.errors_along(kind, *found) for kind, found in tunings.items()]
+    loss = "mean squared error" if family.constant_weights else family.rules.loss_name
+    errors = [penalty.errors_along(kind, *found, loss) for kind, found in tunings.items()]
     # One order for all, so that a colour means the same term in each.
     order = penalty.largest_terms([*tunings.values()][-1][0], spreads)
     paths = [penalty.paths(kind, *found, names, spreads, order) for kind, found in tunings.items()]

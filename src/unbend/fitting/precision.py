@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from unbend.inference.observations import TOO_WIDE, Layout, Observations
+from unbend.fitting.observations import TOO_WIDE
+from unbend.fitting.spec import Spec
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.capacity import make_room
+from unbend.passes.moments import Moments
+from unbend.passes.source import Source
 from unbend.solvers.doubled import Doubled, as_typed
 from unbend.solvers.extended import (
     TOLERANCE,
@@ -25,25 +28,24 @@ _DOUBLED_MATRICES = 6
 _DOUBLED_COPIES = 8  # Of a block's matrix.
 
 
-def least_squares(observations: Observations, strict: bool = True) -> Solution:
-    layout, moments = observations.layout, observations.moments
-    intercept, width = layout.frame.design.intercept, len(moments.mean)
+def least_squares(spec: Spec, source: Source, moments: Moments, strict: bool = True) -> Solution:
+    intercept, width = spec.design.intercept, len(moments.mean)
     solution = solve(moments, intercept)
     small = strict and (moments.rows + 20 * width) * (width + 10) * 10 <= _SMALL_JOB
     precise = relative_error(moments, solution) <= (_STRICT if small else _LENIENT)
-    if precise and _truly_aliased(observations, solution):
+    if precise and _truly_aliased(spec, source, moments, solution):
         return solution
-    make_room(observations.source, width, TOO_WIDE, _DOUBLED_MATRICES)
-    source = make_room(observations.source, _DOUBLED_COPIES * width, TOO_WIDE, matrices=0)
-    summarize = partial(_cross_products, layout, moments.mean * intercept)
-    cross = source.map_merge(summarize, add, layout.columns)
+    make_room(source, width, TOO_WIDE, _DOUBLED_MATRICES)
+    source = make_room(source, _DOUBLED_COPIES * width, TOO_WIDE, matrices=0)
+    summarize = partial(_cross_products, spec, moments.mean * intercept)
+    cross = source.map_merge(summarize, add, spec.columns)
     # Splitting a number near the largest float overflows.
     return solve_extended(cross, moments, intercept) if np.isfinite(cross).all() else solution
 
 
-def _truly_aliased(observations: Observations, solution: Solution) -> bool:
+def _truly_aliased(spec: Spec, source: Source, moments: Moments, solution: Solution) -> bool:
     """Cross-products cannot tell a millionth of a column's spread from nothing; its rows can."""
-    layout, moments, intercept = observations.layout, observations.moments, solution.base > 0
+    intercept = solution.base > 0
     doubtful = solution.aliased & ~uninformative(moments, intercept)[:-1]
     if not doubtful.any():
         return True
@@ -54,25 +56,25 @@ def _truly_aliased(observations: Observations, solution: Solution) -> bool:
 
     def remainders(block: Block) -> Floats:
         squares, weights = (
-            ((layout.matrix(block) - centre) @ contrasts) ** 2,
-            layout.weights_of(block),
+            ((spec.matrix(block) - centre) @ contrasts) ** 2,
+            spec.weights_of(block),
         )
         return squares.sum(axis=0) if weights is None else weights @ squares
 
-    left = observations.source.map_merge(remainders, add, layout.columns)
+    left = source.map_merge(remainders, add, spec.columns)
     totals = cross_products(moments, intercept).diagonal()[:-1]
     return bool((left <= TOLERANCE**2 * totals[doubtful]).all())
 
 
-def _cross_products(layout: Layout, centre: Floats, block: Block) -> Doubled:
+def _cross_products(spec: Spec, centre: Floats, block: Block) -> Doubled:
     """Terms are worked out from the decimals as typed, so x¹⁰ is not rounded to 16 digits."""
     columns: dict[str, Any] = {
         name: column if isinstance(column, Labels) else as_typed(column)
         for name, column in block.columns.items()
     }
-    exact, design = Block(columns, block.positions), layout.frame.design
-    response = layout.frame.response.evaluate(exact)
+    exact, design = Block(columns, block.positions), spec.design
+    response = spec.response.evaluate(exact)
     if design.offset:
         response = response - design.offset.evaluate(exact)
     values = [*design.each_column(design.evaluate(exact)), response]
-    return extended_cross_products(values, layout.weights_of(block), centre)
+    return extended_cross_products(values, spec.weights_of(block), centre)

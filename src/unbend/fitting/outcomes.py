@@ -1,0 +1,102 @@
+"""A written model's way back from a fitted value to the target, and the size of its errors."""
+
+from dataclasses import replace
+from functools import partial
+from operator import add
+
+import numpy as np
+
+from unbend.fitting.build import known
+from unbend.fitting.estimate import Estimate, estimate
+from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.model.classical import Classical, Smearing, bends
+from unbend.model.family import GAUSSIAN
+from unbend.model.generalized import Generalized
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.source import Source
+from unbend.solvers.quadrature import Points
+from unbend.terms.inverse import Inverse, invert_response
+from unbend.terms.transforms import Log, Log1p, LogBase, Power
+
+_NODES = 32
+
+
+def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
+    """A transformed response takes a pass, to smear its residuals."""
+    spec, df = found.spec, float(found.df_residual)
+    if not spec.family.linear:
+        dispersed = spec.family.rules.dispersed
+        return Generalized(spec.response, spec.family, found.dispersion, df if dispersed else None)
+    inverse = invert_response(spec.response, source)
+    smearing = _smearing(found, source, inverse) if bends(inverse) else None
+    return Classical(spec.response, inverse, known(found.dispersion**0.5), df, smearing)
+
+
+def with_robust_spread(found: Estimate, source: Source) -> Estimate:
+    """Huber's (1981, section 7.6) covariance: that of least squares, with a robust σ²."""
+    spec, rows = found.spec, found.rows
+    residuals = partial(_residuals, spec, found.predictor)
+
+    def sums(block: Block) -> Floats:
+        residual, weights = residuals(block)
+        trust = spec.family.trust(residual * np.sqrt(weights))
+        return np.array([weights @ (trust * residual) ** 2, np.count_nonzero(trust == 1)])
+
+    squares, inside = source.map_merge(sums, add, spec.columns)
+    share = inside / rows
+    correction = 1 + found.rank * (1 - share) / share / (rows - 1)
+    found = replace(found, pearson=float(squares * (correction / share) ** 2))
+    if found.solution.kind != "none":
+        return found
+    plain, point = estimate(replace(spec, family=GAUSSIAN), source), found.predictor
+    solution = replace(plain.solution, intercept=point.intercept, slopes=point.slopes)
+    return replace(
+        found, solution=solution, moments=plain.moments, absorption=plain.absorption, point=point
+    )
+
+
+def _residuals(spec: Spec, predictor: LinearPredictor, block: Block) -> tuple[Floats, Floats]:
+    """With their weights."""
+    residual, weights = (
+        spec.response.evaluate(block) - predictor.of(spec, block),
+        spec.weights_of(block),
+    )
+    return residual, np.ones(len(block)) if weights is None else weights
+
+
+def _smearing(found: Estimate, source: Source, inverse: Inverse) -> Smearing:
+    """One shift is exact for a log and two for a square root; anything else gets a Gauss rule."""
+    residuals, names = partial(_residuals, found.spec, found.predictor), found.spec.columns
+    outer = inverse.steps[0]
+    plain = not bends(Inverse(inverse.target, inverse.steps[1:]))
+    if plain and isinstance(outer, Log | Log1p | LogBase):
+        rate = float(np.log(outer.base)) if isinstance(outer, LogBase) else 1.0
+
+        def sums(block: Block) -> Floats:
+            residual, weights = residuals(block)
+            grown = np.exp(rate * residual)
+            return (
+                np.array([np.ones(len(block)), grown, grown**2, (rate * residual) ** 2]) @ weights
+            )
+
+        weight, grown, squares, spread = source.map_merge(sums, add, names)
+        # The factor is itself an estimate, by more than the fitted value's error allows for.
+        doubt = (squares * weight / grown**2 - 1 - spread / weight) / found.rows / rate**2
+        shift = float(np.log(grown / weight)) / rate
+        return Smearing((shift,), (1.0,), variance=float(np.fmax(doubt, 0)))
+    mirrored = plain and isinstance(outer, Power) and outer.power == 0.5
+    count = 2 if mirrored else _NODES
+
+    def summarize(block: Block) -> tuple[Points, Floats]:
+        points = Points(*residuals(block))
+        ends = [points.nodes.min(initial=np.inf), -points.nodes.max(initial=-np.inf)]
+        return points.thin(count), np.array(ends)
+
+    def merge(a: tuple[Points, Floats], b: tuple[Points, Floats]) -> tuple[Points, Floats]:
+        return a[0].join(b[0]).thin(count), np.minimum(a[1], b[1])
+
+    (nodes, weights), ends = source.map_merge(summarize, merge, names)
+    order = np.argsort(nodes)
+    shifts, shares = nodes[order].tolist(), (weights[order] / weights.sum()).tolist()
+    extremes = () if mirrored else (float(ends[0]), float(-ends[1]))
+    return Smearing(tuple(shifts), tuple(shares), extremes, mirrored)

@@ -1,0 +1,208 @@
+"""Fitting exactly the model that a formula writes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.fitting.build import build_model, determined_by_levels
+from unbend.fitting.estimate import Estimate, estimate, solved
+from unbend.fitting.observations import Observations, RowRule, observe
+from unbend.fitting.outcomes import outcome_of, with_robust_spread
+from unbend.fitting.penalized import estimate_penalized
+from unbend.fitting.precision import least_squares
+from unbend.fitting.request import Request
+from unbend.fitting.spec import Spec
+from unbend.fitting.sums import Step
+from unbend.model.classical import Classical
+from unbend.model.generalized import Generalized
+from unbend.model.model import Model
+from unbend.model.recording import with_training
+from unbend.passes.blocks import concatenate
+from unbend.passes.folds import plan_folds
+from unbend.passes.source import Source
+from unbend.solvers.least_squares import solve, uninformative
+from unbend.tables.names import TRUTHS
+from unbend.tables.table import Table
+from unbend.tables.wording import counted, listed, quoted
+from unbend.terms.compiler import is_logical
+from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
+from unbend.terms.formula import Formula
+from unbend.terms.groupings import learn_groupings
+from unbend.terms.learn import Frame, learn_design, learn_variables
+from unbend.terms.levels import is_factor
+from unbend.terms.variables import Factor
+
+
+@dataclass(frozen=True)
+class WrittenFit:
+    formula: Formula
+    request: Request
+    table: Table
+    observations: Observations
+    estimate: Estimate
+    outcome: Classical | Generalized
+
+    @property
+    def spec(self) -> Spec:
+        return self.estimate.spec
+
+    @property
+    def rows(self) -> int:
+        return self.estimate.rows
+
+    @property
+    def target(self) -> Expression:
+        """What a prediction estimates."""
+        outcome = self.outcome
+        return outcome.inverse.target if isinstance(outcome, Classical) else outcome.response
+
+    @property
+    def positive(self) -> str | None:
+        """The label that counts as 1, where the response is one of two."""
+        response = self.spec.response
+        labelled = is_factor(self.formula.response.syntax)
+        return response.levels[-1] if labelled and isinstance(response, LevelValue) else None
+
+    @cached_property
+    def model(self) -> Model:
+        """From what fitting gathered: the table is not read again."""
+        seen, outcome = self.observations, self.outcome
+        model = build_model(
+            self.estimate,
+            formula=self.formula.text,
+            readings=[self.table.columns[name] for name in self.spec.columns],
+            target=self.target,
+            weights=self.request.weights,
+            ranges=seen.ranges,
+            outcome=outcome,
+            approximate=self.request.penalized or len(self.spec.absorbed) > 1,
+        )
+        return with_training(
+            model, seen.source, concatenate(seen.samples), counts=seen.level_counts
+        )
+
+
+def fit_formula(
+    formula: Formula, table: Table, request: Request, shared_with: Sequence[Frame] = ()
+) -> WrittenFit:
+    """On the rows that it, and every frame of `shared_with`, can use."""
+    table.require_values(formula.columns)
+    source = table.source
+    if shared_with:
+        common = RowRule(tuple(shared_with), request.weights)
+        source = source.where(common.complete, common.columns)
+    spec, rule = learn_spec(formula, source, request)
+    if request.penalized and not spec.design.width:
+        raise UnbendError(f"{formula.text} has no term to penalize; leave out --penalty.")
+    rule = replace(rule, frames=(*rule.frames, *shared_with))
+    tuned = request.penalized and request.penalty.lambda_ is None
+    folds = plan_folds(source.where(rule.usable, rule.columns), request.folds) if tuned else None
+    seen = observe(spec, rule, table, source, formula.response.label, folds)
+    _require_variation(formula, table, seen)
+    source = seen.source
+    if request.penalized:
+        found = estimate_penalized(spec, source, request.penalty, folds, seen.parts)
+    else:
+        _require_rows(table, seen)
+        found = _unpenalized(spec, seen)
+    _require_a_slope(found)
+    if spec.family.rules.robust:
+        found = with_robust_spread(found, source)
+    return WrittenFit(formula, request, table, seen, found, outcome_of(found, source))
+
+
+def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
+    if not spec.family.constant_weights:
+        return estimate(spec, seen.source)
+    exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
+    return solved(Step(spec), seen.sums, seen.source, exact)
+
+
+def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec, RowRule]:
+    """With the rule for which rows count."""
+    family, extras = request.family, RowRule((), request.weights, request.cluster)
+    if formula.trials and not family.of_shares:
+        raise UnbendError("cbind(successes, failures) needs --family binomial or quasibinomial.")
+    present = source.where(extras.complete, extras.columns) if extras.columns else None
+    formula = replace(formula, intercept=formula.intercept or bool(formula.absorbed))
+    frame = learn_design(formula, source, present, _two_labels(formula, source, request))
+    rule = replace(extras, frames=(frame,))
+    weights: Expression | None = None if request.weights is None else Column(request.weights)
+    if frame.trials:
+        weights = Arithmetic((weights, frame.trials), ("*",)) if weights else frame.trials
+    absorbed = learn_groupings(formula.absorbed, source.where(rule.usable, rule.columns))
+    return Spec(frame.design, frame.response, weights, family, tuple(absorbed)), rule
+
+
+def _two_labels(formula: Formula, source: Source, request: Request) -> Expression | None:
+    """A response of labels as 0 and 1: as in R, the later level is 1."""
+    written, label = formula.response, formula.response.label
+    if written.syntax.kind == "category":
+        (found,) = learn_groupings([written.columns], source)
+        if set(found.levels) <= TRUTHS.keys() and not set(found.levels) <= {"0", "1"}:
+            return None  # TRUE is 1 anywhere in a formula.
+        if len(found.levels) == 2 and not request.family.of_shares:
+            raise UnbendError(
+                f"{label} holds text: {listed(list(map(quoted, found.levels)))}. To model the "
+                "chance of one of them, add --family binomial."
+            )
+        if len(found.levels) != 2 and request.family.of_shares:
+            raise _not_two(label, found.levels)
+    if not (request.family.of_shares and is_factor(written.syntax)) or is_logical(written.syntax):
+        return None
+    (factor,) = learn_variables([written], source)
+    assert isinstance(factor, Factor)
+    if len(factor.levels) != 2:
+        raise _not_two(label, factor.levels)
+    return LevelValue(factor.source, tuple(factor.code_of), (0.0, 1.0), math.nan)
+
+
+def _not_two(label: str, levels: Sequence[str]) -> UnbendError:
+    shown = f" ({listed([quoted(level) for level in levels[:5]], len(levels))})" if levels else ""
+    way = "Choose another response."
+    if len(levels) > 2:
+        way = f"Write I({label} == {levels[0]!r}) for one against the rest, or keep two by --where."
+    count = counted(len(levels), "label")
+    return UnbendError(f"{label} has {count}{shown}, and a yes/no response needs two. {way}")
+
+
+def _require_variation(formula: Formula, table: Table, seen: Observations) -> None:
+    moments = seen.sums.moments
+    if moments.rows < 2:
+        count = "only one row" if moments.rows else "no row"
+        weight = " and a weight above 0" if seen.rule.weights else ""
+        raise UnbendError(
+            f"{table.name} has {count} with a value for every term{weight}, too few to fit. "
+            "Add rows, or leave out the emptiest column."
+        )
+    if moments.constant[-1] and not formula.offsets:
+        raise UnbendError(
+            f"{formula.response.label} is constant ({moments.mean[-1]:g} in every usable row), so "
+            "there is nothing to explain. Choose another response."
+        )
+
+
+def _require_rows(table: Table, seen: Observations) -> None:
+    moments, intercept = seen.sums.moments, seen.rule.frames[0].design.intercept
+    wanted = intercept + int(np.count_nonzero(~uninformative(moments, intercept)[:-1]))
+    # Aliased columns need no rows of their own, so only a design of full row rank is refused.
+    if wanted > moments.rows and solve(moments, intercept).rank == moments.rows:
+        raise UnbendError(
+            f"{table.name} has {moments.rows:,} usable rows, too few for {wanted:,} coefficients. "
+            "Use fewer terms, or add --penalty ridge or lasso."
+        )
+
+
+def _require_a_slope(found: Estimate) -> None:
+    lost, spec = determined_by_levels(found), found.spec
+    if lost.any() and found.solution.aliased.all():
+        names = [spec.design.names[j] for j in np.flatnonzero(lost)]
+        raise UnbendError(
+            f"The absorbed effects of {listed([v.label for v in spec.absorbed])} determine "
+            f"{listed(names)}, so no slope can be estimated. Use a term that varies within their "
+            "levels, or absorb less."
+        )

@@ -1,0 +1,174 @@
+"""Held-out error of written models, on the same rows and folds, in the target's own units."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.fitting.estimate import Estimate, response_moments, solved
+from unbend.fitting.outcomes import outcome_of
+from unbend.fitting.penalized import moments_by_fold
+from unbend.fitting.precision import least_squares
+from unbend.fitting.spec import Spec
+from unbend.fitting.sums import Step, Sums
+from unbend.fitting.written import WrittenFit, learn_spec
+from unbend.inference.equation import Equation
+from unbend.inference.survey import survey
+from unbend.model.classical import Classical, bends
+from unbend.model.generalized import Generalized
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.folds import Folds, plan_folds
+from unbend.passes.moments import Moments
+from unbend.passes.source import Source
+from unbend.solvers.tuning import training_sets
+from unbend.terms.expressions import Expression
+from unbend.terms.formula import Formula
+from unbend.terms.learning import distinct
+from unbend.terms.syntax import Syntax
+from unbend.validation.baseline import baseline
+from unbend.validation.losses import PairedLosses
+from unbend.validation.resample import Predict, held_out, resample
+
+# Functions that learn nothing from the rows; and those whose learning an intercept undoes.
+_FIXED = {"I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "asinh", "factor", "offset"}
+_AFFINE = {"scale", "zscore", "minmax", "robust", "poly"}
+
+
+class CrossValidation(msgspec.Struct, frozen=True):
+    """Pooled over the held-out rows. None if some row had no finite prediction."""
+
+    rmse: float | None
+    r_squared: float | None
+    rows: int
+    folds: int
+    scheme: str  # In words, as in "5 shuffled folds".
+    loss: float | None = None  # The mean of a family's own, by which such models are ranked.
+
+    @property
+    def score(self) -> float | None:
+        return self.rmse if self.loss is None else self.loss
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    losses: PairedLosses  # Those that rank the models.
+    by_model: tuple[CrossValidation, ...]
+
+
+def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
+    """The fits share their table, request and rows."""
+    source, options, spec = fits[0].observations.source, fits[0].request.folds, fits[0].spec
+    target, family = _one_target(fits), spec.family
+    by_row = options.folds == "loo" and options.group is None and options.time is None
+    models: list[dict[int, Predict]]
+    if by_row and all(map(_has_shortcut, fits)):
+        folds, count = None, fits[0].rows
+        models = [{0: partial(_left_out, Equation.estimated(f.estimate), f.outcome)} for f in fits]
+    else:
+        folds = plan_folds(source, options)
+        models = [_refits(fit, folds) for fit in fits]
+        count, source = len(models[0]), folds.rows_in(source, list(models[0]))
+    predictors = {k: partial(_side_by_side, [each[k] for each in models]) for k in models[0]}
+    names = distinct(fit.spec.columns for fit in fits)
+    score = partial(held_out, predictors, source, folds, target, spec.weights, names)
+    losses = errors = score()
+    if not family.constant_weights:
+        if family.scale is not None:  # Robust losses compare only on one scale.
+            family = min((fit.spec.family for fit in fits), key=lambda each: each.scale or 0)
+        losses = score(family.loss)
+    spread = response_moments(replace(spec, response=target), source).scatter[0, 0]
+    scheme = "leave-one-out" if by_row else f"{count} {options.scheme}"
+    figures = np.array([errors.rmse, 1 - errors.totals / spread, losses.scores]).T
+    by_model = (
+        CrossValidation(rmse, fit, errors.rows, count, scheme, None if losses is errors else loss)
+        for rmse, fit, loss in np.where(np.isfinite(figures), figures, None).tolist()  # type: ignore[call-overload]
+    )
+    return HeldOut(losses, tuple(by_model))
+
+
+def _one_target(fits: Sequence[WrittenFit]) -> Expression:
+    first = fits[0]
+    for fit in fits:
+        if (fit.target, fit.spec.weights) != (first.target, first.spec.weights):
+            raise UnbendError(
+                f"{first.formula.response.label} and {fit.formula.response.label} cannot be turned "
+                "back into the same target, so their errors cannot be compared. Give every formula "
+                f"one target{', as it is or transformed' * first.spec.family.linear}."
+            )
+    return first.target
+
+
+def _learns_nothing(formula: Formula) -> bool:
+    """Whether the design spans the same space whichever rows it is learned from, levels aside."""
+
+    def fixed(syntax: Syntax) -> bool:
+        return all(node.value in _FIXED for node in syntax.walk() if node.kind == "call")
+
+    crossed = {i for term in formula.terms if len(term) > 1 for i in term}
+    parts = [written.syntax for written in (formula.response, *formula.offsets)]
+    for i, written in enumerate(formula.variables):
+        syntax = written.syntax
+        undone = syntax.kind == "call" and syntax.value in _AFFINE and i not in crossed
+        parts += syntax.parts if undone and formula.intercept else [syntax]
+    return all(map(fixed, parts))
+
+
+def _has_shortcut(fit: WrittenFit) -> bool:
+    outcome, absorption = fit.outcome, fit.estimate.absorption
+    if not (fit.spec.family.constant_weights and isinstance(outcome, Classical)):
+        return False
+    if bends(outcome.inverse) or not _learns_nothing(fit.formula):
+        return False
+    if absorption and not absorption.solver.exact_leverage:
+        return False
+    surveyed = survey(Equation.estimated(fit.estimate), fit.observations.source, fit.rows)
+    return not np.isnan(surveyed.press)
+
+
+def _left_out(equation: Equation, outcome: Classical | Generalized, block: Block) -> Floats:
+    rows = equation.rows(block)
+    return outcome.mean(rows.response - rows.left_out)
+
+
+def _refits(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
+    """Least squares from the folds' cross-products, unless terms or levels must be learned anew."""
+    spec, source, fixed = fit.spec, fit.observations.source, _learns_nothing(fit.formula)
+    plain = spec.family.constant_weights and not spec.absorbed
+    known = dict(training_sets(moments_by_fold(spec, source, folds), folds)) if plain else {}
+
+    def refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:
+        if not plain:
+            return baseline(spec, training)
+        sums = Step(spec).gather(training) if moments is None else Sums(moments, 0.0, 0.0)
+        exact = partial(least_squares, spec, training, strict=False)
+        return solved(Step(spec), sums, training, exact)
+
+    def learn(training: Source, fold: int) -> Predict:
+        found = refit(spec, training, known.get(fold)) if fixed else None
+        if found is None or found.solution.rank < fit.estimate.solution.rank:
+            # With a single level left, say, there is nothing to learn, and that column is aliased.
+            with suppress(UnbendError):
+                anew, rule = learn_spec(fit.formula, training, fit.request)
+                found = refit(anew, training.where(rule.usable, rule.columns))
+        found = found or refit(spec, training, known.get(fold))
+        return partial(
+            _mean, Equation.estimated(found, leverage=False), outcome_of(found, training)
+        )
+
+    return resample(learn, source, folds)
+
+
+def _mean(equation: Equation, outcome: Classical | Generalized, block: Block) -> Floats:
+    """Where smearing has none, the median or the edge of the target's range."""
+    mean = outcome.mean(fitted := equation.fitted(block))
+    if isinstance(outcome, Classical):
+        return np.where(np.isnan(mean), outcome.inverse.limit(fitted), mean)
+    return mean
+
+
+def _side_by_side(predictors: Sequence[Predict], block: Block) -> Floats:
+    return np.column_stack([predict(block) for predict in predictors])

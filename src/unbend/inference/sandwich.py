@@ -1,0 +1,172 @@
+"""Robust (HC0 to HC3) and clustered covariances, from a pass over the residuals."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from operator import add
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.fitting.written import WrittenFit
+from unbend.inference.covariance import NEGLIGIBLE, Covariance, classical_covariance
+from unbend.inference.equation import Equation, Rows
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.capacity import make_room, require_memory
+from unbend.passes.distinct import distinct_values
+from unbend.passes.keyed import LevelTotals
+from unbend.passes.source import Source
+from unbend.terms.groupings import learn_groupings
+from unbend.terms.learning import distinct
+from unbend.terms.variables import Lookup
+
+# Each squared residual is divided by this power of 1 - leverage.
+_POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2}
+
+
+def covariance(fit: WrittenFit) -> Covariance:
+    """Of the kind that was asked for."""
+    found, request, source = fit.estimate, fit.request, fit.observations.source
+    classical = classical_covariance(found)
+    if request.errors == "classical" or found.df_residual <= 0 or not found.rank:
+        return classical
+    power = _POWERS[request.errors]
+    if (
+        power
+        and found.absorption
+        and (request.cluster or not found.absorption.solver.exact_leverage)
+    ):
+        reason = "they are clustered" if request.cluster else "two categories have so many levels"
+        raise UnbendError(
+            f"--se {request.errors} cannot allow for absorbed effects when {reason}; use --se hc1."
+        )
+    equation = Equation.estimated(found, leverage=bool(power))
+    if request.cluster:
+        robust = _clustered(fit, equation, classical)
+    else:
+        meat, blind = source.map_merge(partial(_meat, equation, power), add, equation.names)
+        meat = meat * (fit.rows / found.df_residual if request.errors == "hc1" else 1)
+        robust = replace(classical, meat=meat, blind=blind if blind.max() > NEGLIGIBLE else None)
+    if not fit.spec.family.rules.robust:
+        return robust
+    bread = np.linalg.pinv(source.map_merge(partial(_trusted, equation), add, equation.names))
+    return replace(robust, meat=bread @ robust.meat @ bread)
+
+
+def scores(equation: Equation, block: Block) -> tuple[Rows, Floats, Floats]:
+    """The rows; their weighted (rank, rows) coordinates, with the intercept first; and the
+    residuals by which those are multiplied to give each row's score."""
+    rows, basis = equation.decompose(block)
+    if equation.design.intercept:
+        basis = np.vstack([np.full(len(rows), equation.base**0.5), basis])
+    pull, family = rows.residual, equation.spec.family
+    if equation.weighted:
+        basis *= np.sqrt(rows.weights)
+        pull = rows.pearson
+    return rows, basis, pull * family.trust(pull) if family.rules.robust else pull
+
+
+def _meat(equation: Equation, power: int, block: Block) -> Floats:
+    rows, basis, pull = scores(equation, block)
+    sizes = pull / rows.freedom ** (power / 2)
+    # A row with leverage 1 has no say in the coefficients that don't rest on it.
+    alone = basis[:, np.isnan(sizes)]
+    alone[: bool(equation.tables)] = 0  # Absorbed levels stand in for the intercept.
+    basis *= np.nan_to_num(sizes)
+    return np.array([basis @ basis.T, alone @ alone.T])
+
+
+def _trusted(equation: Equation, block: Block) -> Floats:
+    """Under a robust family, only the rows that count in full hold the fit in place."""
+    rows, basis, _ = scores(equation, block)
+    inside = basis[:, equation.spec.family.trust(rows.pearson) == 1]
+    return inside @ inside.T
+
+
+def _clustered(fit: WrittenFit, equation: Equation, classical: Covariance) -> Covariance:
+    """In several ways at once by inclusion and exclusion (Cameron, Gelbach and Miller, 2011)."""
+    request, source, absorbed = fit.request, fit.observations.source, fit.spec.absorbed
+    power, rank = _POWERS[request.errors], classical.factor.shape[1]
+    known = {variable.columns: variable for variable in absorbed}
+    wanted = [(name,) for name in request.cluster if (name,) not in known]
+    known |= zip(wanted, learn_groupings(wanted, source), strict=True)
+    ways = [known[name,] for name in request.cluster]
+    counts = tuple(len(way.levels) for way in ways)
+    if min(counts) < 2:
+        column = request.cluster[counts.index(1)]
+        raise UnbendError(f'--cluster column "{column}" has one value; it needs at least two.')
+    if power:
+        source = make_room(source, rank * (rank + 1), "Use --se hc1.", matrices=0)
+    meat, blind = np.zeros((2, rank, rank))
+    for size in range(1, len(ways) + 1):
+        for crossed in combinations(ways, size):
+            sums = _cluster_sums(equation, source, crossed, bool(power))
+            totals, count = sums[:, 0], min(counts) if absorbed else len(sums)
+            if power:
+                totals, unseen = _stretched(totals, sums[:, 1:], power)
+                blind += unseen
+            meat -= (-1) ** size * (1 if power else count / (count - 1)) * (totals.T @ totals)
+    if request.errors == "hc1":
+        meat *= (fit.rows - 1) / _clustered_df(fit, ways)
+    df = classical.df if np.isinf(classical.df) else min(counts) - 1
+    return Covariance(classical.factor, meat, df, blind if blind.any() else None, counts)
+
+
+def _keys(ways: tuple[Lookup, ...], block: Block) -> Floats:
+    codes, sizes = [way.codes(block) for way in ways], [len(way.levels) for way in ways]
+    return np.ravel_multi_index(codes, sizes).astype(np.float64)
+
+
+def _cluster_sums(
+    equation: Equation, source: Source, ways: tuple[Lookup, ...], shares: bool
+) -> Floats:
+    """(clusters, 1, rank) scores. With `shares`, each cluster's cross-products follow its own."""
+    names = distinct(way.columns for way in ways)
+    keys, count = None, len(ways[0].levels)
+    if len(ways) > 1:
+        count = len(keys := distinct_values(source, lambda b: [_keys(ways, b)], names)[0])
+    rank = equation.design.intercept + len(equation.kept)
+    size = 8 * count * rank * (1 + rank * shares)
+    require_memory(6 * size, "Adding up the clusters", "Use fewer terms, or --se hc1.")
+
+    def summarize(block: Block) -> LevelTotals:
+        _, basis, pull = scores(equation, block)
+        values = basis * pull
+        if shares:
+            values = np.vstack([values, (basis[:, None] * basis).reshape(rank**2, -1)])
+        codes = ways[0].codes(block) if keys is None else np.searchsorted(keys, _keys(ways, block))
+        return LevelTotals.of(codes, count, values)
+
+    found = source.map_merge(summarize, LevelTotals.merge, distinct([equation.names, names]))
+    return found.totals.T.reshape(count, -1, rank)
+
+
+def _stretched(totals: Floats, products: Floats, power: int) -> tuple[Floats, Floats]:
+    """HC2's or HC3's scores, and the directions that rest wholly on one cluster."""
+    # Q'(I - QQ')^-a e = (I - Q'Q)^-a Q'e, whose matrix is small whatever the cluster's size.
+    shares, vectors = np.linalg.eigh(products)
+    free = shares < 1 - NEGLIGIBLE
+    stretch = np.where(free, np.abs(1 - shares) ** (-power / 2), 0)
+    along = np.einsum("gi,gij->gj", totals, vectors) * stretch
+    alone = vectors.transpose(0, 2, 1)[~free]
+    return np.einsum("gij,gj->gi", vectors, along), alone.T @ alone
+
+
+def _clustered_df(fit: WrittenFit, ways: list[Lookup]) -> float:
+    """As in fixest, effects whose levels each lie within one cluster are not counted."""
+    counted = sum(
+        len(variable.levels) - 1
+        for variable in fit.spec.absorbed
+        if not any(_nested(variable, way, fit.observations.source) for way in ways)
+    )
+    return max(fit.rows - fit.estimate.solution.rank - counted, fit.estimate.df_residual)
+
+
+def _nested(inner: Lookup, outer: Lookup, source: Source) -> bool:
+    if (within := set(outer.columns) <= set(inner.columns)) or len(inner.levels) < len(
+        outer.levels
+    ):
+        return within
+    names = distinct([inner.columns, outer.columns])
+    pairs = distinct_values(source, lambda block: [_keys((inner, outer), block)], names)
+    return len(pairs[0]) == len(inner.levels)
