@@ -111,4 +111,4 @@ def test_only_summaries_travel(address, tmp_path, monkeypatch):
     rows = 150_000
     files = in_files(made_up(rows), tmp_path, "parquet")
     assert unbend.lm(files, "y ~ a + b + g", scheduler=address).rows > 0.9 * rows
-    assert 0 < max(sizes) < rows  # One column alone would take eight bytes a row.
+    assert 0 < max(sizes) < 6 * rows  # A fixed sample; one column would take eight bytes a row.

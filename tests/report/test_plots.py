@@ -73,7 +73,7 @@ def test_held_out_predictions_have_the_held_out_error(fitted):
 
 
 def test_one_predictors_curve_is_the_prediction_with_its_confidence_band(cars):
-    result = unbend.lm(cars, "log(mpg) ~ log(wt)")
+    result = unbend.lm(cars, "I(mpg / 2) ~ log(wt)")
     curve = curve_of(result, "wt")
     expected = result.predict(pl.DataFrame({"wt": curve.x}), interval="confidence")
     np.testing.assert_allclose(
