@@ -24,6 +24,17 @@ COLUMNS = {"x": [1.5, 2.5, 4.0], "y": [3, 5, 9]}
 FRAME = pd.DataFrame(COLUMNS)
 
 
+def saved_as(suffix, folder):
+    """The file t.xlsx, in that format."""
+    if suffix != "xlsx":
+        if not (office := shutil.which("soffice")):
+            pytest.skip("LibreOffice is not installed")
+        profile = f"-env:UserInstallation={folder.as_uri()}/profile"
+        command = [office, profile, "--headless", "--convert-to", suffix, "t.xlsx"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder / f"t.{suffix}"
+
+
 def days(*parts):
     return (date(*parts) - date(1970, 1, 1)).days
 
@@ -145,15 +156,15 @@ def test_stata_dates(load, tmp_path, style, count, day):
     assert load(tmp_path / "t").values["x"] == [days(*day), None]
 
 
-@pytest.mark.parametrize("date_1904", [False, True])
-def test_a_workbooks_durations(load, tmp_path, date_1904):
+@pytest.mark.parametrize(("suffix", "date_1904"), [("xlsx", False), ("xlsx", True), ("ods", False)])
+def test_a_workbooks_durations(load, tmp_path, suffix, date_1904):
     hours = [-6, 0, 89.799 / 3600, 39, 1452, 9000.5]
     with xlsxwriter.Workbook(tmp_path / "t.xlsx", {"date_1904": date_1904}) as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["x", "day"])
         sheet.write_column(1, 0, np.divide(hours, 24), book.add_format({"num_format": "[h]:mm"}))
         sheet.write_column(1, 1, [datetime(1950, 1, 2)] * 6, book.add_format({"num_format": 14}))
-    found = load(tmp_path / "t.xlsx").values
+    found = load(saved_as(suffix, tmp_path)).values
     assert found == {"x": pytest.approx(hours), "day": [days(1950, 1, 2)] * 6}
 
 
@@ -161,13 +172,7 @@ def test_a_workbooks_durations(load, tmp_path, date_1904):
 def test_a_merged_cell_belongs_to_each_of_its_rows(load, tmp_path, suffix):
     frame = pd.DataFrame({"site": list("aabbb"), "x": [1, 2, 1, 2, 3], "y": [5, None, 7, 8, 9]})
     frame.set_index(["site", "x"]).to_excel(tmp_path / "t.xlsx", startrow=1, startcol=2)
-    if suffix == "ods":
-        if not (office := shutil.which("soffice")):
-            pytest.skip("LibreOffice is not installed")
-        profile = f"-env:UserInstallation={tmp_path.as_uri()}/profile"
-        command = [office, profile, "--headless", "--convert-to", "ods", "t.xlsx"]
-        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    found = load(tmp_path / f"t.{suffix}").values
+    found = load(saved_as(suffix, tmp_path)).values
     assert (found["site"], found["y"]) == (list("aabbb"), [5, None, 7, 8, 9])
 
 

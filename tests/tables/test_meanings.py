@@ -87,7 +87,7 @@ def test_a_code_that_matches_nothing_is_named(read):
         (["-1:30", "1234:15"], [-5400, 4443300]),
         (["2h 50m", "19h", "5m", "1d 2h", "1h30"], [10200, 68400, 300, 93600, 5400]),
         (["1 hr 5 mins", "45 min", "2 hours, 1 minute"], [3900, 2700, 7260]),
-        (["2h", "45min", "3m 20.5s"], [7200, 2700, 200.5]),
+        (["2h", "45min", "3m 20.5s", "1h2m3s"], [7200, 2700, 200.5, 3723]),
         (["PT1H30M", "PT45S", "P1DT2H"], [5400, 45, 93600]),
         (["1 days 02:00:00", "-1 days +23:00:00", "2 days, 0:00:01"], [93600, -3600, 172801]),
     ],
@@ -118,6 +118,14 @@ def test_mixed_offsets_are_put_on_one_clock(load, moments):
 def test_a_year_yet_to_come_is_named(column):
     year = (date.today().year + 1) % 100
     assert f'a century off in 1 cell: "12/25/{year}"' in column([f"12/25/{year}", "2/2/89"]).notes
+
+
+@pytest.mark.parametrize("years", [[1921, 1924, 1939, 1970, 1999], [1939, 1970, 1999, 2005]])
+def test_nobody_is_born_in_the_future(load, years):
+    cells = [f"12/25/{year % 100:02}" for year in years]
+    found, right = load({"DOB": cells}), [(date(y, 12, 25) - EPOCH.date()).days for y in years]
+    assert found.values["DOB"] == right
+    assert load({"DOB": cells[:1]}, found.readings).values["DOB"] == right[:1]
 
 
 def test_dates_that_a_spreadsheet_half_swapped(column):

@@ -175,6 +175,8 @@ WEATHER = [(1990 + n, 2.5 + n % 4, 50 + n) for n in range(12)]
         ("# run 7, made up, by hand\n# year,t,rain\n", "{},{},{}"),
         ("Made-up station\n  year      t   rain\n         degC     mm\n", "{:6}{:7}{:7}"),
         ("A station with a long name\n  year      t   rain\n", "{:6}{:7}{:7}"),
+        ("Three word title\n  year      t   rain\n", "{:6}{:7}{:7}"),
+        ("% run 7\n% Columns: year, t, rain\n", "{} {} {}"),
         ("year t rain\n", "{} {} {} Provisional"),
         ("year;t;rain\n", "{};{};{};;,"),
     ],
@@ -194,8 +196,9 @@ def test_a_title_above_aligned_cells_with_gaps(read):
     assert (found["town"][:2], found["rain"][:2]) == (["Oslo", "New York"], [50, 51])
 
 
-def test_a_comment_with_too_few_names_names_nothing(read):
-    found = read("#         t   rain\n" + "".join("{} {:6} {:6}\n".format(*row) for row in WEATHER))
+@pytest.mark.parametrize("names", ["t   rain", "t   mm rain"])
+def test_a_comment_with_too_few_names_names_nothing(read, names):
+    found = read(f"#         {names}\n" + "".join("{} {:6} {:6}\n".format(*row) for row in WEATHER))
     assert list(found.values) == ["V1", "V2", "V3"]
     assert "No comment has one name for each" in found.notes
 

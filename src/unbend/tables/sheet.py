@@ -1,5 +1,6 @@
 """A table before its cells are understood: what every format is read into."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
@@ -91,3 +92,10 @@ def narrowest_type(text: pl.Series) -> pl.DataType:
     if text.cast(pl.Int64, strict=False).null_count() == text.null_count():
         return pl.Int64()
     return pl.String() if text.str.contains(r"^-?[0-9]{17,}$").any() else pl.Float64()
+
+
+def is_grouped(column: Sequence[str]) -> bool:
+    """2.092 and 1.174 beside 602."""
+    pointed = [cell for cell in column if "." in cell]
+    whole = (1 < len(cell) < 4 and cell.isdigit() for cell in column)
+    return bool(pointed) and all(re.match(POINTED, cell) for cell in pointed) and any(whole)

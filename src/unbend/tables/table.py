@@ -16,6 +16,7 @@ from unbend.passes.source import Source
 from unbend.tables.inputs import Input
 from unbend.tables.names import match
 
+FIRST_YEAR = 1940
 # A NaN like any other to arithmetic, whose spare bits tell it from an empty cell.
 _UNREADABLE_BITS = np.uint64(0x7FF8_0000_0BAD_0000)
 UNREADABLE = _UNREADABLE_BITS.view(np.float64)
@@ -37,6 +38,7 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
     date_order: Literal["", "dmy", "mdy", "ymd"] = ""  # Settles a cell such as 01/02/2024.
     missing: tuple[str, ...] = ()  # Codes that the user declared.
     literal: tuple[str, ...] = ()  # Usual missing markers, such as NA, that are levels here.
+    first_year: int = FIRST_YEAR  # Of the hundred that a two-digit year can mean.
     utc: bool = False  # Whether a time with an offset is moved to UTC, or stays on its own clock.
     swapped: bool = False  # Whether a spreadsheet had changed over the day and month of some dates.
     zone: str = ""  # Of the times, as Europe/Oslo or +02:00. A database forgets it.

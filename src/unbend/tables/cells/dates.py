@@ -1,20 +1,22 @@
 """Dates as people type them, as days since 1970 on their own clock or in UTC."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.durations import hours_of_day
 from unbend.tables.cells.shapes import LONGEST, Characters, whole_numbers
+from unbend.tables.table import FIRST_YEAR
 
 ORDERS = ("dmy", "mdy", "ymd")
 Span = tuple[int, int]
 
-_PIVOT = 40  # Two-digit years run from 1940 to 2039.
 _SPREADSHEET_EPOCH = 25569  # A spreadsheet's number for 1 January 1970.
 # English, German, French, Spanish, Portuguese, Italian and Dutch. Three letters or more will do.
 _MONTH_NAMES = (
@@ -100,13 +102,10 @@ class DateForm:
             return None
         return replace(self, spans=spans | {"m": spans["d"], "d": spans["m"]})
 
-    def doubtful_century(self, characters: Characters, order: str) -> Mask:
-        """Where programs differ on the century of a two-digit year, or it is yet to come."""
+    def short_years(self, characters: Characters, order: str) -> Ints | None:
+        """The years as written, if they have two digits."""
         start, end = self.spans["abc"[order.find("y")] if self.needs_order else "y"]
-        if end - start != 2:
-            return np.zeros(len(characters), bool)
-        year = whole_numbers(characters, (start, end))
-        return (year >= min(30, date.today().year - 1999)) & (year < 69)
+        return whole_numbers(characters, (start, end)) if end - start == 2 else None
 
     def seasons(self, characters: Characters) -> Mask:
         """Where 2011-12 may be the season that ends in 2012."""
@@ -115,7 +114,9 @@ class DateForm:
         year, month = (whole_numbers(characters, self.spans[part]) for part in "ym")
         return np.equal((year + 1) % 100, month)
 
-    def days(self, characters: Characters, order: str, *, utc: bool = False) -> Floats:
+    def days(
+        self, characters: Characters, order: str, *, utc: bool = False, first_year: int = FIRST_YEAR
+    ) -> Floats:
         """NaN where there is no such date."""
         spans = self.spans
         if self.needs_order:
@@ -131,7 +132,7 @@ class DateForm:
 
         year = part("y")
         if digits("y") <= 2:
-            year = year + np.where(year < _PIVOT, 2000, 1900)
+            year = first_year + (year - first_year) % 100
         month = 3 * part("quarter") - 2 if "quarter" in spans else part("m", self.month)
         hour, minute = hours_of_day(part("hour"), self.half_day), part("minute")
         second = part("second") + part("fraction") / 10 ** digits("fraction")
@@ -156,6 +157,21 @@ def parse_date(word: str) -> DateForm | None:
                 half, zone, side = (parts.get(name, "") for name in ("half", "zone", "side"))
                 return DateForm(spans, month, half, parts.get("sign") == ".", zone, side)
     return None
+
+
+def doubtful_century(short_years: Ints, first_year: int) -> Mask:
+    """Where programs differ on the century, or the year is yet to come."""
+    years = first_year + (short_years - first_year) % 100
+    return (years < 1969) | (years > min(2029, date.today().year))
+
+
+def first_year_of_births(short_years: Collection[int]) -> int:
+    """Nobody is born in the future. The century turns at the widest gap that keeps it so."""
+    now, years = date.today().year % 100, sorted(short_years)
+    if not any(now < year < FIRST_YEAR % 100 for year in years):
+        return FIRST_YEAR
+    gaps = [(b - a, b) for a, b in pairwise([years[-1] - 100, *years]) if a <= now]
+    return 1900 + min(max(gaps)[1], now + 1)
 
 
 def civil_days(year: Ints, month: Ints, day: Ints) -> Floats:

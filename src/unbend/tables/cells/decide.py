@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unbend.options import Kind
+from unbend.tables.cells.dates import first_year_of_births
 from unbend.tables.cells.survey import FEW, Survey
 from unbend.tables.cells.units import (
     DURATIONS,
@@ -26,6 +27,7 @@ _POINT_CURRENCIES = ("$", "£", "₹", "¥")
 _STRAY_SHARE = 0.1
 _CODE = re.compile(r"[0-9]+[A-Za-z]|[A-Za-z][0-9]+")
 _NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?more")
+_BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|gebur|naiss|nacim|nasc")
 _REGION_CODE = re.compile(r"(?!(NO|OK|YES)$)[A-Z]{2,5}")
 
 
@@ -62,6 +64,9 @@ def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnRea
             order = wishes.date_order or _date_order(survey, saved, shared_order)
             if order or not survey.unordered or saved or name in wishes.kinds:
                 details["date_order"] = order if survey.unordered else ""
+                details["first_year"] = (
+                    saved.first_year if saved else _first_year(name, survey, order)
+                )
                 details["utc"] = saved.utc if saved else _needs_utc(survey)
                 details["zone"] = saved.zone if saved else _zone(survey)
                 details["swapped"] = name not in wishes.kinds and _half_swapped(survey, order)
@@ -288,6 +293,11 @@ def _date_order(survey: Survey, saved: ColumnReading | None, shared: str) -> str
         o for o in orders if calendars[o].monthly and calendars[o].last - calendars[o].first > 366
     ]
     return monthly[0] if monthly else "dmy" if survey.dotted else ""
+
+
+def _first_year(name: str, survey: Survey, order: str) -> int:
+    years = {year for key in (order, "") for year in survey.short_years.get(key, ())}
+    return first_year_of_births(years if _BIRTH.search(name) else ())
 
 
 def _needs_utc(survey: Survey) -> bool:

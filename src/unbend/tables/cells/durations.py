@@ -15,7 +15,7 @@ _CLOCK = re.compile(
     rf"{_FRACTION} ?([ap]m)?"
 )
 _PART = re.compile(rf"(?i)([0-9]{{1,6}}){_FRACTION} ?([a-z]+\.?|$),? ?")
-_ISO = re.compile(r"P(?:[0-9]+D)?T(?=[0-9])")
+_ISO = re.compile(r"-?P(?:[0-9]+D)?T(?=[0-9])")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _worded(word: str) -> Duration | None:
     iso = _ISO.match(word) is not None
     if iso:
         word = word.replace("T", " ", 1)
-    at = len(word) - len(word.lstrip("P " if iso else "-"))
+    at = len(word) - len(word.lstrip("-P " if iso else "-"))
     parts: list[_Part] = []
     while found := _PART.match(word, at):
         last = parts[-1].seconds if parts else np.inf

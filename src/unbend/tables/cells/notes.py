@@ -59,7 +59,7 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
     if reading.unit in DURATIONS:
         meant = "minutes and seconds" if reading.unit == IN_MINUTES else "hours and minutes"
         styles.append("times as hours")
-        styles += [f"a cell like 12:30 as {meant}"] if survey.units[IN_HOURS] else []
+        styles[-1] += f", taking a cell like 12:30 for {meant}" if survey.units[IN_HOURS] else ""
         if reading.unit == IN_MINUTES and survey.units[""]:
             styles.append("a bare number as seconds")
     elif reading.unit == ONES:
@@ -129,7 +129,8 @@ def describe_findings(
     if found := findings.get("marker"):
         yield f"{name}: {counted(found.count, 'cell')} marked as missing: {shown(found)}."
     if found := findings.get("unreadable"):
-        wanted = f"{reading.kind} in {reading.unit}" if reading.unit else reading.kind
+        unit = "" if reading.unit in ("", ONES) else f" in {reading.unit}"
+        wanted = "time" if reading.unit in DURATIONS else reading.kind + unit
         cells = counted(found.count, "cell")
         yield f"{name}: {cells} with no {wanted}, read as missing: {shown(found)}."
     if found := findings.get("mark"):
@@ -146,8 +147,9 @@ def describe_findings(
         yield f"{name}: took the middle of the range in {cells}: {shown(found)}."
     if found := findings.get("century"):
         yield (
-            f"{name}: read two-digit years as 1940 to 2039, which may be a century off in"
-            f" {counted(found.count, 'cell')}: {shown(found)}. Four digits settle it."
+            f"{name}: read two-digit years as {reading.first_year} to {reading.first_year + 99},"
+            f" which may be a century off in {counted(found.count, 'cell')}: {shown(found)}. Four"
+            " digits settle it."
         )
     if found := findings.get("total"):
         yield f"{name}: kept {counted(found.count, 'row')} that may be totals: {shown(found)}."

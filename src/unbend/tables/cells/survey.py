@@ -56,6 +56,7 @@ class Survey:
     # Of the dates that need no order: as they are, and with day and month changed over.
     stored: dict[str, Calendar] = field(default_factory=dict)
     dotted: bool = False
+    short_years: dict[str, frozenset[int]] = field(default_factory=dict)  # By order, or "".
     zones: frozenset[int | str] = frozenset()  # Minutes ahead of UTC, or names such as EST.
     zone: str = ""  # That the column's type declares.
     texts: int = 0  # Cells that are none of the above.
@@ -96,6 +97,7 @@ class Survey:
             calendars=united(self.calendars, other.calendars, Calendar.merge),
             stored=united(self.stored, other.stored, Calendar.merge),
             dotted=self.dotted or other.dotted,
+            short_years=united(self.short_years, other.short_years, frozenset.union),
             zones=self.zones | other.zones,
             zone=self.zone or other.zone,
             texts=self.texts + other.texts + units.total() - commonest.total(),

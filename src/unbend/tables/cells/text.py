@@ -15,6 +15,7 @@ from unbend.tables.cells.dates import (
     ORDERS,
     DateForm,
     days_from_numbers,
+    doubtful_century,
     is_first_of_month,
     parse_date,
 )
@@ -27,7 +28,7 @@ from unbend.tables.cells.survey import MOST_KEPT, MOST_WORDS, Calendar, Survey, 
 from unbend.tables.cells.units import IN_MINUTES, MULTIPLIERS, may_be_left_off, suits
 from unbend.tables.cells.words import SpecialWords, encode, tidy_cells, without_levels
 from unbend.tables.names import tidy
-from unbend.tables.table import UNREADABLE, ColumnReading
+from unbend.tables.table import FIRST_YEAR, UNREADABLE, ColumnReading
 
 # Digits and letters alternate like this in no number or date. Hashes do, in countless shapes.
 _JUMBLED = re.compile(r"[0-9][A-Za-z]+[0-9]+[A-SU-Za-su-z]+[0-9]")
@@ -94,11 +95,7 @@ class TextColumn:
         if not (self._special.zeros or self._words.str.contains(r"\d").any()):
             return {}
         examples = self._shapes.examples
-        forms = {
-            shape: form
-            for shape, word in enumerate(examples)
-            if has_digit(word) and not _JUMBLED.search(word) and (form := _parse(word))
-        }
+        forms = {shape: form for shape, word in enumerate(examples) if (form := _parse(word))}
         if any(isinstance(form, Numeral) and form.unit in MULTIPLIERS for form in forms.values()):
             for shape, word in enumerate(examples):  # Elsewhere 2B is a seat or a size.
                 if word.endswith(("B", "b")) and (form := parse_numeral(word[:-1] + "bn")):
@@ -155,6 +152,10 @@ class TextColumn:
             survey.zones |= frozenset(np.unique(offsets).tolist())
         elif form.zone:
             survey.zones |= {form.zone}
+        for order in ORDERS if form.needs_order else [""]:
+            if (years := form.short_years(characters, order)) is not None:
+                seen = {order: frozenset(np.flatnonzero(np.bincount(years)).tolist())}
+                survey.short_years = united(survey.short_years, seen, frozenset.union)
         if not form.needs_order:
             days = self._days[shape, ""] = form.days(characters, "")
             found = _calendar("kept", days, counts)
@@ -228,8 +229,9 @@ class TextColumn:
                 of_word["mark"][members] = form.evidence == other
                 of_word["bound"][members] = form.bound
             elif isinstance(form, DateForm) and reading.kind == "date":
-                characters = self._shapes.characters(shape)
-                of_word["century"][members] = form.doubtful_century(characters, reading.date_order)
+                years = form.short_years(self._shapes.characters(shape), reading.date_order)
+                if years is not None:
+                    of_word["century"][members] = doubtful_century(years, reading.first_year)
         doubts: dict[Trouble, Mask] = defaultdict(lambda: np.zeros(len(self._odd), bool))
         doubts["mark"] = self._bare.with_mark(other) & (reading.kind == "number")
         for trouble, words in of_word.items():
@@ -243,10 +245,14 @@ class TextColumn:
             if form.needs_order and not reading.date_order:
                 return np.nan
             known = self._days.get((shape, reading.date_order if form.needs_order else ""))
-            if known is not None and not (reading.utc or reading.swapped):
+            if known is not None and not (
+                reading.utc or reading.swapped or reading.first_year != FIRST_YEAR
+            ):
                 return known
             form = (reading.swapped and form.swapped()) or form
-            return form.days(characters, reading.date_order, utc=reading.utc)
+            return form.days(
+                characters, reading.date_order, utc=reading.utc, first_year=reading.first_year
+            )
         if not suits(form.unit, reading.unit):
             return np.nan
         if isinstance(form, Duration):
@@ -272,7 +278,11 @@ class TextColumn:
 
 
 def _parse(word: str) -> _Form | None:
-    return parse_date(word) or parse_duration(word) or parse_numeral(word) or parse_range(word)
+    if not has_digit(word):
+        return None
+    if (duration := parse_duration(word)) or _JUMBLED.search(word):
+        return duration
+    return parse_date(word) or parse_numeral(word) or parse_range(word)
 
 
 def _calendar(key: str, days: Floats, counts: Ints) -> dict[str, Calendar]:

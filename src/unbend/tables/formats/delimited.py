@@ -4,17 +4,17 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, pairwise, takewhile, zip_longest
+from itertools import islice, pairwise, zip_longest
 from pathlib import Path
 from typing import Literal
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
 from unbend.tables.cells.markers import is_marker
-from unbend.tables.formats.body import Body
 from unbend.tables.formats.dialect import Dialect, find_dialect
-from unbend.tables.formats.header import HEAD_ROWS, Head, Header, are_names, find_header
+from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header
 from unbend.tables.formats.lines import Layout, Lines, decode
+from unbend.tables.formats.spaced import find_spaced_header
 from unbend.tables.formats.spans import Span
 from unbend.tables.formats.values import doubts_points, plain_number, proves_commas, value_kind
 from unbend.tables.names import name_columns
@@ -52,8 +52,8 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
     head = Head(content.name, rows, [start + 1 for start in starts], "line")
     given = options.get("header")
     spaced = dialect.separator == " "
-    commented = _comment_header(head) if spaced and given is None else None
-    header = arff or commented or find_header(head, given, purpose)
+    named = find_spaced_header(head, lines) if spaced and given is None else None
+    header = arff or named or find_header(head, given, purpose)
     body = [row for row in rows[header.start :] if any(row)]
     start = starts[header.start] if header.start < len(starts) else _after(lines, starts)
     titles, notes = list(header.titles), list(header.notes)
@@ -115,32 +115,6 @@ def _arff_header(lines: Sequence[str]) -> Header | None:
         elif line and line[0] not in "%@" and not titles:
             break
     return None
-
-
-def _comment_header(head: Head) -> Header | None:
-    """Between spaces, names in a comment count only if there is one for each column."""
-    used = [at for at, row in enumerate(head.rows) if any(row)]
-    comments = list(takewhile(lambda at: head.rows[at][0].startswith("#"), used))
-    if not comments or len(comments) == len(used):
-        return None
-    start = used[len(comments)]
-    body = Body([head.rows[at] for at in used[len(comments) :]])
-    if not body.resembles(head.rows[start]):  # The names follow the comments.
-        return None
-    if head.rows[comments[-1]][0] == "#" and len(head.rows[comments[-1]]) == body.width:
-        counting = [head.rows[at][0] for at in used[len(comments) :][:3]]
-        if counting == ["1", "2", "3"] and len(comments) == 1:  # The first column is called "#".
-            return None
-    for at in reversed(comments):
-        titles = list(filter(None, [head.rows[at][0].lstrip("#"), *head.rows[at][1:]]))
-        if len(titles) == body.width and are_names(titles):
-            note = f"Took the comment on {head.at(at)} for column names; --header overrules that."
-            return Header(titles, start, (note,))
-    note = (
-        f"No comment has one name for each of the {body.width} columns, so they are V1, V2 and so"
-        " on. To name them, add a line of names above the first row."
-    )
-    return Header([], start, (note,))
 
 
 def _meaning_of_na(

@@ -139,20 +139,22 @@ def _with_subheadings(titles: Row, row: Row, body: Body) -> list[str] | None:
     return [f"{group} {cell}".strip() for group, cell in zip(groups, row, strict=True)]
 
 
-def _below_details(rows: Sequence[Row], used: list[int], body: Body) -> tuple[int, None] | None:
-    """The header of two columns, where rows of a key and a value stand above it."""
+def _below_details(
+    rows: Sequence[Row], used: list[int], body: Body
+) -> tuple[int, int | None] | None:
+    """As `_choose`, where rows of a key and a value stand above a table of two columns."""
     if body.filled != 2:
         return None
     worded = [bool(body.misfits(rows[index])) for index in used]
-    for count, index in enumerate(used[:-3]):
-        if worded[count] and not any(worded[count + 1 : count + 9]):
-            row, above = rows[index], worded[:count]
-            surely = len(body.misfits(row)) == 2 or (count > 2 and 2 * sum(above) >= count)
-            named = (
-                count_filled(row) == 2 and are_names(row) and not _is_unit(body.misfits(row)[-1])
-            )
-            return (index, None) if count > 1 and surely and named and sum(above) else None
-    return None
+    ends = (n for n in range(len(used) - 3) if worded[n] and not any(worded[n + 1 : n + 9]))
+    count, units = next(ends, 0), None
+    if count and _are_units(rows[used[count]]):
+        count, units = count - 1, used[count]
+    row, above = rows[used[count]], sum(worded[:count])
+    misfits = body.misfits(row)
+    surely = len(misfits) == 2 or (count > 2 and 2 * above >= count)
+    named = count_filled(row) == 2 and are_names(row) and misfits and not _is_unit(misfits[-1])
+    return (used[count], units) if count > 1 and above and surely and named else None
 
 
 def are_names(row: Row) -> bool:

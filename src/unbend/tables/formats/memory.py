@@ -12,7 +12,7 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.tables.limits import require_extent
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import POINTED, Cells, Loaded, Rows, Sheet, narrowest_type
+from unbend.tables.sheet import POINTED, Cells, Loaded, Rows, Sheet, is_grouped, narrowest_type
 
 NAME = "the table"
 FIXED_ZONE = re.compile(r"[-+][0-9]{2}:(?!00)[0-9]{2}")  # Polars knows only whole hours.
@@ -46,7 +46,9 @@ def open_memory(data: Any) -> Sheet:
         range(1, height + 1),
         exact=exact,
     )
-    return Sheet(NAME, names, [Loaded(rows)], notes)
+    texts = (c for c in columns if isinstance(c, pl.Series) and c.dtype == pl.String)
+    doubt = any(is_grouped(list(filter(None, cells[:100].to_list()))) for cells in texts)
+    return Sheet(NAME, names, [Loaded(rows)], notes, doubt_points=doubt)
 
 
 def open_dask(frame: Any) -> Sheet:
@@ -91,14 +93,13 @@ def _columns(data: Any) -> tuple[list[str], list[Cells]]:
 
 def _aligned(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Columns paired by their rows' keys if they have any, from each form of pandas' `to_dict`."""
-    if data.keys() == {"schema", "data"} and isinstance(data["schema"], Mapping):
-        fields = [field["name"] for field in data["schema"].get("fields", ())]
-        return {name: [row.get(name) for row in data["data"]] for name in fields}
-    split = {"columns", "data"} <= data.keys() <= {"columns", "data", "index"}
-    if split and all(
-        isinstance(row, list) and len(row) == len(data["columns"]) for row in data["data"]
-    ):
-        return {name: [row[at] for row in data["data"]] for at, name in enumerate(data["columns"])}
+    match data:
+        case {"schema": {"fields": list()}, "data": list(records)}:
+            return dict(zip(*_columns(records), strict=True))
+        case {"columns": list(names), "data": list(rows), **rest} if rest.keys() <= {
+            "index"
+        } and all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            return {name: [row[at] for row in rows] for at, name in enumerate(names)}
     if data and all(isinstance(values, Mapping) for values in data.values()):
         keys = dict.fromkeys(key for values in data.values() for key in values)
         outer, inner = (all(str(key).isdecimal() for key in each) for each in (data, keys))

@@ -43,13 +43,16 @@ def inspect_sheet(data: bytes, sheet: str, file: str) -> tuple[bytes, list[Merge
             shown = _uncalculated_shown(
                 shown, b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
             )
-        if shown != xml:
-            with zipfile.ZipFile(copy := io.BytesIO(), "w") as marked:
-                for name in book.namelist():
-                    marked.writestr(name, shown if name == path else book.read(name))
-            data = copy.getvalue()
+        data = data if shown == xml else _with_part(book, path, shown)
     found = _MERGED.findall(xml, max(xml.rfind(b"sheetData>"), 0))
     return data, [Merge(_column(c.decode()), int(top) - 1, int(end)) for c, top, end in found]
+
+
+def _with_part(book: zipfile.ZipFile, path: str, part: bytes) -> bytes:
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
+        for name in book.namelist():
+            changed.writestr(name, part if name == path else book.read(name))
+    return copy.getvalue()
 
 
 def _path_of(book: zipfile.ZipFile, sheet: str) -> str:
@@ -89,12 +92,19 @@ def _uncalculated_shown(xml: bytes, stale: bool) -> bytes:
     return _FORMULA.sub(shown, xml)
 
 
-def inspect_ods(data: bytes, file: str) -> dict[str, list[Merge]]:
-    """Each sheet's merges. All are measured, since the library lays all out at once."""
+def inspect_ods(data: bytes, file: str) -> tuple[bytes, dict[str, list[Merge]]]:
+    """The file with its times as text, which the library would drop, and each sheet's merges.
+
+    Every sheet is measured, since the library lays all out at once.
+    """
     merges: dict[str, list[Merge]] = {}
-    with zipfile.ZipFile(io.BytesIO(data)) as book, book.open("content.xml") as xml:
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        require_memory(3 * book.getinfo("content.xml").file_size, f"Reading {file}", _ADVICE)
+        xml = book.read("content.xml")
+        if (shown := xml.replace(b' office:time-value="', b' office:string-value="')) != xml:
+            data = _with_part(book, "content.xml", shown)
         own, at, rows, columns, filled = list[Merge](), 0, 0, 0, 0
-        for _, element in ElementTree.iterparse(xml):
+        for _, element in ElementTree.iterparse(io.BytesIO(xml)):
             if element.tag == f"{_ODS}table-row":
                 repeats = _count(element, "rows-repeated")
                 for start, stop, span in _filled_cells(element):
@@ -107,7 +117,7 @@ def inspect_ods(data: bytes, file: str) -> dict[str, list[Merge]]:
                 whose = f'The sheet "{name}" of {file}'
                 require_extent(whose, rows, columns, filled, _ADVICE, cell_bytes=_CELL_BYTES)
                 merges[name], own, at, rows, columns, filled = own, [], 0, 0, 0, 0
-    return merges
+    return data, merges
 
 
 def _filled_cells(row: ElementTree.Element) -> Iterator[tuple[int, int, int]]:

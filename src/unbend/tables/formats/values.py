@@ -10,9 +10,10 @@ from unbend.tables.cells.markers import ZEROS
 from unbend.tables.cells.numerals import parse_numeral
 from unbend.tables.cells.shapes import has_digit, plain
 from unbend.tables.cells.units import FLAG, IN_PARTS, MULTIPLIERS, SECONDS, is_currency
+from unbend.tables.sheet import POINTED, is_grouped
 
 _DECIMAL_COMMA = re.compile(r"-?[0-9.]+,([0-9]{1,2}|[0-9]{4,})")
-_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_GROUPED = re.compile(POINTED)
 
 
 def plain_number(cell: str) -> float | None:
@@ -50,17 +51,10 @@ def doubts_points(rows: Sequence[Sequence[str]], *, semicolons: bool) -> bool:
     pointed = [cell for cell in cells if "." in cell and plain_number(cell) is not None]
     grouped = semicolons and bool(pointed) and all(map(_GROUPED.fullmatch, pointed))
     columns = islice(zip_longest(*rows, fillvalue=""), 200)
-    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells)) or any(map(_is_grouped, columns))
+    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells)) or any(map(is_grouped, columns))
 
 
 def proves_commas(cells: Collection[str]) -> bool:
     """Whether these are bare numerals, and most could have no other decimal mark than a comma."""
     bare = all(re.fullmatch(r"-?[0-9]+(,[0-9]+)?", cell) for cell in cells)
     return bare and 2 * sum(bool(_DECIMAL_COMMA.fullmatch(cell)) for cell in cells) > len(cells) > 9
-
-
-def _is_grouped(column: Sequence[str]) -> bool:
-    """2.092 and 1.174 beside 602."""
-    pointed = [cell for cell in column if "." in cell]
-    whole = (1 < len(cell) < 4 and cell.isdigit() for cell in column)
-    return bool(pointed) and all(map(_GROUPED.fullmatch, pointed)) and any(whole)

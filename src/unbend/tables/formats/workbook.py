@@ -86,7 +86,7 @@ def _load(content: Content, wanted: str | None) -> _Grid:
     data, damage = content.read(0, content.size), (zipfile.BadZipFile, zlib.error, EOFError)
     try:
         parts = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(ZIP) else []
-        merges = inspect_ods(data, content.name) if "content.xml" in parts else {}
+        data, merges = inspect_ods(data, content.name) if "content.xml" in parts else (data, {})
         names = fastexcel.read_excel(data).sheet_names if not merges else list(merges)
         chosen, book, widest = "", None, 0
         for name in names if wanted is None else [_find(wanted, names, content.name)]:
