@@ -19,6 +19,7 @@ _ZEROS = "０٠۰०"  # Full-width, Arabic, Persian and Devanagari.
 _PLAIN = {chr(ord(zero) + digit): str(digit) for zero in _ZEROS for digit in range(10)} | dict(
     zip("−–‐－＋．，％（）／：’٫٬\xa0\u202f\u2009", "----+.,%()/:'.,   ", strict=True)
 )
+_POWER = re.compile(r"m([23])(?![0-9s]|\.[0-9])")  # Not the seconds of 5m20s.
 _DIGIT = re.compile(r"\d")
 
 
@@ -27,7 +28,7 @@ def plain(text: str) -> str:
     if not text.isascii():
         for sign, usual in _PLAIN.items():  # Many times quicker than `translate` on a long text.
             text = text.replace(sign, usual)
-    return text.replace("m2", "m²").replace("m3", "m³") if "m" in text else text
+    return _POWER.sub(lambda found: f"m{'²³'[found[1] == '3']}", text) if "m" in text else text
 
 
 def has_digit(text: str) -> bool:
