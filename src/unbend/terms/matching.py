@@ -58,8 +58,7 @@ class LevelIndex:
             at = (x - keys[0]).astype(np.int64) if whole else np.searchsorted(keys, x)
         found, missed = codes.take(at, mode="clip"), keys.take(at, mode="clip") != x
         if missed.any():
-            code_of, unseen, missing = self._known
-            found[missed] = as_labels(x[missed]).recode(code_of, unknown=unseen, missing=missing)
+            found[missed] = match_levels(as_labels(x[missed]), *self._known)
         return found
 
     @cached_property
