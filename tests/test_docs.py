@@ -112,7 +112,7 @@ def test_every_function_and_estimator_parameter_is_listed():
     parameters = set(UnbendRegressor().get_params())
     assert parameters <= code_words(prose(DOCS / "scikit-learn.md"))
     own = inspect.signature(unbend.fit).parameters.keys() - {"data", "target", "reading"}
-    assert own - parameters == {"assess", "weights", "where"}
+    assert own - parameters == {"assess", "weights", "where", "what_if", "against", "by", "effects"}
 
 
 @pytest.mark.parametrize(

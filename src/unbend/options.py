@@ -15,6 +15,7 @@ PenaltyRule = Literal["min", "1se"]
 Scaling = Literal["zscore", "minmax", "robust", "none"]
 ErrorKind = Literal["classical", "hc0", "hc1", "hc2", "hc3"]
 Interval = Literal["prediction", "confidence"]
+Listing = Literal["top", "all"]
 Names = str | Sequence[str] | None  # What Python takes for an option that the command repeats.
 
 
@@ -112,6 +113,21 @@ class PenaltyOptions:
         if kind == "enet":
             return 0.5 if self.l1_ratio is None else self.l1_ratio
         return float(kind == "lasso")
+
+
+@dataclass(frozen=True)
+class EffectOptions:
+    """Each of `what_if` is a question of its own, asked `against` the same base."""
+
+    what_if: tuple[str, ...] = ()
+    against: str | None = None
+    by: str | None = None
+    effects: Listing = "top"
+
+    def __post_init__(self) -> None:
+        require_choice("--effects", self.effects, Listing)
+        if not self.what_if and (self.against is not None or self.by is not None):
+            raise UnbendError('--against and --by need a --what-if, such as "tv = tv * 1.1".')
 
 
 @dataclass(frozen=True, kw_only=True)

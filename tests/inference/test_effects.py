@@ -17,11 +17,11 @@ def test_logs_become_percentages_with_the_coefficients_limits(cars):
     for change, row, step in [
         ("10% more hp", hp, np.log2(1.1)),
         ("1 more wt", wt, 1),
-        ("cyl 8 rather than 4", eight, 1),
+        ("cyl 4 rather than 8", eight, -1),
     ]:
         effect, right = (
             found[change],
-            100 * np.expm1(step * np.array([row.estimate, row.lower, row.upper])),
+            100 * np.expm1([step * row.estimate, *sorted([step * row.lower, step * row.upper])]),
         )
         assert effect.percent
         assert [effect.estimate, effect.lower, effect.upper] == pytest.approx(right)
@@ -57,9 +57,15 @@ def test_levels_dates_and_aliased_columns(plots):
     table = plots.with_columns(day=pl.Series(days), twice=2 * pl.col("sun"))
     result = unbend.lm(table, "crop ~ soil + day + sun + twice")
     found, estimates = by_change(result), {row.term: row.estimate for row in result.coefficients}
-    assert found["soil sand rather than clay"].estimate == pytest.approx(estimates["soilsand"])
+    commonest, other = (
+        table["soil"].value_counts().sort("count", "soil", descending=[True, False])["soil"][:2]
+    )
+    assert found[f"soil {other} rather than {commonest}"].estimate == pytest.approx(
+        estimates.get(f"soil{other}", 0) - estimates.get(f"soil{commonest}", 0)
+    )
     assert found["day a year later"].estimate == pytest.approx(365.25 * estimates["day"])
-    assert "twice" not in {effect.column for effect in result.effects}
+    assert {effect.column for effect in result.effects} == {"soil", "day"}
+    assert "cannot tell for sun and twice" in str(result)
 
 
 def test_a_large_step_under_a_square_root_is_taken_where_it_occurs():
@@ -67,4 +73,4 @@ def test_a_large_step_under_a_square_root_is_taken_where_it_occurs():
     state = np.where(random.random(2000) < 0.05, "closed", "open")
     y = np.where(state == "open", 20, 1) + random.uniform(-0.5, 0.5, 2000)
     (effect,) = unbend.lm(pl.DataFrame({"state": state, "y": y**2}), "sqrt(y) ~ state").effects
-    assert effect.estimate == pytest.approx(20**2 - 1, rel=0.15)
+    assert effect.estimate == pytest.approx(1 - 20**2, rel=0.15)

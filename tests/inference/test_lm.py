@@ -57,14 +57,14 @@ def test_a_design_too_wide_for_memory_is_refused(random, monkeypatch):
         unbend.lm(table, "y ~ factor(g)")
 
 
-def test_coefficients_take_one_pass_and_the_text_one_more(random, monkeypatch):
+def test_coefficients_take_one_pass_and_the_text_a_few_more(random, monkeypatch):
     table = pl.DataFrame(random.normal(size=(40_000, 4)), ["y", "a", "b", "c"])
     passes, original = [], Source.map_merge
     monkeypatch.setattr(Source, "map_merge", lambda *a: passes.append(1) or original(*a))
     result = unbend.lm(table, "y ~ .")
     assert len(passes) == 1
     assert str(result) and result.to_json()
-    assert len(passes) == 2
+    assert len(passes) <= 6  # For ranges, two samples, the effects and the checks.
 
 
 def test_rows_outside_a_terms_domain_are_counted(plots):

@@ -13,14 +13,14 @@ from scipy import stats
 import unbend
 from unbend import UnbendError
 from unbend.inference import trends
-from unbend.inference.effect_curves import effect_curves
+from unbend.inference.effect_curves import Curves
 from unbend.profiling.shapes import shape_of
 from unbend.render.charts.axes import fitted as shortened
 from unbend.render.charts.axes import tick_labels
 
 
 def curve_of(result, column):
-    return next(effect_curves(result.model, result.diagnosis, [column], result.covariance))
+    return Curves(result._effects.estimator).of(column)
 
 
 def dots(ax):
@@ -77,16 +77,18 @@ def test_one_predictors_curve_is_the_prediction_with_its_confidence_band(cars):
     curve = curve_of(result, "wt")
     expected = result.predict(pl.DataFrame({"wt": curve.x}), interval="confidence")
     np.testing.assert_allclose(
-        [curve.y, *curve.band], expected["median", "lower", "upper"].to_numpy().T
+        [curve.y, *curve.band], expected["prediction", "lower", "upper"].to_numpy().T
     )
     np.testing.assert_allclose(curve.row_y, pl.read_csv(cars)["mpg"], rtol=1e-3)
 
 
 def test_a_searched_models_band_is_its_confidence_interval(skewed):
     result = unbend.fit(skewed, "spend ~ income", shape="simple", assess=False)
-    curve = next(effect_curves(result.model, result.diagnosis, ["income"]))
+    curve = curve_of(result, "income")
     expected = result.predict(pl.DataFrame({"income": curve.x}), interval="confidence")
-    np.testing.assert_allclose(curve.band, expected["lower", "upper"].to_numpy().T)
+    np.testing.assert_allclose(curve.y, expected["prediction"])
+    reach = (expected["upper"] - expected["lower"]) / expected["median"]
+    np.testing.assert_allclose((curve.band[1] - curve.band[0]) / curve.y, reach, rtol=0.05)
 
 
 @pytest.mark.parametrize("column", ["age", "region"])

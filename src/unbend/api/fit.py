@@ -5,14 +5,19 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import polars as pl
 
+from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
+from unbend.findings.effects import Effects
+from unbend.inference.effect_estimators import SearchedEffects
 from unbend.inference.finding import Finding
 from unbend.inference.summary import Coefficient
 from unbend.options import (
+    EffectOptions,
     FitOptions,
     FoldOptions,
+    Listing,
     Names,
     PenaltyKind,
     PenaltyOptions,
@@ -55,6 +60,10 @@ def fit(
     seed: int = 0,
     group: str | None = None,
     time: str | None = None,
+    what_if: Names = (),
+    against: str | None = None,
+    by: str | None = None,
+    effects: Listing = "top",
     **reading: Unpack[ReadOptions],
 ) -> "FitResult":
     """Find the best equation for `target`: a column, or a formula that names the predictors.
@@ -75,16 +84,27 @@ def fit(
         folds=FoldOptions(folds=folds, seed=seed, group=group, time=time),
         penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
     )
+    asked = EffectOptions(as_names(what_if), against, by, effects)
     with engine(reading.get("threads")):
         table = open_table(data, reading)
         table, weights = prepare_table(table, [target], where, weights, options.folds)
         table = with_history(table)
         result = FitResult(table, target, replace(options, weights=weights), reading.get("threads"))
+    result._effects = searched_effects(result, asked)
     result._inputs = result.table.inputs
     return result
 
 
-class FitResult(Verdict, Result, Predictor):
+def searched_effects(result: Verdict, asked: EffectOptions) -> Effects:
+    learned = result.learned
+    problem, left_out = learned.problem, learned.inputs.left_out
+    predictors = [name for name in problem.predictors if name not in left_out]
+    source, df = learned.training.source, result.penalty.df
+    estimator = SearchedEffects(result.model, source, predictors, problem.options.folds, df)
+    return Effects(estimator, result.table, problem.kept, asked, result.threads)
+
+
+class FitResult(Verdict, Result, Predictor, Explained):
     """Its attributes carry the JSON's names."""
 
     @property
@@ -107,7 +127,7 @@ class FitResult(Verdict, Result, Predictor):
     def _report(self, call: Call) -> "Report":
         from unbend.render.report.fit import fit_report
 
-        return fit_report(self, call)
+        return fit_report(self, self._effects, call)
 
     def _document(self) -> dict[str, Any]:
         return {
@@ -125,10 +145,9 @@ class FitResult(Verdict, Result, Predictor):
             "stricter_cv": self.stricter_cv,
             "decisions": self.decisions,
             "alternatives": self.alternatives,
-            "importance": self.importance,
-            "effects": self.effects,
+            **self._effects_document(),
             "diagnostics": self.diagnostics,
         }
 
     def __str__(self) -> str:
-        return verdict_text(self)
+        return verdict_text(self, self._effects.summary())

@@ -1,6 +1,7 @@
 """`unbend.lm`: fit exactly the model that a formula writes."""
 
 from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
@@ -8,10 +9,12 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.errors import UnbendError
+from unbend.findings.effects import Effects, written_effects
 from unbend.fitting.request import Request
 from unbend.fitting.written import WrittenFit, fit_formula
 from unbend.inference.analysis import Analysis
@@ -20,8 +23,10 @@ from unbend.inference.coefficients import Coefficient, Penalized
 from unbend.inference.finding import Finding
 from unbend.model.family import family_named
 from unbend.options import (
+    EffectOptions,
     ErrorKind,
     FoldOptions,
+    Listing,
     Names,
     PenaltyKind,
     PenaltyOptions,
@@ -70,6 +75,10 @@ def lm(
     steps: bool = False,
     anova: bool = False,
     confint: bool = False,
+    what_if: Names = (),
+    against: str | None = None,
+    by: str | None = None,
+    effects: Listing = "top",
     **reading: Unpack[ReadOptions],
 ) -> "LmResult":
     """Fit `formula` to the complete rows of `data`, as R's `lm` does, or with a `family` its `glm`.
@@ -99,12 +108,13 @@ def lm(
     if anova and not request.family.constant_weights:
         raise UnbendError("--anova is for least squares; with --family, use unbend compare.")
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
+    asked = EffectOptions(as_names(what_if), against, by, effects)
     with engine(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
         table, weights = prepare_table(table, [formula], where, weights, request.folds)
         request = replace(request, weights=weights).resolve(table)
         parsed = parse_formula(formula, table, request.not_predictors)
-        return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras)
+        return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras, asked)
 
 
 class WrittenPenalty(Penalized, frozen=True):
@@ -113,7 +123,7 @@ class WrittenPenalty(Penalized, frozen=True):
     rule: PenaltyRule | None  # None if lambda was given.
 
 
-class LmResult(Analysis, Result, Predictor):
+class LmResult(Analysis, Result, Predictor, Explained):
     """Its attributes carry the JSON's names."""
 
     sigma = property(attrgetter("measures.sigma"))
@@ -131,7 +141,13 @@ class LmResult(Analysis, Result, Predictor):
     null_deviance = property(attrgetter("measures.null_deviance"))
     dispersion = property(attrgetter("measures.dispersion"))
 
-    def __init__(self, fit: WrittenFit, threads: int | None, extras: Extras) -> None:
+    def __init__(
+        self,
+        fit: WrittenFit,
+        threads: int | None,
+        extras: Extras,
+        asked: EffectOptions | None = None,
+    ) -> None:
         super().__init__(fit, threads)
         self._extras, self._inputs = extras, fit.table.inputs
         found, options, covariance = fit.estimate, fit.request.penalty, self.covariance
@@ -152,6 +168,15 @@ class LmResult(Analysis, Result, Predictor):
                 options.scale,
                 rule,
             )
+        self._asked = asked
+        if (
+            asked and asked.what_if
+        ):  # At once, so that a bad one is refused before anything is saved.
+            self._effects = written_effects(self, asked)
+
+    @cached_property
+    def _effects(self) -> Effects:  # type: ignore[override]
+        return written_effects(self, self._asked)
 
     @property
     def diagnostics(self) -> tuple[Finding, ...]:
@@ -251,7 +276,7 @@ class LmResult(Analysis, Result, Predictor):
     def _report(self, call: Call) -> "Report":
         from unbend.render.report.lm import lm_report
 
-        return lm_report(self, self._extras, self.notes, call)
+        return lm_report(self, self._effects, self._extras, self.notes, call)
 
     def _document(self) -> dict[str, Any]:
         tuned, sequential = self.penalty and self.penalty.rule, self.anova()
@@ -274,10 +299,10 @@ class LmResult(Analysis, Result, Predictor):
             "anova": sequential and {"sequential": sequential, "II": self.anova("II")},
             "penalty": self.penalty,
             "path": self.path_table().to_dicts() if tuned else None,
-            "effects": self.effects,
+            **self._effects_document(),
             "diagnostics": self.diagnostics,
             "vif": self.vif,
         }
 
     def __str__(self) -> str:
-        return lm_text(self, self._extras)
+        return lm_text(self, self._extras, self._effects)

@@ -13,6 +13,7 @@ from unbend.options import Shape
 @shared.with_groups(
     penalty=shared.penalty_options,
     folds=shared.fold_options,
+    effects=shared.effect_options,
     reading=shared.reading_options,
     output=shared.output_options,
 )
@@ -39,6 +40,7 @@ def command(
     *,
     penalty: Keywords,
     folds: Keywords,
+    effects: Keywords,
     reading: Keywords,
     output: Output,
 ) -> None:
@@ -59,6 +61,7 @@ def command(
         weights=weights,
         **penalty,
         **folds,
+        **effects,
         **reading,
     )
     output.deliver(result)

@@ -13,6 +13,7 @@ from unbend.options import ErrorKind
 @shared.with_groups(
     penalty=shared.penalty_options,
     folds=shared.fold_options,
+    effects=shared.effect_options,
     reading=shared.reading_options,
     output=shared.output_options,
 )
@@ -43,6 +44,7 @@ def command(
     *,
     penalty: Keywords,
     folds: Keywords,
+    effects: Keywords,
     reading: Keywords,
     output: Output,
 ) -> None:
@@ -70,6 +72,7 @@ def command(
         confint=confint,
         **penalty,
         **folds,
+        **effects,
         **reading,
     )
     output.deliver(result)

@@ -15,7 +15,7 @@ import typer
 from unbend.cli.destinations import Use, check_destinations
 from unbend.cli.streams import show, tell
 from unbend.errors import UnbendError
-from unbend.options import PenaltyKind, PenaltyRule, Scaling
+from unbend.options import Listing, PenaltyKind, PenaltyRule, Scaling
 
 if TYPE_CHECKING:
     from unbend.api.result import Result
@@ -132,6 +132,20 @@ def fold_options(
 ) -> Keywords:
     count = int(folds) if folds.isdecimal() else folds
     return {"folds": count, "seed": seed, "group": group, "time": time}
+
+
+def effect_options(
+    what_if: Annotated[
+        list[str] | None,
+        option("--what-if", '"COL = TERM"', "The change in the mean target. Repeatable."),
+    ] = None,
+    against: Annotated[
+        str | None, option("--against", '"COL = TERM"', "Its base: the rows as they are.")
+    ] = None,
+    by: Annotated[str | None, option("--by", "COL", "Also for each group of rows.")] = None,
+    effects: Annotated[Listing, option("--effects", "top|all", "Which to print: top.")] = "top",
+) -> Keywords:
+    return {"what_if": tuple(what_if or ()), "against": against, "by": by, "effects": effects}
 
 
 def penalty_options(

@@ -16,7 +16,6 @@ from unbend.inference.coefficients import Coefficient, coefficients
 from unbend.inference.covariance import Covariance
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, examine
-from unbend.inference.effects import Effect, effects
 from unbend.inference.equation import Equation, Rows
 from unbend.inference.finding import Setting
 from unbend.inference.measures import Measures, measures
@@ -28,7 +27,6 @@ from unbend.passes.folds import plan_folds
 from unbend.passes.quantiles import quantiles
 from unbend.passes.threads import engine
 from unbend.solvers.tuning import Tuning
-from unbend.terms.learning import distinct
 
 Value = TypeVar("Value")
 _QUARTILES = [0, 0.25, 0.5, 0.75, 1]
@@ -92,12 +90,6 @@ class Analysis:
         fit, request = self.fit, self.fit.request
         setting = Setting(True, request.penalized, request.errors != "classical")
         return examine(self.equation, self._survey, self.table, aliases(fit.estimate), setting)
-
-    @lazy
-    def effects(self) -> tuple[Effect, ...]:
-        level, absorbed = self.fit.request.level, distinct(self.fit.formula.absorbed)
-        found = effects(self.model, self.table, self._survey.sample, self.covariance, level)
-        return tuple(effect for effect in found if effect.column not in absorbed)
 
     @lazy
     def loo(self) -> LeaveOneOut | None:

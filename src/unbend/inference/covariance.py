@@ -4,7 +4,6 @@ All is worked in coordinates in which the columns are orthonormal. There the cla
 is σ² I, and a sandwich is its meat alone, so a badly conditioned design costs no digits.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +26,6 @@ class Covariance:
     def errors(self) -> Floats:
         """Of the intercept and each slope."""
         return self._errors(self.factor)
-
-    def error_of(self, multiples: Floats, columns: Sequence[int]) -> float:
-        """Of a sum of multiples of those columns' slopes; absorbed effects count as known."""
-        places = np.array(columns, dtype=np.int64) + 1
-        own = places < len(self.factor)
-        return float(self._errors(multiples[None, own] @ self.factor[places[own]])[0])
 
     def _errors(self, along: Floats) -> Floats:
         variance = np.einsum("ij,ij->i", np.dot(along, self.meat), along)

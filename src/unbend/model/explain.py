@@ -6,7 +6,7 @@ split evenly; for two factors these are Shapley's values, which don't depend on 
 a row's shares are then stretched alike, so that they add up in the target's units.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -31,7 +31,7 @@ def training_of(model: Model, job: str) -> TrainingSummary:
 def averages_of(model: Model, sample: Block) -> Averages:
     design, evaluated = model.design, model.design.evaluate(sample)
     terms = np.zeros(len(design.terms))
-    for k, part in _contributions(model, evaluated):
+    for k, part in term_contributions(model, evaluated):
         terms[k] = _mean(part)
     factors = {i: tuple(map(_mean, evaluated[i])) for i in design.crossed}
     offset = _mean(design.offset.evaluate(sample)) if design.offset else 0.0
@@ -58,7 +58,7 @@ def column_shares(
         for name in columns:
             shares[name] += part / len(columns)
 
-    for k, part in _contributions(model, evaluated):
+    for k, part in term_contributions(model, evaluated):
         fitted += part
         rest, members = part - averages.terms[k], design.terms[k].variables
         if len(members) > 1:
@@ -75,22 +75,22 @@ def column_shares(
     # Where the shares cancel, the secant becomes a tangent.
     near = np.abs(fitted - centre) <= _step(centre)
     stretch = (prediction - typical) / (fitted - centre)
-    stretch[near] = slope_of_mean(model, np.array([centre]))[0]
+    stretch[near] = slope_of(mean, np.array([centre]))[0]
     return prediction, typical, {name: share * stretch for name, share in shares.items()}
 
 
-def slope_of_mean(model: Model, fitted: Floats) -> Floats:
-    """Of the mean, against the fitted value."""
-    step, mean = _step(fitted), model.outcome.mean
+def slope_of(function: Callable[[Floats], Floats], fitted: Floats) -> Floats:
+    """Of an outcome's mean or median, against the fitted value."""
+    step = _step(fitted)
     above, below = fitted + step, fitted - step
-    return (mean(above) - mean(below)) / (above - below)
+    return (function(above) - function(below)) / (above - below)
 
 
 def _step(fitted: Any) -> Any:
     return 1e-6 * np.where(fitted == 0, 1, np.abs(fitted)) + 1e-10
 
 
-def _contributions(model: Model, evaluated: Evaluated) -> Iterator[tuple[int, Floats]]:
+def term_contributions(model: Model, evaluated: Evaluated) -> Iterator[tuple[int, Floats]]:
     """Of each term that has a coefficient, with its index."""
     spans, slopes = model.design.spans, model.slopes
     live = (k for k, span in enumerate(spans) if slopes[span.start : span.stop].any())

@@ -11,7 +11,7 @@ from unbend.model.training import Promise
 from unbend.passes.blocks import Block, Labels
 from unbend.render.terminal import pad, printable, shorten, titled, width, wrap
 from unbend.tables.wording import counted, quoted
-from unbend.terms.expressions import Column, InLevels
+from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
 from unbend.terms.names import name_number
 
 _MOST_SHARES = 10
@@ -20,10 +20,15 @@ _MOST_DRIFTS = 10
 
 def target_name(model: Model) -> str:
     """What `prediction` estimates."""
-    target = model.target
-    if isinstance(target, InLevels):
-        return f"{target.name} = {target.levels[0]}"
-    return target.name if isinstance(target, Column) else model.formula.partition(" ~ ")[0]
+    match model.target:
+        case Column(name):
+            return name
+        case InLevels(name, (level,)) | LevelValue(str(name), (_, level), (0.0, 1.0)):
+            return f"{name} = {level}"
+        case Arithmetic((Column(name), Constant(value)), ("==",)):
+            return f"{name} = {name_number(value)}"
+    written = model.formula.partition(" ~ ")[0]
+    return model.target.columns[0] if written.startswith("cbind(") else written
 
 
 def signed(value: float, digits: int = 3) -> str:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unbend.findings.effects import Effects
 from unbend.inference.analysis import Analysis
 from unbend.inference.finding import rounded
-from unbend.render.findings import effect_lines, finding_lines
+from unbend.render.effects import effect_sentences, scenario_lines
+from unbend.render.findings import finding_lines
 from unbend.render.r_numbers import Cell, format_alone, zap_small
 from unbend.render.r_summary import left_out_lines, r_summary, residual_lines
 from unbend.render.r_tables import DIGITS, anova_table, plain_table
@@ -35,7 +37,7 @@ class Extras:
     cv: bool = False
 
 
-def lm_text(analysis: Analysis, extras: Extras) -> str:
+def lm_text(analysis: Analysis, extras: Extras, effects: Effects | None = None) -> str:
     sections = [
         _penalized(analysis) if analysis.fit.request.penalized else r_summary(analysis),
         [line for sentence in remarks(analysis) for line in wrap(sentence)],
@@ -44,7 +46,7 @@ def lm_text(analysis: Analysis, extras: Extras) -> str:
         _intervals(analysis) if extras.confint else [],
         *(_anova(analysis) if extras.anova else []),
         _path(analysis),
-        _effects(analysis),
+        *(_effects(effects) if effects else []),
         titled("Checks:", finding_lines(analysis.diagnosis.findings)),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -231,8 +233,10 @@ def _path(analysis: Analysis) -> list[str]:
     return [title, *plain_table([marks.get(k, "") for k in shown], columns, DIGITS)]
 
 
-def _effects(analysis: Analysis) -> list[str]:
+def _effects(effects: Effects) -> list[list[str]]:
+    model, summary = effects.model, effects.summary(most=8)
     title = "Effects, with the other columns held fixed (association, not cause"
-    if any(effect.lower is not None for effect in analysis.effects):
-        title += f"; {rounded(100 * analysis.fit.request.level, 6)}% limits"
-    return titled(f"{title}):", effect_lines(analysis.effects))
+    if effects.estimator.has_limits:
+        title += f"; {rounded(100 * effects.estimator.level, 6)}% limits"
+    lines = [line for text in effect_sentences(model, summary) for line in wrap(text, "  ", 4)]
+    return [titled(f"{title}):", lines), scenario_lines(model, summary)]

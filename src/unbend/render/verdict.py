@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from unbend.findings.effects import EffectSummary
 from unbend.inference.finding import listed, rounded
 from unbend.inference.paired import Ratio
+from unbend.render.effects import effect_table, scenario_lines
 from unbend.render.equation import equation_pieces
-from unbend.render.findings import effect_lines, finding_lines
+from unbend.render.findings import finding_lines
 from unbend.render.terminal import WIDTH, titled, width, wrap
 from unbend.search.assessment import CrossValidation
 from unbend.search.decision import Decision, higher, percent
@@ -18,17 +20,15 @@ _MOST_TERMS = 12
 _MOST_PER_TOPIC = {"clean": 6, "transform": 2}
 
 
-def verdict_text(verdict: Verdict) -> str:
+def verdict_text(verdict: Verdict, effects: EffectSummary) -> str:
     rows = [wrap(text, title.ljust(_MARGIN)) for title, text in decision_rows(verdict)]
     title, pieces = shown_equation(verdict, _MOST_TERMS)
     sections = [
         [line for sentence in headline(verdict) for line in wrap(sentence)],
         [line for lines in rows for line in lines],
         [*(wrap(title) if title else []), *_joined(pieces)],
-        titled(
-            "What goes with what, other columns held equal (association, not cause):",
-            effect_lines(verdict.effects, 5),
-        ),
+        effect_table(verdict.model, effects),
+        scenario_lines(verdict.model, effects),
         titled("Checks:", finding_lines([f for f in verdict.diagnosis.findings if f.flagged])),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)

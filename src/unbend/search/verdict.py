@@ -4,13 +4,11 @@ import msgspec
 
 from unbend.inference.analysis import lazy
 from unbend.inference.diagnostics import Diagnosis, diagnose
-from unbend.inference.effects import Effect, effects
 from unbend.inference.paired import Ratio
 from unbend.inference.summary import Coefficient, Penalized
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
-from unbend.passes.blocks import Block
 from unbend.search import alternatives, decisions
 from unbend.search.alternatives import Alternative, Paths, ScalingError
 from unbend.search.assessment import assess
@@ -19,13 +17,12 @@ from unbend.search.coefficients import coefficients
 from unbend.search.decision import Decision
 from unbend.search.finishing import Equation
 from unbend.search.learn import learn
-from unbend.search.picks import Form, Picks, Share, picks_of, shares
+from unbend.search.picks import Form, Picks, picks_of
 from unbend.search.problem import pose
 from unbend.search.start import gather
 from unbend.search.stricter import stricter_errors
 from unbend.solvers.tuning import Tuning
 from unbend.tables.table import Table
-from unbend.terms.design import Lookup
 
 
 class Alternatives(msgspec.Struct, frozen=True):
@@ -119,18 +116,6 @@ class Verdict:
         } if paths.names else {}
 
     @lazy
-    def importance(self) -> tuple[Share, ...]:
-        equation, sample = self.learned.equation, self.learned.training.sample
-        found, spread = shares(equation), equation.trial.goal.target.z.std() or 1
-        # The shares above are of the response less the effects of categories with many levels.
-        rest = float(equation.moments.sd[-1] / spread) if equation.trial.goal.lookups else 1
-        found = [Share(share.kind, share.columns, share.size * rest) for share in found]
-        for lookup in (v for v in self.model.design.used.values() if isinstance(v, Lookup)):
-            size = float(lookup.evaluate(sample)[0].std() / spread)
-            found.append(Share("column", lookup.columns, size))
-        return tuple(sorted(found, key=lambda share: -share.size))
-
-    @lazy
     def simple(self) -> Equation | None:
         """The best equation with no curves or pairs, where a flexible one was chosen."""
         choice = self.learned.choice
@@ -160,10 +145,3 @@ class Verdict:
     @lazy
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.model, self.table, self.learned.training.source)
-
-    @lazy
-    def effects(self) -> tuple[Effect, ...]:
-        sample, numbers = self.learned.training.sample, self.learned.choice.chosen.bends
-        believed = {number.column: number.values for number in numbers if number.believed}
-        sample = Block({**sample.columns, **believed}, sample.positions)
-        return effects(self.model, self.table, sample)

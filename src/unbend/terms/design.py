@@ -50,6 +50,15 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return distinct(self.variables[i].columns for i in self.terms[term].variables)
 
     @cached_property
+    def terms_with(self) -> dict[str, list[int]]:
+        """For each of the table's columns, the terms that read it."""
+        found: dict[str, list[int]] = {}
+        for k in range(len(self.terms)):
+            for name in self.columns_of(k):
+                found.setdefault(name, []).append(k)
+        return found
+
+    @cached_property
     def crossed(self) -> tuple[int, ...]:
         """The variables that are in some product."""
         return tuple(sorted({i for t in self.terms if len(t.variables) > 1 for i in t.variables}))

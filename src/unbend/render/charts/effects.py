@@ -49,21 +49,21 @@ def _by_level(curve: EffectCurve, target: str, caption: str) -> Panel:
     rows = [(level, rounded(y, 4)) for level, y in zip(curve.levels, curve.y, strict=True)]
     listed = "; ".join(f"{level}: {said}" for level, said in rows)
     if curve.other_levels:
-        caption += f" The commonest {len(rows)} of {len(rows) + curve.other_levels:,} levels."
+        caption += f" {len(rows)} of its {len(rows) + curve.other_levels:,} levels."
     described = f"Predicted {target} by level. {listed}."
     x, height = Axis(target), max(165 / len(rows), 34)
     return Panel(curve.column, described, marks, x, rows=rows, row_height=height, caption=caption)
 
 
-def importance(sizes: Mapping[tuple[str, ...], float]) -> Chart:
+def importance(sizes: Mapping[str, float]) -> Chart:
     """`sizes` has the largest first."""
-    used = {columns: size for columns, size in sizes.items() if np.isfinite(size) and size > 0}
+    used = {name: size for name, size in sizes.items() if np.isfinite(size) and size > 0}
     shown = list(used.items())[:_MOST_RANKED]
     if not shown:
         return Chart("importance", [])
-    rows = [(" × ".join(columns), f"{size:.2f}") for columns, size in shown]
+    rows = [(name, f"{size:.2f}") for name, size in shown]
     said = (
-        "How far each moves the prediction, in standard deviations of the target as modelled."
+        "How far each moves the prediction, in standard deviations of the target."
         " Related columns can share or swap their credit."
     )
     said += f" The largest {len(shown)} of {len(used):,}." * (len(shown) < len(used))

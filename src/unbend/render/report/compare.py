@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from unbend.findings.effects import written_effects
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
 from unbend.render.charts.marks import Chart, ranking
@@ -42,7 +43,7 @@ def _sections(
     order = sorted(range(len(models)), key=lambda k: standings[k].rank)
     yield _verdict(models, standings, verdict, order)
     best = models[order[0]]
-    fitted = lm.as_fitted(best)
+    fitted = lm.as_fitted(best, written_effects(best))
     yield from lm.data_sections(models, fitted, cleaning)
     blocks: list[Block] = []
     for k in sorted(order[:_MOST_DETAILED]):

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
+from unbend.findings.effects import Effects
 from unbend.inference.effect_curves import spreads
 from unbend.inference.finding import rounded
-from unbend.model.model import Leverage, Model
 from unbend.profiling.portrait import Change, portray
 from unbend.render.charts import checks
 from unbend.render.charts.columns import before_and_after
@@ -27,35 +25,14 @@ _PENALTIES = {"none": "No penalty", "enet": "Elastic net", "mean": "The mean alo
 _INNER = "These errors come from inside the search: good for comparing, but they flatter a little."
 
 
-def fit_report(verdict: Verdict, call: Call) -> Report:
-    fitted = Fitted(
-        _with_whole_leverage(verdict),
-        verdict.table,
-        verdict.learned.choice.chosen.goal.target.label,
-        verdict.diagnosis,
-        verdict.effects,
-        _importance(verdict),
-    )
+def fit_report(verdict: Verdict, effects: Effects, call: Call) -> Report:
+    fitted = Fitted(effects, verdict.learned.choice.chosen.goal.target.label, verdict.diagnosis)
     sections = _sections(verdict, fitted, call)
     return Report(f"What predicts {fitted.target}", subtitle(verdict.table, verdict.rows), sections)
 
 
-def _with_whole_leverage(verdict: Verdict) -> Model:
-    """A saved model keeps the leverage of its first columns alone; a band needs every column's."""
-    fit, saved = verdict.learned.equation.fit, verdict.model
-    if len(saved.leverage.columns) in (0, len(fit.used)):
-        return saved
-    centre, root = tuple(fit.centre[fit.used].tolist()), tuple(map(tuple, fit.root.tolist()))
-    whole = Leverage(fit.base, tuple(fit.used.tolist()), centre, root)
-    return msgspec.structs.replace(saved, leverage=whole)
-
-
-def _importance(verdict: Verdict) -> dict[tuple[str, ...], float]:
-    return {share.columns: share.size for share in verdict.importance if share.kind != "curve"}
-
-
 def _sections(verdict: Verdict, fitted: Fitted, call: Call) -> Iterator[Section]:
-    yield verdict_section(verdict)
+    yield verdict_section(verdict, fitted.effects)
     problem, target = verdict.learned.problem, fitted.model.target.columns
     names = list(dict.fromkeys([*target, *fitted.predictors, *problem.predictors]))
     portrait = portray(verdict.table, verdict.learned.training.source, names)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from unbend.findings.effects import Effects
 from unbend.inference.analysis import Analysis
-from unbend.inference.effect_curves import importance
 from unbend.inference.finding import rounded
 from unbend.profiling.portrait import Portrait, portray, written_terms
 from unbend.render.charts import checks
@@ -22,16 +22,18 @@ _MOST_STEPS, _MOST_LINES = 50, 500
 _PENALTIES = {"enet": "Elastic net"}
 
 
-def lm_report(analysis: Analysis, extras: Extras, cleaning: Sequence[str], call: Call) -> Report:
-    sections = _sections(analysis, extras, cleaning, call)
+def lm_report(
+    analysis: Analysis, effects: Effects, extras: Extras, cleaning: Sequence[str], call: Call
+) -> Report:
+    sections = _sections(analysis, effects, extras, cleaning, call)
     return Report(shorten(analysis.formula, 200), subtitle(analysis.table, analysis.rows), sections)
 
 
 def _sections(
-    analysis: Analysis, extras: Extras, cleaning: Sequence[str], call: Call
+    analysis: Analysis, effects: Effects, extras: Extras, cleaning: Sequence[str], call: Call
 ) -> Iterator[Section]:
-    yield _result(analysis, extras)
-    fitted = as_fitted(analysis)
+    yield _result(analysis, effects, extras)
+    fitted = as_fitted(analysis, effects)
     yield from data_sections([analysis], fitted, cleaning)
     if tuning := analysis.tuning:
         kind, design = analysis.fit.request.penalty.kind or "", analysis.fit.spec.design
@@ -50,21 +52,11 @@ def _sections(
     yield repeat_section(call, analysis.table)
 
 
-def as_fitted(analysis: Analysis) -> Fitted:
-    found, fit = analysis.diagnosis, analysis.fit
-    return Fitted(
-        analysis.model,
-        analysis.table,
-        fit.formula.response.label,
-        found,
-        analysis.effects,
-        importance(analysis.model, found.sample, found.sampled.response),
-        analysis.covariance,
-        fit.request.level,
-    )
+def as_fitted(analysis: Analysis, effects: Effects) -> Fitted:
+    return Fitted(effects, analysis.fit.formula.response.label, analysis.diagnosis)
 
 
-def _result(analysis: Analysis, extras: Extras) -> Section:
+def _result(analysis: Analysis, effects: Effects, extras: Extras) -> Section:
     measures, response = analysis.measures, analysis.fit.formula.response.label
     adjusted = measures.adj_r_squared
     tiles = [
@@ -90,7 +82,7 @@ def _result(analysis: Analysis, extras: Extras) -> Section:
         Tiles(tiles),
         coefficients(analysis),
         *data.notes(*remarks(analysis)),
-        *model.strongest_effects(analysis.effects),
+        *model.strongest_effects(effects),
         *model.flagged_checks(analysis.diagnosis),
     ]
     return Section("The fit", ideas.WRITTEN, blocks)

@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from unbend.findings.effects import Effects
 from unbend.inference.coefficients import INTERCEPT, Coefficient
-from unbend.inference.covariance import Covariance
 from unbend.inference.diagnostics import Diagnosis
-from unbend.inference.effect_curves import effect_curves
-from unbend.inference.effects import Effect
+from unbend.inference.effect_curves import Curves
 from unbend.inference.finding import rounded
 from unbend.model.family import GAUSSIAN, Family
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 from unbend.render.charts import checks, effects, penalty
 from unbend.render.charts.marks import Chart
+from unbend.render.effects import effect_sentences, worded_effect, worded_scenario
 from unbend.render.report import ideas
 from unbend.render.report.blocks import (
     SHORT_TABLE,
@@ -41,14 +41,17 @@ _MOST_EFFECTS = 5
 class Fitted:
     """A model, whether written or searched for, with what was found about it."""
 
-    model: Model
-    table: table.Table
+    effects: Effects
     response: str
     diagnosis: Diagnosis
-    effects: Sequence[Effect]
-    importance: Mapping[tuple[str, ...], float]  # The largest first.
-    covariance: Covariance | None = None
-    level: float = 0.95
+
+    @property
+    def model(self) -> Model:
+        return self.effects.model
+
+    @property
+    def table(self) -> table.Table:
+        return self.effects.table
 
     @property
     def target(self) -> str:
@@ -57,9 +60,8 @@ class Fitted:
 
     @cached_property
     def predictors(self) -> list[str]:
-        """Those that move the prediction, the strongest first; last, those only in products."""
-        used = sorted((names for names, size in self.importance.items() if size > 0), key=len)
-        return list(dict.fromkeys(name for names in used for name in names))
+        """Those that move the prediction, the strongest first."""
+        return [name for name, size in self.effects.ranking.items() if size > 0]
 
     @property
     def sampling(self) -> str:
@@ -102,13 +104,16 @@ def _p_value(p: float | None) -> str:
     return "" if p is None else "< 0.0001" if p < 1e-4 else f"{p:.2g}"
 
 
-def strongest_effects(found: Sequence[Effect]) -> list[Block]:
-    """The largest of each column, so that one category cannot fill the list."""
-    largest: dict[str, str] = {}
-    for effect in sorted(found, key=lambda effect: -effect.size):
-        largest.setdefault(effect.column, effect.sentence)
-    title = Text("What goes with what, other columns held equal", "heading")
-    return [title, Bullets(list(largest.values())[:_MOST_EFFECTS])] if largest else []
+def strongest_effects(found: Effects) -> list[Block]:
+    summary = found.summary(_MOST_EFFECTS, each=1)
+    asked = [worded_scenario(found.model, each) for each in summary.scenarios]
+    parts = (part for each in asked for part in (each, *each.groups))
+    lists = {
+        "What goes with what, other columns held equal": effect_sentences(found.model, summary),
+        "What if": [" ".join([part.sentence, *part.notes]) for part in parts],
+    }
+    blocks = ((Text(title, "heading"), Bullets(said)) for title, said in lists.items() if said)
+    return [block for both in blocks for block in both]
 
 
 def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
@@ -119,10 +124,14 @@ def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
 
 def effect_blocks(fitted: Fitted) -> list[Block]:
     model, names = fitted.model, fitted.predictors[:_MOST_CURVES]
-    # Under most transforms a sentence's figure holds at one place only, and the curve says more.
-    exact = [each for each in fitted.effects if each.percent or not model.outcome.transformed]
-    sentences = {each.column: each.sentence for each in sorted(exact, key=lambda each: each.size)}
-    curves = list(effect_curves(model, fitted.diagnosis, names, fitted.covariance, fitted.level))
+    found, drawn = fitted.effects.of(names), Curves(fitted.effects.estimator)
+    sentences = {each.move.column: worded_effect(model, each).sentence for each in found[::-1]}
+    levels: dict[str, list[str]] = {}
+    for move in (each.move for each in found):
+        levels.setdefault(move.column, []).extend(
+            v for v in (move.start, move.to) if isinstance(v, str)
+        )
+    curves = list(filter(None, (drawn.of(name, levels.get(name, ())) for name in names)))
     panels = [
         effects.effect(
             curve,
@@ -135,17 +144,18 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
     if not panels:
         return []
     first, rest = panels[:_OPEN_CURVES], panels[_OPEN_CURVES:]
-    centre = "median" if model.outcome.transformed else "prediction"
-    band = f"Its band is a {100 * fitted.level:g}% confidence interval"
+    band = f"Its band is a {100 * fitted.effects.estimator.level:g}% confidence interval"
     return [
         Text("Each predictor's effect", "heading"),
-        Gallery([Chart("effects", first), effects.importance(fitted.importance)]),
+        Gallery([Chart("effects", first), effects.importance(fitted.effects.ranking)]),
         *folded(
             counted(len(rest), "more predictor"),
             [Gallery([Chart("effects", rest)])] if rest else [],
         ),
         *notes(
-            f"A curve is the {centre} as one column moves while the others stay as they are.",
+            "A curve is the mean prediction as one column moves while the others stay as they are.",
+            "A sentence is corrected for what the search shrank or missed, so its curve can differ."
+            * (not fitted.effects.written),
             f"{band}{', and approximate' * model.approximate}." * any(c.band for c in curves),
             "Dots are partial residuals: the curve, plus what the model missed in that row.",
             sampling(fitted.diagnosis.rows, len(fitted.diagnosis.sample), lines=False),

@@ -1,5 +1,6 @@
 """The first section of `fit`'s report: all that a reader in a hurry needs."""
 
+from unbend.findings.effects import Effects
 from unbend.inference.finding import rounded
 from unbend.render.charts.marks import Chart, ranking
 from unbend.render.report import ideas
@@ -15,7 +16,7 @@ _MOST_PER_TOPIC = 3
 _MORE_UNDER = {"Clean": "The data", "Transform": "Transforms"}
 
 
-def verdict_section(verdict: Verdict) -> Section:
+def verdict_section(verdict: Verdict, effects: Effects) -> Section:
     lead, *rest = headline(verdict)
     blocks: list[Block] = [Text(lead, "lead")]
     blocks += [Text(d.reason, "warning") for d in verdict.decisions if d.choice == "warn"]
@@ -28,7 +29,7 @@ def verdict_section(verdict: Verdict) -> Section:
     whole = shown_equation(verdict)[1]
     if whole != pieces and sum(map(len, whole)) < _MOST_CHARACTERS:
         blocks.append(Fold("The equation in full", [Code(whole, flowing=True)], printed=False))
-    blocks += [*strongest_effects(verdict.effects), *flagged_checks(verdict.diagnosis)]
+    blocks += [*strongest_effects(effects), *flagged_checks(verdict.diagnosis)]
     return Section("The verdict", ideas.VERDICT, blocks)
 
 

@@ -1,0 +1,1 @@
+"""What was found, as typed data. `render/` words it."""

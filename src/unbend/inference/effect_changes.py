@@ -1,0 +1,240 @@
+"""Which change best shows each column: a step, a percentage, two values or two levels.
+
+The model is asked, not its formula, so guards and transforms need no cases of their own.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from unbend.inference.effect_contrasts import (
+    CYCLES,
+    CalendarMove,
+    Contrast,
+    Cycle,
+    Side,
+    Touched,
+    TouchedValues,
+)
+from unbend.inference.effect_controls import cycles_of
+from unbend.model.model import Model
+from unbend.passes.blocks import Block, Floats, Labels
+from unbend.terms.assignments import Assignment, WhatIf
+from unbend.terms.expressions import Arithmetic, Column, Constant
+from unbend.terms.names import enclose, quote
+from unbend.terms.variables import Levelled
+
+Value = float | str
+_MOST_LEVELS = 5  # Besides the reference.
+_PROBES = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
+_PROBED_ROWS = 32
+_YEAR = 365.25
+
+
+@dataclass(frozen=True)
+class Move:
+    """`column` grows by `to` or by that factor; or it, or a cycle, is `to` rather than `start`."""
+
+    column: str
+    kind: Literal["step", "factor", "values"] | Cycle
+    to: Value
+    start: Value | None = None
+    dated: bool = False
+
+    @property
+    def cycle(self) -> Cycle | None:
+        return next((each for each in CYCLES if each == self.kind), None)
+
+    def contrast(self, held: "Move | None" = None) -> Contrast:
+        """With the column of `held` at its `to`, on both sides."""
+        name = self.column
+        if self.cycle:
+            to, start = (CalendarMove(name, self.cycle, int(v or 0)) for v in (self.to, self.start))
+            return Contrast(to, start)
+        also = [held._set(held.to)] if held else []
+        if self.start is not None:
+            return Contrast(
+                _joined(self._set(self.to), *also), _joined(self._set(self.start), *also)
+            )
+        sign, size = "+" if self.kind == "step" else "*", float(self.to)
+        grown = Assignment(name, Arithmetic((Column(name), Constant(size)), (sign,)))
+        change = f"{quote(name)} = {quote(name)} {sign} {_number(size)}", grown
+        return Contrast(_joined(change, *also), _joined(*also) if also else None)
+
+    def _set(self, value: Value) -> tuple[str, Assignment]:
+        name = self.column
+        if isinstance(value, str):
+            text = enclose(value, "'")
+            return f"{quote(name)} = {text}", Assignment(name, Constant(1.0), (value,))
+        whole_day = self.dated and value % 1 == 0
+        text = f"'{np.datetime64(int(value), 'D')}'" if whole_day else _number(value)
+        return f"{quote(name)} = {text}", Assignment(name, Constant(value))
+
+
+def _number(value: float) -> str:
+    return repr(value + 0.0).removesuffix(".0")
+
+
+def _joined(*parts: tuple[str, Assignment]) -> WhatIf:
+    return WhatIf(", ".join(text for text, _ in parts), tuple(each for _, each in parts))
+
+
+class Probe:
+    """What a column's terms add to the fitted values of a few rows, when it is set to values."""
+
+    def __init__(self, model: Model, sample: Block, column: str, rows: int = _PROBED_ROWS) -> None:
+        self.column, self._slopes = column, model.slopes
+        self.touched = Touched(model.design, [column])
+        self.variables = list(self.touched.variables.values())
+        readers = [*self.variables, *filter(None, [self.touched.offset])]
+        names = {column, *(name for reader in readers for name in reader.columns)}
+        self.interacts = len(names) > 1
+        self._rows = scattered(sample.select(names), rows if self.interacts else 1)
+
+    def at(self, values: Floats | Labels) -> Floats:
+        """(values, rows), with one row if no other column has a say."""
+        return self.terms_at(values).fitted(self._slopes).reshape(len(values), -1)
+
+    def terms_at(self, values: Floats | Labels) -> TouchedValues:
+        count = len(self._rows)
+        rows = self._rows.take(np.tile(np.arange(count), len(values)))
+        moved = values[np.repeat(np.arange(len(values)), count)]
+        block = Block({**rows.columns, self.column: moved}, rows.positions)
+        return self.touched.on(Side(block, frozenset(block.columns), frozenset()), {})
+
+    @property
+    def as_levels(self) -> bool:
+        """Whether the model takes this column's numbers as levels."""
+        return any(
+            isinstance(v, Levelled) and v.source == Column(self.column) for v in self.variables
+        )
+
+
+def scattered(sample: Block, count: int) -> Block:
+    """So many rows, in order, and not at even steps: those can fall in with a sorted panel."""
+    if len(sample) <= count:
+        return sample
+    return sample.take(np.sort(np.random.default_rng(0).choice(len(sample), count, replace=False)))
+
+
+def moves_for(
+    model: Model, sample: Block, column: str, dated: bool, counts: Counter[str] | None
+) -> list[Move]:
+    """None if the column is constant, or its levels are all thin. `counts` is for a category."""
+    probe, values = Probe(model, sample, column), sample.columns[column]
+    if isinstance(values, Labels):
+        return _between_levels(probe, counts or values.counts(), False)  # type: ignore[arg-type]
+    values = values[np.isfinite(values)]
+    seen, sizes = np.unique(values, return_counts=True)
+    if len(seen) < 2:
+        return []
+    if probe.as_levels:
+        return _between_levels(probe, dict(zip(seen.tolist(), sizes.tolist(), strict=True)), dated)
+    if len(seen) == 2:
+        return [Move(column, "values", float(seen[1]), float(seen[0]), dated)]
+    if dated and (cycles := cycles_of(probe.variables, column)):
+        return list(_through_calendar(probe, sample, seen, cycles))
+    return [_along(probe, values, seen, dated)]
+
+
+def held_at(moves: Sequence[Move], sample: Block) -> tuple[Move, Move] | None:
+    """Two values at which to hold the column of these moves, the lower or commoner first."""
+    if not moves or moves[0].cycle:
+        return None
+    move, ends = moves[0], list[Value]()
+    if move.start is not None:
+        ends += [move.start, move.to]
+    else:
+        values = sample.numbers(move.column)
+        spans = (two_values(values[np.isfinite(values)], s, move.dated) for s in (0.25, 0.1, 0))
+        ends += next(span for span in spans if span[0] < span[1])
+    first, second = (Move(move.column, "values", end, None, move.dated) for end in ends)
+    return first, second
+
+
+def least_rows(rows: int) -> tuple[int, int]:
+    """For a level to be compared: as a rule, and if there are not two such levels."""
+    fewest = int(np.clip(rows // 10, 3, 10))
+    return max(fewest, min(rows // 100, 30)), min(fewest, 5)
+
+
+def _between_levels(probe: Probe, counts: Mapping[Value, int], dated: bool) -> list[Move]:
+    """Against the commonest level, those that move most rows farthest."""
+    ordered = sorted(counts, key=lambda level: (-counts[level], level))
+    for least in least_rows(sum(counts.values())):
+        if len(levels := [level for level in ordered if counts[level] >= least]) > 1:
+            break
+    else:
+        return []
+    settings: Floats | Labels = np.array(levels)
+    if isinstance(levels[0], str):
+        settings = Labels(np.arange(len(levels)), tuple(map(str, levels)))
+    fitted = np.nanmean(probe.at(settings), axis=1)
+    weight = np.abs(fitted - fitted[0]) * np.sqrt([counts[level] for level in levels])
+    chosen = 1 + np.argsort(-weight[1:], kind="stable")[:_MOST_LEVELS]
+    return [Move(probe.column, "values", levels[k], levels[0], dated) for k in chosen]
+
+
+def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
+    # The extremes are left out of a large sample, since a guard may hold them back.
+    name, trim = probe.column, len(seen) // 50
+    points = np.quantile(seen[trim : len(seen) - trim], _PROBES, method="nearest")
+    fitted, spread = probe.at(points), float(values.std())
+    if _straight(points, fitted):
+        if dated:
+            return Move(name, "step", _YEAR if spread > _YEAR / 2 else 1.0, dated=True)
+        step = float(f"1e{int(np.floor(np.log10(2 * spread)))}")
+        return Move(name, "step", 1.0 if step < 1 and (seen % 1 == 0).all() else step)
+    if points[0] > 0 and not dated and _straight(np.log(points), fitted):
+        return Move(name, "factor", 1.1)
+    coded = any(isinstance(v, Levelled) for v in probe.variables)
+    for share in (0.25, 0.1, 0.02, 0):
+        low, high = ends = two_values(values, share, dated, exact=coded)
+        if low < high and np.nansum(np.abs(np.diff(probe.at(np.array(ends)), axis=0))):
+            break
+    return Move(name, "values", high, low, dated)
+
+
+def two_values(values: Floats, share: float, dated: bool, exact: bool = False) -> list[float]:
+    """With that share of the rows below the one and above the other; rounded, to be read."""
+    ends = np.quantile(values, [share, 1 - share], method="nearest")
+    if exact or not (gap := ends[1] - ends[0]):
+        return ends.tolist()
+    if dated:
+        return (np.round(ends) if gap > 2 else ends).tolist()
+    rounded = np.array([round(end, 1 - int(np.floor(np.log10(gap)))) for end in ends.tolist()])
+    return np.where((rounded < values.min()) | (rounded > values.max()), ends, rounded).tolist()
+
+
+def _straight(points: Floats, fitted: Floats) -> bool:
+    """Whether each row's fitted values lie on a straight line."""
+    slope = (fitted[-1] - fitted[0]) / (points[-1] - points[0])
+    misses = np.abs(fitted - fitted[0] - np.outer(points - points[0], slope))
+    return not (misses > 1e-7 * np.ptp(fitted, axis=0) + 1e-14 * np.abs(fitted).max(axis=0)).any()
+
+
+def _through_calendar(
+    probe: Probe, sample: Block, seen: Floats, cycles: list[Cycle]
+) -> Iterator[Move]:
+    """Each cycle from its lowest point to its highest; then the trend, in whole weeks."""
+    name, found = probe.column, []
+    dates = sample.select([name])
+    some = scattered(dates.where(~dates.missing(name)), 60)
+    for cycle in cycles:
+        parts = CalendarMove(name, cycle, 0).part(dates)
+        values, counts = np.unique(parts[np.isfinite(parts)], return_counts=True)
+        values = values[counts >= min(least_rows(len(sample))[0], np.median(counts))]
+        moved = [CalendarMove(name, cycle, int(value))(some).numbers(name) for value in values]
+        fitted = np.nanmean(probe.at(np.concatenate(moved)).reshape(len(values), -1), axis=1)
+        if (size := np.ptp(fitted)) > 0:
+            high, low = values[[fitted.argmax(), fitted.argmin()]].tolist()
+            found.append((size, Move(name, cycle, high, low)))
+    step, days = 364.0 if seen[-1] - seen[0] > 2 * _YEAR else 7.0, some.numbers(name)
+    if trend := abs(np.nanmean(probe.at(days + step) - probe.at(days))):
+        found.append(
+            (trend * (seen[-1] - seen[0]) / step / 2, Move(name, "step", step, dated=True))
+        )
+    yield from (move for _, move in sorted(found, key=lambda item: -item[0]))

@@ -1,0 +1,320 @@
+"""A searched model's answer to a contrast, corrected by one step.
+
+Shrinking the confounders moves their effect onto the column in question, so the model's residuals
+are added back (Chernozhukov, Newey and Singh, 2022). With X the controls, W the rows' weights, and
+m the average change in X that the contrast makes:
+
+    influence = W X (X'WX)⁻¹ m
+    estimate  = mean change in prediction + influence · (y − prediction)
+    variance  = Σ influence² × (what X leaves of that residual)² / (1 − leverage)
+
+One pass gathers X'WX and every m, and another the variances. Many levels are absorbed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+from scipy.special import stdtrit
+
+from unbend.errors import NotConverged
+from unbend.inference.effect_contrasts import Contrast, Difference, Touched
+from unbend.inference.effect_controls import Controls
+from unbend.inference.effect_levels import LevelIndicators, add_each
+from unbend.inference.effect_written import Responder, in_short_blocks, touched_by
+from unbend.model.model import Model
+from unbend.options import FoldOptions
+from unbend.passes.blocks import Block, Floats, Ints, Mask
+from unbend.passes.hashing import row_keys
+from unbend.passes.moments import Moments
+from unbend.passes.sample import in_sample
+from unbend.passes.source import BLOCK_ROWS, Source
+from unbend.solvers.least_squares import independent_columns
+from unbend.solvers.levels import LevelSolver
+from unbend.terms.design import Design
+from unbend.terms.learning import distinct
+
+_BUCKETS = 4096  # Groups that share a bucket count as one, which keeps the variance honest.
+_PERIODS = 20
+_AMPLE = 200  # With so many rows for each control, every leverage is taken as the average.
+# In a large table a sample gives the variance, for each contrast that many of its rows bear on.
+_VARIANCE_ROWS, _STEADY = 100_000, 1000
+_RIDGE = 1.0  # On curves and pairs, in rows.
+_NEGLIGIBLE = 1e-8
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Whole groups or consecutive periods, within which errors may be alike."""
+
+    column: str
+    starts: Floats | None = None  # Of each period but the first.
+
+    @classmethod
+    def of(cls, folds: FoldOptions, sample: Block) -> "Clusters | None":
+        if folds.group is not None or folds.time is None:
+            return None if folds.group is None else cls(folds.group)
+        shares = np.arange(1, _PERIODS) / _PERIODS
+        starts = np.nanquantile(sample.numbers(folds.time), shares, method="higher")
+        return cls(folds.time, np.unique(starts))
+
+    def codes(self, block: Block) -> Ints:
+        if self.starts is None:
+            return (row_keys(block, [self.column]) % np.uint64(_BUCKETS)).astype(np.int64)
+        return np.searchsorted(self.starts, block.numbers(self.column), side="right")
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """One block's usable rows."""
+
+    block: Block
+    asked: Responder
+    evaluated: Any
+    matrix: Floats  # The controls, and last the residual.
+    weights: Floats
+    levels: LevelIndicators | None
+
+
+def _prepare(model: Model, controls: Controls, block: Block) -> _Rows | None:
+    block = block.where(controls.known(block))
+    asked = Responder(model, block)
+    if not (usable := np.isfinite(model.target.evaluate(block) - asked.mean)).all():
+        asked = Responder(model, block := block.where(usable))
+    if not len(block):
+        return None
+    evaluated = controls.design.evaluate(block)
+    matrix = controls.design.matrix(block, spare=1, evaluated=evaluated)
+    matrix[:, -1] = model.target.evaluate(block) - asked.mean
+    if controls.chosen is not None:
+        matrix = matrix[:, np.append(controls.chosen, -1)]
+    weights = block.numbers(model.weights) if model.weights else np.ones(len(block))
+    levels = LevelIndicators(controls.absorbed, block) if controls.absorbed else None
+    return _Rows(block, asked, evaluated, matrix, weights, levels)
+
+
+def debiased_differences(
+    model: Model,
+    source: Source,
+    contrasts: Sequence[Contrast],
+    controls: Controls,
+    clusters: Clusters | None,
+    level: float,
+    model_df: float = 0.0,
+) -> list[Difference]:
+    """`model_df` counts the model's coefficients, by which its residuals are too small."""
+    if controls.chosen is not None:
+        # With so few rows a model can all but reproduce them, and its residuals say nothing.
+        model, model_df = _without_terms(model), 0.0
+    extra = filter(None, [model.weights, clusters.column if clusters else None])
+    needs = (each.needs for each in contrasts)
+    names = distinct([controls.names, model.design.columns, model.target.columns, extra, *needs])
+    source = in_short_blocks(source, controls.design.width)
+    prepare: Callable[[Block], _Rows | None] = partial(_prepare, model, controls)
+    touched = touched_by(model.design, contrasts), touched_by(controls.design, contrasts)
+    found = source.map_merge(
+        partial(_gather, prepare, controls, contrasts, touched), add_each, names
+    )
+    if not found:
+        return [Difference(0)] * len(contrasts)
+    rows, gap, base, missed = found["totals"].T
+    fit = _Regression.of(found, controls.softness)
+    moves = found["moves"] / np.maximum(rows, 1)[:, None, None]
+    level_moves = found["level_moves"] / np.maximum(rows, 1)[:, None, None]
+    influence, told = fit.influence(
+        moves[:, 0] - moves[:, 1], level_moves[:, 0] - level_moves[:, 1]
+    )
+    corrections = moves @ fit.slopes + level_moves @ fit.level_effects
+    estimates = gap / rows + corrections[:, 0] - corrections[:, 1]
+    bases = (base + missed) / rows + corrections[:, 1]
+    summarize = partial(_spread, prepare, fit, influence, clusters)
+    variance, df = np.full((2, len(contrasts)), np.nan)
+    if clusters is None and (share := _VARIANCE_ROWS / fit.moments.rows) < 0.5:
+        some = source.where(lambda block: in_sample(block.positions, share), ())
+        variance, df = _variance(some.map_merge(summarize, add_each, names), fit)
+        variance /= share
+    if (thin := told & ~(df > _STEADY)).any():
+        whole = _variance(source.map_merge(summarize, add_each, names), fit)
+        variance, df = np.where(thin, whole, (variance, df))
+    count = fit.moments.rows
+    flattery = (1 - fit.rank / count) / max(1 - model_df / model.rows, 0.25)
+    reaches = stdtrit(df, (1 + level) / 2) * np.sqrt(variance * max(flattery, 1))
+    told &= np.isfinite(reaches) & (rows > 0)
+    return [
+        Difference(int(n), *map(float, figures)) if known else Difference(int(n))
+        for n, known, *figures in zip(rows, told, estimates, bases, reaches, strict=True)
+    ]
+
+
+def _without_terms(model: Model) -> Model:
+    design, widening = Design(True, (), ()), type(model.widening)()
+    intercept = model.intercept + sum(model.training.averages.terms if model.training else ())
+    return msgspec.structs.replace(
+        model, design=design, intercept=intercept, coefficients=(), widening=widening, training=None
+    )
+
+
+def _gather(
+    prepare: Callable[[Block], _Rows | None],
+    controls: Controls,
+    contrasts: Sequence[Contrast],
+    touched: tuple[list[Touched], list[Touched]],
+    block: Block,
+) -> dict[str, Any]:
+    if (rows := prepare(block)) is None:
+        return {}
+    count, levels = len(contrasts), rows.levels
+    totals, moves = np.zeros((count, 4)), np.zeros((count, 2, controls.design.width))
+    level_moves = np.zeros((count, 2, levels.matrix.shape[1] if levels else 0))
+    for k, (contrast, in_model, in_controls) in enumerate(zip(contrasts, *touched, strict=True)):
+        response = rows.asked.to(contrast, in_model)
+        share = response.rows.astype(np.float64)
+        totals[k] = *response.totals, share @ rows.matrix[:, -1]
+        own = in_controls.on(rows.asked.unchanged, rows.evaluated).sums(share)
+        for j, side in enumerate(response.sides):
+            if side.changed:
+                moves[k, j] = in_controls.on(side, rows.evaluated).sums(share) - own
+            if levels and any(side.changed.intersection(v.columns) for v in controls.absorbed):
+                moved = LevelIndicators(controls.absorbed, side.block)
+                level_moves[k, j] = share @ moved.matrix - share @ levels.matrix
+    if controls.chosen is not None:
+        moves = moves[:, :, controls.chosen]
+    found: dict[str, Any] = {"totals": totals, "moves": moves, "level_moves": level_moves}
+    if levels:
+        ones = np.ones((len(rows.block), 1))
+        found["levels"] = levels.sums(np.hstack([rows.matrix, ones]), rows.weights)
+    weighted = rows.asked.model.weights is not None
+    return found | {"moments": Moments.of(rows.matrix, rows.weights if weighted else None)}
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """Of the residual on the controls, with the levels absorbed.
+
+    A constant is the last control, since it stands for the rows whose level has no effect.
+    """
+
+    moments: Moments
+    cross: Floats  # Of the controls, less what the levels explain.
+    kept: Ints
+    root: Floats
+    by_level: Floats  # (levels, controls + 1): the levels' effects on each, and on the residual.
+    solver: LevelSolver | None
+    fitted: Floats  # The slopes.
+    soft: Mask
+
+    @classmethod
+    def of(cls, found: dict[str, Any], soft: Mask) -> "_Regression":
+        moments: Moments = found["moments"]
+        width = len(moments.mean)
+        order = np.r_[: width - 1, width, width - 1]
+        cross = np.zeros((width + 1, width + 1))
+        cross[:width, :width], cross[width, width] = moments.scatter, moments.weight
+        cross, solver, by_level = cross[np.ix_(order, order)], None, np.zeros((0, width + 1))
+        whole = cross.diagonal()[:-1].copy()
+        if levels := found.get("levels"):
+            solver, sums = LevelSolver(levels.crosstab), levels.sums
+            sums = (sums - np.outer(sums[:, -1], np.append(moments.mean, 0)))[:, order]
+            by_level = solver.solve(sums)
+            cross = cross - sums.T @ by_level
+        eased = np.flatnonzero(soft & ~moments.constant[:-1])
+        cross[eased, eased] += whole[eased] * _RIDGE / moments.rows
+        varied = np.append(~moments.constant[:-1], True) & (cross.diagonal()[:-1] > 1e-9 * whole)
+        within = Moments(moments.rows + 1, 1.0, np.zeros(width + 1), cross)
+        kept, root = independent_columns(within, True, np.flatnonzero(varied))
+        slopes = np.zeros(width)
+        slopes[kept] = root @ (cross[-1, kept] @ root)
+        return cls(moments, cross[:-1, :-1], kept, root, by_level, solver, slopes, soft)
+
+    @property
+    def slopes(self) -> Floats:
+        return self.fitted[:-1]
+
+    @property
+    def level_effects(self) -> Floats:
+        return self.by_level[:, -1] - self.by_level[:, :-1] @ self.fitted
+
+    @property
+    def rank(self) -> int:
+        weights = self.solver.crosstab.weights if self.solver else ()
+        return len(self.kept) + int(np.count_nonzero(weights))
+
+    def influence(self, moves: Floats, level_moves: Floats) -> tuple[tuple[Floats, Floats], Any]:
+        """Each contrast's multiples of the controls and levels; and whether the rows can tell."""
+        moves = np.pad(moves, [(0, 0), (0, 1)])
+        within = moves - level_moves @ self.by_level[:, :-1]
+        along = np.zeros(moves.shape)
+        along[:, self.kept] = within[:, self.kept] @ self.root @ self.root.T
+        # The solution must meet the equations of the controls that were not kept, too.
+        checked = np.append(~(self.soft & self.moments.constant[:-1]), True)
+        sd = np.append(self.moments.sd[:-1], 1)
+        sd = np.where(np.append(self.moments.constant[:-1], False), 1e-6, sd)
+        size = np.abs(moves / sd)[:, checked].max(axis=1) + np.abs(level_moves).max(
+            axis=1, initial=0
+        )
+        told = (
+            np.abs((along @ self.cross - within) / sd)[:, checked].max(axis=1) <= 1e-4 * size
+        ) & (size > 0)
+        on_levels = -self.by_level[:, :-1] @ along.T
+        for k in np.flatnonzero(level_moves.any(axis=1)):
+            assert self.solver is not None
+            try:
+                solved = self.solver.solve(level_moves[k][:, None])
+            except NotConverged:  # No solution: another category is nested in this one.
+                told[k] = False
+                continue
+            told[k] &= np.allclose(self.solver.times(solved)[:, 0], level_moves[k], atol=1e-6)
+            told[k] &= not level_moves[k][self.solver.crosstab.weights == 0].any()
+            on_levels[:, k] += solved[:, 0]
+        return (along.T, on_levels), told
+
+
+def _spread(
+    prepare: Callable[[Block], _Rows | None],
+    fit: _Regression,
+    influence: tuple[Floats, Floats],
+    clusters: Clusters | None,
+    block: Block,
+) -> dict[str, Any]:
+    if (rows := prepare(block)) is None:
+        return {}
+    x, weights, count = rows.matrix, rows.weights, fit.moments.rows
+    x -= fit.moments.mean
+    residual, x[:, -1] = x[:, -1].copy(), 1
+    both = x @ np.column_stack([influence[0], fit.fitted])
+    leverage = np.full(len(x), len(fit.kept) / count)
+    if count < _AMPLE * len(fit.kept) or count <= BLOCK_ROWS:
+        within = x - rows.levels.matrix @ fit.by_level[:, :-1] if rows.levels else x
+        leverage = weights * ((within[:, fit.kept] @ fit.root) ** 2).sum(axis=1)
+    if rows.levels and fit.solver:
+        both += rows.levels.matrix @ np.column_stack([influence[1], fit.level_effects])
+        if clusters is None:  # Each level within one cluster costs the sum nothing.
+            own = rows.levels.matrix.multiply(1 / fit.solver.crosstab.weights.clip(1e-300))
+            leverage += weights * own.max(axis=1).toarray().ravel()
+    pull, left = both[:, :-1] * weights[:, None], residual - both[:, -1]
+    alone = leverage > 1 - _NEGLIGIBLE
+    scores = pull * np.where(alone, 0, left / np.sqrt(np.abs(1 - leverage)))[:, None]
+    pull *= both[:, :-1]
+    found = {"pull": pull.sum(axis=0), "blind": pull[alone].sum(axis=0)}
+    if clusters is None:
+        return found | {"squares": np.array([np.einsum("ij,ij->j", a, a) for a in (scores, pull)])}
+    codes = clusters.codes(rows.block)
+    sums = [[np.bincount(codes, column, _BUCKETS) for column in a.T] for a in (scores, pull)]
+    return found | {"clusters": np.array(sums)}
+
+
+def _variance(spread: dict[str, Any], fit: _Regression) -> tuple[Floats, Floats]:
+    """With Satterthwaite's degrees of freedom: the rows or clusters that really bear on it."""
+    clustered = "clusters" in spread
+    variance, pulls = (spread["clusters"] ** 2).sum(axis=2) if clustered else spread["squares"]
+    bearing = spread["pull"] ** 2 / pulls
+    if clustered:
+        variance = variance * bearing / (bearing - 1)
+    df = np.minimum(bearing - clustered, fit.moments.rows - fit.rank)
+    # A row that is fitted exactly shows no error, though it has one.
+    unseen = spread["blind"] > 0.1 * spread["pull"]
+    variance = variance * spread["pull"] / (spread["pull"] - spread["blind"])
+    return np.where(unseen | (df < 0.5), np.nan, variance), df
