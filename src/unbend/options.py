@@ -137,6 +137,10 @@ class FitOptions:
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     weights: str | None = None
+    family: str | None = None
+    link: str | None = None
+    positive: str | None = None
+    keep_rows: bool = False
     folds: FoldOptions = field(default_factory=FoldOptions)
     penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
 

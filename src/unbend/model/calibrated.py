@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from unbend.model.family import Family
 from unbend.model.outcome import Outcome
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
@@ -11,7 +12,7 @@ from unbend.terms.expressions import Expression
 from unbend.terms.transforms import AnyTransform
 
 
-class Link(msgspec.Struct, frozen=True):
+class BackTransform(msgspec.Struct, frozen=True, omit_defaults=True):
     """From the response back to the target. Outside `trusted` it follows its tangent."""
 
     steps: tuple[AnyTransform, ...]  # Undone in this order.
@@ -19,12 +20,13 @@ class Link(msgspec.Struct, frozen=True):
     tangents: tuple[float, float]
     limits: tuple[float, float]  # Of a prediction.
     outer_limits: tuple[float, float]  # Of a bound.
+    family: Family | None = None  # Through a link, in place of the steps.
 
     def invert(self, fitted: Floats) -> Floats:
         return self.hold(self.unheld(fitted))
 
     def unheld(self, fitted: Floats) -> Floats:
-        value = fitted
+        value = fitted if self.family is None else self.family.mean(fitted)
         if self.steps:
             value = inside = np.minimum(np.maximum(fitted, self.trusted[0]), self.trusted[1])
             for step in self.steps:
@@ -52,35 +54,53 @@ class Points(msgspec.Struct, frozen=True):
 
 class Calibrated(Outcome, frozen=True, tag="calibrated"):
     response: Expression
-    link: Link
+    back: BackTransform = msgspec.field(name="link")
     lift: Points | None  # The mean less the median, by median; None where they are the same.
     spread: Points  # The size of an error of weight 1, by fitted value.
     quantiles: Points  # Of held-out errors over their size, by normal score.
     unit_weight: float  # The weight that `spread` and the leverage count as 1.
     df: float
+    # Through a link: errors are measured on this power of the target; a yes/no target has none.
+    power: float | None = None
+    dispersion: float = 1.0
+
+    @property
+    def binary(self) -> bool:
+        return self.back.family is not None and self.power is None
 
     @property
     def transformed(self) -> bool:
-        return bool(self.link.steps)
+        return bool(self.back.steps or self.back.family)
 
     def median(self, fitted: Floats) -> Floats:
-        return self.link.invert(fitted)
+        return self.back.invert(fitted)
 
     def mean(self, fitted: Floats) -> Floats:
         median = self.median(fitted)
-        return median if self.lift is None else self.link.hold(median + self.lift.at(median))
+        return median if self.lift is None else self.back.hold(median + self.lift.at(median))
 
     def bounds(
         self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
     ) -> tuple[Floats, Floats]:
-        tails = np.array([1 - level, 1 + level]) / 2
-        if interval == "confidence":
-            reach, variance = stdtrit(self.df, tails), leverage
+        tails, family, mean = (
+            np.array([1 - level, 1 + level]) / 2,
+            self.back.family,
+            self.mean(fitted),
+        )
+        if interval == "confidence" or self.binary:
+            size = np.sqrt(leverage) * (self.dispersion**0.5 if family else self.spread.at(fitted))
+            first, second = (self.mean(fitted + side * size) for side in stdtrit(self.df, tails))
         else:
-            reach, variance = self.quantiles.at(ndtri(tails)), leverage + self.unit_weight / weights
-        size = self.spread.at(fitted) * np.sqrt(variance)
-        first, second = (self.link.unheld(fitted + side * size) for side in reach)
+            reach, noise = self.quantiles.at(ndtri(tails)), self.unit_weight / weights
+            if family is None or self.power is None:
+                size = self.spread.at(fitted) * np.sqrt(leverage + noise)
+                first, second = (self.back.unheld(fitted + side * size) for side in reach)
+            else:
+                working = np.nan_to_num(family.working(mean, fitted)[1])
+                size = self.spread.at(fitted) * np.sqrt(leverage * working + noise)
+                ends = (np.maximum(mean**self.power + side * size, 0) for side in reach)
+                first, second = (end ** (1 / self.power) for end in ends)
         # The far side is not capped, or the interval would close as the row grew more doubtful.
-        (low, high), (least, most) = self.link.limits, self.link.outer_limits
+        least, most = self.back.outer_limits
         lower, upper = np.minimum(first, second), np.maximum(first, second)
-        return np.clip(lower, least, high), np.clip(upper, low, most)
+        return np.clip(lower, least, mean), np.clip(upper, mean, most)

@@ -1,1 +1,11 @@
-"""What `fit` tries, what it chooses, and how the choice is assessed."""
+"""What `fit` does. `learn.py` runs the steps in order:
+
+inputs/       prepares the rows, the forms of the target and the predictors
+candidates/   makes equations from them
+score/        fits each to the sample, and measures its held-out error
+select.py     chooses among them
+finish.py     fits the winner to every row; calibrate.py gives it a mean and intervals
+assess.py     repeats all of that without each outer fold
+summary/      gathers what was found
+settings.py   holds every tuning number
+"""

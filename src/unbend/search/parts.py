@@ -1,25 +1,26 @@
 """Parts: the terms from which the search assembles its candidate equations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from unbend.passes.blocks import Floats
-from unbend.terms.design import Design, Factor, Lookup, Term, Variable
+from unbend.terms.design import Design, Term, Variable
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
-Kind = Literal["line", "levels", "curve", "product", "surface"]
+# "means" is another column's mean within each level, toward which the levels shrink.
+PartKind = Literal["line", "levels", "means", "curve", "product", "surface"]
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    kind: Kind
+    kind: PartKind
     variables: tuple[Variable, ...]
     full: tuple[int, ...] = ()  # The places of the factors that keep their first level.
     # Each column's prior sd beside the others'. None stands for 1 over the column's own sd.
     spread: Floats | None = None
-    luck: float = 0.0  # In rows' worth of squared error: what picking it from among many gave it.
+    optimism: float = 0.0  # In rows' worth of squared error, from picking it among many.
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -27,20 +28,20 @@ class Part:
 
     @property
     def flexible(self) -> bool:
-        return self.kind not in ("line", "levels")
-
-    def with_reference_level(self) -> "Part":
-        """As least squares needs it, and as R codes it."""
-        if self.kind == "levels" and isinstance(self.variables[0], Factor):
-            return Part("line", self.variables)
-        return self
+        return self.kind in ("curve", "product", "surface")
 
 
-def assemble(
-    parts: Sequence[Part], offset: Expression | None = None, lookups: Iterable[Lookup] = ()
-) -> Design:
-    """The lookups are the last terms."""
-    parts = [*parts, *(Part("levels", (lookup,)) for lookup in lookups)]
+def with_reference_levels(parts: Sequence[Part]) -> list[Part]:
+    """As least squares needs them, and as R codes them. Free levels need no means to shrink to."""
+    coded = {part.columns for part in parts if part.kind == "levels"}
+    return [
+        Part("line", part.variables) if part.kind == "levels" else part
+        for part in parts
+        if not (part.kind == "means" and part.columns in coded)
+    ]
+
+
+def assemble(parts: Sequence[Part], offset: Expression | None = None) -> Design:
     variables = {id(v): v for part in parts for v in part.variables}
     place = {key: i for i, key in enumerate(variables)}
     terms = []

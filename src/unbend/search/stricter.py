@@ -1,55 +1,77 @@
 """The error forward in time or on new units, where the table has them and the folds ignore them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from unbend.errors import UnbendError
-from unbend.inference.finding import listed
+from unbend.findings.summary import HeldOutError, Scheme
 from unbend.options import FoldOptions
 from unbend.passes.blocks import Block
 from unbend.passes.folds import Folds, group_folds, plan_folds
+from unbend.passes.sample import in_sample
 from unbend.passes.source import MemorySource
-from unbend.search.assessment import CrossValidation, assess_on
+from unbend.search.assess import assess_on
+from unbend.search.inputs.repeats import hidden_units
+from unbend.search.inputs.training import Training
 from unbend.search.learn import Learned
-from unbend.search.repeats import hidden_units
-from unbend.search.survey import survey
-from unbend.search.training import Training
+from unbend.search.summary.symptoms import likely_labels
 
-_FOLDS = 5
+_FOLDS = 3
+_MOST_ROWS = 8000
 _MOST_SCANNED = 100
+_LEAST_UNITS = 30
 
 
-def stricter_errors(learned: Learned) -> tuple[CrossValidation, ...]:
-    """On the sample alone."""
-    problem, found = learned.problem, []
-    for sample, folds, scheme, advice in _splits(learned):
-        source = MemorySource(sample)
+def stricter_errors(learned: Learned, given: Training) -> tuple[HeldOutError, ...]:
+    """On some thousands of rows at most."""
+    found = []
+    for sample, folds, scheme in _splits(learned, given.sample):
+        sample = sample.where(in_sample(sample.positions, _MOST_ROWS / len(sample)))
         with suppress(UnbendError):  # All rows fall in one fold.
-            training = Training(source, survey(problem, source), sample)
-            found.append(assess_on(learned, training, folds, scheme, advice).cv)
+            found.append(assess_on(learned, Training.of(learned.problem, sample), folds, scheme).cv)
     return tuple(found)
 
 
-def _splits(learned: Learned) -> Iterator[tuple[Block, Folds, str, str]]:
-    problem, sample = learned.problem, learned.training.sample
-    given = problem.options.folds
+def overruling(cv: HeldOutError | None, stricter: Sequence[HeldOutError]) -> HeldOutError | None:
+    """The first of the stricter errors on which a clear gain of the shuffled folds is gone."""
+
+    def gone(shuffled: HeldOutError, strict: HeldOutError) -> bool:
+        return any(
+            before.upper < 1 and after.upper >= 1 and 1 - after.ratio < (1 - before.ratio) / 3
+            for before, after in (
+                (shuffled.against_baseline, strict.against_baseline),
+                (shuffled.against_mean, strict.against_mean),
+            )
+        )
+
+    return next(
+        (each for each in stricter if cv and gone(cv.believed or cv, each.believed or each)), None
+    )
+
+
+def _splits(learned: Learned, sample: Block) -> Iterator[tuple[Block, Folds, Scheme]]:
+    problem, given = learned.problem, learned.problem.options.folds
     if given.group is not None or given.time is not None:
         return
     if (time := problem.likely_time) is not None:
-        dated, options = sample.where(~sample.missing(time)), FoldOptions(folds=_FOLDS, time=time)
+        dated = sample.where(~sample.missing(time))
         with suppress(UnbendError):  # There is but one time.
-            folds = plan_folds(MemorySource(dated), options)
-            yield dated, folds, options.scheme, f'To predict the future, add --time "{time}".'
+            folds = plan_folds(MemorySource(dated), FoldOptions(folds=_FOLDS, time=time))
+            yield dated, folds, Scheme("time", 0, (time,))
     source = MemorySource(sample)
     if (group := problem.likely_group) is not None:
-        folds, advice = group_folds(source, (group,), _FOLDS, given.seed), f'add --group "{group}"'
-        yield sample, folds, FoldOptions(group=group).scheme, f"To predict new groups, {advice}."
-    elif not problem.repeated and (
-        units := hidden_units(sample, problem.predictors[:_MOST_SCANNED])
-    ):
-        names = listed([f'"{name}"' for name in units])
-        advice = (
-            "If such rows are one unit and you will predict new units, give --group their name."
+        yield (
+            sample,
+            group_folds(source, (group,), _FOLDS, given.seed),
+            Scheme("group", 0, (group,)),
         )
-        scheme = f"folds that keep rows with the same {names} together"
-        yield sample, group_folds(source, units, _FOLDS, given.seed), scheme, advice
+    elif not problem.repeated and (units := _units(learned, sample)):
+        yield sample, group_folds(source, units, _FOLDS, given.seed), Scheme("units", 0, units)
+
+
+def _units(learned: Learned, sample: Block) -> tuple[str, ...]:
+    """One number whose values each have an effect of their own, or two that repeat together."""
+    labels = [each for each in likely_labels(learned) if each.values >= _LEAST_UNITS]
+    if labels:
+        return (max(labels, key=lambda each: each.share).column,)
+    return hidden_units(sample, learned.problem.predictors[:_MOST_SCANNED])

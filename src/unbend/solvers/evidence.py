@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from unbend.errors import NotConverged
 from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
+from unbend.solvers.least_squares import Solution
 
-STEPS = 10  # More gain nothing on held-out rows.
-SETTLED = 0.03  # The change in every variance below which another step is not worth taking.
+_MOST_STEPS = 1000
 # In degrees of freedom: how firmly a shared variance is held to its start.
 FAMILY_FIRMNESS = 0.3
 HEREDITY_FIRMNESS = 2.0
@@ -33,15 +34,7 @@ class Prior:
     start: Floats  # (families,)
 
 
-@dataclass(frozen=True)
-class Ridge:
-    penalties: Floats  # (p,): what is added to the diagonal of the cross-products.
-    slopes: Floats
-    root: Floats  # Upper triangular: root @ root.T inverts the penalized cross-products.
-    df: Floats  # (p,): each column's share of the degrees of freedom.
-
-
-def ridge(moments: Moments, variances: Floats) -> Ridge:
+def ridge(moments: Moments, variances: Floats) -> Solution:
     """Regress the last column on the others, with these prior variances over σ²."""
     gram, cross = moments.scatter[:-1, :-1], moments.scatter[-1, :-1]
     sizes = np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)
@@ -53,23 +46,29 @@ def ridge(moments: Moments, variances: Floats) -> Ridge:
     effects = (cross * sd) @ root
     df = 1 - np.einsum("ij,ij->i", root, root)
     root *= sd[:, None]
-    return Ridge(sd**-2, root @ effects, root, df)
+    every = np.arange(len(sd))
+    return Solution.of(moments, root @ effects, every, root, df, kind="ridge", penalties=sd**-2)
 
 
-def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
-    """The total weight counts as the number of rows."""
+def weigh_evidence(
+    moments: Moments, prior: Prior, tolerance: float, known_noise: float | None = None
+) -> Solution:
+    """Until a step gains under `tolerance` in deviance. The total weight counts as the rows."""
     blocks, cross = len(prior.family), moments.scatter[-1]
     family, own = prior.start, np.ones(blocks)
     heredity = np.ones(prior.parents.max(initial=0) + 1)
-    variances = np.zeros(blocks)
-    for step in range(STEPS + 1):
-        before = variances
+    before, rows = np.inf, max(moments.weight - 1, 1)
+    for _ in range(_MOST_STEPS):
         variances = family[prior.family] * heredity[prior.parents].prod(axis=0) * own
         fit = ridge(moments, prior.spread**2 * variances[prior.block])
-        if step == STEPS or (np.abs(variances - before) <= SETTLED * variances).all():
-            break
-        noise = max(cross[-1] - cross[:-1] @ fit.slopes, 1e-14 * cross[-1], 1e-300)
-        noise /= max(moments.weight - 1, 1)
+        assert fit.penalties is not None
+        left = max(cross[-1] - cross[:-1] @ fit.slopes, 1e-14 * cross[-1], 1e-300)
+        noise = known_noise or left / rows
+        deviance = left / known_noise if known_noise else rows * np.log(left)
+        deviance -= np.log(fit.root.diagonal() ** 2 * fit.penalties).sum()
+        if not before - deviance > tolerance:
+            return fit
+        before = deviance
         # At the fixed point a block's size, measured against its prior, equals its df.
         size = sums(prior.block, (fit.slopes * np.sqrt(fit.penalties) / noise**0.5) ** 2, blocks)
         df = sums(prior.block, fit.df, blocks)
@@ -81,7 +80,7 @@ def weigh_evidence(moments: Moments, prior: Prior) -> Ridge:
             change[0] = 1
             heredity, size = heredity * change, size / change[prior.parents].prod(axis=0)
         own = (own * size + prior.firmness) / (df + prior.firmness)
-    return fit
+    raise NotConverged("The ridge penalties did not converge. Give --penalty and --lambda.")
 
 
 def sums(owner: Ints, values: Floats, count: int) -> Floats:

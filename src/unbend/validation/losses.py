@@ -99,3 +99,11 @@ class PairedLosses:
         error = math.sqrt(max(spread, 0) * units / (units - 1)) * power
         reach = math.exp(stdtrit(units - 1, (1 + level) / 2) * error)
         return Ratio(ratio, ratio / reach, ratio * reach, error)
+
+
+def area_under_curve(actual: Floats, predicted: Floats) -> float | None:
+    """The chance that a yes is ranked above a no. None unless there are both."""
+    places = np.unique(predicted, return_inverse=True)[1]
+    yes, no = np.bincount(places, actual), np.bincount(places, 1 - actual)
+    pairs = yes.sum() * no.sum()
+    return float(yes @ (np.cumsum(no) - no / 2) / pairs) if pairs else None

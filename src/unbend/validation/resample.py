@@ -10,6 +10,7 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds, Grouped
 from unbend.passes.hashing import row_keys
+from unbend.passes.progress import progress
 from unbend.passes.source import Source
 from unbend.passes.threads import ordered_map
 from unbend.terms.expressions import Expression
@@ -42,7 +43,12 @@ def resample(
         return learn(folds.rows_in(source, folds.training(fold)), fold)
 
     found = ordered_map(without, tested) if threaded else map(without, tested)
-    return dict(zip(tested, found, strict=True))
+    by_fold = {}
+    with progress(len(tested), "Refitting without each fold") as advance:
+        for fold, learned in zip(tested, found, strict=True):
+            by_fold[fold] = learned
+            advance(1)
+    return by_fold
 
 
 def held_out(

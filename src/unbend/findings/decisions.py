@@ -1,0 +1,201 @@
+"""What `fit` did to the table and what it chose, each with the evidence that decided it.
+
+Every ratio is of another model's held-out error to the saved model's, measured inside the search.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from unbend.options import PenaltyKind, Scaling
+from unbend.validation.losses import Ratio
+
+Fact = msgspec.Struct
+ModelShape = Literal["mean", "linear", "simple", "flexible"]
+
+
+class YesNo(Fact, frozen=True):
+    positive: str  # The label whose probability is predicted.
+    negative: str
+
+
+class RowsLeftOut(Fact, frozen=True):
+    count: int
+    columns: tuple[str, ...]  # Of the target.
+    weighted: bool
+
+
+class RowsSetAside(Fact, frozen=True):
+    column: str
+    count: int
+    examples: tuple[
+        tuple[str, float], ...
+    ]  # The first few: a place such as "line 31", and a value.
+    codes: tuple[float, ...]  # Such as -999, among them.
+
+
+class ColumnLeftOut(Fact, frozen=True):
+    column: str
+    # "rare_levels": under two of its levels have enough rows to be stored.
+    cause: Literal["asked", "groups", "weights", "role", "copy", "constant", "empty", "rare_levels"]
+    detail: str = ""  # The role, as in "a row number", or the column that it copies.
+
+
+class ColumnsScreened(Fact, frozen=True):
+    kind: Literal["number", "category"]
+    given: int
+    kept: int
+
+
+class CellsFilled(Fact, frozen=True):
+    column: str
+    kind: Literal["number", "category", "date"]
+    count: int
+    median: float | None  # None for a category.
+    marker: str | None  # The indicator or level that marks them, if they have one.
+
+
+class StrayValues(Fact, frozen=True):
+    column: str
+    places: tuple[str, ...]
+
+
+class RareLevels(Fact, frozen=True):
+    """They are not stored, and count as the average level."""
+
+    column: str
+    levels: int
+    rows: int
+    least_rows: int
+
+
+class ManyLevels(Fact, frozen=True):
+    column: str
+    levels: int
+    shrunk: bool  # If not, they were written after a bar, as fixed effects.
+
+
+class CalendarParts(Fact, frozen=True):
+    column: str
+    parts: tuple[str, ...]  # As in "month(date)".
+
+
+class Leak(Fact, frozen=True):
+    """Columns that may be the target in disguise."""
+
+    columns: tuple[str, ...]
+    sign: Literal["correlation", "same_order", "bands", "separation", "sum", "product"]
+    correlation: float | None = None
+
+
+class WildRows(Fact, frozen=True):
+    places: tuple[str, ...]
+    share: float  # Of the squared error.
+
+
+class LikelyLabel(Fact, frozen=True):
+    """A number whose values have effects of their own, which no curve follows."""
+
+    column: str
+    values: int
+    share: float  # Of the squared error.
+
+
+class KeptDespiteRole(Fact, frozen=True):
+    column: str
+    role: str  # As in "a number that looks like a label".
+    number: bool
+
+
+class ReadingNote(Fact, frozen=True):
+    column: str | None
+    text: str
+
+
+class CopiedRows(Fact, frozen=True):
+    text: str
+    kept_together: bool  # In one fold.
+
+
+Cleaning = (
+    RowsLeftOut
+    | RowsSetAside
+    | ColumnLeftOut
+    | ColumnsScreened
+    | CellsFilled
+    | StrayValues
+    | RareLevels
+    | ManyLevels
+    | CalendarParts
+    | Leak
+    | WildRows
+    | LikelyLabel
+    | KeptDespiteRole
+    | ReadingNote
+    | CopiedRows
+)
+
+
+class Alternative(Fact, frozen=True):
+    choice: str
+    term: str | None
+    rmse: float  # In the target's own units; the log loss of a yes/no target.
+    against_chosen: Ratio
+    chosen: bool
+    skewness: float | None = None
+
+
+class ScalingError(Fact, frozen=True):
+    """Held-out errors of the model's lines and levels, like `Alternative.rmse`."""
+
+    scaling: Scaling
+    without_penalty: float
+    with_ridge: float
+
+
+class ScaleChoice(Fact, frozen=True):
+    """Without a penalty it is "none". With one, z-scores keep the units out of the predictions."""
+
+    choice: Scaling
+    penalized: bool
+    asked: bool
+
+
+class TransformChoice(Fact, frozen=True):
+    column: str
+    choice: str  # A transform's name, "curve" or "none".
+    term: str
+    # Why there is none: --shape linear, a date or two values, or too little gain.
+    limit: Literal["shape", "kind", "gain"] | None
+    without: Ratio | None  # In a simple model, with this column as it is.
+    skewness: tuple[float, float] | None  # Before and after.
+    stability: float | None
+
+
+class TargetChoice(Fact, frozen=True):
+    column: str
+    choice: str  # "none", a transform's name, or a link's, as in "log_link".
+    term: str
+    # Why no other form was tried.
+    limit: Literal["written", "shape", "units", "family", "yes_no", "two_values"] | None
+    tried: tuple[Alternative, ...]  # In the saved model's shape. The target as it is comes first.
+    stability: float | None
+
+
+class PenaltyChoice(Fact, frozen=True):
+    choice: PenaltyKind | Literal["mean"]
+    asked: bool
+    lambda_: float | None
+    rows: int
+    terms: int
+    kept: int  # The terms that are not 0.
+    tried: tuple[Alternative, ...]  # On the saved model's terms, tables of cells aside.
+    stability: float | None
+
+
+class ShapeChoice(Fact, frozen=True):
+    choice: ModelShape
+    asked: bool
+    straight: Ratio | None  # With no transform, curve, pair or cell; None if the model has none.
+    other: Ratio | None  # The best simple equation if this is flexible, and the reverse.
+    stability: float | None

@@ -1,0 +1,97 @@
+"""All that `fit` found, in one frozen record."""
+
+from typing import Literal
+
+import msgspec
+
+from unbend.findings.decisions import (
+    Cleaning,
+    PenaltyChoice,
+    ScaleChoice,
+    ShapeChoice,
+    TargetChoice,
+    TransformChoice,
+    YesNo,
+)
+from unbend.validation.losses import Ratio
+
+
+class Scheme(msgspec.Struct, frozen=True):
+    """How rows were held out. "units" are rows that share their values of `columns`."""
+
+    kind: Literal["shuffled", "loo", "copies", "group", "time", "units"]
+    folds: int
+    columns: tuple[str, ...] = ()
+    halved: bool = False  # Each fold was fitted to half of its training rows.
+
+
+class HeldOutError(msgspec.Struct, frozen=True):
+    """Of the whole procedure, pooled over the held-out rows, in the target's own units.
+
+    For a yes/no target the ratios are of log losses, and the baseline is logistic.
+    """
+
+    rmse: float
+    baseline_rmse: float
+    mean_rmse: float
+    r_squared: float | None  # None if the held-out rows all have the same target.
+    against_baseline: Ratio
+    against_mean: Ratio
+    coverage: float | None  # The share of rows that their 95% prediction interval held.
+    mae: float
+    median_miss: float | None  # As a share of the actual value, where all are above 0.
+    rows: int
+    scheme: Scheme
+    log_loss: float | None = None
+    baseline_log_loss: float | None = None
+    mean_log_loss: float | None = None
+    auc: float | None = None
+    believed: "HeldOutError | None" = None  # Without the rows that were set aside, if any were.
+
+
+class PartSize(msgspec.Struct, frozen=True):
+    """A predictor's line and curve together, its curve alone, a pair, or a triple."""
+
+    kind: Literal["column", "curve", "pair", "triple"]
+    columns: tuple[str, ...]
+    size: float  # The sd of what it adds to the fitted value, over the response's sd.
+    notable: bool  # Large enough, beside the noise, to name.
+
+
+class EquationTerm(msgspec.Struct, frozen=True):
+    label: str
+    kind: Literal["number", "levels", "absorbed"]
+    # Each coefficient: its column's name or its level, its value, and the digits that it needs.
+    coefficients: tuple[tuple[str, float, int], ...]
+    levels: int
+    size: float  # For leaving out the smallest.
+
+
+class Equation(msgspec.Struct, frozen=True):
+    response: str
+    link: str | None  # As in "log" or "logit": the equation then gives that of the mean.
+    intercept: tuple[float, int]
+    terms: tuple[EquationTerm, ...]
+    offset: bool
+
+
+class FitSummary(msgspec.Struct, frozen=True):
+    target: str
+    yes_no: YesNo | None
+    rows: int
+    search_rows: int
+    rows_set_aside: int
+    named: tuple[str, ...]  # The predictors that the formula or --keep names.
+    cv: HeldOutError | None
+    stricter_cv: tuple[HeldOutError, ...]
+    # The one of those on which the gain over plain regression or the mean proved false.
+    overruling: HeldOutError | None
+    against_mean: Ratio  # From `cv` if there is one, and from the search if not.
+    cleaning: tuple[Cleaning, ...]
+    scale: ScaleChoice
+    transforms: tuple[TransformChoice, ...]
+    form: TargetChoice
+    penalty: PenaltyChoice
+    shape: ShapeChoice
+    parts: tuple[PartSize, ...]  # The largest first.
+    equation: Equation | None  # None for a flexible model.

@@ -1,0 +1,104 @@
+"""The columns that tables of cells may use, each binned finely, for pairs, and for triples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unbend.passes.blocks import Block, Floats
+from unbend.search.candidates.flexible import Predictor, strengths_in
+from unbend.search.inputs.numbers import SEASON_DAYS, Number
+from unbend.search.inputs.predictors import Predictors
+from unbend.search.score.candidate import Candidate
+from unbend.search.settings import Settings
+from unbend.terms.design import Factor, Lookup, Numeric
+from unbend.terms.expressions import DatePart
+from unbend.terms.names import quote
+from unbend.terms.variables import Axis
+
+_MOST_LEVELS = 300  # Each table lists its levels, so the rarer of more count as one.
+
+
+@dataclass(frozen=True)
+class Binned:
+    """Each of these has an entry for tables of one, two and three columns."""
+
+    axes: tuple[Axis, ...]
+    bins: tuple[NDArray[np.uint16], ...]
+    alone: bool  # Whether a table of this column alone could add anything.
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(axis.breaks) + 1 for axis in self.axes]
+
+
+def axes_of(base: Candidate, predictors: Predictors, time: str | None) -> list[Binned]:
+    """The strongest first. The time of a forecast is none of them: its future has no cells."""
+    rows = base.scorer.rows
+    most, found = max(rows.settings.cell_columns), []
+    effect = base.fitted - base.fitted.mean()
+    for each in (*predictors.absorbed, *_ranked(base)):
+        variables: list[Numeric | Lookup] = []
+        if isinstance(each, Number):
+            variables += [] if each.column == time else [Numeric(quote(each.column), each.filled)]
+            variables += _calendar(each)
+        elif isinstance(each, Factor | Lookup) and isinstance(each.source, str):
+            variables.append(_in_order(each, rows.sample, effect))
+        found += [_binned(variable, rows.sample, rows.settings) for variable in variables]
+        if len(found) >= most:
+            break
+    return [each for each in found if each.sizes[-1] > 1]
+
+
+def _ranked(base: Candidate) -> list[Predictor]:
+    """By the size of all the parts that each predictor is in."""
+    gram, sizes = base.scorer.gram, dict[str, float]()
+    columns = gram.by_part(
+        base.parts, (base.solution.slopes * gram.sd(gram.places(base.parts))) ** 2
+    )
+    for part, size in zip(base.parts, columns.tolist(), strict=True):
+        for name in part.columns:
+            sizes[name] = sizes.get(name, 0) + size
+    return sorted(strengths_in(base), key=lambda each: -sizes[each.columns[0]])
+
+
+def _calendar(number: Number) -> Iterator[Numeric]:
+    span = (number.extremes[1] - number.extremes[0]) * number.is_date
+    for part, least in ("hour", 2), ("weekday", 14), ("yearday", SEASON_DAYS):
+        if span >= least:
+            yield Numeric(f"{part}({quote(number.column)})", DatePart(number.filled, part))  # type: ignore[arg-type]
+
+
+def _in_order(variable: Factor | Lookup, sample: Block, effect: Floats) -> Lookup:
+    """Levels ranked by their fitted values, so that like lies beside like."""
+    size = len(variable.levels) - (
+        isinstance(variable, Factor) and variable.missing_level != variable.width
+    )
+    codes = np.minimum(variable.codes(sample), size)
+    counts = np.bincount(codes, minlength=size + 1)
+    named = np.sort(np.argsort(-counts[:size], kind="stable")[:_MOST_LEVELS])
+    codes = np.where(np.isin(np.arange(size + 1), named), np.arange(size + 1), size)[codes]
+    means = np.bincount(codes, effect, size + 1) / np.maximum(np.bincount(codes, None, size + 1), 1)
+    *ranks, rest = means[np.append(named, size)].argsort().argsort().astype(float).tolist()
+    levels = tuple(variable.levels[k] for k in named)
+    return Lookup(variable.label, variable.source, levels, tuple(ranks), rest)
+
+
+def _binned(variable: Numeric | Lookup, sample: Block, settings: Settings) -> Binned:
+    values = variable.evaluate(sample)[0]
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    below, axes, bins = np.cumsum(counts) - counts / 2, [], []
+    for size in settings.cell_bins:
+        slots = np.arange(len(distinct))
+        if len(distinct) > size:
+            # Half by rows and half by values, so that a common value leaves bins for the others.
+            slots = (size * (below / len(values) + slots / len(slots)) / 2).astype(np.int64)
+        starts = np.flatnonzero(np.diff(slots)) + 1
+        axes.append(
+            Axis(variable, tuple((distinct[starts - 1] / 2 + distinct[starts] / 2).tolist()))
+        )
+        bins.append(
+            np.searchsorted(starts, np.arange(len(distinct)), "right").astype(np.uint16)[places]
+        )
+    return Binned(tuple(axes), tuple(bins), isinstance(variable, Numeric) and len(distinct) > 4)

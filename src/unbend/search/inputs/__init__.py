@@ -1,0 +1,1 @@
+"""From a table to what the search works on: its rows, forms of the target and predictors."""

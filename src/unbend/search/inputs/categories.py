@@ -1,0 +1,98 @@
+"""Categories and the calendar, as variables."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from unbend.passes.blocks import Block, Floats
+from unbend.search.inputs.numbers import SEASON_DAYS, Number
+from unbend.search.parts import Part
+from unbend.terms.design import Factor, Lookup
+from unbend.terms.expressions import Column, DatePart
+from unbend.terms.names import order_levels, quote
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+_LEAST_MISSING = 3
+_MOST_MEANS = 10
+
+
+def effects_column(column: str, counts: Counter[str], least_rows: int = 1) -> Lookup:
+    levels = tuple(level for level in order_levels(counts) if counts[level] >= least_rows)
+    return Lookup(quote(column), column, levels, (0.0,) * len(levels), 0.0)
+
+
+def category(
+    column: str, counts: Counter[str], rows: int, declared: Sequence[str], least_rows: int = 1
+) -> Factor:
+    """Empty cells are a level of their own, if there are enough of them to learn from."""
+    ordered = dict.fromkeys([*(k for k in declared if k in counts), *order_levels(counts)])
+    sizes = {level: counts[level] for level in ordered if counts[level] >= least_rows}
+    missing_level = len(sizes)
+    if (missing := rows - counts.total()) >= _LEAST_MISSING:
+        sizes[_unused("(missing)", counts)] = missing
+    total = sum(sizes.values())
+    shares = tuple(size / total for size in sizes.values())
+    return Factor(quote(column), column, tuple(sizes), shares, (), missing_level)
+
+
+def levels_part(factor: Factor) -> Part:
+    """Every level keeps a column, so that all shrink toward their average and none to the first."""
+    if factor.width < 3:
+        return Part("line", (factor,))
+    return Part("levels", (factor,), (0,), np.ones(factor.width))
+
+
+def level_means(
+    variable: Factor | Lookup, numbers: Sequence[Number], sample: Block, y: Floats, each: int
+) -> Iterator[Part]:
+    """Mundlak's (1978) columns: levels shrink toward what these predict, and not toward 0.
+
+    Otherwise a slope would take up what the penalty keeps from the levels.
+    """
+    size = len(variable.levels)
+    if not numbers or size < 2 * each or not isinstance(variable.source, str):
+        return
+    codes = np.minimum(variable.codes(sample), size)
+    rows = np.bincount(codes, minlength=size + 1)[:size]
+    means = np.array([np.bincount(codes, n.bent[n.evening], size + 1)[:size] for n in numbers])
+    means = means / np.maximum(rows, 1)
+    between = means**2 @ rows / len(codes)
+    excess = np.where(between < 0.999, between - 2 * size / len(codes), 0)
+    pull = np.abs(means @ np.bincount(codes, y - y.mean(), size + 1)[:size]) * (excess > 0.05)
+    for k in np.argsort(-pull)[: min(size // each, _MOST_MEANS, np.count_nonzero(pull))]:
+        values = means[k] - means[k] @ rows / rows.sum()
+        levels = variable.levels
+        if isinstance(variable, Factor) and variable.missing_level != size:
+            values[-1] = 0
+        yield Part("means", (Lookup(variable.label, variable.source, levels, (*values,), 0.0),))
+
+
+def calendar(column: str, sample: Block, span: float) -> Iterator[Factor]:
+    """The month, weekday and hour, where the dates go round them more than once."""
+    hours = tuple(f"{hour:02}" for hour in range(24))
+    cycles = (
+        ("month", SEASON_DAYS, _MONTHS, 1),
+        ("weekday", 14, _WEEKDAYS, 1),
+        ("hour", 2, hours, 0),
+    )
+    for name, least_span, names, first in cycles:
+        part = DatePart(Column(column), name)  # type: ignore[arg-type]
+        found = part.evaluate(sample)
+        values, counts = np.unique(found[np.isfinite(found)], return_counts=True)
+        if span >= least_span and len(values) > 1:
+            yield Factor(
+                label=f"{name}({quote(column)})",
+                source=part,
+                levels=tuple(names[int(value) - first] for value in values),
+                shares=tuple((counts / counts.sum()).tolist()),
+                missing_level=len(values),
+                values=tuple(values.tolist()),
+            )
+
+
+def _unused(name: str, taken: Counter[str]) -> str:
+    while name in taken:
+        name = f"({name})"
+    return name

@@ -1,0 +1,101 @@
+"""What one pass over the training rows tells: ranges, gaps and levels."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.folds import Folds
+from unbend.passes.source import Source
+from unbend.search.inputs.problem import Problem, weights_of
+
+MOST_LEVELS = 200_000
+_LARGEST, _SMALLEST = 1e140, 1e-140  # Sums of squares must stay within a float's range.
+
+
+@dataclass(frozen=True)
+class ColumnSurvey:
+    rows: int
+    weight: float
+    numbers: tuple[str, ...]
+    table: Floats  # (4, numbers): over the finite values, the least, the greatest, count and sum.
+    levels: dict[str, Counter[str]]
+
+    def merge(self, other: "ColumnSurvey") -> "ColumnSurvey":
+        table = self.table + other.table
+        table[0] = np.minimum(self.table[0], other.table[0])
+        table[1] = np.maximum(self.table[1], other.table[1])
+        levels = {name: _few(name, mine + other.levels[name]) for name, mine in self.levels.items()}
+        return ColumnSurvey(
+            self.rows + other.rows, self.weight + other.weight, self.numbers, table, levels
+        )
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Of the columns that have any value."""
+        lows, highs, counts, _ = self.table.tolist()
+        found = zip(self.numbers, lows, highs, counts, strict=True)
+        return {name: (low, high) for name, low, high, count in found if count}
+
+
+def survey_columns(problem: Problem, source: Source) -> ColumnSurvey:
+    return source.map_merge(_surveyor(problem), ColumnSurvey.merge, problem.names)
+
+
+def survey_folds(problem: Problem, source: Source, folds: Folds) -> list[ColumnSurvey]:
+    summarize = _surveyor(problem)
+
+    def by_fold(block: Block) -> list[ColumnSurvey]:
+        fold = folds.assign(block)
+        return [summarize(block.where(fold == k)) for k in range(folds.count)]
+
+    return source.map_merge(
+        by_fold, lambda a, b: list(map(ColumnSurvey.merge, a, b)), problem.names
+    )
+
+
+def require_moderate_sizes(found: ColumnSurvey) -> None:
+    for name, (low, high) in found.ranges.items():
+        size = max(-low, high)
+        if size > _LARGEST or 0 < size < _SMALLEST:
+            raise UnbendError(
+                f'Column "{name}" reaches {size:.3g}, and fit takes sizes from {_SMALLEST:g} to'
+                f" {_LARGEST:g}. Correct that value, or change the column's units."
+            )
+
+
+def _surveyor(problem: Problem) -> Callable[[Block], ColumnSurvey]:
+    read = dict.fromkeys([*problem.formula.response.columns, *problem.predictors])
+    categories = [name for name in read if problem.readings[name].kind == "category"]
+    numbers = tuple(name for name in read if problem.readings[name].kind != "category")
+    return partial(_survey_block, numbers, categories, problem.options.weights)
+
+
+def _survey_block(
+    numbers: tuple[str, ...], categories: Sequence[str], weights: str | None, block: Block
+) -> ColumnSurvey:
+    table = np.array([_extent(block.numbers(name)) for name in numbers]).reshape(-1, 4).T
+    levels = {name: block.labels(name).counts() for name in categories}
+    given = weights_of(block, weights)
+    weight = len(block) if given is None else given.sum()
+    return ColumnSurvey(len(block), float(weight), numbers, table, levels)
+
+
+def _extent(x: Floats) -> tuple[float, float, int, float]:
+    if not np.isfinite(total := x.sum()):
+        x = x[np.isfinite(x)]
+        total = x.sum()
+    return x.min(initial=np.inf), x.max(initial=-np.inf), len(x), total
+
+
+def _few(name: str, levels: Counter[str]) -> Counter[str]:
+    if len(levels) > MOST_LEVELS:
+        raise UnbendError(
+            f'Column "{name}" has more than {MOST_LEVELS:,} levels, which is the limit.'
+            f' Leave it out with --drop "{name}".'
+        )
+    return levels

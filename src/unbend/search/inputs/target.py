@@ -1,0 +1,97 @@
+"""What kind of target this is: yes or no, or a number."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from unbend.errors import UnbendError, did_you_mean
+from unbend.findings.decisions import YesNo
+from unbend.passes.blocks import Block
+from unbend.passes.source import Source
+from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.survey import ColumnSurvey
+from unbend.tables.names import match
+from unbend.tables.table import Table
+from unbend.terms.expressions import Arithmetic, Constant, Expression, InLevels
+from unbend.terms.learn import learn_expressions
+from unbend.terms.names import name_number, order_levels
+
+_AFFIRMATIVE = ("yes", "y", "true", "t", "1", "ja")
+
+
+def settle_target(
+    problem: Problem, table: Table, source: Source, survey: ColumnSurvey, sample: Block
+) -> Problem:
+    name, asked = problem.formula.response.bare, problem.options.positive
+    if name is not None and name in survey.levels:
+        labels = _two_labels(problem, table, name, survey)
+        found = _yes_and_no(labels, asked, name)
+        return replace(problem, yes_no=found, event=InLevels(name, (found.positive,)))
+    ranges = [survey.ranges.get(name) for name in problem.formula.response.columns]
+    if all(ends and ends[1] - ends[0] <= 1e-14 * abs(ends[1]) for ends in ranges):
+        raise _constant(problem.formula.response.columns[0])
+    response = learn_expressions([problem.formula.response], source)[0]
+    values = _two_values(response, source, sample) if problem.may_be_binary else None
+    if values is None:
+        if asked is not None:
+            raise UnbendError("--positive is for a target with two values; leave it out.")
+        return problem
+    found = _yes_and_no(list(values), asked, problem.formula.response.label)
+    plain = set(values.values()) == {0, 1} and found.positive == "1"
+    event = Arithmetic((response, Constant(values[found.positive])), ("==",))
+    return replace(problem, yes_no=found, event=response if plain else event)
+
+
+def _two_labels(problem: Problem, table: Table, name: str, survey: ColumnSurvey) -> list[str]:
+    counts = survey.levels[name]
+    if len(counts) == 1:
+        raise _constant(name)
+    if len(counts) == 2 and problem.may_be_binary:
+        declared = [level for level in problem.readings[name].levels if level in counts]
+        return list(dict.fromkeys([*declared, *order_levels(counts)]))
+    if len(counts) == 2:
+        raise UnbendError(f'The target "{name}" has two labels, so leave out --family.')
+    (commonest, _), *_, (rarest, rows) = counts.most_common()
+    notes = "".join(f" {note.text}" for note in table.notes if note.column == name)
+    raise UnbendError(
+        f'The target "{name}" holds text with {len(counts):,} labels, the rarest being "{rarest}"'
+        f" ({rows:,} of {counts.total():,} rows), and fit predicts a number or one of two labels."
+        f"{notes} To predict one label against the rest, give"
+        f' "I(`{name}` == \'{commonest}\') ~ ."; if these are numbers, add --as "{name}=number".'
+    )
+
+
+def _two_values(response: Expression, source: Source, sample: Block) -> dict[str, float] | None:
+    def first_three(values: np.ndarray) -> np.ndarray:
+        return np.unique(values)[:3]
+
+    if len(first_three(response.evaluate(sample))) > 2:
+        return None
+    values = source.map_merge(
+        lambda block: first_three(response.evaluate(block)),
+        lambda a, b: first_three(np.append(a, b)),
+        response.columns,
+    )
+    two = len(values) == 2 and np.isfinite(values).all()
+    return {name_number(value): value for value in values.tolist()} if two else None
+
+
+def _yes_and_no(labels: list[str], asked: str | None, target: str) -> YesNo:
+    """By default the label that says yes; otherwise the later one."""
+    positive = labels[1]
+    if asked is not None:
+        asked = {"true": "1", "false": "0"}.get(asked.lower(), asked) if "1" in labels else asked
+        if (found := match(asked, labels)) is None:
+            hint = did_you_mean(asked, labels) or f' It has "{labels[0]}" and "{labels[1]}".'
+            raise UnbendError(f'--positive "{asked}" is no value of "{target}".{hint}')
+        positive = found
+    elif labels[0].casefold() in _AFFIRMATIVE and labels[1].casefold() not in _AFFIRMATIVE:
+        positive = labels[0]
+    return YesNo(positive, labels[positive == labels[0]])
+
+
+def _constant(name: str) -> UnbendError:
+    return UnbendError(
+        f'The target "{name}" is the same in every row, so there is nothing to predict. Choose a'
+        " column that varies."
+    )

@@ -1,0 +1,67 @@
+"""Training rows: all of them as a source, their survey, and the sample on which to search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Block, Mask
+from unbend.passes.sample import draw_sample
+from unbend.passes.source import MemorySource, Source
+from unbend.search.inputs.problem import Problem, usable_rows
+from unbend.search.inputs.repeats import copies
+from unbend.search.inputs.survey import ColumnSurvey, require_moderate_sizes, survey_columns
+from unbend.search.inputs.target import settle_target
+from unbend.tables.table import Table
+from unbend.terms.learning import distinct
+
+LEAST_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Training:
+    source: Source
+    survey: ColumnSurvey
+    sample: Block
+
+    @classmethod
+    def of(cls, problem: Problem, sample: Block) -> "Training":
+        """These rows and no others."""
+        source = MemorySource(sample)
+        return cls(source, survey_columns(problem, source), sample)
+
+    @property
+    def sampled(self) -> bool:
+        return len(self.sample) < self.survey.rows
+
+    def unit_weight(self, problem: Problem) -> float:
+        """Weights are divided by this, to add up to the number of independent rows."""
+        return self.survey.weight / self.survey.rows / problem.distinct_share
+
+    def where(self, problem: Problem, keep: Callable[[Block], Mask]) -> "Training":
+        sample = self.sample.where(keep(self.sample))
+        if not self.sampled:
+            return Training.of(problem, sample)
+        source = self.source.where(keep, problem.names)
+        return Training(source, survey_columns(problem, source), sample)
+
+
+def gather(problem: Problem, table: Table) -> tuple[Problem, Training]:
+    """The checks and passes that come before any search."""
+    source, settings = usable_rows(problem, table.source), problem.settings
+    found = survey_columns(problem, source)
+    if found.rows < LEAST_ROWS:
+        target = ", ".join(f'"{name}"' for name in problem.required)
+        raise UnbendError(
+            f"{table.name} has too few rows: {found.rows} with a value for {target}, and fit needs"
+            f" {LEAST_ROWS} to test anything. For a written formula on fewer, use lm."
+        )
+    require_moderate_sizes(found)
+    size = min(settings.sample_rows, max(settings.sample_cells // len(problem.names), 1000))
+    sample = draw_sample(source, -(-size * source.rows // found.rows), problem.names)
+    if len(sample) == found.rows:
+        source = MemorySource(sample)
+    problem = settle_target(problem, table, source, found, sample)
+    names = distinct([problem.formula.response.columns, problem.predictors])
+    if repeats := copies(sample, names):
+        problem = replace(problem, repeated=names, distinct_share=1 - repeats / len(sample))
+    return problem, Training(source, found, sample)

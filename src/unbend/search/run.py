@@ -1,0 +1,131 @@
+"""One run of `fit`. What the model does not need waits until it is asked for."""
+
+from unbend.findings.decisions import Alternative, ScalingError
+from unbend.findings.summary import Equation, FitSummary
+from unbend.inference.analysis import lazy
+from unbend.inference.coefficients import Coefficient, Penalized, coefficients
+from unbend.inference.covariance import classical_covariance
+from unbend.model.recording import with_training
+from unbend.model.training import Promise
+from unbend.options import FitOptions
+from unbend.search.assess import assess
+from unbend.search.finish import Finished, finish
+from unbend.search.inputs.problem import pose
+from unbend.search.inputs.training import gather
+from unbend.search.learn import best_simple, learn, plainest
+from unbend.search.picks import Picks, picks_of
+from unbend.search.score.candidate import Candidate
+from unbend.search.settings import DEFAULTS, Settings
+from unbend.search.stricter import overruling, stricter_errors
+from unbend.search.summary import alternatives
+from unbend.search.summary.alternatives import PenaltyPaths
+from unbend.search.summary.choices import Choices
+from unbend.search.summary.cleaning import cleaning
+from unbend.search.summary.equation import equation_of, part_sizes
+from unbend.tables.table import Table
+
+
+class SearchRun:
+    def __init__(
+        self,
+        table: Table,
+        target: str,
+        options: FitOptions,
+        threads: int | None = None,
+        settings: Settings = DEFAULTS,
+    ) -> None:
+        self.table, self.threads = table, threads
+        problem, self._given = gather(pose(table, target, options, settings), table)
+        self.learned = learn(problem, self._given)
+        self.training, self.finished = self.learned.training, finish(self.learned)
+        self.assessment = assess(self.learned, self._given) if options.assess else None
+        self.stricter = stricter_errors(self.learned, self._given) if options.assess else ()
+        cv = self.assessment.cv if self.assessment else None
+        promise = cv and Promise((cv := cv.believed or cv).rmse, cv.mae, cv.coverage, True)
+        rows = self.training.source, self.training.sample
+        self.model = with_training(self.finished.model, *rows, promise)
+
+    @lazy
+    def picks(self) -> Picks:
+        return picks_of(self.finished)
+
+    @lazy
+    def summary(self) -> FitSummary:
+        learned, finished, assessment = self.learned, self.finished, self.assessment
+        problem, rows = learned.problem, self.training.survey.rows
+        cv = assessment.cv if assessment else None
+        choices = Choices(learned, finished, self.picks, assessment.picks if assessment else ())
+        return FitSummary(
+            target=problem.formula.response.bare or problem.formula.response.label,
+            yes_no=problem.yes_no,
+            rows=rows,
+            search_rows=len(self.training.sample),
+            rows_set_aside=self._given.survey.rows - rows,
+            named=tuple(name for name in problem.predictors if name in problem.kept),
+            cv=cv,
+            stricter_cv=self.stricter,
+            overruling=overruling(cv, self.stricter),
+            against_mean=(cv.believed or cv).against_mean
+            if cv
+            else learned.smooth.against(learned.offered[0]),
+            cleaning=cleaning(learned, self._given, finished.model.design, self.table),
+            scale=choices.scale(),
+            transforms=tuple(choices.transforms()),
+            form=choices.form(),
+            penalty=choices.penalty(),
+            shape=choices.shape(),
+            parts=part_sizes(finished, self.training.sample),
+            equation=self.equation,
+        )
+
+    @lazy
+    def equation(self) -> Equation | None:
+        return None if self.picks.shape == "flexible" else equation_of(self.finished)
+
+    @lazy
+    def simple(self) -> Finished:
+        """The model that `--shape simple` would give."""
+        if self.picks.shape != "flexible" and self.picks.shape != "mean":
+            return self.finished
+        return finish(self.learned, plainest(best_simple(self.learned)))
+
+    @lazy
+    def simple_equation(self) -> Equation:
+        return self.equation or equation_of(self.simple)
+
+    @lazy
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        """Only a fit with no penalty has errors."""
+        found = self.finished.estimate
+        exact = found.solution.kind == "none" and not found.spec.level_penalties
+        return coefficients(
+            found, classical_covariance(found) if exact and found.df_residual > 0 else None
+        )
+
+    @property
+    def penalty(self) -> Penalized:
+        solution = self.finished.estimate.solution
+        return Penalized(solution.kind, solution.lambda_, float(solution.df.sum()))
+
+    @property
+    def _lines(self) -> Candidate:
+        return best_simple(self.learned) if self.learned.smooth.constant else self.learned.smooth
+
+    @lazy
+    def scalings(self) -> tuple[ScalingError, ...]:
+        return alternatives.by_scaling(self._lines)
+
+    @lazy
+    def transforms_tried(self) -> dict[str, tuple[Alternative, ...]]:
+        """For each column that a simple model transforms."""
+        chosen = self.learned.chosen
+        bent = (
+            []
+            if chosen.flexible
+            else [n for n in chosen.transformed if n.column in self.picks.transforms]
+        )
+        return {number.column: alternatives.for_column(chosen, number) for number in bent}
+
+    @lazy
+    def penalty_paths(self) -> PenaltyPaths | None:
+        return alternatives.penalty_paths(self.learned, self._lines)

@@ -1,0 +1,1 @@
+"""Fitting a candidate to the sample, and measuring its held-out error."""

@@ -1,0 +1,58 @@
+"""The one place that chooses."""
+
+import math
+from collections.abc import Iterable
+
+from unbend.search.score.candidate import Candidate
+from unbend.search.settings import Settings
+
+
+def select(candidates: Iterable[Candidate], settings: Settings) -> Candidate:
+    """The simplest of those that tie with the best. Among equals, the first one offered."""
+    offered = list(candidates)
+    best = min(offered, key=lambda each: score(each, settings))
+    tied = [each for each in offered if each is best or _ties(each, best, settings)]
+    return min(tied, key=lambda each: (_complexity(each), score(each, settings)))
+
+
+def score(candidate: Candidate, settings: Settings) -> float:
+    """The log of the held-out loss. Under a long tail a few rows settle that, so the likelihood
+    gets a small say."""
+    form = candidate.form
+    charge = settings.choice_charge * (not candidate.constant) * (1 + candidate.flexible)
+    charge += settings.form_charge * (form.name != "none" and not form.binary)
+    lean = settings.likelihood_share * candidate.deviance
+    return math.log(candidate.loss) + lean + charge / candidate.scorer.gram.weight
+
+
+def _ties(candidate: Candidate, best: Candidate, settings: Settings) -> bool:
+    if _complexity(candidate) >= _complexity(best):
+        return False
+    gap = (score(candidate, settings) - score(best, settings)) / 2
+    noise = candidate.against(best).std_error / (1 + candidate.form.binary)
+    return gap <= max(
+        min(settings.tie_errors * noise, 0.05), settings.tie_share / (1 + 2 * candidate.form.binary)
+    )
+
+
+def _complexity(candidate: Candidate) -> tuple[int, ...]:
+    kind = candidate.solution.kind
+    return (
+        not candidate.constant,
+        bool(candidate.tables),
+        candidate.flexible,
+        ("none", "ridge", "lasso", "enet").index(kind),
+    )
+
+
+def promising(simples: list[Candidate], settings: Settings) -> list[Candidate]:
+    """The forms that are worth curves and pairs: the plainest, and the best few."""
+    ranked = sorted(simples, key=lambda each: score(each, settings))
+    return [
+        each for each in simples if each is simples[0] or each in ranked[: settings.flexed_forms]
+    ]
+
+
+def earned(candidate: Candidate, without: Candidate) -> bool:
+    """Whether a choice stands: the held-out error must be higher without it."""
+    return without.loss > candidate.loss

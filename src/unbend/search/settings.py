@@ -1,0 +1,77 @@
+"""Every tuning number of the search. `benchmarks.accuracy --ablate` switches each rule off.
+
+A charge is in deviance, which is also rows' worth of squared error.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    # Rows and columns.
+    sample_rows: int = 40_000
+    sample_cells: int = 20_000_000
+    ample_rows: int = 200_000  # With more, half of the rows teach an outer fold all but as much.
+    least_level_rows: int = 3  # A rarer level is not stored, and counts as the average one.
+    most_levels: int = 80  # A category with more is absorbed, which is the same model but quicker.
+    most_indicators: int = 600
+    most_numbers: int = 300
+    levels_per_mean: int = 10  # A category gets the mean of one other column for each so many.
+    stray_gap: float = 3.0  # In ranges of the column's other values.
+    unbelievable: tuple[float, float, float] = (7.0, 3.5, 2.0)  # See inputs/believed.py.
+
+    # Transforms.
+    transform_charge: float = 5.0
+    skew_charge: float = 2.0  # For each unit of skewness that a transform adds.
+    long_tail: float = 0.75  # The skewness from which a column is expected to need evening out.
+    evening_charge: float = 2.0  # For evening out all long tails, and for then exempting one.
+    most_leverage: float = 0.25  # That a transform may give to one row.
+
+    # Curves and pairs. By kind of part: its first prior variance, and how firmly it is held.
+    priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))
+    evidence_tolerance: float = 0.3
+    most_curves: int = 30
+    most_paired: int = 20
+    most_product_columns: int = 200
+    most_design_cells: int = 6_000_000
+    surface_rounds: int = 4
+    surface_rows: tuple[int, int] = (60, 3000)  # With more, tables of cells do their work.
+    rank_share: float = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
+    wave_decay: float = 1.5
+
+    # Tables of cells.
+    cell_rows: int = 300
+    cell_columns: tuple[int, int, int] = (20, 14, 10)  # Strongest, for singles, pairs and triples.
+    cell_bins: tuple[int, int, int] = (384, 48, 16)
+    cell_bandwidths: tuple[float, float, float] = (0.4, 1.5, 4.5)  # In bins.
+    cell_prior_rows: float = 8.0
+    cell_rate: float = 0.7
+    cell_charge: float = 8.0
+    table_charge: float = 12.0
+    most_cells: int = 120_000
+    cell_haste: float = 0.7  # A step is taken if it gains this share of what the best may.
+    cell_optimism: float = 3.0  # For each step.
+
+    # Choosing.
+    optimism: float = 0.4  # For each penalty that was set on the rows then held out.
+    likelihood_share: float = 0.05
+    form_charge: float = 6.0
+    tie_errors: float = 0.5  # Paired standard errors within which the simpler candidate wins.
+    tie_share: float = 0.005
+    choice_charge: float = 3.0
+    screening_optimism: float = 10.0
+    flexed_forms: int = 2
+    firmer: tuple[float, ...] = (4, 16, 64, 256, 1024)  # Penalties tried for groups and times.
+
+    # Guards, in ranges of the training values.
+    line_margin: float = 0.5
+    tail_margin: float = 10.0
+    target_margin: float = 0.5
+
+    # Intervals.
+    caution: float = 1.0  # For each penalty; half as much again for each other choice.
+    student_rows: float = 40.0  # The weight of Student's t against the errors' own quantiles.
+    overlap: float = 1.3  # On the standard error of a ratio from the outer folds.
+
+
+DEFAULTS = Settings()

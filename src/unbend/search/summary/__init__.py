@@ -1,0 +1,1 @@
+"""What the search found, as the typed records of `findings/`."""

@@ -1,0 +1,41 @@
+"""What the errors warn of: a few rows that decide everything, and labels read as numbers."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from unbend.findings.decisions import LikelyLabel, WildRows
+from unbend.search.learn import Learned
+
+_LEAST_ROWS = 20  # Among fewer, one row often holds half of the error.
+_MOST_WILD = 5
+_MOST_SCANNED = 100
+
+
+def wild_rows(learned: Learned) -> Iterator[WildRows]:
+    smooth = learned.smooth
+    losses = smooth.losses * smooth.weights
+    if len(losses) < _LEAST_ROWS or smooth.loss < 1e-12:
+        return
+    worst = np.argsort(-losses)[: min(1 + len(losses) // 50, _MOST_WILD)]
+    worst = worst[losses[worst] > 0.1 * losses.sum()]
+    if (share := losses[worst].sum() / losses.sum()) > 0.5:
+        positions = np.sort(learned.training.sample.positions[smooth.tested][worst])
+        yield WildRows(tuple(map(learned.problem.locate, positions.tolist())), float(share))
+
+
+def likely_labels(learned: Learned) -> Iterator[LikelyLabel]:
+    """Numbers whose residuals differ by value far beyond chance, in a way that no curve follows."""
+    smooth, rows = learned.smooth, len(learned.training.sample)
+    residual = (smooth.scorer.response - smooth.fitted) * smooth.scorer.gram.root_weights
+    residual -= residual.mean()
+    for number in list(smooth.bends)[:_MOST_SCANNED]:
+        values = number.distinct
+        if number.is_date or not 5 <= values <= rows / 1.9:
+            continue
+        _, codes, sizes = np.unique(number.values, return_inverse=True, return_counts=True)
+        between = (np.bincount(codes, residual) ** 2 / sizes).sum()
+        chance = (np.bincount(codes, residual**2) / sizes).sum()
+        share = (between - chance) / (residual @ residual or np.inf)
+        if share > 0.15 and between > chance * (1 + 5 * np.sqrt(2 / values)):
+            yield LikelyLabel(number.column, values, float(share))
