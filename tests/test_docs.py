@@ -112,7 +112,16 @@ def test_every_function_and_estimator_parameter_is_listed():
     parameters = set(UnbendRegressor().get_params())
     assert parameters <= code_words(prose(DOCS / "scikit-learn.md"))
     own = inspect.signature(unbend.fit).parameters.keys() - {"data", "target", "reading"}
-    assert own - parameters == {"assess", "weights", "where", "what_if", "against", "by", "effects"}
+    assert own - parameters == {
+        "assess",
+        "weights",
+        "where",
+        "positive",
+        "what_if",
+        "against",
+        "by",
+        "effects",
+    }
 
 
 @pytest.mark.parametrize(
@@ -135,7 +144,7 @@ def test_every_choice_is_listed():
     columns = np.arange(1.0, 9), np.arange(9.0), np.arange(-4.0, 9)
     kinds = get_args(AnyTransform)
     bends = {bend.name for kind in kinds for x in columns for bend in kind.candidates(x)}
-    source = (ROOT / "src/unbend/search/cleaning.py").read_text("utf-8")
+    source = (ROOT / "src/unbend/render/cleaning.py").read_text("utf-8")
     cleaning = set(re.findall(r'_clean\(\s*[\w.\[\]]+, "(\w+)"', source))
     assert {"log", "drop"} < bends | cleaning <= code_words(section("Decisions"))
 

@@ -17,7 +17,7 @@ from unbend.model.model import Model
 from unbend.options import Kind, PenaltyKind, PenaltyRule, Scaling, Shape
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import engine
-from unbend.search.start import SAMPLE_ROWS
+from unbend.search.settings import DEFAULTS
 from unbend.tables.formats.memory import open_memory
 from unbend.tables.names import name_columns
 from unbend.tables.open import open_table
@@ -58,7 +58,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")  # The usual test would take `lambda_` for a fitted value.
 
-    def _search(self, X: Any, y: Any, sample_weight: Any, formula: str) -> FitResult:
+    def _search(self, X: Any, y: Any, sample_weight: Any, formula: str, **fixed: Any) -> FitResult:
         """`formula` has {} in place of the target."""
         self.__dict__.pop("_model", None)  # A refit that fails must not leave the old model in use.
         cells = self._cells(X, y=y, reset=True)
@@ -75,7 +75,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             formula.format(quote(target)),
             assess=False,
             weights=weight if weight in columns else None,
-            **self.get_params(),
+            **self.get_params() | fixed,
         )
         _warn_of_unreadable(result.table, result.model)
         return result
@@ -123,6 +123,9 @@ class UnbendRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         shape: Shape = "auto",
         keep: str | Sequence[str] = (),
         drop: str | Sequence[str] = (),
+        family: str | None = None,
+        link: str | None = None,
+        keep_rows: bool = False,
         penalty: PenaltyKind | None = None,
         lambda_: float | None = None,
         l1_ratio: float | None = None,
@@ -138,6 +141,7 @@ class UnbendRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         threads: int | None = None,
     ) -> None:
         self.shape, self.keep, self.drop = shape, keep, drop
+        self.family, self.link, self.keep_rows = family, link, keep_rows
         self.penalty, self.lambda_, self.l1_ratio = penalty, lambda_, l1_ratio
         self.rule, self.scale, self.unpenalized = rule, scale, unpenalized
         self.folds, self.seed, self.group, self.time = folds, seed, group, time
@@ -145,7 +149,9 @@ class UnbendRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 3 counts as three copies of it."""
-        result = self._search(X, y, sample_weight, "{} ~ .")
+        # Two values are still numbers here, and not a yes and a no.
+        family = self.family or ("gaussian" if _has_two_values(y) else None)
+        result = self._search(X, y, sample_weight, "{} ~ .", family=family)
         self.shape_, self.formula_, self.equation_ = result.shape, result.formula, result.equation
         self._model = result.model
         self.model_ = FittedModel(result.model)
@@ -184,11 +190,10 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 3 counts as three copies of it."""
         # The next model is given y itself, and I() keeps the search from transforming it.
-        result = self._search(X, y, sample_weight, "I({}) ~ .")
+        result = self._search(X, y, sample_weight, "I({}) ~ .", family="gaussian")
         model = result.model
         if result.shape == "mean":  # Where no line helps, a forest still may.
-            with engine(self.threads):
-                model = result.learned.finish(result.learned.choice.simple).model
+            model = result.search.simple.model
         # A penalty keeps every level's column; here the coding must not depend on which one won.
         terms = tuple(Term(term.variables) for term in model.design.terms)
         self._model, self._design = model, replace(model.design, terms=terms)
@@ -215,6 +220,10 @@ def _numbers(values: Any, name: str) -> Floats:
     return validation.check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
 
 
+def _has_two_values(y: Any) -> bool:
+    return y is not None and len(np.unique(_numbers(y, "y"))) == 2
+
+
 def _weights(sample_weight: Any, rows: int) -> Floats:
     given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
     weights = _numbers(given, "sample_weight")
@@ -230,7 +239,7 @@ def _weighed(columns: dict[str, Cells], name: str, weights: Floats) -> dict[str,
 
     The two have the same squared error. They differ in the medians, knots and folds of the search.
     """
-    most = min(max(SAMPLE_ROWS, _MOST_COPIES * len(weights)), _MOST_CELLS / len(columns))
+    most = min(max(DEFAULTS.sample_rows, _MOST_COPIES * len(weights)), _MOST_CELLS / len(columns))
     if (weights % 1).any() or weights.sum() > most:
         return columns | {name: weights}
     rows = np.repeat(np.arange(len(weights)), weights.astype(np.int64))

@@ -1,10 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from unbend.inference.effects import effects
 
 import unbend
 from unbend.inference.diagnostics import diagnose
-from unbend.inference.effects import effects
 from unbend.options import ReadOptions
 from unbend.passes.threads import engine
 from unbend.tables.open import open_table

@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 import pytest
+from unbend.search.assessment import training_without
+from unbend.search.problem import pose
+from unbend.search.survey import survey_folds
 
 import unbend
 from unbend.options import FitOptions
 from unbend.passes.folds import plan_folds
 from unbend.passes.threads import engine
 from unbend.search import assessment, start
-from unbend.search.assessment import training_without
 from unbend.search.learn import learn
-from unbend.search.problem import pose
-from unbend.search.survey import survey_folds
 from unbend.tables.open import open_table
 
 

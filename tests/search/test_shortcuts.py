@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import minimize_scalar
+from unbend.search.effects import LevelSums
+from unbend.search.holdout import Holdout
+from unbend.search.shrinkage import as_fit
 
 import unbend
 from unbend.passes.moments import Moments
 from unbend.search import bends, start
-from unbend.search.effects import LevelSums
-from unbend.search.holdout import Holdout
-from unbend.search.shrinkage import as_fit
 from unbend.solvers.evidence import ridge
 from unbend.terms.design import Lookup
 

@@ -3,16 +3,20 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+import msgspec
 import polars as pl
 
 from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
+from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.effects import Effects
+from unbend.inference.analysis import lazy
+from unbend.inference.coefficients import Coefficient, Penalized
+from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.effect_estimators import SearchedEffects
 from unbend.inference.finding import Finding
-from unbend.inference.summary import Coefficient
 from unbend.options import (
     EffectOptions,
     FitOptions,
@@ -28,15 +32,28 @@ from unbend.options import (
     as_names,
 )
 from unbend.passes.threads import engine
+from unbend.render.cleaning import Decision
+from unbend.render.decisions import decisions
 from unbend.render.equation import equation_pieces
+from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.report.call import Call
 from unbend.render.verdict import verdict_text
-from unbend.search.verdict import Verdict
+from unbend.search.run import SearchRun
+from unbend.search.settings import DEFAULTS, Settings
 from unbend.tables.open import open_table
+from unbend.tables.table import Table
 from unbend.terms.derived import prepare_table, with_history
+from unbend.terms.names import name_number
+from unbend.validation.losses import Ratio
 
 if TYPE_CHECKING:
     from unbend.render.report.blocks import Report
+
+_KEYS = (
+    *("rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula"),
+    *("equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values"),
+    *("penalty", "cv", "stricter_cv", "decisions", "alternatives", "diagnostics"),
+)
 
 
 @recorded
@@ -50,6 +67,10 @@ def fit(
     drop: Names = (),
     where: str | None = None,
     weights: str | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    positive: str | float | None = None,
+    keep_rows: bool = False,
     penalty: PenaltyKind | None = None,
     lambda_: float | None = None,
     l1_ratio: float | None = None,
@@ -70,7 +91,9 @@ def fit(
 
     `shape` limits how far the equation may bend. With `assess`, the whole search is repeated
     without each of `folds` folds, for an honest error in `result.cv`; `group` keeps groups whole
-    and `time` trains only on the past. With no `penalty`, the search decides.
+    and `time` trains only on the past. With no `penalty`, the search decides. A target with
+    two values gets the probability of `positive`. `family` and `link` overrule the search, and
+    `keep_rows` keeps targets that look mistyped.
 
     The decisions' reasons and the diagnostics are worked out when first asked for, so leave `data`
     unchanged until then.
@@ -81,35 +104,97 @@ def fit(
         keep=as_names(keep),
         drop=as_names(drop),
         weights=weights,
+        family=family,
+        link=link,
+        positive=None if positive is None else _label(positive),
+        keep_rows=keep_rows,
         folds=FoldOptions(folds=folds, seed=seed, group=group, time=time),
         penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
     )
     asked = EffectOptions(as_names(what_if), against, by, effects)
-    with engine(reading.get("threads")):
+    with engine(threads := reading.get("threads")):
         table = open_table(data, reading)
         table, weights = prepare_table(table, [target], where, weights, options.folds)
         table = with_history(table)
-        result = FitResult(table, target, replace(options, weights=weights), reading.get("threads"))
-    result._effects = searched_effects(result, asked)
-    result._inputs = result.table.inputs
-    return result
+        return FitResult(table, target, replace(options, weights=weights), asked, threads)
 
 
-def searched_effects(result: Verdict, asked: EffectOptions) -> Effects:
-    learned = result.learned
-    problem, left_out = learned.problem, learned.inputs.left_out
-    predictors = [name for name in problem.predictors if name not in left_out]
-    source, df = learned.training.source, result.penalty.df
-    estimator = SearchedEffects(result.model, source, predictors, problem.options.folds, df)
-    return Effects(estimator, result.table, problem.kept, asked, result.threads)
+def _label(value: str | float) -> str:
+    return value if isinstance(value, str) else name_number(float(value))
 
 
-class FitResult(Verdict, Result, Predictor, Explained):
+class Alternatives(msgspec.Struct, frozen=True):
+    """Held-out errors inside the search: good for comparing, but `cv` is the honest figure."""
+
+    scalings: tuple[ScalingError, ...]
+    transforms: dict[str, tuple[Alternative, ...]]  # Of each column that a simple model transforms.
+    targets: tuple[Alternative, ...]
+    penalties: tuple[Alternative, ...]
+
+
+class FitResult(Result, Predictor, Explained):
     """Its attributes carry the JSON's names."""
 
+    def __init__(
+        self,
+        table: Table,
+        target: str,
+        options: FitOptions,
+        effects: EffectOptions | None = None,
+        threads: int | None = None,
+        settings: Settings = DEFAULTS,
+    ) -> None:
+        self.table, self.threads, self._inputs = table, threads, table.inputs
+        self.search = run = SearchRun(table, target, options, threads, settings)
+        self.model, self.rows, self.formula = run.model, run.model.rows, run.model.formula
+        self.search_rows, problem = len(run.training.sample), run.learned.problem
+        self.penalty: Penalized = run.penalty
+        estimator = SearchedEffects(
+            run.model, run.training.source, run.predictors, problem.options.folds, run.penalty.df
+        )
+        self._effects = Effects(estimator, table, problem.kept, effects, threads)
+
     @property
-    def diagnostics(self) -> tuple[Finding, ...]:
-        return self.diagnosis.findings
+    def shape(self) -> ModelShape:
+        return self.search.picks.shape
+
+    @property
+    def family(self) -> str:
+        return self.search.summary.family
+
+    @property
+    def link(self) -> str:
+        return self.search.summary.link or "identity"
+
+    @property
+    def positive(self) -> str | None:
+        """The value of a yes/no target whose probability is predicted."""
+        yes_no = self.search.learned.problem.yes_no
+        return yes_no.positive if yes_no else None
+
+    @property
+    def rows_set_aside(self) -> int:
+        return self.search.summary.rows_set_aside
+
+    @property
+    def cv(self) -> AssessedError | None:
+        assessment = self.search.assessment
+        return worded_error(assessment.cv, asked=True) if assessment else None
+
+    @property
+    def stricter_cv(self) -> tuple[AssessedError, ...]:
+        return tuple(worded_error(each, asked=False) for each in self.search.stricter)
+
+    @lazy
+    def decisions(self) -> tuple[Decision, ...]:
+        return decisions(self.search.summary)
+
+    @property
+    def alternatives(self) -> Alternatives:
+        run, found = self.search, self.search.summary
+        return Alternatives(
+            run.scalings, run.transforms_tried, found.form.tried, found.penalty.tried
+        )
 
     @property
     def equation(self) -> str | None:
@@ -118,36 +203,49 @@ class FitResult(Verdict, Result, Predictor, Explained):
 
     @property
     def simple_equation(self) -> str:
-        return " ".join(equation_pieces(self.simple or self.learned.equation))
+        run = self.search
+        return " ".join(equation_pieces(run.simple_equation, run.learned.problem.yes_no))
+
+    @property
+    def simple_against_flexible(self) -> Ratio | None:
+        return self.search.summary.simple_against_flexible
+
+    @property
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        return self.search.coefficients
+
+    @property
+    def p_values(self) -> str | None:
+        """What to make of them, where there are any."""
+        tested = any(row.p_value is not None for row in self.coefficients)
+        return "after a search, so too small" if tested else None
 
     def term_table(self) -> pl.DataFrame:
         """One row for each coefficient. Errors and p-values ignore the search, so they flatter."""
         return records_table(Coefficient, self.coefficients)
 
-    def _report(self, call: Call) -> "Report":
-        from unbend.render.report.fit import fit_report
+    @lazy
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.model, self.table, self.search.training.source)
 
-        return fit_report(self, self._effects, call)
+    @property
+    def diagnostics(self) -> tuple[Finding, ...]:
+        return self.diagnosis.findings
+
+    def _report(self, call: Call) -> "Report":
+        from unbend.profiling.portrait import portray
+        from unbend.render.report.fit import fit_report
+        from unbend.render.report.model import Fitted
+
+        run = self.search
+        fitted = Fitted(self._effects, run.summary.form.term, self.diagnosis)
+        names = [*self.model.target.columns, *fitted.predictors, *run.learned.problem.predictors]
+        portrait = portray(self.table, run.training.source, list(dict.fromkeys(names)))
+        return fit_report(run.summary, run.evidence, fitted, portrait, call)
 
     def _document(self) -> dict[str, Any]:
-        return {
-            "rows": self.rows,
-            "search_rows": self.search_rows,
-            "shape": self.shape,
-            "formula": self.formula,
-            "equation": self.equation,
-            "simple_equation": self.simple_equation,
-            "simple_against_flexible": self.simple_against_flexible,
-            "coefficients": self.coefficients,
-            "p_values": self.p_values,
-            "penalty": self.penalty,
-            "cv": self.cv,
-            "stricter_cv": self.stricter_cv,
-            "decisions": self.decisions,
-            "alternatives": self.alternatives,
-            **self._effects_document(),
-            "diagnostics": self.diagnostics,
-        }
+        return {key: getattr(self, key) for key in _KEYS} | self._effects_document()
 
     def __str__(self) -> str:
-        return verdict_text(self, self._effects.summary())
+        effects = self._effects.summary()
+        return verdict_text(self.search.summary, self.model, effects, self.diagnostics)

@@ -36,6 +36,18 @@ def command(
     drop: Annotated[list[str] | None, option("--drop", "COL", "Leave out. Repeatable.")] = None,
     where: Where = None,
     weights: Weights = None,
+    family: Annotated[
+        str | None, option("--family", "NAME", "Such as poisson; the search decides unless given.")
+    ] = None,
+    link: Annotated[
+        str | None, option("--link", "NAME", "Such as log; the family's default unless given.")
+    ] = None,
+    positive: Annotated[
+        str | None, option("--positive", "LEVEL", "Of a target's two values, the one to predict.")
+    ] = None,
+    keep_rows: Annotated[
+        bool, typer.Option("--keep-rows", help="Keep rows whose target looks mistyped.")
+    ] = False,
     model: ModelFile = None,
     *,
     penalty: Keywords,
@@ -59,6 +71,10 @@ def command(
         drop=drop,
         where=where,
         weights=weights,
+        family=family,
+        link=link,
+        positive=positive,
+        keep_rows=keep_rows,
         **penalty,
         **folds,
         **effects,

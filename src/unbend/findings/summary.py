@@ -15,6 +15,8 @@ from unbend.findings.decisions import (
 )
 from unbend.validation.losses import Ratio
 
+_WORTH_SAYING = 1.15
+
 
 class Scheme(msgspec.Struct, frozen=True):
     """How rows were held out. "units" are rows that share their values of `columns`."""
@@ -48,6 +50,11 @@ class HeldOutError(msgspec.Struct, frozen=True):
     auc: float | None = None
     believed: "HeldOutError | None" = None  # Without the rows that were set aside, if any were.
 
+    @property
+    def shown(self) -> "HeldOutError":
+        """A mistyped value would swamp the error that the verdict gives."""
+        return self.believed or self
+
 
 class PartSize(msgspec.Struct, frozen=True):
     """A predictor's line and curve together, its curve alone, a pair, or a triple."""
@@ -78,6 +85,10 @@ class Equation(msgspec.Struct, frozen=True):
 class FitSummary(msgspec.Struct, frozen=True):
     target: str
     yes_no: YesNo | None
+    family: str
+    link: str | None  # None for least squares.
+    where: str | None
+    columns: int  # Those offered, the target among them.
     rows: int
     search_rows: int
     rows_set_aside: int
@@ -94,4 +105,30 @@ class FitSummary(msgspec.Struct, frozen=True):
     penalty: PenaltyChoice
     shape: ShapeChoice
     parts: tuple[PartSize, ...]  # The largest first.
+    stepped: bool  # Whether it has tables of cells.
     equation: Equation | None  # None for a flexible model.
+
+    @property
+    def transformed(self) -> list[TransformChoice]:
+        """The columns with a transform or a curve, the largest part first."""
+        sizes = {part.columns: part.size for part in self.parts if part.kind == "column"}
+        changed = (each for each in self.transforms if each.choice != "none")
+        return sorted(changed, key=lambda each: -sizes.get((each.column,), 0))
+
+    def rise(self, stricter: HeldOutError) -> float:
+        """Its error over that of `cv`."""
+        assert self.cv is not None
+        strict, own = stricter.shown, self.cv.shown
+        return (strict.log_loss or strict.rmse) / (own.log_loss or own.rmse or 1)
+
+    @property
+    def worse(self) -> list[HeldOutError]:
+        """The stricter errors that are high enough to be worth a sentence."""
+        return [each for each in self.stricter_cv if self.rise(each) > _WORTH_SAYING]
+
+    @property
+    def simple_against_flexible(self) -> Ratio | None:
+        other = self.shape.other
+        if other is None or self.equation is None:
+            return other
+        return Ratio(1 / other.ratio, 1 / other.upper, 1 / (other.lower or 1e-300), other.std_error)

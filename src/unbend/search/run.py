@@ -1,6 +1,7 @@
 """One run of `fit`. What the model does not need waits until it is asked for."""
 
 from unbend.findings.decisions import Alternative, ScalingError
+from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import Equation, FitSummary
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized, coefficients
@@ -18,10 +19,10 @@ from unbend.search.score.candidate import Candidate
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.search.stricter import overruling, stricter_errors
 from unbend.search.summary import alternatives
-from unbend.search.summary.alternatives import PenaltyPaths
 from unbend.search.summary.choices import Choices
 from unbend.search.summary.cleaning import cleaning
 from unbend.search.summary.equation import equation_of, part_sizes
+from unbend.search.summary.evidence import actual_and_predicted, transformed_numbers
 from unbend.tables.table import Table
 
 
@@ -40,8 +41,8 @@ class SearchRun:
         self.training, self.finished = self.learned.training, finish(self.learned)
         self.assessment = assess(self.learned, self._given) if options.assess else None
         self.stricter = stricter_errors(self.learned, self._given) if options.assess else ()
-        cv = self.assessment.cv if self.assessment else None
-        promise = cv and Promise((cv := cv.believed or cv).rmse, cv.mae, cv.coverage, True)
+        cv = self.assessment.cv.shown if self.assessment else None
+        promise = Promise(cv.rmse, cv.mae, cv.coverage, True) if cv else None
         rows = self.training.source, self.training.sample
         self.model = with_training(self.finished.model, *rows, promise)
 
@@ -52,12 +53,16 @@ class SearchRun:
     @lazy
     def summary(self) -> FitSummary:
         learned, finished, assessment = self.learned, self.finished, self.assessment
-        problem, rows = learned.problem, self.training.survey.rows
+        problem, rows, form = learned.problem, self.training.survey.rows, learned.chosen.form
         cv = assessment.cv if assessment else None
         choices = Choices(learned, finished, self.picks, assessment.picks if assessment else ())
         return FitSummary(
             target=problem.formula.response.bare or problem.formula.response.label,
             yes_no=problem.yes_no,
+            family=form.family.name,
+            link=form.family.link.name if form.linked else None,
+            where=self.table.where,
+            columns=len({*problem.formula.response.columns, *problem.predictors}),
             rows=rows,
             search_rows=len(self.training.sample),
             rows_set_aside=self._given.survey.rows - rows,
@@ -65,7 +70,7 @@ class SearchRun:
             cv=cv,
             stricter_cv=self.stricter,
             overruling=overruling(cv, self.stricter),
-            against_mean=(cv.believed or cv).against_mean
+            against_mean=cv.shown.against_mean
             if cv
             else learned.smooth.against(learned.offered[0]),
             cleaning=cleaning(learned, self._given, finished.model.design, self.table),
@@ -75,6 +80,7 @@ class SearchRun:
             penalty=choices.penalty(),
             shape=choices.shape(),
             parts=part_sizes(finished, self.training.sample),
+            stepped=bool(learned.chosen.tables),
             equation=self.equation,
         )
 
@@ -127,5 +133,20 @@ class SearchRun:
         return {number.column: alternatives.for_column(chosen, number) for number in bent}
 
     @lazy
-    def penalty_paths(self) -> PenaltyPaths | None:
-        return alternatives.penalty_paths(self.learned, self._lines)
+    def evidence(self) -> FitEvidence:
+        learned, form = self.learned, self.learned.chosen.form
+        return FitEvidence(
+            Transformed(self.summary.target, form.label, form.y, form.z),
+            transformed_numbers(learned),
+            self.transforms_tried,
+            self.scalings,
+            alternatives.penalty_paths(learned, self._lines),
+            self.coefficients,
+            *actual_and_predicted(learned, self.model, self.assessment),
+        )
+
+    @property
+    def predictors(self) -> list[str]:
+        """Those that the search could use."""
+        left_out = {each.column for each in self.learned.predictors.left_out}
+        return [name for name in self.learned.problem.predictors if name not in left_out]

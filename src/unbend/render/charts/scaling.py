@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from unbend.findings.decisions import ScalingError
 from unbend.inference.finding import rounded
 from unbend.inference.trends import scatter_evenly, thin
 from unbend.passes.blocks import Floats
@@ -32,7 +33,6 @@ from unbend.render.charts.marks import (
     spans,
     uprights,
 )
-from unbend.search.alternatives import ScalingError
 from unbend.terms.transforms import Standardize
 
 _MOST_BOXES, _BOX_ROW = 6, 37

@@ -1,11 +1,12 @@
 """Further evidence for the report and the JSON, measured on the search's sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
 from unbend.findings.decisions import Alternative, ScalingError
+from unbend.findings.evidence import PenaltyPaths
 from unbend.options import Scaling
 from unbend.passes.blocks import Floats
 from unbend.passes.moments import Moments, fold_moments, merge_all
@@ -23,15 +24,6 @@ from unbend.solvers.paths import Penalty, lambda_grid
 from unbend.solvers.tuning import Tuning, tune
 
 _PATH_LENGTH = 40
-
-
-@dataclass(frozen=True)
-class PenaltyPaths:
-    """Of the model's lines and levels, on z-scores and on the scale of the response."""
-
-    terms: tuple[str, ...]
-    spreads: Floats
-    by_kind: dict[str, Tuning]
 
 
 def for_column(chosen: Candidate, number: Number) -> tuple[Alternative, ...]:

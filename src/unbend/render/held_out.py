@@ -1,0 +1,146 @@
+"""How well a searched model predicts: the sentences that lead the verdict, and the JSON's `cv`."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from unbend.findings.summary import FitSummary, HeldOutError, Scheme
+from unbend.inference.finding import listed, rounded
+from unbend.render.ratios import change, compared
+from unbend.tables.wording import counted, quoted
+from unbend.validation.losses import Ratio
+
+
+class AssessedError(msgspec.Struct, frozen=True):
+    """Pooled over every held-out row, in the target's own units."""
+
+    rmse: float
+    baseline_rmse: float
+    mean_rmse: float
+    r_squared: float | None
+    against_baseline: Ratio
+    against_mean: Ratio
+    coverage: float | None
+    mae: float
+    rows: int
+    log_loss: float | None
+    baseline_log_loss: float | None
+    auc: float | None
+    rmse_believed: float  # Without the rows that were set aside.
+    folds: int
+    scheme: str
+    advice: str | None  # How to ask for these folds, if they were not asked for.
+
+
+def worded_error(found: HeldOutError, asked: bool) -> AssessedError:
+    shared = set(AssessedError.__struct_fields__) & set(found.__struct_fields__) - {"scheme"}
+    return AssessedError(
+        **{name: getattr(found, name) for name in shared},
+        rmse_believed=found.shown.rmse,
+        folds=found.scheme.folds,
+        scheme=scheme_words(found.scheme),
+        advice=None if asked else _advice(found.scheme),
+    )
+
+
+def scheme_words(scheme: Scheme) -> str:
+    names = _names(scheme)
+    words = {
+        "shuffled": "shuffled folds",
+        "loo": "folds of one row",
+        "copies": "folds that keep copies together",
+        "group": f"folds of whole {names} groups",
+        "time": f"folds, each predicted from earlier {names}",
+        "units": f"folds that keep rows with the same {names} together",
+    }
+    halved = ", each fitted to half of its training rows" * scheme.halved
+    return f"{scheme.folds:,} {words[scheme.kind]}{halved}"
+
+
+def _names(scheme: Scheme) -> str:
+    return listed([*map(quoted, scheme.columns)] or [""])
+
+
+def _advice(scheme: Scheme) -> str:
+    if scheme.kind == "time":
+        return f"To predict the future, add --time {_names(scheme)}."
+    if len(scheme.columns) == 1:
+        return f"To predict new groups, add --group {_names(scheme)}."
+    return "If such rows are one unit and you will predict new units, give --group their name."
+
+
+def _rows(scheme: Scheme) -> str:
+    """Completes "on ..."."""
+    if scheme.kind == "time":
+        return f"rows later in {_names(scheme)}"
+    return f"rows with a new {_names(scheme)}" if scheme.columns else "held-out rows"
+
+
+def subject(summary: FitSummary) -> str:
+    """What is predicted."""
+    if summary.yes_no is None:
+        return summary.target
+    return f"the chance that {summary.target} is {quoted(summary.yes_no.positive)}"
+
+
+def rivals(summary: FitSummary) -> tuple[str, str]:
+    if summary.yes_no:
+        return "plain logistic regression", "the overall rate"
+    return "plain regression", "the mean alone"
+
+
+def headline(summary: FitSummary) -> list[str]:
+    """Paragraphs. Only one error is given in units."""
+    cv, (_, mean) = summary.cv, rivals(summary)
+    found = [_stricter(summary, summary.overruling)] if summary.overruling else []
+    if summary.shape.choice == "mean":
+        found.append(f"These columns do not predict {summary.target}: no equation beat {mean}.")
+    elif summary.against_mean.upper >= 1:
+        found.append(
+            f"These columns barely predict {summary.target}, if at all: the model is"
+            f" {compared(summary.against_mean, mean)}."
+        )
+    if cv is None:
+        rows = counted(summary.rows, "row")
+        return [*found, f"Fitted {subject(summary)} to {rows}; --no-assess measured no error."]
+    found += _how_good(summary, cv.shown)
+    worse = (each for each in summary.worse if each is not summary.overruling)
+    return found + [_stricter(summary, each) for each in worse]
+
+
+def _how_good(summary: FitSummary, cv: HeldOutError) -> Iterator[str]:
+    rows, (plain, mean) = _rows(cv.scheme), rivals(summary)
+    rows = "shuffled held-out rows" if summary.overruling else rows
+    if summary.rows_set_aside:
+        rows += f", without the {summary.rows_set_aside:,} set aside"
+    flat = summary.shape.choice == "mean"
+    if cv.log_loss is not None:
+        lead = "Guessing" if flat else "Predicts"
+        said = f"{lead} {subject(summary)}{' comes' * flat} with a log loss of {cv.log_loss:.3g}"
+        said += f" on {rows}."
+        if cv.auc is not None and not flat:
+            said += f" It ranks {cv.auc:.0%} of yes-no pairs of rows the right way (AUC)."
+        yield said
+    else:
+        half = ""
+        if cv.median_miss is not None and 0.001 <= cv.median_miss < 1:
+            half = f"; half the misses are under {rounded(100 * cv.median_miss, 2)}%"
+        lead = (
+            "Its typical miss is" if flat else f"Predicts {summary.target} with a typical miss of"
+        )
+        yield f"{lead} {rounded(cv.rmse)} (RMSE on {rows}{half})."
+    said = f"That is {compared(cv.against_baseline, plain)}."
+    if cv.log_loss is not None and summary.against_mean.upper < 1 and not flat:
+        said += f" With {mean} it is {change(1 / cv.against_mean.ratio)}."
+    if cv.log_loss is None and cv.r_squared is not None and not flat:
+        said += f" R² is {min(cv.r_squared, 0.999):z.{2 + (cv.r_squared > 0.99)}f}."
+    yield said + ("" if cv.coverage is None else f" 95% intervals held {cv.coverage:.0%}.")
+
+
+def _stricter(summary: FitSummary, found: HeldOutError) -> str:
+    strict, (plain, mean) = found.shown, rivals(summary)
+    verdict = compared(strict.against_baseline, plain)
+    if strict.against_mean.upper >= 1:
+        verdict = compared(strict.against_mean, mean)
+    size = change(summary.rise(found))
+    return f"On {_rows(found.scheme)} the error is {size}: {verdict}. {_advice(found.scheme)}"
