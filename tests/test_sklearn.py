@@ -161,7 +161,7 @@ def test_weights_of_any_size_give_weighted_least_squares(curved, unit):
     X, y = curved
     weights = unit * np.random.default_rng(4).integers(0, 9, ROWS)
     tracemalloc.start()
-    regressor = UnbendRegressor(shape="linear", penalty="none").fit(X, y, weights)
+    regressor = UnbendRegressor(shape="linear", penalty="none", keep_rows=True).fit(X, y, weights)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6

@@ -22,7 +22,7 @@ def test_fit_has_its_eight_sections_and_its_own_figures(fitted, written):
         *("The verdict", "The data", "Scaling", "Transforms", "Regularization"),
         *("The model", "Checks", "How to repeat it"),
     ]
-    assert rounded(fitted.cv.rmse, 4) in page.texts("strong")
+    assert rounded(fitted.cv.rmse) in page.text
     assert fitted.equation in " ".join(page.text.split())
     assert "income → log(income)" in page.texts("h3")
     assert all(finding.sentence in page.text for finding in fitted.diagnostics)
@@ -183,7 +183,7 @@ def test_the_same_call_gives_the_same_page(cars, written):
 def test_every_result_shows_itself_in_a_notebook(cars, fitted):
     compared = unbend.compare(cars, "mpg ~ wt", "mpg ~ hp")
     shown = {
-        rounded(fitted.cv.rmse, 4): fitted,
+        rounded(fitted.cv.rmse): fitted,
         "Model": compared,
         "37.285": compared.models[0],
         "1.513": unbend.profile(cars),

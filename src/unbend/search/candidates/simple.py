@@ -104,9 +104,8 @@ def with_solver(ridge: Candidate, solver: Solver) -> Iterator[Candidate]:
     """Nothing, where the target is separated, or nearly, and so has no such fit."""
     with suppress(NotConverged):
         found = refitted(ridge, with_reference_levels(ridge.parts), solver)
-        if not found.form.linked or found.leverage.max() * found.solution.rss < _LOOSE * len(
-            found.fitted
-        ):
+        noise = found.scorer.noise or found.solution.rss / len(found.fitted)
+        if not found.form.linked or found.leverage.max() * noise < _LOOSE:
             yield found
 
 
