@@ -42,10 +42,10 @@ def rates(forms: list[str], log_target: bool, runs: int) -> Rates:
     found = []
     for seed in range(runs):
         result = unbend.fit(simulate(seed, forms, log_target), "y", assess=False)
-        picks = result.picks
+        picks = result.search.picks
         right = [picks.transforms.get(f"x{k}", "none") == form for k, form in enumerate(forms)]
-        target = picks.target == ("log" if log_target else "none")
-        found.append((np.mean(right), target, all(right) and target and picks.form != "flexible"))
+        target = picks.form == ("log" if log_target else "none")
+        found.append((np.mean(right), target, all(right) and target and picks.shape != "flexible"))
     return Rates(*np.mean(found, axis=0).tolist())
 
 
