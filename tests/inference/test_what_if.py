@@ -219,3 +219,18 @@ def test_a_chance_moves_in_percentage_points():
         f"a chance of sold = yes that is {100 * (new - old):.1f} percentage points"
         in effect.sentence
     )
+
+
+def test_a_sample_of_a_large_table_gives_nearly_the_answer_of_all_rows(monkeypatch):
+    table = confounded(12, 12000, 3).with_columns(
+        y=(pl.col("y") / 4).exp(), half=pl.int_range(12000) % 2, rare=1 * (pl.int_range(12000) < 40)
+    )
+    result = unbend.fit(table, "y", shape="simple", assess=False)
+    asked = [("t = 1", "t = 0", "half"), ("rare = 1", "rare = 0")]
+    exact = [result.what_if(*each) for each in asked]
+    monkeypatch.setattr("unbend.inference.effect_debiased._SAMPLED_ROWS", 5000)
+    for each, right in zip(asked, exact, strict=True):
+        found = result.what_if(*each)
+        assert figures(found) == pytest.approx(figures(right), abs=(right.upper - right.lower) / 8)
+        assert found.estimate != right.estimate
+        assert [part.rows for part in found.groups] == [part.rows for part in right.groups]

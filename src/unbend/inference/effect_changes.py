@@ -158,7 +158,7 @@ def held_at(moves: Sequence[Move], sample: Block) -> tuple[Move, Move] | None:
 def least_rows(rows: int) -> tuple[int, int]:
     """For a level to be compared: as a rule, and if there are not two such levels."""
     fewest = int(np.clip(rows // 10, 3, 10))
-    return max(fewest, min(rows // 100, 30)), min(fewest, 5)
+    return max(fewest, min(rows // 100, 30)), fewest
 
 
 def _between_levels(probe: Probe, counts: Mapping[Value, int], dated: bool) -> list[Move]:

@@ -8,7 +8,9 @@ m the average change in X that the contrast makes:
     estimate  = mean change in prediction + influence · (y − prediction)
     variance  = Σ influence² × (what X leaves of that residual)² / (1 − leverage)
 
-One pass gathers X'WX and every m, and another the variances. Many levels are absorbed.
+One pass gathers X'WX and every m, and another the variances. Many levels are absorbed. In a
+large table the correction still uses every row, but a sample gives the variance, and the averages
+of the model's own change; what that sampling adds is in the limits.
 """
 
 from collections.abc import Callable, Sequence
@@ -40,8 +42,8 @@ from unbend.terms.learning import distinct
 _BUCKETS = 4096  # Groups that share a bucket count as one, which keeps the variance honest.
 _PERIODS = 20
 _AMPLE = 200  # With so many rows for each control, every leverage is taken as the average.
-# In a large table a sample gives the variance, for each contrast that many of its rows bear on.
-_VARIANCE_ROWS, _STEADY = 100_000, 1000
+_SAMPLED_ROWS = 100_000
+_STEADY = 1000  # A sample gives a contrast's variance if so many of its rows bear on it.
 _RIDGE = 1.0  # On curves and pairs, in rows.
 _NEGLIGIBLE = 1e-8
 
@@ -114,13 +116,17 @@ def debiased_differences(
     names = distinct([controls.names, model.design.columns, model.target.columns, extra, *needs])
     source = in_short_blocks(source, controls.design.width)
     prepare: Callable[[Block], _Rows | None] = partial(_prepare, model, controls)
-    touched = touched_by(model.design, contrasts), touched_by(controls.design, contrasts)
-    found = source.map_merge(
-        partial(_gather, prepare, controls, contrasts, touched), add_each, names
-    )
+    share = _SAMPLED_ROWS / model.rows
+    some = source.where(lambda b: in_sample(b.positions, share), ()) if share < 0.5 else None
+
+    def gather(rows: Source, chosen: Sequence[Contrast]) -> dict[str, Any]:
+        touched = touched_by(model.design, chosen), touched_by(controls.design, chosen)
+        return rows.map_merge(partial(_gather, prepare, controls, chosen, touched), add_each, names)
+
+    found, doubt = _averages(gather, source, some, contrasts)
     if not found:
         return [Difference(0)] * len(contrasts)
-    rows, gap, base, missed = found["totals"].T
+    rows, gap, base, missed, _ = found["totals"].T
     fit = _Regression.of(found, controls.softness)
     moves = found["moves"] / np.maximum(rows, 1)[:, None, None]
     level_moves = found["level_moves"] / np.maximum(rows, 1)[:, None, None]
@@ -132,8 +138,7 @@ def debiased_differences(
     bases = (base + missed) / rows + corrections[:, 1]
     summarize = partial(_spread, prepare, fit, influence, clusters)
     variance, df = np.full((2, len(contrasts)), np.nan)
-    if clusters is None and (share := _VARIANCE_ROWS / fit.moments.rows) < 0.5:
-        some = source.where(lambda block: in_sample(block.positions, share), ())
+    if some is not None and clusters is None:
         variance, df = _variance(some.map_merge(summarize, add_each, names), fit)
         variance /= share
     if (thin := told & ~(df > _STEADY)).any():
@@ -141,12 +146,35 @@ def debiased_differences(
         variance, df = np.where(thin, whole, (variance, df))
     count = fit.moments.rows
     flattery = (1 - fit.rank / count) / max(1 - model_df / model.rows, 0.25)
-    reaches = stdtrit(df, (1 + level) / 2) * np.sqrt(variance * max(flattery, 1))
+    reaches = stdtrit(df, (1 + level) / 2) * np.sqrt(variance * max(flattery, 1) + doubt)
     told &= np.isfinite(reaches) & (rows > 0)
     return [
         Difference(int(n), *map(float, figures)) if known else Difference(int(n))
         for n, known, *figures in zip(rows, told, estimates, bases, reaches, strict=True)
     ]
+
+
+def _averages(
+    gather: Callable[[Source, Sequence[Contrast]], dict[str, Any]],
+    source: Source,
+    some: Source | None,
+    contrasts: Sequence[Contrast],
+) -> tuple[dict[str, Any], Floats]:
+    """The sums over all rows; and the variance added where `some` rows stood in for them."""
+    if some is None or not (sampled := gather(some, contrasts)):
+        return gather(source, contrasts), np.zeros(len(contrasts))
+    # Only for a contrast that holds in every row: the count of any other's rows must be exact.
+    count, (rows, gap, *_, squares) = sampled["moments"].rows, sampled["totals"].T
+    exact = np.flatnonzero(rows < count).tolist()
+    found = gather(source, [contrasts[k] for k in exact])
+    scale = found["moments"].rows / count
+    doubt = (squares / count - (gap / count) ** 2).clip(0) / count * (1 - 1 / scale)
+    for key in "totals", "moves", "level_moves":
+        sums = sampled[key] * scale
+        sums[exact] = found[key]
+        found[key] = sums
+    found["totals"][:, 0] = found["totals"][:, 0].round()
+    return found, np.where(rows < count, 0, doubt)
 
 
 def _without_terms(model: Model) -> Model:
@@ -167,12 +195,12 @@ def _gather(
     if (rows := prepare(block)) is None:
         return {}
     count, levels = len(contrasts), rows.levels
-    totals, moves = np.zeros((count, 4)), np.zeros((count, 2, controls.design.width))
+    totals, moves = np.zeros((count, 5)), np.zeros((count, 2, controls.design.width))
     level_moves = np.zeros((count, 2, levels.matrix.shape[1] if levels else 0))
     for k, (contrast, in_model, in_controls) in enumerate(zip(contrasts, *touched, strict=True)):
         response = rows.asked.to(contrast, in_model)
         share = response.rows.astype(np.float64)
-        totals[k] = *response.totals, share @ rows.matrix[:, -1]
+        totals[k] = *response.totals, share @ rows.matrix[:, -1], response.squares
         own = in_controls.on(rows.asked.unchanged, rows.evaluated).sums(share)
         for j, side in enumerate(response.sides):
             if side.changed:

@@ -31,6 +31,7 @@ class Response:
     terms: list[TouchedValues]
     fitted: list[Floats]
     totals: Floats  # The rows; the sum of their differences; and that of the second side.
+    squares: float  # Of the differences.
 
 
 class Responder:
@@ -52,7 +53,7 @@ class Responder:
         first, second = (self.mean if f is self.fitted else model.outcome.mean(f) for f in fitted)
         rows &= np.isfinite(gap := first - second) & np.isfinite(fitted[0] + fitted[1])
         totals = np.array([np.count_nonzero(rows), gap.sum(where=rows), second.sum(where=rows)])
-        return Response(sides, rows, terms, fitted, totals)
+        return Response(sides, rows, terms, fitted, totals, float((gap * gap).sum(where=rows)))
 
 
 def in_short_blocks(source: Source, width: int) -> Source:

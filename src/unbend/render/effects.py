@@ -133,8 +133,9 @@ def _limits(model: Model, amount: Amount) -> str:
 
 def worded_pair(model: Model, pair: PairEffect) -> Pair:
     name, other = pair.move.column, pair.held[0].column
+    unit = "" if model.outcome.is_chance else f" {target_name(model)}"
     first, second = (
-        f"{_figure(model, amount)} where {other} is {_value(held, held.to)}"
+        f"{_figure(model, amount)}{unit} where {other} is {_value(held, held.to)}"
         for amount, held in zip(pair.amounts, pair.held, strict=True)
     )
     sentence = f"{name} and {other} act together: {change_words(pair.move)} goes with"
