@@ -11,6 +11,7 @@ import platform
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.speed import growth, races
@@ -21,6 +22,10 @@ from benchmarks.speed.measure import METHOD, ROOT
 ROWS: dict[str, Callable[[Inputs], races.Race | growth.Growth]] = {
     "least-squares": races.least_squares,
     "lasso": races.lasso,
+    "absorbed": races.absorbed,
+    "few-movers": partial(races.absorbed, movers=0.2),
+    "logistic": partial(races.family, "binomial"),
+    "poisson": partial(races.family, "poisson"),
     "curved": races.curved,
     "assess": races.assess,
     "suite": races.suite,

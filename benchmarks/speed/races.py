@@ -78,6 +78,29 @@ def lasso(inputs: Inputs) -> Race:
     )
 
 
+def absorbed(inputs: Inputs, movers: float | None = None) -> Race:
+    rows = inputs.rows(1_000_000)
+    names = {"unbend": "unbend_absorbed", "pyfixest": "pyfixest_absorbed"}
+    firms = f"{rows // 2000:,} firms" if movers is None else f"{rows // 200:,} weakly linked firms"
+    return Race(
+        f"{rows:,} x 5, absorbing {rows // 20:,} workers and {firms}, clustered errors",
+        partial(_within, 1e-5),
+        _each("engine", names, rows, movers),
+        {"pyfixest": (2, 4)},
+    )
+
+
+def family(name: str, inputs: Inputs) -> Race:
+    rows = inputs.rows(1_000_000)
+    names = {"unbend": "unbend_family", "glum": "glum_family", "scikit-learn": "scikit_family"}
+    return Race(
+        f"--family {name} with standard errors, {rows:,} x 20, in memory",
+        partial(_within, 1e-3),  # The peers stop at a looser tolerance.
+        _each("engine", names, rows, name),
+        {"glum": (2, 4), "scikit-learn": (2, 4)},
+    )
+
+
 def curved(inputs: Inputs) -> Race:
     rows = inputs.rows(100_000)
     return Race(
