@@ -39,6 +39,14 @@ FORMULAS = [
     "asin(y / 20) ~ ifelse(z > 2, NA, pmin(x, Inf)) + ifelse(gap > 1, 'hi', 'lo') + as.integer(a)",
     "y ~ " + "abs(z - " * 49 + "x" + ")" * 49,
 ]
+FAMILIES = {
+    "paid ~ x + a": ("binomial", "logit"),
+    "I(y > 14) ~ x + z | a": ("binomial", "probit"),
+    "cbind(k, 3) ~ z": ("quasibinomial", "cloglog"),
+    "steep ~ z + offset(log(x)) | k + a:paid": ("quasipoisson", "log"),
+    "y ~ x + gap": ("gamma", "inverse"),
+    "log(y) ~ x | a:k + cased": ("gaussian", "identity"),
+}
 SHAPES = [
     (target, shape) for target in ("y", "steep") for shape in ("linear", "simple", "flexible")
 ]
@@ -167,6 +175,9 @@ def make_case(key):
     train = make_rows(400, seed=1)
     if key in FORMULAS:
         return Case(unbend.lm(train, key, missing=["-999", "none given"]), new_rows())
+    if key in FAMILIES:
+        family, link = FAMILIES[key]
+        return Case(unbend.lm(train, key, family=family, link=link), new_rows())
     if key in SHAPES:
         target, shape = key
         other = "y" if target == "steep" else "steep"
@@ -216,6 +227,7 @@ def make_case(key):
 
 KEYS = [
     *FORMULAS,
+    *FAMILIES,
     *SHAPES,
     "nothing to find",
     "no penalty",

@@ -20,6 +20,8 @@ FORMULA = "log(y) ~ scale(a) + ns(b, df = 3) + g"
 JOBS = {
     "lm": lambda data, **on: unbend.lm(data, FORMULA, se="hc3", **on),
     "lasso": lambda data, **on: unbend.lm(data, FORMULA, penalty="lasso", group="g", **on),
+    "absorbed": lambda data, **on: unbend.lm(data, "y ~ a + b | g", cluster="g", **on),
+    "family": lambda data, **on: unbend.lm(data, "y ~ a + b | g", family="gamma", link="log", **on),
     "compare": lambda data, **on: unbend.compare(data, FORMULA, "y ~ a", **on),
     "profile": lambda data, **on: unbend.profile(data, "z = robust(a)", **on),
     "fit": lambda data, **on: unbend.fit(data, "y", shape="simple", folds=2, **on),

@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 Solve = Callable[[Moments], Solution]
 
-# Of a step's squared length against the deviance: next to nothing where passes are cheap.
-_STRICT, _LENIENT, _SMALL_JOB = 1e-20, 1e-11, 2e6
-_R_TOLERANCE = 1e-8
+# Of a step's squared length against the deviance: next to nothing where passes are cheap, and
+# otherwise R's own. Below the third, a step that no longer shrinks is rounding.
+_STRICT, _R_TOLERANCE, _STALLED, _SMALL_JOB = 1e-20, 1e-8, 1e-11, 5e6
 _MOST_STEPS = 200
 _FADED, _MOST_FADED_STEPS = 1e-10, 12
-_SAMPLE_ROWS = 30_000
+_LEAST_SAMPLED, _SAMPLE_SHARE, _SAMPLE_CELLS = 120_000, 1 / 6, 4e6
 _NORMAL_MAD = 0.6745
 
 
@@ -123,13 +123,17 @@ def estimate(
     """
     if spec.family.constant_weights:
         return solved(Step(spec), Step(spec).gather(source), source, solve)
-    small = solve is None and source.rows * (spec.design.width + 10) <= _SMALL_JOB
-    if start is None and not spec.absorbed and source.rows > 4 * _SAMPLE_ROWS and solve is None:
+    rows, width = source.rows, spec.design.width
+    if start is None and solve is None and not spec.absorbed and rows > _LEAST_SAMPLED:
+        size = int(min(_SAMPLE_SHARE * rows, _SAMPLE_CELLS / len(spec.columns)))
+        sample = draw_sample(source, size, spec.columns)
         with suppress(UnbendError):  # A sample may be separated where the table is not.
-            sample = MemorySource(draw_sample(source, _SAMPLE_ROWS, spec.columns))
-            start = _reweigh(spec, sample, None, None, 1e-4)
+            rows_drawn = MemorySource(Block(sample.columns, np.arange(len(sample))))
+            start = estimate(spec, rows_drawn, tolerance=1e-2) if len(sample) > width else None
     point = start.predictor if isinstance(start, Estimate) else start
-    return _reweigh(spec, source, solve, point, tolerance or (_STRICT if small else _LENIENT))
+    small = solve is None and rows * (width + 10) <= _SMALL_JOB
+    tolerance = tolerance or (_STRICT if small else _R_TOLERANCE)
+    return _reweigh(spec, source, solve, point, tolerance)
 
 
 def solved(step: Step, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:
@@ -180,15 +184,16 @@ def _reweigh(
         length = _square(move, found)
         # Under separation the slopes keep moving, along rows that have lost their weight.
         moved = float(move.slopes @ first.moments.scatter[:-1, :-1] @ move.slopes)
-        moving = moved > 1e-4 * first.moments.weight / first.rows and length < 1e-6 * moved
+        moving = moved > 1e-4 * first.moments.weight / first.rows and length < moved / 2
         faded = faded + 1 if moving and length < _FADED * moved else 0
         lost = solve is None and len(found.solution.kept) < len(first.solution.kept)
         if last and (lost or faded > _MOST_FADED_STEPS):
             drift = last.solution.slopes - (sound or point).slopes if lost else move.slopes
             raise _separation(last, drift * first.moments.sd[:-1])
         size = abs(sums.deviance) + 1e-9 * _square(point, found)
-        stalled = before <= length <= _LENIENT * size  # Rounding allows no more.
-        if not moving and (length <= tolerance * size or stalled):
+        stalled = before <= length <= _STALLED * size
+        small = length <= tolerance * size or stalled
+        if small and not moving and (last or solve):  # One step cannot show separation.
             changes = np.abs(np.diff(deviances)) / (np.abs(deviances[1:]) + 0.1)
             count = 1 + int(np.append(changes < _R_TOLERANCE, True).argmax())
             return replace(found, iterations=count)

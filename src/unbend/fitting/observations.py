@@ -19,7 +19,8 @@ from unbend.passes.source import Source
 from unbend.tables.table import Table
 from unbend.terms.learn import Frame
 from unbend.terms.learning import distinct
-from unbend.terms.variables import Levelled
+from unbend.terms.variables import Levelled, Numeric
+from unbend.terms.expressions import Column
 
 TOO_WIDE = "Use fewer terms, or leave out categories with many levels."
 _WORKING_MATRICES = 2  # Besides the folds' own.
@@ -57,7 +58,7 @@ class Observations:
     rule: RowRule
     complete: Source  # With the rows of weight 0, which R lists but does not count.
     source: Source
-    sums: Sums  # Those of least squares, whatever the family.
+    sums: Sums  # Of least squares; with another family, only each column's own moments.
     parts: list[Moments]  # By fold.
     weightless: int
     undefined: int  # Rows left out although no cell is empty: the log of a negative, say.
@@ -134,6 +135,11 @@ def observe(
     )
 
 
+def _ends(columns: Floats) -> Floats:
+    least, most = np.fmin.reduce(columns, initial=np.inf), np.fmax.reduce(columns, initial=-np.inf)
+    return np.array([least, -most])
+
+
 def _refusal(spec: Spec, labels: list[str], column: int, where: str) -> UnbendError:
     if column == len(labels):
         return UnbendError(f"The weight on {where} is negative or infinite; correct that row.")
@@ -161,6 +167,28 @@ class _Observer:
         design = self.spec.design
         own = {i: v for i, v in design.used.items() if isinstance(v, Levelled)}
         return own | dict(enumerate(self.spec.absorbed, len(design.variables)))
+
+    @cached_property
+    def _places(self) -> list[int | None]:
+        """Where each numeric column stands unchanged in the matrix, if it does."""
+        design = self.spec.design
+        places = {
+            variable.expression.name: span.start
+            for term, span in zip(design.terms, design.spans, strict=True)
+            if len(term.variables) == 1
+            and isinstance(variable := design.variables[term.variables[0]], Numeric)
+            and isinstance(variable.expression, Column)
+        }
+        return [places.get(name) for name in self.numeric]
+
+    def _ends(self, block: Block, matrix: Floats) -> Floats:
+        if None in self._places or 2 * len(self.numeric) < matrix.shape[1]:
+            return _ends(
+                np.reshape(
+                    [block.numbers(n) for n in self.numeric], (len(self.numeric), len(block))
+                ).T
+            )
+        return _ends(matrix)[:, np.array(self._places, dtype=np.int64)]
 
     def tally(self, block: Block) -> _Tally:
         spec, rule, folds = self.spec, self.rule, self.folds
@@ -193,23 +221,20 @@ class _Observer:
             block = block.take(rows := np.flatnonzero(keep & ~faulty))
             matrix, weights = matrix.T.take(rows, axis=1).T, spec.weights_of(block)
         sizes = np.ones(1) if weights is None else weights
-        columns = [*map(block.numbers, self.numeric), sizes]
-        ends = [
-            (np.fmin.reduce(x, initial=np.inf), -np.fmax.reduce(x, initial=-np.inf))
-            for x in columns
-        ]
+        ends = np.column_stack([self._ends(block, matrix), _ends(sizes[:, None])])
         codes, ones = [v.codes(block) for v in self.levelled.values()], np.ones((1, len(block)))
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
         if spec.absorbed and spec.family.constant_weights:
             sums = Sums.of(spec, Weighed(matrix, weights, codes[-len(spec.absorbed) :]))
         else:
-            sums = Sums(merge_all(parts) if parts else Moments.of(matrix, weights), 0.0, 0.0)
+            crossed = spec.family.constant_weights
+            sums = Sums(merge_all(parts) if parts else Moments.of(matrix, weights, crossed), 0, 0)
         sample = np.flatnonzero(in_sample(block.positions, self.share))
         return _Tally(
             sums,
             parts,
             np.array([seen, weightless, undefined, np.log(sizes).sum()]),
-            np.array(ends).T,
+            ends,
             [block.select(spec.columns).take(sample)],
             [
                 LevelTotals.of(each, len(variable.levels) + 2, ones)

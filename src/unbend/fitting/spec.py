@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from unbend.model.family import GAUSSIAN, Family
 from unbend.passes.blocks import Block, Floats, Ints
@@ -19,7 +20,7 @@ class Spec:
     absorbed: tuple[Lookup, ...] = ()  # Only their levels count. The design needs an intercept.
     level_penalties: tuple[float, ...] = ()  # One for each of those; with none, fixed effects.
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
         weights = [self.weights] if self.weights else []

@@ -70,7 +70,8 @@ class Link(msgspec.Struct, frozen=True):
 
     def _held(self, eta: Floats) -> Floats:
         low, high = _LINKS[self.name].etas
-        return np.minimum(np.maximum(eta, low), high)
+        eta = np.maximum(eta, low) if low > -np.inf else eta
+        return np.minimum(eta, high) if high < np.inf else eta
 
 
 def _y_log_ratio(y: Floats, mean: Floats) -> Floats:

@@ -19,8 +19,11 @@ class Moments:
     scatter: Floats  # (p, p): the weighted sum of (x - mean)(x - mean)ᵀ.
 
     @classmethod
-    def of(cls, matrix: Floats, weights: Floats | None = None) -> "Moments":
-        """The moments of the columns of `matrix`, which is overwritten to save a copy."""
+    def of(cls, matrix: Floats, weights: Floats | None = None, crossed: bool = True) -> "Moments":
+        """The moments of the columns of `matrix`, which is overwritten to save a copy.
+
+        Unless `crossed`, only the diagonal of `scatter` is worked out.
+        """
         rows, width = matrix.shape
         total = float(rows if weights is None else weights.sum())
         if total == 0:
@@ -32,7 +35,8 @@ class Moments:
             matrix *= root[:, None]
         # What the first mean lost to rounding; without it a constant column would seem to vary.
         rest = root @ matrix / total
-        scatter = matrix.T @ matrix  # NumPy calls BLAS syrk for this form.
+        # NumPy calls BLAS syrk for the first form.
+        scatter = matrix.T @ matrix if crossed else np.diag(np.vecdot(matrix.T, matrix.T))
         scatter -= np.outer(total * rest, rest)
         return cls(rows, total, rough + rest, scatter)
 

@@ -9,7 +9,7 @@ from unbend.passes.distinct import distinct_values
 from unbend.passes.source import Source
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.learning import distinct
-from unbend.terms.names import name_number, quote
+from unbend.terms.names import name_numbers, quote
 from unbend.terms.variables import Lookup
 
 _MOST_KEYS = 1e13  # Beyond this, an export could not tell two keys apart.
@@ -32,8 +32,7 @@ def learn_groupings(groupings: Sequence[tuple[str, ...]], source: Source) -> lis
 
 
 def _lookup(columns: Sequence[str], source: str | Expression, values: Floats | list[str]) -> Lookup:
-    named = values if isinstance(values, list) else map(name_number, values.tolist())
-    levels = tuple(dict.fromkeys(named))
+    levels = tuple(values if isinstance(values, list) else dict.fromkeys(name_numbers(values)))
     return Lookup(":".join(map(quote, columns)), source, levels, (0.0,) * len(levels), 0.0)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from unbend.passes.blocks import Floats, Ints, Labels
 from unbend.tables.names import match_all
-from unbend.terms.names import name_number
+from unbend.terms.names import name_numbers
 
 _MOST_KEPT = 8  # Recodings: one for each thread.
 
@@ -18,7 +18,7 @@ def as_labels(x: Floats) -> Labels:
     """Numbers as levels. As in R, those that agree to 15 digits are one level."""
     values, codes = np.unique(x, return_inverse=True)
     codes[np.isnan(x)] = -1
-    return Labels(codes, tuple(name_number(float(value)) for value in values))
+    return Labels(codes, tuple(name_numbers(values)))
 
 
 @singledispatch

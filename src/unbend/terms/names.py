@@ -5,6 +5,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
+import polars as pl
+
+from unbend.passes.blocks import Floats
+
 _PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
 _RESERVED = re.compile(
     r"\.|if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA"
@@ -42,8 +47,6 @@ def name_number(value: float) -> str:
     """
     if 1e15 < abs(value) <= 2**53 and value % 10 in range(1, 10):
         return f"{value:.0f}"
-    if abs(value) < 1e15 and value % 1 == 0 and value % 10_000:  # Most codes, and quickly.
-        return str(int(value))
     if not math.isfinite(value):
         return "NaN" if math.isnan(value) else "Inf" if value > 0 else "-Inf"
     mantissa, exponent = f"{value + 0.0:.14e}".split("e")
@@ -51,6 +54,16 @@ def name_number(value: float) -> str:
     decimals = max(len(mantissa.partition(".")[2]) - int(exponent), 0)
     scientific = f"{mantissa}e{exponent}"
     return min(f"{float(scientific):.{decimals}f}", scientific, key=len)
+
+
+def name_numbers(values: Floats) -> list[str]:
+    """`name_number` of each; whole numbers, as most codes are, all at once."""
+    with np.errstate(invalid="ignore"):
+        plain = (np.abs(values) < 1e15) & (values % 1 == 0) & (values % 10_000 != 0)
+    names = pl.Series(np.where(plain, values, 0).astype(np.int64)).cast(pl.String).to_list()
+    for at in np.flatnonzero(~plain).tolist():
+        names[at] = name_number(float(values[at]))
+    return names
 
 
 def order_levels(levels: Iterable[str]) -> list[str]:
