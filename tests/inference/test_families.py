@@ -129,6 +129,16 @@ def test_a_slope_keeps_its_digits_beside_large_effects():
     assert column(far, "estimate") == pytest.approx(column(plain, "estimate"), rel=1e-8)
 
 
+def test_columns_whose_level_sums_cancel_are_solved():
+    left = unbend.lm(CLINICS, "age ~ 1 | clinic + year").row_table()["residual"]
+    table = CLINICS.with_columns(left=left, far=pl.col("age") + 1e9)
+    slopes = [
+        unbend.lm(table, f"score ~ {x} | clinic + year + arm").coefficients[0].estimate
+        for x in ("age", "left", "far")
+    ]
+    assert slopes[1:] == close([slopes[0]] * 2)
+
+
 def test_levels_with_only_zeros_leave_the_slopes_alone():
     empty = pl.col("clinic") < 104
     table = CLINICS.with_columns(visits=pl.when(empty).then(0).otherwise("visits"))
@@ -277,3 +287,5 @@ def test_a_penalty_bears_columns_of_any_size(penalty, lambda_, tmp_path):
     far, plain = (unbend.lm(t, "score ~ age + dose", **options) for t in (table, CLINICS))
     far.report(tmp_path / "report.html")
     assert far.to_dict()["mse"] == pytest.approx(plain.mse)
+    unscaled = unbend.lm(table, "score ~ age + dose", scale="none", **options)
+    assert unscaled.path_table()["held_out_mse"].is_finite().all()

@@ -56,14 +56,15 @@ def absorb(step: Step, sums: Sums, source: Source) -> Absorption:
     totals = np.hstack([each.totals for each in sums.by_level]).T - np.outer(weights, before.mean)
     totals[:, before.constant] = 0
     covered = max(weights[span].sum() for span in crosstab.spans) > (1 - 1e-10) * before.weight
+    squares = before.scatter.diagonal() + 1e-5 * before.weight * before.mean**2
     if spec.fixed_effects and covered:
-        effects, shift = solver.solve(totals), np.zeros(len(before.mean))
+        effects, shift = solver.solve(totals, squares), np.zeros(len(before.mean))
         scatter = before.scatter - totals.T @ effects
         for span in crosstab.spans:  # An unseen level, which has no effect, is then the average.
             effects[span] -= weights[span] @ effects[span] / before.weight
         effects[weights == 0] = 0
     else:  # The levels leave something of the intercept too, which is one more column.
-        both = solver.solve(np.column_stack([weights, totals]))
+        both = solver.solve(np.column_stack([weights, totals]), np.append(0, squares))
         left = before.weight - weights @ both[:, 0]
         shift = -weights @ both[:, 1:] / left
         scatter = before.scatter - totals.T @ both[:, 1:] - left * np.outer(shift, shift)

@@ -99,7 +99,7 @@ def written_differences(
             if levels is not None:
                 # The absorbed effects follow the slopes, and have some noise of their own.
                 by_level = found["by_level"][k] @ mix.T
-                solved = levels.solve(by_level)
+                solved = levels.solve(found["by_level"][k]) @ mix.T  # Mixing first would cancel.
                 gradients[:, 0] = 0
                 gradients[:, 1:] -= solved.T @ found["levels"].sums[:, :free]
                 noise = _dispersion(model) * (solved * by_level).sum(axis=0)

@@ -127,12 +127,15 @@ class LevelSolver:
         work = float((np.diff(self._links.indptr).astype(np.float64) ** 2).sum())
         self._explicit = work <= _SMALL_WORK + 4 * self._links.nnz
 
-    def solve(self, sums: Floats) -> Floats:
-        """(levels, m) effects, from as many columns of weighted sums by level."""
+    def solve(self, sums: Floats, squares: Floats | float = 0.0) -> Floats:
+        """(levels, m) effects, from as many columns of weighted sums by level.
+
+        Sums that have cancelled to rounding need `squares`, those of the columns behind them.
+        """
         effects = np.empty_like(sums, dtype=np.float64)
         first = np.ascontiguousarray(sums[self._first] * self._inverse)
         if len(self._rest):
-            sizes = np.einsum("ij,ij->j", sums / self._diagonal[:, None], sums)
+            sizes = np.einsum("ij,ij->j", sums / self._diagonal[:, None], sums) + squares
             rest = self._solve_rest(sums[self._rest] - self._links.T @ first, sizes)
             first -= self._links @ rest * self._inverse
             effects[self._rest] = rest

@@ -24,7 +24,7 @@ from unbend.solvers.least_squares import (
 )
 
 _WIDEST_EIGEN_SPREAD = 1e3  # Of the scaled columns' spreads; beyond it small eigenvalues are lost.
-_LEAST_RIDGE = 1e-12
+_LEAST_RIDGE, _MOST_RIDGE = 1e-12, 1e300
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def fit_path(
 def _ridge(problem: _Problem, lambdas: Floats) -> Floats:
     factors = problem.factors
     if len(lambdas) < 4 or factors.max() > _WIDEST_EIGEN_SPREAD * factors.min():
-        ridges = np.maximum(np.outer(lambdas, factors**2), _LEAST_RIDGE)
+        ridges = np.clip(np.outer(lambdas, factors**2), _LEAST_RIDGE, _MOST_RIDGE)
         roots = (cho_factor(problem.gram + np.diag(ridge)) for ridge in ridges)
         return np.array([cho_solve(root, problem.cross) for root in roots])
     if 2 * problem.rows < len(factors):
