@@ -37,7 +37,7 @@ def test_the_changelog_starts_with_this_version():
 
 def test_an_example_is_found_by_name(examples):
     assert unbend.example("mtcars").read_bytes() == (examples / "mtcars.csv").read_bytes()
-    with pytest.raises(unbend.UnbendError, match="use one of concrete, mtcars, squad"):
+    with pytest.raises(unbend.UnbendError, match="use one of births, concrete, mtcars, squad"):
         unbend.example("../README")
 
 

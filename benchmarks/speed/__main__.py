@@ -29,6 +29,8 @@ ROWS: dict[str, Callable[[Inputs], races.Race | growth.Growth]] = {
     "curved": races.curved,
     "assess": races.assess,
     "suite": races.suite,
+    "hourly": races.hourly,
+    "half-hourly": races.half_hourly,
     "csv": races.csv,
     "start-up": races.start_up,
     "reading": races.reading,

@@ -135,6 +135,19 @@ def suite(inputs: Inputs) -> Race:
     )
 
 
+def _forecast(table: str, inputs: Inputs) -> Race:
+    rows = max(inputs.rows(17_520), 2000)
+    return Race(
+        f"fit(time=..., assess=False), {table}, up to {rows:,} rows",
+        partial(_as_accurate, 0.25),
+        _each("forecast", {"unbend": "unbend_fit", "Prophet": "prophet_fit"}, table, rows),
+        {"Prophet": (5,)},
+    )
+
+
+hourly, half_hourly = partial(_forecast, "hourly bikes"), partial(_forecast, "half-hourly demand")
+
+
 def _estimates(output: str) -> Numbers:
     terms = json.loads(output)["coefficients"]
     return [term[key] for key in ("estimate", "std_error") for term in terms]

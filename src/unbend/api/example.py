@@ -11,7 +11,7 @@ _FOLDER = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1] / "examples"
 
 
 def example(name: str) -> Path:
-    """The path of an example table: "concrete", "mtcars" or "squad"."""
+    """The path of an example table: "births", "concrete", "mtcars" or "squad"."""
     tables = {path.stem: path for path in sorted(_FOLDER.glob("*.csv"))}
     if (found := tables.get(str(name).removesuffix(".csv"))) is None:
         raise UnbendError(f'There is no example "{name}"; use one of {", ".join(tables)}.')

@@ -12,6 +12,7 @@ from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.effects import Effects
+from unbend.findings.forecast import Forecast
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized
 from unbend.inference.diagnostics import Diagnosis, diagnose
@@ -52,7 +53,7 @@ if TYPE_CHECKING:
 _KEYS = (
     *("rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula"),
     *("equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values"),
-    *("penalty", "cv", "stricter_cv", "decisions", "alternatives", "diagnostics"),
+    *("penalty", "cv", "stricter_cv", "forecast", "decisions", "alternatives", "diagnostics"),
 )
 
 
@@ -185,6 +186,11 @@ class FitResult(Result, Predictor, Explained):
     def stricter_cv(self) -> tuple[AssessedError, ...]:
         return tuple(worded_error(each, asked=False) for each in self.search.stricter)
 
+    @property
+    def forecast(self) -> Forecast | None:
+        """With `time`: the trend, the seasons, and the error beside the same period last time."""
+        return self.search.summary.forecast if self.model.horizon else None
+
     @lazy
     def decisions(self) -> tuple[Decision, ...]:
         return decisions(self.search.summary)
@@ -226,7 +232,12 @@ class FitResult(Result, Predictor, Explained):
 
     @lazy
     def diagnosis(self) -> Diagnosis:
-        return diagnose(self.model, self.table, self.search.training.source)
+        found = diagnose(self.model, self.table, self.search.current_rows)
+        if self.search.learned.timeline is None:
+            return found
+        # A forecast's forward errors answer the other checks' questions.
+        kept = (each for each in found.findings if each.check in ("outliers", "collinearity"))
+        return replace(found, findings=tuple(kept))
 
     @property
     def diagnostics(self) -> tuple[Finding, ...]:

@@ -6,6 +6,7 @@ from numbers import Integral
 from operator import add
 from typing import Any, Unpack
 
+from unbend.api.future import future_rows, total_row, without
 from unbend.api.keywords import known_keywords
 from unbend.api.score import ScoreResult
 from unbend.errors import UnbendError, did_you_mean
@@ -25,7 +26,10 @@ from unbend.tables.extend import Compute, extend
 from unbend.tables.inputs import Input
 from unbend.tables.table import Table
 from unbend.tables.wording import listed, quoted
+from unbend.tables.writers import Original, write_table
 from unbend.terms.derived import open_new_rows
+
+_REPEATED = "A period had several rows in training; each prediction is for one row, not their sum."
 
 
 class Predictor:
@@ -35,8 +39,10 @@ class Predictor:
     @known_keywords
     def predict(
         self,
-        data: Any,
+        data: Any = None,
         *,
+        ahead: int | None = None,
+        total: bool = False,
         level: float = 0.95,
         interval: Interval = "prediction",
         prefix: str = "",
@@ -45,7 +51,8 @@ class Predictor:
         **reading: Unpack[ReadOptions],
     ) -> Any:
         """`data` with `prediction` (the mean), `median`, `lower`, `upper` and `flag` added, and
-        `residual` if it has the target.
+        `residual` if it has the target. For a forecast, `ahead` periods can stand in for `data`.
+        With `total`, one row instead: the sum of the predictions, with its own interval.
 
         Returns the kind of table that it was given, or writes the file `output`. Confidence
         bounds are for `prediction` (for `median`, if `fit` transformed the target); after a penalty
@@ -53,6 +60,11 @@ class Predictor:
         """
         require_choice("--interval", interval, Interval)
         require_level(level)
+        if (data is None) == (ahead is None):
+            raise UnbendError(
+                "Give either a table of rows to predict or, for a forecast, --ahead N."
+            )
+        data = data if ahead is None else future_rows(self.model, ahead)
         model, tally = self.model, list[Misses]()  # Appending is safe from any thread.
 
         def compute(block: Block) -> dict[str, Any]:
@@ -63,7 +75,17 @@ class Predictor:
 
         with engine(reading.get("threads")):
             table, names = _open(model, data, reading)
-            extended = self._extend(table, compute, names, output)
+            if total:
+                extended = total_row(model, table, names, level, interval).rename(
+                    lambda name: prefix + name
+                )
+                if output is not None:
+                    write_table(
+                        output, iter([extended]), Original(), [*table.inputs, *self._inputs]
+                    )
+                    extended = None
+            else:
+                extended = self._extend(table, compute, names, output)
         if notify:
             misses = reduce(Misses.merge, tally, Misses())
             covers = interval == "prediction" and not model.outcome.is_chance
@@ -71,6 +93,7 @@ class Predictor:
                 *_read(table, names),
                 *_caveats(model, interval, names),
                 *_flags(misses, prefix),
+                *([_REPEATED] if ahead and model.horizon and model.horizon.repeated else []),
             ]
             notes += [accuracy_note(misses, level if covers else None)] if misses.scored else []
             for note in notes:
@@ -170,7 +193,10 @@ def _predictors(model: Model, table: Table) -> list[str]:
         raise UnbendError(
             f"{table.name} has no column{'s' * (len(absent) > 1)}"
             f" {listed([quoted(name) for name in absent])}, which the model needs."
-            + (did_you_mean(absent[0], sorted(spare)) or " Add or rename columns to match.")
+            + (
+                did_you_mean(absent[0], sorted(spare))
+                or f" Add or rename columns to match. {without(model, absent)}".rstrip()
+            )
         )
     return [table.resolve(name) for name in needed]
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from unbend.findings.decisions import Alternative, ScalingError
+from unbend.findings.forecast import ForecastCurves
 from unbend.inference.coefficients import Coefficient
 from unbend.passes.blocks import Floats
 from unbend.solvers.tuning import Tuning
@@ -35,3 +36,4 @@ class FitEvidence:
     coefficients: tuple[Coefficient, ...]
     actual: Floats
     predicted: Floats  # Held out, unless nothing was.
+    forecast: ForecastCurves | None

@@ -13,6 +13,7 @@ from unbend.findings.decisions import (
     TransformChoice,
     YesNo,
 )
+from unbend.findings.forecast import Forecast
 from unbend.validation.losses import Ratio
 
 _WORTH_SAYING = 1.15
@@ -107,6 +108,7 @@ class FitSummary(msgspec.Struct, frozen=True):
     parts: tuple[PartSize, ...]  # The largest first.
     stepped: bool  # Whether it has tables of cells.
     equation: Equation | None  # None for a flexible model.
+    forecast: Forecast | None = None
 
     @property
     def transformed(self) -> list[TransformChoice]:

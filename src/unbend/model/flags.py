@@ -56,6 +56,13 @@ def input_doubts(
     for name in design.columns:
         if name in model.ranges:
             (low, high), x = model.ranges[name], block.numbers(name)
+            if model.horizon and name == model.horizon.column:
+                yield Doubt(
+                    "farther ahead than was tested",
+                    name,
+                    (x > high) & model.horizon.untested(block),
+                )
+                high = np.inf
             yield Doubt("beyond the training range", name, (x < low) | (x > high))
     for i, thin in familiar.thin.items():
         if i in codes:

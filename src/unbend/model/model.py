@@ -8,6 +8,7 @@ import numpy as np
 from unbend.model.calibrated import Calibrated
 from unbend.model.classical import Classical
 from unbend.model.generalized import Generalized
+from unbend.model.horizon import Horizon
 from unbend.model.training import TrainingSummary
 from unbend.model.widening import Widening
 from unbend.options import Interval
@@ -50,9 +51,16 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
         return np.array(self.centre), np.array(self.root)
 
     def of(self, design: Design, block: Block, evaluated: Evaluated | None = None) -> Floats:
+        base, spread = self.roots(design, block, evaluated)
+        return base + np.einsum("ij,ij->j", spread, spread)
+
+    def roots(
+        self, design: Design, block: Block, evaluated: Evaluated | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each row's base, and its (m, rows) share in each independent error of the slopes."""
         base = np.full(len(block), self.base)
         if not self.columns and not self.levels:
-            return base
+            return base, np.zeros((0, len(block)))
         centre, root = self._arrays
         x = design.matrix(block, evaluated=evaluated).T[list(self.columns)]
         x -= centre[:, None]
@@ -61,8 +69,7 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
             assert isinstance(variable, Levelled)
             codes = variable.codes(block)
             base, x = base + variances[codes], x - centres[:, codes]
-        spread = root.T @ x if self.columns else x
-        return base + np.einsum("ij,ij->j", spread, spread)
+        return base, root.T @ x if self.columns else x
 
 
 class Alias(msgspec.Struct, frozen=True):
@@ -99,12 +106,15 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     outcome: Classical | Calibrated | Generalized  # From a fitted value to the target's units.
     approximate: bool  # Intervals follow a penalty or a search.
     training: TrainingSummary | None = None  # A model of format 1 has none.
+    horizon: Horizon | None = None  # Of a forecast.
 
     def __post_init__(self) -> None:
         if len(self.coefficients) != self.design.width:
             raise ValueError("a model needs one coefficient for each column of its design")
         if not self.widening.fits(self.design):
             raise ValueError("the widening names columns or levels that the design lacks")
+        if self.horizon and self.horizon.column not in self.design.columns:
+            raise ValueError("the horizon is of a column that the design lacks")
         if self.training and not self.training.fits(self.design):
             raise ValueError("the training summary is not of this design")
 
@@ -133,6 +143,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     ) -> tuple[Floats, Floats]:
         leverage = self.leverage.of(self.design, block, evaluated)
         leverage = leverage + self.widening.added(self.design, block)
+        if self.horizon:
+            leverage = leverage + self.horizon.added(self.horizon.distance(block))
         weights = weights / self.widening.noise(self.design, evaluated) ** 2
         return self.outcome.bounds(fitted, leverage, weights, level, interval)
 

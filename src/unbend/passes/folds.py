@@ -112,15 +112,18 @@ class Forward(Folds):
         return list(range(tested))
 
 
-def plan_folds(source: Source, options: FoldOptions) -> Folds:
-    """Folds for the rows of `source`. The options' column names must be the table's own."""
+def plan_folds(source: Source, options: FoldOptions, late: float | None = None) -> Folds:
+    """Folds for the rows of `source`. The options' column names must be the table's own.
+
+    By time, they test the `late` share of the rows, or else all but the first fold's worth.
+    """
     wanted = source.rows if options.folds == "loo" else options.folds
     if options.group is not None:
         folds = group_folds(source, (options.group,), wanted, options.seed)
         if folds.count < 2:
             raise UnbendError(f'--group column "{options.group}" has one group; it needs two.')
     elif options.time is not None:
-        folds = _forward_folds(source, options.time, wanted)
+        folds = _forward_folds(source, options.time, wanted, late)
     else:
         folds = Shuffled(min(wanted, source.rows), options.seed)
     if len(folds.tested) > MOST_FOLDS:
@@ -153,7 +156,7 @@ def _add_sizes(first: tuple[Keys, Ints], second: tuple[Keys, Ints]) -> tuple[Key
     return keys, np.bincount(inverse, np.concatenate([first[1], second[1]])).astype(np.int64)
 
 
-def _forward_folds(source: Source, column: str, wanted: int) -> Folds:
+def _forward_folds(source: Source, column: str, wanted: int, late: float | None) -> Folds:
     times = draw_sample(source, _TIME_SAMPLE, [column]).columns[column]
     if isinstance(times, Labels):
         raise UnbendError(
@@ -163,6 +166,9 @@ def _forward_folds(source: Source, column: str, wanted: int) -> Folds:
     times = np.sort(times[~np.isnan(times)])
     if len(times) == 0 or times[0] == times[-1]:
         raise UnbendError(f'--time column "{column}" needs at least two different times.')
-    starts = np.unique(times[np.arange(1, wanted + 1) * len(times) // (wanted + 1)])
+    first = np.arange(1, wanted + 1) * len(times) // (wanted + 1)
+    if late is not None:
+        first = (len(times) * (1 - late * np.arange(wanted, 0, -1) / wanted)).astype(np.int64)
+    starts = np.unique(times[first])
     starts = starts[starts > times[0]] if starts[-1] > times[0] else times[times > times[0]][:1]
     return Forward(len(starts) + 1, column, starts)

@@ -117,6 +117,7 @@ def _bent(summary: FitSummary) -> str:
     found = [*_first(named, "more transform"), *(["curves"] * ("curve" in kinds))]
     found += ["steps"] * (summary.stepped and "curve" not in kinds)
     found += ["columns that act together"] * bool(kinds & {"pair", "triple"})
+    found += ["a level that moves"] * bool(summary.forecast and summary.forecast.trend)
     gain = costs(shape.straight, "With straight lines alone")
     if shape.asked and not gain:
         gain = " That is as --shape flexible asks."

@@ -48,6 +48,8 @@ def part_pieces(summary: FitSummary, most: int) -> list[str]:
     terms = {each.column: each for each in summary.transformed}
 
     def name(part: PartSize) -> str:
+        if (ahead := summary.forecast) and ahead.trend and part.columns == (ahead.column,):
+            return f"trend({ahead.column})" + f" + seasons({ahead.column})" * ahead.seasonal
         if len(part.columns) > 1 or part.columns[0] not in terms:
             return " × ".join(part.columns)
         return (
@@ -72,6 +74,6 @@ def model_pieces(summary: FitSummary, most: int) -> list[str]:
 def shorter_model(summary: FitSummary) -> str:
     """What an equation would cost, where the model is none."""
     simple = summary.shape.other
-    if summary.equation is not None or simple is None:
+    if summary.equation is not None or simple is None or summary.forecast:
         return ""
     return f"--shape simple gives an equation, whose error is {change(simple.ratio)}."

@@ -6,6 +6,7 @@ import msgspec
 
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
 from unbend.inference.finding import listed, rounded
+from unbend.render.forecast import against_naive
 from unbend.render.ratios import change, compared
 from unbend.tables.wording import counted, quoted
 from unbend.validation.losses import Ratio
@@ -103,7 +104,7 @@ def headline(summary: FitSummary) -> list[str]:
     if cv is None:
         rows = counted(summary.rows, "row")
         return [*found, f"Fitted {subject(summary)} to {rows}; --no-assess measured no error."]
-    found += _how_good(summary, cv.shown)
+    found += [*_how_good(summary, cv.shown), *against_naive(summary)]
     worse = (each for each in summary.worse if each is not summary.overruling)
     return found + [_stricter(summary, each) for each in worse]
 

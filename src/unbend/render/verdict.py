@@ -12,6 +12,7 @@ from unbend.render.decisions import answers
 from unbend.render.effects import effect_table, scenario_lines
 from unbend.render.equation import model_pieces, shorter_model
 from unbend.render.findings import finding_lines
+from unbend.render.forecast import besides_time, forecast_topics, forecast_warnings
 from unbend.render.held_out import headline
 from unbend.render.terminal import WIDTH, titled, width, wrap
 from unbend.tables.wording import counted, quoted
@@ -27,10 +28,13 @@ def verdict_text(
 ) -> str:
     """What was asked for by name is never cut. The rest is shortened until it fits the screen."""
     lead = _wrapped([*scope(summary), *headline(summary), *warnings(summary)])
-    table, asked = effect_table(model, effects), scenario_lines(model, effects)
+    table, asked = (
+        effect_table(model, besides_time(summary, effects)),
+        scenario_lines(model, effects),
+    )
     flagged = titled("Checks", finding_lines([each for each in checks if each.flagged]))
     for most in range(_MOST_CLEANED, 0, -1):
-        topics = answers(summary) | {"Cleaned": cleaned(summary, most)}
+        topics = forecast_topics(summary) | answers(summary) | {"Cleaned": cleaned(summary, most)}
         decided = [
             line
             for topic, sentences in topics.items()
@@ -55,6 +59,7 @@ def warnings(summary: FitSummary) -> list[str]:
     said = [worded_cleaning(fact).reason for fact in leaks[:1]]
     if others := [quoted(name) for leak in leaks[1:] for name in leak.columns]:
         said[0] += f" The same goes for {listed(others)}."
+    said += forecast_warnings(summary)
     return [f"Warning: {text}" for text in (*said, *(worded_cleaning(w).reason for w in wild))]
 
 

@@ -38,6 +38,8 @@ class Assessment:
     picks: tuple[Picks, ...]  # What each fold's search chose.
     actual: Floats  # On the sample's tested rows, like `predicted`.
     predicted: Floats
+    tests: tuple[Block, ...]  # Those rows, by fold.
+    bounds: Floats  # (2, rows)
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class _Fold:
     test: Block
     predicted: Floats  # (rows, 3): by the model, by plain regression and by the mean alone.
     covered: Mask
+    bounds: Floats
 
 
 def assess(learned: Learned, given: Training) -> Assessment:
@@ -62,7 +65,8 @@ def assess(learned: Learned, given: Training) -> Assessment:
         scheme = Scheme("group", 0, (options.group,))
     elif options.time is not None:
         scheme = Scheme("time", 0, (options.time,))
-    return assess_on(learned, given, plan_folds(given.source, options), scheme)
+    folds = plan_folds(given.source, options, problem.settings.assessed_share)
+    return assess_on(learned, given, folds, scheme)
 
 
 def assess_on(learned: Learned, given: Training, folds: Folds, scheme: Scheme) -> Assessment:
@@ -92,7 +96,10 @@ def assess_on(learned: Learned, given: Training, folds: Folds, scheme: Scheme) -
     target = learned.chosen.form.target
     actual = np.concatenate([target.evaluate(fold.test) for fold in by_fold.values()])
     predicted = np.concatenate([fold.predicted[:, 0] for fold in by_fold.values()])
-    return Assessment(cv, tuple(fold.picks for fold in by_fold.values()), actual, predicted)
+    picks, tests, bounds = zip(
+        *((f.picks, f.test, f.bounds) for f in by_fold.values()), strict=True
+    )
+    return Assessment(cv, picks, actual, predicted, tests, np.hstack(bounds))
 
 
 def _of_folds(
@@ -114,7 +121,9 @@ def _test(problem: Problem, training: Training, test: Block) -> _Fold:
     covered = (lower - slack <= actual) & (actual <= upper + slack)
     predicted = np.column_stack([model.outcome.mean(fitted), plain.predict(test)])
     light = msgspec.structs.replace(model, leverage=Leverage(0.0, (), (), ()))
-    return _Fold(light, plain, picks_of(finished), test, predicted, covered)
+    return _Fold(
+        light, plain, picks_of(finished), test, predicted, covered, np.array([lower, upper])
+    )
 
 
 def _predict(model: Model, plain: Plain, unit: float, block: Block) -> Floats:

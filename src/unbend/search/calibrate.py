@@ -32,6 +32,8 @@ class Calibration:
     weights: Floats
     settings: Settings
     noise: Floats | float = 1.0  # Each row's, beside others with its fitted value.
+    # Forward errors run together, so it takes many to tell their size, and their lean won't last.
+    alike: float = 1.0
 
     @cached_property
     def errors(self) -> Floats:
@@ -59,7 +61,7 @@ class Calibration:
     @cached_property
     def spread(self) -> Points:
         tested = ~np.isnan(self.held_out)
-        return _spread(self._knots, self.held_out[tested], self._standardized[tested])
+        return _spread(self._knots, self.held_out[tested], self._standardized[tested], self.alike)
 
     @cached_property
     def scores(self) -> Floats:
@@ -71,7 +73,9 @@ class Calibration:
         if form.back.steps:
             plain = replace(self, noise=1.0).spread if np.ndim(self.noise) else spread
             lift = _lift(form, self._knots, plain, self.fitted, self.weights)
-        quantiles = _quantiles(self.scores[tested], df, self.settings.student_rows)
+        scores = self.scores[tested]
+        scores = np.append(scores, -scores) if self.alike > 1 else scores
+        quantiles = _quantiles(scores, df, self.settings.student_rows)
         power, dispersion = None, 1.0
         if form.linked and not form.binary:
             response, working = form.family.working(form.y, self.held_out)
@@ -94,11 +98,11 @@ def _smoothness(count: int) -> Floats:
     return steps.T @ steps
 
 
-def _spread(knots: Floats, fitted: Floats, errors: Floats) -> Points:
+def _spread(knots: Floats, fitted: Floats, errors: Floats, alike: float) -> Points:
     """A gamma regression of the errors' sizes, held toward a constant; scaled to their sd."""
     sizes, logs = np.abs(errors), np.zeros(len(knots))
     if typical := sizes.mean():
-        hats, penalty = _hats(knots, fitted), _SPREAD_FIRMNESS * _smoothness(len(knots))
+        hats, penalty = _hats(knots, fitted), alike * _SPREAD_FIRMNESS * _smoothness(len(knots))
         for _ in range(_MOST_STEPS):
             ratios = (sizes / typical + 1e-6) * np.exp(-logs @ hats)
             # No less curvature than is there, so that a step cannot overshoot.

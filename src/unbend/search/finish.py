@@ -21,6 +21,8 @@ from unbend.search.calibrate import Calibration
 from unbend.search.candidates.flexible import needed
 from unbend.search.candidates.penalties import held_at
 from unbend.search.folding import fold_means, without_means
+from unbend.search.forecast.condense import condensed
+from unbend.search.forecast.intervals import with_horizon
 from unbend.search.learn import Learned
 from unbend.search.parts import Part, assemble, with_reference_levels
 from unbend.search.score.candidate import Candidate
@@ -48,7 +50,7 @@ class Finished:
 def finish(learned: Learned, chosen: Candidate | None = None) -> Finished:
     chosen, smooth = (chosen, chosen) if chosen else (learned.chosen, learned.smooth)
     problem, training, form = learned.problem, learned.training, chosen.form
-    parts, found, refitted = _estimate(learned, smooth)
+    parts, found, refitted = _estimate(learned, condensed(smooth))
     kept, root, rest = leading(found.solution, 0 if chosen.screened else _MOST_LEVERAGE_COLUMNS)
     kept, root = without_means(parts, kept, root)
     parts, found = fold_means(parts, found)
@@ -84,7 +86,7 @@ def finish(learned: Learned, chosen: Candidate | None = None) -> Finished:
         widening=widening,
         aliases=(),
     )
-    return Finished(model, found, parts, chosen)
+    return Finished(with_horizon(model, learned, chosen), found, parts, chosen)
 
 
 def _unit(learned: Learned, candidate: Candidate) -> float:
@@ -109,7 +111,7 @@ def _estimate(learned: Learned, smooth: Candidate) -> tuple[tuple[Part, ...], Es
     spec = Spec(
         assemble(parts, learned.predictors.offset),
         smooth.form.response,
-        None if options.weights is None else Column(options.weights),
+        scorer.weighing(None if options.weights is None else Column(options.weights)),
         smooth.form.family,
         tuple(lookups) if shrinker else (),
         tuple(map(float, penalties)),
@@ -192,7 +194,7 @@ def _calibrate(
         i: tuple((np.array(widening.levels[i]) + doubt).tolist()) for i, doubt in doubts.items()
     }
     widening = msgspec.structs.replace(widening, levels=widening.levels | levels)
-    if not (chosen.screened or form.binary):
+    if not (chosen.screened or form.binary or learned.timeline):
         widening = with_noise(widening, smooth, parts, calibration.scores)
     if widening.size is not None:
         lines = assemble([part for part in parts if not part.flexible])

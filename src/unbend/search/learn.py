@@ -10,6 +10,8 @@ from unbend.search.candidates.cells import with_cells
 from unbend.search.candidates.flexible import FlexibleEquations
 from unbend.search.candidates.penalties import held_at
 from unbend.search.candidates.simple import SimpleEquations
+from unbend.search.forecast.equations import Forecasts, is_forecast, with_open_trend
+from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.believed import Doubts, learn_doubts
 from unbend.search.inputs.forms import Form, learn_forms
 from unbend.search.inputs.predictors import Predictors, learn_predictors
@@ -35,6 +37,7 @@ class Learned:
     chosen: Candidate
     smooth: Candidate  # The same without its tables of cells.
     offered: tuple[Candidate, ...]  # The constant comes first.
+    timeline: Timeline | None = None  # Of a forecast.
 
 
 def learn(problem: Problem, training: Training) -> Learned:
@@ -42,6 +45,8 @@ def learn(problem: Problem, training: Training) -> Learned:
     settings, rows = problem.settings, _search_rows(problem, training, predictors, forms[0])
     constant = simple.constant(rows, forms[0])
     few = wide.strong_few(problem, predictors, forms)
+    if few is None and is_forecast(problem, predictors, rows):
+        return _forecast(problem, training, doubts, predictors, rows, forms, constant)
     offered: list[Candidate] = []
     if few is not None:
         found = _equations(problem, training, few, rows, forms, constant)
@@ -61,6 +66,26 @@ def learn(problem: Problem, training: Training) -> Learned:
     if not chosen.flexible:
         smooth = chosen = plainest(chosen)
     return Learned(problem, training, doubts, predictors, chosen, smooth, (constant, *offered))
+
+
+def _forecast(
+    problem: Problem,
+    training: Training,
+    doubts: Doubts | None,
+    predictors: Predictors,
+    rows: SearchRows,
+    forms: Sequence[Form],
+    constant: Candidate,
+) -> Learned:
+    """The mean alone is no rival: a forecast's level follows the rows as far as they warrant."""
+    time, settings = problem.options.folds.time, problem.settings
+    timeline = Timeline.of(problem, rows.sample, training.survey.ranges[str(time)][1])
+    predictors, unlinked = with_open_trend(predictors, time), [f for f in forms if not f.linked]
+    starts = _believing(problem, predictors, rows, unlinked, constant)[1]
+    offered = Forecasts(problem, predictors, timeline, starts).offered()
+    smooth = offered[-1]
+    chosen = select([smooth, *with_cells(smooth, predictors, time)], settings)
+    return Learned(problem, training, doubts, predictors, chosen, smooth, tuple(offered), timeline)
 
 
 def best_simple(learned: Learned) -> Candidate:

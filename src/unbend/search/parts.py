@@ -10,7 +10,9 @@ from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
 # "means" is another column's mean within each level, toward which the levels shrink.
-PartKind = Literal["line", "levels", "means", "curve", "product", "surface"]
+PartKind = Literal[
+    "line", "levels", "means", "curve", "product", "surface", "trend", "season", "holiday"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Part:
 
     @property
     def flexible(self) -> bool:
-        return self.kind in ("curve", "product", "surface")
+        return self.kind not in ("line", "levels", "means")
 
 
 def with_reference_levels(parts: Sequence[Part]) -> list[Part]:

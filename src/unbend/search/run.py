@@ -9,8 +9,11 @@ from unbend.inference.covariance import classical_covariance
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
+from unbend.passes.source import Source
 from unbend.search.assess import assess
 from unbend.search.finish import Finished, finish
+from unbend.search.forecast.outlook import Outlook
+from unbend.search.forecast.trend import FAINT
 from unbend.search.inputs.problem import pose
 from unbend.search.inputs.training import gather
 from unbend.search.learn import best_simple, learn, plainest
@@ -82,7 +85,13 @@ class SearchRun:
             parts=part_sizes(finished, self.training.sample),
             stepped=bool(learned.chosen.tables),
             equation=self.equation,
+            forecast=self._outlook.facts if self._outlook else None,
         )
+
+    @lazy
+    def _outlook(self) -> Outlook | None:
+        found = self.learned, self._given, self.finished, self.assessment
+        return Outlook(*found) if self.model.horizon else None
 
     @lazy
     def equation(self) -> Equation | None:
@@ -143,7 +152,16 @@ class SearchRun:
             alternatives.penalty_paths(learned, self._lines),
             self.coefficients,
             *actual_and_predicted(learned, self.model, self.assessment),
+            self._outlook.curves if self._outlook else None,
         )
+
+    @property
+    def current_rows(self) -> Source:
+        """The training rows, less those so old that a forecast makes no attempt to fit them."""
+        scorer, source = self.learned.smooth.scorer, self.training.source
+        if (recency := scorer.weighing(None)) is None:
+            return source
+        return source.where(lambda block: recency.evaluate(block) >= FAINT, recency.columns)
 
     @property
     def predictors(self) -> list[str]:

@@ -52,6 +52,42 @@ class Settings:
     cell_haste: float = 0.7  # A step is taken if it gains this share of what the best may.
     cell_optimism: float = 3.0  # For each step.
 
+    # Forecasts. Lengths of time are shares of the table's span.
+    least_periods: int = 8
+    assessed_share: float = 1 / 3  # The last rows, which the outer folds test.
+    origins: tuple[int, float] = (8, 0.4)  # Of the inner folds: how many, and the share they test.
+    scored_origins: int = 3  # From how many origins a row is forecast: for choosing,
+    tested_origins: int = 5  # and for intervals.
+    trend_knots: tuple[int, int] = (40, 80)  # With many rows, and with few.
+    fine_trend_rows: int = 3000
+    trend_turns: int = 12
+    series_knots: int = 12
+    shock_life: float = 0.04
+    slope_life: float = 0.3
+    trend_margin: float = 5.0  # In place of the two margins under Guards.
+    forecast_priors: tuple[tuple[str, float], ...] = (
+        ("level", 10.0),
+        ("passing", 0.3),
+        ("slope", 10.0),
+        ("trend", 1.0),
+        ("season", 0.3),
+    )
+    year_waves: int = 16
+    season_decay: float = 1.0
+    most_holidays: int = 40
+    holiday_charge: float = 16.0
+    forecast_curves: int = 8
+    forecast_paired: int = 5
+    forecast_pair_columns: int = 500
+    forecast_pair_cells: int = 2_200_000
+    forecast_firmer: float = 30.0
+    forecast_margin: float = 0.2  # Of the forward loss: what a firmer penalty must gain,
+    memory_margin: float = 0.01  # and a shorter memory.
+    half_lives: tuple[float, ...] = (0.3, 0.1)
+    forward_caution: float = 1.1
+    errors_alike: float = 20.0
+    forward_df: float = 20.0
+
     # Choosing.
     optimism: float = 0.4  # For each penalty that was set on the rows then held out.
     likelihood_share: float = 0.05

@@ -16,7 +16,7 @@ from unbend.terms.learning import distinct
 from unbend.terms.matching import LevelIndex
 from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
-Part = Literal["year", "month", "weekday", "hour", "yearday"]
+Part = Literal["year", "month", "weekday", "hour", "yearday", "monthday", "clock", "easter"]
 
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:
@@ -295,7 +295,10 @@ class Hold(Unary, frozen=True, tag="hold"):
 
 
 class DatePart(Unary, frozen=True, tag="date_part"):
-    """Of days since 1970. Months run from 1 to 12, and weekdays from 1 (Monday) to 7."""
+    """Of days since 1970. Months run from 1 to 12, and weekdays from 1 (Monday) to 7.
+
+    The clock is in hours, to the whole minute. "easter" counts days from that year's Easter Sunday.
+    """
 
     part: Part
 
@@ -305,10 +308,12 @@ class DatePart(Unary, frozen=True, tag="date_part"):
         day = np.floor(moment)
         if self.part == "hour":
             return np.floor((moment - day) * 24)
+        if self.part == "clock":
+            return np.floor((moment - day) * 1440) / 60
         if self.part == "weekday":
             return day + 4 - 7 * np.floor((day + 3) / 7)
         # Counted from 1 March of the year 0, a leap day ends its year, century and cycle.
-        day = day + 719468
+        day = count = day + 719468
         century = np.floor((4 * day + 3) / 146097)
         day = day - np.floor(146097 * century / 4)
         year = np.floor((4 * day + 3) / 1461)
@@ -317,9 +322,22 @@ class DatePart(Unary, frozen=True, tag="date_part"):
         past_december = np.floor(since_march / 10)
         if self.part == "yearday":  # As in a leap year, so that a date keeps its number.
             return day + 61 - 366 * past_december
-        if self.part == "year":
-            return 100 * century + year + past_december
-        return since_march + 3 - 12 * past_december
+        if self.part == "monthday":
+            return day + 1 - np.floor((153 * since_march + 2) / 5)
+        if self.part == "month":
+            return since_march + 3 - 12 * past_december
+        year = 100 * century + year + past_december
+        return year if self.part == "year" else count - _easter(year)
+
+
+def _easter(year: Floats) -> Floats:
+    """Oudin's (1940) rule, in days from 1 March of the year 0."""
+    modulo, century = OPERATORS["%%"], np.floor(year / 100)
+    golden, skipped = modulo(year, 19), century - np.floor(century / 4)  # type: ignore[arg-type]
+    epact = modulo(skipped - np.floor((8 * century + 13) / 25) + 19 * golden + 15, 30)  # type: ignore[arg-type]
+    late = np.floor(29 / (epact + 1)) * np.floor((21 - golden) / 11)
+    moon, leaps = epact - np.floor(epact / 28) * (1 - late), np.floor(year / 4) - skipped
+    return 365 * year + leaps + 27 + moon - modulo(year + leaps + moon + 2, 7)  # type: ignore[arg-type]
 
 
 Expression = (

@@ -16,6 +16,7 @@ from unbend.render.report import data, ideas, model
 from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Text, bullets
 from unbend.render.report.call import Call
 from unbend.render.report.data import notes
+from unbend.render.report.forecast import forecast_sections
 from unbend.render.report.model import Fitted
 from unbend.render.report.repeat import repeat_section, subtitle
 from unbend.render.report.verdict import verdict_section
@@ -29,6 +30,7 @@ def fit_report(
 ) -> Report:
     def sections() -> Iterator[Section]:
         yield verdict_section(summary, fitted)
+        yield from forecast_sections(summary, evidence.forecast)
         cleaning = [each.reason for each in decisions.cleaning_decisions(summary)]
         yield data.data_section(portrait, cleaning, summary.columns)
         scale = [decisions.scale_answer(summary)]

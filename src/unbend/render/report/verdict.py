@@ -7,6 +7,7 @@ from unbend.render.decisions import answers
 from unbend.render.equation import equation_pieces, model_pieces, shorter_model
 from unbend.render.held_out import headline, rivals
 from unbend.render.ratios import change
+from unbend.render.forecast import forecast_topics
 from unbend.render.report import ideas
 from unbend.render.report.blocks import Block, Code, Facts, Fold, Gallery, Section, Text
 from unbend.render.report.data import notes
@@ -22,7 +23,13 @@ def verdict_section(summary: FitSummary, fitted: Fitted) -> Section:
     blocks: list[Block] = [Text(lead, "lead"), Text(" ".join([*rest, *scope(summary)]))]
     blocks += [Text(warning, "warning") for warning in warnings(summary)]
     blocks += strongest_effects(fitted.effects)
-    blocks.append(Facts(answers(summary) | {"Cleaned": cleaned(summary, _MOST_CLEANED)}))
+    blocks.append(
+        Facts(
+            forecast_topics(summary)
+            | answers(summary)
+            | {"Cleaned": cleaned(summary, _MOST_CLEANED)}
+        )
+    )
     pieces = model_pieces(summary, _MOST_TERMS)
     blocks += [Code(pieces, flowing=True), *notes(shorter_model(summary))]
     whole = equation_pieces(summary.equation, summary.yes_no) if summary.equation else pieces

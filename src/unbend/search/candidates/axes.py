@@ -65,7 +65,7 @@ def _ranked(base: Candidate) -> list[Predictor]:
 
 def _calendar(number: Number) -> Iterator[Numeric]:
     span = (number.extremes[1] - number.extremes[0]) * number.is_date
-    for part, least in ("hour", 2), ("weekday", 14), ("yearday", SEASON_DAYS):
+    for part, least in ("clock", 2), ("weekday", 14), ("yearday", SEASON_DAYS):
         if span >= least:
             yield Numeric(f"{part}({quote(number.column)})", DatePart(number.filled, part))  # type: ignore[arg-type]
 

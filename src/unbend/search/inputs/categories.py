@@ -1,7 +1,7 @@
 """Categories and the calendar, as variables."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.numbers import SEASON_DAYS, Number
 from unbend.search.parts import Part
 from unbend.terms.design import Factor, Lookup
-from unbend.terms.expressions import Column, DatePart
-from unbend.terms.names import order_levels, quote
+from unbend.terms.expressions import Column, DatePart, Expression
+from unbend.terms.names import name_number, order_levels, quote
 
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _LEAST_MISSING = 3
 _MOST_MEANS = 10
+_MOST_CLOCK_TIMES = 48
 
 
 def effects_column(column: str, counts: Counter[str], least_rows: int = 1) -> Lookup:
@@ -70,26 +71,41 @@ def level_means(
 
 
 def calendar(column: str, sample: Block, span: float) -> Iterator[Factor]:
-    """The month, weekday and hour, where the dates go round them more than once."""
-    hours = tuple(f"{hour:02}" for hour in range(24))
-    cycles = (
-        ("month", SEASON_DAYS, _MONTHS, 1),
-        ("weekday", 14, _WEEKDAYS, 1),
-        ("hour", 2, hours, 0),
-    )
-    for name, least_span, names, first in cycles:
-        part = DatePart(Column(column), name)  # type: ignore[arg-type]
-        found = part.evaluate(sample)
-        values, counts = np.unique(found[np.isfinite(found)], return_counts=True)
-        if span >= least_span and len(values) > 1:
-            yield Factor(
-                label=f"{name}({quote(column)})",
-                source=part,
-                levels=tuple(names[int(value) - first] for value in values),
-                shares=tuple((counts / counts.sum()).tolist()),
-                missing_level=len(values),
-                values=tuple(values.tolist()),
-            )
+    """The month, weekday and time of day, where the dates go round them more than once."""
+    date, name = Column(column), quote(column)
+    if span >= SEASON_DAYS:
+        yield from cycle(
+            f"month({name})", DatePart(date, "month"), sample, lambda k: MONTHS[int(k) - 1]
+        )
+    if span >= 14:
+        yield from cycle(
+            f"weekday({name})", DatePart(date, "weekday"), sample, lambda k: WEEKDAYS[int(k) - 1]
+        )
+    if span >= 2:
+        clocks = cycle(f"clock({name})", DatePart(date, "clock"), sample, _clock_time)
+        fine = [f for f in clocks if f.width <= _MOST_CLOCK_TIMES and any(k % 1 for k in f.values)]
+        yield from fine or cycle(f"hour({name})", DatePart(date, "hour"), sample, "{:02.0f}".format)
+
+
+def cycle(
+    label: str, part: Expression, sample: Block, name: Callable[[float], str] = name_number
+) -> Iterator[Factor]:
+    """A level for each value that occurs; nothing, if only one does."""
+    found = part.evaluate(sample)
+    values, counts = np.unique(found[np.isfinite(found)], return_counts=True)
+    if len(values) > 1:
+        yield Factor(
+            label=label,
+            source=part,
+            levels=tuple(map(name, values.tolist())),
+            shares=tuple((counts / counts.sum()).tolist()),
+            missing_level=len(values),
+            values=tuple(values.tolist()),
+        )
+
+
+def _clock_time(hours: float) -> str:
+    return "{:02}:{:02}".format(*divmod(round(hours * 60), 60))
 
 
 def _unused(name: str, taken: Counter[str]) -> str:

@@ -80,6 +80,9 @@ def pose(table: Table, target: str, options: FitOptions, settings: Settings) -> 
     _check(table, formula, options)
     kept = frozenset([*formula.named, *options.keep])
     roles = find_roles(table)
+    if options.folds.time is not None:  # It may well count the rows, and the future may be far.
+        roles.pop(options.folds.time, None)
+        settings = replace(settings, target_margin=settings.trend_margin)
     bare = [formula.variables[term[0]].bare if len(term) == 1 else None for term in formula.terms]
     unfit = {
         name: ColumnLeftOut(name, "role", roles[name].reason)

@@ -88,6 +88,18 @@ class GramCache:
             total += every[span] @ batch
         return total
 
+    @property
+    def width(self) -> int:
+        return len(self._means)
+
+    @property
+    def products(self) -> Floats:
+        return self._gram
+
+    def at(self, rows: Ints) -> list[Floats]:
+        """Every cached column on these rows, in batches."""
+        return [batch.take(rows, axis=1) for batch in self._batches]
+
     def sd(self, places: Ints) -> Floats:
         return np.sqrt(self._gram.diagonal()[places] / self.weight)
 

@@ -77,8 +77,9 @@ def inner_folds(problem: Problem, source: Source) -> Folds:
     given = problem.options.folds
     count = _MOST_INNER_FOLDS if given.folds == "loo" else min(given.folds, _MOST_INNER_FOLDS)
     if given.group or given.time:
+        count, late = (count, None) if given.group else problem.settings.origins
         with suppress(UnbendError):
-            return plan_folds(source, replace(given, folds=count))
+            return plan_folds(source, replace(given, folds=count), late)
     elif problem.repeated:
         return group_folds(source, problem.repeated, count, given.seed + 1)
     return Shuffled(count, given.seed + 1)

@@ -18,6 +18,7 @@ from unbend.search.score.holdout import Holdout
 from unbend.search.score.levels import Shrinker
 from unbend.search.settings import Settings
 from unbend.solvers.least_squares import Solution
+from unbend.terms.expressions import Expression
 
 Solver = Callable[[Moments], Solution]
 _PINNED = 1e5  # The leverage of a row that alone settles a coefficient.
@@ -66,6 +67,10 @@ class Scorer:
     def centred(self) -> tuple[Floats, float]:
         columns, means = self.gram.centre((self.response - self.rows.offset)[None])
         return columns[0], float(means[0])
+
+    def weighing(self, given: Expression | None) -> Expression | None:
+        """The weights of a fit to all the rows, from those that the user gave."""
+        return given
 
     def moments(self, parts: Sequence[Part]) -> Moments:
         return self.gram.moments(self.gram.places(parts), *self.centred)

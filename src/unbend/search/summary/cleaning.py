@@ -102,7 +102,9 @@ def _levels(learned: Learned, design: Design) -> Iterator[Cleaning]:
         yield facts.ManyLevels(lookup.label, len(lookup.levels), not problem.unshrunk(lookup))
     cycles = [v for v in used if isinstance(v, Factor) and isinstance(v.source, DatePart)]
     axes = [axis.variable for v in used if isinstance(v, Cells) for axis in v.axes]
-    dated: list[Factor | Numeric] = [
+    timed = (p.variables[0] for p in learned.smooth.parts if p.kind in ("trend", "season"))
+    dated = [
+        *(v for v in timed if v.columns == (problem.options.folds.time,)),
         *cycles,
         *(v for v in axes if isinstance(v, Numeric) and isinstance(v.expression, DatePart)),
     ]

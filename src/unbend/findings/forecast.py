@@ -1,0 +1,68 @@
+"""What a forecast found: its trend, its seasons, and how it did against what happened."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from unbend.passes.blocks import Floats
+from unbend.validation.losses import Ratio
+
+Cycle = Literal["year", "week", "day", "steps", "none"]
+
+
+class Season(msgspec.Struct, frozen=True):
+    """The mean prediction for the last year's rows at each place in a cycle, at the last level."""
+
+    cycle: Cycle
+    places: tuple[str, ...]
+    means: tuple[float, ...]
+
+
+class Holiday(msgspec.Struct, frozen=True):
+    name: str
+    change: float  # In the target's units, at the last level.
+
+
+class Trend(msgspec.Struct, frozen=True):
+    """The mean prediction with the seasons averaged: at the end, and some distance after it."""
+
+    now: float
+    later: float
+    distance: float
+    half_life: float | None  # Of a row's weight.
+
+
+class Backtest(msgspec.Struct, frozen=True):
+    """On the outer folds. The naive rival repeats the last `cycle` before each fold."""
+
+    distance: float  # The farthest that a fold was predicted.
+    cycle: Cycle
+    naive_rmse: float
+    against_naive: Ratio
+
+
+class Forecast(msgspec.Struct, frozen=True):
+    """Times and distances are in the column's own units, which for dates are days."""
+
+    column: str
+    dated: bool
+    end: float
+    period: float
+    tested: float  # The distance past which a row is flagged.
+    series: tuple[str, ...]
+    needs: tuple[str, ...]  # The predictors that future rows must bring.
+    trend: Trend | None
+    seasonal: bool  # Whether the model has any part that repeats, notable or not.
+    seasons: tuple[Season, ...]
+    holidays: tuple[Holiday, ...]  # The largest first.
+    backtest: Backtest | None
+
+
+@dataclass(frozen=True)
+class ForecastCurves:
+    """For charts. Each array is (series drawn, points), and its first row holds the times."""
+
+    history: Floats  # The target.
+    trend: Floats | None
+    tested: Floats | None  # The target, its forecast, and the mean lower and upper bounds.

@@ -1,0 +1,113 @@
+"""The sum of many rows' predictions, with an interval that allows for errors that run together.
+
+Each row's own interval gives the size of its error. A forecast's errors correlate as they did in its
+forward tests. Any other model's share what is wrong with its coefficients, and nothing else.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from unbend.model.horizon import Horizon
+from unbend.model.model import Model
+from unbend.model.prediction import predict_block
+from unbend.options import Interval
+from unbend.passes.blocks import Block, Floats
+from unbend.passes.hashing import row_keys
+from unbend.passes.source import Source
+
+_FORWARD_DF = 6  # The correlations rest on a few origins.
+_BUCKETS = 4093  # For series. Two that share one count as one, which errs on the wide side.
+
+
+@dataclass(frozen=True)
+class Total:
+    """A mergeable summary. A row's reach is half of its interval."""
+
+    rows: int
+    unpredicted: int
+    flags: Counter[str]
+    sums: (
+        Floats  # Of the predictions, the reaches below and above them, and the squared own reaches.
+    )
+    shared: (
+        Floats  # Reaches added up: by series, or along each direction of the coefficients' error.
+    )
+    nearest: float
+    farthest: float
+
+    @classmethod
+    def of(
+        cls, model: Model, source: Source, names: Sequence[str], level: float, interval: Interval
+    ) -> "Total":
+        return source.map_merge(partial(_total, model, level, interval), cls.merge, names)
+
+    def merge(self, other: "Total") -> "Total":
+        return Total(
+            self.rows + other.rows,
+            self.unpredicted + other.unpredicted,
+            self.flags + other.flags,
+            self.sums + other.sums,
+            self.shared + other.shared,
+            min(self.nearest, other.nearest),
+            max(self.farthest, other.farthest),
+        )
+
+    def bounds(self, model: Model, level: float, interval: Interval) -> tuple[float, float]:
+        total, below, above, own = self.sums.tolist()
+        together, whole = float(self.shared @ self.shared), (below + above) / 2
+        if not 0 < whole < np.inf:
+            return total - below, total + above
+        if horizon := _horizon(model, interval):
+            window = np.array(max(self.farthest, self.farthest - self.nearest))
+            # What has gone wrong by the first of the rows is common to them all.
+            before = horizon.added(np.array(max(self.nearest - horizon.cadence.length, 0)))
+            near, across = horizon.within.at(window), horizon.between.at(window)
+            within = (near + before) / (1 + before)
+            between = across * within / max(float(near), 1e-9)
+            doubt = (stdtrit(_FORWARD_DF, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
+            together = float(doubt * (within * (together - own) + between * (whole**2 - together)))
+        share = min((own + together) ** 0.5 / whole, 1)
+        lean = share * (above - below) / 2  # Skew cancels as the errors do.
+        return total - share * (whole - lean), total + share * (whole + lean)
+
+
+def _horizon(model: Model, interval: Interval) -> Horizon | None:
+    return None if model.outcome.is_chance or interval == "confidence" else model.horizon
+
+
+def _total(model: Model, level: float, interval: Interval, block: Block) -> Total:
+    found = predict_block(model, block, level, interval)
+    mean, reach = found["prediction"], (found["upper"] - found["lower"]) / 2
+    below, above = mean - found["lower"], found["upper"] - mean
+    ahead = np.zeros(len(block))
+    if horizon := _horizon(model, interval):
+        series = row_keys(block, [name for name in horizon.series if name in block.columns])
+        shared, own = np.bincount((series % _BUCKETS).astype(np.int64), reach, _BUCKETS), reach**2
+        ahead = np.nan_to_num(block.numbers(horizon.column) - horizon.end)
+    else:
+        line = (
+            found if interval == "confidence" else predict_block(model, block, level, "confidence")
+        )
+        doubt = (line["upper"] - line["lower"]) / 2
+        base, spread = model.leverage.roots(model.design, block)
+        if model.horizon:
+            base = base + model.horizon.added(model.horizon.distance(block))
+        directions = np.vstack([np.sqrt(np.maximum(base, 0)), spread])
+        shared = directions @ (doubt / (np.linalg.norm(directions, axis=0) + 1e-300))
+        own = np.maximum(reach**2 - doubt**2, 0)
+        if model.outcome.is_chance and interval == "prediction":  # The total is then a count.
+            own, below, above = ndtri((1 + level) / 2) ** 2 * mean * (1 - mean), mean, 1 - mean
+    return Total(
+        len(block),
+        int(np.isnan(mean).sum()),
+        found["flag"].counts(),
+        np.array([each.sum() for each in (mean, below, above, own)]),
+        shared,
+        float(ahead.min(initial=np.inf)),
+        float(ahead.max(initial=-np.inf)),
+    )

@@ -1,0 +1,109 @@
+"""The periods of a table, and the columns that tell its series apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unbend.model.horizon import SECONDS, Cadence, months_of, week_seconds
+from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.hashing import row_keys
+from unbend.search.inputs.problem import Problem
+
+_REGULAR = 0.9  # The share of rows or steps that must keep a rule.
+_LEAST_WEEKS = 3  # Before a time of the week that never occurs is taken to be closed.
+_LEAST_RUN = 4  # The rows of a typical series.
+_MOST_SERIES_COLUMNS = 4
+_MOST_TRIED = 20
+
+
+@dataclass(frozen=True)
+class Timeline:
+    column: str
+    times: Floats  # The sample's distinct times, in order.
+    end: float  # Of all the training rows.
+    is_date: bool
+    series: tuple[str, ...]
+    repeated: bool  # Whether one series has several rows at a time.
+
+    @classmethod
+    def of(cls, problem: Problem, sample: Block, end: float = -np.inf) -> "Timeline":
+        column = problem.options.folds.time
+        assert column is not None
+        times, dated = np.unique(sample.numbers(column)), problem.readings[column].kind == "date"
+        series = _series(sample, column, [name for name in problem.predictors if name != column])
+        repeated = _distinct(sample, [column, *series]) < _REGULAR * len(sample)
+        return cls(column, times, max(float(times[-1]), end), dated, series, repeated)
+
+    @cached_property
+    def span(self) -> float:
+        """A stray early date does not count."""
+        return min(
+            self.end - self.times[0], 2.5 * (self.end - self.times[(len(self.times) - 1) // 2])
+        )
+
+    @cached_property
+    def cadence(self) -> Cadence:
+        times = self.times
+        if not self.is_date:
+            gaps = np.diff(times)
+            return Cadence("number", float(gaps[np.isclose(gaps, _usual(gaps), rtol=0.02)].mean()))
+        months = np.diff(months_of(times))
+        if np.mean(months > 0) >= _REGULAR and np.median(np.diff(times)) > 28:
+            ends = months_of(times + 1) > months_of(times)
+            return Cadence("month", _usual(months), bool(ends.mean() >= _REGULAR))
+        step = max(_usual(np.rint(np.diff(times) * SECONDS)), 1.0)
+        slots, counts = np.unique(week_seconds(times), return_counts=True)
+        usual = counts >= counts.max() / 4
+        closed = step <= SECONDS and usual.sum() < 7 * SECONDS / step
+        if closed and np.median(counts) >= _LEAST_WEEKS:
+            return Cadence("second", step, slots=tuple(slots[usual].tolist()))
+        return Cadence("second", step)
+
+
+def _usual(gaps: Floats) -> float:
+    """A gap that does occur, and that missing periods do not lengthen."""
+    return float(np.quantile(gaps, 0.3, method="lower"))
+
+
+def _distinct(sample: Block, names: Sequence[str]) -> int:
+    return len(np.unique(row_keys(sample, names)))
+
+
+def _series(sample: Block, time: str, others: Sequence[str]) -> tuple[str, ...]:
+    """The fewest labels that, with the time, tell nearly all rows apart; or none."""
+    rows, found = len(sample), list[str]()
+    if (apart := _distinct(sample, [time])) >= _REGULAR * rows:
+        return ()
+    labels = [name for name in others if _may_label(sample, name)][:_MOST_TRIED]
+    while labels and len(found) < _MOST_SERIES_COLUMNS:
+        counts = {name: _distinct(sample, [time, *found, name]) for name in labels}
+        # Rows told apart for each series made: a measurement makes many series for its few.
+        best = max(
+            labels,
+            key=lambda name: (
+                counts[name] == rows,
+                (counts[name] > apart) * counts[name] / _distinct(sample, [*found, name]),
+                counts[name],
+            ),
+        )
+        if counts[best] == apart:
+            break
+        found, apart = [*found, best], counts[best]
+        labels.remove(best)
+        if apart > 0.99 * rows:
+            break
+    lasting = _LEAST_RUN * _distinct(sample, found) <= rows
+    return tuple(found) if apart >= _REGULAR * rows and lasting else ()
+
+
+def _may_label(sample: Block, name: str) -> bool:
+    """A category; or whole numbers, each of which is there at most of the times."""
+    values = sample.columns[name]
+    if isinstance(values, Labels):
+        return True
+    if (values % 1 != 0).any():
+        return False
+    counts = np.unique(values, return_counts=True)[1]
+    return bool(np.median(counts) >= max(0.7 * counts.max(), _LEAST_RUN))

@@ -1,0 +1,127 @@
+"""Days that stand out year after year: a date, a weekday in one week of a month, or near Easter."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+
+from unbend.passes.blocks import Block, Floats, Ints
+from unbend.search.inputs.categories import MONTHS, WEEKDAYS
+from unbend.search.inputs.numbers import SEASON_DAYS, Number
+from unbend.search.parts import Part
+from unbend.search.settings import Settings
+from unbend.terms.design import Numeric
+from unbend.terms.expressions import Arithmetic, Constant, DatePart, Expression
+from unbend.terms.names import quote
+
+_AROUND = 10  # Days on each side, which set the level that a day stands out from.
+_EASTER = range(-48, 62)  # From Carnival to Corpus Christi.
+
+
+@dataclass(frozen=True)
+class _Rules:
+    """Rules of one kind. Each day meets one rule for each row of `met`, or the last, unused."""
+
+    met: Ints
+    count: int
+    make: Callable[[int], tuple[str, Expression]]
+    odds: Floats | float = 0.0  # What each must gain beyond the others, for being less likely.
+
+
+def holidays(number: Number, residual: Floats, settings: Settings) -> Iterator[Part]:
+    """The rule that explains most of the days' residuals, and so on while one beats chance."""
+    days, place = np.unique(np.floor(number.values), return_inverse=True)
+    if not number.is_date or len(days) < 0.6 * max(days[-1] - days[0], SEASON_DAYS):
+        return
+    rows = np.bincount(place)
+    left = np.bincount(place, residual) / rows
+    around = np.lib.stride_tricks.sliding_window_view(
+        np.pad(left, _AROUND, "reflect"), 2 * _AROUND + 1
+    )
+    left = left - np.median(around, axis=1)
+    kinds = _rules(number.filled, Block({number.column: days}, np.arange(len(days))))
+    for _ in range(settings.most_holidays):
+        noise = (1.4826 * np.median(np.abs(left))) ** 2 + 0.1 * left.var() + 1e-300
+        gains = [_gains(kind, left, noise) - kind.odds for kind in kinds]
+        best = int(np.argmax([each.max() for each in gains]))
+        if not gains[best].max() > settings.holiday_charge:
+            return
+        rule = int(gains[best].argmax())
+        met = (kinds[best].met == rule).any(axis=0)
+        left = left - met * left[met].mean()
+        name, test = kinds[best].make(rule)
+        yield Part(
+            "holiday",
+            (Numeric(f"holiday({quote(number.column)}, {name})", test),),
+            spread=np.ones(1),
+        )
+
+
+def _gains(kind: _Rules, left: Floats, noise: float) -> Floats:
+    """What each rule's other years would have told about each year: one storm gains nothing."""
+    met, size = kind.met.ravel(), kind.count + 1
+    sums, squares, count = (
+        np.bincount(met, np.tile(each, len(kind.met)), size)[:-1]
+        for each in (left, left**2, np.ones(len(left)))
+    )
+    unexplained = (squares - sums**2 / np.maximum(count, 1)) * (
+        count / np.maximum(count - 1, 1)
+    ) ** 2
+    return np.where(count > 1, (squares - unexplained) / noise, 0)
+
+
+def _rules(time: Expression, days: Block) -> list[_Rules]:
+    parts = DatePart(time, "yearday"), DatePart(time, "weekday"), DatePart(time, "easter")
+    yearday, weekday, easter = (part.evaluate(days).astype(np.int64) for part in parts)
+
+    def test(part: int, operator: str, value: int) -> Expression:
+        return Arithmetic((parts[part], Constant(float(value))), (operator,))
+
+    def fixed(rule: int) -> tuple[str, Expression]:
+        return _named(rule + 1), test(0, "==", rule + 1)
+
+    def working(rule: int) -> tuple[str, Expression]:
+        both = Arithmetic((test(0, "==", rule + 1), test(1, "<", 6)), ("*",))
+        return f"{_named(rule + 1)} on a weekday", both
+
+    def moving(rule: int) -> tuple[str, Expression]:
+        start, day = rule // 7 + 1, rule % 7
+        tests = test(1, "==", day + 1), test(0, ">=", start), test(0, "<", start + 7)
+        return _weekday_named(WEEKDAYS[day], start), Arithmetic(tests, ("*", "*"))
+
+    def paschal(rule: int) -> tuple[str, Expression]:
+        offset = _EASTER[rule]
+        return f"Easter{offset:+}".removesuffix("+0"), test(2, "==", offset)
+
+    starts = yearday - 1 - np.arange(7)[:, None]
+    weeks = np.where((starts >= 0) & (starts < 360), starts * 7 + weekday - 1, 360 * 7)
+    usual = [_week_of_month(_date(start + 1)) is not None for start in range(360)]
+    near = np.where(np.isin(easter, _EASTER), easter - _EASTER[0], len(_EASTER))
+    return [
+        _Rules(yearday[None] - 1, 366, fixed),
+        _Rules(np.where(weekday < 6, yearday - 1, 366)[None], 366, working, 2.0),
+        _Rules(weeks, 360 * 7, moving, np.repeat(np.where(usual, 1.0, 6.0), 7)),
+        _Rules(near[None], len(_EASTER), paschal, np.where(np.abs(_EASTER) < 3, 0.0, 7.0)),
+    ]
+
+
+def _date(yearday: int) -> date:
+    return date(2000, 1, 1) + timedelta(yearday - 1)
+
+
+def _weekday_named(weekday: str, start: int) -> str:
+    day = _date(start)
+    if (week := _week_of_month(day)) is None:
+        return f"the {weekday} of {_named(start)} to {_named(start + 6)}"
+    return f"the {week} {weekday} of {MONTHS[day.month - 1]}"
+
+
+def _week_of_month(start: date) -> str | None:
+    last = (start + timedelta(7)).day == 1 and start.month != 2  # February's moves in a leap year.
+    return "last" if last else {1: "1st", 8: "2nd", 15: "3rd", 22: "4th"}.get(start.day)
+
+
+def _named(yearday: int) -> str:
+    day = _date(yearday)
+    return f"{MONTHS[day.month - 1]} {day.day}"
