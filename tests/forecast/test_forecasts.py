@@ -95,7 +95,7 @@ def test_the_saved_model_is_the_candidate_that_was_scored(assessed, tmp_path):
 
 def test_rush_hours_differ_between_working_days_and_days_off():
     when = pd.date_range("2024-01-01", periods=24 * 70, freq="h")
-    truth = 100 + 300 * np.where(when.weekday < 5, when.hour == 8, when.hour == 13)
+    truth = 100 + 300 * np.where(when.day_of_week < 5, when.hour == 8, when.hour == 13)
     table = pd.DataFrame(
         {"when": when, "y": truth + np.random.default_rng(0).normal(0, 10, len(when))}
     )
@@ -105,9 +105,9 @@ def test_rush_hours_differ_between_working_days_and_days_off():
 @pytest.mark.parametrize("time", ["when", None])
 def test_holidays_that_move(time):
     when = pd.date_range("2010-01-01", "2016-12-31")
-    thanks = (when.month == 11) & (when.weekday == 3) & (when.day >= 22) & (when.day <= 28)
+    thanks = (when.month == 11) & (when.day_of_week == 3) & (when.day >= 22) & (when.day <= 28)
     friday = np.isin(when.date, [easter(year) - timedelta(2) for year in range(2010, 2017)])
-    truth = 100 - 40 * thanks - 30 * friday + 10 * (when.weekday > 4)
+    truth = 100 - 40 * thanks - 30 * friday + 10 * (when.day_of_week > 4)
     table = pd.DataFrame(
         {"when": when, "y": truth + np.random.default_rng(0).normal(0, 2, len(when))}
     )

@@ -27,8 +27,9 @@ def future_rows(model: Model, ahead: int) -> pl.DataFrame:
         )
     if others := [n for n in model.design.columns if n not in (horizon.column, *horizon.series)]:
         raise UnbendError(
-            f"--ahead makes only the periods, and the model also needs {listed([*map(quoted, others)])}."
-            f" Give a table of future rows. {without(model, others)}"
+            "--ahead makes only the periods, and the model also needs"
+            f" {listed([*map(quoted, others)])}. Give a table of future rows."
+            f" {without(model, others)}"
         )
     series = pl.DataFrame({name: _plain(pl.Series(each)) for name, each in horizon.series.items()})
     if ahead * max(len(series), 1) > _MOST_ROWS:

@@ -75,6 +75,7 @@ class Predictor:
 
         with engine(reading.get("threads")):
             table, names = _open(model, data, reading)
+            extended: Any
             if total:
                 extended = total_row(model, table, names, level, interval).rename(
                     lambda name: prefix + name

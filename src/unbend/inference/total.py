@@ -1,6 +1,6 @@
 """The sum of many rows' predictions, with an interval that allows for errors that run together.
 
-Each row's own interval gives the size of its error. A forecast's errors correlate as they did in its
+Each row's interval gives the size of its error. A forecast's errors correlate as they did in its
 forward tests. Any other model's share what is wrong with its coefficients, and nothing else.
 """
 
@@ -107,7 +107,7 @@ def _total(model: Model, level: float, interval: Interval, block: Block) -> Tota
         int(np.isnan(mean).sum()),
         found["flag"].counts(),
         np.array([each.sum() for each in (mean, below, above, own)]),
-        shared,
+        np.asarray(shared, dtype=np.float64),
         float(ahead.min(initial=np.inf)),
         float(ahead.max(initial=-np.inf)),
     )

@@ -11,6 +11,7 @@ from unbend.search.candidates.flexible import FlexibleEquations
 from unbend.search.candidates.penalties import held_at
 from unbend.search.candidates.simple import SimpleEquations
 from unbend.search.forecast.equations import Forecasts, is_forecast, with_open_trend
+from unbend.search.forecast.recurring import recurs
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.believed import Doubts, learn_doubts
 from unbend.search.inputs.forms import Form, learn_forms
@@ -110,7 +111,8 @@ def _prepare(
     predictors = learn_predictors(problem, training, forms[0].y)
     if len(training.sample) < _LEAST_SEARCH_ROWS:
         return training, None, forms[:1], Predictors(offset=predictors.offset)
-    if doubts := learn_doubts(problem, training, predictors):
+    doubts = learn_doubts(problem, training, predictors)
+    if doubts and not recurs(problem, training.sample, ~doubts.believed(training.sample)):
         believed = training.where(problem, doubts.believed)
         low, high = believed.survey.ranges.get(doubts.column, (0, 0))
         if LEAST_ROWS <= believed.survey.rows < training.survey.rows and low < high:

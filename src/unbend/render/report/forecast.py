@@ -24,8 +24,8 @@ from unbend.render.charts.marks import (
 from unbend.render.report.blocks import Gallery, Section, bullets
 
 _IDEA = (
-    "A forecast is a level that moves, plus what repeats. It is tested as it will be used: fitted to"
-    " the rows before some time, and compared with what happened next."
+    "A forecast is a level that moves, plus what repeats. It is tested as it will be used:"
+    " fitted to the rows before some time, and compared with what happened next."
 )
 _MOST_BARS = 12
 _MEANS = "Where a point stands for several rows, it is their mean."
@@ -47,8 +47,11 @@ def forecast_sections(summary: FitSummary, curves: ForecastCurves | None) -> Ite
         panels.append(Panel("The forecast against what happened", said, marks, x, y, caption=said))
     if curves.trend is not None and forecast.trend:
         said = words.trend_words(forecast, forecast.trend)
-        marks = [Line(*curves.history, GREY, width=1, label="happened"), Rule("x", forecast.end)]  # type: ignore[misc]
-        marks.append(Line(*curves.trend, BLUE, label="level"))  # type: ignore[misc]
+        marks = [
+            Line(curves.history[0], curves.history[1], GREY, width=1, label="happened"),
+            Rule("x", forecast.end),
+        ]
+        marks.append(Line(curves.trend[0], curves.trend[1], BLUE, label="level"))
         panels.append(Panel("The trend", said, marks, x, y, caption=f"{said} {_MEANS}"))
     cycles = [_season(each, y) for each in forecast.seasons] + list(_holidays(forecast))
     charts = [Chart("forecast", panels, columns=1)] * bool(panels) + [

@@ -5,9 +5,9 @@ from unbend.inference.finding import rounded
 from unbend.render.charts.marks import Chart, ranking
 from unbend.render.decisions import answers
 from unbend.render.equation import equation_pieces, model_pieces, shorter_model
+from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline, rivals
 from unbend.render.ratios import change
-from unbend.render.forecast import forecast_topics
 from unbend.render.report import ideas
 from unbend.render.report.blocks import Block, Code, Facts, Fold, Gallery, Section, Text
 from unbend.render.report.data import notes

@@ -8,6 +8,7 @@ import numpy as np
 
 from unbend.search.candidates.pairs import Surfaces, pair, side_width
 from unbend.search.candidates.penalties import by_evidence
+from unbend.search.inputs.holidays import holidays
 from unbend.search.inputs.numbers import Number
 from unbend.search.parts import Part
 from unbend.search.score.candidate import Candidate
@@ -76,7 +77,9 @@ class FlexibleEquations:
         products = self._multiply(
             sides, min(max(room, _WIDEST_PRODUCT), settings.most_product_columns)
         )
-        return _fitted(simple, [*simple.parts, *curves, *products], strengths)
+        residual = simple.scorer.response - simple.fitted
+        days = [part for number in simple.bends for part in holidays(number, residual, settings)]
+        return _fitted(simple, [*simple.parts, *curves, *products, *days], strengths)
 
     def with_surfaces(self, flexible: Candidate, simple: Candidate) -> Iterator[Candidate]:
         """Those that the residuals most point to, for as long as that pays."""

@@ -14,7 +14,7 @@ from unbend.solvers.evidence import Prior, ridge, weigh_evidence
 from unbend.solvers.least_squares import Solution, solve
 from unbend.solvers.paths import Penalty, at_penalty, fit_path, lambda_grid
 
-_FAMILY = {"line": 0, "levels": 0, "means": 0, "curve": 1, "product": 2, "surface": 3}
+_FAMILY = {"line": 0, "levels": 0, "means": 0, "curve": 1, "product": 2, "surface": 3, "holiday": 0}
 _ONE_PENALTY = 1e12  # So firm that every line keeps its family's variance.
 _PATH_LENGTH = 20
 _DF_COST = 1.4  # Keeps generalized cross-validation from its habit of overfitting (Kim and Gu).

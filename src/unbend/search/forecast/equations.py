@@ -17,7 +17,7 @@ from unbend.search.candidates.penalties import by_evidence, prior_spreads
 from unbend.search.forecast.forward import ForwardScorer, Origins
 from unbend.search.forecast.seasons import seasons, weekend
 from unbend.search.forecast.timeline import Timeline
-from unbend.search.forecast.trend import recency, shocks
+from unbend.search.forecast.trend import recency, shocks, steady
 from unbend.search.inputs.categories import cycle
 from unbend.search.inputs.holidays import holidays
 from unbend.search.inputs.numbers import Number
@@ -37,7 +37,7 @@ from unbend.terms.names import quote
 _OFF = 1e12  # A factor on a penalty that leaves nothing of its part.
 _FIRM = 1e9  # For a part whose variance is its family's.
 _FAMILIES = {"line": 0, "levels": 0, "means": 0, "curve": 1, "product": 2, "holiday": 3}
-_STARTS = (0.3, 0.02, 0.005, 4.0)
+_STARTS = (0.3, 0.02, 0.005, 1.0)
 _CURVE_WAVES = 6
 
 
@@ -143,6 +143,7 @@ class Forecasts:
             count = np.clip(room // 2 // sum(map(side_width, series)), 1, settings.series_knots)
             level = shocks(timeline, int(count), settings, closer=False)["level"]
             assert level.spread is not None
+            wanted += [pair("trend", steady(timeline), each) for each in series]
             for each in series:
                 spread = np.tile(level.spread, side_width(each))
                 wanted.append(replace(pair("trend", level.variables[0], each), spread=spread))
@@ -254,7 +255,7 @@ class Forecasts:
         return best
 
     def _better(self, best: Candidate, rival: Candidate, margin: float) -> Candidate:
-        """A few periods are weak evidence, however many rows they have, so a change must win well."""
+        """A few periods are weak evidence, whatever their rows, so a change must win well."""
         charged = replace(rival, picked=margin * rival.scorer.gram.weight)
         return best if select([best, charged], self._settings) is best else rival
 

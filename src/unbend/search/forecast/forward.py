@@ -4,7 +4,7 @@ A refit takes the later rows' cross-products off the whole sample's, so it costs
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -24,8 +24,16 @@ from unbend.terms.expressions import Arithmetic, Expression
 _STEADYING = 1e-9  # Of a column's sum of squares: it may be constant before an origin.
 
 
+class _Path(Candidate):
+    """Penalties that the marginal likelihood set do not flatter forward errors much."""
+
+    @property
+    def optimism(self) -> float:
+        return 1 + self.picked / self.scorer.gram.weight
+
+
 @dataclass(frozen=True, eq=False)
-class Forecaster(Candidate):
+class Forecaster(_Path):
     """`held_out` is from the origin just before each row."""
 
     # (origins, rows): how far the forecast from each origin before that one differs; or NaN.
@@ -35,12 +43,9 @@ class Forecaster(Candidate):
     def losses(self) -> Floats:
         """Each row's mean over near and far origins, so that a trend must hold at a distance."""
         shifts = np.nan_to_num(self.staler[: self.scorer.rows.settings.scored_origins - 1])
-        older = (replace(self, held_out=self.held_out + shift) for shift in shifts)
-        return np.mean([Candidate.losses.func(each) for each in (self, *older)], axis=0)
-
-    @property
-    def optimism(self) -> float:
-        return 1 + self.picked / self.scorer.gram.weight
+        own = _Path(**{each.name: getattr(self, each.name) for each in fields(Candidate)})
+        paths = (replace(own, held_out=self.held_out + shift) for shift in (0, *shifts))
+        return np.mean([each.losses for each in paths], axis=0)
 
 
 class Origins:
@@ -61,13 +66,13 @@ class Origins:
         self._count, self._rows = count, np.vstack([*gram.at(self.late), gram.intercept[self.late]])
         whole = np.eye(count + 1)
         whole[:-1, :-1] = gram.products
-        self._before = []
+        self._before: list[Floats] = []
         for start, stop in zip(self.starts[-2::-1], self.starts[:0:-1], strict=True):
             whole = whole - self._rows[:, start:stop] @ self._rows[:, start:stop].T
             self._before.insert(0, whole)
 
     def errors(self, places: Ints, solution: Solution, left: Floats) -> Floats:
-        """(origins, late rows). `left` is the whole fit's residual, as a column of the Gram cache."""
+        """(origins, late rows). `left` is the whole fit's residual, as a cached column."""
         self._update()
         gram, used, slopes = self.gram, places[solution.kept], solution.slopes[solution.kept]
         own = (

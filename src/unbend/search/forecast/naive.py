@@ -11,6 +11,7 @@ from unbend.passes.hashing import Keys, row_keys, scramble
 from unbend.passes.source import Source
 from unbend.search.forecast.seasons import numbered_period
 from unbend.search.forecast.timeline import Timeline
+from unbend.solvers.evidence import sums as add_up
 from unbend.terms.expressions import Expression
 
 _YEAR = 365.25
@@ -36,7 +37,7 @@ class Naive:
         return cls(timeline, target, cycle, round(period))
 
     def predict(self, past: Source, end: float, block: Block) -> Floats:
-        """Where that period has no row: the series' mean over the last cycle, or else everyone's."""
+        """Where that period has no row: the last cycle's mean, in the series or else in all."""
         timeline = self.timeline
         start = end - (self.period - 0.5) * timeline.cadence.length
 
@@ -64,4 +65,4 @@ class Naive:
 
 def _summed(keys: Keys, sums: Floats, counts: Floats) -> tuple[Keys, Floats, Floats]:
     known, place = np.unique(keys, return_inverse=True)
-    return known, np.bincount(place, sums), np.bincount(place, counts)
+    return known, add_up(place, sums, len(known)), add_up(place, counts, len(known))

@@ -170,7 +170,10 @@ class Outlook:
         days = np.floor(self._horizon.end) + np.arange(_CALENDAR_DAYS if rules else 0)
         block, usual = Block({self._column: days}, np.arange(len(days))), self._rest + self._last
         met = [(rule.label, slope, rule.evaluate(block)[0] > 0) for rule, slope in rules]
-        added, named = sum(slope * on for _, slope, on in met), np.zeros(len(days), dtype=bool)
+        added, named = (
+            np.sum([slope * on for _, slope, on in met], axis=0),
+            np.zeros(len(days), dtype=bool),
+        )
         for label, _, on in sorted(met, key=lambda each: -abs(each[1])):
             if named[on].mean() < 0.5:
                 change = self._mean(usual + added[on].mean()) - self._mean(usual)
@@ -214,7 +217,7 @@ def _by_period(times: Floats, *values: Floats) -> Floats:
     """Means for each time; or, of too many, for each day, week or longer stretch."""
     groups = np.unique(times, return_inverse=True)[1]
     if groups.max() >= _POINTS:
-        width = np.ptp(times) / _POINTS
+        width = float(np.ptp(times)) / _POINTS
         width = 1 if 0.05 < width < 1 else 7 * np.ceil(width / 7) if width >= 1 else width
         groups = np.unique(times // width, return_inverse=True)[1]
     return np.array([np.bincount(groups, each) for each in (times, *values)]) / np.bincount(groups)

@@ -19,7 +19,6 @@ from unbend.terms.expressions import (
     DatePart,
     Expression,
     Fill,
-    OneWay,
 )
 from unbend.terms.names import quote
 
@@ -92,7 +91,7 @@ def _trading_days(column: str, time: Expression) -> Part:
 
 def _numbered(timeline: Timeline, sample: Block, y: Floats, settings: Settings) -> Iterator[Part]:
     """Fractions of a year go round once a year. Counts may go round in one of the usual periods."""
-    step, time, count = timeline.cadence.step, Column(timeline.column), len(timeline.times)
+    time, count = Column(timeline.column), len(timeline.times)
     label = f"season({quote(timeline.column)})"
     if (period := numbered_period(timeline, sample, y)) < 2 or count < 1.5 * period:
         return
@@ -128,7 +127,7 @@ def numbered_period(timeline: Timeline, sample: Block, y: Floats) -> float:
         left = max(changes.var() * len(changes) - explained, 1e-300) / (len(changes) - period)
         return float(explained / (period - 1) / left)
 
-    yearly = 1000 < times[0] and times[-1] < 2200 and step == 1
+    yearly = times[0] > 1000 and times[-1] < 2200 and step == 1
     found = {each: strength(each) for each in _PERIODS if 3 * each <= len(changes) and not yearly}
     best = max(found, key=found.__getitem__, default=1)
     return best if found.get(best, 0) > _LEAST_F + 12 / best else 1

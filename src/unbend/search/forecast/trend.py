@@ -44,6 +44,12 @@ def shocks(
     }
 
 
+def steady(timeline: Timeline) -> Basis:
+    """A line through 0 at the end, in spans."""
+    place = np.array([-1.0, _FUTURE[-1]])
+    return _curve(timeline, timeline.end + place * timeline.span, place[None])
+
+
 def _knots(timeline: Timeline, count: int, closer: bool) -> Floats:
     """Evenly among the times, and perhaps closer toward the end, where the forecast starts."""
     last = len(timeline.times) - 1

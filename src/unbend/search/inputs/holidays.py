@@ -31,8 +31,10 @@ class _Rules:
 
 def holidays(number: Number, residual: Floats, settings: Settings) -> Iterator[Part]:
     """The rule that explains most of the days' residuals, and so on while one beats chance."""
+    if not number.is_date:
+        return
     days, place = np.unique(np.floor(number.values), return_inverse=True)
-    if not number.is_date or len(days) < 0.6 * max(days[-1] - days[0], SEASON_DAYS):
+    if len(days) < 0.6 * max(days[-1] - days[0], SEASON_DAYS):
         return
     rows = np.bincount(place)
     left = np.bincount(place, residual) / rows
@@ -51,11 +53,8 @@ def holidays(number: Number, residual: Floats, settings: Settings) -> Iterator[P
         met = (kinds[best].met == rule).any(axis=0)
         left = left - met * left[met].mean()
         name, test = kinds[best].make(rule)
-        yield Part(
-            "holiday",
-            (Numeric(f"holiday({quote(number.column)}, {name})", test),),
-            spread=np.ones(1),
-        )
+        variable = Numeric(f"holiday({quote(number.column)}, {name})", test)
+        yield Part("holiday", (variable,), (), np.full(1, 2.0), settings.holiday_charge / 2)
 
 
 def _gains(kind: _Rules, left: Floats, noise: float) -> Floats:
