@@ -9,8 +9,8 @@ WRITTEN = (
     " the typical miss, and it flatters a model unless the rows were held out."
 )
 COMPARED = (
-    "Each formula predicts rows that it was not fitted to, on the same folds and in the target's"
-    " own units. Lower is better, and a gap that chance could explain is a tie."
+    "Each formula predicts rows that it was not fitted to, on the same folds and on one scale."
+    " Lower is better, and a gap that chance could explain is a tie."
 )
 PROFILED = (
     "Clean first; then decide, each on its own, whether to normalize, standardize, transform or"
