@@ -6,7 +6,7 @@ its curves and pairs as the rows can carry.
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -25,6 +25,7 @@ MOST_INDICATORS = 80  # A category with more levels is absorbed.
 _ROWS_PER_EXTRA = 12  # For each column of a curve or pair.
 _MOST_KNOTS = 4
 _MOST_PAIRS, _MOST_BENT_PAIRS, _WIDEST_PAIR = 12, 2, 12
+_RIDGE, _FIRM_RIDGE = 1.0, 60.0  # The second is for a line times a curve.
 _WIDEST = 1500
 _LENIENT = 4.0  # An F statistic. A needless predictor of the changed column costs width, not truth.
 _SLIGHT = 0.05  # Of the largest column's size: a confounder below this is not worth losing rows.
@@ -35,15 +36,15 @@ class Controls:
     design: Design
     absorbed: tuple[Lookup, ...]
     complete: tuple[str, ...]  # Only rows that have all of these are used.
-    # Curves and pairs. They get a slight ridge, so that an empty corner leaves an answer.
-    soft: frozenset[Term] = frozenset()
+    # In rows, for curves and pairs: an empty corner must leave an answer, and a useful one.
+    ridges: Mapping[Term, float] = field(default_factory=dict)
     chosen: Ints | None = None  # The design's columns that a selection kept.
 
     @property
-    def softness(self) -> Mask:
+    def column_ridges(self) -> Floats:
         spans = zip(self.design.terms, self.design.spans, strict=True)
-        soft = np.array([term in self.soft for term, span in spans for _ in span], dtype=bool)
-        return soft if self.chosen is None else soft[self.chosen]
+        ridges = np.array([self.ridges.get(term, 0.0) for term, span in spans for _ in span])
+        return ridges if self.chosen is None else ridges[self.chosen]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -69,10 +70,8 @@ class Controls:
         wider = Design(True, (*design.variables, by), design.terms + terms)
         added = np.arange(design.width, wider.width)
         chosen = None if self.chosen is None else np.append(self.chosen, added)
-        soft = self.soft | {
-            new for old, new in zip(own, terms[1:], strict=True) if old in self.soft
-        }
-        return replace(self, design=wider, soft=soft, chosen=chosen)
+        split = {new: self.ridges.get(old, 0.0) for old, new in zip(own, terms[1:], strict=True)}
+        return replace(self, design=wider, ridges={**self.ridges, **split}, chosen=chosen)
 
 
 def controls_for(
@@ -144,9 +143,9 @@ def controls_for(
             terms.append(product)
             room -= width
     design = Design(True, tuple(variables), tuple(terms))
-    return Controls(
-        design, tuple(v for v in absorbed.values() if v.levels), complete, frozenset(terms[firm:])
-    )
+    bent_pairs = products[len(pairs) :]
+    ridges = {term: _FIRM_RIDGE if term in bent_pairs else _RIDGE for term in terms[firm:]}
+    return Controls(design, tuple(v for v in absorbed.values() if v.levels), complete, ridges)
 
 
 def _worth_losing_rows(sample: Block, sizes: Mapping[str, float]) -> tuple[str, ...]:
@@ -205,8 +204,8 @@ def cycles_of(variables: Sequence[Variable], column: str | None = None) -> list[
         if isinstance(node, DatePart):
             yield from [node.part] * (column is None or column in node.columns)
         elif isinstance(node, msgspec.Struct):
-            for field in msgspec.structs.astuple(node):
-                yield from parts(field)
+            for member in msgspec.structs.astuple(node):
+                yield from parts(member)
         elif isinstance(node, tuple) and node and isinstance(node[0], msgspec.Struct):
             for item in node:
                 yield from parts(item)

@@ -44,7 +44,6 @@ _PERIODS = 20
 _AMPLE = 200  # With so many rows for each control, every leverage is taken as the average.
 _SAMPLED_ROWS = 100_000
 _STEADY = 1000  # A sample gives a contrast's variance if so many of its rows bear on it.
-_RIDGE = 1.0  # On curves and pairs, in rows.
 _NEGLIGIBLE = 1e-8
 
 
@@ -127,7 +126,7 @@ def debiased_differences(
     if not found:
         return [Difference(0)] * len(contrasts)
     rows, gap, base, missed, _ = found["totals"].T
-    fit = _Regression.of(found, controls.softness)
+    fit = _Regression.of(found, controls.column_ridges)
     moves = found["moves"] / np.maximum(rows, 1)[:, None, None]
     level_moves = found["level_moves"] / np.maximum(rows, 1)[:, None, None]
     influence, told = fit.influence(
@@ -235,7 +234,7 @@ class _Regression:
     soft: Mask
 
     @classmethod
-    def of(cls, found: dict[str, Any], soft: Mask) -> "_Regression":
+    def of(cls, found: dict[str, Any], ridges: Floats) -> "_Regression":
         moments: Moments = found["moments"]
         width = len(moments.mean)
         order = np.r_[: width - 1, width, width - 1]
@@ -248,8 +247,9 @@ class _Regression:
             sums = (sums - np.outer(sums[:, -1], np.append(moments.mean, 0)))[:, order]
             by_level = solver.solve(sums)
             cross = cross - sums.T @ by_level
+        soft = ridges > 0
         eased = np.flatnonzero(soft & ~moments.constant[:-1])
-        cross[eased, eased] += whole[eased] * _RIDGE / moments.rows
+        cross[eased, eased] += whole[eased] * ridges[eased] / moments.rows
         varied = np.append(~moments.constant[:-1], True) & (cross.diagonal()[:-1] > 1e-9 * whole)
         within = Moments(moments.rows + 1, 1.0, np.zeros(width + 1), cross)
         kept, root = independent_columns(within, True, np.flatnonzero(varied))
