@@ -48,25 +48,22 @@ _TIME = (
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
-_FORMS = [
-    re.compile(_WEEKDAY + form, re.IGNORECASE)
-    for form in (
-        r"(?P<y>\d{4})(?P<sign>[-/.])(?P<m>\d\d?)(?P=sign)(?P<d>\d\d?)" + _TIME,
-        r"(?P<a>\d\d?)(?P<sign>[-/.]) ?(?P<b>\d\d?)(?P=sign) ?(?P<c>\d{4})" + _TIME,
-        r"(?P<a>\d\d?)(?P<sign>[-/])(?P<b>\d\d?)(?P=sign)(?P<c>\d\d)" + _TIME,
-        r"(?P<a>\d\d)(?P<sign>\.)(?P<b>\d\d)\.(?P<c>\d\d)" + _TIME,  # Not the version 1.2.10.
-        rf"{_DAY}(?: de |[-/ ])?{_NAME}(?: de |, |[-/ ])?(?P<y>\d{{4}}|\d\d){_TIME}",
-        rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ])(?P<y>\d{{4}}|\d\d){_TIME}",
-        rf"(?P<y>\d{{4}})[-/ ]{_NAME}(?:[-/ ](?P<d>\d\d?){_TIME})?",
-        rf"{_NAME},?[-/ ](?P<y>\d{{4}})",
-        r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)(?=T)" + _TIME,
-        r"(?P<y>\d{4})[-/M](?P<m>\d\d)",
-        r"(?P<m>\d\d?)/(?P<y>\d{4})",
-        r"(?P<y>\d{4})[- ]?Q(?P<quarter>\d)",
-        r"Q(?P<quarter>\d)[- ](?P<y>\d{4})",
-        r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日" + _TIME,
-    )
-]
+_FORMS = (
+    r"(?P<y>\d{4})(?P<sign>[-/.])(?P<m>\d\d?)(?P=sign)(?P<d>\d\d?)" + _TIME,
+    r"(?P<a>\d\d?)(?P<sign>[-/.]) ?(?P<b>\d\d?)(?P=sign) ?(?P<c>\d{4})" + _TIME,
+    r"(?P<a>\d\d?)(?P<sign>[-/])(?P<b>\d\d?)(?P=sign)(?P<c>\d\d)" + _TIME,
+    r"(?P<a>\d\d)(?P<sign>\.)(?P<b>\d\d)\.(?P<c>\d\d)" + _TIME,  # Not the version 1.2.10.
+    rf"{_DAY}(?: de |[-/ ])?{_NAME}(?: de |, |[-/ ])?(?P<y>\d{{4}}|\d\d){_TIME}",
+    rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ])(?P<y>\d{{4}}|\d\d){_TIME}",
+    rf"(?P<y>\d{{4}})[-/ ]{_NAME}(?:[-/ ](?P<d>\d\d?){_TIME})?",
+    rf"{_NAME},?[-/ ](?P<y>\d{{4}})",
+    r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)(?=T)" + _TIME,
+    r"(?P<y>\d{4})[-/M](?P<m>\d\d)",
+    r"(?P<m>\d\d?)/(?P<y>\d{4})",
+    r"(?P<y>\d{4})[- ]?Q(?P<quarter>\d)",
+    r"Q(?P<quarter>\d)[- ](?P<y>\d{4})",
+    r"(?P<y>\d{4})年(?P<m>\d\d?)月(?P<d>\d\d?)日" + _TIME,
+)
 _TWO_DIGITS = re.compile(r"[0-9]{2}")
 
 
@@ -145,10 +142,15 @@ class DateForm:
         return np.where((hour <= 24) & (minute < 60) & (second < 61), days, np.nan)
 
 
+@cache
+def _compiled_forms() -> list[re.Pattern[str]]:
+    return [re.compile(_WEEKDAY + form, re.IGNORECASE) for form in _FORMS]
+
+
 def parse_date(word: str) -> DateForm | None:
     if not 6 <= len(word) <= LONGEST or not _TWO_DIGITS.search(word):
         return None
-    for form in _FORMS:
+    for form in _compiled_forms():
         if found := form.fullmatch(word):
             parts = {name: text for name, text in found.groupdict().items() if text}
             month = _MONTHS.get(parts.get("name", "").lower(), 0)

@@ -92,7 +92,7 @@ class TextColumn:
     @cached_property
     def _forms(self) -> dict[int, _Form]:
         """The shapes that are numbers or dates."""
-        if not (self._special.zeros or self._words.str.contains(r"\d").any()):
+        if not (self._special.zeros or self._special.has_digits):
             return {}
         examples = self._shapes.examples
         forms = {shape: form for shape, word in enumerate(examples) if (form := _parse(word))}

@@ -34,8 +34,12 @@ class SpecialWords:
     """The words that are no ordinary text: blanks, missing markers, zeros and totals."""
 
     def __init__(self, words: pl.Series, missing: Sequence[str]) -> None:
-        found = words.str.contains(SPECIAL)
-        self._among = (found | words.is_in(missing) if missing else found).to_numpy()
+        plain = ~words.str.contains(r"\d(?:[^!]|$)").to_numpy()  # Only #DIV/0! has a digit.
+        self.has_digits, self._among = not plain.all(), np.zeros(len(words), bool)
+        if plain.any():
+            self._among[plain] = words.filter(plain).str.contains(SPECIAL).to_numpy()
+        if missing:
+            self._among |= words.is_in(missing).to_numpy()
         places = np.flatnonzero(self._among)
         self._codes, self.names = number_words(words[places].to_list() if len(places) else [])
         self.markers = [name for name in self.names if is_marker(name) or name in missing]

@@ -2,35 +2,35 @@
 
 import codecs
 import io
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
 
 from unbend.errors import UnbendError
-from unbend.passes.threads import ordered_map
-from unbend.tables.formats.spans import SPAN_BYTES, Content, staged
+from unbend.tables.formats.spans import SPAN_BYTES, Content, Scan, scan_text, staged
 
-_HEAD_BYTES, _BLOCK_BYTES = 2**16, 2**20
+_HEAD_BYTES = 2**16
 _CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
 _NOT_ASCII = bytes(range(128, 256))
 
 
-def as_utf8(content: Content, encoding: str | None) -> Content:
-    """The file itself, if it needs no change."""
-    head = content.read(0, _HEAD_BYTES)
+def as_utf8(content: Content, encoding: str | None) -> tuple[Content, list[Scan]]:
+    """The file itself if it needs no change, and its scans."""
     if encoding is None:
-        encoding = _detect(content, head)
+        head, scans = content.read(0, _HEAD_BYTES), scan_text(content)
+        encoding = _detect(content, head, scans)
         old_mac = head.count(b"\r") > 2 * head.count(b"\n")
         if encoding == "utf_8" and not old_mac:
-            return content
-    return _decoded(content, encoding)
+            return content, scans
+    decoded = _decoded(content, encoding)
+    return decoded, scan_text(decoded)
 
 
-def _detect(content: Content, head: bytes) -> str:
+def _detect(content: Content, head: bytes, scans: Sequence[Scan]) -> str:
     if b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         sample, candidates = head, ["utf_16", "utf_16_le", "utf_16_be"]
     else:
         _require_text(head, content.name)
-        sample, candidates = _past_ascii(content), ["utf_8", "cp1252"]
+        sample, candidates = _past_ascii(content, scans), ["utf_8", "cp1252"]
     if not sample:
         return "utf_8"
     from charset_normalizer import from_bytes
@@ -46,15 +46,12 @@ def _detect(content: Content, head: bytes) -> str:
     return best.encoding
 
 
-def _past_ascii(content: Content) -> bytes:
-    """Whole characters, from the first block that tells one encoding from another."""
-    starts = range(0, content.size, _BLOCK_BYTES)
-    with closing(ordered_map(lambda at: content.read(at, _BLOCK_BYTES).isascii(), starts)) as plain:
-        start = next((at for at, ascii in zip(starts, plain, strict=True) if not ascii), None)
-    if start is None:
+def _past_ascii(content: Content, scans: Sequence[Scan]) -> bytes:
+    """Whole characters, from the first stretch that tells one encoding from another."""
+    if (scan := next((scan for scan in scans if not scan.ascii), None)) is None:
         return b""
-    sample = content.read(start, SPAN_BYTES)
-    return sample if start + len(sample) == content.size else sample.rstrip(_NOT_ASCII)
+    sample = content.read(scan.start, scan.end - scan.start + _HEAD_BYTES)
+    return sample if scan.start + len(sample) == content.size else sample.rstrip(_NOT_ASCII)
 
 
 def _require_text(head: bytes, name: str) -> None:

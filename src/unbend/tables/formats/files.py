@@ -54,8 +54,8 @@ def _open(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
         return open_labelled(content, "SPSS", encoding)
     if head.startswith(b"<stata_dta>") or re.match(rb"[h-s][\x01\x02]\x01", head):
         return open_labelled(content, "Stata", encoding)
-    content = as_utf8(content, encoding)
-    spans = split_text(content)
+    content, scans = as_utf8(content, encoding)
+    spans = split_text(content, scans)
     is_json = looks_like_json(content.read(spans[0].start, 1000))
     sheet = open_records(spans) if is_json else open_delimited(spans, options, purpose)
     if encoding is None and content.decoded_from == "cp1252":

@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -18,6 +17,7 @@ from unbend.passes.threads import ordered_map
 from unbend.tables.scratch import Scratch
 
 SPAN_BYTES = 8 * 2**20
+_BLOCK_BYTES = 2**19
 _STAGED_IN_MEMORY = 16 * 2**20
 _LONGEST_LINE = 64 * 2**20
 _WIDE_LINE = 2**13
@@ -92,47 +92,67 @@ def damaged(name: str, kind: str) -> UnbendError:
     return UnbendError(f"{name} is a damaged or truncated {kind} file. Copy or export it again.")
 
 
-def split_text(content: Content) -> list[Span]:
+class Scan(NamedTuple):
+    """What a stretch of bytes holds."""
+
+    start: int
+    end: int
+    breaks: int
+    quotes: int
+    ascii: bool
+
+
+def scan_text(content: Content) -> list[Scan]:
     head = content.read(0, 2**16)
-    start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
     # Each span has a cost for each column, so a wide table is cut into fewer.
     step = SPAN_BYTES * (3 if head.count(b"\n") < len(head) // _WIDE_LINE else 1)
     # The last span is never a sliver, so it holds any footer whole.
-    ends = [*range(start + step, content.size - step // 4, step), content.size]
+    ends = [0, *range(step, content.size - step // 4, step), content.size]
+    return list(ordered_map(lambda pair: _scan(content, *pair), pairwise(ends)))
+
+
+def _scan(content: Content, start: int, end: int) -> Scan:
+    """In NumPy, which lets other threads run meanwhile, and in blocks that stay in the cache."""
+    breaks, quotes, ascii = 0, 0, True
+    for at in range(start, end, _BLOCK_BYTES):
+        array = as_array(data := content.read(at, min(_BLOCK_BYTES, end - at)))
+        breaks += int(np.count_nonzero(array == ord("\n")))
+        quotes += int(np.count_nonzero(array == ord('"'))) if b'"' in data else 0
+        ascii &= data.isascii()
+    return Scan(start, end, breaks, quotes, ascii)
+
+
+def split_text(content: Content, scans: Iterable[Scan]) -> list[Span]:
+    start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
     spans: list[Span] = []
     breaks = quotes = 0  # Since `start`.
-    with closing(ordered_map(partial(_scan, content), pairwise([start, *ends]))) as scans:
-        for end, scan in zip(ends, scans, strict=True):
-            breaks, quotes = breaks + scan.breaks, quotes + scan.quotes
-            rest = b"" if end == content.size else _unfinished_row(scan.data, quotes)
-            if rest is None:
-                if end - start >= _LONGEST_LINE:
-                    raise UnbendError(
-                        f"Line {line:,} of {content.name} is over 64 MB long: not a table."
-                    )
-                continue
-            later = rest.count(b"\n")
-            spans.append(
-                span := Span(content, start, end - len(rest) - start, line, breaks - later)
-            )
-            start, line = start + span.size, line + span.breaks
-            breaks, quotes = later, rest.count(b'"')
+    for scan in scans:
+        breaks, quotes = breaks + scan.breaks, quotes + scan.quotes
+        rest = b"" if scan.end == content.size else _unfinished_row(_tail(content, scan), quotes)
+        if rest is None:
+            if scan.end - start >= _LONGEST_LINE:
+                raise UnbendError(
+                    f"Line {line:,} of {content.name} is over 64 MB long: not a table."
+                )
+            continue
+        later = rest.count(b"\n")
+        spans.append(
+            span := Span(content, start, scan.end - len(rest) - start, line, breaks - later)
+        )
+        start, line = start + span.size, line + span.breaks
+        breaks, quotes = later, rest.count(b'"')
     return spans
 
 
-class _Scan(NamedTuple):
-    data: bytes
-    breaks: int
-    quotes: int
-
-
-def _scan(content: Content, ends: tuple[int, int]) -> _Scan:
-    """In NumPy, which lets other threads run meanwhile."""
-    data = content.read(ends[0], ends[1] - ends[0])
-    array = as_array(data)
-    quotes = int(np.count_nonzero(array == ord('"'))) if b'"' in data else 0
-    breaks = int(np.count_nonzero(array == ord("\n")))
-    return _Scan(data, breaks, quotes)
+def _tail(content: Content, scan: Scan) -> bytes:
+    """Enough of the stretch to hold its last row: all of it, if its lines are long."""
+    size = scan.end - scan.start
+    tail = content.read(scan.end - min(size, _BLOCK_BYTES), min(size, _BLOCK_BYTES))
+    return (
+        tail
+        if b"\n" in tail[:_LONGEST_CELL] and b"\n" in tail[-_LONGEST_CELL:]
+        else content.read(scan.start, size)
+    )
 
 
 def _unfinished_row(data: bytes, quotes: int) -> bytes | None:
