@@ -190,7 +190,7 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
         return Move(name, "step", 1.0 if step < 1 and (seen % 1 == 0).all() else step)
     if points[0] > 0 and not dated and _straight(np.log(points), fitted):
         return Move(name, "factor", 1.1)
-    coded = any(isinstance(v, Levelled) for v in probe.variables)
+    coded = any(isinstance(v, Levelled) and name in v.columns for v in probe.variables)
     for share in (0.25, 0.1, 0.02, 0):
         low, high = ends = two_values(values, share, dated, exact=coded)
         if low < high and np.nansum(np.abs(np.diff(probe.at(np.array(ends)), axis=0))):
