@@ -11,14 +11,15 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import estimator_checks
 
 import unbend
-from unbend.sklearn import UnbendRegressor, UnbendTransformer
+from unbend.sklearn import UnbendClassifier, UnbendRegressor, UnbendTransformer
+from unbend.terms.variables import Cells
 
 ROWS = 300
 
@@ -52,7 +53,9 @@ def curved():
     return X, 3 * np.log(X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, ROWS)
 
 
-@estimator_checks.parametrize_with_checks([UnbendRegressor(), UnbendTransformer()])
+@estimator_checks.parametrize_with_checks(
+    [UnbendRegressor(), UnbendClassifier(), UnbendTransformer()]
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -85,6 +88,34 @@ def test_the_regressor_is_fit(homes, options):
     assert (regressor.formula_, regressor.equation_) == (result.formula, result.equation)
     pd.testing.assert_frame_equal(regressor.model_.predict(X), result.predict(X))
     pd.testing.assert_frame_equal(X, before)
+
+
+def test_the_classifier_is_fit_on_the_later_class(homes):
+    X, y = homes[0], np.where(homes[1] + np.sin(np.arange(ROWS)) * 9 > 48, "dear", "cheap")
+    classifier, result = UnbendClassifier().fit(X, y), unbend.fit(X.assign(y=y), "y", assess=False)
+    chances = classifier.predict_proba(X)
+    assert classifier.classes_.tolist() == ["cheap", "dear"] and result.positive == "dear"
+    assert_allclose(chances[:, 1], result.predict(X)["prediction"])
+    assert_array_equal(classifier.predict(X) == "dear", chances[:, 1] > 0.5)
+
+
+@pytest.mark.parametrize("unused", [0, 1])
+def test_two_values_are_still_numbers_to_the_regressor(curved, unused):
+    X, y = curved[0], np.where(curved[1] > 1, 50.0, 20.0)
+    y[:unused], weights = 7, np.where(np.arange(ROWS) < unused, 0, 0.5)
+    predicted = UnbendRegressor().fit(X, y, weights).predict(X)
+    assert predicted.mean() == pytest.approx(y.mean(), rel=0.02)
+
+
+def test_the_transformer_hands_on_tables_of_cells():
+    rng = np.random.default_rng(5)
+    X = rng.uniform(0, 6, (2000, 2))
+    y = np.floor(X).sum(axis=1) % 2 + X.sum(axis=1) / 3 + rng.normal(0, 0.1, 2000)
+    columns = UnbendTransformer(shape="flexible").fit(X[:1500], y[:1500])
+    assert len(set(columns.get_feature_names_out(["a", "b"]))) == columns.transform(X).shape[1]
+    assert any(isinstance(each, Cells) for each in columns._design.variables)
+    line = RidgeCV().fit(columns.transform(X[:1500]), y[:1500])
+    assert line.score(columns.transform(X[1500:]), y[1500:]) > 0.85
 
 
 def test_every_kind_of_table_gives_the_same_predictions(homes):

@@ -1,8 +1,9 @@
-"""`unbend.fit` as a scikit-learn regressor, and its choices as a transformer."""
+"""`unbend.fit` as a scikit-learn regressor or classifier, and its choices as a transformer."""
 
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from operator import add
 from typing import Any, Literal, Self
 
@@ -15,7 +16,7 @@ from unbend.api.predictor import Predictor
 from unbend.errors import UnbendError, missing_extra
 from unbend.model.model import Model
 from unbend.options import Kind, PenaltyKind, PenaltyRule, Scaling, Shape
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.threads import engine
 from unbend.search.settings import DEFAULTS
 from unbend.tables.formats.memory import open_memory
@@ -27,12 +28,18 @@ from unbend.terms.design import Term
 from unbend.terms.names import quote
 
 try:
-    from sklearn.base import BaseEstimator, OneToOneFeatureMixin, RegressorMixin, TransformerMixin
-    from sklearn.utils import validation
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        OneToOneFeatureMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
+    from sklearn.utils import multiclass, validation
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(missing_extra("unbend.sklearn", "sklearn"), name=error.name) from None
 
-__all__ = ["UnbendRegressor", "UnbendTransformer"]
+__all__ = ["UnbendClassifier", "UnbendRegressor", "UnbendTransformer"]
 
 _MOST_COPIES = 10  # Of the average row, once a table outgrows the search's sample.
 _MOST_CELLS = 20_000_000  # Of a table with its rows repeated.
@@ -45,10 +52,21 @@ class FittedModel(Predictor):
         self.model = model
 
 
+# scikit-learn reads an estimator's parameters from the signature of its __init__.
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
-    """Each parameter of a subclass is a keyword of `unbend.fit`."""
+    """Each parameter is a keyword of `unbend.fit`."""
 
-    threads: int | None
+    shape: Shape = "auto"
+    keep: str | Sequence[str] = ()
+    drop: str | Sequence[str] = ()
+    folds: int | Literal["loo"] = 5
+    seed: int = 0
+    group: str | None = None
+    time: str | None = None
+    kinds: Mapping[str, Kind] | None = None
+    missing: Sequence[str] = ()
+    threads: int | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -58,18 +76,18 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")  # The usual test would take `lambda_` for a fitted value.
 
-    def _search(self, X: Any, y: Any, sample_weight: Any, formula: str, **fixed: Any) -> FitResult:
+    def _search(self, X: Any, y: Any, sample_weight: Any, formula: str = "{} ~ .") -> FitResult:
         """`formula` has {} in place of the target."""
         self.__dict__.pop("_model", None)  # A refit that fails must not leave the old model in use.
         cells = self._cells(X, y=y, reset=True)
-        title = getattr(y, "name", None)
-        y = validation.column_or_1d(_numbers(y, "y"), warn=True)
+        title, y = getattr(y, "name", None), validation.column_or_1d(y, warn=True)
         validation.check_consistent_length(cells[0], y)
+        weights = None if sample_weight is None else _weights(sample_weight, len(y))
+        y, fixed = self._target(y, np.ones(len(y), bool) if weights is None else weights > 0)
         titles = [*self._features(), title if title and isinstance(title, str) else "y", "weight"]
         *self._names, target, weight = name_columns(titles)[0]
         columns = dict(zip([*self._names, target], [*cells, y], strict=True))
-        if sample_weight is not None:
-            columns = _weighed(columns, weight, _weights(sample_weight, len(y)))
+        columns = columns if weights is None else _weighed(columns, weight, weights)
         result = fit(
             columns,
             formula.format(quote(target)),
@@ -79,6 +97,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         )
         _warn_of_unreadable(result.table, result.model)
         return result
+
+    def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
+        """As numbers, with the options that it needs: two values are not a yes and a no here."""
+        y = _numbers(y, "y")
+        two = len(np.unique(y[used])) == 2 and not self.get_params().get("family")
+        return y, {"family": "gaussian"} if two else {}
 
     def _cells(self, X: Any, *, y: Any = "no_validation", reset: bool = False) -> list[Cells]:
         if not hasattr(X, "columns"):  # A data frame keeps the type of each column.
@@ -108,7 +132,27 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return np.concatenate(parts)
 
 
-class UnbendRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+@dataclass(kw_only=True, eq=False, repr=False)
+class _Predicting(_Estimator):
+    link: str | None = None
+    penalty: PenaltyKind | None = None
+    lambda_: float | None = None
+    l1_ratio: float | None = None
+    rule: PenaltyRule = "min"
+    scale: Scaling = "zscore"
+    unpenalized: str | Sequence[str] = ()
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row of weight 3 counts as three copies of it."""
+        result = self._search(X, y, sample_weight)
+        self.shape_, self.formula_, self.equation_ = result.shape, result.formula, result.equation
+        self._model = result.model
+        self.model_ = FittedModel(result.model)
+        return self
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class UnbendRegressor(RegressorMixin, _Predicting):  # type: ignore[misc]
     """Cleans the columns, chooses transforms and a penalty, and fits one equation.
 
     The parameters are those of `unbend.fit`. X may hold text, dates and missing values.
@@ -117,80 +161,67 @@ class UnbendRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     `predict` with intervals and flags, `save` and `export`.
     """
 
-    def __init__(
-        self,
-        *,
-        shape: Shape = "auto",
-        keep: str | Sequence[str] = (),
-        drop: str | Sequence[str] = (),
-        family: str | None = None,
-        link: str | None = None,
-        keep_rows: bool = False,
-        penalty: PenaltyKind | None = None,
-        lambda_: float | None = None,
-        l1_ratio: float | None = None,
-        rule: PenaltyRule = "min",
-        scale: Scaling = "zscore",
-        unpenalized: str | Sequence[str] = (),
-        folds: int | Literal["loo"] = 5,
-        seed: int = 0,
-        group: str | None = None,
-        time: str | None = None,
-        kinds: Mapping[str, Kind] | None = None,
-        missing: Sequence[str] = (),
-        threads: int | None = None,
-    ) -> None:
-        self.shape, self.keep, self.drop = shape, keep, drop
-        self.family, self.link, self.keep_rows = family, link, keep_rows
-        self.penalty, self.lambda_, self.l1_ratio = penalty, lambda_, l1_ratio
-        self.rule, self.scale, self.unpenalized = rule, scale, unpenalized
-        self.folds, self.seed, self.group, self.time = folds, seed, group, time
-        self.kinds, self.missing, self.threads = kinds, missing, threads
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row of weight 3 counts as three copies of it."""
-        # Two values are still numbers here, and not a yes and a no.
-        family = self.family or ("gaussian" if _has_two_values(y) else None)
-        result = self._search(X, y, sample_weight, "{} ~ .", family=family)
-        self.shape_, self.formula_, self.equation_ = result.shape, result.formula, result.equation
-        self._model = result.model
-        self.model_ = FittedModel(result.model)
-        return self
+    family: str | None = None
+    keep_rows: bool = False
 
     def predict(self, X: Any) -> Floats:
         """The mean, in the units of y."""
         return self._apply(Model.mean, X)
 
+    def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
+        y, fixed = super()._target(y, used)
+        values = np.unique(y[used]).tolist()
+        if "binomial" in (self.family or "") and len(values) == 2 and values != [0, 1]:
+            raise UnbendError("With a binomial family, two values of y must be 0 and 1.")
+        return y, fixed
 
+
+class UnbendClassifier(ClassifierMixin, _Predicting):  # type: ignore[misc]
+    """`UnbendRegressor` for two classes, on the log-odds. Its equation is for `classes_[1]`."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        chance = self._apply(Model.mean, X)
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likelier class."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
+        validation.assert_all_finite(y, input_name="y")
+        multiclass.check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2:
+            raise UnbendError(
+                f"Only binary classification is supported. y has {len(self.classes_):,} classes;"
+                " wrap this in OneVsRestClassifier."
+            )
+        if len(np.unique(codes[used])) < 2:
+            raise UnbendError("y has one class, so there is nothing to predict.")
+        return codes.astype(np.float64), {}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
     """The columns of the equation that best predicts y as it is, for any other model to use.
 
     Numbers are filled and transformed, and categories become indicators. Nothing is scaled. The
-    parameters are those of `unbend.fit`; `shape="flexible"` adds curves and products.
+    parameters are those of `unbend.fit`; `shape="flexible"` adds curves, products and tables.
     """
 
-    def __init__(
-        self,
-        *,
-        shape: Shape = "simple",
-        keep: str | Sequence[str] = (),
-        drop: str | Sequence[str] = (),
-        folds: int | Literal["loo"] = 5,
-        seed: int = 0,
-        group: str | None = None,
-        time: str | None = None,
-        kinds: Mapping[str, Kind] | None = None,
-        missing: Sequence[str] = (),
-        threads: int | None = None,
-    ) -> None:
-        self.shape, self.keep, self.drop = shape, keep, drop
-        self.folds, self.seed, self.group, self.time = folds, seed, group, time
-        self.kinds, self.missing, self.threads = kinds, missing, threads
+    shape: Shape = "simple"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 3 counts as three copies of it."""
         # The next model is given y itself, and I() keeps the search from transforming it.
-        result = self._search(X, y, sample_weight, "I({}) ~ .", family="gaussian")
+        result = self._search(X, y, sample_weight, "I({}) ~ .")
         model = result.model
         if result.shape == "mean":  # Where no line helps, a forest still may.
             model = result.search.simple.model
@@ -218,10 +249,6 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
 
 def _numbers(values: Any, name: str) -> Floats:
     return validation.check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
-
-
-def _has_two_values(y: Any) -> bool:
-    return y is not None and len(np.unique(_numbers(y, "y"))) == 2
 
 
 def _weights(sample_weight: Any, rows: int) -> Floats:

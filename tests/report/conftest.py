@@ -71,3 +71,22 @@ def awkward(skewed):
     }
     table = skewed.with_columns(pl.col("region").replace(levels)).rename(names)
     return unbend.fit(table, names["spend"], shape="simple")
+
+
+@pytest.fixture(scope="session")
+def checkered():
+    """A pair that no product follows, and a triple inside it."""
+    random = np.random.default_rng(0)
+    a, b = random.integers(0, 8, (2, 3000))
+    shop, x = random.choice(["corner shop", "market"], 3000), random.normal(size=3000)
+    y = (a // 2 + b // 2) % 2 * (2 + (shop == "market")) + x + random.normal(size=3000) / 4
+    return unbend.fit(pl.DataFrame({"a": a, "b": b, "shop": shop, "x": x, "y": y}), "y", folds=2)
+
+
+@pytest.fixture(scope="session")
+def leaving():
+    random = np.random.default_rng(0)
+    pay, years = random.normal(size=(2, 600))
+    status = np.where(random.logistic(size=600) > pay + years, "left", "stayed")
+    table = pl.DataFrame({"pay": pay, "years": years, "status": status})
+    return unbend.fit(table, "status", positive="left")

@@ -33,9 +33,11 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def pages(awkward, cars, examples, tmp_path_factory):
+def pages(awkward, checkered, leaving, cars, examples, tmp_path_factory):
     results = {
         "fit": awkward,
+        "flexible": checkered,
+        "yes_no": leaving,
         "lm": unbend.lm(cars, "log(mpg) ~ log(wt) + factor(cyl)", penalty="ridge"),
         "compare": unbend.compare(cars, "mpg ~ wt", "mpg ~ wt * hp + poly(disp, 2) + factor(gear)"),
         "profile": unbend.profile(examples / "squad.csv"),
@@ -46,7 +48,7 @@ def pages(awkward, cars, examples, tmp_path_factory):
     return {name: (folder / f"{name}.html").as_uri() for name in results}
 
 
-@pytest.mark.parametrize("name", ["fit", "lm", "compare", "profile"])
+@pytest.mark.parametrize("name", ["fit", "flexible", "yes_no", "lm", "compare", "profile"])
 def test_wide_and_narrow(browser, pages, name):
     page, complaints, requests = browser.new_page(), [], []
     page.on("console", lambda message: complaints.append(message.text))
@@ -60,6 +62,23 @@ def test_wide_and_narrow(browser, pages, name):
         assert page.evaluate(_FAULTS) == []
     assert requests == [pages[name]]
     assert complaints == []
+
+
+@pytest.mark.parametrize("name", ["fit", "flexible", "yes_no"])
+def test_the_verdict_is_on_the_first_screen(browser, pages, name):
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto(pages[name])
+    box = page.locator(".beside").bounding_box()
+    assert "Regularize?" in page.locator(".beside").inner_text()
+    assert box["y"] + box["height"] <= 800
+
+
+def test_a_phone_names_the_pair_panels_columns_in_full(browser, pages, awkward):
+    page = browser.new_page(viewport={"width": 320, "height": 800})
+    page.goto(pages["fit"])
+    names = page.locator(".names li")
+    assert names.last.is_visible() and names.last.inner_text() == awkward.model.target.name
+    assert page.locator(".own i").all_inner_texts() == ["1", "2", "3"]
 
 
 def test_folds_open_by_a_click_and_on_paper(browser, pages):

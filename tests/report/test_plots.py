@@ -37,10 +37,10 @@ def test_every_chart_is_a_figure_that_draws(awkward):
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_the_manual_lists_every_chart(cars, examples, fitted):
+def test_the_manual_lists_every_chart(cars, examples, fitted, checkered, leaving):
     manual = (examples.parent / "docs" / "report.md").read_text(encoding="utf-8")
-    names = {*fitted.charts, *unbend.profile(cars).charts}
-    assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == names
+    names = {*fitted.charts, *checkered.charts, *leaving.charts, *unbend.profile(cars).charts}
+    assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `[^|]+", manual, re.M)))) == names
 
 
 def test_a_wrong_name_lists_the_right_ones(cars):

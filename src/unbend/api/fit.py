@@ -35,10 +35,10 @@ from unbend.options import (
 from unbend.passes.threads import engine
 from unbend.render.cleaning import Decision
 from unbend.render.decisions import decisions
-from unbend.render.equation import equation_pieces
+from unbend.render.equation import equation_pieces, fitted_scale
 from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.report.call import Call
-from unbend.render.verdict import verdict_text
+from unbend.render.verdict import EFFECT_LENGTHS, verdict_text
 from unbend.search.run import SearchRun
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.tables.open import open_table
@@ -249,14 +249,16 @@ class FitResult(Result, Predictor, Explained):
         from unbend.render.report.model import Fitted
 
         run = self.search
-        fitted = Fitted(self._effects, run.summary.form.term, self.diagnosis)
+        fitted = Fitted(self._effects, fitted_scale(run.summary), self.diagnosis)
         names = [*self.model.target.columns, *fitted.predictors, *run.learned.problem.predictors]
         portrait = portray(self.table, run.training.source, list(dict.fromkeys(names)))
-        return fit_report(run.summary, run.evidence, fitted, portrait, call)
+        return fit_report(
+            run.summary, self._effects.summary(), run.evidence, fitted, portrait, call
+        )
 
     def _document(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in _KEYS} | self._effects_document()
 
     def __str__(self) -> str:
-        effects = self._effects.summary()
+        effects = [self._effects.summary(*length) for length in EFFECT_LENGTHS]
         return verdict_text(self.search.summary, self.model, effects, self.diagnostics)

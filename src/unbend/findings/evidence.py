@@ -27,6 +27,40 @@ class PenaltyPaths:
 
 
 @dataclass(frozen=True)
+class GridSide:
+    """Its bins are `levels`, single `values`, or the bands between `edges`."""
+
+    column: str
+    kind: str  # "number", "category", "date", or a part of the calendar.
+    levels: tuple[str, ...] = ()
+    values: tuple[float, ...] = ()
+    edges: tuple[float, ...] = ()
+    partial: bool = False  # Rarer levels are not shown.
+
+    @property
+    def size(self) -> int:
+        return len(self.levels or self.values or self.edges[1:])
+
+
+@dataclass(frozen=True)
+class PartGrid:
+    sides: tuple[GridSide, ...]
+    values: Floats  # What the part adds to the fitted value, by cell; NaN where no row lies.
+
+
+@dataclass(frozen=True)
+class ChanceGroups:
+    """Rows in groups by their predicted chance, the highest first."""
+
+    edges: Floats  # As shares of the rows.
+    predicted: Floats
+    observed: Floats
+    lower: Floats
+    upper: Floats
+    lift: Floats
+
+
+@dataclass(frozen=True)
 class FitEvidence:
     target: Transformed  # As it is on both sides, if it was not transformed.
     numbers: dict[str, Transformed]  # Likewise, by column.
@@ -37,3 +71,6 @@ class FitEvidence:
     actual: Floats
     predicted: Floats  # Held out, unless nothing was.
     forecast: ForecastCurves | None
+    chances: ChanceGroups | None
+    grids: tuple[PartGrid, ...]  # The largest first.
+    gridded: int  # How many parts could have one.

@@ -58,12 +58,11 @@ class HeldOutError(msgspec.Struct, frozen=True):
 
 
 class PartSize(msgspec.Struct, frozen=True):
-    """A predictor's line and curve together, its curve alone, a pair, or a triple."""
+    """All the terms on one column, a pair or a triple."""
 
-    kind: Literal["column", "curve", "pair", "triple"]
-    columns: tuple[str, ...]
-    size: float  # The sd of what it adds to the fitted value, over the response's sd.
-    notable: bool  # Large enough, beside the noise, to name.
+    columns: tuple[str, ...]  # A part of a calendar counts as one, as in "weekday(date)".
+    size: float  # The sd of what it adds to the fitted value.
+    curved: bool  # Of one column: whether it bends enough, beside the noise, to say so.
 
 
 class EquationTerm(msgspec.Struct, frozen=True):
@@ -106,22 +105,27 @@ class FitSummary(msgspec.Struct, frozen=True):
     penalty: PenaltyChoice
     shape: ShapeChoice
     parts: tuple[PartSize, ...]  # The largest first.
-    stepped: bool  # Whether it has tables of cells.
     equation: Equation | None  # None for a flexible model.
     forecast: Forecast | None = None
 
     @property
     def transformed(self) -> list[TransformChoice]:
         """The columns with a transform or a curve, the largest part first."""
-        sizes = {part.columns: part.size for part in self.parts if part.kind == "column"}
+        sizes = {part.columns: part.size for part in self.parts}
         changed = (each for each in self.transforms if each.choice != "none")
         return sorted(changed, key=lambda each: -sizes.get((each.column,), 0))
 
-    def rise(self, stricter: HeldOutError) -> float:
-        """Its error over that of `cv`."""
-        assert self.cv is not None
-        strict, own = stricter.shown, self.cv.shown
-        return (strict.log_loss or strict.rmse) / (own.log_loss or own.rmse or 1)
+    @property
+    def leading(self) -> HeldOutError | None:
+        """The one error that the verdict gives in units."""
+        found = self.overruling or self.cv
+        return found.shown if found else None
+
+    def rise(self, other: HeldOutError) -> float:
+        """Its error over the leading one."""
+        found, own = other.shown, self.leading
+        assert own is not None
+        return (found.log_loss or found.rmse) / (own.log_loss or own.rmse or 1)
 
     @property
     def worse(self) -> list[HeldOutError]:

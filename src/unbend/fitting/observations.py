@@ -17,10 +17,10 @@ from unbend.passes.moments import Moments, fold_moments, merge_all, merge_folds
 from unbend.passes.sample import in_sample
 from unbend.passes.source import Source
 from unbend.tables.table import Table
+from unbend.terms.expressions import Column
 from unbend.terms.learn import Frame
 from unbend.terms.learning import distinct
 from unbend.terms.variables import Levelled, Numeric
-from unbend.terms.expressions import Column
 
 TOO_WIDE = "Use fewer terms, or leave out categories with many levels."
 _WORKING_MATRICES = 2  # Besides the folds' own.

@@ -8,6 +8,7 @@ import numpy as np
 
 from unbend.fitting.estimate import Estimate
 from unbend.fitting.spec import Spec
+from unbend.model.calibrated import Calibrated
 from unbend.model.family import GAUSSIAN
 from unbend.model.generalized import Generalized
 from unbend.model.model import Model
@@ -102,6 +103,7 @@ class Equation:
         kept, centre = np.array(leverage.columns, dtype=np.int64), np.zeros(model.design.width)
         centre[kept] = leverage.centre
         family = outcome.family if isinstance(outcome, Generalized) else GAUSSIAN
+        family = (outcome.back.family or family) if isinstance(outcome, Calibrated) else family
         weights = None if model.weights is None else Column(model.weights)
         return cls(
             Spec(model.design, outcome.response, weights, family),

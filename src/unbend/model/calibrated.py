@@ -69,6 +69,10 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
         return self.back.family is not None and self.power is None
 
     @property
+    def is_chance(self) -> bool:
+        return self.binary
+
+    @property
     def transformed(self) -> bool:
         return bool(self.back.steps or self.back.family)
 

@@ -6,9 +6,9 @@ from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
 from unbend.inference.finding import listed
 from unbend.render.cleaning import Decision, worded_cleaning
+from unbend.render.equation import term_words
 from unbend.render.ratios import costs
 from unbend.tables.wording import counted
-from unbend.terms.names import plain_label
 
 SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
 _NAMES = {
@@ -94,18 +94,18 @@ def transform_answer(summary: FitSummary) -> list[str]:
     limits = {each.limit for each in summary.transforms}
     if "shape" in limits and not changed:
         return ["No, as --shape linear asks."]
-    straight = "No transform of a predictor gained more than chance would." * ("gain" in limits)
+    straight = "No predictor gains more from one than chance would." * ("gain" in limits)
     if changed:
         return [f"Yes. {target} {straight}".rstrip()]
-    if straight and form.limit is None:
-        return ["No. None gained more than chance would, on a predictor or on the target."]
-    return [f"No. {straight or 'No predictor can take one.'} {target}"]
+    tried = ["a predictor"] * bool(straight) + ["the target"] * (form.limit is None)
+    said = f"No: transforming {' or '.join(tried)} gained no more than chance would."
+    return [(said if tried else "No: no predictor can take one.") + f" {target}" * bool(form.limit)]
 
 
 def _bent(summary: FitSummary) -> str:
     """A flexible model's transforms, curves and pairs were chosen, and are measured, together."""
     shape, changed = summary.shape, summary.transformed
-    named = [plain_label(each.term) for each in changed if each.choice != "curve"]
+    named = [term_words(each.term) for each in changed if each.choice != "curve"]
     if shape.choice != "flexible":
         if not named:
             return ""
@@ -113,10 +113,8 @@ def _bent(summary: FitSummary) -> str:
         without = changed[0].without if alone else shape.straight
         gain = costs(without, "Without it" if alone else "Without them")
         return f"{listed(named)}.{gain or ' Each lowers the error, given the others.'}"
-    kinds = {part.kind for part in summary.parts}
-    found = [*_first(named, "more transform"), *(["curves"] * ("curve" in kinds))]
-    found += ["steps"] * (summary.stepped and "curve" not in kinds)
-    found += ["columns that act together"] * bool(kinds & {"pair", "triple"})
+    found = [*_first(named, "more transform"), *["curves"] * any(p.curved for p in summary.parts)]
+    found += ["columns that act together"] * any(len(p.columns) > 1 for p in summary.parts)
     found += ["a level that moves"] * bool(summary.forecast and summary.forecast.trend)
     gain = costs(shape.straight, "With straight lines alone")
     if shape.asked and not gain:
@@ -143,7 +141,7 @@ def _transform(summary: FitSummary, found: TransformChoice) -> str:
     if found.skewness is None:
         return f"{found.column} gets a curve.{together}"
     before, after = found.skewness
-    said = f"{found.column} -> {plain_label(found.term)}. Skew {before:z.1f} -> {after:z.1f}."
+    said = f"{found.column} -> {term_words(found.term)}. Skew {before:z.1f} -> {after:z.1f}."
     return said + (together if found.without is None else costs(found.without, "Without it"))
 
 
@@ -158,14 +156,14 @@ def _form(summary: FitSummary) -> str:
     if form.limit is not None:
         return f"The target {_FORM_LIMITS[form.limit]}."
     if form.choice == "none":
-        return "The target is left as it is: no other form gained more than chance would."
-    said = f"The target is fitted as {plain_label(form.term)}."
+        return "The target is left as it is: no other form clearly gained."
+    said = f"The target is fitted as {term_words(form.term)}."
     if form.choice == "log_link":
         said = "The target is fitted through a log link, so effects multiply."
     elif form.choice == "logit_link":
         said = "The target is fitted through a logit link, so it stays between 0 and 1."
     plain = next((each.against_chosen for each in form.tried if each.choice == "none"), None)
-    return said + (costs(plain, "As it is,") or " That makes the misses more even in size.")
+    return said + (costs(plain, "Without that") or " That makes the misses more even in size.")
 
 
 def penalty_answer(summary: FitSummary) -> str:
@@ -185,7 +183,10 @@ def penalty_answer(summary: FitSummary) -> str:
     if penalty.asked:
         strength = "" if penalty.lambda_ is None else f" (λ = {penalty.lambda_:.3g})"
         return f"Yes, as you asked: {name}{strength}, {does}."
-    return f"Yes: {name}, {does}.{costs(tried.get('none'), 'Without it')}"
+    gain = costs(tried.get("none"), "Without it")
+    if "none" not in tried:
+        gain = f" Without it, {counted(penalty.rows, 'row')} leave some terms unsettled."
+    return f"Yes: {name}, {does}.{gain}"
 
 
 def _no_gain(summary: FitSummary) -> str:

@@ -221,9 +221,13 @@ def effect_sentences(model: Model, summary: EffectSummary) -> list[str]:
     return [*(worded_effect(model, e).sentence for e in summary.effects), *remarks(model, summary)]
 
 
-def effect_table(model: Model, summary: EffectSummary) -> list[str]:
-    """For the verdict of `fit`: a title, then a line for each change."""
-    rows = [
+def effect_title(model: Model) -> str:
+    name = ("the chance of " * model.outcome.is_chance) + target_name(model)
+    return f"What goes with {name}, other columns held equal (association, not cause)"
+
+
+def effect_rows(model: Model, summary: EffectSummary) -> list[tuple[str, str, str]]:
+    return [
         (
             printable(change_words(effect.move)),
             _figure(model, effect.amount),
@@ -231,6 +235,11 @@ def effect_table(model: Model, summary: EffectSummary) -> list[str]:
         )
         for effect in summary.effects
     ]
+
+
+def effect_table(model: Model, summary: EffectSummary) -> list[str]:
+    """For the verdict of `fit`: a title, then a line for each change."""
+    rows = effect_rows(model, summary)
     middle, right = (max((len(row[k]) for row in rows), default=0) for k in (1, 2))
     room = WIDTH - middle - right - 6
     left = max((width(row[0]) for row in rows if width(row[0]) <= room), default=0)
@@ -240,10 +249,7 @@ def effect_table(model: Model, summary: EffectSummary) -> list[str]:
         lines += [] if fits else wrap(change, "  ", 4)
         lines.append(f"  {pad(change if fits else '', left or 2)}  {figure:>{middle}}  {limits}")
     lines += [line for text in remarks(model, summary) for line in wrap(text, "  ", 4)]
-    name = ("the chance of " * model.outcome.is_chance) + target_name(model)
-    return titled(
-        f"What goes with {name}, other columns held equal (association, not cause)", lines
-    )
+    return titled(effect_title(model), lines)
 
 
 def scenario_lines(model: Model, summary: EffectSummary) -> list[str]:

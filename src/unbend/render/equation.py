@@ -12,12 +12,29 @@ from unbend.terms.names import plain_label
 _MOST_LEVELS = 6
 
 
+def term_words(label: str) -> str:
+    """Standing alone, I(1/x) is just 1/x."""
+    return label[2:-1] if label.startswith("I(") and label.endswith(")") else label
+
+
+def yes_words(label: str, yes_no: YesNo) -> str:
+    """A target that is a test says what it means itself."""
+    test = label.startswith("I(") and {yes_no.positive, yes_no.negative} == {"0", "1"}
+    if test:
+        return term_words(label) + " is false" * (yes_no.positive == "0")
+    return f"{label} is {yes_no.positive}"
+
+
 def response_words(label: str, link: str | None, yes_no: YesNo | None) -> str:
     """What the terms add up to."""
-    label = plain_label(label)
     if yes_no is not None:
-        return f"{'log-odds' if link == 'logit' else link}({label} is {yes_no.positive})"
+        return f"{'log-odds' if link == 'logit' else link}({yes_words(label, yes_no)})"
+    label = term_words(label)
     return label if link in (None, "identity") else f"{link}(mean {label})"
+
+
+def fitted_scale(summary: FitSummary) -> str:
+    return response_words(summary.form.term, summary.link, summary.yes_no)
 
 
 def equation_pieces(equation: Equation, yes_no: YesNo | None, most: int | None = None) -> list[str]:
@@ -44,24 +61,24 @@ def _pieces(term: EquationTerm, brief: bool) -> Iterator[str]:
 
 
 def part_pieces(summary: FitSummary, most: int) -> list[str]:
-    """A flexible model as a sum of its own parts, the largest first."""
-    terms = {each.column: each for each in summary.transformed}
+    """A flexible model's own parts. They have no one coefficient each, so this is no equation."""
+    terms = {each.column: each.term for each in summary.transformed}
 
     def name(part: PartSize) -> str:
-        if (ahead := summary.forecast) and ahead.trend and part.columns == (ahead.column,):
-            return f"trend({ahead.column})" + f" + seasons({ahead.column})" * ahead.seasonal
-        if len(part.columns) > 1 or part.columns[0] not in terms:
-            return " × ".join(part.columns)
-        return (
-            f"curve({part.columns[0]})" if part.columns in curved else terms[part.columns[0]].term
-        )
+        joined = " × ".join(part.columns)
+        if (ahead := summary.forecast) and ahead.trend and joined == ahead.column:
+            return f"trend({joined})"
+        return f"curve({joined})" if part.curved else term_words(terms.get(joined, joined))
 
-    curved = {part.columns for part in summary.parts if part.kind == "curve" and part.notable}
-    parts = [part for part in summary.parts if part.kind != "curve" and part.columns]
-    found = [plain_label(name(part)) for part in parts[: most + (len(parts) == most + 1)]]
-    found += [counted(len(parts) - len(found), "smaller part")] * (len(parts) > len(found))
-    response = response_words(summary.form.term, summary.link, summary.yes_no)
-    return [f"{response} = {found[0]}", *(f"+ {piece}" for piece in found[1:])]
+    parts = summary.parts
+    found = [*map(name, parts[: most + (len(parts) == most + 1)])]
+    found += [f"and {len(parts) - len(found):,} more"] * (len(parts) > len(found))
+    response = fitted_scale(summary)
+    return [
+        f"{response} is a sum of parts, the largest first:",
+        *(f"{each}," for each in found[:-1]),
+        *found[-1:],
+    ]
 
 
 def model_pieces(summary: FitSummary, most: int) -> list[str]:
@@ -76,4 +93,5 @@ def shorter_model(summary: FitSummary) -> str:
     simple = summary.shape.other
     if summary.equation is not None or simple is None or summary.forecast:
         return ""
-    return f"--shape simple gives an equation, whose error is {change(simple.ratio)}."
+    noise = ", within noise" * simple.tie
+    return f"--shape simple gives an equation, whose error is {change(simple.ratio)}{noise}."

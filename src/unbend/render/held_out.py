@@ -6,8 +6,9 @@ import msgspec
 
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
 from unbend.inference.finding import listed, rounded
+from unbend.render.equation import yes_words
 from unbend.render.forecast import against_naive
-from unbend.render.ratios import change, compared
+from unbend.render.ratios import change, compared, percent
 from unbend.tables.wording import counted, quoted
 from unbend.validation.losses import Ratio
 
@@ -77,11 +78,14 @@ def _rows(scheme: Scheme) -> str:
     return f"rows with a new {_names(scheme)}" if scheme.columns else "held-out rows"
 
 
+def event(summary: FitSummary) -> str:
+    assert summary.yes_no is not None
+    return yes_words(summary.target, summary.yes_no)
+
+
 def subject(summary: FitSummary) -> str:
     """What is predicted."""
-    if summary.yes_no is None:
-        return summary.target
-    return f"the chance that {summary.target} is {quoted(summary.yes_no.positive)}"
+    return f"the chance that {event(summary)}" if summary.yes_no else summary.target
 
 
 def rivals(summary: FitSummary) -> tuple[str, str]:
@@ -92,50 +96,53 @@ def rivals(summary: FitSummary) -> tuple[str, str]:
 
 def headline(summary: FitSummary) -> list[str]:
     """Paragraphs. Only one error is given in units."""
-    cv, (_, mean) = summary.cv, rivals(summary)
-    found = [_stricter(summary, summary.overruling)] if summary.overruling else []
+    leading, (_, mean), found = summary.leading, rivals(summary), []
+    against_mean = leading.against_mean if leading else summary.against_mean
     if summary.shape.choice == "mean":
         found.append(f"These columns do not predict {summary.target}: no equation beat {mean}.")
-    elif summary.against_mean.upper >= 1:
-        found.append(
-            f"These columns barely predict {summary.target}, if at all: the model is"
-            f" {compared(summary.against_mean, mean)}."
-        )
-    if cv is None:
+    elif against_mean.upper >= 1:
+        where = f"On {_rows(summary.overruling.scheme)}, the" if summary.overruling else "The"
+        found.append(f"{where} model of {summary.target} is {compared(against_mean, mean)}.")
+    if leading is None:
         rows = counted(summary.rows, "row")
-        return [*found, f"Fitted {subject(summary)} to {rows}; --no-assess measured no error."]
-    found += [*_how_good(summary, cv.shown), *against_naive(summary)]
-    worse = (each for each in summary.worse if each is not summary.overruling)
-    return found + [_stricter(summary, each) for each in worse]
+        found.append(f"Fitted {subject(summary)} to {rows}; --no-assess measured no error.")
+    else:
+        found += [*_how_good(summary, leading), *against_naive(summary)]
+    if summary.overruling and summary.cv:
+        found.append(
+            f"On shuffled rows the error is {change(summary.rise(summary.cv))}, which holds only"
+            f" for values of {_names(summary.overruling.scheme)} like those fitted."
+            f" {_advice(summary.overruling.scheme)}"
+        )
+    found += [_stricter(summary, each) for each in summary.worse]
+    return found + [f"All this is of the rows where {summary.where}."] * bool(summary.where)
 
 
 def _how_good(summary: FitSummary, cv: HeldOutError) -> Iterator[str]:
     rows, (plain, mean) = _rows(cv.scheme), rivals(summary)
-    rows = "shuffled held-out rows" if summary.overruling else rows
     if summary.rows_set_aside:
         rows += f", without the {summary.rows_set_aside:,} set aside"
-    flat = summary.shape.choice == "mean"
+    flat, against = summary.shape.choice == "mean", compared(cv.against_baseline, plain)
     if cv.log_loss is not None:
-        lead = "Guessing" if flat else "Predicts"
-        said = f"{lead} {subject(summary)}{' comes' * flat} with a log loss of {cv.log_loss:.3g}"
-        said += f" on {rows}."
+        lead = "Its log loss is" if flat else f"Predicts {subject(summary)} with a log loss of"
+        yield f"{lead} {cv.log_loss:.3g} on {rows}."
+        said = f"That is {against}"
+        if cv.against_mean.upper < 1 and not flat:
+            said += f", and {percent(cv.against_mean.ratio)} better than {mean}"
         if cv.auc is not None and not flat:
-            said += f" It ranks {cv.auc:.0%} of yes-no pairs of rows the right way (AUC)."
-        yield said
-    else:
-        half = ""
-        if cv.median_miss is not None and 0.001 <= cv.median_miss < 1:
-            half = f"; half the misses are under {rounded(100 * cv.median_miss, 2)}%"
-        lead = (
-            "Its typical miss is" if flat else f"Predicts {summary.target} with a typical miss of"
-        )
-        yield f"{lead} {rounded(cv.rmse)} (RMSE on {rows}{half})."
-    said = f"That is {compared(cv.against_baseline, plain)}."
-    if cv.log_loss is not None and summary.against_mean.upper < 1 and not flat:
-        said += f" With {mean} it is {change(1 / cv.against_mean.ratio)}."
-    if cv.log_loss is None and cv.r_squared is not None and not flat:
-        said += f" R² is {min(cv.r_squared, 0.999):z.{2 + (cv.r_squared > 0.99)}f}."
-    yield said + ("" if cv.coverage is None else f" 95% intervals held {cv.coverage:.0%}.")
+            often = f"{cv.auc:.{int(cv.auc > 0.99)}%} of the time"
+            said += f". A yes gets a higher chance than a no {often} (AUC)"
+        yield f"{said}."
+        return
+    half = ""
+    if cv.median_miss is not None and 0.001 <= cv.median_miss < 1:
+        half = f"; half the misses are under {rounded(100 * cv.median_miss, 2)}%"
+    lead = "Its typical miss is" if flat else f"Predicts {summary.target} with a typical miss of"
+    yield f"{lead} {rounded(cv.rmse)} (RMSE on {rows}{half})."
+    explained = ""
+    if cv.r_squared is not None and not flat:
+        explained = f" R² is {cv.r_squared:z.{2 + (cv.r_squared > 0.99)}f}."
+    yield f"That is {against}.{explained} 95% intervals held {cv.coverage:.0%}."
 
 
 def _stricter(summary: FitSummary, found: HeldOutError) -> str:

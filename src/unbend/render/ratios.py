@@ -37,7 +37,7 @@ def compared(found: Ratio, rival: str) -> str:
         return f"the same as {rival}"
     if found.tie:
         limits = f" ({side(found.lower)} to {side(found.upper)})" * (found.upper < 100)
-        return f"no {'clear gain on' if found.ratio < 1 else 'better than'} {rival}{limits}"
+        return f"{'not clearly' if found.ratio < 1 else 'no'} better than {rival}{limits}"
     if found.upper > 100 or found.ratio < 0.001:
         return f"far {'worse' if found.ratio > 1 else 'better'} than {rival}"
     near, far = sorted((found.lower, found.upper), key=lambda ratio: abs(ratio - 1))

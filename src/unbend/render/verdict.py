@@ -19,38 +19,51 @@ from unbend.tables.wording import counted, quoted
 
 _MARGIN = 13
 _LINES = 45
-_MOST_CLEANED = 6
-_MOST_TERMS = 12
+EFFECT_LENGTHS = (5, 2), (5, 1), (3, 1)  # The most columns, and the most lines for one.
+# Until the verdict fits: which of those, and the most steps of cleaning, terms and checks.
+_ALLOWANCES = (0, 6, 12, 7), (0, 4, 12, 2), (0, 3, 8, 1), (1, 3, 8, 1), (1, 2, 5, 0), (2, 1, 3, 0)
 
 
 def verdict_text(
-    summary: FitSummary, model: Model, effects: EffectSummary, checks: Sequence[Finding]
+    summary: FitSummary, model: Model, effects: Sequence[EffectSummary], checks: Sequence[Finding]
 ) -> str:
-    """What was asked for by name is never cut. The rest is shortened until it fits the screen."""
-    lead = _wrapped([*scope(summary), *headline(summary), *warnings(summary)])
-    table, asked = (
-        effect_table(model, besides_time(summary, effects)),
-        scenario_lines(model, effects),
-    )
-    flagged = titled("Checks", finding_lines([each for each in checks if each.flagged]))
-    for most in range(_MOST_CLEANED, 0, -1):
-        topics = forecast_topics(summary) | answers(summary) | {"Cleaned": cleaned(summary, most)}
-        decided = [
-            line
-            for topic, sentences in topics.items()
-            for k, sentence in enumerate(sentences)
-            for line in wrap(sentence, ("" if k else topic).ljust(_MARGIN))
+    """`effects` has each of EFFECT_LENGTHS. Only what was asked for can overrun the screen."""
+    lead = _wrapped([*headline(summary), *warnings(summary)])
+    for length, steps, terms, findings in _ALLOWANCES:
+        table = effect_table(model, besides_time(summary, effects[length]))
+        decided = _under_topics(topics(summary, steps))
+        equation = [*_joined(model_pieces(summary, terms)), *_wrapped([shorter_model(summary)])]
+        sections = [
+            each for each in (lead, table, decided, equation, _checks(checks, findings)) if each
         ]
-        equation = _joined(model_pieces(summary, _MOST_TERMS * most // _MOST_CLEANED + 1))
-        equation += _wrapped([shorter_model(summary)])
-        sections = [lines for lines in (lead, table, decided, equation, flagged) if lines]
         if sum(len(lines) + 1 for lines in sections) <= _LINES + 1:
             break
-    return "\n\n".join("\n".join(lines) for lines in [*sections, asked] if lines)
+    sections.insert(1 + bool(table), scenario_lines(model, effects[0]))
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def scope(summary: FitSummary) -> list[str]:
-    return [f"Only rows where {summary.where}."] if summary.where else []
+def topics(summary: FitSummary, most_cleaned: int) -> dict[str, list[str]]:
+    steps = {"Cleaned": _cleaned(summary, most_cleaned)}
+    return forecast_topics(summary) | answers(summary) | steps
+
+
+def _under_topics(said: dict[str, list[str]]) -> list[str]:
+    return [
+        line
+        for topic, sentences in said.items()
+        for k, sentence in enumerate(sentences)
+        for line in wrap(sentence, ("" if k else topic).ljust(_MARGIN))
+    ]
+
+
+def _checks(checks: Sequence[Finding], most: int) -> list[str]:
+    flagged = [each for each in checks if each.flagged]
+    lines = finding_lines(flagged[:most])
+    if rest := [each.check for each in flagged[most:]]:
+        lines += wrap(
+            f"--report and --json have {'more' if most else 'notes'} on {listed(rest)}.", "!  "
+        )
+    return titled("Checks", lines)
 
 
 def warnings(summary: FitSummary) -> list[str]:
@@ -63,7 +76,7 @@ def warnings(summary: FitSummary) -> list[str]:
     return [f"Warning: {text}" for text in (*said, *(worded_cleaning(w).reason for w in wild))]
 
 
-def cleaned(summary: FitSummary, most: int) -> list[str]:
+def _cleaned(summary: FitSummary, most: int) -> list[str]:
     """Like steps share a sentence. What changes the rows or needs an answer comes first."""
     kinds: dict[type, list[facts.Cleaning]] = {kind: [] for kind in _FIRST}
     for fact in summary.cleaning:

@@ -24,8 +24,10 @@ from unbend.search.stricter import overruling, stricter_errors
 from unbend.search.summary import alternatives
 from unbend.search.summary.choices import Choices
 from unbend.search.summary.cleaning import cleaning
-from unbend.search.summary.equation import equation_of, part_sizes
-from unbend.search.summary.evidence import actual_and_predicted, transformed_numbers
+from unbend.search.summary.equation import equation_of
+from unbend.search.summary.evidence import actual_and_predicted, chance_groups, transformed_numbers
+from unbend.search.summary.grids import part_grids
+from unbend.search.summary.parts import part_sizes
 from unbend.tables.table import Table
 
 
@@ -83,7 +85,6 @@ class SearchRun:
             penalty=choices.penalty(),
             shape=choices.shape(),
             parts=part_sizes(finished, self.training.sample),
-            stepped=bool(learned.chosen.tables),
             equation=self.equation,
             forecast=self._outlook.facts if self._outlook else None,
         )
@@ -144,6 +145,7 @@ class SearchRun:
     @lazy
     def evidence(self) -> FitEvidence:
         learned, form = self.learned, self.learned.chosen.form
+        tested = actual_and_predicted(learned, self.model, self.assessment)
         return FitEvidence(
             Transformed(self.summary.target, form.label, form.y, form.z),
             transformed_numbers(learned),
@@ -151,8 +153,10 @@ class SearchRun:
             self.scalings,
             alternatives.penalty_paths(learned, self._lines),
             self.coefficients,
-            *actual_and_predicted(learned, self.model, self.assessment),
+            *tested,
             self._outlook.curves if self._outlook else None,
+            chance_groups(*tested) if form.binary else None,
+            *part_grids(self.model, self.training.sample),
         )
 
     @property

@@ -5,14 +5,33 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.lines import Line2D
-from matplotlib.patches import Polygon
+from matplotlib.patches import PathPatch, Polygon
+from matplotlib.path import Path
 
 from unbend.render.charts.axes import fitted
-from unbend.render.charts.marks import MUTED, PALE, WHITE, Area, Bars, Dots, Line, Mark, Note, Rule
+from unbend.render.charts.marks import (
+    BLUE,
+    MUTED,
+    PALE,
+    RED,
+    WHITE,
+    Area,
+    Bars,
+    Dots,
+    Heat,
+    Line,
+    Mark,
+    Note,
+    Rule,
+)
 
 # One path has one opacity, so dots are dealt among several, and darken where they pile up.
 _LAYERS = 6
+_SHADES = 8  # On each side of 0.
+_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+_BLUE_TO_RED = LinearSegmentedColormap.from_list("", [BLUE, "#ebebeb", RED])
 
 
 def line_artist(line: Line) -> Line2D:
@@ -36,11 +55,23 @@ def add_mark(ax: Axes, mark: Mark, order: float, strokes: bool) -> None:
             x = np.repeat(mark.edges, 4)[2:-2]
             y = np.outer(mark.heights, [0, 1, 1, 0]).ravel()
             ax.add_artist(Polygon(np.column_stack([x, y]), fc=PALE, ec=WHITE, lw=0.5))
+        case Heat():
+            for patch in _shades(mark):
+                ax.add_artist(patch).set_zorder(order)
         case Rule():
             draw = ax.axvline if mark.axis == "x" else ax.axhline
             draw(mark.at, color=MUTED, linewidth=0.8, linestyle="dashed", zorder=order)
         case Note():
             _note(ax, mark)
+
+
+def _shades(heat: Heat) -> Iterator[PathPatch]:
+    """One path for each shade, which keeps the page small."""
+    shades = np.round(heat.values * _SHADES)
+    for shade in np.unique(shades[np.isfinite(shades)]):
+        corners = np.argwhere(shades == shade)[:, None] + _SQUARE
+        path = Path.make_compound_path_from_polys(corners)
+        yield PathPatch(path, fc=_BLUE_TO_RED((shade / _SHADES + 1) / 2), lw=0)
 
 
 def _dots(dots: Dots, strokes: bool) -> Iterator[Line2D]:

@@ -12,6 +12,7 @@ from unbend.render.terminal import printable, shorten, width
 
 Side = Literal["x", "y"]
 _MARGIN, _MOST_STEPS = 0.04, 6
+_MOST_NAMES, _LONGEST_NAME = 12, 14
 _SUFFIXES = (1e9, "B"), (1e6, "M"), (1e4, "k")
 
 
@@ -50,6 +51,9 @@ def ticks(
     """As many as fit in `room` characters; an upright axis has no such limit."""
     if axis.kind == "hidden":
         return ticker.NullLocator(), ticker.NullFormatter()
+    if axis.kind == "named":
+        places, names = zip(*named_ticks(axis, room), strict=True)
+        return ticker.FixedLocator(places), ticker.FixedFormatter(names)
     if axis.kind == "date":
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         return locator, dates.ConciseDateFormatter(locator, show_offset=False)  # type: ignore[no-untyped-call]
@@ -59,6 +63,21 @@ def ticks(
     return _locator(
         _MOST_STEPS if room is None else min(max(room // (longest + 2), 2), _MOST_STEPS)
     ), _Numbers()
+
+
+def named_ticks(axis: Axis, room: int | None) -> list[tuple[float, str]]:
+    """Across, a few names are all kept but cut short; of many, some are skipped."""
+    count = len(axis.names)
+    if room is None:
+        step, cells = -(-count // _MOST_NAMES), _LONGEST_NAME
+    elif count <= _MOST_STEPS and axis.names[0][0]:
+        step, cells = 1, min(room // count - 1, _LONGEST_NAME)
+    else:
+        cells = min(max(width(name) for _, name in axis.names), _LONGEST_NAME)
+        step = -(-count * (cells + 2) // room)
+    # A long name at the very end would stick out of the panel.
+    ticks = axis.names[: count - (room is not None and not axis.names[0][0] and cells > 4)]
+    return [(place, fitted(name, cells)) for place, name in ticks[::step]]
 
 
 def tick_labels(ends: tuple[float, float]) -> list[str]:

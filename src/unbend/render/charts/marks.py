@@ -56,6 +56,13 @@ class Bars:
 
 
 @dataclass(frozen=True)
+class Heat:
+    """Cell (i, j) is the unit square from x = i, y = j. From -1, blue, to 1, red; NaN is bare."""
+
+    values: Floats
+
+
+@dataclass(frozen=True)
 class Rule:
     """Right across the panel, at one value of `axis`."""
 
@@ -73,14 +80,15 @@ class Note:
     centred: bool = False
 
 
-Mark = Dots | Line | Area | Bars | Rule | Note
+Mark = Dots | Line | Area | Bars | Heat | Rule | Note
 
 
 @dataclass(frozen=True)
 class Axis:
     label: str = ""
-    kind: Literal["number", "log", "date", "hidden"] = "number"
+    kind: Literal["number", "log", "date", "named", "hidden"] = "number"
     limits: tuple[float, float] | None = None  # Around the marks, unless given.
+    names: Sequence[tuple[float, str]] = ()  # The ticks of a "named" axis; those that fit are used.
 
     @property
     def hidden(self) -> "Axis":

@@ -28,6 +28,7 @@ from unbend.render.charts.marks import (
     Line,
     Panel,
 )
+from unbend.render.terminal import width as cells
 
 WIDTH, CELL = 300.0, 130.0
 _PLOT_HEIGHT, _ROW_NAME, _KEY_ROW, _TITLE, _GUTTER = 165, 12, 15, 28, 14
@@ -143,7 +144,6 @@ def add_axes(made: Figure) -> Axes:
     ax.spines[["top", "right", "left"]].set_visible(False)
     ax.tick_params(length=0, pad=4, labelsize=_FONT - 0.5, labelcolor=MUTED)
     ax.tick_params("x", pad=7)  # Clear of the lowest figure on the other axis.
-    ax.yaxis.grid(True)
     return ax
 
 
@@ -163,7 +163,9 @@ def frame_of(panel: Panel) -> Frame:
         height = top + panel.row_height * len(panel.rows) + bottom
         return Frame(WIDTH, height, side, bottom, side, top)
     left = 10.0
-    if panel.y.kind != "hidden":
+    if panel.y.kind == "named":
+        left = 26 + 6.5 * max(3, *(cells(name) for _, name in axes.named_ticks(panel.y, None)))
+    elif panel.y.kind != "hidden":
         left = 24 + 6.5 * max(3, *map(len, axes.tick_labels(axes.limits(panel, "y"))))
     return Frame(WIDTH, top + _PLOT_HEIGHT + bottom, left, bottom, 12, top)
 
@@ -182,6 +184,7 @@ def paint(ax: Axes, panel: Panel, frame: Frame, strokes: bool = False) -> None:
     ax.set_xlim(axes.limits(panel, "x"))
     top = -(1 + _ROW_NAME / panel.row_height) / 2  # A row's marks are centred below its name.
     ax.set_ylim((len(panel.rows) + top, top) if panel.rows else axes.limits(panel, "y"))
+    ax.yaxis.grid(y.kind != "named")
     ax.axison = not x.kind == y.kind == "hidden"
     ax.spines["bottom"].set_visible(x.kind != "hidden")
     for side, axis, length in (ax.xaxis, x, across), (ax.yaxis, y, frame.up):

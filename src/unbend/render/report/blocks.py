@@ -36,7 +36,7 @@ class Tiles:
 
 @dataclass(frozen=True)
 class Facts:
-    """Sentences under their topics. One that ends in "[4/5 folds]" shows that as a badge."""
+    """Sentences under their topics."""
 
     topics: dict[str, list[str]]
 
@@ -67,14 +67,21 @@ class Gallery:
 
 @dataclass(frozen=True)
 class Fold:
-    """Closed until the reader opens it."""
+    """Closed until the reader opens it. Paper cannot be clicked, so it opens there."""
 
     title: str
     blocks: Sequence["Block"]
-    printed: bool = True  # Paper cannot be clicked, so it opens there.
 
 
-Block = Text | Bullets | Tiles | Facts | Code | Table | Gallery | Fold
+@dataclass(frozen=True)
+class Beside:
+    """Two columns, where the screen is wide enough."""
+
+    left: Sequence["Block"]
+    right: Sequence["Block"]
+
+
+Block = Text | Bullets | Tiles | Facts | Code | Table | Gallery | Fold | Beside
 
 
 @dataclass(frozen=True)

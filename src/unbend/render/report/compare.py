@@ -51,7 +51,7 @@ def _sections(
             Text(f"Model {k + 1}: {models[k].formula}", "heading"),
             lm.coefficients(models[k]),
             lm.full_summary(models[k], Extras(cv=True)),
-            Fold("How its MSE is built", lm.steps(models[k]), printed=False),
+            Fold("How its MSE is built", lm.steps(models[k])),
         ]
     blocks += notes(f"These are the best {_MOST_DETAILED}." * (len(models) > _MOST_DETAILED))
     yield Section("The models", ideas.WRITTEN, blocks)

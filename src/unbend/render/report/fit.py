@@ -1,44 +1,54 @@
 """The report of `fit`: the verdict, and then the evidence for each decision."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from unbend.findings.decisions import Alternative
-from unbend.findings.evidence import FitEvidence
+from unbend.findings.effects import EffectSummary
+from unbend.findings.evidence import FitEvidence, PartGrid
 from unbend.findings.summary import FitSummary
 from unbend.profiling.portrait import Change, Portrait
 from unbend.render import decisions
-from unbend.render.charts import checks
+from unbend.render.charts import chances, checks
 from unbend.render.charts.columns import before_and_after
+from unbend.render.charts.grids import grid_panels
 from unbend.render.charts.marks import Chart, Panel, ranking
-from unbend.render.held_out import scheme_words
+from unbend.render.equation import fitted_scale, term_words
+from unbend.render.held_out import event, scheme_words
 from unbend.render.ratios import change
 from unbend.render.report import data, ideas, model
-from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Text, bullets
+from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Text, bullets, folded
 from unbend.render.report.call import Call
 from unbend.render.report.data import notes
 from unbend.render.report.forecast import forecast_sections
 from unbend.render.report.model import Fitted
 from unbend.render.report.repeat import repeat_section, subtitle
-from unbend.render.report.verdict import verdict_section
-from unbend.terms.names import plain_label
+from unbend.render.report.verdict import error_chart, verdict_section
+from unbend.tables.wording import counted
 
+_OPEN_GRIDS = 6
 _FORMS = "The error of each form tried"
 
 
 def fit_report(
-    summary: FitSummary, evidence: FitEvidence, fitted: Fitted, portrait: Portrait, call: Call
+    summary: FitSummary,
+    effects: EffectSummary,
+    evidence: FitEvidence,
+    fitted: Fitted,
+    portrait: Portrait,
+    call: Call,
 ) -> Report:
     def sections() -> Iterator[Section]:
-        yield verdict_section(summary, fitted)
+        yield verdict_section(summary, effects, fitted)
         yield from forecast_sections(summary, evidence.forecast)
         cleaning = [each.reason for each in decisions.cleaning_decisions(summary)]
         yield data.data_section(portrait, cleaning, summary.columns)
         scale = [decisions.scale_answer(summary)]
-        yield data.scaling_section(portrait, scale, evidence.scalings, fitted.target)
+        yield data.scaling_section(portrait, scale, evidence.scalings, summary.target)
         yield _transforms(summary, evidence, fitted.predictors)
         yield _regularization(summary, evidence)
         yield _model(summary, evidence, fitted)
-        yield model.checks_section(fitted, _predictions(summary, evidence))
+        yield _checks(summary, evidence, fitted)
         yield repeat_section(call, fitted.table)
 
     title = f"What predicts {summary.target}"
@@ -48,12 +58,19 @@ def fit_report(
 def _alternatives(title: str, tried: Sequence[Alternative], caption: str) -> Panel:
     def name(each: Alternative) -> str:
         linked = each.term is None or each.choice.endswith("_link")
-        return decisions.name_of(each).capitalize() if linked else plain_label(each.term or "")
+        return decisions.name_of(each).capitalize() if linked else term_words(each.term or "")
 
     rows = [(name(t), "chosen" if t.chosen else change(t.against_chosen.ratio)) for t in tried]
     if any(each.against_chosen.ratio < 0.9995 for each in tried):
         caption += " A choice must gain more than chance would, so the least need not win."
     return ranking(title, rows, [t.rmse for t in tried], [t.chosen for t in tried], caption)
+
+
+def _agreement(summary: FitSummary, share: float | None, choice: str) -> str:
+    if summary.cv is None or share is None:
+        return ""
+    folds = summary.cv.scheme.folds
+    return f"The search chose this {choice} in {round(share * folds):,} of {folds:,} folds."
 
 
 def _transforms(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) -> Section:
@@ -75,7 +92,12 @@ def _transforms(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str
         other = (strongest.column, strongest.before) if strongest else None
         changes.insert(0, (found, [*before_and_after(found, other, is_target=True), *errors]))
         errors = []
-    blocks = [*bullets(decisions.transform_answer(summary)), *data.change_blocks(changes)]
+    agreed = _agreement(summary, form.stability, "form of the target") * (form.limit is None)
+    blocks = [
+        *bullets(decisions.transform_answer(summary)),
+        *notes(agreed),
+        *data.change_blocks(changes),
+    ]
     blocks += [Text("The target", "heading"), Gallery([Chart("target", errors)])] if errors else []
     blocks += notes(
         "A curve can bend a transformed column further; The model draws both together."
@@ -89,6 +111,7 @@ def _transforms(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str
 
 def _regularization(summary: FitSummary, evidence: FitEvidence) -> Section:
     blocks, paths = bullets([decisions.penalty_answer(summary)]), evidence.paths
+    blocks += notes(_agreement(summary, summary.penalty.stability, "kind of penalty"))
     if len(tried := summary.penalty.tried) > 1:
         said = "Held-out error, on the same terms."
         panel = _alternatives("The error of each penalty tried", tried, said)
@@ -108,7 +131,7 @@ def _model(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Sectio
     rows, blocks = evidence.coefficients, list[Block]()
     if summary.shape.choice == "mean":
         blocks.append(Text("The model is the mean alone, so no predictor has an effect to draw."))
-    blocks += model.effect_blocks(fitted)
+    blocks += [*model.effect_blocks(fitted), *_grids(summary, evidence)]
     table: list[Block] = [model.coefficient_table("Coefficients", rows)]
     table += notes(
         "Errors and p-values ignore the search that chose these terms, so they flatter them."
@@ -118,15 +141,53 @@ def _model(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Sectio
         * any(row.standardized for row in rows),
     )
     if summary.equation is None:
-        table = [Fold(f"The model's {len(rows):,} coefficients", table, printed=False)]
+        table = [Fold(f"The model's {len(rows):,} coefficients", table)]
     return Section("The model", ideas.MODEL, [*blocks, *table])
 
 
-def _predictions(summary: FitSummary, evidence: FitEvidence) -> Chart:
-    title, said = "Fitted against actual", "Nothing was held out (--no-assess), so this flatters."
-    if summary.cv:
-        title, said = (
-            "Held-out predictions against actual",
-            f"In {scheme_words(summary.cv.scheme)}.",
+def _grids(summary: FitSummary, evidence: FitEvidence) -> list[Block]:
+    response, grids = (
+        fitted_scale(summary),
+        evidence.grids,
+    )
+    if not grids:
+        return []
+
+    def galleries(some: Sequence[PartGrid]) -> list[Block]:
+        """A triple's panels share a line."""
+        lines = [[g for g in some if len(g.sides) < 3], *([g] for g in some if len(g.sides) == 3)]
+        panels = ([p for grid in line for p in grid_panels(grid, response)] for line in lines)
+        return [Gallery([Chart("parts", each)]) for each in panels if each]
+
+    said = (
+        f"Each is what one part adds to {response}, averaged over the rows in a cell; the largest"
+        " come first. Bins hold about as many rows each, and a white cell has none."
+    )
+    return [
+        Text("Columns that act together, and the calendar", "heading"),
+        Text(said, "note"),
+        *galleries(grids[:_OPEN_GRIDS]),
+        *folded(counted(len(grids) - _OPEN_GRIDS, "smaller part"), galleries(grids[_OPEN_GRIDS:])),
+        *notes(
+            f"The {len(grids)} largest are drawn, of {evidence.gridded:,}."
+            * (len(grids) < evidence.gridded)
+        ),
+    ]
+
+
+def _checks(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Section:
+    cv, groups = summary.cv, evidence.chances
+    rows = "Fitted rows, which flatter (--no-assess)"
+    rows = f"Rows held out in {scheme_words(cv.scheme)}" if cv else rows
+    charts = [error_chart(summary, summary.leading)] if summary.leading else []
+    if groups is None:
+        title = f"{'Held-out predictions' if cv else 'Fitted'} against actual"
+        said = f"{rows}{', without those set aside' * bool(summary.rows_set_aside)}."
+        charts.append(
+            checks.predictions(title, summary.target, evidence.actual, evidence.predicted, said)
         )
-    return checks.predictions(title, summary.target, evidence.actual, evidence.predicted, said)
+    else:
+        said = event(summary)
+        charts += [chances.calibration(groups, said, rows), chances.lift(groups, said)]
+    section = model.checks_section(fitted, Chart("predictions", []))
+    return replace(section, blocks=[Gallery(charts), *section.blocks])

@@ -14,7 +14,6 @@ from unbend.render.charts.svg import Easel
 from unbend.render.report.blocks import MOST_TABLE_ROWS, SHORT_TABLE, Report, Section
 from unbend.render.terminal import printable
 
-_BADGE = re.compile(r"(.*?)(?: \[(\d+/\d+ folds[a-z ]*)\])?", re.DOTALL)
 _LEFTWARD = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+"  # Hebrew, Arabic and their neighbours.
 _LEFTWARD_WORDS = re.compile(f"{_LEFTWARD}(?:[ _]{_LEFTWARD})*")
 _OPTION = re.compile(r"(?<=[ (])--[a-z][a-z-]{1,12}")
@@ -56,7 +55,6 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "kind": lambda b: type(b).__name__,
-        "badged": _badged,
         "prose": _prose,
         "isolated": _isolated,
     }
@@ -72,9 +70,3 @@ def _prose(text: str) -> Markup:
 def _isolated(text: str) -> Markup:
     """A name written right to left would otherwise swap places with the figure after it."""
     return Markup(_LEFTWARD_WORDS.sub(r"<bdi>\g<0></bdi>", str(escape(printable(text)))))
-
-
-def _badged(sentence: str) -> tuple[str, str | None]:
-    found = _BADGE.fullmatch(sentence)
-    assert found is not None
-    return found[1].replace(" -> ", " → "), found[2]

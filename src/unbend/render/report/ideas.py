@@ -1,8 +1,7 @@
 """What each section is about, for a reader who is new to regression."""
 
 VERDICT = (
-    "Held-out error is how far predictions miss on rows that the model never saw, in the target's"
-    " own units. Lower is better."
+    "Held-out error is how far predictions miss on rows that the model never saw. Lower is better."
 )
 WRITTEN = (
     "This is exactly the model that the formula writes, with nothing chosen or filled in. RMSE is"

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from unbend.findings.effects import Effects
+from unbend.findings.effects import Effects, EffectSummary
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.inference.diagnostics import Diagnosis
-from unbend.inference.effect_curves import Curves
+from unbend.inference.effect_curves import Curves, EffectCurve
 from unbend.inference.finding import rounded
 from unbend.model.family import GAUSSIAN, Family
 from unbend.model.model import Model
@@ -16,6 +16,7 @@ from unbend.passes.blocks import Floats
 from unbend.render.charts import checks, effects, penalty
 from unbend.render.charts.marks import Chart
 from unbend.render.effects import effect_sentences, worded_effect, worded_scenario
+from unbend.render.explanation import target_name
 from unbend.render.report import ideas
 from unbend.render.report.blocks import (
     SHORT_TABLE,
@@ -33,7 +34,8 @@ from unbend.tables import table
 from unbend.tables.wording import counted
 from unbend.terms.expressions import Column
 
-_OPEN_CURVES, _MOST_CURVES = 8, 20
+_OPEN_CURVES, _FULL_CURVES, _MOST_CURVES = 8, 20, 100
+_FEW_DOTS = 120  # On each of the lesser curves.
 _MOST_EFFECTS = 5
 
 
@@ -106,14 +108,21 @@ def _p_value(p: float | None) -> str:
 
 def strongest_effects(found: Effects) -> list[Block]:
     summary = found.summary(_MOST_EFFECTS, each=1)
-    asked = [worded_scenario(found.model, each) for each in summary.scenarios]
+    title, said = (
+        "What goes with what, other columns held equal",
+        effect_sentences(found.model, summary),
+    )
+    return [*_headed(title, said), *what_ifs(found.model, summary)]
+
+
+def what_ifs(model: Model, summary: EffectSummary) -> list[Block]:
+    asked = [worded_scenario(model, each) for each in summary.scenarios]
     parts = (part for each in asked for part in (each, *each.groups))
-    lists = {
-        "What goes with what, other columns held equal": effect_sentences(found.model, summary),
-        "What if": [" ".join([part.sentence, *part.notes]) for part in parts],
-    }
-    blocks = ((Text(title, "heading"), Bullets(said)) for title, said in lists.items() if said)
-    return [block for both in blocks for block in both]
+    return _headed("What if", [" ".join([part.sentence, *part.notes]) for part in parts])
+
+
+def _headed(title: str, sentences: Sequence[str]) -> list[Block]:
+    return [Text(title, "heading"), Bullets(sentences)] if sentences else []
 
 
 def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
@@ -124,7 +133,7 @@ def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
 
 def effect_blocks(fitted: Fitted) -> list[Block]:
     model, names = fitted.model, fitted.predictors[:_MOST_CURVES]
-    found, drawn = fitted.effects.of(names), Curves(fitted.effects.estimator)
+    found, drawn = fitted.effects.of(names[:_FULL_CURVES]), Curves(fitted.effects.estimator)
     sentences = {each.move.column: worded_effect(model, each).sentence for each in found[::-1]}
     levels: dict[str, list[str]] = {}
     for move in (each.move for each in found):
@@ -132,10 +141,11 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
             v for v in (move.start, move.to) if isinstance(v, str)
         )
     curves = list(filter(None, (drawn.of(name, levels.get(name, ())) for name in names)))
+    curves[_FULL_CURVES:] = map(_with_few_dots, curves[_FULL_CURVES:])
     panels = [
         effects.effect(
             curve,
-            fitted.target,
+            f"Chance of {target_name(model)}" if model.outcome.is_chance else fitted.target,
             sentences.get(curve.column, ""),
             fitted.table.columns[curve.column].kind == "date",
         )
@@ -159,10 +169,17 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
             f"{band}{', and approximate' * model.approximate}." * any(c.band for c in curves),
             "Dots are partial residuals: the curve, plus what the model missed in that row.",
             sampling(fitted.diagnosis.rows, len(fitted.diagnosis.sample), lines=False),
+            f"Past the first {_FULL_CURVES}, a curve has a few of its dots."
+            * (len(curves) > _FULL_CURVES),
             f"The {len(names)} that matter most are drawn, of {len(fitted.predictors):,}."
             * (len(names) < len(fitted.predictors)),
         ),
     ]
+
+
+def _with_few_dots(curve: EffectCurve) -> EffectCurve:
+    some = slice(None, None, len(curve.row_x) // _FEW_DOTS + 1)
+    return replace(curve, row_x=curve.row_x[some], row_y=curve.row_y[some])
 
 
 def penalty_gallery(

@@ -1,45 +1,48 @@
-"""The first section of `fit`'s report: all that a reader in a hurry needs."""
+"""The first section of `fit`'s report: all that a reader in a hurry needs, on one screen."""
 
+from unbend.findings.effects import EffectSummary
 from unbend.findings.summary import FitSummary, HeldOutError
 from unbend.inference.finding import rounded
+from unbend.model.model import Model
 from unbend.render.charts.marks import Chart, ranking
-from unbend.render.decisions import answers
+from unbend.render.effects import effect_rows, effect_title, remarks
 from unbend.render.equation import equation_pieces, model_pieces, shorter_model
-from unbend.render.forecast import forecast_topics
+from unbend.render.forecast import besides_time
 from unbend.render.held_out import headline, rivals
 from unbend.render.ratios import change
 from unbend.render.report import ideas
-from unbend.render.report.blocks import Block, Code, Facts, Fold, Gallery, Section, Text
+from unbend.render.report.blocks import Beside, Block, Code, Facts, Fold, Section, Table, Text
 from unbend.render.report.data import notes
-from unbend.render.report.model import Fitted, flagged_checks, strongest_effects
-from unbend.render.verdict import cleaned, scope, warnings
+from unbend.render.report.model import Fitted, flagged_checks, what_ifs
+from unbend.render.verdict import topics, warnings
 
-_MOST_TERMS, _MOST_CHARACTERS = 12, 50_000
-_MOST_CLEANED = 3
+_MOST_TERMS, _MOST_CHARACTERS = 8, 50_000
+_MOST_CLEANED = 2
 
 
-def verdict_section(summary: FitSummary, fitted: Fitted) -> Section:
+def verdict_section(summary: FitSummary, effects: EffectSummary, fitted: Fitted) -> Section:
     lead, *rest = headline(summary)
-    blocks: list[Block] = [Text(lead, "lead"), Text(" ".join([*rest, *scope(summary)]))]
+    blocks: list[Block] = [Text(lead, "lead"), *([Text(" ".join(rest))] if rest else [])]
     blocks += [Text(warning, "warning") for warning in warnings(summary)]
-    blocks += strongest_effects(fitted.effects)
-    blocks.append(
-        Facts(
-            forecast_topics(summary)
-            | answers(summary)
-            | {"Cleaned": cleaned(summary, _MOST_CLEANED)}
-        )
-    )
+    decided = Facts(topics(summary, _MOST_CLEANED))
     pieces = model_pieces(summary, _MOST_TERMS)
-    blocks += [Code(pieces, flowing=True), *notes(shorter_model(summary))]
+    right: list[Block] = [decided, Code(pieces, flowing=True), *notes(shorter_model(summary))]
+    blocks.append(Beside(_effects(summary, fitted.model, besides_time(summary, effects)), right))
     whole = equation_pieces(summary.equation, summary.yes_no) if summary.equation else pieces
     if whole != pieces and sum(map(len, whole)) < _MOST_CHARACTERS:
-        blocks.append(Fold("The equation in full", [Code(whole, flowing=True)], printed=False))
-    blocks += [Gallery([_errors(summary, summary.cv.shown)])] if summary.cv else []
-    return Section("The verdict", ideas.VERDICT, [*blocks, *flagged_checks(fitted.diagnosis)])
+        blocks.append(Fold("The equation in full", [Code(whole, flowing=True)]))
+    blocks += [*what_ifs(fitted.model, effects), *flagged_checks(fitted.diagnosis)]
+    return Section("The verdict", ideas.VERDICT, blocks)
 
 
-def _errors(summary: FitSummary, cv: HeldOutError) -> Chart:
+def _effects(summary: FitSummary, model: Model, effects: EffectSummary) -> list[Block]:
+    unit = "Chance" if summary.yes_no else summary.target
+    rows, title = effect_rows(model, effects), effect_title(model)
+    table = Table(title, ("Change", unit, "95% limits"), rows)
+    return [table if rows else Text(title, "heading"), *notes(*remarks(model, effects))]
+
+
+def error_chart(summary: FitSummary, cv: HeldOutError) -> Chart:
     sizes = [1.0, *(1 / (each.ratio or 1e-9) for each in (cv.against_baseline, cv.against_mean))]
     unit = "log loss" if summary.yes_no else f"RMSE, in units of {summary.target}"
     # Some folds' searches may have kept an equation, where the whole table's kept none.

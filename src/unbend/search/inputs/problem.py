@@ -1,5 +1,6 @@
 """What `fit` was asked, checked against the table: the target, the predictors and the rows."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -20,6 +21,7 @@ from unbend.terms.formula import Formula, parse_target
 from unbend.terms.learning import distinct
 
 _PERIODS = ("year", "yr", "week", "wk", "quarter", "period")
+_BIRTH = re.compile("birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)  # Nobody forecasts by it.
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def _likely_splits(
     table: Table, roles: dict[str, Role], formula: Formula
 ) -> tuple[str | None, str | None]:
     kinds = {n: r.kind for n, r in table.columns.items() if n not in formula.response.columns}
-    dates = [name for name, kind in kinds.items() if kind == "date"]
+    dates = [name for name, kind in kinds.items() if kind == "date" and not _BIRTH.search(name)]
     numbers = {name.lower(): name for name, kind in kinds.items() if kind == "number"}
     years = [numbers[word] for word in _PERIODS if word in numbers]
     units = [name for name in kinds if name in roles and roles[name].repeating_identifier]

@@ -12,7 +12,6 @@ from unbend.search.candidates.penalties import by_evidence
 from unbend.search.finish import Finished
 from unbend.search.inputs.numbers import Number
 from unbend.search.learn import Learned, best_simple
-from unbend.search.parts import with_reference_levels
 from unbend.search.picks import Picks
 from unbend.search.score.candidate import Candidate
 from unbend.search.score.scorer import masked
@@ -113,10 +112,10 @@ class Choices:
         smooth, constant = learned.smooth, learned.offered[0]
         base = best_simple(learned) if smooth.constant else smooth
         found: dict[str, Candidate] = {"mean": constant}
-        if base.parts and not base.screened and not asked.given:
+        if base.parts and not base.screened and asked.kind is None:
             if base.solution.kind == "ridge":
-                free = with_reference_levels(base.parts)
-                found["none"] = base.scorer.candidate(free, solve, base.bends)
+                for each in simple.with_solver(base, solve):
+                    found["none"] = each
             else:
                 own = [
                     each for each in learned.offered if each.form is base.form and not each.flexible

@@ -1,11 +1,16 @@
 """The arrays behind the report's charts."""
 
-from unbend.findings.evidence import Transformed
+import numpy as np
+
+from unbend.findings.evidence import ChanceGroups, Transformed
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 from unbend.search.assess import Assessment
 from unbend.search.inputs.numbers import bend_values
 from unbend.search.learn import Learned
+
+_MOST_GROUPS, _GROUP_ROWS = 10, 20
+_Z = 1.96
 
 
 def transformed_numbers(learned: Learned) -> dict[str, Transformed]:
@@ -18,6 +23,24 @@ def transformed_numbers(learned: Learned) -> dict[str, Transformed]:
 def actual_and_predicted(
     learned: Learned, model: Model, assessment: Assessment | None
 ) -> tuple[Floats, Floats]:
-    if assessment:
-        return assessment.actual, assessment.predicted
-    return learned.chosen.form.y, model.mean(learned.training.sample)
+    """Without targets beyond all that were fitted, since those were set aside."""
+    y = learned.chosen.form.y
+    if assessment is None:
+        return y, model.mean(learned.training.sample)
+    believed = (y.min() <= assessment.actual) & (assessment.actual <= y.max())
+    return assessment.actual[believed], assessment.predicted[believed]
+
+
+def chance_groups(actual: Floats, predicted: Floats) -> ChanceGroups:
+    """The limits are Wilson's."""
+    count = min(max(len(actual) // _GROUP_ROWS, 2), _MOST_GROUPS)
+    # Ties are broken at random, since the table may be sorted by its target.
+    order = np.lexsort((np.random.default_rng(0).random(len(actual)), -predicted))
+    groups = np.array_split(order, count)
+    rows = np.array([len(group) for group in groups])
+    chance, seen = (np.array([x[group].mean() for group in groups]) for x in (predicted, actual))
+    middle = (seen * rows + _Z**2 / 2) / (rows + _Z**2)
+    reach = _Z * np.sqrt(seen * (1 - seen) * rows + _Z**2 / 4) / (rows + _Z**2)
+    edges = np.append(0, np.cumsum(rows)) / len(actual)
+    lift = seen / (actual.mean() or 1)
+    return ChanceGroups(edges, chance, seen, middle - reach, middle + reach, lift)

@@ -1,0 +1,157 @@
+"""What the verdict of `fit` says, against the figures that it rests on."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import binomtest
+
+import unbend
+from unbend.inference.finding import rounded
+from unbend.render.charts.grids import grid_panels
+from unbend.render.ratios import compared, costs
+from unbend.search.summary.evidence import chance_groups
+from unbend.search.summary.parts import additions
+from unbend.validation.losses import Ratio
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def answer(result, question):
+    return re.search(rf"{question}\? (Yes|No)\b", words(result))[1]
+
+
+def test_a_straight_line_needs_none_of_the_three(skewed):
+    table = skewed.select("age", y=pl.col("spend") - 3 * pl.col("income").log())
+    result = unbend.fit(table, "y", shape="simple")
+    assert [answer(result, q) for q in ("Scale", "Transform", "Regularize")] == ["No"] * 3
+    assert result.equation in words(result)
+
+
+def test_one_error_is_given_in_units_and_a_reason_is_measured(fitted, skewed):
+    text = words(fitted)
+    assert rounded(fitted.cv.rmse) in text and rounded(fitted.cv.baseline_rmse) not in text
+    assert text.index("RMSE") < text.index("What goes with") < text.index("Scale?")
+    said = re.search(r"Yes: log\(income\)\. Without it the error is ([\d.]+) times as high", text)
+    straight, bent = (
+        unbend.lm(skewed, f"spend ~ {term} + age + region").loo.rmse
+        for term in ("income", "log(income)")
+    )
+    assert float(said[1]) == pytest.approx(straight / bent, rel=0.1)
+
+
+def test_no_reason_opposes_its_choice():
+    assert costs(Ratio(0.91, 0.8, 1.03, 0.06), "Without it") == ""
+    assert costs(Ratio(1.09, 0.97, 1.2, 0.06), "Without it").endswith("9% higher, within noise.")
+    assert compared(Ratio(0.79, 0.69, 0.92, 0.1), "it") == "21% better than it (8% to 31%)"
+    assert compared(Ratio(1.02, 0.9, 1.1, 0.1), "it").startswith("no better than it")
+
+
+def test_a_flexible_model_shows_its_own_parts(checkered):
+    text = words(checkered)
+    assert checkered.shape == "flexible" and checkered.simple_equation not in text
+    assert re.search(r"y is a sum of parts, the largest first: [^.]*a × b", text)
+    assert "--shape flexible" not in text
+
+
+def test_rows_set_aside_are_named_and_the_error_says_so(skewed, tmp_path):
+    spend = skewed["spend"].to_numpy().copy()
+    spend[29] = 4_500_000
+    skewed.with_columns(spend=spend).write_csv(path := tmp_path / "typo.csv")
+    result = unbend.fit(path, "spend", shape="simple")
+    assert "Set aside line 31 (4,500,000)" in words(result)
+    said = f"{rounded(result.cv.rmse_believed)} (RMSE on held-out rows, without the 1 set aside"
+    assert said in words(result) and result.cv.rmse > 1000 * result.cv.rmse_believed
+    assert (result.rows, result.rows_set_aside) == (199, 1)
+    assert unbend.fit(path, "spend", shape="simple", keep_rows=True, assess=False).rows == 200
+
+
+def test_a_yes_no_target_names_its_positive_level(leaving):
+    text, found = words(leaving), leaving.to_dict()
+    assert text.startswith("Predicts the chance that status is left with a log loss of")
+    assert "log-odds(status is left)" in text and "points" in text and "RMSE" not in text
+    assert (found["family"], found["link"], found["positive"]) == ("binomial", "logit", "left")
+    assert not any(finding.flagged for finding in leaving.diagnostics)
+
+
+def test_where_is_stated(skewed):
+    result = unbend.fit(skewed, "spend", where="age > 30", shape="linear", assess=False)
+    assert "rows where age > 30" in words(result).partition("What goes with")[0]
+
+
+def test_a_gain_that_new_units_do_not_share_does_not_lead():
+    random = np.random.default_rng(1)
+    size, own = (np.repeat(random.normal(size=60), 20) for _ in range(2))
+    x = random.normal(size=1200)
+    result = unbend.fit(
+        {"size": size, "x": x, "y": x + 2 * own + random.normal(size=1200) / 2}, "y"
+    )
+    (strict,), text = result.stricter_cv, words(result)
+    assert f'{rounded(strict.rmse)} (RMSE on rows with a new "size"' in text
+    assert rounded(result.cv.rmse) not in text.partition("What goes with")[0]
+    assert '--group "size"' in text
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "advised"),
+    [("sold", {}, True), ("sold", {"time": "sold"}, False), ("date_of_birth", {}, False)],
+)
+def test_time_is_advised_only_where_it_is_news(name, options, advised):
+    random = np.random.default_rng(2)
+    days = np.datetime64("2001-01-01") + np.arange(400)
+    y = random.normal(size=400).cumsum()
+    result = unbend.fit(pl.DataFrame({name: days, "y": y}), "y", folds=3, **options)
+    assert (f'--time "{name}"' in words(result)) == advised
+
+
+def test_a_messy_wide_table_still_fits_the_screen():
+    random = np.random.default_rng(3)
+    names = [f"a rather long name for the category number {k}" for k in range(8)]
+    table = {name: random.choice([f"level {k} " * 3 for k in range(4)], 300) for name in names}
+    y = sum(np.unique(column, return_inverse=True)[1] for column in table.values())
+    table |= {f"gappy {k}": np.where(random.random(300) < 0.1, np.nan, y % 7 + k) for k in range(9)}
+    table |= {f"constant {k}": np.ones(300) for k in range(5)}
+    result = unbend.fit(table | {"y": y + random.standard_t(2, 300)}, "y", shape="simple", folds=2)
+    lines = str(result).splitlines()
+    assert len(lines) <= 45 and max(map(len, lines)) <= 80
+
+
+def test_printing_works_out_nothing_that_only_the_report_needs(skewed):
+    str(result := unbend.fit(skewed, "spend", assess=False))
+    assert not {"evidence", "scalings", "transforms_tried", "simple"} & vars(result.search).keys()
+
+
+def test_the_parts_add_up_to_the_model(checkered):
+    model, sample = checkered.model, checkered.search.training.sample
+    assert_allclose(model.intercept + sum(additions(model, sample).values()), model.fitted(sample))
+
+
+def test_a_pair_is_a_heat_map_of_what_it_adds(checkered):
+    grid = checkered.search.evidence.grids[0]
+    assert [side.column for side in grid.sides] == ["a", "b"]
+    a, b = (np.array(side.values) for side in grid.sides)
+    truth = (a[:, None] // 2 + b // 2) % 2
+    assert np.corrcoef(grid.values.ravel(), truth.ravel())[0, 1] > 0.95
+    assert len(list(grid_panels(grid, "y"))) == 1
+
+
+def test_a_triple_is_several_heat_maps_on_one_scale(checkered):
+    grid = next(each for each in checkered.search.evidence.grids if len(each.sides) == 3)
+    panels = list(grid_panels(grid, "y"))
+    assert len(panels) == grid.sides[2].size > 1
+    assert len({panel.marks[-1].label for panel in panels}) == 1
+    assert len({panel.caption for panel in panels}) == len(panels)
+
+
+def test_groups_of_chances():
+    predicted = np.linspace(0.01, 0.99, 200)
+    actual = (np.random.default_rng(4).random(200) < predicted).astype(float)
+    groups = chance_groups(actual, predicted)
+    limits = binomtest(int(actual[-20:].sum()), 20).proportion_ci(method="wilson")
+    assert groups.lift[0] == pytest.approx(actual[-20:].mean() / actual.mean())
+    assert (groups.lower[0], groups.upper[0]) == pytest.approx(limits, abs=1e-4)
+    assert_allclose(groups.predicted[::-1], predicted.reshape(10, 20).mean(axis=1))
