@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from unbend.fitting.sums import Step, Sums
+from unbend.fitting.sums import ScoringStep, Sums
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
@@ -48,7 +48,7 @@ def fitted_by_levels(tables: Sequence[Floats], codes: Sequence[Ints]) -> Floats:
     return total
 
 
-def absorb(step: Step, sums: Sums, source: Source) -> Absorption:
+def absorb(step: ScoringStep, sums: Sums, source: Source) -> Absorption:
     """From the sums alone, unless the levels nearly determine some mix of the columns."""
     assert sums.crosstab is not None
     before, crosstab, spec = sums.moments, sums.crosstab, step.spec
@@ -83,6 +83,6 @@ def absorb(step: Step, sums: Sums, source: Source) -> Absorption:
     return replace(found, moments=replace(moments, scatter=scatter * np.outer(real, real)))
 
 
-def _remainders(step: Step, tables: Sequence[Floats], block: Block) -> Moments:
+def _remainders(step: ScoringStep, tables: Sequence[Floats], block: Block) -> Moments:
     weighed = step.weigh(block)
     return Moments.of(weighed.matrix - fitted_by_levels(tables, weighed.codes), weighed.weights)

@@ -12,7 +12,7 @@ import numpy as np
 
 from unbend.errors import NotConverged, UnbendError
 from unbend.fitting.spec import LinearPredictor, Spec
-from unbend.fitting.sums import Eta, Step, Sums
+from unbend.fitting.sums import Eta, ScoringStep, Sums
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
@@ -122,7 +122,7 @@ def estimate(
     stay put. `start` gives a first eta, or is an estimate of the same columns.
     """
     if spec.family.constant_weights:
-        return solved(Step(spec), Step(spec).gather(source), source, solve)
+        return solved(ScoringStep(spec), ScoringStep(spec).gather(source), source, solve)
     rows, width = source.rows, spec.design.width
     if start is None and solve is None and not spec.absorbed and rows > _LEAST_SAMPLED:
         size = int(min(_SAMPLE_SHARE * rows, _SAMPLE_CELLS / len(spec.columns)))
@@ -136,7 +136,7 @@ def estimate(
     return _reweigh(spec, source, solve, point, tolerance)
 
 
-def solved(step: Step, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:
+def solved(step: ScoringStep, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:
     """The estimate from one pass's sums."""
     spec, moments, absorption = step.spec, sums.moments, None
     if spec.absorbed:
@@ -168,7 +168,7 @@ def _reweigh(
     for _ in range(_MOST_STEPS):
         if spec.family.rules.robust and isinstance(point, LinearPredictor):
             spec, ceiling = _rescaled(spec, source, point), math.inf
-        step = Step(spec, point)
+        step = ScoringStep(spec, point)
         sums = step.gather(source)
         if not (sums.finite and sums.deviance <= ceiling):
             sound = sound or _flat(spec, source)

@@ -12,7 +12,7 @@ from unbend.model.recording import SAMPLE_ROWS
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.capacity import make_room
 from unbend.passes.folds import Folds
-from unbend.passes.keyed import LevelTotals
+from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments, fold_moments, merge_all, merge_folds
 from unbend.passes.sample import in_sample
 from unbend.passes.source import Source
@@ -71,23 +71,23 @@ class Observations:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _Observed:
     sums: Sums
     parts: list[Moments]
     counts: Floats  # The rows seen, of weight 0 and undefined; and the sum of the weights' logs.
     ends: Floats  # (2, numeric columns + 1): the least, and minus the greatest; the weights' last.
     samples: list[Block]
-    levels: list[LevelTotals]
+    levels: list[KeyedSums]
     fault: tuple[int, int] | None  # A row's position, and its column in the matrix.
 
-    def merge(self, other: "_Tally") -> "_Tally":
-        return _Tally(
+    def merge(self, other: "_Observed") -> "_Observed":
+        return _Observed(
             self.sums.merge(other.sums),
             merge_folds(self.parts, other.parts),
             self.counts + other.counts,
             np.fmin(self.ends, other.ends),
             self.samples + other.samples,
-            list(map(LevelTotals.merge, self.levels, other.levels)),
+            list(map(KeyedSums.merge, self.levels, other.levels)),
             self.fault or other.fault,
         )
 
@@ -103,7 +103,7 @@ def observe(
     share = min(SAMPLE_ROWS, _SAMPLE_CELLS / len(spec.columns)) / max(source.rows, 1)
     observer = _Observer(spec, own, folds, numeric, share)
     names = distinct([own.columns, folds.needs if folds else ()])
-    tally = source.map_merge(observer.tally, _Tally.merge, names)
+    tally = source.map_merge(observer.tally, _Observed.merge, names)
     labels, moments = [*design.names, label], tally.sums.moments
     if tally.fault:
         position, column = tally.fault
@@ -190,7 +190,7 @@ class _Observer:
             )
         return _ends(matrix)[:, np.array(self._places, dtype=np.int64)]
 
-    def tally(self, block: Block) -> _Tally:
+    def tally(self, block: Block) -> _Observed:
         spec, rule, folds = self.spec, self.rule, self.folds
         matrix, weights = spec.matrix(block), spec.weights_of(block)
         seen, weightless, undefined, fault = len(block), 0, 0, None
@@ -230,14 +230,14 @@ class _Observer:
             crossed = spec.family.constant_weights
             sums = Sums(merge_all(parts) if parts else Moments.of(matrix, weights, crossed), 0, 0)
         sample = np.flatnonzero(in_sample(block.positions, self.share))
-        return _Tally(
+        return _Observed(
             sums,
             parts,
             np.array([seen, weightless, undefined, np.log(sizes).sum()]),
             ends,
             [block.select(spec.columns).take(sample)],
             [
-                LevelTotals.of(each, len(variable.levels) + 2, ones)
+                KeyedSums.of(each, len(variable.levels) + 2, ones)
                 for each, variable in zip(codes, self.levelled.values(), strict=True)
             ],
             fault,

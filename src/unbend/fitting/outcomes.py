@@ -14,7 +14,7 @@ from unbend.model.family import GAUSSIAN
 from unbend.model.generalized import Generalized
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
-from unbend.solvers.quadrature import Points
+from unbend.solvers.quadrature import Quadrature
 from unbend.terms.inverse import Inverse, invert_response
 from unbend.terms.transforms import Log, Log1p, LogBase, Power
 
@@ -87,12 +87,14 @@ def _smearing(found: Estimate, source: Source, inverse: Inverse) -> Smearing:
     mirrored = plain and isinstance(outer, Power) and outer.power == 0.5
     count = 2 if mirrored else _NODES
 
-    def summarize(block: Block) -> tuple[Points, Floats]:
-        points = Points(*residuals(block))
+    def summarize(block: Block) -> tuple[Quadrature, Floats]:
+        points = Quadrature(*residuals(block))
         ends = [points.nodes.min(initial=np.inf), -points.nodes.max(initial=-np.inf)]
         return points.thin(count), np.array(ends)
 
-    def merge(a: tuple[Points, Floats], b: tuple[Points, Floats]) -> tuple[Points, Floats]:
+    def merge(
+        a: tuple[Quadrature, Floats], b: tuple[Quadrature, Floats]
+    ) -> tuple[Quadrature, Floats]:
         return a[0].join(b[0]).thin(count), np.minimum(a[1], b[1])
 
     (nodes, weights), ends = source.map_merge(summarize, merge, names)

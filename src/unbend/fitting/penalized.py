@@ -13,7 +13,7 @@ import numpy as np
 from unbend.errors import UnbendError, did_you_mean
 from unbend.fitting.estimate import Diverged, Estimate, estimate, solved
 from unbend.fitting.spec import LinearPredictor, Spec
-from unbend.fitting.sums import Step
+from unbend.fitting.sums import ScoringStep
 from unbend.model.family import GAUSSIAN
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Block, Floats
@@ -175,7 +175,7 @@ def _zero(moments: Moments) -> Solution:
 
 
 def _unsolved(spec: Spec, source: Source) -> Estimate:
-    step = Step(replace(spec, family=GAUSSIAN))
+    step = ScoringStep(replace(spec, family=GAUSSIAN))
     sums = step.gather(source)
     if not sums.moments.rows:
         return Estimate(spec, _zero(replace(sums.moments, weight=1)), sums.moments, None, 0.0, 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.passes.blocks import Block, Floats, Ints
-from unbend.passes.keyed import LevelTotals
+from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
 
@@ -29,7 +29,7 @@ class Weighed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class ScoringStep:
     """The least-squares problem that stands for `spec` near `point`; with none, at the start."""
 
     spec: Spec
@@ -73,7 +73,7 @@ class Sums:
     deviance: float  # This and Pearson's χ² are at the step's point.
     pearson: float
     crosstab: "CrossTabulation | None" = None
-    by_level: tuple[LevelTotals, ...] = ()
+    by_level: tuple[KeyedSums, ...] = ()
 
     @classmethod
     def of(cls, spec: Spec, weighed: Weighed) -> "Sums":
@@ -85,7 +85,7 @@ class Sums:
 
         sizes = [len(variable.levels) for variable in spec.absorbed]
         values = matrix.T.copy() if weights is None else matrix.T * weights
-        by_level = tuple(LevelTotals.of(c, n, values) for c, n in zip(codes, sizes, strict=True))
+        by_level = tuple(KeyedSums.of(c, n, values) for c, n in zip(codes, sizes, strict=True))
         crosstab = CrossTabulation.of(codes, sizes, weights)
         return cls(Moments.of(matrix, weights), deviance, pearson, crosstab, by_level)
 
@@ -95,7 +95,7 @@ class Sums:
             self.deviance + other.deviance,
             self.pearson + other.pearson,
             self.crosstab and other.crosstab and self.crosstab.merge(other.crosstab),
-            tuple(map(LevelTotals.merge, self.by_level, other.by_level)),
+            tuple(map(KeyedSums.merge, self.by_level, other.by_level)),
         )
 
     @property

@@ -16,7 +16,7 @@ from unbend.fitting.penalized import estimate_penalized
 from unbend.fitting.precision import least_squares
 from unbend.fitting.request import Request
 from unbend.fitting.spec import Spec
-from unbend.fitting.sums import Step
+from unbend.fitting.sums import ScoringStep
 from unbend.model.classical import Classical
 from unbend.model.generalized import Generalized
 from unbend.model.model import Model
@@ -119,7 +119,7 @@ def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
     if not spec.family.constant_weights:
         return estimate(spec, seen.source)
     exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
-    return solved(Step(spec), seen.sums, seen.source, exact)
+    return solved(ScoringStep(spec), seen.sums, seen.source, exact)
 
 
 def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec, RowRule]:

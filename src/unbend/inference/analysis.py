@@ -16,11 +16,11 @@ from unbend.inference.coefficients import Coefficient, coefficients
 from unbend.inference.covariance import Covariance
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, examine
-from unbend.inference.equation import Equation, Rows
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.finding import Setting
 from unbend.inference.measures import Measures, measures
 from unbend.inference.sandwich import covariance
-from unbend.inference.survey import Survey, survey
+from unbend.inference.survey import ResidualSurvey, survey
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import plan_folds
@@ -63,8 +63,8 @@ class Analysis:
         return measures(self.fit, self.covariance)
 
     @lazy
-    def equation(self) -> Equation:
-        return Equation.estimated(self.fit.estimate)
+    def equation(self) -> FittedEquation:
+        return FittedEquation.estimated(self.fit.estimate)
 
     @property
     def determined(self) -> list[str]:
@@ -82,7 +82,7 @@ class Analysis:
         return self.fit.model
 
     @lazy
-    def _survey(self) -> Survey:
+    def _survey(self) -> ResidualSurvey:
         return survey(self.equation, self.fit.observations.source, self.rows)
 
     @lazy
@@ -139,12 +139,12 @@ class Analysis:
     def _least_squares(self) -> bool:
         return self.covariance is not None and self.fit.spec.family.constant_weights
 
-    def first_rows(self, count: int) -> Rows:
+    def first_rows(self, count: int) -> FittedRows:
         """Of the complete rows, those of weight 0 included."""
-        equation, parts = self.equation, list[Rows]()
+        equation, parts = self.equation, list[FittedRows]()
         with engine(self.threads):
             for load in self.fit.observations.complete.partitions(equation.names):
                 parts.append(equation.rows(load().take(slice(count - sum(map(len, parts))))))
                 if sum(map(len, parts)) == count:
                     break
-        return Rows.join(parts)
+        return FittedRows.join(parts)

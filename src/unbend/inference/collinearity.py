@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from unbend.inference.equation import Equation
+from unbend.inference.equation import FittedEquation
 from unbend.inference.finding import Finding, Setting, listed, rounded
 from unbend.model.model import Alias
 from unbend.terms.learning import distinct
@@ -17,7 +17,7 @@ _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be nam
 class Inflation:
     """Worked from the coefficients' correlations, so it needs no rows."""
 
-    def __init__(self, equation: Equation) -> None:
+    def __init__(self, equation: FittedEquation) -> None:
         design, root = equation.design, equation.root
         self._design = design
         self._term_of = np.repeat(np.arange(len(design.terms)), [len(s) for s in design.spans])[
@@ -60,7 +60,7 @@ class Inflation:
 
 
 def collinearity(
-    equation: Equation, inflation: Inflation, aliases: Sequence[Alias], setting: Setting
+    equation: FittedEquation, inflation: Inflation, aliases: Sequence[Alias], setting: Setting
 ) -> Finding | None:
     labels, names = equation.design.labels, equation.design.names
     if aliases:

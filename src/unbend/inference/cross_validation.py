@@ -14,9 +14,9 @@ from unbend.fitting.outcomes import outcome_of
 from unbend.fitting.penalized import moments_by_fold
 from unbend.fitting.precision import least_squares
 from unbend.fitting.spec import Spec
-from unbend.fitting.sums import Step, Sums
+from unbend.fitting.sums import ScoringStep, Sums
 from unbend.fitting.written import WrittenFit, learn_spec
-from unbend.inference.equation import Equation
+from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
 from unbend.model.classical import Classical, bends
 from unbend.model.generalized import Generalized
@@ -67,7 +67,9 @@ def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
     models: list[dict[int, Predict]]
     if by_row and all(map(_has_shortcut, fits)):
         folds, count = None, fits[0].rows
-        models = [{0: partial(_left_out, Equation.estimated(f.estimate), f.outcome)} for f in fits]
+        models = [
+            {0: partial(_left_out, FittedEquation.estimated(f.estimate), f.outcome)} for f in fits
+        ]
     else:
         folds = plan_folds(source, options)
         models = [_refits(fit, folds) for fit in fits]
@@ -125,11 +127,11 @@ def _has_shortcut(fit: WrittenFit) -> bool:
         return False
     if absorption and not absorption.solver.exact_leverage:
         return False
-    surveyed = survey(Equation.estimated(fit.estimate), fit.observations.source, fit.rows)
+    surveyed = survey(FittedEquation.estimated(fit.estimate), fit.observations.source, fit.rows)
     return not np.isnan(surveyed.press)
 
 
-def _left_out(equation: Equation, outcome: Classical | Generalized, block: Block) -> Floats:
+def _left_out(equation: FittedEquation, outcome: Classical | Generalized, block: Block) -> Floats:
     rows = equation.rows(block)
     return outcome.mean(rows.response - rows.left_out)
 
@@ -143,9 +145,9 @@ def _refits(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
     def refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:
         if not plain:
             return baseline(spec, training)
-        sums = Step(spec).gather(training) if moments is None else Sums(moments, 0.0, 0.0)
+        sums = ScoringStep(spec).gather(training) if moments is None else Sums(moments, 0.0, 0.0)
         exact = partial(least_squares, spec, training, strict=False)
-        return solved(Step(spec), sums, training, exact)
+        return solved(ScoringStep(spec), sums, training, exact)
 
     def learn(training: Source, fold: int) -> Predict:
         found = refit(spec, training, known.get(fold)) if fixed else None
@@ -156,13 +158,13 @@ def _refits(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
                 found = refit(anew, training.where(rule.usable, rule.columns))
         found = found or refit(spec, training, known.get(fold))
         return partial(
-            _mean, Equation.estimated(found, leverage=False), outcome_of(found, training)
+            _mean, FittedEquation.estimated(found, leverage=False), outcome_of(found, training)
         )
 
     return resample(learn, source, folds)
 
 
-def _mean(equation: Equation, outcome: Classical | Generalized, block: Block) -> Floats:
+def _mean(equation: FittedEquation, outcome: Classical | Generalized, block: Block) -> Floats:
     """Where smearing has none, the median or the edge of the target's range."""
     mean = outcome.mean(fitted := equation.fitted(block))
     if isinstance(outcome, Classical):

@@ -8,10 +8,10 @@ import numpy as np
 
 from unbend.inference import assumptions
 from unbend.inference.collinearity import Inflation, collinearity
-from unbend.inference.equation import Equation, Rows
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.finding import Finding, Setting
 from unbend.inference.residual_sample import ResidualSample
-from unbend.inference.survey import Survey, survey
+from unbend.inference.survey import ResidualSurvey, survey
 from unbend.inference.unusual_rows import influence, outliers
 from unbend.model.classical import Classical
 from unbend.model.model import Alias, Model
@@ -30,8 +30,8 @@ class Diagnosis:
     rank: float
     sigma: float
     sample: Block  # Every row, or a sample of a large table.
-    sampled: Rows  # Those of `sample`.
-    plotted: Rows  # Those, with the most extreme rows of the whole table.
+    sampled: FittedRows  # Those of `sample`.
+    plotted: FittedRows  # Those, with the most extreme rows of the whole table.
 
     @property
     def df_residual(self) -> float:
@@ -40,7 +40,7 @@ class Diagnosis:
 
 def diagnose(model: Model, table: Table, source: Source | None = None) -> Diagnosis:
     """One pass over `source`, the rows that the model was trained on: all, unless given."""
-    equation = Equation.of(model)
+    equation = FittedEquation.of(model)
     usable = (source or table.source).where(equation.usable, equation.names)
     surveyed, written = survey(equation, usable, model.rows), isinstance(model.outcome, Classical)
     shrunk = surveyed.rank < model.design.intercept + np.count_nonzero(model.slopes) - 0.01
@@ -48,8 +48,8 @@ def diagnose(model: Model, table: Table, source: Source | None = None) -> Diagno
 
 
 def examine(
-    equation: Equation,
-    surveyed: Survey,
+    equation: FittedEquation,
+    surveyed: ResidualSurvey,
     table: Table,
     aliases: Sequence[Alias],
     setting: Setting,
@@ -75,7 +75,7 @@ def examine(
             else None,
             influence(surveyed, sigma, rank, table.locate, setting.shrunk),
         ]
-    both = Rows.join([rows, surveyed.extremes])
+    both = FittedRows.join([rows, surveyed.extremes])
     plotted = both.take(np.unique(both.positions, return_index=True)[1])
     found = tuple(finding for finding in findings if finding)
     return Diagnosis(found, inflation.by_label, surveyed.rows, rank, sigma, sample, rows, plotted)

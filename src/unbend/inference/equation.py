@@ -23,7 +23,7 @@ _LEAST_FREEDOM = 1e-10  # 1 - leverage below this is rounding: the row is fitted
 
 
 @dataclass(frozen=True)
-class Rows:
+class FittedRows:
     """On the scale of the response; with a link, they are the working response, residual and
     weights. What divides by 1 - leverage is NaN where that is 0."""
 
@@ -38,12 +38,12 @@ class Rows:
     deviance: Floats  # The deviance residual; under a linear family, the weighted residual.
 
     @classmethod
-    def join(cls, parts: Sequence["Rows"]) -> "Rows":
+    def join(cls, parts: Sequence["FittedRows"]) -> "FittedRows":
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 
-    def take(self, chosen: Selection) -> "Rows":
-        return Rows(*(values[chosen] for values in vars(self).values()))
+    def take(self, chosen: Selection) -> "FittedRows":
+        return FittedRows(*(values[chosen] for values in vars(self).values()))
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -79,7 +79,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Equation:
+class FittedEquation:
     """fitted = level + (x - centre) @ slopes + offset, and
     leverage = weight × (base + |(x - centre)[kept] @ root|²).
 
@@ -98,7 +98,7 @@ class Equation:
     levels: "LevelLeverage | None" = None  # In place of `base`.
 
     @classmethod
-    def of(cls, model: Model) -> "Equation":
+    def of(cls, model: Model) -> "FittedEquation":
         leverage, outcome = model.leverage, model.outcome
         kept, centre = np.array(leverage.columns, dtype=np.int64), np.zeros(model.design.width)
         centre[kept] = leverage.centre
@@ -116,7 +116,7 @@ class Equation:
         )
 
     @classmethod
-    def estimated(cls, found: Estimate, leverage: bool = True) -> "Equation":
+    def estimated(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":
         """Without `leverage`, that of absorbed levels is left out, which saves their inverse."""
         solution, absorption = found.solution, found.absorption
         slopes, linear = solution.slopes, found.spec.family.constant_weights
@@ -157,10 +157,10 @@ class Equation:
     def fitted(self, block: Block) -> Floats:
         return self._centred_and_fitted(block, self.spec.codes(block))[1]
 
-    def rows(self, block: Block) -> Rows:
+    def rows(self, block: Block) -> FittedRows:
         return self.decompose(block)[0]
 
-    def decompose(self, block: Block) -> tuple[Rows, Floats]:
+    def decompose(self, block: Block) -> tuple[FittedRows, Floats]:
         """The rows, and their (kept, rows) coordinates, in which the columns are orthonormal."""
         family, codes = self.spec.family, self.spec.codes(block)
         centred, fitted = self._centred_and_fitted(block, codes)
@@ -179,7 +179,7 @@ class Equation:
             residual, weights = response - fitted, weights * working
         base = self.levels.of(codes) if self.levels else self.base
         leverage = weights * (base + np.einsum("ij,ij->j", coordinates, coordinates))
-        rows = Rows(
+        rows = FittedRows(
             block.positions, response, residual, weights, leverage, actual, mean, prior, deviance
         )
         return rows, coordinates

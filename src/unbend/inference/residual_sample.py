@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.inference.equation import Equation, Rows
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.finding import Setting
-from unbend.inference.survey import Survey
+from unbend.inference.survey import ResidualSurvey
 from unbend.passes.blocks import Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import independent_columns
@@ -20,9 +20,9 @@ _MOST_COLUMNS = 300
 class ResidualSample:
     """Every row, unless the table is large."""
 
-    equation: Equation
-    survey: Survey
-    rows: Rows
+    equation: FittedEquation
+    survey: ResidualSurvey
+    rows: FittedRows
     matrix: Floats
     setting: Setting
 

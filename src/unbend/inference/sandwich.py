@@ -10,11 +10,11 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.fitting.written import WrittenFit
 from unbend.inference.covariance import NEGLIGIBLE, Covariance, classical_covariance
-from unbend.inference.equation import Equation, Rows
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.capacity import make_room, require_memory
 from unbend.passes.distinct import distinct_values
-from unbend.passes.keyed import LevelTotals
+from unbend.passes.keyed import KeyedSums
 from unbend.passes.source import Source
 from unbend.terms.groupings import learn_groupings
 from unbend.terms.learning import distinct
@@ -40,7 +40,7 @@ def covariance(fit: WrittenFit) -> Covariance:
         raise UnbendError(
             f"--se {request.errors} cannot allow for absorbed effects when {reason}; use --se hc1."
         )
-    equation = Equation.estimated(found, leverage=bool(power))
+    equation = FittedEquation.estimated(found, leverage=bool(power))
     if request.cluster:
         robust = _clustered(fit, equation, classical)
     else:
@@ -53,7 +53,7 @@ def covariance(fit: WrittenFit) -> Covariance:
     return replace(robust, meat=bread @ robust.meat @ bread)
 
 
-def scores(equation: Equation, block: Block) -> tuple[Rows, Floats, Floats]:
+def scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats, Floats]:
     """The rows; their weighted (rank, rows) coordinates, with the intercept first; and the
     residuals by which those are multiplied to give each row's score."""
     rows, basis = equation.decompose(block)
@@ -66,7 +66,7 @@ def scores(equation: Equation, block: Block) -> tuple[Rows, Floats, Floats]:
     return rows, basis, pull * family.trust(pull) if family.rules.robust else pull
 
 
-def _meat(equation: Equation, power: int, block: Block) -> Floats:
+def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
     rows, basis, pull = scores(equation, block)
     sizes = pull / rows.freedom ** (power / 2)
     # A row with leverage 1 has no say in the coefficients that don't rest on it.
@@ -76,14 +76,14 @@ def _meat(equation: Equation, power: int, block: Block) -> Floats:
     return np.array([basis @ basis.T, alone @ alone.T])
 
 
-def _trusted(equation: Equation, block: Block) -> Floats:
+def _trusted(equation: FittedEquation, block: Block) -> Floats:
     """Under a robust family, only the rows that count in full hold the fit in place."""
     rows, basis, _ = scores(equation, block)
     inside = basis[:, equation.spec.family.trust(rows.pearson) == 1]
     return inside @ inside.T
 
 
-def _clustered(fit: WrittenFit, equation: Equation, classical: Covariance) -> Covariance:
+def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance) -> Covariance:
     """In several ways at once by inclusion and exclusion (Cameron, Gelbach and Miller, 2011)."""
     request, source, absorbed = fit.request, fit.observations.source, fit.spec.absorbed
     power, rank = _POWERS[request.errors], classical.factor.shape[1]
@@ -118,7 +118,7 @@ def _keys(ways: tuple[Lookup, ...], block: Block) -> Floats:
 
 
 def _cluster_sums(
-    equation: Equation, source: Source, ways: tuple[Lookup, ...], shares: bool
+    equation: FittedEquation, source: Source, ways: tuple[Lookup, ...], shares: bool
 ) -> Floats:
     """(clusters, 1, rank) scores. With `shares`, each cluster's cross-products follow its own."""
     names = distinct(way.columns for way in ways)
@@ -129,15 +129,15 @@ def _cluster_sums(
     size = 8 * count * rank * (1 + rank * shares)
     require_memory(6 * size, "Adding up the clusters", "Use fewer terms, or --se hc1.")
 
-    def summarize(block: Block) -> LevelTotals:
+    def summarize(block: Block) -> KeyedSums:
         _, basis, pull = scores(equation, block)
         values = basis * pull
         if shares:
             values = np.vstack([values, (basis[:, None] * basis).reshape(rank**2, -1)])
         codes = ways[0].codes(block) if keys is None else np.searchsorted(keys, _keys(ways, block))
-        return LevelTotals.of(codes, count, values)
+        return KeyedSums.of(codes, count, values)
 
-    found = source.map_merge(summarize, LevelTotals.merge, distinct([equation.names, names]))
+    found = source.map_merge(summarize, KeyedSums.merge, distinct([equation.names, names]))
     return found.totals.T.reshape(count, -1, rank)
 
 

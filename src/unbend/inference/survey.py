@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from unbend.fitting.observations import TOO_WIDE
-from unbend.inference.equation import Equation, Rows
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.passes.blocks import Block, Floats, Ints, concatenate
 from unbend.passes.capacity import make_room
 from unbend.passes.sample import in_sample
@@ -18,7 +18,7 @@ _MOST_RESIDUALS = 4_000_000
 
 
 @dataclass(frozen=True)
-class Survey:
+class ResidualSurvey:
     rows: int
     weight: float
     rss: float
@@ -26,14 +26,14 @@ class Survey:
     press: float  # NaN if a row has leverage 1.
     steps: float  # The sum of squared differences between one residual and the next.
     ends: Floats  # The first and last residual; empty with no rows.
-    extremes: Rows
+    extremes: FittedRows
     samples: list[Block]
     residuals: list[Floats]  # Every deviance residual, unless there are too many to hold.
 
-    def merge(self, other: "Survey") -> "Survey":
+    def merge(self, other: "ResidualSurvey") -> "ResidualSurvey":
         if not self.rows or not other.rows:
             return self if self.rows else other
-        return Survey(
+        return ResidualSurvey(
             self.rows + other.rows,
             self.weight + other.weight,
             self.rss + other.rss,
@@ -41,7 +41,7 @@ class Survey:
             self.press + other.press,
             self.steps + other.steps + float(other.ends[0] - self.ends[1]) ** 2,
             np.array([self.ends[0], other.ends[1]]),
-            _extremes(Rows.join([self.extremes, other.extremes])),
+            _extremes(FittedRows.join([self.extremes, other.extremes])),
             self.samples + other.samples,
             self.residuals + other.residuals,
         )
@@ -51,22 +51,22 @@ class Survey:
         return concatenate(self.samples)
 
 
-def survey(equation: Equation, source: Source, rows: int) -> Survey:
+def survey(equation: FittedEquation, source: Source, rows: int) -> ResidualSurvey:
     """`source` holds only usable rows, about `rows` of them."""
     width = max(equation.design.width, len(equation.names))
     share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / width) / max(rows, 1)
     summarize = partial(_survey, equation, share, rows <= _MOST_RESIDUALS)
     source = make_room(source, 2 * width, TOO_WIDE, matrices=0)
-    return source.map_merge(summarize, Survey.merge, equation.names)
+    return source.map_merge(summarize, ResidualSurvey.merge, equation.names)
 
 
-def _survey(equation: Equation, share: float, hold: bool, block: Block) -> Survey:
+def _survey(equation: FittedEquation, share: float, hold: bool, block: Block) -> ResidualSurvey:
     rows = equation.rows(block)
     if not (fitted := np.isfinite(rows.residual)).all():
         block, rows = block.where(fitted), rows.take(fitted)
     pearson = rows.pearson
     left_out, steps = pearson / rows.freedom, np.diff(pearson)
-    return Survey(
+    return ResidualSurvey(
         rows=len(rows),
         weight=float(rows.weights.sum()),
         rss=float(pearson @ pearson),
@@ -80,7 +80,7 @@ def _survey(equation: Equation, share: float, hold: bool, block: Block) -> Surve
     )
 
 
-def _extremes(rows: Rows) -> Rows:
+def _extremes(rows: FittedRows) -> FittedRows:
     """Rows with leverage 1 count as the most influential, and not as outliers."""
     freedom = rows.freedom
     outlying = rows.residual**2 * rows.weights / freedom

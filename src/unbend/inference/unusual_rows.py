@@ -5,16 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import stdtr
 
-from unbend.inference.equation import Rows
+from unbend.inference.equation import FittedRows
 from unbend.inference.finding import SIGNIFICANT, Finding, listed, p_in_words, rounded
-from unbend.inference.survey import MOST_EXTREMES, Survey
+from unbend.inference.survey import MOST_EXTREMES, ResidualSurvey
 from unbend.passes.blocks import Floats
 
 Locate = Callable[[int], str]
 _MOST_COOKS = 0.5
 
 
-def outliers(survey: Survey, sigma: float, df: float, locate: Locate) -> Finding | None:
+def outliers(survey: ResidualSurvey, sigma: float, df: float, locate: Locate) -> Finding | None:
     """Studentized residuals, with Bonferroni's allowance for looking at every row."""
     rows = survey.extremes
     if df < 2:
@@ -41,7 +41,7 @@ def outliers(survey: Survey, sigma: float, df: float, locate: Locate) -> Finding
 
 
 def influence(
-    survey: Survey, sigma: float, rank: float, locate: Locate, shrunk: bool
+    survey: ResidualSurvey, sigma: float, rank: float, locate: Locate, shrunk: bool
 ) -> Finding | None:
     rows = survey.extremes
     if rank < 0.5:
@@ -82,6 +82,6 @@ def influence(
     )
 
 
-def _places(rows: Rows, sizes: Floats, count: int, locate: Locate) -> tuple[str, ...]:
+def _places(rows: FittedRows, sizes: Floats, count: int, locate: Locate) -> tuple[str, ...]:
     order = np.lexsort((rows.positions, -sizes))[:count]
     return tuple(locate(int(position)) for position in rows.positions[order])

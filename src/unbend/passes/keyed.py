@@ -8,7 +8,7 @@ from unbend.passes.blocks import Floats, Ints
 
 
 @dataclass(frozen=True)
-class LevelTotals:
+class KeyedSums:
     """Rows wait in `loose` until they outnumber the levels."""
 
     size: int
@@ -16,18 +16,18 @@ class LevelTotals:
     added: Floats | None = None
 
     @classmethod
-    def of(cls, codes: Ints, size: int, values: Floats) -> "LevelTotals":
+    def of(cls, codes: Ints, size: int, values: Floats) -> "KeyedSums":
         """`values` is (m, rows). A code from `size` up counts nowhere."""
         return cls(size, ((codes, values),))._tidy()
 
-    def merge(self, other: "LevelTotals") -> "LevelTotals":
+    def merge(self, other: "KeyedSums") -> "KeyedSums":
         mine, theirs = self.added, other.added
         added = theirs if mine is None else mine if theirs is None else mine + theirs
-        return LevelTotals(self.size, self.loose + other.loose, added)._tidy()
+        return KeyedSums(self.size, self.loose + other.loose, added)._tidy()
 
-    def _tidy(self) -> "LevelTotals":
+    def _tidy(self) -> "KeyedSums":
         waiting = sum(len(codes) for codes, _ in self.loose)
-        return LevelTotals(self.size, (), self.totals) if waiting > 2 * self.size else self
+        return KeyedSums(self.size, (), self.totals) if waiting > 2 * self.size else self
 
     @property
     def totals(self) -> Floats:

@@ -36,7 +36,7 @@ def comparison_text(
     lines += ["", *matrix(numbers, columns), "", *matrix(numbers, fits), ""]
     units = "are in the target's own units"
     if not first.fit.spec.family.constant_weights:
-        units = f"are the {first.fit.spec.family.name} family's {score_name(first)}"
+        units = f"are the {score_name(first)} of --family {first.fit.spec.family.name}"
     lines += wrap(
         f"{rows}. Held-out errors ({scores[0].scheme}) {units}, and the limits are 95% intervals "
         "from paired differences."
@@ -57,8 +57,9 @@ def score_name(model: Analysis) -> str:
 def measure_columns(models: Sequence[Analysis]) -> dict[str, list[float | None]]:
     """Those that the family has."""
     names = {"MSE": "mse", "R-squared": "r_squared", "Adjusted": "adj_r_squared"}
-    if not models[0].fit.spec.family.constant_weights:
-        names = {"MSE": "mse", "Deviance": "deviance"}
+    if not (family := models[0].fit.spec.family).constant_weights:
+        # Each robust fit measures its loss on a scale of its own.
+        names = {"MSE": "mse"} | ({} if family.rules.robust else {"Deviance": "deviance"})
     names |= {"AIC": "aic", "BIC": "bic"}
     found = {key: [getattr(m.measures, name) for m in models] for key, name in names.items()}
     return {key: values for key, values in found.items() if any(x is not None for x in values)}

@@ -9,14 +9,16 @@ from unbend.passes.blocks import Floats
 _MOST_REORTHOGONALIZED = 1024  # With more points, Lanczos ends before rounding has any effect.
 
 
-class Points(NamedTuple):
+class Quadrature(NamedTuple):
     nodes: Floats
     weights: Floats
 
-    def join(self, other: "Points") -> "Points":
-        return Points(np.append(self.nodes, other.nodes), np.append(self.weights, other.weights))
+    def join(self, other: "Quadrature") -> "Quadrature":
+        return Quadrature(
+            np.append(self.nodes, other.nodes), np.append(self.weights, other.weights)
+        )
 
-    def thin(self, count: int) -> "Points":
+    def thin(self, count: int) -> "Quadrature":
         """At most `count` points with the same sums of every power below 2 × `count`."""
         if len(self.nodes) <= count:
             return self
@@ -33,4 +35,4 @@ class Points(NamedTuple):
             beside.append(length)
             vectors.append(step / length)
         nodes, rotation = np.linalg.eigh(np.diag(diagonal) + np.diag(beside, -1))
-        return Points(nodes, total * rotation[0] ** 2)
+        return Quadrature(nodes, total * rotation[0] ** 2)

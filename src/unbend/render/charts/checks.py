@@ -7,7 +7,7 @@ import numpy as np
 
 from unbend.inference import trends
 from unbend.inference.diagnostics import Diagnosis
-from unbend.inference.equation import Rows
+from unbend.inference.equation import FittedRows
 from unbend.inference.finding import Finding
 from unbend.passes.blocks import Floats
 from unbend.render.charts.marks import INK, RED, Axis, Chart, Dots, Line, Mark, Note, Panel, Rule
@@ -51,15 +51,15 @@ def residual_charts(diagnosis: Diagnosis, response: str, locate: Locate) -> Iter
         yield Chart(name, [replace(panel, description=described, caption=said, flagged=flagged)])
 
 
-def _drawn(diagnosis: Diagnosis) -> Rows:
+def _drawn(diagnosis: Diagnosis) -> FittedRows:
     sampled, pool = diagnosis.sampled, diagnosis.plotted
     sizes = np.abs(pool.pearson), pool.cooks(diagnosis.sigma, diagnosis.rank)
     extremes = [pool.take(np.argsort(-size)[:_EXTREMES]) for size in sizes]
-    rows = Rows.join([sampled.take(trends.thin(len(sampled))), *extremes])
+    rows = FittedRows.join([sampled.take(trends.thin(len(sampled))), *extremes])
     return rows.take(np.unique(rows.positions, return_index=True)[1])
 
 
-def _named(rows: Rows, x: Floats, y: Floats, sizes: Floats, locate: Locate) -> list[Mark]:
+def _named(rows: FittedRows, x: Floats, y: Floats, sizes: Floats, locate: Locate) -> list[Mark]:
     if not np.isfinite(sizes).any():
         return []
     worst = int(np.nanargmax(sizes))
@@ -67,7 +67,7 @@ def _named(rows: Rows, x: Floats, y: Floats, sizes: Floats, locate: Locate) -> l
     return [Dots(x[[worst]], y[[worst]], RED, 5.5), Note(x[worst], y[worst], where)]
 
 
-def _residuals(diagnosis: Diagnosis, rows: Rows, fitted: Axis, locate: Locate) -> Panel:
+def _residuals(diagnosis: Diagnosis, rows: FittedRows, fitted: Axis, locate: Locate) -> Panel:
     sampled = diagnosis.sampled
     marks: list[Mark] = [
         Dots(rows.fitted, rows.pearson),
@@ -89,8 +89,8 @@ def _quantiles(diagnosis: Diagnosis) -> Panel:
     return Panel("Q-Q: are the errors normal?", described, marks, x, y)
 
 
-def _spread(diagnosis: Diagnosis, rows: Rows, fitted: Axis) -> Panel:
-    def sizes(some: Rows) -> tuple[Floats, Floats]:
+def _spread(diagnosis: Diagnosis, rows: FittedRows, fitted: Axis) -> Panel:
+    def sizes(some: FittedRows) -> tuple[Floats, Floats]:
         return some.fitted, np.sqrt(np.abs(some.standardized(diagnosis.sigma)))
 
     marks = Dots(*sizes(rows)), Line(*trends.local_trend(*sizes(diagnosis.sampled)), guide=True)
@@ -99,7 +99,7 @@ def _spread(diagnosis: Diagnosis, rows: Rows, fitted: Axis) -> Panel:
     return Panel("Scale-location: an even spread?", described, marks, fitted, y)
 
 
-def _leverage(diagnosis: Diagnosis, rows: Rows, locate: Locate) -> Panel:
+def _leverage(diagnosis: Diagnosis, rows: FittedRows, locate: Locate) -> Panel:
     sigma, rank = diagnosis.sigma, diagnosis.rank
     standardized = rows.standardized(sigma)
     leverage = np.where(np.isnan(standardized), np.nan, rows.leverage)
