@@ -27,8 +27,9 @@ from unbend.search.learn import Learned
 from unbend.search.parts import Part, assemble, with_reference_levels
 from unbend.search.score.candidate import Candidate
 from unbend.search.score.holdout import inner_folds
-from unbend.search.score.scorer import leading
+from unbend.search.score.scorer import Solver, leading
 from unbend.search.widening import for_unknowns, with_noise
+from unbend.solvers.least_squares import Solution
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Term
 from unbend.terms.expressions import Column
@@ -66,7 +67,7 @@ def finish(learned: Learned, chosen: Candidate | None = None) -> Finished:
     design = Design(True, design.variables + chosen.tables, (*design.terms, *added), design.offset)
     slopes = np.append(found.solution.slopes, np.ones(design.width - len(found.solution.slopes)))
     outcome, widening = _calibrate(learned, chosen, smooth, parts, found, design, slopes, refitted)
-    ranges = training.survey.ranges | {number.column: number.extremes for number in chosen.bends}
+    ranges = training.survey.ranges
     terms = [*design.labels, *(written.label for written in problem.formula.offsets)]
     aliased = np.append(found.solution.aliased, [False] * len(slopes))
     model = build_model(
@@ -128,6 +129,8 @@ def _estimate(learned: Learned, smooth: Candidate) -> tuple[tuple[Part, ...], Es
     if solution.penalties is not None:
         solution = replace(solution, penalties=solution.penalties[columns])
     solver = held_at(solution, unit, options.penalty.l1_share(solution.kind))
+    if smooth.blended:
+        solver = partial(_with_slopes, solver, solution.slopes[columns])
     if training.sampled or shrinker or (smooth.form.linked and solution.kind == "none"):
         start = partial(LinearPredictor(solution.intercept, solution.slopes[columns]).of, spec)
         found = estimate(spec, source, solver, start, _TOLERANCE)
@@ -137,6 +140,13 @@ def _estimate(learned: Learned, smooth: Candidate) -> tuple[tuple[Part, ...], Es
     moments = Moments(own.rows, own.weight * unit, own.mean, own.scatter * unit)
     solution = solver(moments)
     return tuple(parts), Estimate(spec, solution, moments, None, solution.rss, solution.rss), False
+
+
+def _with_slopes(solver: Solver, slopes: Floats, moments: Moments) -> Solution:
+    found = solver(moments)
+    return Solution.of(
+        moments, slopes, found.kept, found.root, found.df, "ridge", None, found.penalties
+    )
 
 
 def _calibrate(

@@ -1,39 +1,35 @@
 """The whole procedure, from training rows to a choice. Each outer fold runs all of it again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbend.search.candidates import simple, wide
 from unbend.search.candidates.cells import with_cells
-from unbend.search.candidates.flexible import FlexibleEquations
+from unbend.search.candidates.flexible import FlexibleEquations, blended
 from unbend.search.candidates.penalties import held_at
 from unbend.search.candidates.simple import SimpleEquations
 from unbend.search.forecast.equations import Forecasts, is_forecast, with_open_trend
-from unbend.search.forecast.recurring import recurs
 from unbend.search.forecast.timeline import Timeline
-from unbend.search.inputs.believed import Doubts, learn_doubts
-from unbend.search.inputs.forms import Form, learn_forms
-from unbend.search.inputs.predictors import Predictors, learn_predictors
-from unbend.search.inputs.problem import Problem, weights_of
-from unbend.search.inputs.strays import without_strays
-from unbend.search.inputs.training import LEAST_ROWS, Training
+from unbend.search.inputs.believed import Doubts
+from unbend.search.inputs.predictors import Predictors
+from unbend.search.inputs.prepare import Inputs, prepare, without_strays
+from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.strays import Strays
+from unbend.search.inputs.training import Training
 from unbend.search.score.candidate import Candidate
-from unbend.search.score.holdout import plan_holdout
 from unbend.search.score.scorer import SearchRows, masked
-from unbend.search.select import earned, promising, select
+from unbend.search.select import earned, promising, select, trust
 from unbend.solvers.least_squares import solve
-
-_LEAST_SEARCH_ROWS = 3
-_TYPOS = 5
 
 
 @dataclass(frozen=True)
 class Learned:
     problem: Problem
-    training: Training  # Without the rows that were set aside.
-    doubts: Doubts | None  # None if there were none.
+    training: Training  # Without the rows that were set aside, and with any strays mended.
+    doubts: Doubts | None  # None if no row was set aside.
+    strays: tuple[Strays, ...]
     predictors: Predictors
     chosen: Candidate
     smooth: Candidate  # The same without its tables of cells.
@@ -42,51 +38,38 @@ class Learned:
 
 
 def learn(problem: Problem, training: Training) -> Learned:
-    training, doubts, forms, predictors = _prepare(problem, training)
-    settings, rows = problem.settings, _search_rows(problem, training, predictors, forms[0])
-    constant = simple.constant(rows, forms[0])
-    few = wide.strong_few(problem, predictors, forms)
-    if few is None and is_forecast(problem, predictors, rows):
-        return _forecast(problem, training, doubts, predictors, rows, forms, constant)
-    offered: list[Candidate] = []
-    if few is not None:
-        found = _equations(problem, training, few, rows, forms, constant)
-        offered += [replace(each, picked=settings.screening_optimism) for each in found]
-    if not wide.too_wide(problem, predictors, len(training.sample)):
-        offered += _equations(problem, training, predictors, rows, forms, constant)
-    elif many := list(wide.screened_many(problem, predictors, select(offered, settings).scorer)):
-        offered = many if problem.options.penalty.kind else offered + many
-    shape, free = problem.options.shape, not problem.kept and problem.options.penalty.kind is None
-    allowed = [each for each in offered if each.flexible and shape == "flexible"] or offered
-    smooth = chosen = select([constant] * free + allowed, settings)
+    settings, options = problem.settings, problem.options
+    inputs, maker = _believed(problem, prepare(problem, training))
+    few = wide.strong_few(problem, inputs.predictors, inputs.forms)
+    if few is None and is_forecast(problem, inputs.predictors, maker.rows):
+        return _forecast(problem, inputs, maker.rows)
+    constant = simple.constant(maker.rows, inputs.forms[0])
+    offered = list(_of_any_width(problem, inputs, maker, few))
+    free = not problem.kept and options.penalty.kind is None
+    allowed = [each for each in offered if each.flexible and options.shape == "flexible"] or offered
+    smooth = chosen = _steadied(select([constant] * free + allowed, settings), offered, inputs)
     if _may_flex(problem) and not chosen.constant and not chosen.screened:
-        for richer in with_cells(smooth, predictors, problem.options.folds.time):
-            chosen = (
-                richer if select([masked(smooth, richer), richer], settings) is richer else smooth
-            )
+        for richer in with_cells(smooth, inputs.predictors, options.folds.time):
+            if select([masked(smooth, richer), richer], settings) is richer:
+                chosen = richer
     if not chosen.flexible:
         smooth = chosen = plainest(chosen)
-    return Learned(problem, training, doubts, predictors, chosen, smooth, (constant, *offered))
+    given = inputs.training, inputs.doubts, inputs.strays, inputs.predictors
+    return Learned(problem, *given, chosen, smooth, (constant, *offered))
 
 
-def _forecast(
-    problem: Problem,
-    training: Training,
-    doubts: Doubts | None,
-    predictors: Predictors,
-    rows: SearchRows,
-    forms: Sequence[Form],
-    constant: Candidate,
-) -> Learned:
+def _forecast(problem: Problem, inputs: Inputs, rows: SearchRows) -> Learned:
     """The mean alone is no rival: a forecast's level follows the rows as far as they warrant."""
-    time, settings = problem.options.folds.time, problem.settings
+    time, training = problem.options.folds.time, inputs.training
     timeline = Timeline.of(problem, rows.sample, training.survey.ranges[str(time)][1])
-    predictors, unlinked = with_open_trend(predictors, time), [f for f in forms if not f.linked]
-    starts = _believing(problem, predictors, rows, unlinked, constant)[1]
+    predictors = with_open_trend(inputs.predictors, time)
+    maker = SimpleEquations(problem, predictors, rows)
+    starts = [maker.evened(form) for form in inputs.forms if not form.linked]
     offered = Forecasts(problem, predictors, timeline, starts).offered()
     smooth = offered[-1]
-    chosen = select([smooth, *with_cells(smooth, predictors, time)], settings)
-    return Learned(problem, training, doubts, predictors, chosen, smooth, tuple(offered), timeline)
+    chosen = select([smooth, *with_cells(smooth, predictors, time)], problem.settings)
+    given = training, inputs.doubts, inputs.strays, predictors
+    return Learned(problem, *given, chosen, smooth, tuple(offered), timeline)
 
 
 def best_simple(learned: Learned) -> Candidate:
@@ -96,97 +79,74 @@ def best_simple(learned: Learned) -> Candidate:
 
 def plainest(candidate: Candidate) -> Candidate:
     """A simple equation, without the transforms whose removal would not raise its error."""
-    while candidate.transformed:
-        rivals = (simple.with_bend(candidate, number, None) for number in candidate.transformed)
-        if earned(candidate, rival := min(rivals, key=lambda each: each.loss)):
-            break
-        candidate = rival
+    before = None
+    while candidate is not before:
+        before = candidate
+        for number in before.transformed:
+            if not earned(candidate, rival := simple.with_bend(candidate, number, None)):
+                candidate = rival
     return candidate
 
 
-def _prepare(
-    problem: Problem, training: Training
-) -> tuple[Training, Doubts | None, list[Form], Predictors]:
-    forms = learn_forms(problem, training)
-    predictors = learn_predictors(problem, training, forms[0].y)
-    if len(training.sample) < _LEAST_SEARCH_ROWS:
-        return training, None, forms[:1], Predictors(offset=predictors.offset)
-    doubts = learn_doubts(problem, training, predictors)
-    if doubts and not recurs(problem, training.sample, ~doubts.believed(training.sample)):
-        believed = training.where(problem, doubts.believed)
-        low, high = believed.survey.ranges.get(doubts.column, (0, 0))
-        if LEAST_ROWS <= believed.survey.rows < training.survey.rows and low < high:
-            forms = learn_forms(problem, believed)
-            return believed, doubts, forms, learn_predictors(problem, believed, forms[0].y)
-    return training, None, forms, predictors
+def _believed(problem: Problem, inputs: Inputs) -> tuple[Inputs, SimpleEquations]:
+    """With any stray values, or with the median in their place."""
+    settings, tamed = problem.settings, without_strays(problem, inputs)
+    maker = SimpleEquations(problem, inputs.predictors, SearchRows.of(problem, inputs))
+    if tamed is None or wide.too_wide(problem, inputs.predictors, len(inputs.training.sample)):
+        return inputs, maker
+    other = SimpleEquations(problem, tamed.predictors, SearchRows.of(problem, tamed))
+    forms = [form for form in inputs.forms if not form.linked] or inputs.forms
+    believing, rival = (select(map(each.evened, forms), settings) for each in (maker, other))
+    # The median misses a mistyped row by about what the mean alone would; a real one by more.
+    typos = settings.stray_charge * simple.constant(maker.rows, forms[0]).loss / rival.loss
+    found = select([rival, replace(believing, picked=typos)], settings)
+    return (tamed, other) if found is rival else (inputs, maker)
 
 
-def _search_rows(
-    problem: Problem, training: Training, predictors: Predictors, form: Form
-) -> SearchRows:
-    sample, ones = training.sample, np.ones(len(training.sample))
-    given = weights_of(sample, problem.options.weights)
-    weights = (ones if given is None else given) / training.unit_weight(problem)
-    offset = ones * (predictors.offset.evaluate(sample) if predictors.offset else 0)
-    holdout, unit = plan_holdout(problem, sample), float(form.y.std()) or 1.0
-    return SearchRows(sample, weights, offset, holdout, unit, problem.settings)
-
-
-def _equations(
-    problem: Problem,
-    training: Training,
-    predictors: Predictors,
-    rows: SearchRows,
-    forms: Sequence[Form],
-    constant: Candidate,
+def _of_any_width(
+    problem: Problem, inputs: Inputs, maker: SimpleEquations, few: Predictors | None
 ) -> Iterator[Candidate]:
+    settings, predictors, narrow = problem.settings, inputs.predictors, []
+    if few is not None:
+        found = _equations(problem, inputs, SimpleEquations(problem, few, maker.rows))
+        narrow = [replace(each, picked=settings.screening_optimism) for each in found]
+    if not wide.too_wide(problem, predictors, len(inputs.training.sample)):
+        yield from (*narrow, *_equations(problem, inputs, maker))
+    else:
+        many = list(wide.screened_many(problem, predictors, select(narrow, settings).scorer))
+        yield from many if many and problem.options.penalty.kind else narrow + many
+
+
+def _equations(problem: Problem, inputs: Inputs, maker: SimpleEquations) -> Iterator[Candidate]:
     """For each form a simple equation and, if it is promising, a flexible one; then variations."""
-    settings = problem.settings
-    maker, starts = _believing(problem, predictors, rows, forms, constant)
-    simples = [maker.transformed(start) for start in starts]
+    settings, kind, gain = problem.settings, problem.options.penalty.kind, 0.0
+    simples = maker.for_forms(inputs.forms)
     ridge = _firmed(select(simples, settings))
-    yield from (
-        ridge if each.form is ridge.form else each
-        for each in simples
-        if problem.options.penalty.kind != "none"
-    )
-    gain = 0.0
+    if kind != "none":
+        yield from (ridge if each.form is ridge.form else each for each in simples)
     if _may_flex(problem):
-        flexer = FlexibleEquations(training.survey.rows, settings)
+        flexer = FlexibleEquations(inputs.training.survey.rows, settings)
         flexibles = {flexer.extended(each): each for each in promising(simples, settings)}
         best = select(flexibles, settings)
-        richest = select([best, *flexer.with_surfaces(best, flexibles[best])], settings)
-        yield from (
-            _firmed(richest) if each is best else each for each in flexibles if each.flexible
-        )
+        richest = _firmed(select([best, *flexer.with_surfaces(best, flexibles[best])], settings))
+        yield from (richest if each is best else each for each in flexibles if each.flexible)
         gain = np.log(ridge.loss / richest.loss) * ridge.scorer.gram.weight
     # No penalty can gain more than the estimates' own variance costs.
-    if gain < 2 * len(ridge.solution.slopes) and problem.options.penalty.kind in (None, "none"):
-        unpenalized = list(simple.with_solver(ridge, solve))
-        yield from unpenalized or [ridge] * (problem.options.penalty.kind == "none")
-        if problem.options.penalty.kind is None:
-            yield from simple.sparse(ridge, problem.kept)
+    if gain < 2 * len(ridge.solution.slopes) and kind in (None, "none"):
+        yield from list(simple.with_solver(ridge, solve)) or [ridge] * (kind == "none")
+        yield from simple.sparse(ridge, problem.kept) if kind is None else ()
 
 
-def _believing(
-    problem: Problem,
-    predictors: Predictors,
-    rows: SearchRows,
-    forms: Sequence[Form],
-    constant: Candidate,
-) -> tuple[SimpleEquations, list[Candidate]]:
-    """First equations, with any stray values or with the median in their place."""
-    maker = SimpleEquations(problem, predictors, rows)
-    starts = [maker.evened(form) for form in forms]
-    tamed = [without_strays(number) for number in predictors.numbers]
-    if tamed == predictors.numbers or problem.options.shape == "linear":
-        return maker, starts
-    other = SimpleEquations(problem, predictors.among(tamed), rows)
-    rivals = [other.evened(form) for form in forms]
-    rival, settings = select(rivals, problem.settings), problem.settings
-    # The median misses a mistyped row by about what the mean alone would; a real one by more.
-    charged = replace(select(starts, settings), picked=_TYPOS * constant.loss / rival.loss)
-    return (other, rivals) if select([rival, charged], settings) is rival else (maker, starts)
+def _steadied(chosen: Candidate, offered: list[Candidate], inputs: Inputs) -> Candidate:
+    """A flexible equation that wins narrowly is shrunk toward the simple one inside it."""
+    lines = tuple(part for part in chosen.parts if not part.flexible)
+    if chosen.flexible and not inputs.training.sampled:
+        for simpler in (
+            each for each in offered if each.form is chosen.form and each.parts == lines
+        ):
+            if (share := trust(chosen, simpler, chosen.scorer.rows.settings)) < 0.99:
+                return blended(chosen, simpler, share)
+    return chosen
 
 
 def _firmed(candidate: Candidate) -> Candidate:

@@ -17,6 +17,7 @@ from unbend.terms.expressions import Column
 from unbend.validation.baseline import baseline
 
 _TOLERANCE = 1e-6
+_CHEAP = 2e9  # Multiplications.
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,19 @@ def plain_regression(learned: Learned, training: Training) -> Plain:
     problem, given, survey = learned.problem, learned.predictors, training.survey
     form, weights = learned.offered[0].form, problem.options.weights
     parts = [Part("line", (Numeric(number.column, number.filled),)) for number in given.numbers]
-    for name in (part.columns[0] for part in (*given.factors, *given.screened_out)):
+    written = [each for each in given.absorbed if each.columns in problem.formula.absorbed]
+    large = [each.columns[0] for each in given.absorbed if each not in written]
+    small = [part.columns[0] for part in (*given.factors, *given.screened_out)]
+    # Where two categories leave some effects undetermined, only indicators settle them as lm does.
+    if len(large) > 1 and survey.rows * sum(len(survey.levels[n]) for n in large) ** 2 < _CHEAP:
+        small, large = small + large, []
+    for name in small:
         parts.append(Part("line", (category(name, survey.levels[name], survey.rows, ()),)))
     parts += given.written
     # Least squares has no use for more columns than rows.
     parts = [
         p for p, span in zip(parts, assemble(parts).spans, strict=True) if span.start < survey.rows
     ]
-    absorbed = (
-        each
-        if each.columns in problem.formula.absorbed
-        else effects_column(name, survey.levels[name])
-        for each in given.absorbed
-        for name in each.columns[:1]
-    )
     spec = Spec(
         assemble(
             parts, None if form.back.steps or (form.linked and not form.binary) else given.offset
@@ -58,7 +58,7 @@ def plain_regression(learned: Learned, training: Training) -> Plain:
         form.target,
         None if weights is None else Column(weights),
         family_named("binomial") if form.binary else GAUSSIAN,
-        tuple(absorbed),
+        (*written, *(effects_column(name, survey.levels[name]) for name in large)),
     )
     mean = response_moments(Spec(assemble([]), spec.response, spec.weights), training.source).mean
     limits = form.back.limits if form.binary else (-np.inf, np.inf)

@@ -19,8 +19,11 @@ def score(candidate: Candidate, settings: Settings) -> float:
     """The log of the held-out loss. Under a long tail a few rows settle that, so the likelihood
     gets a small say."""
     form = candidate.form
-    charge = settings.choice_charge * (not candidate.constant) * (1 + candidate.flexible)
+    charge = settings.equation_charge * (not candidate.constant)
     charge += settings.form_charge * (form.name != "none" and not form.binary)
+    # In a flexible equation the curves' optimism covers the transforms'.
+    charge += settings.bend_charge * len(candidate.transformed) * (not candidate.flexible)
+    charge += settings.lasso_charge * (candidate.solution.kind == "lasso")
     lean = settings.likelihood_share * candidate.deviance
     return math.log(candidate.loss) + lean + charge / candidate.scorer.gram.weight
 
@@ -56,3 +59,9 @@ def promising(simples: list[Candidate], settings: Settings) -> list[Candidate]:
 def earned(candidate: Candidate, without: Candidate) -> bool:
     """Whether a choice stands: the held-out error must be higher without it."""
     return without.loss > candidate.loss
+
+
+def trust(flexible: Candidate, simple: Candidate, settings: Settings) -> float:
+    """The flexible equation's share in an average with the simple one: half, if it only ties."""
+    gain = flexible.scorer.gram.weight * math.log(simple.loss / flexible.loss)
+    return 1 - math.exp(-max(gain, 0) / settings.blend_rows) / 2

@@ -18,7 +18,9 @@ class Settings:
     most_numbers: int = 300
     levels_per_mean: int = 10  # A category gets the mean of one other column for each so many.
     stray_gap: float = 3.0  # In ranges of the column's other values.
-    unbelievable: tuple[float, float, float] = (7.0, 3.5, 2.0)  # See inputs/believed.py.
+    stray_charge: float = 5.0  # How many mistyped rows' worth such values must gain to stay.
+    tail_reach: float = 3.0
+    unbelievable: tuple[float, ...] = (7.0, 3.5, 2.0, 5.5, 0.6)  # See inputs/believed.py.
 
     # Transforms.
     transform_charge: float = 5.0
@@ -94,8 +96,13 @@ class Settings:
     form_charge: float = 6.0
     tie_errors: float = 0.5  # Paired standard errors within which the simpler candidate wins.
     tie_share: float = 0.005
-    choice_charge: float = 3.0
+    equation_charge: float = 2.0
+    bend_charge: float = 3.0
+    lasso_charge: float = 3.0
+    leading_correlation: float = 0.5
+    weak_margin: float = 0.1
     screening_optimism: float = 10.0
+    blend_rows: float = 30.0  # The gain at which the simple equation's share has fallen by 1 / e.
     flexed_forms: int = 2
     firmer: tuple[float, ...] = (4, 16, 64, 256, 1024)  # Penalties tried for groups and times.
 

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
+from unbend.search.candidates.links import reweighted
 from unbend.search.candidates.pairs import Surfaces, pair, side_width
 from unbend.search.candidates.penalties import by_evidence
 from unbend.search.inputs.holidays import holidays
 from unbend.search.inputs.numbers import Number
 from unbend.search.parts import Part
 from unbend.search.score.candidate import Candidate
-from unbend.search.score.scorer import Scorer, reweighted
+from unbend.search.score.scorer import Scorer
 from unbend.search.settings import Settings
 from unbend.terms.design import Factor, Variable
 
@@ -112,6 +114,21 @@ class FlexibleEquations:
                 if (key := frozenset([id(first), id(second)])) not in self._products:
                     self._products[key] = pair("product", first, second)
                 yield self._products[key]
+
+
+def blended(flexible: Candidate, simple: Candidate, share: float) -> Candidate:
+    """The average of the two equations' coefficients, which is still one equation."""
+    gram, slopes = flexible.scorer.gram, share * flexible.solution.slopes
+    slopes[np.isin(gram.places(flexible.parts), gram.places(simple.parts))] += (
+        1 - share
+    ) * simple.solution.slopes
+    return replace(
+        flexible,
+        solution=replace(flexible.solution, slopes=slopes),
+        fitted=share * flexible.fitted + (1 - share) * simple.fitted,
+        held_out=share * flexible.held_out + (1 - share) * simple.held_out,
+        blended=True,
+    )
 
 
 def needed(

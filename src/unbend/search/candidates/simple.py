@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.errors import NotConverged
+from unbend.search.candidates.links import reweighted
 from unbend.search.candidates.penalties import by_evidence, held_at, lasso
 from unbend.search.candidates.transforms import TransformSearch
 from unbend.search.inputs.forms import Form
@@ -17,7 +18,7 @@ from unbend.search.parts import Part, assemble, with_reference_levels
 from unbend.search.score.candidate import Candidate
 from unbend.search.score.gram import GramCache
 from unbend.search.score.levels import Shrinker
-from unbend.search.score.scorer import Scorer, SearchRows, Solver, reweighted
+from unbend.search.score.scorer import Scorer, SearchRows, Solver
 from unbend.solvers.least_squares import solve
 
 _LOOSE = 4.0  # The variance of a linear predictor that next to nothing holds.
@@ -26,18 +27,27 @@ _UNSHRUNK = 1e-4  # The penalty on levels that are asked for as fixed effects, w
 
 class SimpleEquations:
     def __init__(self, problem: Problem, predictors: Predictors, rows: SearchRows) -> None:
-        self._problem, self.predictors, self._rows = problem, predictors, rows
+        self._problem, self.predictors, self.rows = problem, predictors, rows
         self._order = {name: k for k, name in enumerate(problem.predictors)}
         self._gram: GramCache | None = None  # Shared by the forms that have no link.
         self._search: TransformSearch | None = None
+        self._evened: dict[Form, Candidate] = {}
+
+    def for_forms(self, forms: Sequence[Form]) -> list[Candidate]:
+        return [self._transformed(self.evened(form)) for form in forms]
 
     def evened(self, form: Form) -> Candidate:
         """A quick first equation, with every long tail evened out."""
+        if form not in self._evened:
+            self._evened[form] = self._first(form)
+        return self._evened[form]
+
+    def _first(self, form: Form) -> Candidate:
         straight = self._problem.options.shape == "linear"
         bends = {n: None if straight else n.evened for n in self.predictors.numbers}
         if self._gram is not None and not form.linked:
-            return self.ridge(Scorer(self._rows, form, self._gram, form.z), bends)
-        lookups, shrinker, rows = self.predictors.absorbed, None, self._rows
+            return self.ridge(Scorer(self.rows, form, self._gram, form.z), bends)
+        lookups, shrinker, rows = self.predictors.absorbed, None, self.rows
         free = [self._problem.unshrunk(lookup) for lookup in lookups]
         if lookups:
             shrinker = Shrinker.of(lookups, rows.sample, rows.weights, np.where(free, _UNSHRUNK, 1))
@@ -53,12 +63,12 @@ class SimpleEquations:
         self._gram = self._gram if form.linked else found.scorer.gram
         return found
 
-    def transformed(self, evened: Candidate) -> Candidate:
+    def _transformed(self, evened: Candidate) -> Candidate:
         """With the best transforms, and the optional parts that help."""
         found, bends = evened, evened.bends
         if self._problem.options.shape != "linear" and bends:
             if self._search is None or self._search.gram is not evened.scorer.gram:
-                self._search = TransformSearch(evened, self.predictors.numbers, self._rows.settings)
+                self._search = TransformSearch(evened, self.predictors.numbers, self.rows.settings)
             if (bends := self._search.best(evened)) != evened.bends:
                 found = self.ridge(evened.scorer, bends)
         if helpful := [part for part in self.predictors.optional if _helps(part, found)]:
@@ -89,15 +99,11 @@ def first_scorer(rows: SearchRows, form: Form, shrinker: Shrinker | None = None)
 
 def constant(rows: SearchRows, form: Form) -> Candidate:
     """The mean alone."""
-    found = first_scorer(rows, form).candidate([], solve, {})
-    return reweighted(found, lambda scorer: scorer.candidate([], solve, {}))
+    return reweighted(first_scorer(rows, form).candidate([], solve, {}))
 
 
 def refitted(candidate: Candidate, parts: Sequence[Part], solver: Solver) -> Candidate:
-    def refit(scorer: Scorer) -> Candidate:
-        return scorer.candidate(parts, solver, candidate.bends)
-
-    return reweighted(refit(candidate.scorer), refit)
+    return reweighted(candidate.scorer.candidate(parts, solver, candidate.bends))
 
 
 def with_solver(ridge: Candidate, solver: Solver) -> Iterator[Candidate]:
@@ -125,7 +131,12 @@ def with_bend(candidate: Candidate, number: Number, bend: Bend) -> Candidate:
     """With one column's transform changed, and all else as it is."""
     old, scorer = number.line(candidate.bends[number]), candidate.scorer
     parts = [number.line(bend) if part is old else part for part in candidate.parts]
-    solver = by_evidence(scorer, parts) if candidate.solution.kind == "ridge" else candidate.solver
+    solution, gram, solver = candidate.solution, scorer.gram, candidate.solver
+    if solution.kind == "ridge" and solution.penalties is not None:
+        ratios = gram.sd(gram.places(parts)) / gram.sd(gram.places(candidate.parts))
+        solver = held_at(
+            replace(solution, penalties=solution.penalties * np.nan_to_num(ratios, nan=1) ** 2)
+        )
     return scorer.candidate(parts, solver, candidate.bends | {number: bend})
 
 

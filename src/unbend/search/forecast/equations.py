@@ -58,7 +58,12 @@ def is_forecast(problem: Problem, predictors: Predictors, rows: SearchRows) -> b
 def with_open_trend(predictors: Predictors, time: str | None) -> Predictors:
     """The time's line runs on, and its calendar is left to the forecast's own parts."""
     numbers = [
-        replace(n, settings=replace(n.settings, line_margin=n.settings.trend_margin), _lines={})
+        replace(
+            n,
+            settings=replace(n.settings, line_margin=n.settings.trend_margin),
+            leading=True,
+            _lines={},
+        )
         if n.column == time
         else n
         for n in predictors.numbers

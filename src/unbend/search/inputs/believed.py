@@ -1,12 +1,13 @@
 """Targets that no form of the model can believe: mistyped values, and codes such as -999.
 
-The evened columns are fitted with Cauchy weights, to the target and to its asinh. A row is set
+With Cauchy weights, the target is fitted to the columns, and its asinh to them evened. A row is set
 aside only if it is far from both fits, and far from the other targets too. A real long tail is
-near the second fit, and stays.
+near the second fit, or runs on with no gap, and stays: nothing is set aside unless some doubted row
+lies well beyond all that are believed.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,17 +21,23 @@ from unbend.solvers.evidence import ridge
 from unbend.terms.design import Design, Factor, Lookup
 
 _LEAST_ROWS = 20
-_FITTED_ROWS, _MOST_COLUMNS = 3000, 40
+_FITTED_ROWS, _MOST_COLUMNS = 3000, 100
 _CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-?9{2,}[87]")
+_ABSURD = 15  # Times the second largest target.
+_HABIT = 3  # Rows.
 _SETTLED = 0.02
 _MOST_STEPS = 500
 
 
 @dataclass(frozen=True)
 class _ResistantFit:
+    design: Design
     intercept: float
     slopes: Floats
     reach: float  # The farthest residual that is believed.
+
+    def surprise(self, block: Block, z: Floats) -> Floats:
+        return np.abs(z - self.intercept - self.design.matrix(block) @ self.slopes) / self.reach
 
 
 @dataclass(frozen=True)
@@ -40,21 +47,23 @@ class Doubts:
     column: str
     codes: tuple[float, ...]
     usual: tuple[float, float] = (-np.inf, np.inf)  # A target between these is always believed.
-    design: Design | None = None
     unit: float = 1.0  # Of the asinh.
     fits: tuple[_ResistantFit, ...] = ()
+    absurd: float = np.inf  # No tail is as long as this.
 
     def believed(self, block: Block) -> Mask:
-        y = block.numbers(self.column)
-        wild = (y < self.usual[0]) | (y > self.usual[1])
-        if self.design is not None and wild.any():
-            x, far = self.design.matrix(block.where(wild)), y[wild]
-            misses = (
-                np.abs(z - fit.intercept - x @ fit.slopes) > fit.reach
-                for z, fit in zip((far, np.arcsinh(far / self.unit)), self.fits, strict=True)
-            )
-            wild[wild] = np.logical_and(*misses)
-        return ~wild & ~np.isin(y, self.codes)
+        return (self.surprise(block) <= 1) & ~np.isin(block.numbers(self.column), self.codes)
+
+    def surprise(self, block: Block) -> Floats:
+        """How many times too far each target lies from the nearer fit; 0 for a usual one."""
+        y, surprise = block.numbers(self.column), np.zeros(len(block))
+        far = (y < self.usual[0]) | (y > self.usual[1])
+        if self.fits and far.any():
+            block, y = block.where(far), y[far]
+            plain = self.fits[0].surprise(block, y)
+            bent = self.fits[1].surprise(block, np.arcsinh(y / self.unit))
+            surprise[far] = np.minimum(plain, np.maximum(bent, np.abs(y) / self.absurd))
+        return surprise
 
 
 def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -> Doubts | None:
@@ -65,7 +74,7 @@ def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -
     ends = training.survey.ranges[column]
     codes = _codes(sample.numbers(column), ends)
     sample = sample.where(~np.isin(sample.numbers(column), codes))
-    y, (plain, bent, away) = sample.numbers(column), problem.settings.unbelievable
+    y, (plain, bent, away, gate, habit) = sample.numbers(column), problem.settings.unbelievable
     # Where most targets are alike, as zeros can be, the others say what is usual.
     middle = float(np.median(y))
     distances = np.abs(y - middle)
@@ -74,15 +83,34 @@ def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -
     if usual[0] <= ends[0] and ends[1] <= usual[1]:
         return Doubts(column, codes) if codes else None
     unit = float(np.median(np.abs(y[y != 0])))
-    sample = sample.take(slice(None, None, -(-len(y) // _FITTED_ROWS)))
-    y = sample.numbers(column)
-    design = _resistant_design(predictors, sample, np.clip(y, *usual))
-    x = design.matrix(sample)
-    fits = (
-        _resistant(x, y, plain, y != middle),
-        _resistant(x, np.arcsinh(y / unit), bent, y != middle),
+    absurd = _ABSURD * float(np.partition(np.abs(y), -2)[-2]) + abs(reach) + abs(middle)
+    some = sample.take(slice(None, None, -(-len(y) // _FITTED_ROWS)))
+    y = some.numbers(column)
+    straight, evened = (
+        _design(predictors, some, np.clip(y, *usual), even) for even in (False, True)
     )
-    return Doubts(column, codes, usual, design, unit, fits)
+    fits = (
+        _resistant(straight, some, y, plain, y != middle),
+        _resistant(evened, some, np.arcsinh(y / unit), bent, y != middle),
+    )
+    doubts = Doubts(column, codes, usual, unit, fits, absurd)
+    surprise = doubts.surprise(sample)
+    farthest = distances[surprise <= 1].max(initial=reach / away)
+    # Rows that the sample lacks are taken to be as surprising as they need be.
+    unseen = max(middle - ends[0], ends[1] - middle) * (training.sampled and not codes)
+    apart = (
+        np.append(np.minimum(surprise, 2) ** 2 * distances * (surprise > 1), unseen).max()
+        / farthest
+    )
+    if apart <= gate:
+        return Doubts(column, codes) if codes else None
+    if np.count_nonzero(surprise > 1) < max(_HABIT, len(surprise) / 100):
+        return doubts
+    # Where slips are a habit, milder ones are likely too.
+    milder = tuple(replace(fit, reach=fit.reach * habit) for fit in fits)
+    return replace(
+        doubts, usual=(middle - reach / away * habit, middle + reach / away * habit), fits=milder
+    )
 
 
 def _codes(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
@@ -101,9 +129,9 @@ def _bulk(sizes: Floats) -> float:
     return float(np.quantile(sizes, 0.9, method="lower"))
 
 
-def _resistant_design(predictors: Predictors, sample: Block, y: Floats) -> Design:
-    """The strongest columns: numbers evened out, and each category as its levels' mean target."""
-    parts = [number.line(number.evened) for number in predictors.numbers] + predictors.written
+def _design(predictors: Predictors, sample: Block, y: Floats, even: bool) -> Design:
+    """The strongest columns, with each category as its levels' mean target."""
+    parts = [n.line(n.evened if even else None) for n in predictors.numbers] + predictors.written
     for variable in (*(part.variables[0] for part in predictors.factors), *predictors.absorbed):
         assert isinstance(variable, Factor | Lookup)
         size, codes = len(variable.levels), variable.codes(sample)
@@ -114,12 +142,15 @@ def _resistant_design(predictors: Predictors, sample: Block, y: Floats) -> Desig
     x = design.matrix(sample)
     links = np.nan_to_num(np.abs((y - y.mean()) @ x) / x.std(axis=0), posinf=0)
     strength = [-links[span.start : span.stop].max() for span in design.spans]
-    return assemble([parts[k] for k in np.argsort(strength)[: min(_MOST_COLUMNS, len(y) // 6)]])
+    return assemble([parts[k] for k in np.argsort(strength)[: min(_MOST_COLUMNS, len(y) // 4)]])
 
 
-def _resistant(x: Floats, z: Floats, reach: float, telling: Mask) -> _ResistantFit:
+def _resistant(
+    design: Design, rows: Block, z: Floats, reach: float, telling: Mask
+) -> _ResistantFit:
     """Reweighted ridge regression, from the median, with Cauchy weights."""
-    variances = 1 / np.maximum(x.var(axis=0), 1e-300)
+    x = design.matrix(rows)
+    variances = 100 / np.maximum(x.var(axis=0), 1e-300)
     residual, telling = z - np.median(z), telling if telling.any() else ~telling
     for _ in range(_MOST_STEPS):
         size = _bulk(np.abs(residual[telling])) + 1e-9 * np.abs(z[telling]).min() + 1e-300
@@ -130,6 +161,6 @@ def _resistant(x: Floats, z: Floats, reach: float, telling: Mask) -> _ResistantF
         residual = residual + step
         if np.abs(step).mean() <= _SETTLED * size:
             return _ResistantFit(
-                fit.intercept, fit.slopes, reach * _bulk(np.abs(residual[telling]))
+                design, fit.intercept, fit.slopes, reach * _bulk(np.abs(residual[telling]))
             )
     raise ArithmeticError("the resistant fit did not converge")

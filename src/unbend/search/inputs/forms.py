@@ -66,7 +66,7 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     share = low >= 0 and high <= 1 and not inverse.steps
     ceiling = 1.0 if share else np.inf
     # A long tail has more to come; but many rows at the very top mark a ceiling.
-    tail = _FARTHEST * (high - ordered[-1 - min(len(y) // 4, 10)])
+    tail = problem.settings.tail_reach * (high - ordered[-1 - min(len(y) // 4, 10)])
     reach = max(problem.settings.target_margin * (high - low), tail)
     reach *= ordered[-min(max(_LEAST_TIES, len(y) // 20), len(y))] < high
 

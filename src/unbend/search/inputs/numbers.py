@@ -13,10 +13,7 @@ from unbend.terms.curves import Curve
 from unbend.terms.design import Basis, Numeric
 from unbend.terms.expressions import (
     Apply,
-    Arithmetic,
-    Choose,
     Column,
-    Constant,
     Expression,
     Fill,
     Hold,
@@ -39,7 +36,7 @@ class Number:
     extremes: tuple[float, float]  # Of all the training rows.
     is_date: bool
     settings: Settings
-    believed: tuple[float, float] | None = None  # Values outside this count as empty.
+    leading: bool = False  # It tracks the target so closely that its line is worth following far.
     _lines: dict[Bend, Part] = field(default_factory=dict)
     _factors: dict[Bend, Numeric] = field(default_factory=dict)
 
@@ -94,11 +91,7 @@ class Number:
 
     @property
     def filled(self) -> Expression:
-        filled = Fill(Column(self.column), self.fill)
-        if self.believed is None:
-            return filled
-        believed = Arithmetic((filled, Hold(filled, *self.believed)), ("==",))
-        return Choose(believed, filled, Constant(self.fill))
+        return Fill(Column(self.column), self.fill)
 
     def label(self, bend: Bend) -> str:
         return quote(self.column) if bend is None else bend.label(quote(self.column))
@@ -114,13 +107,16 @@ class Number:
         """A long tail has more to come, so its line runs farther; no line reaches a pole."""
         low, high = self.extremes
         first, last = bend_values(bend, np.array(self.extremes))
-        beyond = np.array([first, last]) + self.settings.line_margin * (last - first) * np.array(
-            [-1, 1]
-        )
+        beyond = np.array([first, last]) + (
+            self.settings.line_margin if self.leading else self.settings.weak_margin
+        ) * (last - first) * np.array([-1, 1])
         below, above = beyond if bend is None else bend.invert(beyond)
         tenth, span = len(self.ordered) // 10, high - low
         tails = self.ordered[tenth] - low, high - self.ordered[-1 - tenth]
-        down, up = (self.settings.tail_margin * max(tail - _LONG_TAIL * span, 0) for tail in tails)
+        down, up = (
+            self.settings.tail_margin * max(tail - _LONG_TAIL * span, 0) * self.leading
+            for tail in tails
+        )
         below = min(below, low - down) if low < 0 else below
         if bend is None or self.skews[self.bends.index(bend)] <= self.skews[0]:
             above = max(above, high + up)  # A square would only magnify such a value.

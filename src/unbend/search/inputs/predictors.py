@@ -23,6 +23,8 @@ from unbend.search.inputs.written import learn_written
 from unbend.search.parts import Part
 from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import Column, Expression, IsMissing
+from unbend.terms.groupings import learn_groupings
+from unbend.terms.learning import distinct
 from unbend.terms.names import quote
 
 _ROWS_PER_INDICATOR = 8  # With so many, there is room for more than `most_indicators`.
@@ -53,7 +55,7 @@ def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predict
     formula, survey, sample = problem.formula, training.survey, training.sample
     found, groupings = Predictors(), dict[bytes, str]()
     bare = [formula.variables[t[0]].bare for t in formula.terms if len(t) == 1]
-    numbers = dict(_numbers(problem, survey, sample))
+    numbers = dict(_numbers(problem, survey, sample, y))
     copies = _copies({name: numbers[name] for name in bare if name in numbers}, survey, problem)
     for name in filter(None, bare):
         if name in copies:
@@ -65,10 +67,19 @@ def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predict
     _make_room(found, problem, training, y)
     for variable in (*(part.variables[0] for part in found.factors), *found.absorbed):
         assert isinstance(variable, Factor | Lookup)
-        some = found.numbers[: problem.settings.most_numbers]
+        some = (
+            found.numbers[: problem.settings.most_numbers]
+            if problem.options.penalty.kind != "none"
+            else []
+        )
         found.means += level_means(variable, some, sample, y, problem.settings.levels_per_mean)
+    found.absorbed += learn_groupings(formula.absorbed, training.source)
     for name, count in zip(survey.numbers, survey.table[2].tolist(), strict=True):
-        if 0 < count < survey.rows and name in numbers and name not in copies:
+        if (
+            0 < count < survey.rows
+            and name in numbers
+            and name not in {*copies, *distinct(formula.absorbed)}
+        ):
             found.filled[name] = survey.rows - int(count), numbers[name].fill
             gap = Numeric(f"is.na({quote(name)})", IsMissing(Column(name)))
             found.optional.append(Part("line", (gap,)))
@@ -78,8 +89,11 @@ def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predict
     return found
 
 
-def _numbers(problem: Problem, survey: ColumnSurvey, sample: Block) -> Iterator[tuple[str, Number]]:
-    predictors = set(problem.predictors)
+def _numbers(
+    problem: Problem, survey: ColumnSurvey, sample: Block, y: Floats
+) -> Iterator[tuple[str, Number]]:
+    predictors, settings = set(problem.predictors), problem.settings
+    scores = (y - y.mean()) / (y.std() * len(y) or 1)
     for name, (low, high, count, total) in zip(
         survey.numbers, survey.table.T.tolist(), strict=True
     ):
@@ -93,7 +107,8 @@ def _numbers(problem: Problem, survey: ColumnSurvey, sample: Block) -> Iterator[
             values = values if present is values else np.where(np.isfinite(values), values, fill)
             is_date = problem.readings[name].kind == "date"
             extremes = (low, high) if count else (np.nan, np.nan)
-            yield name, Number(name, fill, values, extremes, is_date, problem.settings)
+            leading = abs(scores @ (values - fill)) >= settings.leading_correlation * values.std()
+            yield name, Number(name, fill, values, extremes, is_date, settings, bool(leading))
 
 
 def _add_number(found: Predictors, number: Number, kept: bool, sample: Block) -> None:

@@ -52,7 +52,8 @@ class Problem:
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
-        return distinct(v.columns for v in (*self.formula.variables, *self.formula.offsets))
+        written = *self.formula.variables, *self.formula.offsets
+        return distinct([*(each.columns for each in written), *self.formula.absorbed])
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -80,7 +81,7 @@ def pose(table: Table, target: str, options: FitOptions, settings: Settings) -> 
     aside |= {} if weights is None else {weights: ColumnLeftOut(weights, "weights")}
     formula = parse_target(target, table, exclude=aside)
     _check(table, formula, options)
-    kept = frozenset([*formula.named, *options.keep])
+    kept = frozenset([*formula.named, *options.keep, *distinct(formula.absorbed)])
     roles = find_roles(table)
     if options.folds.time is not None:  # It may well count the rows, and the future may be far.
         roles.pop(options.folds.time, None)
@@ -158,6 +159,8 @@ def _check(table: Table, formula: Formula, options: FitOptions) -> None:
         raise UnbendError(f'--weights column "{options.weights}" must hold numbers.')
     if not formula.intercept:
         raise UnbendError("fit always has an intercept; for a model without one, use lm.")
+    if formula.trials is not None:
+        raise UnbendError("fit takes no cbind(); give the share, and the trials as --weights.")
     for name in formula.response.columns:
         if name in (*options.drop, *options.keep, group, options.weights):
             raise UnbendError(f'"{name}" is the target, so no other option may name it.')

@@ -1,36 +1,53 @@
 """Stray values: a few that lie so far from all the rest that they may be mistyped, or codes.
 
 One such value flattens a column's slope. The held-out error decides between them and the median in
-their place.
+their place. Only training rows are mended: in a new row, a far value may be real.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Block, Floats, Mask
 from unbend.search.inputs.numbers import Number
 
 _MOST_SHARE = 0.02
+_LEAST_ROWS = 20
 
 
-def without_strays(number: Number) -> Number:
-    """The same object if it has none."""
+@dataclass(frozen=True)
+class Strays:
+    column: str
+    low: float  # A value outside these two is one.
+    high: float
+    median: float
+
+    def among(self, block: Block) -> Mask:
+        x = block.numbers(self.column)
+        return (x < self.low) | (x > self.high)
+
+
+def mended(strays: Sequence[Strays], block: Block) -> Block:
+    own = (each for each in strays if each.column in block.columns)
+    changed = {s.column: np.where(s.among(block), s.median, block.numbers(s.column)) for s in own}
+    return Block({**block.columns, **changed}, block.positions)
+
+
+def strays_of(number: Number) -> Strays | None:
     ordered, gap = number.ordered, number.settings.stray_gap
     most = max(int(_MOST_SHARE * len(ordered)), 2)
-    if len(ordered) < 20 or not ordered[most] < ordered[-1 - most]:
-        return number
+    if len(ordered) < _LEAST_ROWS or not ordered[most] < ordered[-1 - most]:
+        return None
     # A long tail is no stray, so a gap must be wide after a log, too.
     positive = ordered[(ordered > 0) & (ordered[most] >= 0)]
     least_ratio = ordered[-1 - most] / positive[len(positive) // 10] if len(positive) else 0
     low, high = -_edge(-ordered[::-1], most, gap, 0), _edge(ordered, most, gap, least_ratio)
     if (low, high) == number.extremes:
-        return number
+        return None
+    # Rows outside the sample may lie a little farther out, and be none.
     reach = gap / 2 * (high - low)
-    believed = low - reach, high + reach
-    stray = (number.values < believed[0]) | (number.values > believed[1])
-    values = np.where(stray, number.fill, number.values)
-    return Number(
-        number.column, number.fill, values, (low, high), number.is_date, number.settings, believed
-    )
+    return Strays(number.column, low - reach, high + reach, number.fill)
 
 
 def _edge(ordered: Floats, most: int, gap: float, least_ratio: float) -> float:

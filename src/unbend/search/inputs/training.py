@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Mask
+from unbend.passes.blocks import Block
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import MemorySource, Source
 from unbend.search.inputs.problem import Problem, usable_rows
@@ -37,11 +37,11 @@ class Training:
         """Weights are divided by this, to add up to the number of independent rows."""
         return self.survey.weight / self.survey.rows / problem.distinct_share
 
-    def where(self, problem: Problem, keep: Callable[[Block], Mask]) -> "Training":
-        sample = self.sample.where(keep(self.sample))
+    def mapped(self, problem: Problem, change: Callable[[Block], Block]) -> "Training":
+        sample = change(self.sample)
         if not self.sampled:
             return Training.of(problem, sample)
-        source = self.source.where(keep, problem.names)
+        source = self.source.mapped(change, problem.names)
         return Training(source, survey_columns(problem, source), sample)
 
 

@@ -37,6 +37,12 @@ def learn_written(
     offset = Arithmetic(offsets, ("+",) * (len(offsets) - 1)) if offsets else None
     checked = [
         *(variables[i] for i in members),
+        # A factor counts an empty cell as the average level; a value that cut() leaves out is none.
+        *(
+            Numeric(v.label, _filled(v.source, fills))
+            for v in learned
+            if isinstance(v, Factor) and not isinstance(v.source, str)
+        ),
         *([Numeric("The offset", offset)] if offset else []),
     ]
     require_defined(checked, problem, source, "or name the column alone and let fit transform it")

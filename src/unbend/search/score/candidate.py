@@ -32,6 +32,7 @@ class Candidate:
     bends: dict[Number, Bend] = field(default_factory=dict)
     tables: tuple[Cells, ...] = ()
     picked: float = 0.0  # Rows' worth of loss that its making gained by looking at every row.
+    blended: bool = False  # Its slopes are an average, which no one penalty gives.
     screened: bool = False  # Its columns were screened on the very rows that it was fitted to.
 
     @property

@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.errors import NotConverged
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.numbers import Bend, Number
+from unbend.search.inputs.prepare import Inputs
+from unbend.search.inputs.problem import Problem, weights_of
 from unbend.search.parts import Part
 from unbend.search.score.candidate import Candidate
 from unbend.search.score.gram import GramCache
-from unbend.search.score.holdout import Holdout
+from unbend.search.score.holdout import Holdout, plan_holdout
 from unbend.search.score.levels import Shrinker
 from unbend.search.settings import Settings
 from unbend.solvers.least_squares import Solution
@@ -23,9 +24,6 @@ from unbend.terms.expressions import Expression
 Solver = Callable[[Moments], Solution]
 _PINNED = 1e5  # The leverage of a row that alone settles a coefficient.
 _AMPLE = 40  # Rows for each degree of freedom.
-_SETTLED = 0.004  # The share of the deviance that another round of reweighting must promise.
-_MOST_ROUNDS = 100
-_LONGEST_STEP = 2.5  # Of the linear predictor, in one round.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +37,15 @@ class SearchRows:
     unit: float  # The target's sd.
     settings: Settings
 
+    @classmethod
+    def of(cls, problem: Problem, inputs: Inputs) -> "SearchRows":
+        sample, offset = inputs.training.sample, inputs.predictors.offset
+        ones, given = np.ones(len(sample)), weights_of(sample, problem.options.weights)
+        weights = (ones if given is None else given) / inputs.training.unit_weight(problem)
+        holdout, unit = plan_holdout(problem, sample), float(inputs.forms[0].y.std()) or 1.0
+        offsets = ones * (offset.evaluate(sample) if offset else 0)
+        return cls(sample, weights, offsets, holdout, unit, problem.settings)
+
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -47,13 +54,17 @@ class Scorer:
     gram: GramCache
     response: Floats  # The working response, through a link.
     unit_weight: float = 1.0  # The working weight that `gram` counts as 1.
-    eta: Floats | None = None  # At which the weights are frozen.
+    eta: Floats | float = 0.0  # At which `response` was worked out.
 
     @classmethod
     def at(cls, rows: SearchRows, form: Form, eta: Floats, shrinker: Shrinker | None) -> "Scorer":
         """For a link, frozen at the linear predictor `eta`."""
         response, working = form.family.working(form.y, eta)
         unit = float(rows.weights @ working / rows.weights.sum())
+        if not form.binary:
+            # Where errors outgrow the family's variance, the heavy rows say less than they weigh.
+            squares = rows.weights * working * (response - eta) ** 2
+            unit *= max(float(squares @ working / (squares.sum() or 1)) / unit, 1)
         weights = rows.weights * np.maximum(working / unit, 1e-10)
         gram = GramCache(rows.sample, weights, shrinker and shrinker.reweighted(weights))
         return cls(rows, form, gram, response, unit, eta)
@@ -102,28 +113,6 @@ def leading(solution: Solution, count: int) -> tuple[Ints, Floats, float]:
     if solution.penalties is not None:
         df -= solution.penalties[kept] @ np.einsum("ij,ij->i", root, root)
     return kept, root, float(solution.df.sum() - df)
-
-
-def reweighted(candidate: Candidate, refit: Callable[[Scorer], Candidate]) -> Candidate:
-    """Reweighted least squares, until the deviance is what the frozen weights expected."""
-    form, rows = candidate.form, candidate.scorer.rows
-    if not form.linked:
-        return candidate
-    for _ in range(_MOST_ROUNDS):
-        scorer, eta = candidate.scorer, candidate.fitted
-        assert scorer.eta is not None
-        response, working = form.family.working(form.y, eta)
-        frozen = scorer.gram.weights * scorer.unit_weight * (scorer.response - eta)
-        # The gradient that the frozen weights missed, and what following it would gain.
-        missed = rows.weights * working * (response - eta) - frozen
-        curvature = np.maximum(rows.weights * working, scorer.gram.weights * scorer.unit_weight)
-        deviance = rows.weights @ form.family.loss(form.y, form.family.mean(eta))
-        floor = scorer.unit_weight * rows.weights.sum() * 1e-6 + form.binary * len(eta) / 10
-        if missed @ (missed / curvature) <= _SETTLED * (deviance + floor):
-            return candidate
-        eta = np.clip(eta, scorer.eta - _LONGEST_STEP, scorer.eta + _LONGEST_STEP)
-        candidate = refit(Scorer.at(rows, form, eta, scorer.gram.shrinker))
-    raise NotConverged(f"The fit through the {form.family.link.name} link did not converge.")
 
 
 def masked(candidate: Candidate, like: Candidate) -> Candidate:

@@ -29,7 +29,7 @@ def cleaning(
         *leaks(learned),
         *wild_rows(learned),
         *_set_aside(learned, given),
-        *_strays(learned, design),
+        *_strays(learned, given),
         *_left_out(learned, given, table),
         *_gaps(learned, design),
         *_levels(learned, design),
@@ -53,13 +53,10 @@ def _set_aside(learned: Learned, given: Training) -> Iterator[Cleaning]:
     yield facts.RowsSetAside(doubts.column, count, examples, doubts.codes)
 
 
-def _strays(learned: Learned, design: Design) -> Iterator[Cleaning]:
-    sample, locate = learned.training.sample, learned.problem.locate
-    for number in learned.chosen.bends:
-        if number.believed and number.column in design.columns:
-            given, (low, high) = sample.numbers(number.column), number.extremes
-            at = sample.positions[(given < low) | (given > high)].tolist()
-            yield facts.StrayValues(number.column, tuple(map(locate, at[:2])))
+def _strays(learned: Learned, given: Training) -> Iterator[Cleaning]:
+    for strays in learned.strays:
+        at = given.sample.positions[strays.among(given.sample)].tolist()
+        yield facts.StrayValues(strays.column, tuple(map(learned.problem.locate, at[:2])))
 
 
 def _left_out(learned: Learned, given: Training, table: Table) -> Iterator[Cleaning]:

@@ -1,0 +1,51 @@
+"""All that the search works on, with and without the rows and values that are in doubt."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from unbend.search.forecast.recurring import recurs
+from unbend.search.inputs.believed import Doubts, learn_doubts
+from unbend.search.inputs.forms import Form, learn_forms
+from unbend.search.inputs.predictors import Predictors, learn_predictors
+from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.strays import Strays, mended, strays_of
+from unbend.search.inputs.training import LEAST_ROWS, Training
+
+_LEAST_SEARCH_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Inputs:
+    training: Training  # Without the rows that were set aside, and with any strays mended.
+    forms: list[Form]
+    predictors: Predictors
+    doubts: Doubts | None = None  # None if no row was set aside.
+    strays: tuple[Strays, ...] = ()
+
+    @classmethod
+    def of(cls, problem: Problem, training: Training) -> "Inputs":
+        forms = learn_forms(problem, training)
+        return cls(training, forms, learn_predictors(problem, training, forms[0].y))
+
+
+def prepare(problem: Problem, training: Training) -> Inputs:
+    inputs = Inputs.of(problem, training)
+    if len(training.sample) < _LEAST_SEARCH_ROWS:
+        return Inputs(training, inputs.forms[:1], Predictors(offset=inputs.predictors.offset))
+    doubts = learn_doubts(problem, training, inputs.predictors)
+    if doubts and not recurs(problem, training.sample, ~doubts.believed(training.sample)):
+        believed = training.mapped(problem, lambda block: block.where(doubts.believed(block)))
+        low, high = believed.survey.ranges.get(doubts.column, (0, 0))
+        if LEAST_ROWS <= believed.survey.rows < training.survey.rows and low < high:
+            return replace(Inputs.of(problem, believed), doubts=doubts)
+    return inputs
+
+
+def without_strays(problem: Problem, inputs: Inputs) -> Inputs | None:
+    """None if there are none, or if the columns must stay as they are."""
+    strays = tuple(filter(None, map(strays_of, inputs.predictors.numbers)))
+    if not strays or problem.options.shape == "linear":
+        return None
+    training = inputs.training.mapped(problem, partial(mended, strays))
+    predictors = learn_predictors(problem, training, inputs.forms[0].y)
+    return replace(inputs, training=training, predictors=predictors, strays=strays)
