@@ -155,3 +155,7 @@ def test_groups_of_chances():
     assert groups.lift[0] == pytest.approx(actual[-20:].mean() / actual.mean())
     assert (groups.lower[0], groups.upper[0]) == pytest.approx(limits, abs=1e-4)
     assert_allclose(groups.predicted[::-1], predicted.reshape(10, 20).mean(axis=1))
+
+
+def test_the_error_of_a_written_transform_is_in_the_columns_own_name(skewed):
+    assert words(unbend.fit(skewed, "log(income) ~ spend")).startswith("Predicts income with")

@@ -96,11 +96,13 @@ def _as_category(name: str) -> str:
 
 def _set_aside(fact: facts.RowsSetAside) -> str:
     rows = [f"{place} ({rounded(value, 10)})" for place, value in fact.examples]
-    why = f"{quoted(fact.column)} looks mistyped"
+    why = f"{quoted(fact.column)} is far from any prediction, and may be mistyped"
     if fact.codes:
         codes = listed([f"{code:g}" for code in fact.codes])
         why = f"{codes} in {quoted(fact.column)} looks like a code for no value"
-        why += ", and the others mistyped" * any(v not in fact.codes for _, v in fact.examples)
+        why += ", and the others may be mistyped" * any(
+            v not in fact.codes for _, v in fact.examples
+        )
     them = "it" if fact.count == 1 else "them"
     return f"Set aside {wording.listed(rows, fact.count)}: {why}. --keep-rows keeps {them}."
 

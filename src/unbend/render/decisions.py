@@ -117,11 +117,10 @@ def _bent(summary: FitSummary) -> str:
     found += ["columns that act together"] * any(len(p.columns) > 1 for p in summary.parts)
     found += ["a level that moves"] * bool(summary.forecast and summary.forecast.trend)
     gain = costs(shape.straight, "With straight lines alone")
-    if shape.asked and not gain:
-        gain = " That is as --shape flexible asks."
     gain = gain or costs(shape.other, "With the best simple equation")
+    asked = ", as --shape flexible asks" * shape.asked
     *most, last = found or ["slight curves"]
-    return " and ".join(filter(None, [", ".join(most), last])) + f".{gain}"
+    return " and ".join(filter(None, [", ".join(most), last])) + f"{asked}.{gain}"
 
 
 def _first(names: Sequence[str], noun: str) -> list[str]:
@@ -178,14 +177,14 @@ def penalty_answer(summary: FitSummary) -> str:
     does = "which shrinks the terms toward 0"
     if summary.shape.choice == "flexible":
         does = "which keeps curves smooth and weak terms small"
-    elif penalty.choice != "ridge":
+    elif penalty.choice != "ridge" and penalty.kept < penalty.terms:
         does = f"which keeps {penalty.kept:,} of {counted(penalty.terms, 'term')}"
     if penalty.asked:
         strength = "" if penalty.lambda_ is None else f" (λ = {penalty.lambda_:.3g})"
         return f"Yes, as you asked: {name}{strength}, {does}."
     gain = costs(tried.get("none"), "Without it")
     if "none" not in tried:
-        gain = f" Without it, {counted(penalty.rows, 'row')} leave some terms unsettled."
+        gain = " Without it, some terms have too few rows to settle them."
     return f"Yes: {name}, {does}.{gain}"
 
 

@@ -115,7 +115,7 @@ def headline(summary: FitSummary) -> list[str]:
             f" {_advice(summary.overruling.scheme)}"
         )
     found += [_stricter(summary, each) for each in summary.worse]
-    return found + [f"All this is of the rows where {summary.where}."] * bool(summary.where)
+    return found + [f"Only the rows where {summary.where} were used."] * bool(summary.where)
 
 
 def _how_good(summary: FitSummary, cv: HeldOutError) -> Iterator[str]:
@@ -151,4 +151,6 @@ def _stricter(summary: FitSummary, found: HeldOutError) -> str:
     if strict.against_mean.upper >= 1:
         verdict = compared(strict.against_mean, mean)
     size = change(summary.rise(found))
-    return f"On {_rows(found.scheme)} the error is {size}: {verdict}. {_advice(found.scheme)}"
+    return (
+        f"On {_rows(found.scheme)} the error is {size}, which is {verdict}. {_advice(found.scheme)}"
+    )

@@ -59,10 +59,9 @@ def _under_topics(said: dict[str, list[str]]) -> list[str]:
 def _checks(checks: Sequence[Finding], most: int) -> list[str]:
     flagged = [each for each in checks if each.flagged]
     lines = finding_lines(flagged[:most])
-    if rest := [each.check for each in flagged[most:]]:
-        lines += wrap(
-            f"--report and --json have {'more' if most else 'notes'} on {listed(rest)}.", "!  "
-        )
+    if rest := len(flagged[most:]):
+        checks_left = counted(rest, "more check" if most else "check")
+        lines += wrap(f"{checks_left} found something to look at; see --report or --json.", "!  ")
     return titled("Checks", lines)
 
 
@@ -112,6 +111,8 @@ def _together(alike: Sequence[facts.Cleaning]) -> list[str]:
         match alike[0]:
             case facts.ColumnLeftOut():
                 return _left_out([f for f in alike if isinstance(f, facts.ColumnLeftOut)])
+            case facts.ReadingNote():
+                return _noted([f for f in alike if isinstance(f, facts.ReadingNote)])
             case facts.CellsFilled():
                 return [f"Filled empty cells in {names}."]
             case facts.RareLevels(least_rows=least):
@@ -126,6 +127,16 @@ def _left_out(columns: Sequence[facts.ColumnLeftOut]) -> list[str]:
         return [f"Left out {listed([quoted(each.column) for each in columns])}; --json says why."]
     reasons = (f"{quoted(each.column)}, {why_left_out(each)}" for each in columns)
     return [f"Left out {'; '.join(reasons)}."]
+
+
+def _noted(notes: Sequence[facts.ReadingNote]) -> list[str]:
+    """Columns that were read in the same way share a note."""
+    columns: dict[str, list[str]] = {}
+    for note in notes:
+        name = quoted(note.column or "")
+        text = note.text.removeprefix(f"{name}: ")
+        columns.setdefault(text, []).extend([name] * (text != note.text))
+    return [f"{listed(names)}: {text}" if names else text for text, names in columns.items()]
 
 
 def _wrapped(paragraphs: Iterable[str]) -> list[str]:

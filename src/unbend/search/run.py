@@ -29,6 +29,7 @@ from unbend.search.summary.evidence import actual_and_predicted, chance_groups, 
 from unbend.search.summary.grids import part_grids
 from unbend.search.summary.parts import part_sizes
 from unbend.tables.table import Table
+from unbend.terms.expressions import Column
 
 
 class SearchRun:
@@ -59,10 +60,12 @@ class SearchRun:
     def summary(self) -> FitSummary:
         learned, finished, assessment = self.learned, self.finished, self.assessment
         problem, rows, form = learned.problem, self.training.survey.rows, learned.chosen.form
-        cv = assessment.cv if assessment else None
+        cv, written = assessment.cv if assessment else None, problem.formula.response
         choices = Choices(learned, finished, self.picks, assessment.picks if assessment else ())
         return FitSummary(
-            target=problem.formula.response.bare or problem.formula.response.label,
+            target=form.target.name
+            if isinstance(form.target, Column)
+            else written.bare or written.label,
             yes_no=problem.yes_no,
             family=form.family.name,
             link=form.family.link.name if form.linked else None,

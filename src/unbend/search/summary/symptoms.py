@@ -15,7 +15,7 @@ _MOST_SCANNED = 100
 def wild_rows(learned: Learned) -> Iterator[WildRows]:
     smooth = learned.smooth
     losses = smooth.losses * smooth.weights
-    if len(losses) < _LEAST_ROWS or smooth.loss < 1e-12:
+    if len(losses) < _LEAST_ROWS or smooth.loss < 1e-12 or smooth.form.binary:
         return
     worst = np.argsort(-losses)[: min(1 + len(losses) // 50, _MOST_WILD)]
     worst = worst[losses[worst] > 0.1 * losses.sum()]
