@@ -90,15 +90,19 @@ def _value(move: Move, value: Value, first: bool = True) -> str:
         return "in " * first + _MONTHS.split()[int(value) - 1]
     if move.kind == "weekday":
         return "on " * first + f"a {_WEEKDAYS.split()[int(value) - 1]}"
-    return (
-        "at " * first + f"{value:02.0f}:00" if move.kind == "hour" else _number(value, move.dated)
-    )
+    if move.kind == "hour":
+        return "at " * first + f"{value:02.0f}:00"
+    years = all(_is_year(end) for end in (move.start, move.to) if isinstance(end, float))
+    return _number(value, move.dated) if years or move.dated else rounded(value, 7)
+
+
+def _is_year(value: float) -> bool:
+    return 1700 <= value <= 2100 and value % 1 == 0
 
 
 def _number(value: float, dated: bool = False) -> str:
     """With no comma in what may be a year."""
-    year = 1700 <= value <= 2100 and value % 1 == 0
-    return date_text(value) if dated else f"{value:.0f}" if year else rounded(value, 7)
+    return date_text(value) if dated else f"{value:.0f}" if _is_year(value) else rounded(value, 7)
 
 
 def _goes_with(model: Model, amount: Amount, varies: bool) -> str:

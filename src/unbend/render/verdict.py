@@ -86,7 +86,9 @@ def _cleaned(summary: FitSummary, most: int) -> list[str]:
         sample = f"{summary.search_rows:,} of the {summary.rows:,} rows"
         said.append(f"Made its choices on a sample: {sample}.")
     if len(said) > most + 1:
-        said[most:] = [f"And {len(said) - most:,} more; --json and --report have them all."]
+        said[most:] = [
+            f"And {len(said) - most:,} more, in the JSON and under The data in the report."
+        ]
     return said or [f"Nothing. All {counted(summary.rows, 'row')} were used as they are."]
 
 

@@ -30,7 +30,9 @@ def effect(curve: EffectCurve, target: str, caption: str, dated: bool) -> Panel:
     marks: list[Mark] = [Dots(curve.row_x, curve.row_y)]
     if curve.band:
         lower, upper = curve.band
-        dwarfs_dots = not upper.max() - lower.min() < 3 * np.ptp(curve.row_y)
+        dwarfs_dots = len(curve.row_y) > 0 and not upper.max() - lower.min() < 3 * np.ptp(
+            curve.row_y
+        )
         marks.append(Area(curve.x, lower, upper, RED, 0.25, guide=dwarfs_dots))
     marks.append(Line(curve.x, curve.y, width=2))
     described = (

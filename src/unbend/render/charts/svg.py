@@ -11,6 +11,7 @@ from unbend.render.charts.paint import CELL, Frame, add_axes, blank, frame_of, p
 
 _TAG = re.compile(r"<[^>]+>")  # Text has its brackets escaped, so a name is never touched.
 _DOT = re.compile(r"M (\S+) (\S+) \nL \1 \2 \n")
+_BOX = re.compile(r"M (\S+) (\S+) \nL (\S+) \2 \nL \3 (\S+) \nL \1 \4 \nz\n")
 _DIGITS = re.compile(r"(?<=\.\d)\d+")
 _NUMBERS = re.compile(r' (?:d|x|y)="[^"]*"')
 _IDLE = re.compile(
@@ -51,5 +52,10 @@ class Easel:
         return frame, re.sub(r">\n *<", "><", _TAG.sub(self._tidy, body))
 
     def _tidy(self, found: re.Match[str]) -> str:
-        tag = _NUMBERS.sub(lambda each: _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", each[0])), found[0])
+        tag = _NUMBERS.sub(_shortened, found[0])
         return _CLIP.sub(rf"\g<1>{self._prefix}-{self._drawn}", _IDLE.sub("", tag))
+
+
+def _shortened(numbers: re.Match[str]) -> str:
+    path = _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", numbers[0]))
+    return _BOX.sub(r"M\1 \2H\3V\4H\1z", path)

@@ -132,7 +132,8 @@ def _model(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Sectio
     if summary.shape.choice == "mean":
         blocks.append(Text("The model is the mean alone, so no predictor has an effect to draw."))
     blocks += [*model.effect_blocks(fitted), *_grids(summary, evidence)]
-    table: list[Block] = [model.coefficient_table("Coefficients", rows)]
+    title = f"Coefficients, in units of {fitted_scale(summary)}"
+    table: list[Block] = [model.coefficient_table(title, rows, test="z" if summary.yes_no else "t")]
     table += notes(
         "Errors and p-values ignore the search that chose these terms, so they flatter them."
         if any(row.p_value is not None for row in rows)

@@ -34,7 +34,7 @@ from unbend.tables import table
 from unbend.tables.wording import counted
 from unbend.terms.expressions import Column
 
-_OPEN_CURVES, _FULL_CURVES, _MOST_CURVES = 8, 20, 100
+_OPEN_CURVES, _WORDED_CURVES, _MOST_CURVES = 8, 20, 100
 _FEW_DOTS = 120  # On each of the lesser curves.
 _MOST_EFFECTS = 5
 
@@ -81,7 +81,7 @@ def coefficient_table(
     title: str, rows: Sequence[Coefficient], level: float = 0.95, test: str = "t"
 ) -> Table:
     """Without the columns that a penalized fit leaves empty."""
-    if len(rows) > SHORT_TABLE:
+    if len(rows) > SHORT_TABLE and any(row.standardized for row in rows):
         title += ", the largest first"
         rows = sorted(rows, key=lambda row: (row.term != INTERCEPT, -abs(row.standardized or 0)))
     columns = {
@@ -133,7 +133,7 @@ def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
 
 def effect_blocks(fitted: Fitted) -> list[Block]:
     model, names = fitted.model, fitted.predictors[:_MOST_CURVES]
-    found, drawn = fitted.effects.of(names[:_FULL_CURVES]), Curves(fitted.effects.estimator)
+    found, drawn = fitted.effects.of(names[:_WORDED_CURVES]), Curves(fitted.effects.estimator)
     sentences = {each.move.column: worded_effect(model, each).sentence for each in found[::-1]}
     levels: dict[str, list[str]] = {}
     for move in (each.move for each in found):
@@ -141,11 +141,15 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
             v for v in (move.start, move.to) if isinstance(v, str)
         )
     curves = list(filter(None, (drawn.of(name, levels.get(name, ())) for name in names)))
-    curves[_FULL_CURVES:] = map(_with_few_dots, curves[_FULL_CURVES:])
+    curves[_OPEN_CURVES:] = (_with_dots(each, _FEW_DOTS) for each in curves[_OPEN_CURVES:])
+    dotted = not model.outcome.is_chance  # The dots of a yes or a no would lie outside 0 to 1.
+    curves = curves if dotted else [_with_dots(each, 0) for each in curves]
     panels = [
         effects.effect(
             curve,
-            f"Chance of {target_name(model)}" if model.outcome.is_chance else fitted.target,
+            f"Chance (0 to 1) of {target_name(model)}"
+            if model.outcome.is_chance
+            else fitted.target,
             sentences.get(curve.column, ""),
             fitted.table.columns[curve.column].kind == "date",
         )
@@ -167,18 +171,18 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
             "A sentence is corrected for what the search shrank or missed, so its curve can differ."
             * (not fitted.effects.written),
             f"{band}{', and approximate' * model.approximate}." * any(c.band for c in curves),
-            "Dots are partial residuals: the curve, plus what the model missed in that row.",
-            sampling(fitted.diagnosis.rows, len(fitted.diagnosis.sample), lines=False),
-            f"Past the first {_FULL_CURVES}, a curve has a few of its dots."
-            * (len(curves) > _FULL_CURVES),
+            "Dots are partial residuals: the curve, plus what the model missed in that row."
+            * dotted,
+            sampling(fitted.diagnosis.rows, len(fitted.diagnosis.sample), lines=False) * dotted,
+            "A folded curve has fewer dots." * (dotted and bool(rest)),
             f"The {len(names)} that matter most are drawn, of {len(fitted.predictors):,}."
             * (len(names) < len(fitted.predictors)),
         ),
     ]
 
 
-def _with_few_dots(curve: EffectCurve) -> EffectCurve:
-    some = slice(None, None, len(curve.row_x) // _FEW_DOTS + 1)
+def _with_dots(curve: EffectCurve, most: int) -> EffectCurve:
+    some = slice(None, None, len(curve.row_x) // most + 1) if most else slice(0)
     return replace(curve, row_x=curve.row_x[some], row_y=curve.row_y[some])
 
 

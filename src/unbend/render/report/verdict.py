@@ -27,7 +27,7 @@ def verdict_section(summary: FitSummary, effects: EffectSummary, fitted: Fitted)
     decided = Facts(topics(summary, _MOST_CLEANED))
     pieces = model_pieces(summary, _MOST_TERMS)
     right: list[Block] = [decided, Code(pieces, flowing=True), *notes(shorter_model(summary))]
-    blocks.append(Beside(_effects(summary, fitted.model, besides_time(summary, effects)), right))
+    blocks.append(Beside(_effects(fitted.model, besides_time(summary, effects)), right))
     whole = equation_pieces(summary.equation, summary.yes_no) if summary.equation else pieces
     if whole != pieces and sum(map(len, whole)) < _MOST_CHARACTERS:
         blocks.append(Fold("The equation in full", [Code(whole, flowing=True)]))
@@ -35,10 +35,9 @@ def verdict_section(summary: FitSummary, effects: EffectSummary, fitted: Fitted)
     return Section("The verdict", ideas.VERDICT, blocks)
 
 
-def _effects(summary: FitSummary, model: Model, effects: EffectSummary) -> list[Block]:
-    unit = "Chance" if summary.yes_no else summary.target
+def _effects(model: Model, effects: EffectSummary) -> list[Block]:
     rows, title = effect_rows(model, effects), effect_title(model)
-    table = Table(title, ("Change", unit, "95% limits"), rows)
+    table = Table(title, ("Change", "Goes with", "95% limits"), rows)
     return [table if rows else Text(title, "heading"), *notes(*remarks(model, effects))]
 
 

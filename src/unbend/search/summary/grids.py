@@ -14,7 +14,7 @@ from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Labels
 from unbend.search.summary.parts import Dimension, additions
 
-_MOST_GRIDS = 90
+_MOST_PANELS = 150
 _MOST_BINS = 53, 12, 8  # Along one side, in a grid of one, two and three.
 _MOST_STEPS = 24  # With ample rows, so many values are each shown by themselves.
 _MOST_LEVELS, _MOST_ACROSS, _PANELS = 12, 6, 3
@@ -29,7 +29,9 @@ def part_grids(model: Model, sample: Block) -> tuple[tuple[PartGrid, ...], int]:
         for part, added in additions(model, sample).items()
         if 1 < len(part) <= 3 or (len(part) == 1 and part[0].cycle)
     ]
-    return tuple(_grid(*each, sample, dates) for each in parts[:_MOST_GRIDS]), len(parts)
+    panels = np.cumsum([_PANELS if len(part) == 3 else 1 for part, _ in parts])
+    drawn = parts[: np.count_nonzero(panels <= _MOST_PANELS)]
+    return tuple(_grid(*each, sample, dates) for each in drawn), len(parts)
 
 
 def _grid(sides: Sequence[Dimension], added: Floats, sample: Block, dates: set[str]) -> PartGrid:
