@@ -178,7 +178,7 @@ def _grids(summary: FitSummary, evidence: FitEvidence) -> list[Block]:
 
 def _checks(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Section:
     cv, groups = summary.cv, evidence.chances
-    rows = "Fitted rows, which flatter (--no-assess)"
+    rows = "Nothing was held out (--no-assess), so this flatters: fitted rows"
     rows = f"Rows held out in {scheme_words(cv.scheme)}" if cv else rows
     charts = [error_chart(summary, summary.leading)] if summary.leading else []
     if groups is None:
