@@ -36,6 +36,12 @@ peers <- list(
     function(test) predict(model, test, discrete = FALSE)
   },
 
+  # At most eight terms besides the intercept, with products of two.
+  earth = function(train) {
+    model <- earth(y ~ ., train, degree = 2, nprune = 9)
+    function(test) predict(model, test)
+  },
+
   mfp2 = function(train) {
     model <- mfp2(dummies(train), train$y, criterion = "aic", verbose = FALSE)
     function(test) predict(model, newdata = dummies(test))

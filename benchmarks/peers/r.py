@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.peers.jobs import Job, Outcome
 
-PACKAGES = {"lm": "stats", "glmnet": "glmnet", "mgcv": "mgcv", "mfp2": "mfp2"}
+PACKAGES = {"lm": "stats", "glmnet": "glmnet", "mgcv": "mgcv", "mfp2": "mfp2", "earth": "earth"}
 
 
 @cache

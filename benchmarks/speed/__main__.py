@@ -27,6 +27,7 @@ ROWS: dict[str, Callable[[Inputs], races.Race | growth.Growth]] = {
     "logistic": partial(races.family, "binomial"),
     "poisson": partial(races.family, "poisson"),
     "curved": races.curved,
+    "short": races.short,
     "assess": races.assess,
     "suite": races.suite,
     "hourly": races.hourly,

@@ -111,6 +111,17 @@ def curved(inputs: Inputs) -> Race:
     )
 
 
+def short(inputs: Inputs) -> Race:
+    rows = inputs.rows(100_000)
+    tools = {"unbend": "unbend, short", "earth": "earth", "no max_terms": "unbend"}
+    return Race(
+        f"fit(max_terms=8, assess=False), {rows:,} x 20, curved",
+        partial(_as_accurate, 0.1),
+        {name: in_process("curves.curved", tool, rows, 20) for name, tool in tools.items()},
+        {"earth": (5,), "no max_terms": (1,)},
+    )
+
+
 def assess(inputs: Inputs) -> Race:
     rows = inputs.rows(1_000_000)
     return Race(

@@ -133,6 +133,7 @@ class EffectOptions:
 @dataclass(frozen=True, kw_only=True)
 class FitOptions:
     shape: Shape = "auto"
+    max_terms: int | None = None
     assess: bool = True
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
@@ -146,6 +147,16 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         require_choice("--shape", self.shape, Shape)
+        if (most := self.max_terms) is not None:
+            if isinstance(most, bool) or not (isinstance(most, Integral) and most >= 1):
+                raise UnbendError(f"--max-terms is {most!r}; use a whole number from 1 up.")
+            if self.shape == "flexible":
+                raise UnbendError("--shape flexible has no equation; leave it or --max-terms out.")
+            if self.penalty.given and self.penalty != PenaltyOptions("none"):
+                raise UnbendError(
+                    "--max-terms picks a few terms in place of a penalty. Leave it out, or leave"
+                    " out --penalty, --scale, --rule and --unpenalized."
+                )
         if self.shape == "flexible" and self.penalty.given:
             raise UnbendError(
                 "--shape flexible gives each curve and pair a ridge penalty of its own. Leave out"

@@ -58,6 +58,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """Each parameter is a keyword of `unbend.fit`."""
 
     shape: Shape = "auto"
+    max_terms: int | None = None
     keep: str | Sequence[str] = ()
     drop: str | Sequence[str] = ()
     folds: int | Literal["loo"] = 5

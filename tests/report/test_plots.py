@@ -40,6 +40,7 @@ def test_every_chart_is_a_figure_that_draws(awkward):
 def test_the_manual_lists_every_chart(cars, examples, fitted, checkered, leaving):
     manual = (examples.parent / "docs" / "report.md").read_text(encoding="utf-8")
     names = {*fitted.charts, *checkered.charts, *leaving.charts, *unbend.profile(cars).charts}
+    names |= {*unbend.fit(cars, "mpg", max_terms=2, assess=False).charts}
     assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `[^|]+", manual, re.M)))) == names
 
 

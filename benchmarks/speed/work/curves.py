@@ -9,10 +9,15 @@ from benchmarks import peers
 from benchmarks.speed.work import data, timed
 
 _TEST_ROWS = 20_000
+_OPTIONS = {
+    "unbend": {"assess": False},
+    "unbend, assessed": {},
+    "unbend, short": {"assess": False, "max_terms": 8},
+}
 
 
-def curved(tool: str, rows: int):
-    job = peers.Job(data.curved(rows), data.curved(_TEST_ROWS, seed=1), "y")
+def curved(tool: str, rows: int, columns: int = 10):
+    job = peers.Job(data.curved(rows, 0, columns), data.curved(_TEST_ROWS, 1, columns), "y")
     return _measure(tool, [job], os.cpu_count() or 1)
 
 
@@ -30,7 +35,7 @@ def _measure(tool: str, jobs: list[peers.Job], threads: int):
     if tool in peers.PEERS:
         outcomes = _peer(tool, jobs, threads)
     else:
-        outcomes = [_unbend(job, threads, assess=tool != "unbend") for job in jobs]
+        outcomes = [_unbend(job, threads, _OPTIONS[tool]) for job in jobs]
     errors = [
         np.sqrt(np.mean((outcome.predictions - job.test[job.target].to_numpy()) ** 2))
         for outcome, job in zip(outcomes, jobs, strict=True)
@@ -43,18 +48,18 @@ def _peer(name: str, jobs: list[peers.Job], threads: int) -> list[peers.Outcome]
     if not peers.installed(name):
         raise ModuleNotFoundError(name)
     # The quick peers get three tries, as unbend does, so that warming up is not held against them.
-    tries = 1 if name in ("mfp2", "sk_grid") else 3
+    tries = 1 if name in ("mfp2", "sk_grid", "earth") else 3
     outcomes = peers.fit_and_predict(name, jobs * tries, threads)
     if all(outcome.failure for outcome in outcomes):
         raise RuntimeError(outcomes[0].failure)
     return [min(outcomes[i :: len(jobs)], key=lambda o: o.seconds) for i in range(len(jobs))]
 
 
-def _unbend(job: peers.Job, threads: int, assess: bool) -> peers.Outcome:
+def _unbend(job: peers.Job, threads: int, options: dict) -> peers.Outcome:
     from unbend import fit
 
     found = timed(
-        lambda: fit(job.train, job.target, assess=assess, threads=threads),
+        lambda: fit(job.train, job.target, threads=threads, **options),
         lambda result: result.predict(job.test.drop(job.target))["prediction"].to_numpy(),
     )
     return peers.Outcome(found["answer"], found["seconds"])

@@ -23,10 +23,10 @@ def as_table(x: np.ndarray, y: np.ndarray) -> pl.DataFrame:
     return pl.DataFrame({f"x{j}": column for j, column in enumerate(x.T)} | {"y": y})
 
 
-def curved(rows: int, seed: int = 0) -> pl.DataFrame:
-    """Ten predictors: five bend, three are straight, and two are noise."""
+def curved(rows: int, seed: int = 0, columns: int = 10) -> pl.DataFrame:
+    """Five predictors bend, three are straight, and the rest are noise."""
     random = np.random.default_rng(seed)
-    skewed, even = random.lognormal(0, 0.7, (3, rows)), random.uniform(-2, 2, (7, rows))
+    skewed, even = random.lognormal(0, 0.7, (3, rows)), random.uniform(-2, 2, (columns - 3, rows))
     y = 20 + 2 * np.log(skewed[0]) + np.sqrt(skewed[1]) + 1 / (1 + skewed[2])
     y += np.sin(2 * even[0]) + even[1] ** 2 / 2 + even[2] - even[3] / 2 + even[4] / 4
     return as_table(np.vstack([skewed, even]).T, y + random.standard_normal(rows))

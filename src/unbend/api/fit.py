@@ -13,6 +13,7 @@ from unbend.api.tidy import records_table
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.effects import Effects
 from unbend.findings.forecast import Forecast
+from unbend.findings.short import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized
 from unbend.inference.diagnostics import Diagnosis, diagnose
@@ -37,6 +38,7 @@ from unbend.render.cleaning import Decision
 from unbend.render.decisions import decisions
 from unbend.render.equation import equation_pieces, fitted_scale
 from unbend.render.held_out import AssessedError, worded_error
+from unbend.render.latex import latex_equation
 from unbend.render.report.call import Call
 from unbend.render.verdict import EFFECT_LENGTHS, verdict_text
 from unbend.search.run import SearchRun
@@ -48,12 +50,14 @@ from unbend.terms.names import name_number
 from unbend.validation.losses import Ratio
 
 if TYPE_CHECKING:
+    from unbend.render.export.cell import CellFormula
     from unbend.render.report.blocks import Report
 
 _KEYS = (
     *("rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula"),
     *("equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values"),
     *("penalty", "cv", "stricter_cv", "forecast", "decisions", "alternatives", "diagnostics"),
+    *("short", "short_cost", "latex", "spreadsheet"),
 )
 
 
@@ -63,6 +67,7 @@ def fit(
     target: str,
     *,
     shape: Shape = "auto",
+    max_terms: int | None = None,
     assess: bool = True,
     keep: Names = (),
     drop: Names = (),
@@ -90,7 +95,8 @@ def fit(
 ) -> "FitResult":
     """Find the best equation for `target`: a column, or a formula that names the predictors.
 
-    `shape` limits how far the equation may bend. With `assess`, the whole search is repeated
+    `shape` limits how far the equation may bend, and `max_terms` how many coefficients it has
+    besides the intercept. With `assess`, the whole search is repeated
     without each of `folds` folds, for an honest error in `result.cv`; `group` keeps groups whole
     and `time` trains only on the past. With no `penalty`, the search decides. A target with
     two values gets the probability of `positive`. `family` and `link` overrule the search, and
@@ -101,6 +107,7 @@ def fit(
     """
     options = FitOptions(
         shape=shape,
+        max_terms=max_terms,
         assess=assess,
         keep=as_names(keep),
         drop=as_names(drop),
@@ -215,6 +222,30 @@ class FitResult(Result, Predictor, Explained):
     @property
     def simple_against_flexible(self) -> Ratio | None:
         return self.search.summary.simple_against_flexible
+
+    @property
+    def short(self) -> Shortness | None:
+        """With `max_terms`: how the equation gives the mean, and the error at other lengths."""
+        return self.search.summary.short
+
+    @property
+    def short_cost(self) -> Length | None:
+        """For a flexible model, about what `max_terms` would cost."""
+        return self.search.summary.short_cost
+
+    @property
+    def latex(self) -> str | None:
+        """With `max_terms`, the equation."""
+        return latex_equation(self.search.summary)
+
+    @property
+    def spreadsheet(self) -> "CellFormula | None":
+        """With `max_terms`, one formula that predicts row 2 of the table as it was given."""
+        if (short := self.short) is None:
+            return None
+        from unbend.render.export.cell import cell_formula
+
+        return cell_formula(self.model, short.mean, list(self.table.columns))
 
     @property
     def coefficients(self) -> tuple[Coefficient, ...]:

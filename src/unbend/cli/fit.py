@@ -27,6 +27,9 @@ def command(
         Shape,
         option("--shape", "auto|linear|simple|flexible", "How far the equation may bend: auto."),
     ] = "auto",
+    max_terms: Annotated[
+        int | None, option("--max-terms", "N", "One equation of at most N terms.")
+    ] = None,
     no_assess: Annotated[
         bool, typer.Option("--no-assess", help="Skip the outer cross-validation.")
     ] = False,
@@ -66,6 +69,7 @@ def command(
         data,
         target,
         shape=shape,
+        max_terms=max_terms,
         assess=not no_assess,
         keep=keep,
         drop=drop,

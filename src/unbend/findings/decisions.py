@@ -53,6 +53,7 @@ class CellsFilled(Fact, frozen=True):
     count: int
     median: float | None  # None for a category.
     marker: str | None  # The indicator or level that marks them, if they have one.
+    untested: bool = False  # They fail every test for a level, as in a short equation.
 
 
 class StrayValues(Fact, frozen=True):
@@ -163,7 +164,7 @@ class ScaleChoice(Fact, frozen=True):
 
 class TransformChoice(Fact, frozen=True):
     column: str
-    choice: str  # A transform's name, "curve" or "none".
+    choice: str  # A transform's name, "curve", "hinge" or "none".
     term: str
     # Why there is none: --shape linear, a date or two values, or too little gain.
     limit: Literal["shape", "kind", "gain"] | None

@@ -14,6 +14,7 @@ from unbend.findings.decisions import (
     YesNo,
 )
 from unbend.findings.forecast import Forecast
+from unbend.findings.short import Length, Shortness
 from unbend.validation.losses import Ratio
 
 _WORTH_SAYING = 1.15
@@ -106,6 +107,8 @@ class FitSummary(msgspec.Struct, frozen=True):
     shape: ShapeChoice
     parts: tuple[PartSize, ...]  # The largest first.
     equation: Equation | None  # None for a flexible model.
+    short: Shortness | None  # With --max-terms.
+    short_cost: Length | None  # What --max-terms would give in place of a flexible model.
     forecast: Forecast | None = None
 
     @property

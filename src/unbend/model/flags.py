@@ -11,7 +11,8 @@ from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.tables.table import unreadable
 from unbend.terms.columns import combine
 from unbend.terms.design import Evaluated
-from unbend.terms.variables import Factor, Levelled
+from unbend.terms.names import quote
+from unbend.terms.variables import Factor, Levelled, Lookup, Variable
 
 _MOST_NAMED = 3  # A wide table can be beyond its range in hundreds of columns at once.
 
@@ -50,7 +51,7 @@ def input_doubts(
         pools = isinstance(variable, Factor) and bool(variable.pooled)
         if pools or i not in familiar.unseen:
             cause = "rare or unseen level" if i in familiar.rare else "unseen level"
-            yield Doubt(cause, variable.label, codes[i] == known)
+            yield Doubt(cause, _subject(variable), codes[i] == known)
         if pools and i not in familiar.unseen:
             yield Doubt("rare level, pooled", variable.label, codes[i] == known - 1)
     for name in design.columns:
@@ -67,12 +68,18 @@ def input_doubts(
     for i, thin in familiar.thin.items():
         if i in codes:
             yield Doubt(
-                "level with few training rows", design.used[i].label, np.isin(codes[i], thin)
+                "level with few training rows", _subject(design.used[i]), np.isin(codes[i], thin)
             )
     if model.aliases:
         matrix = design.matrix(block, evaluated=evaluated)
         for alias in model.aliases:
             yield Doubt("no estimate for", design.names[alias.column], alias.broken(matrix))
+
+
+def _subject(variable: Variable) -> str:
+    """A short equation's indicators go by their column."""
+    by_column = isinstance(variable, Lookup) and variable.label.startswith("as.numeric(")
+    return quote(variable.columns[0]) if by_column else variable.label
 
 
 def _undefined(
@@ -113,7 +120,8 @@ def _wording(doubts: list[Doubt]) -> str:
     for doubt in doubts:
         subjects.setdefault(doubt.cause, []).append(doubt.subject)
     parts = []
-    for cause, names in subjects.items():
+    for cause, repeated in subjects.items():
+        names = list(dict.fromkeys(repeated))
         more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         parts.append(f"{cause}: {', '.join(names[:_MOST_NAMED])}{more}" if any(names) else cause)
     return "; ".join(parts)

@@ -109,6 +109,8 @@ def _set_aside(fact: facts.RowsSetAside) -> str:
 
 def _filled(fact: facts.CellsFilled) -> str:
     cells = f"{counted(fact.count, 'empty cell')} of {quoted(fact.column)}"
+    if fact.untested:
+        return f"Counted {cells} as none of the levels that the equation names."
     if fact.median is None:
         return (
             f"Counted {cells} as {'a level of their own' if fact.marker else 'the average level'}."

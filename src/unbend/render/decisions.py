@@ -137,6 +137,8 @@ def _transform(summary: FitSummary, found: TransformChoice) -> str:
     if found.limit is not None:
         return f"Left as it is, {_STRAIGHT[found.limit]}."
     together = costs(summary.shape.straight, "With no transform, curve or pair at all")
+    if found.choice == "hinge":
+        return f"{found.column} gets a hinge, {found.term}.{costs(found.without, 'Without it')}"
     if found.skewness is None:
         return f"{found.column} gets a curve.{together}"
     before, after = found.skewness
@@ -172,6 +174,8 @@ def penalty_answer(summary: FitSummary) -> str:
     name = _NAMES.get(penalty.choice, penalty.choice)
     if penalty.choice == "mean":
         return "Yes, all the way: no term gained more than chance would."
+    if penalty.choice == "none" and summary.short:
+        return "No. --max-terms picks a few terms in place of a penalty."
     if penalty.choice == "none":
         return "No, as you asked." if penalty.asked else f"No. With {size}, {_no_gain(summary)}."
     does = "which shrinks the terms toward 0"

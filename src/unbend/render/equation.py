@@ -6,8 +6,8 @@ from unbend.findings.decisions import YesNo
 from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize
 from unbend.inference.finding import rounded
 from unbend.render.ratios import change
+from unbend.render.short import cost_words, product_words, short_lines
 from unbend.tables.wording import counted
-from unbend.terms.names import plain_label
 
 _MOST_LEVELS = 6
 
@@ -57,7 +57,7 @@ def _pieces(term: EquationTerm, brief: bool) -> Iterator[str]:
         yield f"+ {term.label}[{', '.join(levels)}]"
     else:
         for name, b, digits in term.coefficients:
-            yield f"{'-' if b < 0 else '+'} {rounded(abs(b), digits)} {plain_label(name)}"
+            yield f"{'-' if b < 0 else '+'} {rounded(abs(b), digits)} {product_words(name)}"
 
 
 def part_pieces(summary: FitSummary, most: int) -> list[str]:
@@ -85,13 +85,15 @@ def model_pieces(summary: FitSummary, most: int) -> list[str]:
     """The saved model, and never another."""
     if summary.equation is None:
         return part_pieces(summary, most)
-    return equation_pieces(summary.equation, summary.yes_no, most)
+    return equation_pieces(summary.equation, summary.yes_no, None if summary.short else most)
 
 
-def shorter_model(summary: FitSummary) -> str:
-    """What an equation would cost, where the model is none."""
+def about_equation(summary: FitSummary) -> list[str]:
+    """How to use a short equation; or what one would cost, where the model is none."""
     simple = summary.shape.other
+    if summary.short_cost is not None:
+        return [cost_words(summary.short_cost)]
     if summary.equation is not None or simple is None or summary.forecast:
-        return ""
+        return short_lines(summary)
     noise = ", within noise" * simple.tie
-    return f"--shape simple gives an equation, whose error is {change(simple.ratio)}{noise}."
+    return [f"--shape simple gives an equation, whose error is {change(simple.ratio)}{noise}."]

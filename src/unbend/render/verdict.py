@@ -10,7 +10,7 @@ from unbend.model.model import Model
 from unbend.render.cleaning import why_left_out, worded_cleaning
 from unbend.render.decisions import answers
 from unbend.render.effects import effect_table, scenario_lines
-from unbend.render.equation import model_pieces, shorter_model
+from unbend.render.equation import about_equation, model_pieces
 from unbend.render.findings import finding_lines
 from unbend.render.forecast import besides_time, forecast_topics, forecast_warnings
 from unbend.render.held_out import headline
@@ -32,7 +32,7 @@ def verdict_text(
     for length, steps, terms, findings in _ALLOWANCES:
         table = effect_table(model, besides_time(summary, effects[length]))
         decided = _under_topics(topics(summary, steps))
-        equation = [*_joined(model_pieces(summary, terms)), *_wrapped([shorter_model(summary)])]
+        equation = [*_joined(model_pieces(summary, terms)), *_wrapped(about_equation(summary))]
         sections = [
             each for each in (lead, table, decided, equation, _checks(checks, findings)) if each
         ]

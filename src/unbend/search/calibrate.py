@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import msgspec
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
@@ -34,6 +35,7 @@ class Calibration:
     noise: Floats | float = 1.0  # Each row's, beside others with its fitted value.
     # Forward errors run together, so it takes many to tell their size, and their lean won't last.
     alike: float = 1.0
+    printable: bool = False  # The mean must follow from the equation by one factor or constant.
 
     @cached_property
     def errors(self) -> Floats:
@@ -70,7 +72,10 @@ class Calibration:
 
     def outcome(self, df: float) -> Calibrated:
         form, spread, lift, tested = self.form, self.spread, None, ~np.isnan(self.held_out)
-        if form.back.steps:
+        if form.back.steps and self.printable:
+            form = replace(form, back=_trusted_throughout(form.back))
+            lift = _plain_lift(form, self.fitted, self.weights)
+        elif form.back.steps:
             plain = replace(self, noise=1.0).spread if np.ndim(self.noise) else spread
             lift = _lift(form, self._knots, plain, self.fitted, self.weights)
         scores = self.scores[tested]
@@ -158,6 +163,31 @@ def _lift(form: Form, knots: Floats, spread: Points, fitted: Floats, weights: Fl
     # At the cap itself the mean is the median, so that it stays inside its interval.
     below = medians < back.limits[1]
     return Points((*medians[below].tolist(), back.limits[1]), (*lifts[below].tolist(), 0.0))
+
+
+def _trusted_throughout(back: BackTransform) -> BackTransform:
+    """With no tangents between the limits of a prediction, wherever the transform reaches them."""
+    ends = limits = np.array(back.limits)
+    for step in reversed(back.steps):
+        ends = step.apply(ends)
+    wide = msgspec.structs.replace(back, trusted=(-np.inf, np.inf), tangents=(0.0, 0.0))
+    sound = np.isinf(ends) | np.isclose(wide.unheld(ends), limits, atol=1e-9 * np.ptp(limits))
+    trusted = np.array([*back.trusted, *ends[sound]])
+    return msgspec.structs.replace(back, trusted=(float(trusted.min()), float(trusted.max())))
+
+
+def _plain_lift(form: Form, fitted: Floats, weights: Floats) -> Points:
+    """A factor or a constant, whichever fits better, that makes the errors add up to about 0."""
+    median, limits = form.back.invert(fitted), form.back.limits
+    gap, total = weights @ (form.y - median), weights @ median
+    constant = float(f"{gap / weights.sum():.3g}")
+    lifts = [Points(limits, (constant, constant))]
+    if limits[0] >= 0 and total > 0:
+        share = float(f"{1 + gap / total:.4g}") - 1
+        # After a root the mean is larger by a constant, and after a log by a factor.
+        lifts = lifts * (form.name == "sqrt")
+        lifts.append(Points(limits, (share * limits[0], share * limits[1])))
+    return min(lifts, key=lambda lift: weights @ (form.y - median - lift.at(median)) ** 2)
 
 
 def _rising(back: BackTransform, grid: Floats) -> tuple[Floats, Floats]:

@@ -200,6 +200,7 @@ def _calibrate(
     calibration = Calibration(
         form, fitted, held_out, chosen.caution**share, leverage, weights, learned.problem.settings
     )
+    calibration = replace(calibration, printable=bool(learned.problem.options.max_terms))
     levels = {
         i: tuple((np.array(widening.levels[i]) + doubt).tolist()) for i, doubt in doubts.items()
     }

@@ -9,6 +9,7 @@ from unbend.search.candidates import simple, wide
 from unbend.search.candidates.cells import with_cells
 from unbend.search.candidates.flexible import FlexibleEquations, blended
 from unbend.search.candidates.penalties import held_at
+from unbend.search.candidates.short import ShortEquations
 from unbend.search.candidates.simple import SimpleEquations
 from unbend.search.forecast.equations import Forecasts, is_forecast, with_open_trend
 from unbend.search.forecast.timeline import Timeline
@@ -40,6 +41,8 @@ class Learned:
 def learn(problem: Problem, training: Training) -> Learned:
     settings, options = problem.settings, problem.options
     inputs, maker = _believed(problem, prepare(problem, training))
+    if options.max_terms:
+        return _short(problem, inputs, maker.rows, options.max_terms)
     few = wide.strong_few(problem, inputs.predictors, inputs.forms)
     if few is None and is_forecast(problem, inputs.predictors, maker.rows):
         return _forecast(problem, inputs, maker.rows)
@@ -56,6 +59,14 @@ def learn(problem: Problem, training: Training) -> Learned:
         smooth = chosen = plainest(chosen)
     given = inputs.training, inputs.doubts, inputs.strays, inputs.predictors
     return Learned(problem, *given, chosen, smooth, (constant, *offered))
+
+
+def _short(problem: Problem, inputs: Inputs, rows: SearchRows, most: int) -> Learned:
+    search = ShortEquations(problem, inputs.predictors, rows, most, problem.settings.short_rows[0])
+    chosen = search.choose(offered := search.best(inputs.forms))
+    given = inputs.training, inputs.doubts, inputs.strays, inputs.predictors
+    constant = simple.constant(rows, inputs.forms[0])
+    return Learned(problem, *given, chosen, chosen, (constant, *offered))
 
 
 def _forecast(problem: Problem, inputs: Inputs, rows: SearchRows) -> Learned:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbend.findings.decisions import ModelShape
+from unbend.search.candidates.short import ShortPart
 from unbend.search.finish import Finished
 from unbend.solvers.least_squares import independent_columns
 
@@ -30,7 +31,9 @@ def picks_of(finished: Finished) -> Picks:
     curves = {
         name: "curve" for name, squares in curved_squares(finished).items() if squares > least
     }
-    shape: ModelShape = "simple" if bends or chosen.form.bend else "linear"
+    features = [part.features for part in chosen.parts if isinstance(part, ShortPart)]
+    hinged = any(len(each) > 1 or each[0].kind == "hinge" for each in features)
+    shape: ModelShape = "simple" if bends or hinged or chosen.form.bend else "linear"
     flexible = chosen.tables or any(part.flexible for part in finished.parts)
     shape = "flexible" if flexible else shape if design.terms else "mean"
     penalty = "mean" if shape == "mean" else finished.estimate.solution.kind

@@ -28,6 +28,7 @@ from unbend.search.summary.equation import equation_of
 from unbend.search.summary.evidence import actual_and_predicted, chance_groups, transformed_numbers
 from unbend.search.summary.grids import part_grids
 from unbend.search.summary.parts import part_sizes
+from unbend.search.summary.short import ShortChoices, short_cost
 from unbend.tables.table import Table
 from unbend.terms.expressions import Column
 
@@ -61,7 +62,8 @@ class SearchRun:
         learned, finished, assessment = self.learned, self.finished, self.assessment
         problem, rows, form = learned.problem, self.training.survey.rows, learned.chosen.form
         cv, written = assessment.cv if assessment else None, problem.formula.response
-        choices = Choices(learned, finished, self.picks, assessment.picks if assessment else ())
+        kind = ShortChoices if problem.options.max_terms else Choices
+        choices = kind(learned, finished, self.picks, assessment.picks if assessment else ())
         return FitSummary(
             target=form.target.name
             if isinstance(form.target, Column)
@@ -90,6 +92,8 @@ class SearchRun:
             parts=part_sizes(finished, self.training.sample),
             equation=self.equation,
             forecast=self._outlook.facts if self._outlook else None,
+            short=choices.shortness() if isinstance(choices, ShortChoices) else None,
+            short_cost=short_cost(learned),
         )
 
     @lazy
@@ -104,7 +108,7 @@ class SearchRun:
     @lazy
     def simple(self) -> Finished:
         """The model that `--shape simple` would give."""
-        if self.picks.shape != "flexible" and self.picks.shape != "mean":
+        if self.picks.shape not in ("flexible", "mean") or self.learned.problem.options.max_terms:
             return self.finished
         return finish(self.learned, plainest(best_simple(self.learned)))
 
@@ -140,7 +144,7 @@ class SearchRun:
         chosen = self.learned.chosen
         bent = (
             []
-            if chosen.flexible
+            if chosen.flexible or self.learned.problem.options.max_terms
             else [n for n in chosen.transformed if n.column in self.picks.transforms]
         )
         return {number.column: alternatives.for_column(chosen, number) for number in bent}

@@ -29,12 +29,12 @@ from unbend.terms.expressions import Column
 from unbend.terms.variables import Levelled
 
 _ROWS = 200
-_MOST_CHARACTERS = 8192  # Excel's limits: of a formula, and of a sheet's columns.
+MOST_CHARACTERS = 8192  # Excel's limits: of a formula, and of a sheet's columns.
 _MOST_COLUMNS = 16_384
 _MOST_PIECES = 29  # Of one CHOOSE, in LibreOffice 7.
 _MOST_FLAGS = 30  # In one formula.
 _ROW = "§"  # Stands for the row's number. No text of the user's ever enters a formula.
-_DAYS_TO_1970 = 25_569
+DAYS_TO_1970 = 25_569
 _USAGE = (
     "Type or paste rows into the blue columns of the sheet Predict.",
     f"Its first {_ROWS} rows have formulas; copy them down for more.",
@@ -43,9 +43,9 @@ _USAGE = (
 )
 
 
-class _Excel(Language):
+class Excel(Language):
     nan, infinity = "NA()", "1E+307"
-    longest = _MOST_CHARACTERS / 4
+    longest = MOST_CHARACTERS / 4
     templates = (
         ARITHMETIC
         | {name: (f"IFERROR({{0}} {sign} {{1}}, FALSE)", ATOM) for name, sign in SIGNS.items()}
@@ -70,7 +70,7 @@ class _Excel(Language):
                 # Excel would read text such as 1/2 or 1,200 by the customs of its own country.
                 "number": "IF(ISNUMBER({0}), {0}, NA())",
                 "date": f'IF(OR(ISNUMBER({{0}}), MID({{0}}, 5, 1) = "-"),'
-                f" {{0}} - {_DAYS_TO_1970}, NA())",
+                f" {{0}} - {DAYS_TO_1970}, NA())",
                 "text": 'IF(ISLOGICAL({0}), IF({0}, "TRUE", "FALSE"), {0} & "")',
                 "stray": 'IFERROR(1 * AND(ISERROR({0}), TRIM({1}) <> "", {1} <> "NA"), 0)',
                 "lower": "LOWER({0})",
@@ -192,7 +192,7 @@ def _choices(model: Model) -> dict[str, list[Any]]:
 
 def excel_workbook(model: Model) -> bytes:
     inputs = model.design.columns
-    language = _Excel(inputs)
+    language = Excel(inputs)
     choices = {name: language.listed(name, levels) for name, levels in _choices(model).items()}
     result = language.write(trace(model, can_stop=False))
     steps = [Step("prediction", result), language.flag(), *language.steps]
@@ -201,7 +201,7 @@ def excel_workbook(model: Model) -> bytes:
     formulas = [f'=IF({filled} = 0, "", {step.code})' for step in steps]
     longest = max(len(formula.replace(_ROW, "1048576")) for formula in formulas)
     width = max(len(inputs) + len(steps), len(language.lists))
-    if longest > _MOST_CHARACTERS or width > _MOST_COLUMNS:
+    if longest > MOST_CHARACTERS or width > _MOST_COLUMNS:
         raise _too_large()
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:

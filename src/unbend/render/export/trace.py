@@ -27,7 +27,7 @@ def trace(model: Model, read_date: ReadDate | None = None, *, can_stop: bool = T
 
     A language that cannot stop at a cell such as "$1,200" gives that row no prediction.
     """
-    block: Any = _Block(model, read_date)
+    block: Any = SymbolBlock(model, read_date)
     with np.errstate(all="ignore"):
         for i, columns in model.design.evaluate(block).items():
             variable = model.design.variables[i]
@@ -78,7 +78,7 @@ def _label(symbol: Any, label: str) -> Any:
     return symbol.named(label)
 
 
-class _Block:
+class SymbolBlock:
     def __init__(self, model: Model, read_date: ReadDate | None) -> None:
         self.graph, self._read_date = Graph(), read_date
         self._readings = {reading.name: reading for reading in model.readings}

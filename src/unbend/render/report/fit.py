@@ -23,6 +23,7 @@ from unbend.render.report.data import notes
 from unbend.render.report.forecast import forecast_sections
 from unbend.render.report.model import Fitted
 from unbend.render.report.repeat import repeat_section, subtitle
+from unbend.render.report.short import short_blocks
 from unbend.render.report.verdict import error_chart, verdict_section
 from unbend.tables.wording import counted
 
@@ -75,7 +76,7 @@ def _agreement(summary: FitSummary, share: float | None, choice: str) -> str:
 
 def _transforms(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) -> Section:
     target, form = evidence.target, summary.form
-    bent = [evidence.numbers[t.column] for t in summary.transformed if t.choice != "curve"]
+    bent = [evidence.numbers[t.column] for t in summary.transformed if t.skewness]
     changes = []
     for number in bent[: data.MOST_CHANGES]:
         found = Change(number.column, number.term, number.before, number.after)
@@ -131,6 +132,7 @@ def _model(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Sectio
     rows, blocks = evidence.coefficients, list[Block]()
     if summary.shape.choice == "mean":
         blocks.append(Text("The model is the mean alone, so no predictor has an effect to draw."))
+    blocks += short_blocks(summary, fitted)
     blocks += [*model.effect_blocks(fitted), *_grids(summary, evidence)]
     title = f"Coefficients, in units of {fitted_scale(summary)}"
     table: list[Block] = [model.coefficient_table(title, rows, test="z" if summary.yes_no else "t")]

@@ -6,7 +6,7 @@ from unbend.inference.finding import rounded
 from unbend.model.model import Model
 from unbend.render.charts.marks import Chart, ranking
 from unbend.render.effects import effect_rows, effect_title, remarks
-from unbend.render.equation import equation_pieces, model_pieces, shorter_model
+from unbend.render.equation import about_equation, equation_pieces, model_pieces
 from unbend.render.forecast import besides_time
 from unbend.render.held_out import headline, rivals
 from unbend.render.ratios import change
@@ -26,7 +26,7 @@ def verdict_section(summary: FitSummary, effects: EffectSummary, fitted: Fitted)
     blocks += [Text(warning, "warning") for warning in warnings(summary)]
     decided = Facts(topics(summary, _MOST_CLEANED))
     pieces = model_pieces(summary, _MOST_TERMS)
-    right: list[Block] = [decided, Code(pieces, flowing=True), *notes(shorter_model(summary))]
+    right: list[Block] = [decided, Code(pieces, flowing=True), *notes(*about_equation(summary))]
     blocks.append(Beside(_effects(fitted.model, besides_time(summary, effects)), right))
     whole = equation_pieces(summary.equation, summary.yes_no) if summary.equation else pieces
     if whole != pieces and sum(map(len, whole)) < _MOST_CHARACTERS:

@@ -12,6 +12,7 @@ from unbend.passes.blocks import Floats
 from unbend.passes.moments import Moments, fold_moments, merge_all
 from unbend.passes.source import MemorySource
 from unbend.search.candidates.penalties import by_evidence
+from unbend.search.candidates.short import ShortPart
 from unbend.search.candidates.simple import with_bend
 from unbend.search.inputs.numbers import Number
 from unbend.search.learn import Learned
@@ -38,7 +39,7 @@ def for_column(chosen: Candidate, number: Number) -> tuple[Alternative, ...]:
 def by_scaling(base: Candidate) -> tuple[ScalingError, ...]:
     """The numbers' lines under each scaling, with ridge and without."""
     scorer, parts = base.scorer, [part for part in base.parts if not part.flexible]
-    if not base.bends:
+    if not base.bends or any(isinstance(part, ShortPart) for part in parts):
         return ()
     lines = [number.line(bend) for number, bend in base.bends.items()]
     x, free = assemble(lines).matrix(scorer.rows.sample), with_reference_levels(parts)

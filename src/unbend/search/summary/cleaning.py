@@ -65,7 +65,11 @@ def _left_out(learned: Learned, given: Training, table: Table) -> Iterator[Clean
         weighted = problem.options.weights is not None
         yield facts.RowsLeftOut(lost, problem.formula.response.columns, weighted)
     yield from (*problem.left_out, *predictors.left_out)
-    if chosen.parts and len(chosen.bends) < len(predictors.numbers):
+    if (
+        chosen.parts
+        and not problem.options.max_terms
+        and len(chosen.bends) < len(predictors.numbers)
+    ):
         yield facts.ColumnsScreened("number", len(predictors.numbers), len(chosen.bends))
     if lost := len(predictors.screened_out):
         kept = len(predictors.factors) + len(predictors.absorbed)
@@ -76,7 +80,8 @@ def _gaps(learned: Learned, design: Design) -> Iterator[Cleaning]:
     problem, survey = learned.problem, learned.training.survey
     for name, (count, value) in learned.predictors.filled.items():
         if name in design.columns:
-            marker = label if (label := f"is.na({quote(name)})") in design.labels else None
+            gap = f"is.na({quote(name)})"
+            marker = gap if any(gap in label for label in design.labels) else None
             yield facts.CellsFilled(name, problem.readings[name].kind, count, value, marker)
     own = {
         variable.source: variable.names[variable.missing_code]
@@ -85,19 +90,20 @@ def _gaps(learned: Learned, design: Design) -> Iterator[Cleaning]:
     }
     for name, counts in survey.levels.items():
         if (count := survey.rows - counts.total()) and name in design.columns:
-            yield facts.CellsFilled(name, "category", count, None, own.get(name))
+            short = bool(problem.options.max_terms)
+            yield facts.CellsFilled(name, "category", count, None, own.get(name), short)
 
 
 def _levels(learned: Learned, design: Design) -> Iterator[Cleaning]:
     problem, used = learned.problem, design.used.values()
     stored = {v.source: v for v in used if isinstance(v, Levelled) and isinstance(v.source, str)}
-    for name, variable in stored.items():
+    for name, variable in stored.items() if not problem.options.max_terms else ():
         counts = learned.training.survey.levels[name]
         if rare := [rows for level, rows in counts.items() if level not in variable.code_of]:
             yield facts.RareLevels(name, len(rare), sum(rare), problem.settings.least_level_rows)
-    for lookup in learned.predictors.absorbed if not learned.chosen.constant else ():
+    for lookup in learned.predictors.absorbed if learned.smooth.scorer.gram.shrinker else ():
         yield facts.ManyLevels(lookup.label, len(lookup.levels), not problem.unshrunk(lookup))
-    cycles = [v for v in used if isinstance(v, Factor) and isinstance(v.source, DatePart)]
+    cycles = [v for v in used if isinstance(v, Levelled) and isinstance(v.source, DatePart)]
     axes = [axis.variable for v in used if isinstance(v, Cells) for axis in v.axes]
     timed = (p.variables[0] for p in learned.smooth.parts if p.kind in ("trend", "season"))
     dated = [

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.findings.summary import Equation, EquationTerm
+from unbend.search.candidates.short import ShortPart
 from unbend.search.finish import Finished
 from unbend.terms.design import Factor, Lookup
 
@@ -17,14 +18,18 @@ def equation_of(finished: Finished) -> Equation:
     moments = estimate.absorption.before if estimate.absorption else estimate.moments
     design, slopes, sd = model.design, model.slopes, moments.sd
     allowed = _ROUNDING * ((0.1 if form.linked else sd[-1]) or 1)
+    # A short equation is the one that people work out by hand.
+    spare = any(isinstance(part, ShortPart) for part in finished.parts)
 
     def digits(value: float, size: float = 1.0) -> int:
-        return min(max(math.ceil(math.log10(max(abs(value) * size / allowed, 1))) + 1, 3), 12)
+        return min(
+            max(math.ceil(math.log10(max(abs(value) * size / allowed, 1))) + 1, 3) + spare, 12
+        )
 
     def terms() -> Iterator[EquationTerm]:
         for term, span, label in zip(design.terms, design.spans, design.labels, strict=True):
             variable, *others = (design.variables[i] for i in term.variables)
-            if isinstance(variable, Lookup):
+            if isinstance(variable, Lookup) and span.start >= len(estimate.solution.slopes):
                 yield EquationTerm(label, "absorbed", (), len(variable.levels), math.inf)
             elif slopes[span].any():
                 size = float(np.abs(slopes[span] * sd[span]).max())

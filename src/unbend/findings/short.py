@@ -1,0 +1,31 @@
+"""What a short equation gives, and what it gives up. Ratios are to the saved model's error."""
+
+import msgspec
+
+from unbend.validation.losses import Ratio
+
+
+class Length(msgspec.Struct, frozen=True):
+    """The best equation of at most so many terms."""
+
+    max_terms: int
+    against_saved: Ratio
+
+
+class MeanRule(msgspec.Struct, frozen=True):
+    """Undo the equation's transform or link, times `factor`, plus `constant`, within `limits`."""
+
+    undoes: bool  # Whether there is a transform to undo.
+    factor: float
+    constant: float
+    limits: tuple[float, float]
+    reached: tuple[bool, bool]  # Whether the terms can pass each, within their training values.
+
+
+class Shortness(msgspec.Struct, frozen=True):
+    max_terms: int
+    terms: int
+    mean: MeanRule
+    lengths: tuple[Length, ...]  # The shortest first.
+    unlimited: Ratio | None  # Of the fit without --max-terms, unless that is a forecast.
+    unlimited_is_flexible: bool

@@ -1,0 +1,132 @@
+"""A short equation as one spreadsheet formula, which gives `prediction` for the row beside it."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from xlsxwriter.utility import xl_col_to_name
+
+from unbend.findings.short import MeanRule
+from unbend.model.calibrated import BackTransform, Calibrated
+from unbend.model.model import Model
+from unbend.render.export.excel import DAYS_TO_1970, MOST_CHARACTERS, Excel
+from unbend.render.export.program import ATOM, Code
+from unbend.render.export.symbols import Levels, Symbol
+from unbend.render.export.trace import SymbolBlock
+from unbend.tables.table import ColumnReading
+from unbend.terms.matching import match_levels
+from unbend.terms.transforms import LogOdds, Power
+
+
+class CellFormula(msgspec.Struct, frozen=True):
+    formula: str
+    cells: dict[str, str]  # Where it expects each column.
+
+
+def cell_formula(model: Model, rule: MeanRule, columns: Sequence[str]) -> CellFormula | None:
+    """For row 2 of a sheet with these `columns`. None if one cell cannot hold it."""
+    cells = {name: f"{xl_col_to_name(columns.index(name))}2" for name in model.design.columns}
+    block: Any = _Row(model, None)
+    assert isinstance(model.outcome, Calibrated)
+    with np.errstate(all="ignore"):
+        median = _undone(model.outcome.back, block.graph.symbol(model.fitted(block)))
+        mean = np.clip(rule.factor * median + rule.constant, *rule.limits)
+    formula = f"={_OneCell(cells).write(block.graph.symbol(mean), in_steps=False)}"
+    return CellFormula(formula, cells) if len(formula) <= MOST_CHARACTERS else None
+
+
+def _undone(back: BackTransform, value: Any) -> Any:
+    """In ways that name `value` once, since a formula must spell it out each time."""
+    if back.family is not None:
+        logit = back.family.link.name == "logit"
+        return LogOdds().invert(value) if logit else back.family.mean(value)
+    value = np.clip(value, *back.trusted) if back.steps else value
+    for step in back.steps:
+        root = step == Power(0.5) and back.trusted[0] >= 0
+        value = value**2 if root else step.invert(value)
+    return value
+
+
+@dataclass(frozen=True)
+class _Words:
+    """Stands in for a column's `Labels`."""
+
+    cell: Symbol
+
+    def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int) -> Symbol:
+        levels = Levels(tuple(code_of), tuple(code_of.values()), unknown, missing)
+        return self.cell.graph.make("lookup", self.cell, detail=levels)
+
+
+@match_levels.register(_Words)
+def _match_words(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Any:
+    return labels.recode(code_of, unknown=unseen, missing=missing)
+
+
+class _Row(SymbolBlock):
+    def labels(self, name: str) -> Any:
+        return _Words(self.graph.make("cell", detail=self._readings[name]))
+
+
+class _OneCell(Excel):
+    templates = Excel.templates | {
+        "number": ('IF({0} = "", NA(), {0} + 0)', ATOM),
+        "date": (f'IF({{0}} = "", NA(), {{0}} - {DAYS_TO_1970})', ATOM),
+    }
+
+    def __init__(self, cells: Mapping[str, str]) -> None:
+        super().__init__(())
+        self._cells = cells
+
+    def cell(self, column: ColumnReading) -> str:
+        return self._cells[column.name]
+
+    def spell(self, symbol: Symbol, parts: list[Code]) -> Code:
+        """Only an empty cell is filled: text that is no number stays an error."""
+        if symbol.operation == "fill" and math.isnan(symbol.operands[1].detail):
+            return parts[0]
+        if symbol.operation == "fill" and symbol.operands[0].operation in ("number", "date"):
+            return Code(parts[0].text.replace("NA()", parts[1].text))
+        return super().spell(symbol, parts)
+
+    def lookup(self, symbol: Symbol, key: Code) -> Code:
+        levels, text = symbol.detail, symbol.operands[0].operation == "cell"
+        tests: dict[float, list[str]] = {}
+        for level, value in zip(levels.keys, levels.values, strict=True):
+            if value != levels.unseen:
+                same = _is(key, level, levels.keys) if text else f"{key:4} = {self.number(level)}"
+                tests.setdefault(value, []).append(same)
+        code = self.number(levels.unseen)
+        for value, own in tests.items():
+            test = own[0] if len(own) == 1 else f"OR({', '.join(own)})"
+            code = f"IF({test}, {self.number(value)}, {code})"
+        missing = self.number(levels.missing)
+        if not text:
+            return Code(f"IFERROR({code}, {missing})")
+        alike = levels.missing == levels.unseen
+        return Code(code if alike else f'IF({key} = "", {missing}, {code})')
+
+    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
+        place = " + ".join(["1", *(f"({x} >= {end})" for end in breaks)])
+        return Code(f"CHOOSE({place}, {', '.join(map(format, branches))})")
+
+
+def _is(cell: Code, level: str, levels: Sequence[str]) -> str:
+    """Case counts only where it tells two levels apart, as in `predict`."""
+    if [each.lower() for each in levels].count(level.lower()) > 1:
+        return f"EXACT({cell}, {_quoted(level)})"
+    same = f"EXACT(LOWER(TRIM({cell})), LOWER(TRIM({_quoted(level)})))"
+    if level.isascii() and level == " ".join(level.split()):
+        same = f"LOWER(TRIM({cell})) = {_quoted(level.lower())}"
+    if level.lower() in ("true", "false"):  # A spreadsheet makes a truth value of these words.
+        return f"IF(ISLOGICAL({cell}), {cell} = {level.upper()}(), {same})"
+    return same
+
+
+def _quoted(text: str) -> str:
+    escaped = text.replace('"', '""')
+    return '"' + re.sub(r"[\x00-\x1f]", lambda c: f'" & CHAR({ord(c[0])}) & "', escaped) + '"'

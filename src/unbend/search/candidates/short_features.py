@@ -1,0 +1,173 @@
+"""What a short equation is made of. A term is one feature, or the product of two."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from unbend.options import Shape
+from unbend.passes.blocks import Block, Floats, Ints
+from unbend.search.inputs.numbers import Bend, Number, bend_values
+from unbend.search.settings import Settings
+from unbend.terms.design import Factor, Lookup, Numeric
+from unbend.terms.expressions import Arithmetic, Constant, Expression, IsMissing
+from unbend.terms.names import enclose, name_number, quote
+
+_MOST_SINGLE_LEVELS = 12  # A category with more enters by groups, which may be of one level.
+_FEW_VALUES = 10  # A number with no more has levels, too.
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    kind: Literal["line", "hinge", "indicator"]
+    column: str
+    values: Floats  # On the rows searched.
+    charge: float  # For its complexity, in deviance.
+    make: Callable[[], Numeric | Lookup]  # Few features are ever chosen, so this waits.
+    number: Number | None = None
+    bend: Bend = None
+
+    @cached_property
+    def variable(self) -> Numeric | Lookup:
+        return self.make()
+
+
+def number_features(
+    number: Number, rows: Ints, shape: Shape, settings: Settings
+) -> Iterator[Feature]:
+    """The column as it is comes first."""
+    x, name = number.values[rows], number.column
+    yield Feature("line", name, x, 0.0, partial(_line, number, None), number)
+    if shape == "linear" or len(number.bends) == 1:
+        return
+    for bend in number.bends[1:]:
+        charge = settings.short_bend[bend != number.evened]
+        values = bend_values(bend, x)
+        yield Feature("line", name, values, charge, partial(_line, number, bend), number, bend)
+    if shape == "simple":
+        return
+    for knot in _knots(number.ordered, settings.short_knots[len(x) >= settings.short_knot_rows]):
+        for rising in True, False:
+            values = np.maximum(x - knot if rising else knot - x, 0)
+            make = partial(_hinge, number, knot, rising)
+            yield Feature("hinge", name, values, settings.short_hinge, make, number)
+    if number.distinct <= _FEW_VALUES:
+        for value in np.unique(x)[:-1].tolist():
+            if float(f"{value:g}") == value:
+                make = partial(_above, number, value)
+                yield Feature("indicator", name, 1.0 * (x > value), settings.short_hinge, make)
+
+
+def gap_feature(variable: Numeric, sample: Block) -> Feature:
+    assert isinstance(variable.expression, IsMissing)
+    own = Numeric(f"as.numeric({variable.label})", variable.expression)
+    return Feature("indicator", own.columns[0], own.evaluate(sample)[0], 0.0, lambda: own)
+
+
+def _line(number: Number, bend: Bend) -> Numeric:
+    variable = number.line(bend).variables[0]
+    assert isinstance(variable, Numeric)
+    return variable
+
+
+def _hinge(number: Number, knot: float, rising: bool) -> Numeric:
+    line = _line(number, None)
+    sides: tuple[Expression, ...] = line.expression, Constant(knot), Constant(0.0)
+    text = f"{line.label} {'-' if knot > 0 else '+'} {name_number(abs(knot))}"
+    if not rising:
+        sides, text = (sides[1], sides[0], sides[2]), f"{name_number(knot)} - {line.label}"
+    text = line.label if rising and not knot else text
+    return Numeric(f"pmax({text}, 0)", Arithmetic(sides, ("-", "pmax")))
+
+
+def _above(number: Number, value: float) -> Numeric:
+    test = Arithmetic((number.filled, Constant(value)), (">",))
+    return Numeric(f"as.numeric({quote(number.column)} > {name_number(value)})", test)
+
+
+def _knots(ordered: Floats, count: int) -> list[float]:
+    """The roundest number near each of some evenly spaced quantiles."""
+    shares = (np.arange(1, count + 1)[:, None] + [-0.4, 0, 0.4]) / (count + 1)
+    knots = set()
+    for low, middle, high in ordered[(shares * len(ordered)).astype(np.int64)].tolist():
+        slack = (high - low or ordered[-1] - ordered[0]) / 100
+        digits = -math.ceil(math.log10(max(abs(middle), slack)))
+        while not (
+            near := [
+                knot
+                for knot in (
+                    round(middle, digits),
+                    round(round(2 * middle, digits) / 2, digits + 1),
+                )
+                if low - slack <= knot <= high + slack
+            ]
+        ):
+            digits += 1
+        knots.add(near[0] + 0.0)
+    return sorted(knot for knot in knots if ordered[0] < knot < ordered[-1])
+
+
+class Category:
+    """Its indicators, each of one level or of several. Any other cell counts as 0."""
+
+    def __init__(self, variable: Factor | Lookup, sample: Block, settings: Settings) -> None:
+        self._variable, self._settings, self.column = variable, settings, variable.columns[0]
+        # An empty cell has no name by which an equation could test for it.
+        self._size = len(variable.levels) - (variable.missing_code < len(variable.levels))
+        self._codes = np.minimum(variable.codes(sample), self._size)
+        self._made: dict[tuple[int, ...], Feature] = {}
+
+    def singles(self) -> list[Feature]:
+        """The commonest come last, and of two levels the first."""
+        counts = np.bincount(self._codes, minlength=self._size + 1)[:-1]
+        order = np.argsort(counts[::-1], kind="stable")[-_MOST_SINGLE_LEVELS:]
+        return [self._indicator((self._size - 1 - k,)) for k in order.tolist()]
+
+    def group(self, residual: Floats, weights: Floats) -> tuple[float, Feature] | None:
+        """The highest or the lowest levels by their mean residual, and the squares explained."""
+        if self._size < 4:
+            return None
+        sums, totals = (
+            np.bincount(self._codes, each, self._size + 1) for each in (residual * weights, weights)
+        )
+        sums -= totals * sums.sum() / totals.sum()
+        order = np.argsort(sums[:-1] / (totals[:-1] + weights.mean()), kind="stable")
+        ends = np.array([order, order[::-1]])[:, : min(self._size // 2, self._settings.short_group)]
+        inside = totals[ends].cumsum(axis=1)
+        room = inside * (1 - inside / totals.sum())
+        gains = sums[ends].cumsum(axis=1) ** 2 / np.where(room > 1e-9, room, np.inf)
+        noise = residual**2 @ weights / len(residual)
+        net = gains - noise * self._charges[: ends.shape[1]]
+        side, last = np.unravel_index(net.argmax(), net.shape)
+        return net[side, last], self._indicator(tuple(sorted(ends[side, : last + 1].tolist())))
+
+    @cached_property
+    def _charges(self) -> Floats:
+        """By the number of levels in the group, from the number of such groups."""
+        sizes = range(1, min(self._size, self._settings.short_group) + 1)
+        ways = [math.log(math.comb(self._size, size) / (1 + (self._size == 2))) for size in sizes]
+        return np.array(ways)
+
+    def _indicator(self, members: tuple[int, ...]) -> Feature:
+        if members not in self._made:
+            table = np.zeros(self._size + 1)
+            table[list(members)] = 1
+            charge, make = self._charges[len(members) - 1], partial(self._lookup, members)
+            self._made[members] = Feature(
+                "indicator", self.column, table[self._codes], charge, make
+            )
+        return self._made[members]
+
+    def _lookup(self, members: Sequence[int]) -> Lookup:
+        """It knows the other levels too, so that an unseen one is flagged."""
+        variable = self._variable
+        keys = tuple(variable.code_of)[: self._size]
+        named = [
+            enclose(keys[k], '"') if isinstance(variable.source, str) else keys[k] for k in members
+        ]
+        test = f"== {named[0]}" if len(named) == 1 else f"%in% c({', '.join(named)})"
+        values = tuple(float(k in members) for k in range(self._size))
+        return Lookup(f"as.numeric({variable.label} {test})", variable.source, keys, values, 0.0)
