@@ -159,3 +159,13 @@ def test_groups_of_chances():
 
 def test_the_error_of_a_written_transform_is_in_the_columns_own_name(skewed):
     assert words(unbend.fit(skewed, "log(income) ~ spend")).startswith("Predicts income with")
+
+
+def test_a_pair_gets_no_credit_for_a_columns_own_effect():
+    random = np.random.default_rng(5)
+    x, kind = random.normal(size=2000), np.where(random.random(2000) < 0.03, "a", "b")
+    table = {"x": x, "kind": kind, "y": np.where(kind == "a", 0, x) + random.normal(size=2000) / 9}
+    parts = unbend.fit(table, "y", shape="flexible", assess=False).search.summary.parts
+    sizes = {part.columns: part.size for part in parts}
+    assert sizes["x",] == pytest.approx(0.97, abs=0.05)
+    assert sizes["kind", "x"] == pytest.approx((0.03 * 0.97) ** 0.5, abs=0.05)

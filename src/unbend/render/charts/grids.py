@@ -80,5 +80,5 @@ def _value(side: GridSide, value: float) -> str:
         return date_text(value)[:10]
     known = side.edges or side.values
     digits = next((d for d in range(3, 9) if len({rounded(v, d) for v in known}) == len(known)), 9)
-    year = 1700 <= value <= 2100 and value % 1 == 0
+    year = all(1700 <= each <= 2100 and each % 1 == 0 for each in known)
     return f"{value:.0f}" if year else rounded(value, digits).replace("-", "−")

@@ -163,8 +163,8 @@ def _grids(summary: FitSummary, evidence: FitEvidence) -> list[Block]:
         return [Gallery([Chart("parts", each)]) for each in panels if each]
 
     said = (
-        f"Each is what one part adds to {response}, averaged over the rows in a cell; the largest"
-        " come first. Bins hold about as many rows each, and a white cell has none."
+        f"Each is what one part adds to {response}, beyond its columns' own effects; the largest"
+        " come first. A cell is the mean over its rows, and a white one has none."
     )
     return [
         Text("Columns that act together, and the calendar", "heading"),

@@ -36,14 +36,7 @@ def part_grids(model: Model, sample: Block) -> tuple[tuple[PartGrid, ...], int]:
 
 def _grid(sides: Sequence[Dimension], added: Floats, sample: Block, dates: set[str]) -> PartGrid:
     """Categories run upward, where their names have room. The coarsest of three makes panels."""
-    columns = [
-        (
-            d.column,
-            d.cycle,
-            d.expression.evaluate(sample) if d.expression else sample.columns[d.column],
-        )
-        for d in sides
-    ]
+    columns = [(each.column, each.cycle, each.values(sample)) for each in sides]
     columns.sort(key=lambda each: -_distinct(each[2]))
     columns[:2] = sorted(columns[:2], key=lambda each: _distinct(each[2]) * _named(each[2]))
     cells = len(sample) / _CELL_ROWS / (_PANELS if len(sides) == 3 else 1)
