@@ -79,7 +79,7 @@ def lasso(inputs: Inputs) -> Race:
 
 
 def absorbed(inputs: Inputs, movers: float | None = None) -> Race:
-    rows = inputs.rows(1_000_000 if movers is None else 100_000)  # The peer would take minutes.
+    rows = inputs.rows(1_000_000)
     names = {"unbend": "unbend_absorbed", "pyfixest": "pyfixest_absorbed"}
     firms = f"{rows // 2000:,} firms" if movers is None else f"{rows // 200:,} weakly linked firms"
     return Race(

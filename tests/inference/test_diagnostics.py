@@ -1,7 +1,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from unbend.inference.effects import effects
 
 import unbend
 from unbend.inference.diagnostics import diagnose
@@ -112,10 +111,9 @@ def test_a_searched_model_has_findings_and_effects(random):
     y = np.exp(1 + 0.5 * np.log(x) + random.normal(size=400) / 10)
     y[7] *= 3
     frame = pl.DataFrame({"x": x, "z": z, "y": y})
-    model = unbend.fit(frame, "y", shape="simple", assess=False).model
+    result = unbend.fit(frame, "y", shape="simple", assess=False, keep_rows=True)
     with engine():
-        table = open_table(frame, ReadOptions())
-        diagnosis = diagnose(model, table)
-        largest = max(effects(model, table, diagnosis.sample), key=lambda effect: effect.size)
+        diagnosis = diagnose(result.model, open_table(frame, ReadOptions()))
+    largest = result.effects[0]
     assert "row 8" in next(f for f in diagnosis.findings if f.check == "outliers").rows
     assert (largest.column, largest.estimate > 0) == ("x", True)

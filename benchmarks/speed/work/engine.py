@@ -37,12 +37,14 @@ def unbend_absorbed(rows: int, movers: float | None):
 
 
 def pyfixest_absorbed(rows: int, movers: float | None):
-    from pyfixest import feols
+    from pyfixest import LsmrDemeaner, feols
 
     table = panel(rows, movers).to_pandas()
+    # With few movers its default solver gives up, so it gets the one meant for that.
+    solver = {} if movers is None else {"demeaner": LsmrDemeaner()}
 
     def work():
-        fit = feols(_ABSORBED, table, {"CRV1": "worker"}, lean=True, copy_data=False)
+        fit = feols(_ABSORBED, table, {"CRV1": "worker"}, lean=True, copy_data=False, **solver)
         return np.r_[fit.coef(), fit.se()]
 
     return timed(work, list)

@@ -13,7 +13,7 @@ import numpy as np
 from unbend.errors import NotConverged, UnbendError
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.fitting.sums import Eta, ScoringStep, Sums
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
 from unbend.passes.sample import draw_sample
@@ -34,7 +34,7 @@ Solve = Callable[[Moments], Solution]
 _STRICT, _R_TOLERANCE, _STALLED, _SMALL_JOB = 1e-20, 1e-8, 1e-11, 5e6
 _MOST_STEPS = 200
 _FADED, _MOST_FADED_STEPS = 1e-10, 12
-_LEAST_SAMPLED, _SAMPLE_SHARE, _SAMPLE_CELLS = 120_000, 1 / 6, 4e6
+_LEAST_SAMPLED, _SAMPLE_ROWS = 120_000, 20_000
 _NORMAL_MAD = 0.6745
 
 
@@ -125,15 +125,28 @@ def estimate(
         return solved(ScoringStep(spec), ScoringStep(spec).gather(source), source, solve)
     rows, width = source.rows, spec.design.width
     if start is None and solve is None and not spec.absorbed and rows > _LEAST_SAMPLED:
-        size = int(min(_SAMPLE_SHARE * rows, _SAMPLE_CELLS / len(spec.columns)))
-        sample = draw_sample(source, size, spec.columns)
         with suppress(UnbendError):  # A sample may be separated where the table is not.
-            rows_drawn = MemorySource(Block(sample.columns, np.arange(len(sample))))
-            start = estimate(spec, rows_drawn, tolerance=1e-2) if len(sample) > width else None
+            start = _from_samples(spec, source)
     point = start.predictor if isinstance(start, Estimate) else start
     small = solve is None and rows * (width + 10) <= _SMALL_JOB
     tolerance = tolerance or (_STRICT if small else _R_TOLERANCE)
     return _reweigh(spec, source, solve, point, tolerance)
+
+
+def _from_samples(spec: Spec, source: Source) -> Estimate | None:
+    """A fit to a sample, then one step on a sixth of the rows. Two full passes then suffice."""
+    sample = draw_sample(source, _SAMPLE_ROWS, spec.columns)
+    if len(sample) <= 10 * spec.design.width:
+        return None
+    rough = _reweigh(spec, MemorySource(sample), None, None, 1e-2)
+    step, sixth = ScoringStep(rough.spec, rough.predictor), source.where(_every_sixth_run, ())
+    sums = step.gather(sixth)
+    return solved(step, sums, sixth) if sums.finite and sums.moments.rows > rough.rows else rough
+
+
+def _every_sixth_run(block: Block) -> Mask:
+    """Runs are quicker to copy than single rows. A prime length keeps time with no cycle."""
+    return block.positions // 61 % 6 == 0
 
 
 def solved(step: ScoringStep, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:

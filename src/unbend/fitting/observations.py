@@ -24,7 +24,7 @@ from unbend.terms.variables import Levelled, Numeric
 
 TOO_WIDE = "Use fewer terms, or leave out categories with many levels."
 _WORKING_MATRICES = 2  # Besides the folds' own.
-_SAMPLE_CELLS = 4_000_000
+_SAMPLE_CELLS, _LEAST_SAMPLE = 200_000, 2000
 _LEAST_SIZE = 1e-145  # The squares of smaller numbers lose digits.
 
 
@@ -100,7 +100,8 @@ def observe(
     matrices = _WORKING_MATRICES + (folds.count if folds else 0)
     source = make_room(source, design.width + 1, TOO_WIDE, matrices)
     numeric = [name for name in design.columns if table.columns[name].kind != "category"]
-    share = min(SAMPLE_ROWS, _SAMPLE_CELLS / len(spec.columns)) / max(source.rows, 1)
+    wanted = max(_SAMPLE_CELLS / len(spec.columns), _LEAST_SAMPLE)
+    share = min(SAMPLE_ROWS, wanted) / max(source.rows, 1)
     observer = _Observer(spec, own, folds, numeric, share)
     names = distinct([own.columns, folds.needs if folds else ()])
     tally = source.map_merge(observer.tally, _Observed.merge, names)
