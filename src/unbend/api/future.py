@@ -35,7 +35,7 @@ def future_rows(model: Model, ahead: int) -> pl.DataFrame:
     if ahead * max(len(series), 1) > _MOST_ROWS:
         raise UnbendError(f"--ahead {ahead} would make over {_MOST_ROWS:,} rows; ask for fewer.")
     times = pl.Series(horizon.column, horizon.cadence.after(horizon.end, int(ahead)))
-    if next(r.kind for r in model.readings if r.name == horizon.column) != "date":
+    if horizon.cadence.unit == "number":
         rows = _plain(times.round_sig_figs(12)).to_frame()
     elif (times % 1).abs().max():
         rows = (times * SECONDS * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms")).to_frame()
@@ -53,8 +53,10 @@ def without(model: Model, absent: Sequence[str]) -> str:
     """The way out, where a forecast needs columns that the future does not have yet."""
     if model.horizon is None or model.horizon.column in absent:
         return ""
+    made = {each.name for each in model.readings if each.origin}
     drops = " ".join(f"--drop {quoted(name)}" for name in absent)
-    return f"If the future's values are not known, fit again with {drops}."
+    way = "a formula without them" if made & {*absent} else f"{drops}, or a formula without them"
+    return f"If their future values are not known, fit again with {way}."
 
 
 def total_row(

@@ -73,7 +73,8 @@ class Total:
             together = float(doubt * (within * (together - own) + between * (whole**2 - together)))
         share = min((own + together) ** 0.5 / whole, 1)
         lean = share * (above - below) / 2  # Skew cancels as the errors do.
-        return total - share * (whole - lean), total + share * (whole + lean)
+        down, up = min(share * (whole - lean), below), min(share * (whole + lean), above)
+        return total - down, total + up
 
 
 def _horizon(model: Model, interval: Interval) -> Horizon | None:
@@ -88,7 +89,7 @@ def _total(model: Model, level: float, interval: Interval, block: Block) -> Tota
     if horizon := _horizon(model, interval):
         series = row_keys(block, [name for name in horizon.series if name in block.columns])
         shared, own = np.bincount((series % _BUCKETS).astype(np.int64), reach, _BUCKETS), reach**2
-        ahead = np.nan_to_num(block.numbers(horizon.column) - horizon.end)
+        ahead = horizon.since_end(block)
     else:
         line = (
             found if interval == "confidence" else predict_block(model, block, level, "confidence")

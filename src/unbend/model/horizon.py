@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from unbend.model.calibrated import Points
-from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.blocks import Block, Floats, Ints, Mask
 
 SECONDS = 86_400  # In a day.
 MONTH_DAYS = 365.25 / 12
@@ -85,12 +85,16 @@ class Horizon(msgspec.Struct, frozen=True):
             raise ValueError("a horizon needs a distance, and each series a value in each column")
 
     def distance(self, block: Block) -> Floats:
+        return np.maximum(self.since_end(block), 0)
+
+    def since_end(self, block: Block) -> Floats:
         """A row with no time could be anywhere in the distance tested."""
-        return np.maximum(np.nan_to_num(block.numbers(self.column) - self.end, nan=self.tested), 0)
+        times = block.numbers(self.column) if self.column in block.columns else np.nan
+        return np.nan_to_num(times - np.full(len(block), self.end), nan=self.tested)
 
     def added(self, distance: Floats) -> Floats:
         """Over σ², like a leverage."""
         return self.growth * (distance / self.tested) ** self.power
 
-    def untested(self, block: Block) -> np.ndarray:
+    def untested(self, block: Block) -> Mask:
         return self.distance(block) > self.tested + self.cadence.length / 2

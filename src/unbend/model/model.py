@@ -113,8 +113,6 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
             raise ValueError("a model needs one coefficient for each column of its design")
         if not self.widening.fits(self.design):
             raise ValueError("the widening names columns or levels that the design lacks")
-        if self.horizon and self.horizon.column not in self.design.columns:
-            raise ValueError("the horizon is of a column that the design lacks")
         if self.training and not self.training.fits(self.design):
             raise ValueError("the training summary is not of this design")
 

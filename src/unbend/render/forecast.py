@@ -53,7 +53,8 @@ def against_naive(summary: FitSummary) -> list[str]:
     forecast = summary.forecast
     if forecast is None or (found := forecast.backtest) is None or summary.yes_no:
         return []
-    said = f"Forecasting up to {length(forecast, found.distance)} ahead, it is"
+    said = f"Forecasting up to {length(forecast, found.distance)} ahead"
+    said += " with the other columns' actual values" * bool(forecast.needs) + ", it is"
     return [f"{said} {compared(found.against_naive, _RIVALS[found.cycle])}."]
 
 

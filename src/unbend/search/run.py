@@ -12,6 +12,7 @@ from unbend.options import FitOptions
 from unbend.passes.source import Source
 from unbend.search.assess import assess
 from unbend.search.finish import Finished, finish
+from unbend.search.forecast.intervals import ending_with
 from unbend.search.forecast.outlook import Outlook
 from unbend.search.forecast.trend import FAINT
 from unbend.search.inputs.problem import pose
@@ -51,7 +52,7 @@ class SearchRun:
         cv = self.assessment.cv.shown if self.assessment else None
         promise = Promise(cv.rmse, cv.mae, cv.coverage, True) if cv else None
         rows = self.training.source, self.training.sample
-        self.model = with_training(self.finished.model, *rows, promise)
+        self.model = with_training(ending_with(self.finished.model, self._given), *rows, promise)
 
     @lazy
     def picks(self) -> Picks:

@@ -45,7 +45,7 @@ def is_forecast(problem: Problem, predictors: Predictors, rows: SearchRows) -> b
     """Whether the time is a predictor, and nothing was asked that rules a moving level out."""
     options, time = problem.options, problem.options.folds.time
     number = next((each for each in predictors.numbers if each.column == time), None)
-    asked = options.penalty.given or options.folds.group or options.shape in ("linear", "simple")
+    asked = options.penalty.given or options.shape in ("linear", "simple")
     linked = problem.event or options.family not in (None, "gaussian") or options.link
     return bool(
         number
@@ -99,7 +99,7 @@ class Forecasts:
         )
         residual = left[: len(first.fitted)] / self._gram.root_weights
         more += holidays(self._time, residual, self._settings)
-        self._gram.spans(more)
+        self._gram.spans([*more, *(number.line(None) for number in first.transformed)])
         simples, forecasts = [], []
         for start in self._starts:
             scorer, parts = self._scorer(start.scorer), [*start.parts, *more]

@@ -6,6 +6,7 @@ A refit takes the later rows' cross-products off the whole sample's, so it costs
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -82,12 +83,12 @@ class Origins:
         steadying = _STEADYING * np.append(gram.products.diagonal()[used], 1) + 1e-300
         penalties, pull = np.append(own, 0), np.append(own * slopes, 0)
         moves = np.zeros((len(self.splits), self._count + 1))
-        for move, before, start, boost in zip(
-            moves, self._before, self.starts, self.boosts, strict=False
-        ):
+        pulls = [self._rows[:, a:b] @ late[a:b] for a, b in pairwise(self.starts)]
+        lost = np.cumsum(pulls[::-1], axis=0)[::-1]
+        for move, before, gone, boost in zip(moves, self._before, lost, self.boosts, strict=True):
             system = before.take(columns, axis=0).take(columns, axis=1)
             system.flat[:: len(columns) + 1] += penalties / boost + steadying
-            gradient = pull * (1 - 1 / boost) - (self._rows[:, start:] @ late[start:])[columns]
+            gradient = pull * (1 - 1 / boost) - gone[columns]
             move[columns] = dposv(system.T, gradient, overwrite_a=True)[1]
         if gram.shrinker is None:
             return (late - moves @ self._rows) / gram.root_weights[self.late]

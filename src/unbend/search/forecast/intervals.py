@@ -14,6 +14,7 @@ from unbend.search.calibrate import Calibration
 from unbend.search.forecast.forward import Forecaster
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.forecast.trend import FAINT
+from unbend.search.inputs.training import Training
 from unbend.search.learn import Learned
 from unbend.search.score.candidate import Candidate
 
@@ -33,20 +34,20 @@ class _Paths:
 
 
 def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
-    """The model as it is, unless it reads a time by which its rows were held out."""
+    """The model as it is, unless the time by which its rows were held out was also a predictor."""
     problem, sample, scorer = learned.problem, learned.training.sample, chosen.scorer
     time, settings = problem.options.folds.time, problem.settings
-    if (
-        time not in model.design.columns
-        or problem.options.folds.group
-        or not scorer.rows.holdout.splits
-    ):
+    if time is None or time not in problem.predictors or not scorer.rows.holdout.splits:
         return model
-    timeline = learned.timeline or Timeline.of(problem, sample, model.ranges[time][1])
+    end = learned.training.survey.ranges[time][1]
+    timeline = learned.timeline or Timeline.of(problem, sample, end)
     paths, form = _paths(chosen, sample.numbers(timeline.column)), chosen.form
     tested, unit = float(paths.distances.max()), learned.training.unit_weight(problem)
     widening = msgspec.structs.replace(model.widening, slopes=(), size=None)
-    leverage = model.leverage.of(model.design, sample) + widening.added(model.design, sample)
+    leverage, late = np.zeros(len(sample)), sample.where(chosen.tested)
+    leverage[chosen.tested] = model.leverage.of(model.design, late) + widening.added(
+        model.design, late
+    )
     # The sample's rows give the mean its correction, and the paths give the errors their size.
     recency = scorer.weighing(None)
     recent = (
@@ -67,7 +68,7 @@ def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
     scores = np.zeros(len(paths.rows))
     if not form.binary:
         growth, power = _growth(calibration.scores[len(recent) :], paths.distances / tested)
-        growth *= float(np.median(1 / calibration.weights + calibration.leverage))
+        growth *= float(np.median((1 / calibration.weights + calibration.leverage)[len(recent) :]))
         added = np.append(none, growth * (paths.distances / tested) ** power)
         calibration = replace(calibration, leverage=calibration.leverage + added)
         scores = calibration.scores[len(recent) :]
@@ -84,10 +85,18 @@ def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
         power,
         within,
         between,
-        _running(timeline, sample, model),
+        _running(timeline, sample),
         timeline.repeated,
     )
     return msgspec.structs.replace(model, horizon=horizon)
+
+
+def ending_with(model: Model, given: Training) -> Model:
+    """The next period follows the last row, even if that row was set aside."""
+    if (horizon := model.horizon) is None:
+        return model
+    end = given.survey.ranges[horizon.column][1]
+    return msgspec.structs.replace(model, horizon=msgspec.structs.replace(horizon, end=end))
 
 
 def _paths(chosen: Candidate, times: Floats) -> _Paths:
@@ -134,7 +143,7 @@ def _correlations(
     )
 
 
-def _running(timeline: Timeline, sample: Block, model: Model) -> dict[str, tuple[str | float, ...]]:
+def _running(timeline: Timeline, sample: Block) -> dict[str, tuple[str | float, ...]]:
     """The series that have rows in the last twentieth of the times, and enough rows to be named."""
     times = timeline.times
     late = sample.numbers(timeline.column) >= times[-1 - len(times) // 20]

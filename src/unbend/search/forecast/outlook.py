@@ -1,6 +1,7 @@
 """A forecast's trend, seasons and record, read off the saved model and the outer folds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,7 @@ from unbend.passes.blocks import Block, Floats, concatenate
 from unbend.search.assess import Assessment
 from unbend.search.finish import Finished
 from unbend.search.forecast.forward import ForwardScorer
+from unbend.search.forecast.intervals import ending_with
 from unbend.search.forecast.naive import Naive
 from unbend.search.forecast.seasons import phase
 from unbend.search.forecast.timeline import Timeline
@@ -41,6 +43,7 @@ class Outlook:
         self, learned: Learned, given: Training, finished: Finished, assessment: Assessment | None
     ) -> None:
         self._learned, self._given, self._assessment = learned, given, assessment
+        finished = replace(finished, model=ending_with(finished.model, given))
         self._model, self._parts, sample = finished.model, finished.parts, learned.training.sample
         assert self._model.horizon is not None
         self._horizon, self._column = self._model.horizon, self._model.horizon.column

@@ -39,9 +39,8 @@ class Timeline:
     @cached_property
     def span(self) -> float:
         """A stray early date does not count."""
-        return min(
-            self.end - self.times[0], 2.5 * (self.end - self.times[(len(self.times) - 1) // 2])
-        )
+        first, middle = self.times[[0, (len(self.times) - 1) // 2]].tolist()
+        return float(min(self.end - first, 2.5 * (self.end - middle)))
 
     @cached_property
     def cadence(self) -> Cadence:
