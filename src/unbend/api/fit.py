@@ -266,8 +266,10 @@ class FitResult(Result, Predictor, Explained):
         found = diagnose(self.model, self.table, self.search.current_rows)
         if self.search.learned.timeline is None:
             return found
-        # A forecast's forward errors answer the other checks' questions.
-        kept = (each for each in found.findings if each.check in ("outliers", "collinearity"))
+        # A forecast's forward errors answer the other checks' questions. And a level that
+        # bends to every row leaves no residuals by which to judge one.
+        checks = ["collinearity", *["outliers"] * (self.penalty.df < self.rows / 2)]
+        kept = (each for each in found.findings if each.check in checks)
         return replace(found, findings=tuple(kept))
 
     @property

@@ -75,7 +75,12 @@ def besides_time(summary: FitSummary, effects: EffectSummary) -> EffectSummary:
     if summary.forecast is None or summary.forecast.trend is None:
         return effects
     time = summary.forecast.column
-    return replace(effects, effects=tuple(e for e in effects.effects if e.move.column != time))
+    return replace(
+        effects,
+        effects=tuple(each for each in effects.effects if each.move.column != time),
+        unclear=tuple(name for name in effects.unclear if name != time),
+        untold=tuple(name for name in effects.untold if name != time),
+    )
 
 
 def forecast_topics(summary: FitSummary) -> dict[str, list[str]]:

@@ -67,13 +67,15 @@ class Settings:
     shock_life: float = 0.04
     slope_life: float = 0.3
     trend_margin: float = 5.0  # In place of the two margins under Guards.
-    forecast_priors: tuple[tuple[str, float], ...] = (
-        ("level", 10.0),
-        ("passing", 0.3),
-        ("slope", 10.0),
-        ("trend", 1.0),
-        ("season", 0.3),
+    # By kind of part: its first prior variance over the noise's, and its most over the response's.
+    forecast_priors: tuple[tuple[str, float, float], ...] = (
+        ("level", 10.0, 6.0),
+        ("passing", 0.3, 1.0),
+        ("slope", 10.0, 100.0),
+        ("trend", 1.0, 100.0),
+        ("season", 0.3, 2.0),
     )
+    stretches: int = 150  # Of time, within which residuals may run together.
     year_waves: int = 16
     season_decay: float = 1.0
     most_holidays: int = 40

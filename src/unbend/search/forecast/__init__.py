@@ -3,7 +3,10 @@
 timeline.py   reads the periods and the series off the rows
 trend.py      the parts that follow the level; seasons.py, those that repeat
 forward.py    scores a candidate by refitting it at earlier origins
+priors.py     sets the penalties
 equations.py  makes the candidates, and chooses their memory and their damping
+condense.py   adds the winner's shocks up to one curve
+recurring.py  tells peaks from slips
 intervals.py  gives the model its horizon, and intervals from forward errors
 naive.py      the rival: the same period last time
 outlook.py    the trend and the seasons, for the verdict and the report

@@ -13,8 +13,9 @@ import numpy as np
 from unbend.passes.blocks import Floats
 from unbend.search.candidates.flexible import strengths_in
 from unbend.search.candidates.pairs import pair, side_width
-from unbend.search.candidates.penalties import by_evidence, prior_spreads
+from unbend.search.candidates.penalties import by_evidence
 from unbend.search.forecast.forward import ForwardScorer, Origins
+from unbend.search.forecast.priors import rows_alike, tempered
 from unbend.search.forecast.seasons import seasons, weekend
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.forecast.trend import recency, shocks, steady
@@ -28,16 +29,13 @@ from unbend.search.score.candidate import Candidate
 from unbend.search.score.gram import GramCache
 from unbend.search.score.scorer import Scorer, SearchRows, Solver
 from unbend.search.select import select
-from unbend.solvers.evidence import Prior, ridge, weigh_evidence
+from unbend.solvers.evidence import ridge
 from unbend.solvers.least_squares import solve
-from unbend.terms.design import Factor, Variable
+from unbend.terms.design import Basis, Factor, Variable
 from unbend.terms.expressions import Column, DatePart
 from unbend.terms.names import quote
 
 _OFF = 1e12  # A factor on a penalty that leaves nothing of its part.
-_FIRM = 1e9  # For a part whose variance is its family's.
-_FAMILIES = {"line": 0, "levels": 0, "means": 0, "curve": 1, "product": 2, "holiday": 3}
-_STARTS = (0.3, 0.02, 0.005, 1.0)
 _CURVE_WAVES = 6
 
 
@@ -85,6 +83,7 @@ class Forecasts:
         self._shocks = shocks(timeline, self._settings.trend_knots[few], self._settings)
         self._seasons = list(seasons(timeline, self._rows.sample, first.form.y, self._settings))
         self._gaps, self._starts = predictors.optional, starts
+        self._alike = 1.0
 
     def offered(self) -> list[Candidate]:
         """The constant, then each form's simple equation and its forecast; the last is tuned."""
@@ -98,6 +97,7 @@ class Forecasts:
             self._gram.places(parts), solution.slopes
         )
         residual = left[: len(first.fitted)] / self._gram.root_weights
+        self._alike = rows_alike(self._timeline, self._time.values, residual, self._settings)
         more += holidays(self._time, residual, self._settings)
         self._gram.spans([*more, *(number.line(None) for number in first.transformed)])
         simples, forecasts = [], []
@@ -183,21 +183,17 @@ class Forecasts:
                 yield part
 
     def _by_evidence(self, parts: Sequence[Part]) -> Solver:
-        """Each part of the trend and each season has a variance of its own."""
-        settings, starts, family = self._settings, list(_STARTS), []
         named = dict.fromkeys(self._seasons, "season") | {p: n for n, p in self._shocks.items()}
-        for kind in (named.get(part, part.kind) for part in parts):
-            family.append(_FAMILIES.get(kind, len(starts)))
-            if kind not in _FAMILIES:
-                starts.append(dict(settings.forecast_priors)[kind])
-        owners, families = self._gram.owners(parts), np.array(family)
-        firmness = np.where(families < len(_STARTS), 2.0, _FIRM)
-        parents = np.zeros((2, len(parts)), dtype=np.int64)
-        prior = Prior(
-            prior_spreads(self._gram, parts), owners, families, firmness, parents, np.array(starts)
+        kinds = [named.get(part, part.kind) for part in parts]
+        slow = [self._is_slow(part) for part in parts]
+        return tempered(
+            self._gram, parts, kinds, np.array(slow) * (self._alike - 1) + 1, self._settings
         )
-        tolerance = settings.evidence_tolerance * max(len(self._rows.sample) / 500, 0.3)
-        return lambda moments: weigh_evidence(moments, prior, tolerance)
+
+    def _is_slow(self, part: Part) -> bool:
+        """Whether it varies only from one stretch of time to the next."""
+        wavy = isinstance(basis := part.variables[0], Basis) and basis.label.startswith("season(")
+        return wavy or part in self._shocks.values()
 
     def _scorer(self, like: Scorer, half_life: float = np.inf) -> ForwardScorer:
         if half_life not in self._weighings:
@@ -229,29 +225,22 @@ class Forecasts:
 
     def _tuned(self, best: Candidate) -> Candidate:
         settings, line = self._settings, self._time.line(best.bends[self._time])
+        firmer, trend = settings.forecast_firmer, self._shocks.values()
         doubts: list[tuple[Callable[[Part], bool], float]] = [
+            (lambda part: self._is_slow(part) and part not in trend, firmer),
+            (lambda part: part in trend, firmer),
             (lambda part: part is line, _OFF),
             (lambda part: part is self._shocks["slope"], _OFF),
-            (
-                lambda part: part.kind == "trend" and len(part.variables) == 1,
-                settings.forecast_firmer,
-            ),
-            (lambda part: part.kind in ("curve", "product"), settings.forecast_firmer),
-            (
-                lambda part: self._timeline.column not in part.columns and part.kind == "line",
-                settings.forecast_firmer**2,
-            ),
-            (
-                lambda part: part in self._seasons and not isinstance(part.variables[0], Factor),
-                settings.forecast_firmer,
-            ),
+            (lambda part: part.kind in ("curve", "product"), firmer),
+            (lambda part: part.kind == "line" and part is not line, firmer**2),
         ]
         for doubted, factor in doubts:
-            if any(marks := [doubted(part) for part in best.parts]):
-                factors = np.where(marks, factor, 1)[best.scorer.gram.owners(best.parts)]
-                best = self._better(
-                    best, _held(best, best.scorer, factors), settings.forecast_margin
-                )
+            marks = [doubted(part) for part in best.parts]
+            factors = np.where(marks, factor, 1)[self._gram.owners(best.parts)]
+            while any(marks):  # It ends, since a part that is gone has nothing more to give.
+                rival = _held(best, best.scorer, factors)
+                if (best := self._better(best, rival, settings.forecast_margin)) is not rival:
+                    break
         for share in settings.half_lives:
             scorer = self._scorer(best.scorer, share * self._timeline.span)
             rival = _held(best, scorer, best.scorer.unit_weight / scorer.unit_weight)

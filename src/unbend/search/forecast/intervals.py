@@ -20,6 +20,7 @@ from unbend.search.score.candidate import Candidate
 
 _GROWTHS = np.geomspace(0.25, 256, 21)
 _POWERS = (1.0, 1.5)
+_UNSEEN = 0.12  # A few origins seldom show a lasting break, so this much is taken to be shared.
 _WINDOWS = (0.06, 0.2, 0.5, 1.0)  # Shares of the distance tested.
 
 
@@ -137,6 +138,7 @@ def _correlations(
         means = np.diff(products) / np.maximum(np.diff(pairs), 1)
         found.append(np.clip(means / (products[0] / pairs[0] + 1e-300), 0, 1))
     within, between = np.array(found).T
+    within += _UNSEEN * (1 - within)
     x = tuple(limits.tolist())
     return Points(x, tuple(np.maximum(within, between).tolist())), Points(
         x, tuple(between.tolist())

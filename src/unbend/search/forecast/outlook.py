@@ -35,7 +35,7 @@ _CYCLES: dict[str, Cycle] = {"month": "year", "weekday": "week"}
 _POINTS = 400
 _TREND_POINTS = 120
 _SPELLS = 15  # Errors run together, so only so many stretches of time count as independent.
-_NOTABLE = 0.2  # Of the noise: a season that moves the fitted value less is not named.
+_NOTABLE = 0.2  # Of a usual miss: a season that moves the fitted value less is not named.
 
 
 class Outlook:
@@ -140,8 +140,7 @@ class Outlook:
     def _seasons(self) -> Iterator[Season]:
         """Each place keeps its own rows: moved, a day off could land where none has been."""
         chosen, rows = self._learned.chosen, self._rows
-        residual = chosen.scorer.response - chosen.fitted
-        noise = np.average(residual**2, weights=chosen.scorer.gram.weights) ** 0.5
+        noise = np.nanmedian(np.abs(chosen.scorer.response - chosen.held_out))
         fitted = self._rest + self._last
         means = self._model.outcome.mean(fitted)
         for name, factor in self._cycles():
@@ -149,8 +148,11 @@ class Outlook:
             counts = np.bincount(codes)
             chance = fitted.var() * (factor.width - 1) / len(rows) * (len(rows) > 4 * factor.width)
             if (np.bincount(codes, fitted) / counts).var() - 3 * chance > (_NOTABLE * noise) ** 2:
+                hours = ":00" * factor.label.startswith("hour")
                 yield Season(
-                    name, factor.levels, tuple((np.bincount(codes, means) / counts).tolist())
+                    name,
+                    tuple(level + hours for level in factor.levels),
+                    tuple((np.bincount(codes, means) / counts).tolist()),
                 )
 
     def _cycles(self) -> Iterator[tuple[Cycle, Factor]]:
@@ -158,7 +160,7 @@ class Outlook:
         if timeline.is_date:
             for factor in calendar(self._column, self._rows, timeline.span):
                 name = factor.label.partition("(")[0]
-                if name != "weekday" or step <= 1:
+                if name == "month" or step <= (1 if name == "weekday" else 0.5):
                     yield _CYCLES.get(name, "day"), factor
         elif any(part.variables[0].label.startswith("season(") for part in self._parts):
             place = phase(timeline, naive.period)

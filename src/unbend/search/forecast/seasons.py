@@ -24,6 +24,8 @@ from unbend.terms.names import quote
 
 _PERIODS = (4, 5, 7, 12, 24, 52)  # Tried where the times are mere counts.
 _FRACTION = 0.6  # A shorter step is a share of a year, or of some other cycle.
+_LEAST_TURNS = 1.4
+_TRADING_MONTHS = 36
 _LEAST_F = 3.0
 _MOST_PHASES = 96
 _YEAR_KNOTS = 122
@@ -36,16 +38,19 @@ def seasons(timeline: Timeline, sample: Block, y: Floats, settings: Settings) ->
         return
     time, monthly = Fill(Column(column), timeline.end), timeline.cadence.unit == "month"
     for factor in calendar(column, sample, timeline.span):
-        if monthly == factor.label.startswith("month"):
+        seen_again = len(sample) >= _LEAST_TURNS * factor.width
+        if seen_again and monthly == factor.label.startswith("month"):
             yield _levels(factor)
     if timeline.span >= SEASON_DAYS and not monthly:
         label, waves = f"season({quote(column)})", settings.year_waves
         yield _waves(label, DatePart(time, "yearday"), 1, 366, waves, settings)
+    if timeline.span >= 2 and step < 0.4 / 24:  # Too many times of day for a level each.
+        yield _waves(f"clock({quote(column)})", DatePart(time, "clock"), 0, 24, 24, settings)
     if step == 1 and timeline.span >= 120:
         yield from map(
             _levels, cycle(f"monthday({quote(column)})", DatePart(time, "monthday"), sample)
         )
-    if monthly and timeline.cadence.step == 1:
+    if monthly and timeline.cadence.step == 1 and len(timeline.times) >= _TRADING_MONTHS:
         yield _trading_days(column, time)
 
 
@@ -93,7 +98,7 @@ def _numbered(timeline: Timeline, sample: Block, y: Floats, settings: Settings) 
     """Fractions of a year go round once a year. Counts may go round in one of the usual periods."""
     time, count = Column(timeline.column), len(timeline.times)
     label = f"season({quote(timeline.column)})"
-    if (period := numbered_period(timeline, sample, y)) < 2 or count < 1.5 * period:
+    if (period := numbered_period(timeline, sample, y)) < 2 or count < _LEAST_TURNS * period:
         return
     if abs(period - round(period)) > 0.02 or period > _MOST_PHASES:
         share = Arithmetic((Fill(time, timeline.end), Constant(1.0)), ("%%",))
