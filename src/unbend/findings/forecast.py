@@ -53,7 +53,6 @@ class Forecast(msgspec.Struct, frozen=True):
     series: tuple[str, ...]
     needs: tuple[str, ...]  # The predictors that future rows must bring.
     trend: Trend | None
-    seasonal: bool  # Whether the model has any part that repeats, notable or not.
     seasons: tuple[Season, ...]
     holidays: tuple[Holiday, ...]  # The largest first.
     backtest: Backtest | None

@@ -44,7 +44,7 @@ def forecast_sections(summary: FitSummary, curves: ForecastCurves | None) -> Ite
         ]
         marks.append(Line(times, predicted, label="forecast"))
         said = f"Each stretch was forecast from the rows before it, with 95% intervals. {_MEANS}"
-        panels.append(Panel("The forecast against what happened", said, marks, x, y, caption=said))
+        panels.append(Panel("Forecast against actual", said, marks, x, y, caption=said))
     if curves.trend is not None and forecast.trend:
         said = words.trend_words(forecast, forecast.trend)
         marks = [
@@ -54,7 +54,7 @@ def forecast_sections(summary: FitSummary, curves: ForecastCurves | None) -> Ite
         marks.append(Line(curves.trend[0], curves.trend[1], BLUE, label="level"))
         panels.append(Panel("The trend", said, marks, x, y, caption=f"{said} {_MEANS}"))
     cycles = [_season(each, y) for each in forecast.seasons] + list(_holidays(forecast))
-    charts = [Chart("forecast", panels, columns=1)] * bool(panels) + [
+    charts = [Chart("forecast", panels, columns=2)] * bool(panels) + [
         Chart("seasons", cycles)
     ] * bool(cycles)
     said_of = [

@@ -15,7 +15,8 @@ from unbend.findings.forecast import (
     Season,
     Trend,
 )
-from unbend.passes.blocks import Block, Floats, concatenate
+from unbend.passes.blocks import Block, Floats, Ints, concatenate
+from unbend.passes.hashing import row_keys
 from unbend.search.assess import Assessment
 from unbend.search.finish import Finished
 from unbend.search.forecast.forward import ForwardScorer
@@ -66,10 +67,6 @@ class Outlook:
             timeline.series,
             tuple(name for name in self._model.design.columns if name not in own),
             self._trend() if shaped else None,
-            any(
-                p.columns == (self._column,) and p.kind not in ("line", "trend")
-                for p in self._parts
-            ),
             tuple(self._seasons()) if shaped else (),
             tuple(sorted(self._holidays(), key=lambda each: -abs(each.change))) if shaped else (),
             self._backtest(self._assessment) if self._assessment else None,
@@ -143,17 +140,19 @@ class Outlook:
         noise = np.nanmedian(np.abs(chosen.scorer.response - chosen.held_out))
         fitted = self._rest + self._last
         means = self._model.outcome.mean(fitted)
-        for name, factor in self._cycles():
-            codes = factor.codes(rows)
-            counts = np.bincount(codes)
-            chance = fitted.var() * (factor.width - 1) / len(rows) * (len(rows) > 4 * factor.width)
-            if (np.bincount(codes, fitted) / counts).var() - 3 * chance > (_NOTABLE * noise) ** 2:
+        # In a panel, the series' own levels are no noise against which to judge a season.
+        series = np.unique(row_keys(rows, self._timeline.series), return_inverse=True)[1]
+        cycles, sizes = list(self._cycles()), list[float]()
+        left = fitted - _means(series, fitted)[series]
+        for _, factor in cycles[::-1]:
+            own = _means(codes := factor.codes(rows), left)
+            left = left - own[codes]
+            sizes.insert(0, own.var())
+        for (name, factor), size in zip(cycles, sizes, strict=True):
+            if size - left.var() * factor.width / len(rows) > (_NOTABLE * noise) ** 2:
                 hours = ":00" * factor.label.startswith("hour")
-                yield Season(
-                    name,
-                    tuple(level + hours for level in factor.levels),
-                    tuple((np.bincount(codes, means) / counts).tolist()),
-                )
+                places = tuple(level + hours for level in factor.levels)
+                yield Season(name, places, tuple(_means(factor.codes(rows), means).tolist()))
 
     def _cycles(self) -> Iterator[tuple[Cycle, Factor]]:
         timeline, step, naive = self._timeline, self._timeline.cadence.length, self._naive
@@ -218,6 +217,10 @@ class Outlook:
         )
 
 
+def _means(groups: Ints, values: Floats) -> Floats:
+    return np.bincount(groups, values) / np.bincount(groups)
+
+
 def _by_period(times: Floats, *values: Floats) -> Floats:
     """Means for each time; or, of too many, for each day, week or longer stretch."""
     groups = np.unique(times, return_inverse=True)[1]
@@ -225,4 +228,4 @@ def _by_period(times: Floats, *values: Floats) -> Floats:
         width = float(np.ptp(times)) / _POINTS
         width = 1 if 0.05 < width < 1 else 7 * np.ceil(width / 7) if width >= 1 else width
         groups = np.unique(times // width, return_inverse=True)[1]
-    return np.array([np.bincount(groups, each) for each in (times, *values)]) / np.bincount(groups)
+    return np.array([_means(groups, each) for each in (times, *values)])
