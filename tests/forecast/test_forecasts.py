@@ -217,3 +217,18 @@ def test_bad_requests(assessed, asked):
 
 def test_the_report_draws_the_forecast(assessed):
     assert {"forecast", "seasons"} <= set(assessed.charts)
+
+
+def test_a_sampled_panel_keeps_its_period_and_every_series():
+    day, store, item = (each.ravel() for each in np.mgrid[:400, :20, :15])
+    y = 50 + store + 2 * item + day / 20 + np.random.default_rng(0).normal(size=len(day))
+    table = pl.DataFrame({"when": day, "store": store, "item": item, "y": y})
+    result = forecast(table.with_columns(pl.format("s{}", "store"), pl.format("i{}", "item")))
+    total = result.predict(ahead=2, total=True).row(0, named=True)
+    assert result.search_rows < len(table) and total["rows"] == 600
+    assert total["prediction"] == pytest.approx(600 * (50 + 9.5 + 14 + 400.5 / 20), rel=0.002)
+
+
+def test_a_yearly_peak_is_not_set_aside():
+    table = monthly(60).with_columns(pl.col("y") * (1 + 9 * (pl.col("when").dt.month() == 12)))
+    assert forecast(table).predict(ahead=12)["prediction"][-1] > 2000

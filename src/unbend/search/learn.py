@@ -72,7 +72,7 @@ def _short(problem: Problem, inputs: Inputs, rows: SearchRows, most: int) -> Lea
 def _forecast(problem: Problem, inputs: Inputs, rows: SearchRows) -> Learned:
     """The mean alone is no rival: a forecast's level follows the rows as far as they warrant."""
     time, training = problem.options.folds.time, inputs.training
-    timeline = Timeline.of(problem, rows.sample, training.survey.ranges[str(time)][1])
+    timeline = Timeline.of(problem, training)
     predictors = with_open_trend(inputs.predictors, time)
     maker = SimpleEquations(problem, predictors, rows)
     starts = [maker.evened(form) for form in inputs.forms if not form.linked]

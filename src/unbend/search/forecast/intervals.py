@@ -8,7 +8,7 @@ import numpy as np
 from unbend.model.calibrated import Points
 from unbend.model.horizon import Horizon
 from unbend.model.model import Model
-from unbend.passes.blocks import Block, Floats, Ints, Labels
+from unbend.passes.blocks import Floats, Ints, Labels
 from unbend.passes.hashing import row_keys
 from unbend.search.calibrate import Calibration
 from unbend.search.forecast.forward import Forecaster
@@ -40,8 +40,7 @@ def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
     time, settings = problem.options.folds.time, problem.settings
     if time is None or time not in problem.predictors or not scorer.rows.holdout.splits:
         return model
-    end = learned.training.survey.ranges[time][1]
-    timeline = learned.timeline or Timeline.of(problem, sample, end)
+    timeline = learned.timeline or Timeline.of(problem, learned.training)
     paths, form = _paths(chosen, sample.numbers(timeline.column)), chosen.form
     tested, unit = float(paths.distances.max()), learned.training.unit_weight(problem)
     widening = msgspec.structs.replace(model.widening, slopes=(), size=None)
@@ -86,7 +85,7 @@ def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
         power,
         within,
         between,
-        _running(timeline, sample),
+        _running(timeline),
         timeline.repeated,
     )
     return msgspec.structs.replace(model, horizon=horizon)
@@ -96,7 +95,8 @@ def ending_with(model: Model, given: Training) -> Model:
     """The next period follows the last row, even if that row was set aside."""
     if (horizon := model.horizon) is None:
         return model
-    end = given.survey.ranges[horizon.column][1]
+    if (end := given.survey.ranges[horizon.column][1]) > horizon.end + horizon.tested:
+        return model  # A stray date.
     return msgspec.structs.replace(model, horizon=msgspec.structs.replace(horizon, end=end))
 
 
@@ -145,9 +145,10 @@ def _correlations(
     )
 
 
-def _running(timeline: Timeline, sample: Block) -> dict[str, tuple[str | float, ...]]:
+def _running(timeline: Timeline) -> dict[str, tuple[str | float, ...]]:
     """The series that have rows in the last twentieth of the times, and enough rows to be named."""
-    times = timeline.times
+    sample = timeline.latest
+    times = np.unique(sample.numbers(timeline.column))
     late = sample.numbers(timeline.column) >= times[-1 - len(times) // 20]
     keys = row_keys(sample, timeline.series)
     every, first, counts = np.unique(keys, return_index=True, return_counts=True)

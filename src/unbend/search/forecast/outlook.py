@@ -48,7 +48,7 @@ class Outlook:
         self._model, self._parts, sample = finished.model, finished.parts, learned.training.sample
         assert self._model.horizon is not None
         self._horizon, self._column = self._model.horizon, self._model.horizon.column
-        self._timeline = learned.timeline or Timeline.of(learned.problem, sample, self._horizon.end)
+        self._timeline = learned.timeline or Timeline.of(learned.problem, learned.training)
         # Rows of the last year or so stand for the other columns, and for the seasons.
         times, timeline = sample.numbers(self._column), self._timeline
         reach = 365 if timeline.is_date and timeline.span > 365 else timeline.span

@@ -1,29 +1,33 @@
 """A rush hour, a yearly peak or a new level can look mistyped. A slip does not come round again."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from unbend.passes.blocks import Block, Mask
 from unbend.passes.hashing import row_keys, scramble
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.training import Training
 
 _DAYS = (1, 7, 364, 365, 366, 371)
 _STEPS = (4, 7, 12, 24, 52)
 
 
-def recurs(problem: Problem, sample: Block, doubted: Mask) -> bool:
+def recurs(problem: Problem, training: Training, believed: Callable[[Block], Mask]) -> bool:
     """Whether most doubted rows have another in their series, a period or a cycle away."""
     time = problem.options.folds.time
-    if time is None or problem.readings[time].kind == "category" or not doubted.any():
+    if time is None or problem.readings[time].kind == "category":
         return False
-    if not np.ptp(times := sample.numbers(time)) > 0:
+    if not np.ptp(training.sample.numbers(time)) > 0:  # The folds will say what is wrong.
         return False
-    timeline = Timeline.of(problem, sample)
-    if timeline.repeated:
+    timeline = Timeline.of(problem, training)
+    doubted = timeline.latest.where(~believed(timeline.latest))
+    if timeline.repeated or not len(doubted):
         return False
-    step, series = timeline.cadence.length, row_keys(sample.where(doubted), timeline.series)
+    step, series = timeline.cadence.length, row_keys(doubted, timeline.series)
     cycles = np.rint(np.array(_DAYS) / step) if timeline.is_date else np.array(_STEPS)
     lags = np.append(1, cycles[cycles > 1])
-    places = np.rint((timeline.end - times[doubted]) / step) + np.r_[0, lags, -lags][:, None]
+    places = np.rint((timeline.end - doubted.numbers(time)) / step) + np.r_[0, lags, -lags][:, None]
     keys = scramble(places.astype(np.int64).view(np.uint64)) ^ series
     return bool(np.isin(keys[1:], keys[0]).any(axis=0).mean() > 0.6)

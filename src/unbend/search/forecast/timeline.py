@@ -9,13 +9,17 @@ import numpy as np
 from unbend.model.horizon import SECONDS, Cadence, months_of, week_seconds
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.hashing import row_keys
+from unbend.passes.sample import draw_sample
 from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.training import Training
 
 _REGULAR = 0.9  # The share of rows or steps that must keep a rule.
 _LEAST_WEEKS = 3  # Before a time of the week that never occurs is taken to be closed.
 _LEAST_RUN = 4  # The rows of a typical series.
 _MOST_SERIES_COLUMNS = 4
 _MOST_TRIED = 20
+_LEAST_FILL = 0.2  # The share of its times at which a typical series has a row.
+_LATEST_ROWS, _MOST_LATEST = 100_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,22 @@ class Timeline:
     is_date: bool
     series: tuple[str, ...]
     repeated: bool  # Whether one series has several rows at a time.
+    latest: Block  # Every row from some time on. A sample would show gaps that are not there.
 
     @classmethod
-    def of(cls, problem: Problem, sample: Block, end: float = -np.inf) -> "Timeline":
+    def of(cls, problem: Problem, training: Training) -> "Timeline":
         column = problem.options.folds.time
         assert column is not None
-        times, dated = np.unique(sample.numbers(column)), problem.readings[column].kind == "date"
-        series = _series(sample, column, [name for name in problem.predictors if name != column])
-        repeated = _distinct(sample, [column, *series]) < _REGULAR * len(sample)
-        return cls(column, times, max(float(times[-1]), end), dated, series, repeated)
+        times, latest = (
+            np.unique(training.sample.numbers(column)),
+            _latest(problem, training, column),
+        )
+        series = _series(latest, column, [name for name in problem.predictors if name != column])
+        repeated = _distinct(latest, [column, *series]) < _REGULAR * len(latest)
+        end = float(max(times[-1], latest.numbers(column).max()))
+        return cls(
+            column, times, end, problem.readings[column].kind == "date", series, repeated, latest
+        )
 
     @cached_property
     def span(self) -> float:
@@ -44,7 +55,7 @@ class Timeline:
 
     @cached_property
     def cadence(self) -> Cadence:
-        times = self.times
+        times = np.unique(self.latest.numbers(self.column))
         if not self.is_date:
             gaps = np.diff(times)
             return Cadence("number", float(gaps[np.isclose(gaps, _usual(gaps), rtol=0.02)].mean()))
@@ -59,6 +70,18 @@ class Timeline:
         if closed and np.median(counts) >= _LEAST_WEEKS:
             return Cadence("second", step, slots=tuple(slots[usual].tolist()))
         return Cadence("second", step)
+
+
+def _latest(problem: Problem, training: Training, column: str) -> Block:
+    if not training.sampled:
+        return training.sample
+    times, rows = training.sample.numbers(column), training.survey.rows
+    start = np.quantile(times, max(1 - _LATEST_ROWS / rows, 0), method="lower")
+    start = min(start, np.unique(times)[-_LEAST_RUN:][0])
+    late = training.source.where(lambda block: block.numbers(column) >= start, [column])
+    return draw_sample(
+        late, int(_MOST_LATEST * late.rows / (rows * np.mean(times >= start))), problem.names
+    )
 
 
 def _usual(gaps: Floats) -> float:
@@ -93,7 +116,8 @@ def _series(sample: Block, time: str, others: Sequence[str]) -> tuple[str, ...]:
         labels.remove(best)
         if apart > 0.99 * rows:
             break
-    lasting = _LEAST_RUN * _distinct(sample, found) <= rows
+    run = max(_LEAST_RUN - 1, _LEAST_FILL * _distinct(sample, [time]))
+    lasting = run * _distinct(sample, found) <= rows
     return tuple(found) if apart >= _REGULAR * rows and lasting else ()
 
 

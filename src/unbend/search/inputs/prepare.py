@@ -33,7 +33,7 @@ def prepare(problem: Problem, training: Training) -> Inputs:
     if len(training.sample) < _LEAST_SEARCH_ROWS:
         return Inputs(training, inputs.forms[:1], Predictors(offset=inputs.predictors.offset))
     doubts = learn_doubts(problem, training, inputs.predictors)
-    if doubts and not recurs(problem, training.sample, ~doubts.believed(training.sample)):
+    if doubts and not recurs(problem, training, doubts.believed):
         believed = training.mapped(problem, lambda block: block.where(doubts.believed(block)))
         low, high = believed.survey.ranges.get(doubts.column, (0, 0))
         if LEAST_ROWS <= believed.survey.rows < training.survey.rows and low < high:

@@ -10,18 +10,25 @@ from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Labels
 from unbend.search.finish import Finished
 from unbend.search.picks import NOTABLE, curved_squares
-from unbend.terms.expressions import DatePart
+from unbend.terms.expressions import Column, DatePart, Expression, Part
+from unbend.terms.names import quote
 from unbend.terms.variables import Basis, Cells, Levelled, Numeric, Variable
 
 _MEASURED_ROWS = 3000
 _BINS, _BIN_ROWS = 32, 20
+# A forecast's own variables, and the part of a date under which each is counted.
+_COUNTED_AS: dict[str, Part] = {
+    "holiday": "yearday",
+    "weekend": "weekday",
+    "weekdays_in_month": "month",
+}
 
 
 @dataclass(frozen=True, order=True)
 class Dimension:
     column: str
     cycle: str = ""  # Such as "weekday".
-    expression: DatePart | None = field(default=None, compare=False)
+    expression: Expression | None = field(default=None, compare=False)
 
     @property
     def label(self) -> str:
@@ -75,8 +82,15 @@ def _dimensions(variable: Variable) -> Iterator[Dimension]:
         return
     source = variable.expression if isinstance(variable, Numeric | Basis) else None
     inner = variable.source if isinstance(variable, Levelled) else source
+    named = variable.label.partition("(")[0] if "(" in variable.label else ""
     for name in variable.columns:
-        yield Dimension(name, inner.part, inner) if isinstance(inner, DatePart) else Dimension(name)
+        own = DatePart(Column(name), _COUNTED_AS[named]) if named in _COUNTED_AS else inner
+        if isinstance(own, DatePart):
+            yield Dimension(name, own.part, own)
+        elif variable.label == f"season({quote(name)})" and not isinstance(own, str):
+            yield Dimension(name, "season", own)
+        else:
+            yield Dimension(name)
 
 
 def part_sizes(finished: Finished, sample: Block) -> tuple[PartSize, ...]:
