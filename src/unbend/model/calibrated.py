@@ -65,12 +65,8 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
     dispersion: float = 1.0
 
     @property
-    def binary(self) -> bool:
-        return self.back.family is not None and self.power is None
-
-    @property
     def is_chance(self) -> bool:
-        return self.binary
+        return self.back.family is not None and self.power is None
 
     @property
     def transformed(self) -> bool:
@@ -91,7 +87,7 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
             self.back.family,
             self.mean(fitted),
         )
-        if interval == "confidence" or self.binary:
+        if interval == "confidence" or self.is_chance:
             size = np.sqrt(leverage) * (self.dispersion**0.5 if family else self.spread.at(fitted))
             first, second = (self.mean(fitted + side * size) for side in stdtrit(self.df, tails))
         else:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from unbend.fitting.build import build_model, full_design
-from unbend.fitting.estimate import Estimate, estimate
+from unbend.fitting.estimate import Diverged, Estimate, estimate
 from unbend.fitting.penalized import estimate_penalized
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.model.calibrated import Calibrated
@@ -133,7 +133,12 @@ def _estimate(learned: Learned, smooth: Candidate) -> tuple[tuple[Part, ...], Es
         solver = partial(_with_slopes, solver, solution.slopes[columns])
     if training.sampled or shrinker or (smooth.form.linked and solution.kind == "none"):
         start = partial(LinearPredictor(solution.intercept, solution.slopes[columns]).of, spec)
-        found = estimate(spec, source, solver, start, _TOLERANCE)
+        try:
+            found = estimate(spec, source, solver, start, _TOLERANCE)
+        except Diverged as error:  # Its guards keep the predictions finite all the same.
+            if error.last is None or options.penalty.kind == "none":
+                raise
+            found = error.last
         return tuple(parts), found, training.sampled
     # The sample is the whole table, so the search already has its cross-products.
     own = scorer.moments(parts)

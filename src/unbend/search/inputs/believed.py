@@ -18,6 +18,7 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.parts import Part, assemble
 from unbend.solvers.evidence import ridge
+from unbend.solvers.least_squares import Solution
 from unbend.terms.design import Design, Factor, Lookup
 
 _LEAST_ROWS = 20
@@ -32,12 +33,14 @@ _MOST_STEPS = 500
 @dataclass(frozen=True)
 class _ResistantFit:
     design: Design
-    intercept: float
-    slopes: Floats
+    fit: Solution
     reach: float  # The farthest residual that is believed.
 
     def surprise(self, block: Block, z: Floats) -> Floats:
-        return np.abs(z - self.intercept - self.design.matrix(block) @ self.slopes) / self.reach
+        """A row far from the others is predicted less surely."""
+        x, fit = self.design.matrix(block), self.fit
+        leverage = (((x - fit.centre) @ fit.root) ** 2).sum(axis=1)
+        return np.abs(z - fit.intercept - x @ fit.slopes) / (self.reach * np.sqrt(1 + leverage))
 
 
 @dataclass(frozen=True)
@@ -161,6 +164,6 @@ def _resistant(
         residual = residual + step
         if np.abs(step).mean() <= _SETTLED * size:
             return _ResistantFit(
-                design, fit.intercept, fit.slopes, reach * _bulk(np.abs(residual[telling]))
+                design, fit, reach * _bulk(np.abs(residual[telling]))
             )
     raise ArithmeticError("the resistant fit did not converge")

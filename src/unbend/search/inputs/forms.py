@@ -21,6 +21,7 @@ from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
 
 _FARTHEST = 3.0  # Beyond the target's values that a prediction may go, in their ranges.
 _LEAST_TIES = 3
+_LEAST_SHARE = 0.25  # Smaller values are too far from 1 for it to matter whether that bounds them.
 _LEAST_CHANCE = 1e-6
 
 
@@ -49,7 +50,7 @@ class Form:
     @property
     def error_scale(self) -> Bend:
         """Through a link, the transform under which errors are about alike in size."""
-        return Power(0.5) if self.linked and self.back.outer_limits == (0, np.inf) else None
+        return Power(0.5) if self.linked and not self.family.of_shares else None
 
 
 def learn_forms(problem: Problem, training: Training) -> list[Form]:
@@ -63,7 +64,7 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     y, z = inverse.target.evaluate(sample), response.evaluate(sample)
     ordered = np.sort(y)
     ordered[[0, -1]] = low, high
-    share = low >= 0 and high <= 1 and not inverse.steps
+    share = low >= 0 and _LEAST_SHARE < high <= 1 and not inverse.steps
     ceiling = 1.0 if share else np.inf
     # A long tail has more to come; but many rows at the very top mark a ceiling.
     tail = problem.settings.tail_reach * (high - ordered[-1 - min(len(y) // 4, 10)])
@@ -71,8 +72,8 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     reach *= ordered[-min(max(_LEAST_TIES, len(y) // 20), len(y))] < high
 
     def linked(family: Family) -> Form:
-        top = 1.0 if "binomial" in family.name else np.inf
-        back = _through(family, 0.0, min(high + reach, ceiling), min(top, ceiling))
+        top = 1.0 if family.of_shares else np.inf
+        back = _through(family, 0.0, min(high + reach, ceiling, top), min(top, ceiling))
         return Form(written.label, response, response, back, y, y, None, family)
 
     def bent(bend: AnyTransform) -> Form:
@@ -122,7 +123,7 @@ def _require_range(problem: Problem, family: Family, low: float, high: float, be
             f"fit takes --family {family.name} neither with a transformed target nor as huber,"
             " since it sets wild rows aside itself. Leave it out, or use lm."
         )
-    if low < 0 or (family.name == "gamma" and low == 0) or ("binomial" in family.name and high > 1):
+    if low < 0 or (family.name == "gamma" and low == 0) or (family.of_shares and high > 1):
         raise UnbendError(
             f"{label} runs from {low:g} to {high:g}, which --family {family.name} does not allow."
             " Correct those rows, or leave out --family."

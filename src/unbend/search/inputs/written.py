@@ -10,9 +10,10 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block
 from unbend.passes.source import Source
 from unbend.search.inputs.problem import Problem
-from unbend.search.parts import Part
+from unbend.search.parts import Part, assemble
 from unbend.terms.columns import combine
 from unbend.terms.design import Factor, Numeric, Variable, code_terms
+from unbend.terms.expansion import MOST_COLUMNS, too_many_columns
 from unbend.terms.expressions import Arithmetic, Column, Expression, Fill, InLevels, Node
 from unbend.terms.learn import learn_expressions, learn_variables
 from unbend.terms.learning import distinct
@@ -55,6 +56,8 @@ def learn_written(
         for term in code_terms(formula.terms, variables, intercept=True)
         if term.variables in wanted
     ]
+    if (width := assemble(parts).width) > MOST_COLUMNS:
+        raise too_many_columns(f"{width:,}")
     return parts, offset
 
 
