@@ -35,9 +35,9 @@ class Settings:
     most_curves: int = 30
     most_paired: int = 20
     most_product_columns: int = 200
-    most_design_cells: int = 6_000_000
+    most_design_cells: int = 3_000_000
     surface_rounds: int = 4
-    surface_rows: tuple[int, int] = (60, 3000)  # With more, tables of cells do their work.
+    surface_rows: tuple[int, int] = (60, 1500)  # With more, tables of cells do their work.
     rank_share: float = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
     wave_decay: float = 1.5
 
@@ -47,9 +47,9 @@ class Settings:
     cell_bins: tuple[int, int, int] = (384, 48, 16)
     cell_bandwidths: tuple[float, float, float] = (0.4, 1.5, 4.5)  # In bins.
     cell_prior_rows: float = 8.0
-    cell_rate: float = 0.7
-    cell_charge: float = 8.0
-    table_charge: float = 12.0
+    cell_rate: float = 0.6
+    cell_charge: float = 5.0
+    table_charge: float = 7.0
     most_cells: int = 120_000
     cell_haste: float = 0.7  # A step is taken if it gains this share of what the best may.
     cell_optimism: float = 3.0  # For each step.
