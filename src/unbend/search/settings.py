@@ -31,7 +31,7 @@ class Settings:
 
     # Curves and pairs. By kind of part: its first prior variance, and how firmly it is held.
     priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))
-    evidence_tolerance: float = 0.3
+    evidence_tolerance: float = 1.0
     most_curves: int = 30
     most_paired: int = 20
     most_product_columns: int = 200
@@ -128,6 +128,9 @@ class Settings:
     weak_margin: float = 0.1
     screening_optimism: float = 10.0
     blend_rows: float = 30.0  # The gain at which the simple equation's share has fallen by 1 / e.
+    costly_cells: int = 20_000
+    full_curves: int = 8  # The weaker predictors' curves get half as many waves.
+    most_waves: int = 14
     flexed_forms: int = 2
     firmer: tuple[float, ...] = (4, 16, 64, 256, 1024)  # Penalties tried for groups and times.
 

@@ -59,8 +59,11 @@ class FlexibleEquations:
 
     def __init__(self, rows: int, settings: Settings) -> None:
         """`rows` counts all the training rows, not only the sample's."""
-        self._settings, self._waves = settings, min(max(round(rows ** (1 / 3)), 3), 14)
-        self._curves: dict[Number, Part] = {}
+        self._settings, self._waves = (
+            settings,
+            min(max(round(rows ** (1 / 3)), 3), settings.most_waves),
+        )
+        self._curves: dict[tuple[Number, int], Part] = {}
         self._products: dict[frozenset[int], Part] = {}
 
     def extended(self, simple: Candidate) -> Candidate:
@@ -68,9 +71,7 @@ class FlexibleEquations:
         settings, strengths = self._settings, strengths_in(simple)
         room = settings.most_design_cells // len(simple.fitted)
         bendable = [each for each in strengths if isinstance(each, Number) and each.distinct > 2]
-        curves = list(
-            map(self._curve, bendable[: min(settings.most_curves, room // self._waves + 1)])
-        )
+        curves = [self._curve(*each) for each in enumerate(bendable[: settings.most_curves])]
         room -= sum(part.variables[0].width for part in curves)
         sides = [
             each.factor(simple.bends[each]) if isinstance(each, Number) else each
@@ -101,10 +102,11 @@ class FlexibleEquations:
             if flexible.loss >= (1 - _WORTH_A_ROUND) * loss:
                 return
 
-    def _curve(self, number: Number) -> Part:
-        if number not in self._curves:
-            self._curves[number] = number.curve(self._waves)
-        return self._curves[number]
+    def _curve(self, rank: int, number: Number) -> Part:
+        waves = self._waves if rank < self._settings.full_curves else max(self._waves // 2, 3)
+        if (number, waves) not in self._curves:
+            self._curves[number, waves] = number.curve(waves)
+        return self._curves[number, waves]
 
     def _multiply(self, sides: Sequence[Variable], room: int) -> Iterator[Part]:
         pairs = sorted(combinations(range(len(sides)), 2), key=lambda at: (at[0] + 1) * (at[1] + 1))

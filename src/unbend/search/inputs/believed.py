@@ -163,7 +163,5 @@ def _resistant(
         step = (z - fit.intercept - x @ fit.slopes - residual) / 2  # Halved, so it cannot cycle.
         residual = residual + step
         if np.abs(step).mean() <= _SETTLED * size:
-            return _ResistantFit(
-                design, fit, reach * _bulk(np.abs(residual[telling]))
-            )
+            return _ResistantFit(design, fit, reach * _bulk(np.abs(residual[telling])))
     raise ArithmeticError("the resistant fit did not converge")
