@@ -1,5 +1,6 @@
 """`unbend.compare`: several formulas on the same rows and folds."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack
@@ -13,13 +14,16 @@ from unbend.fitting.request import Request
 from unbend.fitting.written import WrittenFit
 from unbend.inference.comparison import fit_on_common_rows, standings
 from unbend.inference.cross_validation import cross_validate
+from unbend.inference.nesting import nested_tests
 from unbend.model.family import family_named
 from unbend.options import FoldOptions, ReadOptions, as_names
 from unbend.passes.threads import engine
 from unbend.render.comparison import comparison_text, comparison_verdict
 from unbend.render.lm import Extras
 from unbend.render.report.call import Call
+from unbend.render.side_by_side import side_by_side, table_writer
 from unbend.tables.open import open_table
+from unbend.tables.write import atomic_path
 from unbend.terms.derived import prepare_table
 from unbend.terms.formula import parse_formula
 
@@ -39,25 +43,31 @@ def compare(
     seed: int = 0,
     group: str | None = None,
     time: str | None = None,
+    table: str | os.PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> "CompareResult":
     """Fit each formula to the rows that all can use, and rank them by held-out error.
 
     The formulas share one target, which each may transform; errors are in its own units. With
-    a `family` they are its loss, such as the deviance.
+    a `family` they are its loss, such as the deviance. `table` names a file for `write_table`.
     """
     texts = [text for each in formulas for text in as_names(each)]
     if len(texts) < 2:
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     options = FoldOptions(folds=folds, seed=seed, group=group, time=time)
+    if table is not None:
+        table_writer(table)  # A wrong ending is refused before the work.
     with engine(reading.get("threads")):
-        table = open_table(data, reading, as_written=True)
-        table, weights = prepare_table(table, texts, where, weights, options)
+        rows = open_table(data, reading, as_written=True)
+        rows, weights = prepare_table(rows, texts, where, weights, options)
         request = Request(
             weights=weights, family=family_named(family, link), folds=options
-        ).resolve(table)
-        parsed = [parse_formula(text, table, request.not_predictors) for text in texts]
-        return CompareResult(fit_on_common_rows(parsed, table, request), reading.get("threads"))
+        ).resolve(rows)
+        parsed = [parse_formula(text, rows, request.not_predictors) for text in texts]
+        result = CompareResult(fit_on_common_rows(parsed, rows, request), reading.get("threads"))
+    if table is not None:
+        result.write_table(table)
+    return result
 
 
 class CompareResult(Result):
@@ -71,6 +81,13 @@ class CompareResult(Result):
             model.cv = score
         self._inputs, self.standings = fits[0].table.inputs, standings(held_out.losses)
         self.verdict = comparison_verdict(self.models, self.standings)
+        self.tests = tuple(nested_tests(fits))
+
+    def write_table(self, path: str | os.PathLike[str]) -> None:
+        """The coefficients side by side, as Markdown (.md), LaTeX (.tex) or Excel (.xlsx)."""
+        write = table_writer(path)
+        with atomic_path(path, self._inputs) as draft:
+            write(draft, side_by_side(self.models))
 
     def model_table(self) -> pl.DataFrame:
         """One row for each formula. Only `cv_rmse` and what follows it compare across responses."""
@@ -96,12 +113,14 @@ class CompareResult(Result):
     def _report(self, call: Call) -> "Report":
         from unbend.render.report.compare import compare_report
 
-        return compare_report(self.models, self.standings, self.verdict, self.notes, call)
+        return compare_report(
+            self.models, self.standings, self.verdict, self.tests, self.notes, call
+        )
 
     def _document(self) -> dict[str, Any]:
         pairs = zip(self.models, self.standings, strict=True)
         models = [model._document() | {"standing": standing} for model, standing in pairs]
-        return {"rows": self.rows, "verdict": self.verdict, "models": models}
+        return {"rows": self.rows, "verdict": self.verdict, "tests": self.tests, "models": models}
 
     def __str__(self) -> str:
-        return comparison_text(self.models, self._scores, self.standings, self.verdict)
+        return comparison_text(self.models, self._scores, self.standings, self.verdict, self.tests)

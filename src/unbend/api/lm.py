@@ -61,6 +61,8 @@ def lm(
     link: str | None = None,
     se: ErrorKind | None = None,
     cluster: Names = None,
+    lags: int | None = None,
+    test: Names = (),
     level: float = 0.95,
     penalty: PenaltyKind | None = None,
     lambda_: float | None = None,
@@ -83,6 +85,7 @@ def lm(
 ) -> "LmResult":
     """Fit `formula` to the complete rows of `data`, as R's `lm` does, or with a `family` its `glm`.
 
+    Each `test` is a hypothesis, such as "a = b, c = 0". `se="hac"` takes `lags`.
     `se` is "classical", or "hc1" with a `cluster`. A `penalty` with no `lambda_` is chosen by
     cross-validation over `folds` (5). With no penalty, `folds`, `group` or `time` adds the held-out
     error to the text, as `steps`, `anova` and `confint` add their sections.
@@ -94,6 +97,8 @@ def lm(
         weights=weights,
         se=se,
         cluster=as_names(cluster),
+        lags=lags,
+        tests=as_names(test),
         family=family_named(family, link),
         level=level,
         penalty=PenaltyOptions(
@@ -111,7 +116,7 @@ def lm(
     asked = EffectOptions(as_names(what_if), against, by, effects)
     with engine(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
-        table, weights = prepare_table(table, [formula], where, weights, request.folds)
+        table, weights = prepare_table(table, [formula], where, weights, request.folds, se == "hac")
         request = replace(request, weights=weights).resolve(table)
         parsed = parse_formula(formula, table, request.not_predictors)
         return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras, asked)
@@ -291,7 +296,9 @@ class LmResult(Analysis, Result, Predictor, Explained):
             "coefficients": self.coefficients,
             "se": self.se,
             "clusters": self.clusters,
+            "lags": self.lags,
             "level": self.level,
+            "tests": self.tests,
             **msgspec.structs.asdict(self.measures),
             "residual_quartiles": self.residual_quartiles,
             "loo": self.loo,

@@ -1,12 +1,14 @@
 """`unbend compare`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import unbend
 from unbend.cli import shared
-from unbend.cli.shared import Data, Keywords, Output, Weights, Where
+from unbend.cli.destinations import Use
+from unbend.cli.shared import Data, Keywords, Output, Weights, Where, option
 
 
 @shared.with_groups(
@@ -21,6 +23,11 @@ def command(
     weights: Weights = None,
     family: shared.FamilyName = "gaussian",
     link: shared.LinkName = None,
+    table: Annotated[
+        Path | None,
+        option("--table", "FILE", "Write the coefficients side by side: .md, .tex or .xlsx."),
+        Use.WRITE,
+    ] = None,
     *,
     folds: Keywords,
     reading: Keywords,
@@ -33,6 +40,14 @@ def command(
       unbend compare examples/mtcars.csv "mpg ~ wt" "log(mpg) ~ log(wt)" "mpg ~ wt * hp"
     """
     result = unbend.compare(
-        data, *formulas, where=where, weights=weights, family=family, link=link, **folds, **reading
+        data,
+        *formulas,
+        where=where,
+        weights=weights,
+        family=family,
+        link=link,
+        table=table,
+        **folds,
+        **reading,
     )
     output.deliver(result)

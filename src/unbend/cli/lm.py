@@ -29,10 +29,16 @@ def command(
     link: shared.LinkName = None,
     se: Annotated[
         ErrorKind | None,
-        option("--se", "classical|hc0|hc1|hc2|hc3", "The kind of standard errors: classical."),
+        option("--se", "classical|hc0|hc1|hc2|hc3|hac", "The kind of standard errors: classical."),
     ] = None,
     cluster: Annotated[
         list[str] | None, option("--cluster", "COL", "Cluster the errors (hc1). Repeatable.")
+    ] = None,
+    lags: Annotated[
+        int | None, option("--lags", "N", "For hac: how many rows apart errors may be linked.")
+    ] = None,
+    test: Annotated[
+        list[str] | None, option("--test", '"a = b, c = 0"', "Test a hypothesis. Repeatable.")
     ] = None,
     steps: Annotated[bool, typer.Option("--steps", help="Build the MSE step by step.")] = False,
     anova: Annotated[bool, typer.Option("--anova", help="Sequential and type II ANOVA.")] = False,
@@ -66,6 +72,8 @@ def command(
         link=link,
         se=se,
         cluster=cluster,
+        lags=lags,
+        test=test,
         level=level,
         steps=steps,
         anova=anova,

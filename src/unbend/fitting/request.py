@@ -1,6 +1,7 @@
 """What was asked of a written model, besides its formula."""
 
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 
 from unbend.errors import UnbendError
 from unbend.model.family import GAUSSIAN, Family
@@ -13,6 +14,8 @@ class Request:
     weights: str | None = None
     se: ErrorKind | None = None
     cluster: tuple[str, ...] = ()
+    lags: int | None = None
+    tests: tuple[str, ...] = ()
     family: Family = GAUSSIAN
     level: float = 0.95
     penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
@@ -21,7 +24,13 @@ class Request:
     def __post_init__(self) -> None:
         require_choice("--se", self.errors, ErrorKind)
         require_level(self.level)
-        if self.cluster and self.errors == "classical":
+        if self.lags is not None and self.se != "hac":
+            raise UnbendError("--lags needs --se hac. To lag a term, write lag(x) in the formula.")
+        if not (self.lags is None or (isinstance(self.lags, Integral) and self.lags >= 0)):
+            raise UnbendError(f"--lags is {self.lags!r}; use a whole number from 0 up.")
+        if self.penalized and self.tests:
+            raise UnbendError("A penalized fit has no tests; leave out --test or --penalty.")
+        if self.cluster and self.errors in ("classical", "hac"):
             raise UnbendError("--cluster gives robust errors; leave out --se, or use hc0 to hc3.")
         if self.penalized and self.errors != "classical":
             raise UnbendError(

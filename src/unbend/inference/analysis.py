@@ -18,7 +18,9 @@ from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, examine
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.finding import Setting
+from unbend.inference.hypotheses import wald_test
 from unbend.inference.measures import Measures, measures
+from unbend.inference.newey_west import lags_of
 from unbend.inference.sandwich import covariance
 from unbend.inference.survey import ResidualSurvey, survey
 from unbend.model.model import Model
@@ -57,6 +59,12 @@ class Analysis:
         self.coefficients: tuple[Coefficient, ...] = coefficients(
             fit.estimate, self.covariance, request.level
         )
+        self.tests = tuple(
+            wald_test(text, fit.estimate, self.covariance)
+            for text in request.tests
+            if self.covariance
+        )
+        self.lags = lags_of(fit) if request.errors == "hac" else None
 
     @lazy
     def measures(self) -> Measures:

@@ -1,4 +1,4 @@
-"""Robust (HC0 to HC3) and clustered covariances, from a pass over the residuals."""
+"""Robust (HC0 to HC3), Newey-West and clustered covariances, from a pass over the residuals."""
 
 from dataclasses import replace
 from functools import partial
@@ -11,6 +11,7 @@ from unbend.errors import UnbendError
 from unbend.fitting.written import WrittenFit
 from unbend.inference.covariance import NEGLIGIBLE, Covariance, classical_covariance
 from unbend.inference.equation import FittedEquation, FittedRows
+from unbend.inference.newey_west import newey_west_meat
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.capacity import make_room, require_memory
 from unbend.passes.distinct import distinct_values
@@ -21,7 +22,7 @@ from unbend.terms.learning import distinct
 from unbend.terms.variables import Lookup
 
 # Each squared residual is divided by this power of 1 - leverage.
-_POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2}
+_POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2, "hac": 0}
 
 
 def covariance(fit: WrittenFit) -> Covariance:
@@ -45,7 +46,9 @@ def covariance(fit: WrittenFit) -> Covariance:
         robust = _clustered(fit, equation, classical)
     else:
         meat, blind = source.map_merge(partial(_meat, equation, power), add, equation.names)
-        meat = meat * (fit.rows / found.df_residual if request.errors == "hc1" else 1)
+        if request.errors == "hac":
+            meat = newey_west_meat(fit, partial(_score_rows, equation), len(meat))
+        meat = meat * (fit.rows / found.df_residual if request.errors in ("hc1", "hac") else 1)
         robust = replace(classical, meat=meat, blind=blind if blind.max() > NEGLIGIBLE else None)
     if not fit.spec.family.rules.robust:
         return robust
@@ -64,6 +67,11 @@ def scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats, 
         basis *= np.sqrt(rows.weights)
         pull = rows.pearson
     return rows, basis, pull * family.trust(pull) if family.rules.robust else pull
+
+
+def _score_rows(equation: FittedEquation, block: Block) -> Floats:
+    _, basis, pull = scores(equation, block)
+    return (basis * pull).T
 
 
 def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:

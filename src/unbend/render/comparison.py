@@ -7,6 +7,8 @@ from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
 from unbend.inference.cross_validation import CrossValidation
 from unbend.inference.finding import listed, rounded
+from unbend.inference.nesting import NestedTest
+from unbend.render.hypotheses import nested_sentences
 from unbend.render.r_numbers import format_together, matrix
 from unbend.render.terminal import wrap
 
@@ -16,6 +18,7 @@ def comparison_text(
     scores: Sequence[CrossValidation],
     standings: Sequence[Standing],
     verdict: str,
+    nested: Sequence[NestedTest],
 ) -> str:
     first, numbers = models[0], [str(k + 1) for k in range(len(models))]
     columns = [
@@ -34,6 +37,8 @@ def comparison_text(
     for number, model in zip(numbers, models, strict=True):
         lines += wrap(model.formula, f"{number}  ")
     lines += ["", *matrix(numbers, columns), "", *matrix(numbers, fits), ""]
+    if tests := [line for text in nested_sentences(nested) for line in wrap(text, "  ", 4)]:
+        lines += ["Nested models, with classical errors:", *tests, ""]
     units = "are in the target's own units"
     if not first.fit.spec.family.constant_weights:
         units = f"are the {score_name(first)} of --family {first.fit.spec.family.name}"

@@ -10,6 +10,7 @@ from unbend.inference.analysis import Analysis
 from unbend.inference.finding import rounded
 from unbend.render.effects import effect_sentences, scenario_lines
 from unbend.render.findings import finding_lines
+from unbend.render.hypotheses import wald_sentences
 from unbend.render.r_numbers import Cell, format_alone, zap_small
 from unbend.render.r_summary import left_out_lines, r_summary, residual_lines
 from unbend.render.r_tables import DIGITS, anova_table, plain_table
@@ -41,6 +42,10 @@ def lm_text(analysis: Analysis, extras: Extras, effects: Effects | None = None) 
     sections = [
         _penalized(analysis) if analysis.fit.request.penalized else r_summary(analysis),
         [line for sentence in remarks(analysis) for line in wrap(sentence)],
+        titled(
+            "Wald tests:",
+            [line for each in wald_sentences(analysis) for line in wrap(each, "  ", 4)],
+        ),
         _errors(analysis, extras.cv),
         _steps(analysis) if extras.steps else [],
         _intervals(analysis) if extras.confint else [],
@@ -140,6 +145,12 @@ def remarks(analysis: Analysis) -> Iterator[str]:
         lost = any(row.std_error is None and row.estimate is not None for row in rows)
         if lost and len(covariance.clusters) > 1 and covariance.blind is None:
             yield "With so few clusters, a two-way variance is below 0 (NaN); cluster one way."
+    elif analysis.lags is not None:
+        time, group = request.folds.time, request.folds.group
+        yield (
+            f"Standard errors are Newey-West's, with {counted(analysis.lags, 'lag')}, in the order "
+            f"of {time or 'the rows'}{f' within each {group}' if group else ''}."
+        )
     elif request.errors != "classical":
         yield f"Standard errors are robust to unequal variance ({request.errors.upper()})."
     if covariance.blind is not None:

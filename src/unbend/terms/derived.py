@@ -33,11 +33,17 @@ _LONG_STEP = 1.5  # Times the median step. Months and years differ in length by 
 
 
 def prepare_table(
-    table: Table, formulas: Sequence[str], where: str | None, weights: str | None, by: FoldOptions
+    table: Table,
+    formulas: Sequence[str],
+    where: str | None,
+    weights: str | None,
+    by: FoldOptions,
+    ordered: bool = False,
 ) -> tuple[Table, str | None]:
     """The rows that pass `where`, with the columns that the formulas and weights call for.
 
-    Also returns the name of the weights' column.
+    Also returns the name of the weights' column. `ordered` says that, even with no lag, the rows
+    are a series in each group.
     """
     table = select_rows(table, where)
     if not isinstance(weights, str | None):
@@ -49,7 +55,7 @@ def prepare_table(
         lags += [] if term is None else lags_in(term, table)
     except UnbendError as error:
         raise UnbendError(f"--weights: {error}") from None
-    if not lags and by.group is not None and by.time is not None:
+    if not (lags or ordered) and by.group is not None and by.time is not None:
         raise UnbendError("--group and --time split the rows in different ways; give one.")
     time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
     lagged = {name: _lag_reading(table, name, *lag, time, group) for name, lag in lags}
@@ -158,7 +164,7 @@ def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
     table = steadied(table, names)
     rows = concatenate(table.source.map_merge(lambda block: [block.select(names)], add, names))
     first = next(iter(origins.values()))
-    order, groups, notes = _order(table, rows, first.time, first.group)
+    order, groups, notes = series_order(table, rows, first.time, first.group)
     source = table.source
     for name, origin in origins.items():
         steps = min(origin.steps, len(rows))
@@ -171,7 +177,7 @@ def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
     return replace(table, source=source, columns=columns, notes=(*table.notes, *notes))
 
 
-def _order(
+def series_order(
     table: Table, rows: Block, time: str | None, group: str | None
 ) -> tuple[Ints, Floats, list[Note]]:
     """The rows that have a time and a group, sorted by group and then time; and their groups."""
@@ -190,7 +196,7 @@ def _order(
     steps = np.diff(times[order])[follows]
     if not steps.all():
         at = follows[steps.argmin()]
-        one, other = (table.locate(int(row)) for row in order[at : at + 2])
+        one, other = (table.locate(int(row)) for row in rows.positions[order[at : at + 2]])
         way = f' and "{group}"; keep one' if group else "; give --group if these are several series"
         raise UnbendError(
             f'A lag needs an order, but {one} and {other} have the same "{time}"{way}.'

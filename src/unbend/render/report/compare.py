@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from unbend.findings.effects import written_effects
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
+from unbend.inference.nesting import NestedTest
 from unbend.render.charts.marks import Chart, ranking
 from unbend.render.comparison import gap, measure_columns, score_name
+from unbend.render.hypotheses import nested_sentences
 from unbend.render.lm import Extras
 from unbend.render.report import ideas, lm
 from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Table, Text
@@ -24,12 +26,13 @@ def compare_report(
     models: Sequence[Analysis],
     standings: Sequence[Standing],
     verdict: str,
+    nested: Sequence[NestedTest],
     cleaning: Sequence[str],
     call: Call,
 ) -> Report:
     first = models[0]
     title = f"{len(models)} models of {first.fit.spec.response.columns[0]}"
-    sections = _sections(models, standings, verdict, cleaning, call)
+    sections = _sections(models, standings, verdict, nested, cleaning, call)
     return Report(title, subtitle(first.table, first.rows), sections)
 
 
@@ -37,6 +40,7 @@ def _sections(
     models: Sequence[Analysis],
     standings: Sequence[Standing],
     verdict: str,
+    nested: Sequence[NestedTest],
     cleaning: Sequence[str],
     call: Call,
 ) -> Iterator[Section]:
@@ -45,7 +49,7 @@ def _sections(
     best = models[order[0]]
     fitted = lm.as_fitted(best, written_effects(best))
     yield from lm.data_sections(models, fitted, cleaning)
-    blocks: list[Block] = []
+    blocks: list[Block] = [*notes(*nested_sentences(nested))]
     for k in sorted(order[:_MOST_DETAILED]):
         blocks += [
             Text(f"Model {k + 1}: {models[k].formula}", "heading"),

@@ -8,6 +8,7 @@ from unbend.inference.finding import rounded
 from unbend.profiling.portrait import Portrait, portray, written_terms
 from unbend.render.charts import checks
 from unbend.render.charts.columns import before_and_after
+from unbend.render.hypotheses import wald_sentences
 from unbend.render.lm import Extras, lm_text, remarks
 from unbend.render.report import data, ideas, model
 from unbend.render.report.blocks import Block, Code, Fold, Report, Section, Table, Text, Tile, Tiles
@@ -81,7 +82,7 @@ def _result(analysis: Analysis, effects: Effects, extras: Extras) -> Section:
     blocks = [
         Tiles(tiles),
         coefficients(analysis),
-        *data.notes(*remarks(analysis)),
+        *data.notes(*remarks(analysis), *wald_sentences(analysis)),
         *model.strongest_effects(effects),
         *model.flagged_checks(analysis.diagnosis),
     ]

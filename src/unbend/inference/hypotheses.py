@@ -1,0 +1,85 @@
+"""Wald tests of linear hypotheses, on the model's own covariance."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from unbend.errors import UnbendError
+from unbend.fitting.estimate import Estimate
+from unbend.inference.coefficients import INTERCEPT
+from unbend.inference.covariance import NEGLIGIBLE, Covariance
+from unbend.passes.blocks import Floats
+from unbend.tables.wording import quoted
+from unbend.terms.restrictions import restrictions
+
+
+class JointTest(msgspec.Struct, frozen=True):
+    kind: Literal["F", "chi-squared"]
+    statistic: float
+    df: int
+    df_residual: float | None  # None for chi-squared.
+    p_value: float
+
+
+class HypothesisTest(JointTest, frozen=True):
+    hypothesis: str
+
+
+def joint_test(chi_squared: float, df: int, df_residual: float) -> JointTest:
+    """F, unless the dispersion is known, which makes `df_residual` infinite."""
+    if np.isinf(df_residual):
+        return JointTest("chi-squared", chi_squared, df, None, float(chdtrc(df, chi_squared)))
+    f = chi_squared / df
+    return JointTest("F", f, df, df_residual, float(fdtrc(df, df_residual, f)))
+
+
+def wald_test(text: str, found: Estimate, covariance: Covariance) -> HypothesisTest:
+    if not isinstance(text, str):
+        raise UnbendError('--test needs a hypothesis as text, such as "a = b, c = 0".')
+    try:
+        rows = _restrictions(text, found)
+        gaps = rows @ np.concatenate([[found.solution.intercept], found.solution.slopes, [1]])
+        size = _distance(gaps, rows[:, :-1] @ covariance.factor, covariance)
+    except UnbendError as error:
+        raise UnbendError(f"--test {quoted(text)}: {error}") from None
+    test = joint_test(size, len(rows), covariance.df)
+    return HypothesisTest(**msgspec.structs.asdict(test), hypothesis=text.strip())
+
+
+def _restrictions(text: str, found: Estimate) -> Floats:
+    """With a column for the intercept, whether or not the model has one."""
+    design, aliased = found.spec.design, found.solution.aliased
+    first = int(design.intercept and not found.spec.fixed_effects)
+    terms = {
+        label: own
+        for label, span in zip(design.labels, design.spans, strict=True)
+        if (own := [j + first for j in span if not aliased[j]])
+    }
+    rows = restrictions(text, [INTERCEPT] * first + list(design.names), terms)
+    rows = np.pad(rows, [(0, 0), (1 - first, 0)])
+    for j in np.flatnonzero(aliased & rows[:, 1:-1].any(axis=0)):
+        raise UnbendError(f"{design.names[j]} has no estimate, as other terms determine it.")
+    used = rows[:, :-1][:, rows[:, :-1].any(axis=0)]
+    if np.linalg.matrix_rank(used / np.abs(used).max(axis=1, keepdims=True)) < len(rows):
+        raise UnbendError("one equation follows from the others, or contradicts them; drop it.")
+    return rows
+
+
+def _distance(gaps: Floats, along: Floats, covariance: Covariance) -> float:
+    """gaps' V⁻¹ gaps. Making the directions orthonormal first keeps the digits."""
+    directions, triangle = np.linalg.qr(along.T)
+    spread = np.dot(directions.T, covariance.meat) @ directions
+    if not (covariance.df > 0 and np.isfinite(spread).all() and spread.any()):
+        raise UnbendError("the fit is exact, so it leaves no errors to test against.")
+    if covariance.blind is not None and (
+        np.trace(directions.T @ covariance.blind @ directions) > NEGLIGIBLE
+    ):
+        unit = "cluster" if covariance.clusters else "row"
+        raise UnbendError(f"it rests wholly on one {unit}, so it has no robust error.")
+    values, vectors = np.linalg.eigh(spread)
+    if values[0] <= NEGLIGIBLE * values[-1]:
+        units = "clusters" if covariance.clusters else "rows"
+        raise UnbendError(f"there are too few {units} to test so much at once; test less.")
+    return float(((np.linalg.solve(triangle.T, gaps) @ vectors) ** 2 / values).sum())

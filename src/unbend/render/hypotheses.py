@@ -1,0 +1,31 @@
+"""Tests of hypotheses and of nested models, in words."""
+
+from collections.abc import Sequence
+
+from unbend.inference.analysis import Analysis
+from unbend.inference.finding import p_in_words, rounded
+from unbend.inference.hypotheses import JointTest
+from unbend.inference.nesting import NestedTest
+
+_LEVEL = 0.05
+
+
+def wald_sentences(analysis: Analysis) -> list[str]:
+    return [
+        f"{test.hypothesis}: {'not ' * (test.p_value >= _LEVEL)}rejected at 5% ({_figures(test)})."
+        for test in analysis.tests
+    ]
+
+
+def nested_sentences(tests: Sequence[NestedTest]) -> list[str]:
+    return [
+        f"Model {test.larger} contains model {test.smaller}, and its fit is "
+        f"{'clearly' if test.p_value < _LEVEL else 'not clearly'} better "
+        f"({'likelihood ratio: ' * (test.kind != 'F')}{_figures(test)})."
+        for test in tests
+    ]
+
+
+def _figures(test: JointTest) -> str:
+    df = f"{test.df:,}" + ("" if test.df_residual is None else f" and {test.df_residual:,.0f}")
+    return f"{test.kind} = {rounded(test.statistic, 4)} on {df} DF, {p_in_words(test.p_value)}"

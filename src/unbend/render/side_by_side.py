@@ -1,0 +1,124 @@
+"""`compare --table`: the models' coefficients side by side, as journals print them."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from unbend.errors import UnbendError
+from unbend.inference.analysis import Analysis
+from unbend.inference.coefficients import INTERCEPT, Coefficient
+from unbend.render.comparison import score_name
+from unbend.render.terminal import printable
+from unbend.tables.spreadsheet import write_workbook
+
+Row = list[str]
+_STARS = 0.05, 0.01, 0.001
+_NOTE = "Classical standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001."
+_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {sign: f"{{{sign}}}" for sign in "[]`"}
+_LATEX |= {
+    sign: f"\\text{name}{{}}"
+    for sign, name in zip(
+        "\\~^<>|", ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar"), strict=True
+    )
+}
+
+
+class SideBySide(NamedTuple):
+    """The first cell of a row is a name, and so is each of the heading's."""
+
+    heading: list[Row]
+    coefficients: list[Row]
+    measures: list[Row]
+
+
+def side_by_side(models: Sequence[Analysis]) -> SideBySide:
+    found = [{row.term: row for row in model.coefficients} for model in models]
+    terms = sorted(dict.fromkeys(term for own in found for term in own), key=INTERCEPT.__eq__)
+    coefficients = []
+    for term in terms:
+        estimates, errors = zip(*(_cells(own.get(term)) for own in found), strict=True)
+        coefficients += [[term, *estimates], ["", *errors]]
+    absorbed = [[variable.label for variable in model.fit.spec.absorbed] for model in models]
+    measures = [
+        [f"{label} effects", *("Yes" if label in own else "No" for own in absorbed)]
+        for label in dict.fromkeys(label for own in absorbed for label in own)
+    ]
+    measures.append(["Observations", *(f"{model.rows:,}" for model in models)])
+    family = models[0].fit.spec.family
+    names = {"R-squared": "r_squared", "Adjusted R-squared": "adj_r_squared"}
+    names["Within R-squared"] = "within_r_squared"
+    if not (family.constant_weights or family.rules.robust):
+        names = {"Deviance": "deviance", "Log-likelihood": "log_likelihood", "AIC": "aic"}
+    figures = {key: [getattr(m.measures, name) for m in models] for key, name in names.items()}
+    figures[f"Held-out {score_name(models[0])}"] = [m.cv.score if m.cv else None for m in models]
+    measures += [[key, *map(_figure, values)] for key, values in figures.items() if any(values)]
+    kind = "" if family.constant_weights else f"{family.name}, {family.link.name} link"
+    heading = [
+        ["", *(f"({k + 1})" for k in range(len(models)))],
+        [kind, *(model.fit.formula.response.label for model in models)],
+    ]
+    return SideBySide(heading, coefficients, measures)
+
+
+def _figure(value: float | None) -> str:
+    """Three decimals, or more if that would show under three digits."""
+    if value is None:
+        return ""
+    return f"{value:#.3g}" if 0 < abs(value) < 0.1 or abs(value) >= 1e12 else f"{value:,.3f}"
+
+
+def _cells(row: Coefficient | None) -> tuple[str, str]:
+    if row is None or row.estimate is None:
+        return "NA" if row else "", ""
+    stars = "*" * sum(row.p_value is not None and row.p_value < limit for limit in _STARS)
+    error = "" if row.std_error is None else f"({_figure(row.std_error)})"
+    return _figure(row.estimate) + stars, error
+
+
+def _markdown(path: Path, table: SideBySide) -> None:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~^$@]|:(?=//|\w+:)|(?<=www)\.", r"\\\g<0>", printable(text))
+
+    rows = [*table.heading, *table.coefficients, *table.measures]
+    lines = [f"| {' | '.join(map(escaped, row))} |" for row in rows]
+    lines.insert(1, "|:--|" + ":-:|" * (len(rows[0]) - 1))
+    path.write_text("\n".join([*lines, "", escaped(_NOTE), ""]), "utf-8", newline="\n")
+
+
+def _latex(path: Path, table: SideBySide) -> None:
+    def escaped(text: str) -> str:
+        return printable(text).translate(str.maketrans(_LATEX))
+
+    def figure(text: str) -> str:
+        return re.sub(r"\*+", r"$^{\g<0>}$", text.replace("-", "$-$"))
+
+    count = len(table.heading[0])
+    lines = [rf"\begin{{tabular}}{{l{'c' * (count - 1)}}}", r"\hline"]
+    for rows, cell in zip(table, (escaped, figure, figure), strict=True):
+        lines += [" & ".join([escaped(name), *map(cell, rest)]) + r" \\" for name, *rest in rows]
+        lines.append(r"\hline")
+    lines += [
+        rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {escaped(_NOTE)}}} \\",
+        r"\end{tabular}",
+    ]
+    path.write_text("\n".join([*lines, ""]), "utf-8", newline="\n")
+
+
+def _workbook(path: Path, table: SideBySide) -> None:
+    titles, *rows = (row for part in table for row in part)
+    rows.append([_NOTE, *[""] * (len(titles) - 1)])
+    frame = pl.DataFrame(rows, dict.fromkeys(titles, pl.String), orient="row")
+    write_workbook(path, [frame.select(pl.all().replace("", None))], {})
+
+
+_WRITERS = {".md": _markdown, ".tex": _latex, ".xlsx": _workbook}
+
+
+def table_writer(path: str | os.PathLike[str]) -> Callable[[Path, SideBySide], None]:
+    if (suffix := Path(path).suffix.lower()) not in _WRITERS:
+        raise UnbendError(f"--table is {path}; end its name in .md, .tex or .xlsx.")
+    return _WRITERS[suffix]

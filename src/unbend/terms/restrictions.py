@@ -1,0 +1,132 @@
+"""`--test`: equations among coefficients, read as the rows of R b = q."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from unbend.errors import UnbendError, did_you_mean
+from unbend.passes.blocks import Floats
+from unbend.tables.wording import listed, quoted
+from unbend.terms.syntax import Syntax, parse
+
+_SIGNS = "+-*/=,()"
+_BREAKS = f"{_SIGNS} <>!^&|;"
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_FORM = 'Write sums of coefficients and numbers, as in "a = b, 2 * c + d = 1".'
+_LONGEST = 20_000
+Token = str | tuple[int, ...]  # A sign or a number; or the coefficients that a name stands for.
+
+
+def restrictions(text: str, names: Sequence[str], terms: Mapping[str, Sequence[int]]) -> Floats:
+    """Each row, times the coefficients and then 1, is 0 under the hypothesis.
+
+    A side that stands alone equals 0, and so may all the coefficients of one of `terms`.
+    """
+    if len(text) > _LONGEST:
+        raise UnbendError("it is too long. To test all of a term's coefficients, name the term.")
+    meanings = {name: tuple(own) for name, own in terms.items()}
+    meanings |= {name: (k,) for k, name in enumerate(names)}
+    rows = []
+    for equation in _split(list(_tokens(text.strip(), meanings, names)), ","):
+        sides = _split(equation, "=")
+        if (
+            len(sides[0]) == 1
+            and isinstance(term := sides[0][0], tuple)
+            and sides[1:] in ([], [["0"]])
+        ):
+            rows += [_unit(k, len(names)) for k in term]
+        else:
+            if len(sides) == 1:
+                sides.append(["0"])
+            values = [_side(side, names) for side in sides]
+            rows += [left - right for left, right in pairwise(values)]
+    if not np.isfinite(rows).all():
+        raise UnbendError("it divides by 0, or holds a number that is too large.")
+    if not all(row[:-1].any() for row in rows):
+        raise UnbendError(f"an equation says nothing about any coefficient. {_FORM}")
+    return np.array(rows)
+
+
+def _loose(name: str) -> str:
+    """Without case, backticks, or the spaces inside brackets."""
+    return re.sub(r"\(.*\)", lambda m: "".join(m[0].split()), name).replace("`", "").casefold()
+
+
+def _tokens(
+    text: str, meanings: Mapping[str, tuple[int, ...]], names: Sequence[str]
+) -> Iterator[Token]:
+    """A coefficient's name may hold any sign, so the longest that fits is taken."""
+    counts = Counter(map(_loose, meanings))
+    loose = {key: own for name, own in meanings.items() if counts[key := _loose(name)] == 1}
+    reach = 2 * max(map(len, meanings), default=0)
+    while text := text.lstrip():
+        ends = (k for k in range(min(reach, len(text)), 0, -1) if text[k : k + 1] in _BREAKS)
+        pieces = (text[:k] for k in ends if not _NUMBER.fullmatch(text[:k]))
+        if name := next((each for each in pieces if each in meanings or _loose(each) in loose), ""):
+            yield meanings.get(name) or loose[_loose(name)]
+        elif number := _NUMBER.match(text):
+            yield (name := number[0])
+        elif text[0] in _SIGNS:
+            yield text[0]
+            name = "==" if text.startswith("==") else text[0]
+        elif text[0] in "<>!":
+            raise UnbendError(f"only equalities can be tested. {_FORM}")
+        elif text[0] in "^&|;":
+            raise UnbendError(f'"{text[0]}" is out of place. {_FORM}')
+        else:
+            unknown = re.match(r"(\([^()]*\)|[^-+*/=,<>])+", text)
+            assert unknown
+            name = unknown[0].strip()
+            hint = did_you_mean(name, names) or f" It has {listed(names) if names else 'none'}."
+            raise UnbendError(f"the model has no coefficient {quoted(name)}.{hint}")
+        text = text[len(name) :]
+
+
+def _split(tokens: list[Token], sign: str) -> list[list[Token]]:
+    cuts = [-1, *(k for k, token in enumerate(tokens) if token == sign), len(tokens)]
+    return [tokens[start + 1 : stop] for start, stop in pairwise(cuts)]
+
+
+def _unit(place: int, count: int) -> Floats:
+    return (np.arange(count + 1) == place).astype(np.float64)
+
+
+def _side(tokens: list[Token], names: Sequence[str]) -> Floats:
+    """The multiple of each coefficient, and then the constant."""
+    words = [""]
+    for token in tokens:
+        if isinstance(token, tuple) and len(token) > 1:
+            own = listed([names[k] for k in token])
+            raise UnbendError(f"a term of several coefficients can only equal 0. Name one: {own}.")
+        times = "*" * bool(_NUMBER.fullmatch(words[-1]))  # "2 a" is "2 * a".
+        words.append(token if isinstance(token, str) else f"{times}`{token[0]}`")
+    try:
+        node = parse(" ".join(words))
+    except UnbendError:
+        raise UnbendError(f"it cannot be read. {_FORM}") from None
+    return _linear(node, len(names))
+
+
+def _linear(node: Syntax, count: int) -> Floats:
+    parts = [_linear(part, count) for part in node.parts]
+    match node.kind:
+        case "number":
+            return node.value * _unit(count, count)
+        case "quoted":
+            return _unit(int(node.value), count)
+        case "prefix" if node.value == "-":
+            return -parts[0]
+    total = parts[0]
+    for sign, part in zip(node.words, parts[1:], strict=True):
+        if sign in "+-":
+            total = total + part if sign == "+" else total - part
+        elif sign in "*/" and not part[:-1].any():
+            total = total * part[-1] if sign == "*" else total / part[-1]
+        elif sign == "*" and not total[:-1].any():
+            total = total[-1] * part
+        else:
+            raise UnbendError(f"it is not linear in the coefficients. {_FORM}")
+    return total
