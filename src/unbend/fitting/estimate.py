@@ -1,7 +1,7 @@
 """The one way to fit: least squares in a single pass, and any other family by reweighted ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ import numpy as np
 from unbend.errors import NotConverged, UnbendError
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.fitting.sums import Eta, ScoringStep, Sums
-from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.blocks import Block, Floats, Mask, concatenate
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
 from unbend.passes.sample import draw_sample
@@ -115,27 +115,29 @@ def estimate(
     solve: Solve | None = None,
     start: Eta | Estimate | None = None,
     tolerance: float | None = None,
+    sample: Sequence[Block] = (),
 ) -> Estimate:
     """Every row of `source` must be complete, with a weight above 0.
 
     `solve` is least squares unless given. Reweighting calls it at each step, so its penalty should
-    stay put. `start` gives a first eta, or is an estimate of the same columns.
+    stay put. `start` gives a first eta, or is an estimate of the same columns. With neither, a
+    large table starts from a `sample`, which is drawn unless given.
     """
     if spec.family.constant_weights:
         return solved(ScoringStep(spec), ScoringStep(spec).gather(source), source, solve)
     rows, width = source.rows, spec.design.width
     if start is None and solve is None and not spec.absorbed and rows > _LEAST_SAMPLED:
         with suppress(UnbendError):  # A sample may be separated where the table is not.
-            start = _from_samples(spec, source)
+            start = _from_samples(spec, source, sample)
     point = start.predictor if isinstance(start, Estimate) else start
     small = solve is None and rows * (width + 10) <= _SMALL_JOB
     tolerance = tolerance or (_STRICT if small else _R_TOLERANCE)
     return _reweigh(spec, source, solve, point, tolerance)
 
 
-def _from_samples(spec: Spec, source: Source) -> Estimate | None:
+def _from_samples(spec: Spec, source: Source, drawn: Sequence[Block]) -> Estimate | None:
     """A fit to a sample, then one step on a sixth of the rows. Two full passes then suffice."""
-    sample = draw_sample(source, _SAMPLE_ROWS, spec.columns)
+    sample = concatenate(drawn) if drawn else draw_sample(source, _SAMPLE_ROWS, spec.columns)
     if len(sample) <= 10 * spec.design.width:
         return None
     rough = _reweigh(spec, MemorySource(sample), None, None, 1e-2)

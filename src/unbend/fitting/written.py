@@ -117,7 +117,7 @@ def fit_formula(
 
 def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
     if not spec.family.constant_weights:
-        return estimate(spec, seen.source)
+        return estimate(spec, seen.source, sample=seen.samples)
     exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
     return solved(ScoringStep(spec), seen.sums, seen.source, exact)
 

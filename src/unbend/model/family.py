@@ -78,6 +78,13 @@ def _y_log_ratio(y: Floats, mean: Floats) -> Floats:
     return y * np.log(np.maximum(y, _TINY) / mean)
 
 
+def _binomial_loss(y: Floats, mean: Floats) -> Floats:
+    misses = 1 - y
+    if not np.any(y * misses):  # Only 0 and 1, which need one log and no division.
+        return -2 * np.log(np.abs(misses - mean))
+    return 2 * (_y_log_ratio(y, mean) + _y_log_ratio(misses, 1 - mean))
+
+
 def _binomial_density(y: Floats, mean: Floats, weights: Floats, trials: Floats, _: float) -> Floats:
     """As in R, weights count as trials unless cbind gave those."""
     hits, misses = np.round(trials * y), np.round(trials * (1 - y))
@@ -128,7 +135,7 @@ _GAUSSIAN = _FamilyRules(
 _BINOMIAL = _FamilyRules(
     ("logit", "probit", "cloglog", "log"),
     lambda m: m * (1 - m),
-    lambda y, m: 2 * (_y_log_ratio(y, m) + _y_log_ratio(1 - y, 1 - m)),
+    _binomial_loss,
     means=_SHARE,
     allows=lambda y: (y >= 0) & (y <= 1),
     needs="two labels, numbers from 0 to 1, or cbind(successes, failures)",
