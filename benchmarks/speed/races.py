@@ -156,7 +156,10 @@ def _forecast(table: str, inputs: Inputs) -> Race:
     )
 
 
-hourly, half_hourly = partial(_forecast, "hourly bikes"), partial(_forecast, "half-hourly demand")
+hourly, half_hourly = (
+    partial(_forecast, "hourly humidity"),
+    partial(_forecast, "half-hourly demand"),
+)
 
 
 def _estimates(output: str) -> Numbers:
