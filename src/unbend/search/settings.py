@@ -93,24 +93,26 @@ class Settings:
     forward_df: float = 20.0
 
     # Short equations. A term pays its charges on top of the 2 that leaving one out costs it.
-    short_rows: tuple[int, int] = (4000, 1500)  # Searched: for --max-terms, and for what it costs.
+    short_rows: tuple[int, int] = (4000, 1000)  # Searched: for --max-terms, and for what it costs.
     short_columns: tuple[int, int] = (500, 24)  # Numbers offered: as lines, and in every form.
     short_knots: tuple[int, int] = (3, 6)  # With under `short_knot_rows` rows, and with more.
     short_knot_rows: int = 300
     short_group: int = 12  # The most levels in one indicator.
     short_free_columns: float = 7.0
-    short_entry: float = 4.0  # Times the log of the columns over those that are free.
+    short_rebate: float = 1.0  # Of that 2: most columns in a small table matter a little.
+    short_entry: float = 4.5  # Times the log of the columns over those that are free.
     short_bend: tuple[float, float] = (1.0, 5.0)  # One that evens out a long tail, and any other.
-    short_hinge: float = 8.0
-    short_product: tuple[float, float] = (4.0, 2.0)  # A sum, and so much times the log of columns.
+    short_hinge: float = 10.0
+    short_product: tuple[float, float] = (7.0, 2.0)  # A sum, and so much times the log of columns.
     short_in_product: float = 1.5  # On the factors' own charges.
     short_again: float = 6.0  # For a column's second line.
-    short_crowding: float = 5.0  # All charges grow by this times the terms per row.
+    short_crowding: float = 12.0  # All charges grow by this times the terms per row.
     short_least_gain: float = 0.006  # The share of the squared error that a term must remove.
     short_concentration: float = 0.3  # Its inverse is the fewest rows that a term may rest on.
     short_reach: float = 3.0  # How far shuffling a factor may raise a product's fourth moment.
     short_wide_target: float = 0.33  # Its sd over its mean, from which the next one applies.
     short_form_charge: float = 2.0
+    short_likelihood_share: float = 0.3
     short_tries: int = 3
     short_patience: int = 2  # Further terms that may fail to gain before the search ends.
     short_optimism: float = 0.7  # For each unit of a term's charge, and once more.

@@ -40,7 +40,8 @@ class ShortEquations:
         """The terms are picked on at most `most_rows` of the sample, and fitted to all of it."""
         self._problem, self._predictors, self._rows = problem, predictors, rows
         # Each term has paid for its own transform.
-        self._settings, count = replace(problem.settings, bend_charge=0), len(rows.sample)
+        share, count = problem.settings.short_likelihood_share, len(rows.sample)
+        self._settings = replace(problem.settings, bend_charge=0, likelihood_share=share)
         drawn = np.random.default_rng(problem.options.folds.seed).permutation(count)
         self._searched = np.sort(drawn[:most_rows])
         self._gram = GramCache(rows.sample, rows.weights)  # Shared by the forms with no link.
@@ -68,18 +69,21 @@ class ShortEquations:
 
     def best(self, forms: Sequence[Form]) -> list[Candidate]:
         """For each form. More terms must lower the search's cost."""
-        return [self._best(form, path) for form, path in self._paths(forms).items()]
+        return [self._best(form, path) for form, path in self._paths(forms, False).items()]
 
     def choose(self, candidates: Sequence[Candidate]) -> Candidate:
         """Few terms cannot mend a long-tailed target, so a transform of one needs less proof."""
-        y, settings = candidates[0].form.y, self._settings
-        if y.std() > settings.short_wide_target * abs(y.mean()):
+        settings = self._settings
+        if self._is_wide(candidates[0].form):
             settings = replace(settings, form_charge=settings.short_form_charge)
         return select(candidates, settings)
 
+    def _is_wide(self, form: Form) -> bool:
+        return bool(form.y.std() > self._settings.short_wide_target * abs(form.y.mean()))
+
     def by_size(self, forms: Sequence[Form]) -> Iterator[tuple[int, Candidate]]:
         """For each number of terms, the best with no more."""
-        paths = self._paths(forms)
+        paths = self._paths(forms, True)
         for size in range(max(self._written + len(self._kept), 1), self._written + self._room + 1):
             fitting = (
                 self._best(form, within)
@@ -88,27 +92,32 @@ class ShortEquations:
             )
             yield size, self.choose(list(fitting))
 
-    def _paths(self, forms: Sequence[Form]) -> dict[Form, list[Step]]:
-        """A link's working weights are frozen at an equation that was found without them."""
+    def _paths(self, forms: Sequence[Form], every_size: bool) -> dict[Form, list[Step]]:
+        """A form that is much like the one before it starts from that one's equation, and a link's
+        working weights are frozen there."""
         rows, some = self._rows, self._searched
         self._pool = pool = self._gather(forms[0])
         count = float(rows.weights.mean() * len(some))
 
-        def search(form: Form) -> tuple[Stepwise, list[Step]]:
+        def search(form: Form, start: Step | None = None) -> tuple[Stepwise, list[Step]]:
             scorer = self._scorer(form)
             response = (scorer.response - rows.offset)[some]
             stepwise = Stepwise(pool, response, scorer.gram.weights[some], count)
-            return stepwise, stepwise.path(self._room)
+            return stepwise, stepwise.path(self._room, start)
 
         found: dict[Form, tuple[Stepwise, list[Step]]] = {}
+        start = min(search(forms[0])[1], key=_cost) if forms[0].linked else None
         for form in forms:
-            if form.linked:
-                _, path = [*found.values()][-1] if found else search(form)
-                eta = self._fitted(form, min(path, key=_cost).terms).fitted
+            if form.linked and start:
+                eta = self._fitted(form, start.terms).fitted
                 # Rows that are all but certain would have no weight, and no say in the terms.
                 eta = np.clip(eta, -_SURE, _SURE) if form.binary else eta
                 self._scorers[form] = Scorer.at(rows, form, eta, None)
-            found[form] = search(form)
+            # Groups and times choose among all the sizes.
+            afresh = every_size or rows.holdout.splits
+            afresh = afresh or (form.name in ("log", "asinh") and self._is_wide(form))
+            found[form] = search(form, None if afresh else start)
+            start = min(found[form][1], key=_cost)
         # Or a form could win by the luck of its search.
         best = [min(path, key=_cost) for _, path in found.values()]
         return {form: stepwise.adopting(path, best) for form, (stepwise, path) in found.items()}

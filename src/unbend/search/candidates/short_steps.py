@@ -140,30 +140,33 @@ class Stepwise:
             if self._fit(()) is None:
                 self._fixed.pop()
 
-    def path(self, most: int) -> list[Step]:
-        """The best equation found of each size, from the smallest that has the kept columns."""
-        step = self._fit(())
-        assert step is not None
-        for name in self._pool.kept:
-            own = (self._fit((*step.terms, (f,))) for f in self._pool.features if f.column == name)
-            step = _cheapest(own) or step
-        found, least = {len(step.terms): step}, len(step.terms)
+    def path(self, most: int, start: Step | None = None) -> list[Step]:
+        """The best equation found of each size, from the smallest that has the kept columns.
+
+        From another response's equation, only the sizes near its own are visited.
+        """
+        step = (self._fit(start.terms) if start else None) or self._smallest()
+        found = {len(step.terms): step}
         while self._pool.features:
-            swapped, grown = self._moves(step, len(step.terms) < most)
-            size = len(step.terms)
-            if swapped is not None:
-                step = swapped
-            elif size > least + 1 and (fewer := self._dropped(step, found[size - 1].cost)):
-                step = fewer
-            elif (
-                grown is None
-                or size - min(found, key=lambda k: found[k].cost) >= self._settings.short_patience
-            ):
+            size, best = len(step.terms), min(found, key=lambda k: found[k].cost)
+            grow = size < most and size - best < self._settings.short_patience
+            swapped, grown = self._moves(step, grow)
+            if better := swapped or self._dropped(step, found.get(size - 1, step).cost):
+                step = better
+            elif grown is None:
                 break
             else:
                 step = min(grown, found.get(size + 1, grown), key=lambda each: each.cost)
             found[len(step.terms)] = step
         return [found[size] for size in sorted(found)]
+
+    def _smallest(self) -> Step:
+        step = self._fit(())
+        assert step is not None
+        for name in self._pool.kept:
+            own = [self._fit((*step.terms, (f,))) for f in self._pool.features if f.column == name]
+            step = _cheapest(own) or step
+        return step
 
     def adopting(self, path: Sequence[Step], others: Iterable[Step]) -> list[Step]:
         """With equations that were found for other responses, where those are better here too."""
@@ -207,13 +210,14 @@ class Stepwise:
         lone = [term[0].column for term in terms if len(term) == 1 and term[0].kind == "line"]
         charged += self._settings.short_again * (len(lone) - len(set(lone)))
         charged *= 1 + self._settings.short_crowding * len(terms) / self._rows
-        cost = (
-            self._rows * (math.log(total) + self._settings.short_least_gain * len(terms)) + charged
-        )
+        each = self._settings.short_least_gain * self._rows - self._settings.short_rebate
+        cost = self._rows * math.log(total) + each * len(terms) + charged
         return Step(terms, cost, root, effects, residual)
 
     def _dropped(self, step: Step, to_beat: float) -> Step | None:
         """Without its weakest term, if that beats the best so far of that size."""
+        if not step.terms:
+            return None
         rows = step.root[len(self._fixed) :]
         lost = (rows @ step.effects) ** 2 / np.einsum("ij,ij->i", rows, rows)
         lost[[bool(self._needs(step.terms, k)) for k in range(len(lost))]] = np.inf
