@@ -74,5 +74,7 @@ def trade_off(short: Shortness) -> str:
 
 def cost_words(cost: Length) -> str:
     words = change(cost.against_saved.ratio)
-    about = "about " * (words != "far higher")
+    # The quick search behind this finds no better an equation than the full one, and often worse.
+    about = "up to about " if cost.against_saved.ratio > 1.05 else "about "
+    about *= words != "far higher"
     return f"--max-terms {cost.max_terms} gives an equation, whose error is {about}{words}."

@@ -114,7 +114,7 @@ class ShortEquations:
                 eta = np.clip(eta, -_SURE, _SURE) if form.binary else eta
                 self._scorers[form] = Scorer.at(rows, form, eta, None)
             # Groups and times choose among all the sizes.
-            afresh = every_size or rows.holdout.splits
+            afresh = every_size or bool(rows.holdout.splits)
             afresh = afresh or (form.name in ("log", "asinh") and self._is_wide(form))
             found[form] = search(form, None if afresh else start)
             start = min(found[form][1], key=_cost)
