@@ -34,8 +34,12 @@ def likely_labels(learned: Learned) -> Iterator[LikelyLabel]:
         if number.is_date or not 5 <= values <= rows / 1.9:
             continue
         _, codes, sizes = np.unique(number.values, return_inverse=True, return_counts=True)
-        between = (np.bincount(codes, residual) ** 2 / sizes).sum()
+        means = np.bincount(codes, residual) / sizes
+        between = means**2 @ sizes
+        # A curve that was not fitted gives neighbouring values the same mean; a label does not.
+        jumps = (np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1])).sum()
         chance = (np.bincount(codes, residual**2) / sizes).sum()
         share = (between - chance) / (residual @ residual or np.inf)
-        if share > 0.15 and between > chance * (1 + 5 * np.sqrt(2 / values)):
+        rough = jumps - chance > (between - chance) / 4
+        if rough and share > 0.15 and between > chance * (1 + 5 * np.sqrt(2 / values)):
             yield LikelyLabel(number.column, values, float(share))
