@@ -2,6 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from unbend.api.fit import FitResult
+from unbend.options import FitOptions
+from unbend.passes.threads import engine
+from unbend.tables.open import open_table
+
 
 @pytest.fixture
 def homes():
@@ -17,3 +22,15 @@ def homes():
         return pl.DataFrame({"area": area, "age": age, "rent": rent, "kind": kind, "price": price})
 
     return make
+
+
+@pytest.fixture
+def fit_with():
+    """`fit`, with other settings. Further keywords are those of `FitOptions`."""
+
+    def fit(data, target, settings, **options):
+        with engine():
+            table = open_table(data, {})
+            return FitResult(table, target, FitOptions(**options), settings=settings)
+
+    return fit

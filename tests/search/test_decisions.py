@@ -62,7 +62,7 @@ def test_sparse_truth_gets_a_sparse_penalty_and_ample_rows_get_none():
     ample = pl.DataFrame(x).with_columns(y=x.sum(axis=1) + random.normal(size=2000))
     found = (unbend.fit(frame, "y", shape="linear", assess=False) for frame in (sparse, ample))
     few, all_ = found
-    assert few.picks.penalty in ("lasso", "enet")
+    assert few.penalty.kind == "lasso"
     assert all(row.p_value is None for row in few.coefficients)
     assert (choices(all_, "regularize"), choices(all_, "scale")) == ({(None, "none")},) * 2
 
@@ -136,7 +136,7 @@ def test_a_flexible_verdict_names_what_bends_and_shows_the_simple_equation(homes
     result = unbend.fit(homes(1500), "price", folds=3)
     text = " ".join(str(result).split())
     assert result.equation is None
-    assert "Curves: age" in text and "age × kind" in text
+    assert "curve(age)" in text and "age × kind" in text
     assert result.simple_equation.startswith("log(price) = ")
     assert result.simple_against_flexible.lower > 1
     assert max(map(width, str(result).splitlines())) <= WIDTH
@@ -190,13 +190,12 @@ def test_bad_requests_are_refused_with_the_cause(homes, target, options, message
         unbend.fit(frame, target, **options)
 
 
-def test_a_mistyped_target_is_named(homes):
+def test_a_mistyped_target_that_is_kept_is_named(homes):
     frame = homes().with_columns(
         pl.col("price") * pl.when(pl.int_range(300) == 6).then(100).otherwise(1)
     )
-    (warning,) = (
-        d for d in unbend.fit(frame, "price", assess=False).decisions if d.choice == "warn"
-    )
+    decisions = unbend.fit(frame, "price", keep_rows=True, assess=False).decisions
+    (warning,) = (d for d in decisions if d.choice == "warn")
     assert warning.reason.startswith("Row 7 alone")
 
 

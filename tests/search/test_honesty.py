@@ -1,19 +1,14 @@
 """Held-out rows teach the model nothing, and noise is called noise."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
-from unbend.search.assessment import training_without
-from unbend.search.problem import pose
-from unbend.search.survey import survey_folds
 
 import unbend
-from unbend.options import FitOptions
-from unbend.passes.folds import plan_folds
-from unbend.passes.threads import engine
-from unbend.search import assessment, start
-from unbend.search.learn import learn
-from unbend.tables.open import open_table
+from unbend.options import FoldOptions
+from unbend.search.settings import Settings
 
 
 def messy(frame, seed=0):
@@ -24,38 +19,30 @@ def messy(frame, seed=0):
 
 
 @pytest.mark.parametrize("sample_rows", [10_000, 200])
-def test_changing_a_folds_rows_leaves_the_model_trained_without_them(
-    homes, monkeypatch, sample_rows
-):
-    monkeypatch.setattr(start, "SAMPLE_ROWS", sample_rows)
-
-    def without_first_fold(frame):
-        table = open_table(frame, {})
-        problem, whole = start.gather(pose(table, "price", FitOptions()), table)
-        folds = plan_folds(whole.source, problem.options.folds)
-        surveys = survey_folds(problem, whole.source, folds) if whole.sampled else None
-        training = training_without(problem, whole, folds, surveys, 0)
-        held_out = folds.assign(next(table.source.partitions())()) == 0
-        return learn(problem, training).equation.model, held_out
-
+def test_changing_a_folds_rows_leaves_the_model_trained_without_them(homes, fit_with, sample_rows):
+    """Every other row of the fold is changed, and the rest are predicted as they were."""
     frame, other = messy(homes(500)), messy(homes(500, seed=1), seed=1)
     other = other.with_columns(pl.col("area", "price") * 50, kind=pl.lit("hut"))
-    with engine():
-        model, held_out = without_first_fold(frame)
-        changed = pl.DataFrame(
-            [other[c].zip_with(pl.Series(held_out), frame[c]) for c in frame.columns]
-        )
-        assert not changed.equals(frame)
-        assert without_first_fold(changed)[0] == model
+    settings, folds = Settings(sample_rows=sample_rows), FoldOptions(folds=2)
+    before = fit_with(frame, "price", settings, folds=folds).search.assessment
+    first = before.tests[0].positions
+    spoiled = pl.Series(np.isin(np.arange(500), first[::2]))
+    changed = pl.DataFrame([other[c].zip_with(spoiled, frame[c]) for c in frame.columns])
+    after = fit_with(changed, "price", settings, folds=folds).search.assessment
+    assert (after.tests[0].positions == first).all()
+    same, rest = slice(1, len(first), 2), slice(len(first), None)
+    np.testing.assert_allclose(after.predicted[same], before.predicted[same], rtol=1e-12)
+    np.testing.assert_allclose(after.bounds[:, same], before.bounds[:, same], rtol=1e-12)
+    assert not np.allclose(after.predicted[rest], before.predicted[rest])
 
 
 @pytest.mark.parametrize("scheme", ["group", "time"])
 def test_the_reported_error_is_that_of_refits_by_hand(homes, scheme):
-    frame = messy(homes(240)).with_columns(part=np.arange(240) % 4 + 2001.0)
+    parts = 4 if scheme == "group" else 9  # By time, the last third of the rows is tested.
+    frame = messy(homes(216)).with_columns(part=np.arange(216) % parts + 2001.0)
     folds, errors = (4 if scheme == "group" else 3), []
-    for part in range(2001 + (scheme == "time"), 2005):
+    for part in range(2001 + parts - folds, 2001 + parts):
         train = frame.filter(pl.col("part") < part if scheme == "time" else pl.col("part") != part)
-        # A single period cannot be split, and then the inner folds are shuffled in both.
         refit = unbend.fit(train, "price", folds=folds, assess=False, **{scheme: "part"})
         errors += refit.predict(frame.filter(part=part))["residual"].to_list()
     reported = unbend.fit(frame, "price", folds=folds, **{scheme: "part"}).cv
@@ -71,7 +58,7 @@ def test_noise_gains_nothing(rows, columns):
         frame = pl.DataFrame(random.lognormal(size=(rows, columns)))
         result = unbend.fit(frame.with_columns(y=random.normal(10, 1, rows)), "y", folds=3)
         gains.append(result.cv.rmse / result.cv.mean_rmse)
-        assert str(result).startswith(("These columns predict nothing", "The equation does not"))
+        assert str(result).startswith(("These columns do not predict", "The equation does not"))
     assert 0.98 < np.mean(gains) < 1.15
 
 
@@ -111,7 +98,9 @@ def test_units_learned_by_heart_show_in_the_grouped_error(named):
     result = unbend.fit(frame, "y", folds=3)
     assert len(result.stricter_cv) == 1 + named
     assert result.stricter_cv[-1].r_squared < 0.1
-    assert "no clear gain on the mean alone" in " ".join(str(result).split())
+    assert re.match(
+        r"On rows with a new .* worse than the mean alone", " ".join(str(result).split())
+    )
 
 
 def test_ordinary_rows_get_no_stricter_error(homes):
@@ -119,11 +108,13 @@ def test_ordinary_rows_get_no_stricter_error(homes):
     assert unbend.fit(frame, "price", shape="linear", folds=2).stricter_cv == ()
 
 
-def test_folds_fitted_to_half_their_rows_say_so_and_score_every_row(homes, monkeypatch):
-    monkeypatch.setattr(start, "SAMPLE_ROWS", 1000)
-    whole = unbend.fit(homes(8000), "price", shape="simple").cv
-    monkeypatch.setattr(assessment, "_AMPLE_ROWS", 5000)
-    half = unbend.fit(homes(8000), "price", shape="simple").cv
+def test_folds_fitted_to_half_their_rows_say_so_and_score_every_row(homes, fit_with):
+    whole, half = (
+        fit_with(
+            homes(8000), "price", Settings(sample_rows=1000, ample_rows=ample), shape="simple"
+        ).cv
+        for ample in (10_000, 5000)
+    )
     assert "half" in half.scheme and half.rows == 8000
     assert half.rmse != whole.rmse
     assert half.rmse == pytest.approx(whole.rmse, rel=0.01)

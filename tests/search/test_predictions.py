@@ -138,7 +138,7 @@ def test_thousands_of_levels_come_near_the_best_possible_error(rows):
     shop, x = random.integers(0, 1500, rows + 5000), random.normal(size=rows + 5000)
     y = random.normal(size=1500)[shop] + x + random.normal(0, 0.5, len(x))
     frame = pl.DataFrame({"shop": [f"s{k}" for k in shop], "x": x, "y": y})
-    found = predicted(frame[:rows], frame[rows:], "y")
+    found = predicted(frame[:rows], frame[rows:], "y", keep="shop")
     seen = np.bincount(shop[:rows], minlength=1500)[shop[rows:]]
     best = np.mean(0.25 + 1 / (1 + seen / 0.25)) ** 0.5  # With the variances known.
     assert rmse(found) < 1.05 * best
@@ -159,7 +159,7 @@ def test_a_category_with_many_levels_can_be_the_only_predictor():
     random = np.random.default_rng(0)
     shop = random.integers(0, 150, 900)
     y = random.normal(size=150)[shop] + random.normal(0, 0.3, 900)
-    result = unbend.fit(pl.DataFrame({"shop": [f"s{k}" for k in shop], "y": y}), "y")
+    result = unbend.fit(pl.DataFrame({"shop": [f"s{k}" for k in shop], "y": y}), "y ~ shop")
     assert result.formula == "y ~ shop"
     assert result.cv.rmse <= result.cv.baseline_rmse < 0.5 * result.cv.mean_rmse
     assert result.importance[0].size == pytest.approx(0.95, abs=0.05)
@@ -228,15 +228,15 @@ def test_intervals_follow_a_noisy_group():
         assert 0.92 < held(group) < 0.975
 
 
-@pytest.mark.parametrize(("spread", "alike"), [(0.0, True), (10.0, False)])
-def test_rare_levels_are_pooled_only_where_they_are_alike(spread, alike):
-    pooled = []
-    for seed in range(7):
-        frame = pl.concat([shops(200, seed, 3, spread)[0], shops(40, 50 + seed, 25, spread)[0]])
-        result = unbend.fit(frame, "y", shape="linear", keep="shop", assess=False)
-        pooled.append(any(each.choice == "pool" for each in result.decisions))
-        assert result.predict(frame)["flag"].is_not_null().mean() <= 0.1
-    assert sum(pooled) >= 5 if alike else not any(pooled)
+@pytest.mark.parametrize("spread", [0.0, 10.0])
+def test_thin_levels_that_are_kept_are_shrunk_only_where_they_are_alike(spread):
+    frame, mean = shops(80, 0, 40, spread)
+    result = unbend.fit(frame, "y", shape="linear", keep="shop", assess=False)
+    unshrunk = unbend.lm(frame, "y ~ x + shop").predict(frame)["prediction"]
+    found = result.predict(frame)
+    assert found["flag"].is_null().all()
+    ratio = ((found["prediction"] - mean) ** 2).mean() / ((unshrunk - mean) ** 2).mean()
+    assert ratio < (1.1 if spread else 0.6)
 
 
 def test_a_default_fit_forecasts_a_trend_with_seasons():

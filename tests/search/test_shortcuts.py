@@ -6,15 +6,18 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.optimize import minimize_scalar
-from unbend.search.effects import LevelSums
-from unbend.search.holdout import Holdout
-from unbend.search.shrinkage import as_fit
 
 import unbend
-from unbend.passes.moments import Moments
-from unbend.search import bends, start
+from unbend.options import FoldOptions, PenaltyOptions
+from unbend.passes.blocks import Block
+from unbend.search.parts import Part
+from unbend.search.score.gram import GramCache
+from unbend.search.score.holdout import Holdout
+from unbend.search.score.levels import Shrinker
+from unbend.search.settings import DEFAULTS, Settings
 from unbend.solvers.evidence import ridge
-from unbend.terms.design import Lookup
+from unbend.terms.design import Numeric
+from unbend.terms.expressions import Column
 
 FOLD = np.arange(40) % 4
 SPLITS = {
@@ -29,36 +32,60 @@ def each_split(scheme):
         yield tested, np.setdiff1d(np.arange(40), removed)
 
 
-@pytest.mark.parametrize("scheme", SPLITS)
-def test_held_out_residuals_equal_those_of_refits(scheme):
-    random = np.random.default_rng(1)
-    table, weights = random.normal(3, 1, (40, 6)), random.uniform(0.3, 2, 40)
-    x, y, variances = table[:, :-1], table[:, -1], np.geomspace(0.01, 10, 5)
-    moments = Moments.of(table.copy(), weights)
-    fit = as_fit(moments, ridge(moments, variances))
-    columns = np.ascontiguousarray((x - fit.centre).T * weights**0.5)
-    residual = y - fit.intercept - x @ fit.slopes
-    found, _ = Holdout(SPLITS[scheme]).errors(columns, weights**0.5, residual, fit)
-    right, design = np.full(40, np.nan), np.column_stack([np.ones(40), x])
-    for tested, train in each_split(scheme):
-        weighed = design[train].T * weights[train]
-        system = weighed @ design[train] + np.diag([0, *1 / variances])
-        right[tested] = y[tested] - design[tested] @ np.linalg.solve(system, weighed @ y[train])
-    np.testing.assert_allclose(found, right, atol=1e-5)
+class Ridged:
+    """Five columns and some categories, as the search holds them and as one plain matrix."""
+
+    def __init__(self, sizes):
+        random = np.random.default_rng(1)
+        x, self.weights = random.normal(3, 1, (5, 40)), random.uniform(0.3, 2, 40)
+        codes = [random.integers(0, size + 1, 40) for size in sizes]  # The last means no level.
+        self.y = x[0] + sum(np.sin(each) for each in codes) + random.normal(size=40)
+        variances, penalties = np.geomspace(0.01, 10, 5), np.array([0.7, 3.0])[: len(sizes)]
+        indicators = [np.eye(size + 1)[each, :-1] for each, size in zip(codes, sizes, strict=True)]
+        self.design = np.column_stack([np.ones(40), x.T, *indicators])
+        self.penalty = np.diag([0, *1 / variances, *np.repeat(penalties, sizes)])
+
+        shrinker = Shrinker(codes, sizes, self.weights, penalties) if sizes else None
+        sample = Block(dict(zip("abcde", x, strict=True)), np.arange(40))
+        self.gram = gram = GramCache(sample, self.weights, shrinker)
+        parts = [Part("line", (Numeric(name, Column(name)),)) for name in "abcde"]
+        gram.places(parts[3:])  # So that the cache holds them in another order, in two batches.
+        self.places, (response, mean) = gram.places(parts), gram.centre(self.y[None].copy())
+        self.solution = ridge(gram.moments(self.places, response[0], mean[0]), variances)
+        self.left = response[0] - gram.combine(self.places, self.solution.slopes)
+
+    def refit(self, train):
+        weighed = self.design[train].T * self.weights[train]
+        return np.linalg.solve(weighed @ self.design[train] + self.penalty, weighed @ self.y[train])
+
+    def held_out(self, scheme):
+        holdout, right = Holdout(SPLITS[scheme]), np.full(40, np.nan)
+        for tested, train in each_split(scheme):
+            right[tested] = self.y[tested] - self.design[tested] @ self.refit(train)
+        return holdout.residuals(self.gram, self.places, self.solution.root, self.left)[0], right
 
 
-@pytest.mark.parametrize("scheme", SPLITS)
-def test_held_out_level_effects_equal_those_of_refits(scheme):
-    random = np.random.default_rng(2)
-    codes, weights = random.integers(0, 9, 40), random.uniform(0.3, 2, 40)
-    residual = random.normal(size=9)[codes] * 2 + random.normal(size=40)
-    lookup = Lookup("g", "g", tuple("abcdefghi"), (0.0,) * 9, 0.0)
-    whole = LevelSums.of(lookup, codes, residual, weights)
-    found = whole.held_out(codes, residual, weights, Holdout(SPLITS[scheme]))
-    assert 0 < whole.penalty < 2
-    for tested, train in each_split(scheme):
-        rest = LevelSums.of(lookup, codes[train], residual[train], weights[train])
-        assert found[tested] == pytest.approx(rest.effects(whole.penalty)[codes[tested]])
+@pytest.mark.parametrize("sizes", [(), (9,), (9, 4)])
+def test_absorbing_levels_equals_ridge_on_their_indicators(sizes):
+    case = Ridged(sizes)
+    right = case.refit(np.arange(40))
+    np.testing.assert_allclose([case.solution.intercept, *case.solution.slopes], right[:6], 1e-6)
+    residuals = case.left[:40] / case.gram.root_weights
+    np.testing.assert_allclose(residuals, case.y - case.design @ right, atol=1e-6)
+
+
+@pytest.mark.parametrize(("scheme", "sizes"), [*product(SPLITS, [()]), ("rows", (9,))])
+def test_held_out_residuals_equal_those_of_refits(scheme, sizes):
+    np.testing.assert_allclose(*Ridged(sizes).held_out(scheme), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "sizes"), [*product(SPLITS, [(9, 4)]), ("groups", (9,)), ("forward", (9,))]
+)
+def test_held_out_residuals_with_levels_are_near_those_of_refits(scheme, sizes):
+    """The slopes are moved as if the levels' effects stood still, and then the levels."""
+    found, right = Ridged(sizes).held_out(scheme)
+    assert np.nanmean((found - right) ** 2) < 0.07 * np.nanmean(right**2)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -67,8 +94,8 @@ def test_swapping_transforms_finds_what_trying_every_combination_finds(seed):
     x = random.uniform(0.3, 4, (2, 60))
     y = np.log(x[0]) + x[1] ** (seed % 2 + 1) / 3 + random.normal(0, 0.15, 60)
     frame = pl.DataFrame({"a": x[0], "b": x[1], "y": y})
-    learned = unbend.fit(frame, "I(y) ~ a + b", shape="simple", assess=False).learned
-    numbers, y = learned.inputs.numbers, y - y.mean()
+    learned = unbend.fit(frame, "I(y) ~ a + b", shape="simple", assess=False).search.learned
+    numbers, y = learned.predictors.numbers, y - y.mean()
 
     def score(places):
         columns = np.array([number.bent[k] for number, k in zip(numbers, places, strict=True)])
@@ -80,29 +107,31 @@ def test_swapping_transforms_finds_what_trying_every_combination_finds(seed):
 
         least = minimize_scalar(deviance, bounds=(-5, 10), options={"xatol": 0.05}).fun
         added = [abs(n.skews[k]) - abs(n.skews[0]) for n, k in zip(numbers, places, strict=True)]
-        skewed = bends.SKEW_CHARGE * np.maximum(added, 0).sum()
-        return least + bends.CHARGE * np.count_nonzero(places) + skewed
+        skewed = DEFAULTS.skew_charge * np.maximum(added, 0).sum()
+        return least + DEFAULTS.transform_charge * np.count_nonzero(places) + skewed
 
     best = min(product(*(range(len(number.bends)) for number in numbers)), key=score)
     right = [number.bends[k] for number, k in zip(numbers, best, strict=True)]
-    assert list(learned.choice.chosen.bends.values()) == right
+    assert list(learned.offered[1].bends.values()) == right
 
 
 @pytest.mark.parametrize("sample_rows", [10_000, 100])
 @pytest.mark.parametrize(
-    "options",
+    ("penalty", "options", "weights"),
     [
-        {"penalty": "none"},
-        {"penalty": "none", "weights": "area"},
-        {"penalty": "ridge", "lambda_": 0.3, "scale": "robust"},
-        {"penalty": "enet", "lambda_": 0.5, "l1_ratio": 0.7, "unpenalized": "rent"},
+        ("none", {}, None),
+        ("none", {}, "area"),
+        ("ridge", {"lambda_": 0.3, "scale": "robust"}, None),
+        ("enet", {"lambda_": 0.5, "l1_ratio": 0.7, "unpenalized": ("rent",)}, None),
     ],
 )
-def test_a_linear_shape_with_a_given_penalty_is_lm(homes, monkeypatch, options, sample_rows):
-    monkeypatch.setattr(start, "SAMPLE_ROWS", sample_rows)
+def test_a_linear_shape_with_a_given_penalty_is_lm(
+    homes, fit_with, penalty, options, weights, sample_rows
+):
     frame, formula = homes(), "price ~ age + rent + kind + log(area)"
-    found = unbend.fit(frame, formula, shape="linear", assess=False, **options)
-    right = unbend.lm(frame, formula, **options)
+    asked = {"shape": "linear", "penalty": PenaltyOptions(penalty, **options), "weights": weights}
+    found = fit_with(frame, formula, Settings(sample_rows=sample_rows), assess=False, **asked)
+    right = unbend.lm(frame, formula, penalty=penalty, weights=weights, **options)
     assert (found.search_rows < found.rows) == (sample_rows < 300)
     for mine, theirs in zip(found.coefficients, right.coefficients, strict=True):
         assert mine.term == theirs.term
@@ -110,8 +139,8 @@ def test_a_linear_shape_with_a_given_penalty_is_lm(homes, monkeypatch, options, 
 
 
 @pytest.mark.parametrize("sample_rows", [10_000, 100])
-def test_the_baselines_are_lm_and_the_mean_on_the_same_folds(homes, monkeypatch, sample_rows):
-    monkeypatch.setattr(start, "SAMPLE_ROWS", sample_rows)
-    cv = unbend.fit(homes(), "price", shape="simple", seed=3).cv
+def test_the_baselines_are_lm_and_the_mean_on_the_same_folds(homes, fit_with, sample_rows):
+    settings, folds = Settings(sample_rows=sample_rows), FoldOptions(seed=3)
+    cv = fit_with(homes(), "price", settings, shape="simple", folds=folds).cv
     plain, mean = unbend.compare(homes(), "price ~ .", "price ~ 1", seed=3).models
     assert (cv.baseline_rmse, cv.mean_rmse) == pytest.approx((plain.cv.rmse, mean.cv.rmse))
