@@ -53,26 +53,30 @@ class _Fold:
     bounds: Floats
 
 
-def assess(learned: Learned, given: Training) -> Assessment:
-    """`given` has every row, those that `learned` set aside too."""
-    problem, options = learned.problem, learned.problem.options.folds
+def assess(problem: Problem, given: Training, whole: Callable[[], Learned]) -> Assessment:
+    """`whole` searches all the rows, once, and is run beside the folds."""
+    options = problem.options.folds
     if problem.repeated and options.group is None and options.time is None:
         wanted = given.survey.rows if options.folds == "loo" else options.folds
         folds = group_folds(given.source, problem.repeated, min(wanted, 100), options.seed)
-        return assess_on(learned, given, folds, Scheme("copies", 0))
+        return assess_on(problem, given, whole, folds, Scheme("copies", 0))
     scheme = Scheme("loo" if options.folds == "loo" else "shuffled", 0)
     if options.group is not None:
         scheme = Scheme("group", 0, (options.group,))
     elif options.time is not None:
         scheme = Scheme("time", 0, (options.time,))
     folds = plan_folds(given.source, options, problem.settings.assessed_share)
-    return assess_on(learned, given, folds, scheme)
+    return assess_on(problem, given, whole, folds, scheme)
 
 
-def assess_on(learned: Learned, given: Training, folds: Folds, scheme: Scheme) -> Assessment:
-    problem, assigned, taught = learned.problem, folds.assign(given.sample), given.source
+def assess_on(
+    problem: Problem, given: Training, whole: Callable[[], Learned], folds: Folds, scheme: Scheme
+) -> Assessment:
+    assigned, taught, settings = folds.assign(given.sample), given.source, problem.settings
     # Thin levels need every row; nothing else does.
-    halved = given.survey.rows > problem.settings.ample_rows and not learned.predictors.absorbed
+    widest = max(map(len, given.survey.levels.values()), default=0)
+    thin = widest > settings.most_levels or problem.formula.absorbed
+    halved = given.survey.rows > settings.ample_rows and not thin
     if halved:
         taught = given.source.where(lambda block: in_sample(block.positions, 0.5), ())
     surveys = survey_folds(problem, taught, folds) if given.sampled else None
@@ -87,7 +91,8 @@ def assess_on(learned: Learned, given: Training, folds: Folds, scheme: Scheme) -
         )
         return _test(problem, training, given.sample.where(assigned == fold))
 
-    by_fold = resample(without, taught, folds, len(assigned) >= _THREADED_ROWS)
+    by_fold = resample(without, taught, folds, len(assigned) >= _THREADED_ROWS, whole)
+    learned = whole()
     scheme = msgspec.structs.replace(scheme, folds=len(by_fold), halved=halved)
     cv = _error(learned, given, folds, by_fold, scheme)
     if learned.doubts:

@@ -1,5 +1,7 @@
 """One run of `fit`. What the model does not need waits until it is asked for."""
 
+from functools import cache
+
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import Equation, FitSummary
@@ -17,7 +19,7 @@ from unbend.search.forecast.outlook import Outlook
 from unbend.search.forecast.trend import FAINT
 from unbend.search.inputs.problem import pose
 from unbend.search.inputs.training import gather
-from unbend.search.learn import best_simple, learn, plainest
+from unbend.search.learn import Learned, best_simple, learn, plainest
 from unbend.search.picks import Picks, picks_of
 from unbend.search.score.candidate import Candidate
 from unbend.search.settings import DEFAULTS, Settings
@@ -45,9 +47,15 @@ class SearchRun:
     ) -> None:
         self.table, self.threads = table, threads
         problem, self._given = gather(pose(table, target, options, settings), table)
-        self.learned = learn(problem, self._given)
-        self.training, self.finished = self.learned.training, finish(self.learned)
-        self.assessment = assess(self.learned, self._given) if options.assess else None
+
+        @cache
+        def whole() -> Learned:
+            learned = learn(problem, self._given)
+            self.training, self.finished = learned.training, finish(learned)
+            return learned
+
+        self.assessment = assess(problem, self._given, whole) if options.assess else None
+        self.learned = whole()
         self.stricter = stricter_errors(self.learned, self._given) if options.assess else ()
         cv = self.assessment.cv.shown if self.assessment else None
         promise = Promise(cv.rmse, cv.mae, cv.coverage, True) if cv else None

@@ -17,18 +17,19 @@ from unbend.search.learn import Learned
 from unbend.search.summary.symptoms import likely_labels
 
 _FOLDS = 3
-_MOST_ROWS = 8000
+_MOST_ROWS = 5000
 _MOST_SCANNED = 100
 _LEAST_UNITS = 30
 
 
 def stricter_errors(learned: Learned, given: Training) -> tuple[HeldOutError, ...]:
     """On some thousands of rows at most."""
-    found = []
+    problem, found = learned.problem, []
     for sample, folds, scheme in _splits(learned, given.sample):
         sample = sample.where(in_sample(sample.positions, _MOST_ROWS / len(sample)))
         with suppress(UnbendError):  # All rows fall in one fold.
-            found.append(assess_on(learned, Training.of(learned.problem, sample), folds, scheme).cv)
+            rows = Training.of(problem, sample)
+            found.append(assess_on(problem, rows, lambda: learned, folds, scheme).cv)
     return tuple(found)
 
 

@@ -1,8 +1,9 @@
 """Learning without each fold in turn, and scoring every row by the fit that never saw it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from operator import call
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,9 +28,16 @@ def squared(actual: Floats, predicted: Floats) -> Floats:
 
 
 def resample(
-    learn: Callable[[Source, int], Learned], source: Source, folds: Folds, threaded: bool = False
+    learn: Callable[[Source, int], Learned],
+    source: Source,
+    folds: Folds,
+    threaded: bool = False,
+    first: Callable[[], object] | None = None,
 ) -> dict[int, Learned]:
-    """By fold, for those that have rows to test and rows to learn from."""
+    """By fold, for those that have rows to test and rows to learn from.
+
+    `first` is one more job, such as the fit to all rows, which shares the threads with the folds.
+    """
     sizes = source.map_merge(
         lambda block: np.bincount(folds.assign(block), minlength=folds.count),
         lambda first, second: first + second,
@@ -42,9 +50,11 @@ def resample(
     def without(fold: int) -> Learned:
         return learn(folds.rows_in(source, folds.training(fold)), fold)
 
-    found = ordered_map(without, tested) if threaded else map(without, tested)
+    jobs = [first or (lambda: None), *(partial(without, fold) for fold in tested)]
+    found: Iterator[Any] = (ordered_map if threaded else map)(call, jobs)
     by_fold = {}
     with progress(len(tested), "Refitting without each fold") as advance:
+        next(found)
         for fold, learned in zip(tested, found, strict=True):
             by_fold[fold] = learned
             advance(1)
