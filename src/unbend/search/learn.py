@@ -164,8 +164,14 @@ def _firmed(candidate: Candidate) -> Candidate:
     """The evidence counts rows as independent, so groups and times may want more penalty."""
     rows, solution = candidate.scorer.rows, candidate.solution
     factors = rows.settings.firmer if rows.holdout.splits and solution.kind == "ridge" else ()
-    firmer = (simple.refitted(candidate, candidate.parts, held_at(solution, f)) for f in factors)
-    return select([candidate, *(replace(each, picked=1.0) for each in firmer)], rows.settings)
+    for factor in factors:
+        firmer = replace(
+            simple.refitted(candidate, candidate.parts, held_at(solution, factor)), picked=1.0
+        )
+        if select([candidate, firmer], rows.settings) is not firmer:
+            break
+        candidate = firmer
+    return candidate
 
 
 def _may_flex(problem: Problem) -> bool:

@@ -65,6 +65,6 @@ def earned(candidate: Candidate, without: Candidate) -> bool:
 
 
 def trust(flexible: Candidate, simple: Candidate, settings: Settings) -> float:
-    """The flexible equation's share in an average with the simple one; under half, if it only ties."""
+    """The flexible equation's share in an average with the simple one: 0.4, if it only ties."""
     gain = flexible.scorer.gram.weight * math.log(simple.loss / flexible.loss)
     return 1 - 0.6 * math.exp(-max(gain, 0) / settings.blend_rows)

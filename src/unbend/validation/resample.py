@@ -1,8 +1,7 @@
 """Learning without each fold in turn, and scoring every row by the fit that never saw it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from operator import call
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,8 +49,11 @@ def resample(
     def without(fold: int) -> Learned:
         return learn(folds.rows_in(source, folds.training(fold)), fold)
 
-    jobs = [first or (lambda: None), *(partial(without, fold) for fold in tested)]
-    found: Iterator[Any] = (ordered_map if threaded else map)(call, jobs)
+    jobs: list[Callable[[], Any]] = [
+        first or (lambda: None),
+        *(partial(without, k) for k in tested),
+    ]
+    found = ordered_map(lambda job: job(), jobs) if threaded else (job() for job in jobs)
     by_fold = {}
     with progress(len(tested), "Refitting without each fold") as advance:
         next(found)

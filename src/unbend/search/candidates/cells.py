@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unbend.passes.blocks import Floats, Ints
 from unbend.search.candidates.axes import Binned, axes_of
@@ -32,11 +33,22 @@ _WILD = 5.0  # In standard deviations: how far one residual may pull.
 _SMOOTHINGS = {1: [[0, 1, 2]], 2: [[0, 1, 2, 0, 2], [0, 1, 2, 2, 0]], 3: [[0, 1]] * 3}
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=512)
 def _kernels(size: int, bandwidths: tuple[float, ...]) -> Floats:
-    gaps = np.arange(size) - np.arange(size)[:, None]
-    kernels = np.exp(-0.5 * (gaps / np.array(bandwidths)[:, None, None]) ** 2)
-    return np.where(kernels > 1e-8, kernels, 0)
+    """(bandwidths, size, size)."""
+    taps = np.array(
+        [
+            np.pad(_taps(each), size)[len(_taps(each)) // 2 + 1 :][: 2 * size - 1]
+            for each in bandwidths
+        ]
+    )
+    return np.ascontiguousarray(sliding_window_view(taps, size, axis=1)[:, ::-1])
+
+
+@lru_cache(maxsize=256)
+def _taps(bandwidth: float) -> Floats:
+    reach = math.ceil(4 * bandwidth)
+    return np.exp(-0.5 * (np.arange(-reach, reach + 1) / bandwidth) ** 2)
 
 
 class _Grid:
@@ -46,11 +58,11 @@ class _Grid:
         depth, self._prior = len(axes) - 1, settings.cell_prior_rows
         self.shape = tuple(axis.sizes[depth] for axis in axes)
         self.size, self._bins = math.prod(self.shape), [axis.bins[depth] for axis in axes]
-        self._kernels = []
+        self._widths = []
         for size, places in zip(self.shape, _SMOOTHINGS[len(axes)], strict=True):
             stretch = (size / settings.cell_bins[1]) ** 0.5
             widths = (settings.cell_bandwidths[k] * (stretch if k else 1) for k in places)
-            self._kernels.append(_kernels(size, tuple(widths)))
+            self._widths.append(tuple(widths))
         cells = self.cells()
         self._totals = self.by_cell(cells, weights)
         self._own = self._totals / np.maximum(np.bincount(cells, minlength=self.size), 1)
@@ -67,9 +79,16 @@ class _Grid:
 
     def smooth(self, sums: Floats, which: slice = slice(None)) -> Floats:
         """(smoothings, cells). Each product also turns the axes round by one."""
+        if len(self.shape) == 1:  # One axis has too many bins for a matrix.
+            every = map(_taps, self._widths[0][which])
+            return np.array(
+                [np.convolve(sums, taps)[len(taps) // 2 :][: self.size] for taps in every]
+            )
         sums = sums[None]
-        for kernels in self._kernels:
-            sums = sums.reshape(len(sums), kernels.shape[1], -1).transpose(0, 2, 1) @ kernels[which]
+        for size, widths in zip(self.shape, self._widths, strict=True):
+            sums = (
+                sums.reshape(len(sums), size, -1).transpose(0, 2, 1) @ _kernels(size, widths)[which]
+            )
         return sums.reshape(len(sums), -1)
 
     def gains(self, pulls: Floats, squares: Floats, rate: float) -> Floats:

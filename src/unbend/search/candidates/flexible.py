@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from unbend.search.candidates.links import reweighted
+from unbend.search.candidates.links import settled
 from unbend.search.candidates.pairs import Surfaces, pair, side_width
 from unbend.search.candidates.penalties import by_evidence
 from unbend.search.inputs.holidays import holidays
@@ -169,6 +169,6 @@ def _fitted(base: Candidate, parts: Sequence[Part], strengths: Strengths) -> Can
     ]
 
     def fit(scorer: Scorer) -> Candidate:
-        return scorer.candidate(parts, by_evidence(scorer, parts, np.array(emphasis)), base.bends)
+        return scorer.draft(parts, by_evidence(scorer, parts, np.array(emphasis)), base.bends)
 
-    return reweighted(fit(base.scorer), fit)
+    return settled(fit(base.scorer), fit)

@@ -20,6 +20,7 @@ _MOST_ROUNDS = 200
 def reweighted(
     candidate: Candidate, retune: Callable[[Scorer], Candidate] | None = None
 ) -> Candidate:
+    """From a draft to a draft."""
     form, rows, before = candidate.form, candidate.scorer.rows, np.inf
     if not form.linked:
         return candidate
@@ -45,11 +46,17 @@ def reweighted(
                 candidate = retune(nudged)
                 continue
         solver = held_at(candidate.solution, scorer.unit_weight / nudged.unit_weight)
-        found = nudged.candidate(candidate.parts, solver, candidate.bends)
+        found = nudged.draft(candidate.parts, solver, candidate.bends)
         candidate, before = replace(found, solver=candidate.solver), gain
     raise NotConverged(
         f"The fit through the {form.family.link.name} link did not converge. Try another --family."
     )
+
+
+def settled(draft: Candidate, retune: Callable[[Scorer], Candidate] | None = None) -> Candidate:
+    """Reweighted, and then scored."""
+    found = reweighted(draft, retune)
+    return found.scorer.scored(found)
 
 
 def _gain(candidate: Candidate, nudged: Scorer) -> float:

@@ -25,6 +25,7 @@ def by_evidence(
     parts: Sequence[Part],
     emphasis: Floats | None = None,
     scales: dict[Part, float] | None = None,
+    tuned: bool = True,
 ) -> Solver:
     """`emphasis` multiplies each part's prior sd in a flexible equation.
 
@@ -58,6 +59,8 @@ def by_evidence(
     tolerance = settings.evidence_tolerance * max(len(parts) / 20, 1)
 
     def solver(moments: Moments) -> Solution:
+        if not tuned:
+            return ridge(moments, prior.spread**2 * starts[family[owners]])
         found = weigh_evidence(moments, prior, tolerance, scorer.noise)
         if found.penalties is None or not lines.any():
             return found

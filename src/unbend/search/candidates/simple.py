@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.errors import NotConverged
-from unbend.search.candidates.links import reweighted
+from unbend.search.candidates.links import reweighted, settled
 from unbend.search.candidates.penalties import by_evidence, held_at, lasso
 from unbend.search.candidates.transforms import TransformSearch
 from unbend.search.inputs.forms import Form
@@ -31,58 +31,60 @@ class SimpleEquations:
         self._order = {name: k for k, name in enumerate(problem.predictors)}
         self._gram: GramCache | None = None  # Shared by the forms that have no link.
         self._search: TransformSearch | None = None
-        self._evened: dict[Form, Candidate] = {}
 
     def for_forms(self, forms: Sequence[Form]) -> list[Candidate]:
-        return [self._transformed(self.evened(form)) for form in forms]
+        return [self._transformed(self._start(form)) for form in forms]
 
     def evened(self, form: Form) -> Candidate:
         """A quick first equation, with every long tail evened out."""
-        if form not in self._evened:
-            self._evened[form] = self._first(form)
-        return self._evened[form]
+        start = self._start(form)
+        return settled(self._ridge(start.scorer, start.bends))
 
-    def _first(self, form: Form) -> Candidate:
+    def _start(self, form: Form) -> Candidate:
+        """A draft, with the penalties' first values."""
         straight = self._problem.options.shape == "linear"
         bends = {n: None if straight else n.evened for n in self.predictors.numbers}
         if self._gram is not None and not form.linked:
-            return self.ridge(Scorer(self.rows, form, self._gram, form.z), bends)
+            return self._ridge(Scorer(self.rows, form, self._gram, form.z), bends, tuned=False)
         lookups, shrinker, rows = self.predictors.absorbed, None, self.rows
         free = [self._problem.unshrunk(lookup) for lookup in lookups]
         if lookups:
             shrinker = Shrinker.of(lookups, rows.sample, rows.weights, np.where(free, _UNSHRUNK, 1))
-        found = self.ridge(first_scorer(rows, form, shrinker), bends)
-        found = reweighted(found, lambda scorer: self.ridge(scorer, bends))
+        found = reweighted(self._ridge(first_scorer(rows, form, shrinker), bends, tuned=False))
         if shrinker := found.scorer.gram.shrinker:
             scorer = found.scorer
             partial = scorer.response - rows.offset - _explained(found)
-            gram = GramCache(
-                rows.sample, shrinker.weights, shrinker.tuned(partial, free, scorer.noise)
-            )
-            found = self.ridge(replace(scorer, gram=gram), bends)
+            shrinker = shrinker.tuned(partial, free, scorer.noise)
+            scorer = replace(scorer, gram=GramCache(rows.sample, shrinker.weights, shrinker))
+            found = self._ridge(scorer, bends, tuned=False)
         self._gram = self._gram if form.linked else found.scorer.gram
         return found
 
-    def _transformed(self, evened: Candidate) -> Candidate:
+    def _transformed(self, start: Candidate) -> Candidate:
         """With the best transforms, and the optional parts that help."""
-        found, bends = evened, evened.bends
+        bends = start.bends
         if self._problem.options.shape != "linear" and bends:
-            if self._search is None or self._search.gram is not evened.scorer.gram:
-                self._search = TransformSearch(evened, self.predictors.numbers, self.rows.settings)
-            if (bends := self._search.best(evened)) != evened.bends:
-                found = self.ridge(evened.scorer, bends)
-        if helpful := [part for part in self.predictors.optional if _helps(part, found)]:
-            found = self.ridge(found.scorer, bends, helpful)
-        return reweighted(found, lambda scorer: self.ridge(scorer, bends, helpful))
+            if self._search is None or self._search.gram is not start.scorer.gram:
+                self._search = TransformSearch(start, self.predictors.numbers, self.rows.settings)
+            bends = self._search.best(start)
+        found = self._ridge(start.scorer, bends, tuned=not self.predictors.optional)
+        helpful = [part for part in self.predictors.optional if _helps(part, found)]
+        if self.predictors.optional:
+            found = self._ridge(found.scorer, bends, helpful)
+        return settled(found, lambda scorer: self._ridge(scorer, bends, helpful))
 
-    def ridge(
-        self, scorer: Scorer, bends: dict[Number, Bend], more: Sequence[Part] = ()
+    def _ridge(
+        self,
+        scorer: Scorer,
+        bends: dict[Number, Bend],
+        more: Sequence[Part] = (),
+        tuned: bool = True,
     ) -> Candidate:
         given = self.predictors
         lines = [number.line(bend) for number, bend in bends.items()]
         parts = sorted([*lines, *given.factors, *given.written, *more], key=self._place)
         parts += given.means
-        return scorer.candidate(parts, by_evidence(scorer, parts), bends)
+        return scorer.draft(parts, by_evidence(scorer, parts, tuned=tuned), bends)
 
     def _place(self, part: Part) -> tuple[int, int]:
         return len(part.variables), self._order[part.columns[0]]
@@ -99,11 +101,13 @@ def first_scorer(rows: SearchRows, form: Form, shrinker: Shrinker | None = None)
 
 def constant(rows: SearchRows, form: Form) -> Candidate:
     """The mean alone."""
-    return reweighted(first_scorer(rows, form).candidate([], solve, {}))
+    return settled(first_scorer(rows, form).draft([], solve, {}))
 
 
 def refitted(candidate: Candidate, parts: Sequence[Part], solver: Solver) -> Candidate:
-    return reweighted(candidate.scorer.candidate(parts, solver, candidate.bends))
+    if not candidate.form.linked:
+        return candidate.scorer.candidate(parts, solver, candidate.bends)
+    return settled(candidate.scorer.draft(parts, solver, candidate.bends))
 
 
 def with_solver(ridge: Candidate, solver: Solver) -> Iterator[Candidate]:

@@ -22,7 +22,7 @@ from unbend.solvers.least_squares import Solution
 from unbend.terms.design import Design, Factor, Lookup
 
 _LEAST_ROWS = 20
-_FITTED_ROWS, _MOST_COLUMNS = 3000, 100
+_FITTED_ROWS, _MOST_COLUMNS = 2000, 100
 _CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-?9{2,}[87]")
 _ABSURD = 15  # Times the second largest target.
 _HABIT = 3  # Rows.

@@ -89,19 +89,32 @@ class Scorer:
     def candidate(
         self, parts: Sequence[Part], solver: Solver, bends: dict[Number, Bend]
     ) -> Candidate:
-        gram, holdout, count = self.gram, self.rows.holdout, len(self.response)
-        places, solution = gram.places(parts), solver(self.moments(parts))
-        left = self.centred[0] - gram.combine(places, solution.slopes)
+        return self.scored(self.draft(parts, solver, bends))
+
+    def draft(self, parts: Sequence[Part], solver: Solver, bends: dict[Number, Bend]) -> Candidate:
+        """Fitted, but tested on no row yet: that costs as much again."""
+        solution, untested = solver(self.moments(parts)), np.full(len(self.response), np.nan)
+        left = self._left(parts, solution)[: len(untested)]
+        fitted = self.response - left / self.gram.root_weights
+        return Candidate(self, tuple(parts), solver, solution, fitted, untested, untested, bends)
+
+    def scored(self, draft: Candidate) -> Candidate:
+        gram, holdout, parts, solution = self.gram, self.rows.holdout, draft.parts, draft.solution
         kept, root, rest = solution.kept, solution.root, 0.0
-        if solution.kind == "ridge" and not holdout.splits and count > _AMPLE * solution.df.sum():
+        ample = len(self.response) > _AMPLE * solution.df.sum()
+        if solution.kind == "ridge" and ample and not holdout.splits:
             # Curves and pairs are bounded, so with ample rows their leverage is near its average.
             lines = len(gram.places([part for part in parts if not part.flexible]))
             kept, root, rest = leading(solution, lines)
-        errors, leverage = holdout.residuals(gram, places[kept], root, left, rest)
-        held_out, fitted = self.response - errors, self.response - left[:count] / gram.root_weights
-        pinned = ~np.isnan(errors) & (leverage * gram.weights > _PINNED)
+        left = self._left(parts, solution)
+        errors, leverage = holdout.residuals(gram, gram.places(parts)[kept], root, left, rest)
+        held_out, pinned = self.response - errors, leverage * gram.weights > _PINNED
+        pinned &= ~np.isnan(errors)
         held_out[pinned] = self.centred[1] + self.rows.offset[pinned]
-        return Candidate(self, tuple(parts), solver, solution, fitted, held_out, leverage, bends)
+        return replace(draft, held_out=held_out, leverage=leverage)
+
+    def _left(self, parts: Sequence[Part], solution: Solution) -> Floats:
+        return self.centred[0] - self.gram.combine(self.gram.places(parts), solution.slopes)
 
 
 def leading(solution: Solution, count: int) -> tuple[Ints, Floats, float]:
