@@ -3,10 +3,6 @@ import polars as pl
 import pytest
 
 import unbend
-from unbend.inference.diagnostics import diagnose
-from unbend.options import ReadOptions
-from unbend.passes.threads import engine
-from unbend.tables.open import open_table
 
 
 def flagged(table, formula="y ~ x + z", **options):
@@ -23,10 +19,40 @@ def clean(random):
     return {"x": x, "z": z, "y": x + z + e}
 
 
-def test_clean_data_seldom_raise_a_flag(random):
-    runs = [dict(zip("xzy", random.normal(size=(3, 80)), strict=True)) for _ in range(100)]
-    checks = [check for run in runs for check in flagged(run)]
-    assert max(map(checks.count, checks)) <= 11
+def found(result):
+    return {finding.check: finding for finding in result.diagnostics}
+
+
+def correct_table(random, family, rows):
+    x, z, e = random.normal(size=(3, rows))
+    eta, firm = 0.6 * x + 0.4 * z, np.arange(rows) // 3
+    y = {
+        "gaussian": eta + e,
+        "binomial": 1.0 * (random.logistic(size=rows) < eta),
+        "poisson": random.poisson(np.exp(eta)),
+    }
+    return pl.DataFrame({"x": x, "z": z, "firm": firm, "y": y[family]})
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "rows"),
+    [
+        ("y ~ x + z", "gaussian", 20),
+        ("y ~ x + z", "gaussian", 400),
+        ("y ~ x + z | firm", "gaussian", 150),
+        ("y ~ x + z", "binomial", 200),
+        ("y ~ x + z", "poisson", 100),
+    ],
+)
+def test_at_most_one_correct_model_in_ten_is_flagged(random, formula, family, rows):
+    tables = (correct_table(random, family, rows) for _ in range(60))
+    assert sum(bool(flagged(table, formula, family=family)) for table in tables) <= 6
+
+
+def test_at_most_one_correct_search_in_ten_is_flagged(random):
+    tables = (correct_table(random, family, 100) for family in ["gaussian", "poisson"] * 10)
+    results = (unbend.fit(table.drop("firm"), "y", assess=False) for table in tables)
+    assert sum(any(f.flagged for f in result.diagnostics) for result in results) <= 2
 
 
 def test_a_penalty_on_a_wide_table_invents_no_bend_or_outlier(random):
@@ -54,7 +80,9 @@ def test_curvature_names_the_column_and_goes_with_its_advice(clean):
 def test_unequal_variance_names_the_column(clean, random):
     clean["y"] = clean["x"] + random.normal(size=300) * np.exp(-clean["z"] / 2)
     assert "where z is low" in flagged(clean)["variance"].sentence
-    assert "--se" not in flagged(clean, se="hc3")["variance"].advice
+    robust = found(unbend.lm(pl.DataFrame(clean), "y ~ x + z", se="hc3"))["variance"]
+    assert (robust.flagged, robust.advice) == (False, "")
+    assert "robust errors allow for that" in robust.sentence
     assert "variance" not in flagged(clean | {"w": np.exp(clean["z"])}, weights="w")
 
 
@@ -98,22 +126,59 @@ def test_a_row_alone_in_its_level_is_named_with_or_without_a_penalty(clean):
     assert "row 1 (very high leverage)" in shrunk["influence"].sentence
 
 
-def test_a_model_alone_gives_the_same_findings(plots):
-    result = unbend.lm(plots, "log(crop) ~ rain + soil * sun + gappy", weights="w0")
-    with engine():
-        diagnosis = diagnose(result.model, result.table)
-    assert [f.sentence for f in diagnosis.findings] == [f.sentence for f in result.diagnostics]
-    assert (diagnosis.rows, diagnosis.sigma) == (result.rows, pytest.approx(result.sigma))
+def test_advice_on_linked_residuals_is_not_what_was_already_done(clean, random):
+    drift = np.convolve(random.normal(size=300), np.ones(4), "same")
+    clean |= {"y": clean["x"] + drift, "t": np.arange(300), "firm": np.arange(300) // 10}
+    assert flagged(clean, time="t")["autocorrelation"].advice.startswith("Use --se hac")
+    assert "such as firm" in flagged(clean, "y ~ x | firm")["autocorrelation"].advice
+    for options in {"se": "hac"}, {"cluster": "firm"}, {"penalty": "ridge", "time": "t"}:
+        assert "autocorrelation" not in flagged(clean, **options)
+    grouped = unbend.fit(pl.DataFrame(clean).drop("t"), "y", group="firm", assess=False)
+    assert not found(grouped)["autocorrelation"].flagged
+    assert "autocorrelation" not in flagged(pl.DataFrame(clean).sort("y"))
 
 
-def test_a_searched_model_has_findings_and_effects(random):
-    x, z = random.lognormal(size=(2, 400))
-    y = np.exp(1 + 0.5 * np.log(x) + random.normal(size=400) / 10)
-    y[7] *= 3
-    frame = pl.DataFrame({"x": x, "z": z, "y": y})
-    result = unbend.fit(frame, "y", shape="simple", assess=False, keep_rows=True)
-    with engine():
-        diagnosis = diagnose(result.model, open_table(frame, ReadOptions()))
-    largest = result.effects[0]
-    assert "row 8" in next(f for f in diagnosis.findings if f.check == "outliers").rows
-    assert (largest.column, largest.estimate > 0) == ("x", True)
+def test_counts_are_checked_for_spread_and_zeros(clean, random):
+    clean["y"] = random.poisson(np.exp(1.5 + clean["x"] / 2)) * (random.random(300) < 0.7)
+    faults = flagged(clean, family="poisson")
+    quasi = unbend.lm(pl.DataFrame(clean), "y ~ x + z", family="quasipoisson")
+    assert faults["dispersion"].statistic == pytest.approx(quasi.dispersion)
+    assert "quasipoisson" in faults["dispersion"].advice
+    assert f"{np.mean(clean['y'] == 0):.0%} of the rows" in faults["zeros"].sentence
+    assert not found(quasi).keys() & {"dispersion", "zeros", "normality", "outliers"}
+    assert not flagged(clean, family="poisson", se="hc1")
+
+
+def test_yes_or_no_is_checked_for_calibration_and_never_for_outliers(random):
+    x, z = random.normal(size=(2, 2000))
+    y = 1.0 * (random.random(2000) < np.where(x > 0, 0.8, 0.2))
+    table = pl.DataFrame({"x": x, "z": z, "y": y})
+    logistic = unbend.lm(table, "y ~ x + z", family="binomial")
+    rows = logistic.row_table().sort("fitted")
+    seen, expected = (rows[c].to_numpy().reshape(10, -1).sum(axis=1) for c in ("y", "fitted"))
+    calibration = found(logistic)["calibration"]
+    assert calibration.flagged
+    assert calibration.statistic == pytest.approx(
+        ((seen - expected) ** 2 / expected / (1 - expected / 200)).sum()
+    )
+    for result in logistic, unbend.lm(table, "y ~ x"), unbend.fit(table[:300], "y"):
+        assert not found(result).keys() & {"normality", "outliers"}
+    assert "held-out" in found(result)["calibration"].sentence
+
+
+def test_a_search_is_not_flagged_for_what_it_allows_for(clean, random):
+    clean["y"] = (
+        clean["x"] + np.sin(2 * clean["z"]) + random.standard_t(3, 300) * np.exp(clean["x"] / 3) / 3
+    )
+    table = pl.DataFrame(clean)
+    assert not any(f.flagged for f in unbend.fit(table, "y", assess=False).diagnostics)
+    table = table.with_columns(pl.col("y") + pl.col("z") ** 2)
+    straight = found(unbend.fit(table, "y ~ x + z", shape="linear", assess=False))
+    assert straight["curvature"].advice.startswith("Leave out --shape linear")
+
+
+def test_a_search_names_a_row_that_stands_apart(clean):
+    clean["y"][7] += 14
+    result = unbend.fit(pl.DataFrame(clean), "y", keep_rows=True, assess=False)
+    assert found(result)["outliers"].flagged
+    assert found(result)["outliers"].rows == ("row 8",)

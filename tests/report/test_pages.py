@@ -13,7 +13,7 @@ import pytest
 
 import unbend
 from unbend import UnbendError
-from unbend.inference.finding import rounded
+from unbend.render.wording import rounded
 
 
 def test_fit_has_its_eight_sections_and_its_own_figures(fitted, written):

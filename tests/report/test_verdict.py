@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy.stats import binomtest
 
 import unbend
-from unbend.inference.finding import rounded
 from unbend.render.charts.grids import grid_panels
 from unbend.render.ratios import compared, costs
+from unbend.render.wording import rounded
 from unbend.search.summary.evidence import chance_groups
 from unbend.search.summary.parts import additions
 from unbend.validation.losses import Ratio

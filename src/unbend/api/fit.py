@@ -16,9 +16,8 @@ from unbend.findings.forecast import Forecast
 from unbend.findings.short import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized
-from unbend.inference.diagnostics import Diagnosis, diagnose
+from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.effect_estimators import SearchedEffects
-from unbend.inference.finding import Finding
 from unbend.options import (
     EffectOptions,
     FitOptions,
@@ -37,6 +36,7 @@ from unbend.passes.threads import engine
 from unbend.render.cleaning import Decision
 from unbend.render.decisions import decisions
 from unbend.render.equation import equation_pieces, fitted_scale
+from unbend.render.findings import Finding, worded_checks
 from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.latex import latex_equation
 from unbend.render.report.call import Call
@@ -261,20 +261,13 @@ class FitResult(Result, Predictor, Explained):
         """One row for each coefficient. Errors and p-values ignore the search, so they flatter."""
         return records_table(Coefficient, self.coefficients)
 
-    @lazy
+    @property
     def diagnosis(self) -> Diagnosis:
-        found = diagnose(self.model, self.table, self.search.current_rows)
-        if self.search.learned.timeline is None:
-            return found
-        # A forecast's forward errors answer the other checks' questions. And a level that
-        # bends to every row leaves no residuals by which to judge one.
-        checks = ["collinearity", *["outliers"] * (self.penalty.df < self.rows / 2)]
-        kept = (each for each in found.findings if each.check in checks)
-        return replace(found, findings=tuple(kept))
+        return self.search.diagnosis
 
     @property
     def diagnostics(self) -> tuple[Finding, ...]:
-        return self.diagnosis.findings
+        return worded_checks(self.diagnosis)
 
     def _report(self, call: Call) -> "Report":
         from unbend.profiling.portrait import portray

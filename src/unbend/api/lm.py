@@ -20,7 +20,6 @@ from unbend.fitting.written import WrittenFit, fit_formula
 from unbend.inference.analysis import Analysis
 from unbend.inference.anova import AnovaKind, AnovaRow
 from unbend.inference.coefficients import Coefficient, Penalized
-from unbend.inference.finding import Finding
 from unbend.model.family import family_named
 from unbend.options import (
     EffectOptions,
@@ -38,6 +37,7 @@ from unbend.options import (
 )
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import engine
+from unbend.render.findings import Finding, worded_checks
 from unbend.render.lm import Extras, lm_text
 from unbend.render.report.call import Call
 from unbend.tables.extend import extend
@@ -185,7 +185,7 @@ class LmResult(Analysis, Result, Predictor, Explained):
 
     @property
     def diagnostics(self) -> tuple[Finding, ...]:
-        return self.diagnosis.findings
+        return worded_checks(self.diagnosis)
 
     @property
     def vif(self) -> dict[str, float]:

@@ -12,16 +12,18 @@ from unbend.fitting.build import aliases, determined_by_levels
 from unbend.fitting.penalized import trace_path
 from unbend.fitting.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
+from unbend.inference.assumptions import shared_by_neighbours
 from unbend.inference.coefficients import Coefficient, coefficients
+from unbend.inference.collinearity import Inflation
 from unbend.inference.covariance import Covariance
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, examine
 from unbend.inference.equation import FittedEquation, FittedRows
-from unbend.inference.finding import Setting
 from unbend.inference.hypotheses import wald_test
 from unbend.inference.measures import Measures, measures
 from unbend.inference.newey_west import lags_of
 from unbend.inference.sandwich import covariance
+from unbend.inference.setting import Setting
 from unbend.inference.survey import ResidualSurvey, survey
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
@@ -96,8 +98,20 @@ class Analysis:
     @lazy
     def diagnosis(self) -> Diagnosis:
         fit, request = self.fit, self.fit.request
-        setting = Setting(True, request.penalized, request.errors != "classical")
-        return examine(self.equation, self._survey, self.table, aliases(fit.estimate), setting)
+        setting = Setting(
+            True, request.penalized, request.folds, request.errors, bool(request.cluster)
+        )
+        seen, first = fit.observations, len(fit.spec.design.variables)
+        sizes = [seen.level_counts[first + k] for k in range(len(fit.spec.absorbed))]
+        shared = shared_by_neighbours(fit.spec, seen.source, sizes)
+        return examine(
+            self.equation,
+            self._survey,
+            self.table.locate,
+            Inflation(self.equation, aliases(fit.estimate)),
+            setting,
+            shared,
+        )
 
     @lazy
     def loo(self) -> LeaveOneOut | None:

@@ -2,24 +2,37 @@
 
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from unbend.inference.equation import FittedEquation
-from unbend.inference.finding import Finding, Setting, listed, rounded
 from unbend.model.model import Alias
 from unbend.terms.learning import distinct
 
-_MOST_VIF = 10.0
+LARGE_VIF = 10.0
 _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be named as a partner.
+
+
+class Aliasing(msgspec.Struct, frozen=True):
+    term: str
+    makers: tuple[str, ...]  # That determine it exactly; none if it is constant.
+    others: tuple[str, ...]  # That have no estimate either.
+    statistic: float = np.inf
+
+
+class Collinearity(msgspec.Struct, frozen=True):
+    statistic: float  # The term's VIF, for each of its columns.
+    term: str
+    partners: tuple[str, ...]  # None unless the VIF is large, and other columns make it so.
 
 
 class Inflation:
     """Worked from the coefficients' correlations, so it needs no rows."""
 
-    def __init__(self, equation: FittedEquation) -> None:
+    def __init__(self, equation: FittedEquation, aliases: Sequence[Alias]) -> None:
         design, root = equation.design, equation.root
-        self._design = design
+        self.design, self.aliases = design, aliases
         self._term_of = np.repeat(np.arange(len(design.terms)), [len(s) for s in design.spans])[
             equation.kept
         ]
@@ -37,7 +50,7 @@ class Inflation:
 
     @property
     def by_label(self) -> dict[str, float]:
-        return {self._design.labels[k]: value for k, value in self.by_term.items()}
+        return {self.design.labels[k]: value for k, value in self.by_term.items()}
 
     def per_column(self, term: int) -> float:
         return float(self.by_term[term] ** (1 / np.count_nonzero(self._term_of == term)))
@@ -55,42 +68,24 @@ class Inflation:
         return not set(self.columns(term)).isdisjoint(self.columns(other))
 
     def columns(self, term: int) -> tuple[str, ...]:
-        design = self._design
+        design = self.design
         return distinct(design.variables[i].columns for i in design.terms[term].variables)
 
 
-def collinearity(
-    equation: FittedEquation, inflation: Inflation, aliases: Sequence[Alias], setting: Setting
-) -> Finding | None:
-    labels, names = equation.design.labels, equation.design.names
+def collinearity(inflation: Inflation, written: bool) -> Aliasing | Collinearity | None:
+    labels, names, aliases = inflation.design.labels, inflation.design.names, inflation.aliases
     if aliases:
-        first, rest = aliases[0], [names[alias.column] for alias in aliases[1:]]
-        makers = [names[column] for column in first.others]
-        cause = f"is exactly determined by {listed(makers)}" if makers else "is constant"
-        also = f", and {listed(rest)} cannot be estimated either" if rest else ""
-        sentence = f"{names[first.column]} {cause}, so it has no estimate{also}."
-        advice = "Leave out what is redundant; the fitted values will not change."
-        return Finding("collinearity", True, sentence, advice, float("inf"))
+        first, *rest = (names[alias.column] for alias in aliases)
+        return Aliasing(first, tuple(names[column] for column in aliases[0].others), tuple(rest))
     if len(inflation.by_term) < 2:
         return None
     sizes = {term: inflation.per_column(term) for term in inflation.by_term}
-    if not setting.written:  # The user never saw a search's terms, and knows only the columns.
+    if not written:  # The user never saw a search's terms, and knows only the columns.
         labels = tuple(":".join(inflation.columns(k)) for k in range(len(labels)))
     ranked = sorted(sizes, key=lambda term: -sizes[term])
-    after = " after the penalty" if setting.shrunk else ""
-    for term in (term for term in ranked if sizes[term] >= _MOST_VIF):
+    for term in (term for term in ranked if sizes[term] >= LARGE_VIF):
         partners = inflation.partners(term)
         if not inflation.related(term, partners[0]):
-            others = list(dict.fromkeys(labels[k] for k in partners if labels[k] != labels[term]))
-            sentence = (
-                f"{labels[term]} is nearly determined by {listed(others)} "
-                f"(VIF {rounded(sizes[term])}{after}), so their separate effects are uncertain."
-            )
-            advice = "Predictions are unharmed; to read the effects, drop or combine some of them."
-            return Finding("collinearity", True, sentence, advice, sizes[term])
-    top = ranked[0]
-    largest = f"largest VIF {rounded(sizes[top])}{after}, for {labels[top]}"
-    sentence = f"No term is nearly determined by the others ({largest})."
-    if sizes[top] >= _MOST_VIF:
-        sentence = f"Only terms built from the same column overlap, as they must ({largest})."
-    return Finding("collinearity", False, sentence, "", sizes[top])
+            others = dict.fromkeys(labels[k] for k in partners if labels[k] != labels[term])
+            return Collinearity(sizes[term], labels[term], tuple(others))
+    return Collinearity(sizes[ranked[0]], labels[ranked[0]], ())

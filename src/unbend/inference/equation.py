@@ -1,7 +1,7 @@
 """Any fitted equation, as arrays, and what it says about each row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +13,9 @@ from unbend.model.family import GAUSSIAN
 from unbend.model.generalized import Generalized
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Mask, Selection
-from unbend.terms.design import Design
+from unbend.terms.design import Design, Factor, Numeric
 from unbend.terms.expressions import Column
+from unbend.terms.learning import distinct
 
 if TYPE_CHECKING:
     from unbend.solvers.levels import LevelLeverage
@@ -103,6 +104,8 @@ class FittedEquation:
         kept, centre = np.array(leverage.columns, dtype=np.int64), np.zeros(model.design.width)
         centre[kept] = leverage.centre
         family = outcome.family if isinstance(outcome, Generalized) else GAUSSIAN
+        if isinstance(outcome, Calibrated):
+            family = outcome.back.family or GAUSSIAN
         family = (outcome.back.family or family) if isinstance(outcome, Calibrated) else family
         weights = None if model.weights is None else Column(model.weights)
         return cls(
@@ -199,3 +202,34 @@ class FittedEquation:
     def _weights(self, block: Block) -> Floats:
         weights = self.spec.weights_of(block)
         return np.ones(len(block)) if weights is None else weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlexibleEquation(FittedEquation):
+    """A model with curves or cells, seen cheaply: its lines, and the average leverage.
+
+    A row at the end of a curve has high leverage by design, and sways only its own surroundings.
+    """
+
+    model: Model
+
+    @classmethod
+    def around(cls, model: Model, whole: FittedEquation, base: float) -> "FlexibleEquation":
+        design = model.design
+        lines = [
+            k
+            for k, term in enumerate(design.terms)
+            if len(term.variables) == 1
+            and isinstance(design.variables[term.variables[0]], Numeric | Factor)
+        ]
+        slopes = model.slopes[[j for k in lines for j in design.spans[k]]]
+        straight = Design(design.intercept, design.variables, tuple(design.terms[k] for k in lines))
+        spec, kept = replace(whole.spec, design=straight), np.zeros(0, dtype=np.int64)
+        return cls(spec, 0.0, slopes, 0 * slopes, kept, np.zeros((0, 0)), base, model=model)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return distinct([self.spec.columns, self.model.design.columns])
+
+    def _centred_and_fitted(self, block: Block, codes: list[Ints]) -> tuple[Floats, Floats]:
+        return np.zeros((0, len(block))), self.model.fitted(block)

@@ -3,17 +3,24 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import msgspec
 import numpy as np
 
-from unbend.inference.equation import FittedEquation, FittedRows
-from unbend.inference.finding import Setting
+from unbend.inference.equation import FittedEquation, FittedRows, FlexibleEquation
+from unbend.inference.setting import Setting
 from unbend.inference.survey import ResidualSurvey
-from unbend.passes.blocks import Floats, Ints
+from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import independent_columns
 from unbend.terms.design import Factor, Numeric, Variable
 
-_MOST_COLUMNS = 300
+_MOST_COLUMNS, _MOST_SEARCHED = 300, 40
+
+
+class ResidualTest(msgspec.Struct, frozen=True):
+    statistic: float
+    p_value: float
+    sample: int | None  # The rows tested, if those were not all.
 
 
 @dataclass(frozen=True)
@@ -23,8 +30,36 @@ class ResidualSample:
     equation: FittedEquation
     survey: ResidualSurvey
     rows: FittedRows
-    matrix: Floats
     setting: Setting
+
+    @cached_property
+    def block(self) -> Block:
+        return self.survey.sample
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return self.equation.design.matrix(self.block)
+
+    @property
+    def df(self) -> float:
+        if self.equation.tables:
+            return float((1 - self.rows.leverage).sum())
+        return len(self.rows) - self.basis.shape[1]
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Absorbed levels take more from a row the smaller they are, so that is put back."""
+        return self.rows.standardized(1) if self.equation.tables else self.rows.pearson
+
+    def within_levels(self, values: Floats) -> Floats:
+        """(m, rows) less each absorbed category's means in turn. What that misses costs power."""
+        weights = self.rows.weights
+        for codes in self.equation.spec.codes(self.block):
+            totals = np.maximum(np.bincount(codes, weights), 1e-300)
+            values = np.array(
+                [x - (np.bincount(codes, x * weights) / totals)[codes] for x in values]
+            )
+        return values
 
     @cached_property
     def columns(self) -> Ints:
@@ -32,7 +67,8 @@ class ResidualSample:
         strength = np.abs(self.equation.slopes) * self.matrix.std(axis=0)
         used = np.union1d(self.equation.kept, np.flatnonzero(strength))
         most = len(self.rows) // 2 if self.setting.shrunk or self.sampled else len(self.rows)
-        return np.sort(used[np.argsort(-strength[used])[: min(most, _MOST_COLUMNS)]])
+        most = min(most, _MOST_COLUMNS if self.setting.written else _MOST_SEARCHED)
+        return np.sort(used[np.argsort(-strength[used])[:most]])
 
     @cached_property
     def main_effects(self) -> dict[int, tuple[Variable, str | None]]:
@@ -51,18 +87,20 @@ class ResidualSample:
     def controls(self) -> Floats:
         chosen = self.matrix.T.take(self.columns, axis=0)
         partial = len(self.columns) < np.count_nonzero(self.equation.slopes)
+        partial |= isinstance(self.equation, FlexibleEquation)
         return (np.vstack([chosen, self.rows.fitted]) if partial else chosen).T
 
     @cached_property
     def basis(self) -> Floats:
-        return orthonormal(self.controls, self.rows.weights, self.equation.design.intercept)
+        controls = self.within_levels(self.controls.T).T if self.controls.size else self.controls
+        return orthonormal(controls, self.rows.weights, self.equation.design.intercept)
 
     @property
     def sampled(self) -> bool:
         return len(self.rows) < self.survey.rows
 
-    def scope(self, count: int) -> str:
-        return f", in a sample of {count:,} rows" if count < self.survey.rows else ""
+    def scope(self, count: int) -> int | None:
+        return count if count < self.survey.rows else None
 
 
 def orthonormal(x: Floats, weights: Floats, intercept: bool) -> Floats:

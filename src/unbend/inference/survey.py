@@ -27,7 +27,7 @@ class ResidualSurvey:
     steps: float  # The sum of squared differences between one residual and the next.
     ends: Floats  # The first and last residual; empty with no rows.
     extremes: FittedRows
-    samples: list[Block]
+    samples: list[tuple[Block, FittedRows]]
     residuals: list[Floats]  # Every deviance residual, unless there are too many to hold.
 
     def merge(self, other: "ResidualSurvey") -> "ResidualSurvey":
@@ -48,7 +48,11 @@ class ResidualSurvey:
 
     @property
     def sample(self) -> Block:
-        return concatenate(self.samples)
+        return concatenate([block for block, _ in self.samples])
+
+    @property
+    def sampled(self) -> FittedRows:
+        return FittedRows.join([rows for _, rows in self.samples])
 
 
 def survey(equation: FittedEquation, source: Source, rows: int) -> ResidualSurvey:
@@ -66,6 +70,7 @@ def _survey(equation: FittedEquation, share: float, hold: bool, block: Block) ->
         block, rows = block.where(fitted), rows.take(fitted)
     pearson = rows.pearson
     left_out, steps = pearson / rows.freedom, np.diff(pearson)
+    drawn = np.flatnonzero(in_sample(block.positions, share))
     return ResidualSurvey(
         rows=len(rows),
         weight=float(rows.weights.sum()),
@@ -75,7 +80,7 @@ def _survey(equation: FittedEquation, share: float, hold: bool, block: Block) ->
         steps=float(steps @ steps),
         ends=np.append(pearson[:1], pearson[-1:]),
         extremes=_extremes(rows),
-        samples=[block.take(np.flatnonzero(in_sample(block.positions, share)))],
+        samples=[(block.take(drawn), rows.take(drawn))],
         residuals=[rows.deviance] if hold else [],
     )
 

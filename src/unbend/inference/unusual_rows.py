@@ -2,84 +2,85 @@
 
 from collections.abc import Callable
 
+import msgspec
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import betainc, stdtr
 
 from unbend.inference.equation import FittedRows
-from unbend.inference.finding import SIGNIFICANT, Finding, listed, p_in_words, rounded
+from unbend.inference.residual_sample import ResidualTest
 from unbend.inference.survey import MOST_EXTREMES, ResidualSurvey
 from unbend.passes.blocks import Floats
 
 Locate = Callable[[int], str]
-_MOST_COOKS = 0.5
+LARGE_COOKS = 0.5
+_TAIL_ROWS, _MOST_APART = 30, 5
 
 
-def outliers(survey: ResidualSurvey, sigma: float, df: float, locate: Locate) -> Finding | None:
+class Outliers(ResidualTest, frozen=True):
+    """The statistic is the largest studentized residual."""
+
+    places: tuple[str, ...]  # The farthest first: at least one, and any with p under 0.05.
+    p_values: tuple[float, ...]
+    apart: int  # How many of the farthest lie beyond the widest gap in the tail.
+    p_apart: float  # Of such a gap, however long the tail is.
+
+
+class Influence(msgspec.Struct, frozen=True):
+    statistic: float  # The largest Cook's distance.
+    p_value: float  # That some row would have one so large, given the leverages.
+    places: tuple[str, ...]  # The largest first: at least one, and any that is large.
+    alone: tuple[str, ...]  # With leverage 1.
+
+
+def outliers(survey: ResidualSurvey, sigma: float, df: float, locate: Locate) -> Outliers | None:
     """Studentized residuals, with Bonferroni's allowance for looking at every row."""
     rows = survey.extremes
     if df < 2:
         return None
     t = np.nan_to_num(rows.studentized(sigma, df), posinf=np.inf, neginf=-np.inf)
-    p = np.minimum(2 * survey.rows * stdtr(df - 1, -np.abs(t)), 1)
-    count, worst = min(int((p < SIGNIFICANT).sum()), MOST_EXTREMES), int(np.abs(t).argmax())
-    places = _places(rows, np.abs(t), max(count, 1), locate)
-    far = rounded(abs(t[worst]), 2) if abs(t[worst]) < 1e6 else "over a million"
-    size = f"{far} standard deviations {'above' if t[worst] > 0 else 'below'}"
-    figures = f"{size} its fitted value ({p_in_words(p[worst])} over all rows)"
-    statistic, least = float(t[worst]), float(p[worst])
-    if not count:
-        sentence = f"No outlier: the farthest, {places[0]}, lies {figures}."
-        return Finding("outliers", False, sentence, "", statistic, least)
-    sentence = f"There is an outlier on {places[0]}, {figures}."
-    if count > 1:
-        sentence = (
-            f"There are outliers on {listed(places, count == MOST_EXTREMES)}; the first lies "
-            f"{figures}."
-        )
-    advice = "Check the values for mistakes, and keep those that are real."
-    return Finding("outliers", True, sentence, advice, statistic, least, places)
+    p = np.sort(np.minimum(2 * survey.rows * stdtr(df - 1, -np.abs(t)), 1))
+    count = int(np.clip((p < 0.05).sum(), 1, MOST_EXTREMES))
+    sizes = np.sort(np.abs(np.nan_to_num(rows.standardized(sigma))))[::-1]
+    return Outliers(
+        float(t[np.abs(t).argmax()]),
+        float(p[0]),
+        None,
+        _places(rows, np.abs(t), count, locate),
+        tuple(p[:count].tolist()),
+        *_widest_gap(sizes[: min(survey.rows // 3, _TAIL_ROWS) + 1]),
+    )
+
+
+def _widest_gap(largest: Floats) -> tuple[int, float]:
+    """In a power-law tail, k times the kth gap between the logs is exponential (Rényi, 1953)."""
+    gaps = np.arange(1, len(largest)) * -np.diff(np.log(np.maximum(largest, 1e-300)))
+    if len(gaps) < 3:
+        return 1, 1.0
+    k = np.arange(min(len(gaps) // 2, _MOST_APART))
+    below = gaps.sum() - gaps.cumsum()[k]
+    p = np.nan_to_num(2.0 ** (k + 1) * (1 + gaps[k] / below) ** (k + 1 - len(gaps)), nan=1)
+    return int(p.argmin()) + 1, min(float(p.min()), 1.0)
 
 
 def influence(
-    survey: ResidualSurvey, sigma: float, rank: float, locate: Locate, shrunk: bool
-) -> Finding | None:
-    rows = survey.extremes
+    survey: ResidualSurvey, sampled: FittedRows, sigma: float, rank: float, locate: Locate
+) -> Influence | None:
+    rows, df = survey.extremes, survey.rows - rank
     if rank < 0.5:
         return None
-    cooks, alone = np.nan_to_num(rows.cooks(sigma, rank)), np.isnan(rows.freedom)
-    count, largest = int((cooks > _MOST_COOKS).sum()), float(cooks.max())
-    places = _places(rows, cooks, max(count, 1), locate)
-    exact = tuple(locate(int(position)) for position in np.sort(rows.positions[alone]))
-    clauses = []
-    if count:
-        distance = f"Cook's distance {'up to ' * (count > 1)}{rounded(largest, 2)}"
-        clauses.append(f"the fit leans heavily on {listed(places)} ({distance})")
-    if exact:
-        where = listed(exact, len(exact) >= MOST_EXTREMES)
-        each = f"{'each of ' * (len(exact) > 1)}{where}"
-        # Under a penalty the leverage may be an estimate, and no coefficient need rest on the row.
-        if shrunk:
-            clauses.append(f"the fit bends to match {each} (very high leverage)")
-            clauses[-1] += ", so a mistake there would not show"
-        else:
-            clauses.append(f"a coefficient rests wholly on {each} (leverage 1)")
-            clauses[-1] += ", so its error cannot be checked"
-    if not clauses:
-        sentence = (
-            f"No single row sways the fit (largest Cook's distance {rounded(largest, 2)}, on "
-            f"{places[0]})."
-        )
-        return Finding("influence", False, sentence, "", largest)
-    sentence = ", and ".join(clauses)
-    advice = (
-        "Check those values, and see whether the conclusions hold without them."
-        if count
-        else "Merge rare levels, or find more rows like these."
-    )
-    named = (*places[:count], *exact)
-    return Finding(
-        "influence", True, f"{sentence[0].upper()}{sentence[1:]}.", advice, largest, None, named
-    )
+    cooks = np.nan_to_num(rows.cooks(sigma, rank))
+    largest, others = float(cooks.max()), sampled.take(~np.isin(sampled.positions, rows.positions))
+
+    def chances(some: FittedRows) -> float:
+        """A squared standardized residual over its degrees of freedom has a beta distribution."""
+        needed = largest * rank * some.freedom / some.leverage
+        needed = needed[needed < min(df, 100)]
+        return float(betainc(max(df - 1, 1) / 2, 0.5, 1 - needed / df).sum())
+
+    p = chances(rows) + chances(others) * survey.rows / len(sampled)
+    places = _places(rows, cooks, max(int((cooks > LARGE_COOKS).sum()), 1), locate)
+    alone = np.sort(rows.positions[np.isnan(rows.freedom)])
+    return Influence(largest, min(p, 1.0), places, tuple(map(locate, alone.tolist())))
 
 
 def _places(rows: FittedRows, sizes: Floats, count: int, locate: Locate) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import Literal, assert_never
 import msgspec
 
 from unbend.findings import decisions as facts
-from unbend.inference.finding import listed, rounded
+from unbend.render.wording import listed, rounded
 from unbend.tables import wording
 from unbend.tables.wording import counted, quoted
 

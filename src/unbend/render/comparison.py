@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
 from unbend.inference.cross_validation import CrossValidation
-from unbend.inference.finding import listed, rounded
 from unbend.inference.nesting import NestedTest
 from unbend.render.hypotheses import nested_sentences
 from unbend.render.r_numbers import format_together, matrix
 from unbend.render.terminal import wrap
+from unbend.render.wording import listed, rounded
 
 
 def comparison_text(

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
-from unbend.inference.finding import listed
 from unbend.render.cleaning import Decision, worded_cleaning
 from unbend.render.equation import term_words
 from unbend.render.ratios import costs
+from unbend.render.wording import listed
 from unbend.tables.wording import counted
 
 SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}

@@ -6,10 +6,10 @@ import msgspec
 
 from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.inference.effect_changes import Move, Value
-from unbend.inference.finding import listed, rounded
 from unbend.model.model import Model
 from unbend.render.explanation import date_text, signed, target_name
 from unbend.render.terminal import WIDTH, pad, printable, titled, width, wrap
+from unbend.render.wording import listed, rounded
 from unbend.tables.wording import counted
 
 _MONTHS = "January February March April May June July August September October November December"

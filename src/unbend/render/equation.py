@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from unbend.findings.decisions import YesNo
 from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize
-from unbend.inference.finding import rounded
 from unbend.render.ratios import change
 from unbend.render.short import cost_words, product_words, short_lines
+from unbend.render.wording import rounded
 from unbend.tables.wording import counted
 
 _MOST_LEVELS = 6

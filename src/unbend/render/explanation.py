@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from unbend.inference.finding import rounded
 from unbend.inference.score import Drift, Misses
 from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.passes.blocks import Block, Labels
 from unbend.render.terminal import pad, printable, shorten, titled, width, wrap
+from unbend.render.wording import rounded
 from unbend.tables.wording import counted, quoted
 from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
 from unbend.terms.names import name_number

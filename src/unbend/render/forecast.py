@@ -8,9 +8,9 @@ import numpy as np
 from unbend.findings.effects import EffectSummary
 from unbend.findings.forecast import Forecast, Season, Trend
 from unbend.findings.summary import FitSummary
-from unbend.inference.finding import listed, rounded
 from unbend.model.horizon import MONTH_DAYS, SECONDS
 from unbend.render.ratios import compared
+from unbend.render.wording import listed, rounded
 from unbend.tables.wording import counted, quoted
 
 _SHORT_COVERAGE = 0.88

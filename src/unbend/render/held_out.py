@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import msgspec
 
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
-from unbend.inference.finding import listed, rounded
 from unbend.render.equation import yes_words
 from unbend.render.forecast import against_naive
 from unbend.render.ratios import change, compared, percent
+from unbend.render.wording import listed, rounded
 from unbend.tables.wording import counted, quoted
 from unbend.validation.losses import Ratio
 

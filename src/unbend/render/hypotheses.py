@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from unbend.inference.analysis import Analysis
-from unbend.inference.finding import p_in_words, rounded
 from unbend.inference.hypotheses import JointTest
 from unbend.inference.nesting import NestedTest
+from unbend.render.wording import p_in_words, rounded
 
 _LEVEL = 0.05
 

@@ -4,10 +4,10 @@ import re
 
 from unbend.errors import UnbendError
 from unbend.findings.summary import Equation, FitSummary
-from unbend.inference.finding import rounded
 from unbend.render.equation import response_words
 from unbend.render.short import mean_words
 from unbend.render.terminal import printable
+from unbend.render.wording import rounded
 from unbend.terms.names import name_number
 from unbend.terms.syntax import Syntax, parse
 
@@ -104,4 +104,8 @@ def _exponent(number: str) -> str:
 
 
 def _text(text: str) -> str:
-    return r"\text{" + "".join(_SPECIAL.get(c, c) for c in printable(text)) + "}"
+    return r"\text{" + latex_escaped(text) + "}"
+
+
+def latex_escaped(text: str) -> str:
+    return "".join(_SPECIAL.get(c, c) for c in printable(text))

@@ -7,14 +7,14 @@ import numpy as np
 
 from unbend.findings.effects import Effects
 from unbend.inference.analysis import Analysis
-from unbend.inference.finding import rounded
 from unbend.render.effects import effect_sentences, scenario_lines
-from unbend.render.findings import finding_lines
+from unbend.render.findings import finding_lines, worded_checks
 from unbend.render.hypotheses import wald_sentences
 from unbend.render.r_numbers import Cell, format_alone, zap_small
 from unbend.render.r_summary import left_out_lines, r_summary, residual_lines
 from unbend.render.r_tables import DIGITS, anova_table, plain_table
 from unbend.render.terminal import printable, titled, wrap
+from unbend.render.wording import rounded
 from unbend.tables.wording import counted, listed, quoted
 from unbend.terms.expressions import Column, LevelValue
 
@@ -52,7 +52,7 @@ def lm_text(analysis: Analysis, extras: Extras, effects: Effects | None = None) 
         *(_anova(analysis) if extras.anova else []),
         _path(analysis),
         *(_effects(effects) if effects else []),
-        titled("Checks:", finding_lines(analysis.diagnosis.findings)),
+        titled("Checks:", finding_lines(worded_checks(analysis.diagnosis))),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 

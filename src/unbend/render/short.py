@@ -4,8 +4,8 @@ import re
 
 from unbend.findings.short import Length, MeanRule, Shortness
 from unbend.findings.summary import Equation, FitSummary
-from unbend.inference.finding import listed, rounded
 from unbend.render.ratios import change
+from unbend.render.wording import listed, rounded
 from unbend.tables.wording import counted
 from unbend.terms.names import plain_label
 

@@ -12,19 +12,13 @@ from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.render.comparison import score_name
+from unbend.render.latex import latex_escaped
 from unbend.render.terminal import printable
 from unbend.tables.spreadsheet import write_workbook
 
 Row = list[str]
 _STARS = 0.05, 0.01, 0.001
 _NOTE = "Classical standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001."
-_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {sign: f"{{{sign}}}" for sign in "[]`"}
-_LATEX |= {
-    sign: f"\\text{name}{{}}"
-    for sign, name in zip(
-        "\\~^<>|", ("backslash", "asciitilde", "asciicircum", "less", "greater", "bar"), strict=True
-    )
-}
 
 
 class SideBySide(NamedTuple):
@@ -91,7 +85,8 @@ def _markdown(path: Path, table: SideBySide) -> None:
 
 def _latex(path: Path, table: SideBySide) -> None:
     def escaped(text: str) -> str:
-        return printable(text).translate(str.maketrans(_LATEX))
+        """The end of the row before would take a first [ or * for its own."""
+        return "{}" * text.startswith(("[", "*")) + latex_escaped(text)
 
     def figure(text: str) -> str:
         return re.sub(r"\*+", r"$^{\g<0>}$", text.replace("-", "$-$"))

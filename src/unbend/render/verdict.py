@@ -5,16 +5,16 @@ from collections.abc import Iterable, Sequence
 from unbend.findings import decisions as facts
 from unbend.findings.effects import EffectSummary
 from unbend.findings.summary import FitSummary
-from unbend.inference.finding import Finding, listed
 from unbend.model.model import Model
 from unbend.render.cleaning import why_left_out, worded_cleaning
 from unbend.render.decisions import answers
 from unbend.render.effects import effect_table, scenario_lines
 from unbend.render.equation import about_equation, model_pieces
-from unbend.render.findings import finding_lines
+from unbend.render.findings import Finding, finding_lines
 from unbend.render.forecast import besides_time, forecast_topics, forecast_warnings
 from unbend.render.held_out import headline
 from unbend.render.terminal import WIDTH, titled, width, wrap
+from unbend.render.wording import listed
 from unbend.tables.wording import counted, quoted
 
 _MARGIN = 13

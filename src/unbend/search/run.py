@@ -8,6 +8,8 @@ from unbend.findings.summary import Equation, FitSummary
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized, coefficients
 from unbend.inference.covariance import classical_covariance
+from unbend.inference.diagnostics import Diagnosis, diagnose
+from unbend.inference.setting import Setting
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
@@ -173,6 +175,33 @@ class SearchRun:
             self._outlook.curves if self._outlook else None,
             chance_groups(*tested) if form.binary else None,
             *part_grids(self.model, self.training.sample),
+        )
+
+    @lazy
+    def diagnosis(self) -> Diagnosis:
+        learned, options = self.learned, self.learned.problem.options
+        limits = {
+            "--max-terms": options.max_terms is not None,
+            f"--shape {options.shape}": options.shape in ("linear", "simple"),
+            "the penalty's options": options.penalty.given,
+        }
+        setting = Setting(
+            written=False,
+            shrunk=self.penalty.kind != "none" or bool(self.finished.estimate.spec.level_penalties),
+            folds=options.folds,
+            straightened_by=" and ".join(name for name, given in limits.items() if given) or None,
+            tested_apart=bool(self.stricter),
+            forecast=learned.timeline is not None,
+        )
+        assessed = self.assessment
+        held_out = actual_and_predicted(learned, self.model, assessed) if assessed else None
+        return diagnose(
+            self.model,
+            self.finished.estimate,
+            self.current_rows,
+            self.table.locate,
+            setting,
+            held_out,
         )
 
     @property

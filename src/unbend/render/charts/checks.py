@@ -8,9 +8,9 @@ import numpy as np
 from unbend.inference import trends
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.equation import FittedRows
-from unbend.inference.finding import Finding
 from unbend.passes.blocks import Floats
 from unbend.render.charts.marks import INK, RED, Axis, Chart, Dots, Line, Mark, Note, Panel, Rule
+from unbend.render.findings import worded_checks
 
 Locate = Callable[[int], str]
 PICTURED = "curvature", "normality", "variance", "influence"
@@ -32,17 +32,18 @@ def predictions(title: str, target: str, actual: Floats, predicted: Floats, said
 
 def residual_charts(diagnosis: Diagnosis, response: str, locate: Locate) -> Iterator[Chart]:
     """None where the residuals could not be tested, as after a perfect fit."""
-    findings: dict[str, Finding] = {finding.check: finding for finding in diagnosis.findings}
-    if set(findings) <= {"collinearity"}:
+    findings = {finding.check: finding for finding in worded_checks(diagnosis)}
+    if diagnosis.exact:
         return
     rows, fitted = _drawn(diagnosis), Axis(f"Fitted {response}")
-    panels = {
-        "residuals": _residuals(diagnosis, rows, fitted, locate),
-        "qq": _quantiles(diagnosis),
-        "scale_location": _spread(diagnosis, rows, fitted),
-        "leverage": _leverage(diagnosis, rows, locate),
-    }
-    for check, (name, panel) in zip(PICTURED, panels.items(), strict=True):
+    panels = {"curvature": ("residuals", _residuals(diagnosis, rows, fitted, locate))}
+    if diagnosis.spec.family.linear and not diagnosis.two_valued:
+        panels["normality"] = "qq", _quantiles(diagnosis)
+    if diagnosis.spec.family.linear:
+        panels["variance"] = "scale_location", _spread(diagnosis, rows, fitted)
+    if "influence" in findings:
+        panels["influence"] = "leverage", _leverage(diagnosis, rows, locate)
+    for check, (name, panel) in panels.items():
         found = findings.get(check)
         if found is None and np.ptp(rows.fitted) <= 1e-9 * diagnosis.sigma:
             continue  # The mean alone: every dot would stand in one column.

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from unbend.inference.effect_curves import EffectCurve
-from unbend.inference.finding import rounded
 from unbend.inference.trends import scatter_evenly
 from unbend.render.charts.marks import (
     RED,
@@ -20,6 +19,7 @@ from unbend.render.charts.marks import (
     spans,
     uprights,
 )
+from unbend.render.wording import rounded
 
 _MOST_RANKED = 8
 

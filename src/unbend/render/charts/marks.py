@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from unbend.inference.finding import rounded
 from unbend.passes.blocks import Floats
+from unbend.render.wording import rounded
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unbend.inference.finding import listed, rounded
 from unbend.passes.blocks import Floats, Ints
 from unbend.render.charts.marks import (
     AMBER,
@@ -22,6 +21,7 @@ from unbend.render.charts.marks import (
     Panel,
     Rule,
 )
+from unbend.render.wording import listed, rounded
 from unbend.solvers.tuning import Tuning
 
 _NAMED: tuple[tuple[str, Dashes], ...] = (

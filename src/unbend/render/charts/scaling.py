@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.findings.decisions import ScalingError
-from unbend.inference.finding import rounded
 from unbend.inference.trends import scatter_evenly, thin
 from unbend.passes.blocks import Floats
 from unbend.profiling import shapes
@@ -33,6 +32,7 @@ from unbend.render.charts.marks import (
     spans,
     uprights,
 )
+from unbend.render.wording import rounded
 from unbend.terms.transforms import Standardize
 
 _MOST_BOXES, _BOX_ROW = 6, 37

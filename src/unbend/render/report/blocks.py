@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from unbend.inference.finding import Finding
 from unbend.render.charts.marks import Chart
+from unbend.render.findings import Finding
 
 SHORT_TABLE, MOST_TABLE_ROWS = 16, 300  # Past the first, rows are folded; past the second, cut.
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from unbend.findings.decisions import ScalingError
-from unbend.inference.finding import rounded
 from unbend.inference.trends import MOST_POINTS
 from unbend.profiling.portrait import Change, Portrait
 from unbend.profiling.records import ColumnProfile
@@ -13,6 +12,7 @@ from unbend.render.charts.marks import Chart, Panel
 from unbend.render.profile import alike
 from unbend.render.report import ideas
 from unbend.render.report.blocks import Block, Gallery, Section, Table, Text, bullets, folded
+from unbend.render.wording import rounded
 from unbend.tables.wording import counted
 
 MOST_CHANGES = 10

@@ -6,7 +6,6 @@ import numpy as np
 
 from unbend.findings.forecast import Forecast, ForecastCurves, Season
 from unbend.findings.summary import FitSummary
-from unbend.inference.finding import rounded
 from unbend.render import forecast as words
 from unbend.render.charts.marks import (
     BLUE,
@@ -22,6 +21,7 @@ from unbend.render.charts.marks import (
     ranking,
 )
 from unbend.render.report.blocks import Gallery, Section, bullets
+from unbend.render.wording import rounded
 
 _IDEA = (
     "A forecast is a level that moves, plus what repeats. It is tested as it will be used:"

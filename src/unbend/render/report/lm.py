@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from unbend.findings.effects import Effects
 from unbend.inference.analysis import Analysis
-from unbend.inference.finding import rounded
 from unbend.profiling.portrait import Portrait, portray, written_terms
 from unbend.render.charts import checks
 from unbend.render.charts.columns import before_and_after
@@ -16,6 +15,7 @@ from unbend.render.report.call import Call
 from unbend.render.report.model import Fitted, figure
 from unbend.render.report.repeat import repeat_section, subtitle
 from unbend.render.terminal import shorten
+from unbend.render.wording import rounded
 from unbend.tables.wording import counted
 from unbend.terms.expressions import Expression
 

@@ -9,7 +9,6 @@ from unbend.findings.effects import Effects, EffectSummary
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.effect_curves import Curves, EffectCurve
-from unbend.inference.finding import rounded
 from unbend.model.family import GAUSSIAN, Family
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
@@ -17,6 +16,7 @@ from unbend.render.charts import checks, effects, penalty
 from unbend.render.charts.marks import Chart
 from unbend.render.effects import effect_sentences, worded_effect, worded_scenario
 from unbend.render.explanation import target_name
+from unbend.render.findings import worded_checks
 from unbend.render.report import ideas
 from unbend.render.report.blocks import (
     SHORT_TABLE,
@@ -29,6 +29,7 @@ from unbend.render.report.blocks import (
     folded,
 )
 from unbend.render.report.data import notes, sampling
+from unbend.render.wording import rounded
 from unbend.solvers.tuning import Tuning
 from unbend.tables import table
 from unbend.tables.wording import counted
@@ -126,8 +127,9 @@ def _headed(title: str, sentences: Sequence[str]) -> list[Block]:
 
 
 def flagged_checks(diagnosis: Diagnosis) -> list[Block]:
-    count = sum(finding.flagged for finding in diagnosis.findings)
-    said = f"{count} of {counted(len(diagnosis.findings), 'check')} found something to look at"
+    findings = worded_checks(diagnosis)
+    count = sum(finding.flagged for finding in findings)
+    said = f"{count} of {counted(len(findings), 'check')} found something to look at"
     return notes(f"{said}; see Checks.") if count else []
 
 
@@ -204,7 +206,9 @@ def penalty_gallery(
 def checks_section(fitted: Fitted, predictions: Chart, title: str = "Checks") -> Section:
     diagnosis = fitted.diagnosis
     charts = list(checks.residual_charts(diagnosis, fitted.response, fitted.table.locate))
-    others = [finding for finding in diagnosis.findings if finding.check not in checks.PICTURED]
+    others = [
+        finding for finding in worded_checks(diagnosis) if finding.check not in checks.PICTURED
+    ]
     said = notes(
         "The fit is exact, so there are no residuals to check." * (not charts),
         fitted.sampling,

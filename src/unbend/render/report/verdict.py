@@ -2,7 +2,6 @@
 
 from unbend.findings.effects import EffectSummary
 from unbend.findings.summary import FitSummary, HeldOutError
-from unbend.inference.finding import rounded
 from unbend.model.model import Model
 from unbend.render.charts.marks import Chart, ranking
 from unbend.render.effects import effect_rows, effect_title, remarks
@@ -15,6 +14,7 @@ from unbend.render.report.blocks import Beside, Block, Code, Facts, Fold, Sectio
 from unbend.render.report.data import notes
 from unbend.render.report.model import Fitted, flagged_checks, what_ifs
 from unbend.render.verdict import topics, warnings
+from unbend.render.wording import rounded
 
 _MOST_TERMS, _MOST_CHARACTERS = 8, 50_000
 _MOST_CLEANED = 2

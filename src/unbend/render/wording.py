@@ -1,33 +1,8 @@
-"""What one check found, and the wording that the checks share."""
+"""Numbers and lists, as every sentence writes them."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
-import msgspec
-
-Check = Literal[
-    "curvature", "variance", "normality", "autocorrelation", "collinearity", "outliers", "influence"
-]
-SIGNIFICANT = 0.05
 _MOST_LISTED = 5
-
-
-class Finding(msgspec.Struct, frozen=True):
-    check: Check
-    flagged: bool
-    sentence: str
-    advice: str  # The next step; empty when there is nothing to do.
-    statistic: float | None
-    p_value: float | None = None
-    rows: tuple[str, ...] = ()  # Where the rows in question are, as in "line 26".
-
-
-class Setting(NamedTuple):
-    """How the model came about, which decides what advice makes sense."""
-
-    written: bool
-    shrunk: bool
-    robust: bool = False
 
 
 def p_in_words(p: float) -> str:
