@@ -13,7 +13,9 @@ import pytest
 
 import unbend
 from benchmarks.accuracy.simulated import recovery
-from unbend.search.candidates.short_features import _knots
+from unbend.search.candidates.short_features import Feature, _knots
+from unbend.search.candidates.short_steps import Pool, Stepwise
+from unbend.search.settings import DEFAULTS
 
 ROWS = 400
 LEVELS = ['=1+1")', "a*", "50% & {b}_", "North", "é", "x:y"]
@@ -197,7 +199,28 @@ def test_the_trade_off_is_that_of_new_rows(fits):
 def test_the_report_has_the_chart_and_both_copies(fits, tmp_path):
     fits["log"][1].report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert all(text in page for text in ("Error against length", "begin{aligned}", "EXP("))
+    assert all(text in page for text in ("error against length", "begin{aligned}", "EXP("))
+
+
+def test_cross_products_rank_each_move_as_refitting_would():
+    random = np.random.default_rng(0)
+    x, weights = random.uniform(1, 3, (5, 60)), random.uniform(0.5, 2, 60)
+    y = x[0] + x[1] * x[2] + random.normal(size=60)
+    features = [Feature("line", name, row, 0.0, None) for name, row in zip("abcde", x, strict=True)]
+    pool = Pool(features, [], np.zeros((0, 60)), (), frozenset("abcde"), DEFAULTS)
+    search, terms = Stepwise(pool, y, weights, 60), [(features[0],), (features[1], features[3])]
+    costs = search._costs(search._fit(tuple(terms)), [None, features[1]])
+
+    def charged(terms):
+        columns = [np.ones(60), *(np.prod([f.values for f in term], axis=0) for term in terms)]
+        squares = np.linalg.lstsq((columns * weights**0.5).T, y * weights**0.5)[1][0]
+        return squares * np.exp(sum(map(pool.charge, terms)) / 60)
+
+    for k, parent, j in np.ndindex(3, 2, 5):
+        new = (features[1], features[j])[1 - parent :]
+        if new not in terms and len(set(new)) == len(new):
+            moved = [*terms[:k], *terms[k + 1 :], new]
+            assert costs[k, parent, j] == pytest.approx(charged(moved) / charged(terms))
 
 
 def test_knots_are_round():

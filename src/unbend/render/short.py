@@ -62,7 +62,10 @@ def unlimited_name(short: Shortness) -> str:
 def trade_off(short: Shortness) -> str:
     fewer = [each for each in short.lengths if each.max_terms < short.terms]
     more = [each for each in short.lengths if each.max_terms > short.max_terms]
-    shown = fewer[(len(fewer) - 1) // 2 :][:1] + more[-1:] * (short.terms == short.max_terms)
+    # The longest is named by the fewest terms that do as well.
+    more = [each for each in more if each.against_saved.ratio == more[-1].against_saved.ratio]
+    gains = short.terms == short.max_terms and more and more[0].against_saved.ratio < 1
+    shown = fewer[(len(fewer) - 1) // 2 :][:1] + (more[:1] if gains else [])
     others = [f"{change(each.against_saved.ratio)} with {each.max_terms}" for each in shown]
     if unlimited := short.unlimited:
         noise = " (within noise)" * (unlimited.tie and change(unlimited.ratio)[0].isdigit())

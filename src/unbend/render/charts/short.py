@@ -19,7 +19,12 @@ def trade_off_panel(short: Shortness) -> Panel:
         level, name = [100 * short.unlimited.ratio] * 2, unlimited_name(short).capitalize()
         marks.append(Line(terms[[0, -1]], level, RED, dashes="dashed", label=name))
     said = f"{trade_off(short)} The large dot is the saved equation."
-    x, y = Axis("Terms, at most"), Axis("Held-out error, % of the saved")
+    x, y = Axis("Terms, at most"), Axis("Error, % of the saved")
     return Panel(
-        "Error against length", f"Error by number of terms. {said}", marks, x, y, caption=said
+        "Held-out error against length",
+        f"Error by number of terms. {said}",
+        marks,
+        x,
+        y,
+        caption=said,
     )

@@ -23,7 +23,7 @@ def equation_of(finished: Finished) -> Equation:
 
     def digits(value: float, size: float = 1.0) -> int:
         return min(
-            max(math.ceil(math.log10(max(abs(value) * size / allowed, 1))) + 1, 3) + spare, 12
+            max(math.ceil(math.log10(max(abs(value) * size / allowed, 1))) + 1, 3 + spare), 12
         )
 
     def terms() -> Iterator[EquationTerm]:
