@@ -19,7 +19,7 @@ from unbend.terms.transforms import AnyTransform, LogBase
 from unbend.terms.variables import Factor, Numeric, Variable
 
 
-class Origin(msgspec.Struct, frozen=True):
+class Derivation(msgspec.Struct, frozen=True):
     """A new column is `column` put through `steps`, from the last to the first."""
 
     column: str
@@ -29,7 +29,7 @@ class Origin(msgspec.Struct, frozen=True):
 class Definition(msgspec.Struct, frozen=True):
     name: str
     variable: Variable
-    origin: Origin | None = None  # None where it cannot be undone.
+    origin: Derivation | None = None  # None where it cannot be undone.
 
     @property
     def names(self) -> list[str]:
@@ -70,7 +70,7 @@ def learn_transforms(
     numeric = {name: v.expression for name, v in variables.items() if isinstance(v, Numeric)}
     inverses = learn_together([*map(learn_inverse, numeric.values())], table.source)
     origins = {
-        name: Origin(inverse.target.name, inverse.steps)
+        name: Derivation(inverse.target.name, inverse.steps)
         for name, inverse in zip(numeric, inverses, strict=True)
         if isinstance(inverse.target, Column) and table.columns[inverse.target.name].kind != "date"
     }

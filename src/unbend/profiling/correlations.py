@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbend.passes.blocks import Floats
-from unbend.profiling.records import Correlations, Pair
+from unbend.profiling.records import CorrelatedPair, Correlations
 
 MOST_CORRELATED = 500  # Columns: the matrix grows with the square.
 _STRONGEST_KEPT = 10
@@ -48,7 +48,7 @@ def correlate(columns: Sequence[str], sums: Floats, ranked: Sequence[bool]) -> C
         columns=tuple(columns),
         matrix=tuple(tuple(None if math.isnan(v) else v for v in row) for row in r.tolist()),
         strongest=tuple(
-            Pair(columns[i], columns[j], float(r[i, j]))
+            CorrelatedPair(columns[i], columns[j], float(r[i, j]))
             for i, j in zip(first[order], second[order], strict=True)
         ),
     )

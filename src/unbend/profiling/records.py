@@ -70,7 +70,7 @@ class ColumnProfile(msgspec.Struct, frozen=True, kw_only=True):
     levels: tuple[Level, ...] = ()  # Up to 50, the commonest first.
 
 
-class Pair(msgspec.Struct, frozen=True):
+class CorrelatedPair(msgspec.Struct, frozen=True):
     first: str
     second: str
     r: float
@@ -81,7 +81,7 @@ class Correlations(msgspec.Struct, frozen=True):
 
     columns: tuple[str, ...]
     matrix: tuple[tuple[float | None, ...], ...]
-    strongest: tuple[Pair, ...]
+    strongest: tuple[CorrelatedPair, ...]
 
 
 class Advice(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from itertools import accumulate
 from unbend.tables.cells.decide import Wishes
 from unbend.tables.cells.findings import Findings
 from unbend.tables.cells.notes import describe_findings, describe_reading
-from unbend.tables.reading import Account, Outcome
+from unbend.tables.reading import Account, TypedRows
 from unbend.tables.sheet import Sheet
 from unbend.tables.table import Note
 from unbend.tables.wording import counted, listed, quoted
@@ -36,7 +36,7 @@ class Locator:
 
 
 def write_notes(
-    sheet: Sheet, kept: Mapping[str, str], outcome: Outcome, wishes: Wishes, locate: Locator
+    sheet: Sheet, kept: Mapping[str, str], outcome: TypedRows, wishes: Wishes, locate: Locator
 ) -> tuple[Note, ...]:
     """With a model's readings, only its columns are spoken of."""
     notes = [Note(None, text) for text in (*sheet.notes, *_remarks(outcome.accounts, locate))]

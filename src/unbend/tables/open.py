@@ -17,7 +17,7 @@ from unbend.tables.formats.memory import is_from, open_dask, open_memory
 from unbend.tables.inputs import inputs_of
 from unbend.tables.join import join_sheets, rename_sheet
 from unbend.tables.originals import original_cells, with_headings
-from unbend.tables.reading import Outcome, Reader, read_pieces
+from unbend.tables.reading import Reader, TypedRows, read_pieces
 from unbend.tables.sheet import Purpose
 from unbend.tables.spelling import Respellings, find_slips, respelled
 from unbend.tables.table import ColumnReading, Note, Table
@@ -103,7 +103,7 @@ def open_table(
     )
 
 
-def _slips(outcome: Outcome, wishes: Wishes) -> tuple[Respellings, list[Note]]:
+def _slips(outcome: TypedRows, wishes: Wishes) -> tuple[Respellings, list[Note]]:
     """A model matches new levels to its own, so its columns need none of this."""
     slips: dict[str, dict[str, str]] = {}
     notes = []
@@ -116,7 +116,7 @@ def _slips(outcome: Outcome, wishes: Wishes) -> tuple[Respellings, list[Note]]:
     return slips, notes
 
 
-def _check_kinds(outcome: Outcome, wishes: Wishes) -> None:
+def _check_kinds(outcome: TypedRows, wishes: Wishes) -> None:
     """Refuse an --as, or a model's reading of dates, that the cells cannot settle."""
     for name in (*wishes.kinds, *wishes.saved):
         reading, survey = outcome.readings[name], outcome.surveys[name]

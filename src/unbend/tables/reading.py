@@ -38,7 +38,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TypedRows:
     source: Source
     readings: dict[str, ColumnReading]
     surveys: dict[str, Survey]
@@ -86,7 +86,7 @@ _Partial = tuple[dict[str, Survey], list[Account]]
 
 def read_pieces(
     pieces: Sequence[Piece], names: Sequence[str], reader: Reader, cluster: Workers | None
-) -> Outcome:
+) -> TypedRows:
     """With a `cluster`, the rows stay there, and are parsed again in each pass."""
     workers, wishes = cluster or Workers(), reader.wishes
     store = Store() if len(pieces) > 1 and cluster is None else None
@@ -146,7 +146,7 @@ def read_pieces(
         source = MemorySource(Block(alone, np.arange(sizes[0])))
     else:
         source = PiecedSource(pieces, sizes, partial(reader.load, readings), workers)
-    return Outcome(source, readings, surveys, accounts)
+    return TypedRows(source, readings, surveys, accounts)
 
 
 def _merge(first: _Partial, second: _Partial) -> _Partial:

@@ -14,7 +14,7 @@ from unbend.passes.blocks import Block, Floats, Ints
 from unbend.terms.columns import Combinable, combine, total
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
-from unbend.terms.variables import Axis, Basis, Cells, Factor, Lookup, Numeric, Variable
+from unbend.terms.variables import Basis, CellAxis, Cells, Factor, Lookup, Numeric, Variable
 
 __all__ = ["Basis", "Design", "Factor", "Lookup", "Numeric", "Term", "Variable", "code_terms"]
 
@@ -98,7 +98,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return [[(i, kept(term, i)) for i in term.variables] for term in self.terms]
 
     def evaluate(self, block: Block) -> Evaluated:
-        bins: dict[Axis, Ints] = {}
+        bins: dict[CellAxis, Ints] = {}
         return {
             i: each.evaluate(block, bins) if isinstance(each, Cells) else each.evaluate(block)
             for i, each in self.used.items()

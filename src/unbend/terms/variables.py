@@ -211,7 +211,7 @@ class Lookup(Levelled, frozen=True, tag="lookup"):
         return (look_up(self.codes(block), self._table),)
 
 
-class Axis(msgspec.Struct, frozen=True):
+class CellAxis(msgspec.Struct, frozen=True):
     """Bin k holds the values from break k - 1 up to break k. A lookup ranks a category's levels."""
 
     variable: Numeric | Lookup
@@ -224,7 +224,7 @@ class Axis(msgspec.Struct, frozen=True):
 class Cells(_Variable, frozen=True, tag="cells"):
     """One column, from a table with a cell for each combination of its axes' bins."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[CellAxis, ...]
     multiples: tuple[int, ...]  # Of `unit`, by cell; the last axis varies fastest.
     unit: float
 
@@ -244,7 +244,7 @@ class Cells(_Variable, frozen=True, tag="cells"):
     def values(self) -> Floats:
         return np.array(self.multiples) * self.unit
 
-    def evaluate(self, block: Block, bins: dict[Axis, Ints] | None = None) -> Sequence[Floats]:
+    def evaluate(self, block: Block, bins: dict[CellAxis, Ints] | None = None) -> Sequence[Floats]:
         """Tables share their axes, so `bins` keeps those that are worked out for this block."""
         bins = {} if bins is None else bins
         bins.update({axis: axis.bins(block) for axis in self.axes if axis not in bins})

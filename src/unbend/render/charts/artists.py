@@ -19,11 +19,11 @@ from unbend.render.charts.marks import (
     WHITE,
     Area,
     Bars,
+    Callout,
     Dots,
     Heat,
     Line,
     Mark,
-    Note,
     Rule,
 )
 
@@ -61,7 +61,7 @@ def add_mark(ax: Axes, mark: Mark, order: float, strokes: bool) -> None:
         case Rule():
             draw = ax.axvline if mark.axis == "x" else ax.axhline
             draw(mark.at, color=MUTED, linewidth=0.8, linestyle="dashed", zorder=order)
-        case Note():
+        case Callout():
             _note(ax, mark)
 
 
@@ -89,7 +89,7 @@ def _dots(dots: Dots, strokes: bool) -> Iterator[Line2D]:
         yield Line2D(x, y, lw=size, solid_capstyle="round", snap=False, **shared)
 
 
-def _note(ax: Axes, note: Note) -> None:
+def _note(ax: Axes, note: Callout) -> None:
     x, y = (ax.transScale + ax.transLimits).transform((note.x, note.y))
     side, step = ("center", 0) if note.centred else ("left", 0.02) if x < 0.5 else ("right", -0.02)
     place = x + step, min(max(y, 0.04), 0.96)

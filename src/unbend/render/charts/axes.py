@@ -62,7 +62,7 @@ def ticks(
     longest = max(map(len, tick_labels(ends)))
     return _locator(
         _MOST_STEPS if room is None else min(max(room // (longest + 2), 2), _MOST_STEPS)
-    ), _Numbers()
+    ), _TickFormatter()
 
 
 def named_ticks(axis: Axis, room: int | None) -> list[tuple[float, str]]:
@@ -81,14 +81,14 @@ def named_ticks(axis: Axis, room: int | None) -> list[tuple[float, str]]:
 
 
 def tick_labels(ends: tuple[float, float]) -> list[str]:
-    return _Numbers().format_ticks(list(_locator(_MOST_STEPS).tick_values(*ends)))
+    return _TickFormatter().format_ticks(list(_locator(_MOST_STEPS).tick_values(*ends)))
 
 
 def _locator(count: int) -> ticker.MaxNLocator:
     return ticker.MaxNLocator(count, steps=[1, 2, 5, 10])
 
 
-class _Numbers(ticker.Formatter):
+class _TickFormatter(ticker.Formatter):
     """Short, and complete in themselves: no offset or multiplier stands in a corner."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:

@@ -9,7 +9,7 @@ from unbend.inference import trends
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.equation import FittedRows
 from unbend.passes.blocks import Floats
-from unbend.render.charts.marks import INK, RED, Axis, Chart, Dots, Line, Mark, Note, Panel, Rule
+from unbend.render.charts.marks import INK, RED, Axis, Callout, Chart, Dots, Line, Mark, Panel, Rule
 from unbend.render.findings import worded_checks
 
 Locate = Callable[[int], str]
@@ -65,7 +65,7 @@ def _named(rows: FittedRows, x: Floats, y: Floats, sizes: Floats, locate: Locate
         return []
     worst = int(np.nanargmax(sizes))
     where = locate(int(rows.positions[worst]))
-    return [Dots(x[[worst]], y[[worst]], RED, 5.5), Note(x[worst], y[worst], where)]
+    return [Dots(x[[worst]], y[[worst]], RED, 5.5), Callout(x[worst], y[worst], where)]
 
 
 def _residuals(diagnosis: Diagnosis, rows: FittedRows, fitted: Axis, locate: Locate) -> Panel:

@@ -71,7 +71,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Note:
+class Callout:
     """Beside a point, on the side that has more room; or centred on it."""
 
     x: float
@@ -80,7 +80,7 @@ class Note:
     centred: bool = False
 
 
-Mark = Dots | Line | Area | Bars | Heat | Rule | Note
+Mark = Dots | Line | Area | Bars | Heat | Rule | Callout
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class ChartFigure(Figure):
 
 
 @dataclass(frozen=True)
-class Frame:
+class PanelFrame:
     """A panel's size, and the margins around its axes."""
 
     width: float
@@ -118,7 +118,7 @@ def _grid(charts: Sequence[Chart]) -> Figure:
 def _matrix(chart: Chart) -> Figure:
     count, margin = chart.columns, 60
     made = blank(side := count * CELL + margin + _GUTTER, side)
-    frame = Frame(CELL, CELL, 6, 6, 6, 6)
+    frame = PanelFrame(CELL, CELL, 6, 6, 6, 6)
     for k, panel in enumerate(chart.panels):
         row, column = divmod(k, count)
         ax = place(add_axes(made), frame, margin + column * CELL, margin + (count - 1 - row) * CELL)
@@ -147,7 +147,7 @@ def add_axes(made: Figure) -> Axes:
     return ax
 
 
-def place(ax: Axes, frame: Frame, left: float = 0, bottom: float = 0) -> Axes:
+def place(ax: Axes, frame: PanelFrame, left: float = 0, bottom: float = 0) -> Axes:
     """With the frame's lower left corner at this point of the figure."""
     width, height = np.multiply(ax.figure.bbox.size, 72 / ax.figure.dpi)
     x, y = left + frame.left, bottom + frame.bottom
@@ -155,26 +155,26 @@ def place(ax: Axes, frame: Frame, left: float = 0, bottom: float = 0) -> Axes:
     return ax
 
 
-def frame_of(panel: Panel) -> Frame:
+def frame_of(panel: Panel) -> PanelFrame:
     bottom = 2 if panel.x.kind == "hidden" else 39 if panel.x.label else 23
     top = _KEY_ROW * -(-len(_keyed(panel)) // 2) + 6
     if panel.rows:
         side = 1 if panel.x.kind == "hidden" else 10
         height = top + panel.row_height * len(panel.rows) + bottom
-        return Frame(WIDTH, height, side, bottom, side, top)
+        return PanelFrame(WIDTH, height, side, bottom, side, top)
     left = 10.0
     if panel.y.kind == "named":
         left = 26 + 6.5 * max(3, *(cells(name) for _, name in axes.named_ticks(panel.y, None)))
     elif panel.y.kind != "hidden":
         left = 24 + 6.5 * max(3, *map(len, axes.tick_labels(axes.limits(panel, "y"))))
-    return Frame(WIDTH, top + _PLOT_HEIGHT + bottom, left, bottom, 12, top)
+    return PanelFrame(WIDTH, top + _PLOT_HEIGHT + bottom, left, bottom, 12, top)
 
 
 def _keyed(panel: Panel) -> list[Line]:
     return [mark for mark in panel.marks if isinstance(mark, Line) and mark.label]
 
 
-def paint(ax: Axes, panel: Panel, frame: Frame, strokes: bool = False) -> None:
+def paint(ax: Axes, panel: Panel, frame: PanelFrame, strokes: bool = False) -> None:
     """With `strokes`, a dot is a line of no length, which is a tenth of a marker's size in SVG."""
     x, y, across = panel.x, HIDDEN if panel.rows else panel.y, frame.across
     if (scale := "log" if x.kind == "log" else "linear") != ax.get_xscale():

@@ -22,11 +22,11 @@ from unbend.render.charts.marks import (
     Area,
     Axis,
     Bars,
+    Callout,
     Chart,
     Dots,
     Line,
     Mark,
-    Note,
     Panel,
     between,
     spans,
@@ -126,7 +126,7 @@ def z_scores(portrait: Portrait, column: ColumnProfile) -> Chart:
         ends, height = np.array([-k, k], dtype=np.float64), top * (1.02 + 0.16 * k)
         marks += [
             Area(ends, np.zeros(2), np.full(2, height), AMBER, 0.11),
-            Note(0, height - 0.08 * top, share, centred=True),
+            Callout(0, height - 0.08 * top, share, centred=True),
         ]
     marks += [Bars(shape.edges, shape.heights), Line(nodes, curve, INK, width=1.3)]
     one, two, three = shapes.shares_within(z)

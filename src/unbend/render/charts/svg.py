@@ -7,7 +7,7 @@ import warnings
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 
 from unbend.render.charts.marks import Panel
-from unbend.render.charts.paint import CELL, Frame, add_axes, blank, frame_of, paint, place
+from unbend.render.charts.paint import CELL, PanelFrame, add_axes, blank, frame_of, paint, place
 
 _TAG = re.compile(r"<[^>]+>")  # Text has its brackets escaped, so a name is never touched.
 _DOT = re.compile(r"M (\S+) (\S+) \nL \1 \2 \n")
@@ -33,11 +33,11 @@ class Easel:
         self._figure.patch.set_visible(False)
         self._axes = add_axes(self._figure)
 
-    def draw(self, panel: Panel, cell: bool = False) -> tuple[Frame, str]:
+    def draw(self, panel: Panel, cell: bool = False) -> tuple[PanelFrame, str]:
         """What goes between the svg tags. A `cell` of a matrix has its marks alone."""
         if cell:
             panel = Panel("", "", panel.marks, panel.x.hidden, panel.y.hidden)
-        frame, ax = Frame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel), self._axes
+        frame, ax = PanelFrame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel), self._axes
         for artist in (*ax.lines, *ax.patches, *ax.texts):
             artist.remove()
         self._figure.set_size_inches(frame.width / 72, frame.height / 72)

@@ -30,7 +30,7 @@ class CellFormula(msgspec.Struct, frozen=True):
 def cell_formula(model: Model, rule: MeanRule, columns: Sequence[str]) -> CellFormula | None:
     """For row 2 of a sheet with these `columns`. None if one cell cannot hold it."""
     cells = {name: f"{xl_col_to_name(columns.index(name))}2" for name in model.design.columns}
-    block: Any = _Row(model, None)
+    block: Any = _SheetRow(model, None)
     assert isinstance(model.outcome, Calibrated)
     with np.errstate(all="ignore"):
         median = _undone(model.outcome.back, block.graph.symbol(model.fitted(block)))
@@ -67,7 +67,7 @@ def _match_words(labels: Any, code_of: dict[str, int], unseen: int, missing: int
     return labels.recode(code_of, unknown=unseen, missing=missing)
 
 
-class _Row(SymbolBlock):
+class _SheetRow(SymbolBlock):
     def labels(self, name: str) -> Any:
         return _Words(self.graph.make("cell", detail=self._readings[name]))
 

@@ -16,7 +16,7 @@ from unbend.render.export.program import (
     SIGNS,
     Code,
     Language,
-    Step,
+    Statement,
     Template,
     calls,
 )
@@ -134,7 +134,7 @@ class Excel(Language):
         return xl_col_to_name(self._place[column.name]) + _ROW
 
     def define(self, label: str, code: Code) -> str:
-        self.steps.append(Step(f"{label} as read" if label in self._place else label, code))
+        self.steps.append(Statement(f"{label} as read" if label in self._place else label, code))
         return xl_col_to_name(len(self._place) + 1 + len(self.steps)) + _ROW
 
     def lookup(self, symbol: Symbol, key: Code) -> Code:
@@ -166,12 +166,12 @@ class Excel(Language):
             rest = [Code(self.define("later pieces", code))] if start else []
         return code
 
-    def flag(self) -> Step:
+    def flag(self) -> Statement:
         """The step that names each column with an unseen level."""
         parts = [f'IF({row} = 0, "; " & {text}, "")' for row, text in self._unseen.items()]
         while len(parts) > _MOST_FLAGS:
             parts[:_MOST_FLAGS] = [self.define("flags", Code(" & ".join(parts[:_MOST_FLAGS])))]
-        return Step("flag", Code(f"MID({' & '.join(parts)}, 3, 999)" if parts else '""'))
+        return Statement("flag", Code(f"MID({' & '.join(parts)}, 3, 999)" if parts else '""'))
 
 
 def _string(text: str) -> str:
@@ -195,7 +195,7 @@ def excel_workbook(model: Model) -> bytes:
     language = Excel(inputs)
     choices = {name: language.listed(name, levels) for name, levels in _choices(model).items()}
     result = language.write(trace(model, can_stop=False))
-    steps = [Step("prediction", result), language.flag(), *language.steps]
+    steps = [Statement("prediction", result), language.flag(), *language.steps]
     # A row with nothing in it stays blank.
     filled = f"COUNTA($A{_ROW}:${xl_col_to_name(len(inputs) - 1)}{_ROW})" if inputs else "1"
     formulas = [f'=IF({filled} = 0, "", {step.code})' for step in steps]

@@ -83,7 +83,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Step:
+class Statement:
     name: str
     code: Code
 
@@ -96,7 +96,7 @@ class Language:
     infinity: ClassVar[str]
 
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[Statement] = []
         self._taken = {*map(str.lower, self.reserved), "prediction"}
 
     def cell(self, column: ColumnReading) -> str:
@@ -133,7 +133,7 @@ class Language:
 
     def define(self, label: str, code: Code) -> str:
         """Add a step, and give the code that refers to it."""
-        self.steps.append(Step(self.name(label), code))
+        self.steps.append(Statement(self.name(label), code))
         return self.steps[-1].name
 
     def repeats(self, symbol: Symbol) -> list[int]:

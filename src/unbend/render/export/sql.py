@@ -28,7 +28,7 @@ from unbend.render.export.program import (
     SUM,
     Code,
     Language,
-    Step,
+    Statement,
     Template,
     calls,
     indent,
@@ -308,7 +308,7 @@ def _is_small(result: Symbol) -> bool:
     return plain and size[result.order] <= _MOST_GROWTH * len(symbols)
 
 
-def _in_stages(steps: list[Step], result: Code) -> str:
+def _in_stages(steps: list[Statement], result: Code) -> str:
     """A subquery on each row, so that no step shows among the query's columns."""
     tables, before = [], ""
     for stage, group in groupby(sorted(steps, key=_stage), _stage):
@@ -322,5 +322,5 @@ def _in_stages(steps: list[Step], result: Code) -> str:
     return "(" + indent(f"{opening}\nSELECT {result.laid_out(_MARGIN)}{before}", _MARGIN) + "\n)"
 
 
-def _stage(step: Step) -> int:
+def _stage(step: Statement) -> int:
     return step.code.stage

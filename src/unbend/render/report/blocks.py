@@ -42,7 +42,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Code:
+class Preformatted:
     """Lines of aligned text; or, `flowing`, pieces between which a line may break."""
 
     pieces: Sequence[str]
@@ -50,7 +50,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     """The first cell of a row names it. The others are figures, unless `wordy` lists them."""
 
     title: str
@@ -81,7 +81,7 @@ class Beside:
     right: Sequence["Block"]
 
 
-Block = Text | Bullets | Tiles | Facts | Code | Table | Gallery | Fold | Beside
+Block = Text | Bullets | Tiles | Facts | Preformatted | Tabular | Gallery | Fold | Beside
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from unbend.render.comparison import gap, measure_columns, score_name
 from unbend.render.hypotheses import nested_sentences
 from unbend.render.lm import Extras
 from unbend.render.report import ideas, lm
-from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Table, Text
+from unbend.render.report.blocks import Block, Fold, Gallery, Report, Section, Tabular, Text
 from unbend.render.report.call import Call
 from unbend.render.report.data import notes
 from unbend.render.report.model import effect_blocks, figure
@@ -95,6 +95,6 @@ def _verdict(
         "R² and AIC are not shown: the responses are on different scales, so those figures would"
         " say nothing about which model is better." * (not alike),
     )
-    table = Table("Every model", header, rows, wordy=[2])
+    table = Tabular("Every model", header, rows, wordy=[2])
     blocks = [Text(verdict, "lead"), Gallery([Chart("error", [panel], 2)]), table, *said]
     return Section("The verdict", ideas.COMPARED, blocks)

@@ -11,7 +11,7 @@ from unbend.render.charts import scaling
 from unbend.render.charts.marks import Chart, Panel
 from unbend.render.profile import alike
 from unbend.render.report import ideas
-from unbend.render.report.blocks import Block, Gallery, Section, Table, Text, bullets, folded
+from unbend.render.report.blocks import Block, Gallery, Section, Tabular, Text, bullets, folded
 from unbend.render.wording import rounded
 from unbend.tables.wording import counted
 
@@ -37,13 +37,13 @@ def cleaning_blocks(sentences: Sequence[str]) -> list[Block]:
     return [Text("What was cleaned", "heading"), *found]
 
 
-def summaries(columns: Sequence[ColumnProfile]) -> Iterator[Table]:
+def summaries(columns: Sequence[ColumnProfile]) -> Iterator[Tabular]:
     if numbers := [column for column in columns if column.kind == "number"]:
         header = "Column", *_SIX, "SD", "Skew", "Missing"
-        yield Table("Numbers", header, list(map(_six_numbers, numbers)))
+        yield Tabular("Numbers", header, list(map(_six_numbers, numbers)))
     if others := [column for column in columns if column.kind != "number"]:
         rows = [(column.name, _values(column), f"{column.missing:,}") for column in others]
-        yield Table("Categories and dates", ("Column", "Values", "Missing"), rows, wordy=[1])
+        yield Tabular("Categories and dates", ("Column", "Values", "Missing"), rows, wordy=[1])
 
 
 def _six_numbers(column: ColumnProfile) -> list[str]:

@@ -10,7 +10,17 @@ from unbend.render.charts.columns import before_and_after
 from unbend.render.hypotheses import wald_sentences
 from unbend.render.lm import Extras, lm_text, remarks
 from unbend.render.report import data, ideas, model
-from unbend.render.report.blocks import Block, Code, Fold, Report, Section, Table, Text, Tile, Tiles
+from unbend.render.report.blocks import (
+    Block,
+    Fold,
+    Preformatted,
+    Report,
+    Section,
+    Tabular,
+    Text,
+    Tile,
+    Tiles,
+)
 from unbend.render.report.call import Call
 from unbend.render.report.model import Fitted, figure
 from unbend.render.report.repeat import repeat_section, subtitle
@@ -89,7 +99,7 @@ def _result(analysis: Analysis, effects: Effects, extras: Extras) -> Section:
     return Section("The fit", ideas.WRITTEN, blocks)
 
 
-def coefficients(analysis: Analysis) -> Table:
+def coefficients(analysis: Analysis) -> Tabular:
     level = analysis.fit.request.level
     test = "t" if analysis.fit.spec.family.rules.dispersed else "z"
     return model.coefficient_table("Coefficients", analysis.coefficients, level, test)
@@ -148,14 +158,14 @@ def steps(analysis: Analysis) -> list[Block]:
         f" {figure(measures.rmse, 7)}."
     )
     title = "The MSE, step by step" + f" (the first {len(rows)} rows)" * (len(rows) < analysis.rows)
-    return [Table(title, ["Row", *columns], cells), Text(said)]
+    return [Tabular(title, ["Row", *columns], cells), Text(said)]
 
 
 def full_summary(analysis: Analysis, extras: Extras) -> Fold:
     lines = lm_text(analysis, extras).split("\n")
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"... and {len(lines) - _MOST_LINES:,} more lines"]
-    return Fold("The full summary, as printed", [Code(lines)])
+    return Fold("The full summary, as printed", [Preformatted(lines)])
 
 
 def checks_section(analysis: Analysis, fitted: Fitted, title: str = "Checks") -> Section:

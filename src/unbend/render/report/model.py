@@ -24,14 +24,14 @@ from unbend.render.report.blocks import (
     Bullets,
     Gallery,
     Section,
-    Table,
+    Tabular,
     Text,
     folded,
 )
 from unbend.render.report.data import notes, sampling
 from unbend.render.wording import rounded
 from unbend.solvers.tuning import Tuning
-from unbend.tables import table
+from unbend.tables.table import Table
 from unbend.tables.wording import counted
 from unbend.terms.expressions import Column
 
@@ -53,7 +53,7 @@ class Fitted:
         return self.effects.model
 
     @property
-    def table(self) -> table.Table:
+    def table(self) -> Table:
         return self.effects.table
 
     @property
@@ -80,7 +80,7 @@ def figure(value: float | None, digits: int = 4) -> str:
 
 def coefficient_table(
     title: str, rows: Sequence[Coefficient], level: float = 0.95, test: str = "t"
-) -> Table:
+) -> Tabular:
     """Without the columns that a penalized fit leaves empty."""
     if len(rows) > SHORT_TABLE and any(row.standardized for row in rows):
         title += ", the largest first"
@@ -96,7 +96,7 @@ def coefficient_table(
         "Standardized": ["" if r.standardized is None else f"{r.standardized:z.3f}" for r in rows],
     }
     filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(title, list(filled), list(zip(*filled.values(), strict=True)))
+    return Tabular(title, list(filled), list(zip(*filled.values(), strict=True)))
 
 
 def _statistic(t: float) -> str:

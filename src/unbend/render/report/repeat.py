@@ -2,7 +2,7 @@
 
 from unbend.profiling.checksum import files_checksum, values_checksum
 from unbend.render.report import ideas
-from unbend.render.report.blocks import Code, Facts, Section
+from unbend.render.report.blocks import Facts, Preformatted, Section
 from unbend.render.report.call import Call
 from unbend.tables.table import Table
 from unbend.tables.wording import counted
@@ -24,4 +24,6 @@ def repeat_section(call: Call, table: Table) -> Section:
         facts["Checksum"] = [f"SHA-256 of {of}:", digest]
     else:
         facts["Checksum"] = ["Of the values as read, in their order:", values_checksum(table)]
-    return Section("How to repeat it", ideas.REPEAT, [Code([call.text], True), Facts(facts)])
+    return Section(
+        "How to repeat it", ideas.REPEAT, [Preformatted([call.text], True), Facts(facts)]
+    )

@@ -10,7 +10,16 @@ from unbend.render.forecast import besides_time
 from unbend.render.held_out import headline, rivals
 from unbend.render.ratios import change
 from unbend.render.report import ideas
-from unbend.render.report.blocks import Beside, Block, Code, Facts, Fold, Section, Table, Text
+from unbend.render.report.blocks import (
+    Beside,
+    Block,
+    Facts,
+    Fold,
+    Preformatted,
+    Section,
+    Tabular,
+    Text,
+)
 from unbend.render.report.data import notes
 from unbend.render.report.model import Fitted, flagged_checks, what_ifs
 from unbend.render.verdict import topics, warnings
@@ -26,18 +35,22 @@ def verdict_section(summary: FitSummary, effects: EffectSummary, fitted: Fitted)
     blocks += [Text(warning, "warning") for warning in warnings(summary)]
     decided = Facts(topics(summary, _MOST_CLEANED))
     pieces = model_pieces(summary, _MOST_TERMS)
-    right: list[Block] = [decided, Code(pieces, flowing=True), *notes(*about_equation(summary))]
+    right: list[Block] = [
+        decided,
+        Preformatted(pieces, flowing=True),
+        *notes(*about_equation(summary)),
+    ]
     blocks.append(Beside(_effects(fitted.model, besides_time(summary, effects)), right))
     whole = equation_pieces(summary.equation, summary.yes_no) if summary.equation else pieces
     if whole != pieces and sum(map(len, whole)) < _MOST_CHARACTERS:
-        blocks.append(Fold("The equation in full", [Code(whole, flowing=True)]))
+        blocks.append(Fold("The equation in full", [Preformatted(whole, flowing=True)]))
     blocks += [*what_ifs(fitted.model, effects), *flagged_checks(fitted.diagnosis)]
     return Section("The verdict", ideas.VERDICT, blocks)
 
 
 def _effects(model: Model, effects: EffectSummary) -> list[Block]:
     rows, title = effect_rows(model, effects), effect_title(model)
-    table = Table(title, ("Change", "Goes with", "95% limits"), rows)
+    table = Tabular(title, ("Change", "Goes with", "95% limits"), rows)
     return [table if rows else Text(title, "heading"), *notes(*remarks(model, effects))]
 
 

@@ -15,7 +15,7 @@ from unbend.search.settings import Settings
 from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import DatePart
 from unbend.terms.names import quote
-from unbend.terms.variables import Axis
+from unbend.terms.variables import CellAxis
 
 _MOST_LEVELS = 300  # Each table lists its levels, so the rarer of more count as one.
 
@@ -24,7 +24,7 @@ _MOST_LEVELS = 300  # Each table lists its levels, so the rarer of more count as
 class Binned:
     """Each of these has an entry for tables of one, two and three columns."""
 
-    axes: tuple[Axis, ...]
+    axes: tuple[CellAxis, ...]
     bins: tuple[NDArray[np.uint16], ...]
     alone: bool  # Whether a table of this column alone could add anything.
 
@@ -96,7 +96,7 @@ def _binned(variable: Numeric | Lookup, sample: Block, settings: Settings) -> Bi
             slots = (size * (below / len(values) + slots / len(slots)) / 2).astype(np.int64)
         starts = np.flatnonzero(np.diff(slots)) + 1
         axes.append(
-            Axis(variable, tuple((distinct[starts - 1] / 2 + distinct[starts] / 2).tolist()))
+            CellAxis(variable, tuple((distinct[starts - 1] / 2 + distinct[starts] / 2).tolist()))
         )
         bins.append(
             np.searchsorted(starts, np.arange(len(distinct)), "right").astype(np.uint16)[places]

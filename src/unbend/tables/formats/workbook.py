@@ -31,7 +31,7 @@ _DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]+$"
 
 
 @dataclass(frozen=True)
-class _Grid:
+class _SheetGrid:
     name: str
     text: pl.DataFrame
     merges: list[Merge]  # By the columns of `text`.
@@ -80,7 +80,7 @@ def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> S
     return Sheet(content.name, names, [Loaded(data)], tuple(notes), typed=False)
 
 
-def _load(content: Content, wanted: str | None) -> _Grid:
+def _load(content: Content, wanted: str | None) -> _SheetGrid:
     import fastexcel
 
     data, damage = content.read(0, content.size), (zipfile.BadZipFile, zlib.error, EOFError)
@@ -115,7 +115,7 @@ def _load(content: Content, wanted: str | None) -> _Grid:
     text = pl.DataFrame([_restored(cells, at, read_as) for at, cells in enumerate(text)])
     inside = [m._replace(column=m.column - left) for m in merges.get(chosen, ())]
     others = [name for name in names if name != chosen and wanted is None]
-    return _Grid(chosen, text, [m for m in inside if 0 <= m.column < widest], others, read_as)
+    return _SheetGrid(chosen, text, [m for m in inside if 0 <= m.column < widest], others, read_as)
 
 
 def _sheet(book: Any, name: str, kind: str) -> Any:
