@@ -23,6 +23,7 @@ def score(candidate: Candidate, settings: Settings) -> float:
     charge += settings.form_charge * (form.name != "none" and not form.binary)
     # In a flexible equation the curves' optimism covers the transforms'.
     charge += settings.bend_charge * len(candidate.transformed) * (not candidate.flexible)
+    charge += settings.flexible_charge * candidate.flexible
     charge += settings.lasso_charge * (candidate.solution.kind == "lasso")
     lean = settings.likelihood_share * candidate.deviance
     return math.log(candidate.loss) + lean + charge / candidate.scorer.gram.weight
@@ -60,8 +61,9 @@ def promising(simples: list[Candidate], settings: Settings) -> list[Candidate]:
 
 
 def earned(candidate: Candidate, without: Candidate) -> bool:
-    """Whether a choice stands: the held-out error must be higher without it."""
-    return without.loss > candidate.loss
+    """Whether a choice stands: the held-out error must be higher without it, and not barely."""
+    settings, rows = candidate.scorer.rows.settings, candidate.scorer.gram.weight
+    return rows * math.log(without.loss / candidate.loss) > settings.earning_charge
 
 
 def trust(flexible: Candidate, simple: Candidate, settings: Settings) -> float:

@@ -23,7 +23,7 @@ class Settings:
     unbelievable: tuple[float, ...] = (7.0, 3.5, 2.0, 5.5, 0.6)  # See inputs/believed.py.
 
     # Transforms.
-    transform_charge: float = 5.0
+    transform_charge: float = 7.0
     skew_charge: float = 2.0  # For each unit of skewness that a transform adds.
     long_tail: float = 0.75  # The skewness from which a column is expected to need evening out.
     evening_charge: float = 2.0  # For evening out all long tails, and for then exempting one.
@@ -124,7 +124,9 @@ class Settings:
     tie_errors: float = 0.5  # Paired standard errors within which the simpler candidate wins.
     tie_share: float = 0.005
     equation_charge: float = 2.0
-    bend_charge: float = 3.0
+    bend_charge: float = 1.5
+    flexible_charge: float = 2.0
+    earning_charge: float = 1.0  # What a transform must gain to stay.
     lasso_charge: float = 3.0
     leading_correlation: float = 0.5
     weak_margin: float = 0.1
