@@ -175,3 +175,11 @@ def test_the_table_never_replaces_the_data(tmp_path):
         with pytest.raises(UnbendError, match=message):
             unbend.compare(path, "score ~ 1", "score ~ age", table=table)
     assert path.read_bytes() == before
+
+
+def test_a_likelihood_ratio_on_overdispersed_counts_claims_nothing():
+    formulas = "visits ~ 1", "visits ~ dose"
+    result = unbend.compare(CLINICS, formulas, family="poisson")
+    quasi = unbend.lm(CLINICS, formulas[1], family="quasipoisson")
+    assert result.tests[0].overdispersion == pytest.approx(quasi.dispersion)
+    assert "clearly better" not in str(result)

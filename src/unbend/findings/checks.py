@@ -11,14 +11,21 @@ import msgspec
 from unbend.inference.assumptions import Autocorrelation, Curvature, Normality, UnequalVariance
 from unbend.inference.collinearity import LARGE_VIF, Aliasing, Collinearity
 from unbend.inference.diagnostics import Diagnosis, Measurement
-from unbend.inference.family_checks import ExcessZeros, Miscalibration, Overdispersion
+from unbend.inference.family_checks import (
+    OVERDISPERSED,
+    ExcessZeros,
+    Miscalibration,
+    Overdispersion,
+)
 from unbend.inference.residual_sample import ResidualTest
 from unbend.inference.unusual_rows import LARGE_COOKS, Influence, Outliers
 from unbend.terms.expressions import Column
 
 SIGNIFICANT = 0.05  # For all of a model's tests together.
+_RARE_INFLUENCE = 0.025  # On top of that; a large distance is also needed, so it is seldom spent.
+_LEAST_CLUSTERS = 10
 _LEAST_GAIN = 0.01
-_LEAST_RATIO = 1.2  # Of spreads, of variances, and of zeros.
+_LEAST_RATIO = 1.2  # Of spreads.
 _MOST_W = 0.99
 _LEAST_CORRELATION = 0.1
 _LEAST_GAP = 0.02  # Between two shares of the rows.
@@ -26,7 +33,7 @@ _LEAST_GAP = 0.02  # Between two shares of the rows.
 # What allows for a fault already.
 Allowance = Literal[
     "search", "held_out_errors", "robust_errors", "clusters", "hac", "folds", "huber", "penalty",
-    "limits", "long_tail",
+    "limits", "long_tail", "dispersion",
 ]  # fmt: skip
 Remedy = Literal[
     "add_square", "spline", "interaction", "free_the_search", "use_robust_errors", "use_weights",
@@ -46,7 +53,7 @@ class Check(msgspec.Struct, frozen=True):
 
 
 def judge(diagnosis: Diagnosis) -> tuple[Check, ...]:
-    tests = sum(isinstance(each, ResidualTest | Influence) for each in diagnosis.measured)
+    tests = sum(isinstance(each, ResidualTest) for each in diagnosis.measured)
     return tuple(_judged(each, diagnosis, max(tests, 1)) for each in diagnosis.measured)
 
 
@@ -73,7 +80,7 @@ def _influence(measured: Influence, diagnosis: Diagnosis, tests: int) -> Check:
     # The p-value assumes normal errors of one size; without them, ask for a larger distance.
     normal = setting.classical and spec.family.linear and not diagnosis.two_valued
     large = measured.statistic > LARGE_COOKS * (1 if normal else 2)
-    if large and measured.p_value < SIGNIFICANT / tests:
+    if large and measured.p_value < _RARE_INFLUENCE:
         return Check(measured, "flagged", tests, remedy="refit_without", rows=measured.places)
     # A row alone in an absorbed level has no say in the slopes, and a search shrinks its levels.
     if measured.alone and setting.written and not spec.absorbed:
@@ -92,7 +99,7 @@ def _matters(measured: Measurement) -> bool:
         case Autocorrelation():
             return abs(measured.correlation) >= _LEAST_CORRELATION
         case Overdispersion():
-            return measured.statistic >= _LEAST_RATIO
+            return measured.statistic >= OVERDISPERSED
         case ExcessZeros():
             return measured.seen >= measured.expected + _LEAST_GAP
         case Miscalibration():
@@ -116,6 +123,8 @@ def _allowance(measured: Measurement, diagnosis: Diagnosis, level: float) -> All
             not setting.classical
         ):
             return "robust_errors"
+        case ExcessZeros() if measured.seen < measured.if_dispersed:
+            return "dispersion"
         case Outliers() if not setting.classical and measured.p_apart >= level:
             return "long_tail"
         case Autocorrelation() if setting.clustered or setting.errors == "hac":
@@ -146,7 +155,8 @@ def _remedy(measured: Measurement, diagnosis: Diagnosis) -> Remedy:
         case Autocorrelation() if setting.folds.time:
             return "use_hac"
         case Autocorrelation():
-            return "use_cluster" if spec.absorbed or setting.folds.group else "use_hac_or_cluster"
+            many = spec.absorbed and len(spec.absorbed[0].levels) >= _LEAST_CLUSTERS
+            return "use_cluster" if many or setting.folds.group else "use_hac_or_cluster"
         case Overdispersion():
             return "use_quasi"
         case ExcessZeros():

@@ -87,7 +87,7 @@ def examine(
             *_of_distribution(sample, two_valued, sigma**2, held_out),
             assumptions.autocorrelation(sample, shared),
         ]
-    if not exact and spec.family.linear and not two_valued:
+    if not (exact or two_valued) and (spec.family.linear or not setting.written):
         # A penalty shrinks every residual and fixes none, so all count toward sigma.
         measured.append(
             outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, locate)
@@ -131,4 +131,4 @@ def _of_distribution(
             yield family_checks.calibration(rows.actual, rows.mean, False, sample.scope(len(rows)))
     elif setting.written and not spec.family.rules.dispersed:
         yield family_checks.overdispersion(sample, dispersion)
-        yield None if spec.family.of_shares else family_checks.excess_zeros(sample)
+        yield None if spec.family.of_shares else family_checks.excess_zeros(sample, dispersion)

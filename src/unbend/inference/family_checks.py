@@ -6,6 +6,7 @@ from scipy.special import chdtrc, ndtr
 from unbend.inference.residual_sample import ResidualSample, ResidualTest
 from unbend.passes.blocks import Floats
 
+OVERDISPERSED = 1.2  # From here, classical errors are a tenth too small.
 _MOST_GROUPS, _GROUP_ROWS = 10, 20
 
 
@@ -20,6 +21,7 @@ class ExcessZeros(ResidualTest, frozen=True):
 
     seen: float  # Shares of the rows.
     expected: float
+    if_dispersed: float  # The most that a negative binomial with the same dispersion would give.
 
 
 class Miscalibration(ResidualTest, frozen=True):
@@ -46,7 +48,7 @@ def overdispersion(sample: ResidualSample, dispersion: float) -> Overdispersion 
     return Overdispersion(dispersion, float(p), sample.scope(len(rows)), family.name)
 
 
-def excess_zeros(sample: ResidualSample) -> ExcessZeros | None:
+def excess_zeros(sample: ResidualSample, dispersion: float) -> ExcessZeros | None:
     """Van den Broek's (1995) idea, on the plain count of zeros, with a continuity correction."""
     rows = sample.rows
     if (rows.actual % 1).any() or (rows.prior != 1).any():
@@ -54,7 +56,10 @@ def excess_zeros(sample: ResidualSample) -> ExcessZeros | None:
     chances, seen = np.exp(-rows.mean), int((rows.actual == 0).sum())
     spread = chances @ (1 - chances) - (chances @ rows.mean) ** 2 / rows.mean.sum()
     z = float((seen - chances.sum() - 0.5) / np.sqrt(max(spread, 1)))
-    shares = seen / len(rows), float(chances.mean())
+    extra = max(dispersion - 1, 1e-9)
+    wide = np.exp(-rows.mean * np.log1p(extra) / extra)
+    most = wide.sum() + 2 * np.sqrt(wide @ (1 - wide)) if dispersion >= OVERDISPERSED else 0
+    shares = seen / len(rows), float(chances.mean()), float(most / len(rows))
     return ExcessZeros(z, float(ndtr(-z)), sample.scope(len(rows)), *shares)
 
 

@@ -6,10 +6,12 @@ from functools import partial
 
 import msgspec
 import numpy as np
+from scipy.special import chdtrc
 
-from unbend.fitting.estimate import estimate
+from unbend.fitting.estimate import Estimate, estimate
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.fitting.written import WrittenFit
+from unbend.inference.family_checks import OVERDISPERSED
 from unbend.inference.hypotheses import JointTest, joint_test
 from unbend.model.family import GAUSSIAN
 from unbend.passes.blocks import Block, Floats
@@ -27,6 +29,7 @@ class NestedTest(JointTest, frozen=True):
 
     smaller: int
     larger: int
+    overdispersion: float | None  # The larger's, where it is enough to make the test too bold.
 
 
 def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
@@ -45,7 +48,19 @@ def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
                 round(large.rank - small.rank),
                 large.df_residual if rules.dispersed else np.inf,
             )
-            yield NestedTest(**msgspec.structs.asdict(test), smaller=smaller + 1, larger=larger + 1)
+            yield NestedTest(
+                **msgspec.structs.asdict(test),
+                smaller=smaller + 1,
+                larger=larger + 1,
+                overdispersion=_overdispersion(large),
+            )
+
+
+def _overdispersion(found: Estimate) -> float | None:
+    family, ratio = found.spec.family, found.pearson / found.df_residual
+    counts = not family.rules.dispersed and not (family.of_shares and found.spec.weights is None)
+    clear = ratio >= OVERDISPERSED and chdtrc(found.df_residual, found.pearson) < 0.05
+    return ratio if counts and clear else None
 
 
 def _within(small: WrittenFit, large: WrittenFit) -> bool:

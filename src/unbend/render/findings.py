@@ -27,7 +27,8 @@ _ALLOWANCES: dict[Allowance, str] = {
     "huber": "Huber's fit gives less weight to the far ones.",
     "penalty": "The penalty shares the effect between them.",
     "limits": "The limits of the effects allow for that.",
-    "long_tail": "No gap sets the farthest apart, so this looks like a long tail, not a mistake.",
+    "dispersion": "The counts' wider spread would explain them.",
+    "long_tail": "No clear gap sets it apart from the others, so it may be a long tail.",
 }
 _REMEDIES: dict[Remedy, str] = {
     "add_square": "Add I({term}^2), or let `unbend fit` choose a transform.",
@@ -209,6 +210,8 @@ def _calibration(found: Miscalibration, check: Check) -> str:
 
 
 def _percent(share: float) -> str:
+    if 0 < share < 0.001:
+        return "under 0.1%"
     return f"{share:.0%}" if 0.1 <= share <= 0.9 or share in (0, 1) else f"{share:.1%}"
 
 
@@ -220,7 +223,7 @@ def _outliers(found: Outliers, check: Check) -> str:
     if not rows:
         return f"No clear outlier: the farthest, {found.places[0]}, lies {size}."
     if check.allowance == "long_tail":
-        return f"The farthest row, {rows[0]}, lies {size}."
+        return f"The farthest residual, on {rows[0]}, lies {size}."
     if len(rows) == 1:
         return f"There is an outlier on {rows[0]}, {size}."
     return (

@@ -18,12 +18,18 @@ def wald_sentences(analysis: Analysis) -> list[str]:
 
 
 def nested_sentences(tests: Sequence[NestedTest]) -> list[str]:
-    return [
-        f"Model {test.larger} contains model {test.smaller}, and its fit is "
-        f"{'clearly' if test.p_value < _LEVEL else 'not clearly'} better "
-        f"({'likelihood ratio: ' * (test.kind != 'F')}{_figures(test)})."
-        for test in tests
-    ]
+    return list(map(_nested, tests))
+
+
+def _nested(test: NestedTest) -> str:
+    said = f"Model {test.larger} contains model {test.smaller}"
+    figures = f"({'likelihood ratio: ' * (test.kind != 'F')}{_figures(test)})"
+    if test.overdispersion:
+        return (
+            f"{said} {figures}. But the counts vary {rounded(test.overdispersion)} times as much as"
+            " the family allows, so that p is too small; use the quasi family."
+        )
+    return f"{said}, and its fit is {'not ' * (test.p_value >= _LEVEL)}clearly better {figures}."
 
 
 def _figures(test: JointTest) -> str:
