@@ -1,6 +1,7 @@
 """Models of every kind, and awkward new rows for them."""
 
 import random as chance
+import tempfile
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -50,6 +51,7 @@ FAMILIES = {
 SHAPES = [
     (target, shape) for target in ("y", "steep") for shape in ("linear", "simple", "flexible")
 ]
+SEARCHED = ["cells", "log link", "logit link", "yes or no"]
 AWKWARD_NAMES = [
     *(" area\n(m2)", "t", "T ", "data", "step_1", "_key", "fitted", "key", "trim", "a  b", "a.b"),
     *("Cafe\u0301", "new\xa0name", "select", "2024", "%_", "名前", "x'y\"z", "row ", "{0}", "§"),
@@ -168,6 +170,27 @@ def with_links_and_cells(result):
     return result
 
 
+def searched_case(key):
+    """Each is saved and opened again, and then exported."""
+    rows, random = make_rows(2000, seed=1), np.random.default_rng(4)
+    corner = (pl.col("x") > 6) & (pl.col("a") != "low") & (pl.col("day").dt.hour() < 9)
+    eta = rows.select(2 * corner + pl.col("z").sin() + pl.col("x").log() - 2).to_series().to_numpy()
+    y, options = {
+        "cells": (random.normal(9 + eta, 0.2), {}),
+        "log link": (random.poisson(np.exp(eta)), {"family": "poisson"}),
+        "logit link": (random.binomial(9, special.expit(eta)) / 9, {"family": "quasibinomial"}),
+        "yes or no": (np.where(random.random(2000) < special.expit(2 * eta), "left", "stayed"), {}),
+    }[key]
+    train = rows.select("x", "z", "a", "day", y=y)
+    result = unbend.fit(train, "y", assess=False, missing=["-999"], **options)
+    assert key != "cells" or "cells(" in result.formula
+    with tempfile.TemporaryDirectory() as folder:
+        result.save(f"{folder}/model.json")
+        opened = unbend.load(f"{folder}/model.json")
+    assert opened.predict(new_rows()).equals(result.predict(new_rows()))
+    return Case(opened, pl.concat([new_rows(), rows.drop("y", "steep").head(30)]))
+
+
 @cache
 def make_case(key):
     if isinstance(key, int):
@@ -185,6 +208,8 @@ def make_case(key):
             unbend.fit(train.drop(other), target, shape=shape, assess=False, missing=["-999"]),
             new_rows(),
         )
+    if key in SEARCHED:
+        return searched_case(key)
     if key == "nothing to find":
         return Case(unbend.fit(train, "row ~ z + a", penalty="lasso", lambda_=9), new_rows())
     if key == "no penalty":
@@ -229,6 +254,7 @@ KEYS = [
     *FORMULAS,
     *FAMILIES,
     *SHAPES,
+    *SEARCHED,
     "nothing to find",
     "no penalty",
     "many terms",

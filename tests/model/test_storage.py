@@ -16,6 +16,15 @@ FITS = {
     "lm": lambda rows: unbend.lm(rows, "sqrt(y) ~ ns(x, 3) + a", weights="null"),
     "fit": lambda rows: unbend.fit(rows, "y ~ x + a", shape="flexible", assess=False),
 }
+KINDS = FITS | {
+    "cells": lambda rows: unbend.fit(with_steps(make_rows(2000)), "y", assess=False),
+    "link": lambda rows: unbend.fit(rows, "y", family="gamma", link="log", assess=False),
+    "yes or no": lambda rows: unbend.fit(rows, "I(y > 1) ~ x + a", assess=False),
+}
+
+
+def with_steps(rows):
+    return rows.with_columns(pl.col("y") + 2 * (pl.col("x").floor() % 2) * (pl.col("a") == "p"))
 
 
 def make_rows(count):
@@ -57,7 +66,7 @@ def test_the_schema_describes_the_newest_files_and_no_others(schema):
         assert not schema.is_valid(document | {"readings": [{"name": 1}]})
 
 
-@pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
+@pytest.mark.parametrize("fit", KINDS.values(), ids=KINDS)
 def test_a_round_trip_keeps_every_bit(fit, schema, tmp_path):
     rows, first, second = make_rows(200), tmp_path / "first.json", tmp_path / "second.json"
     result = fit(rows)
@@ -76,6 +85,18 @@ def test_size_does_not_grow_with_the_rows(fit, tmp_path):
         fit(make_rows(count)).save(tmp_path / "model.json")
         sizes.append((tmp_path / "model.json").stat().st_size)
     assert sizes[1] < 1.5 * sizes[0]
+
+
+def test_a_model_of_30000_rows_with_many_cells_stays_under_2_mb(tmp_path):
+    random = np.random.default_rng(0)
+    x, shop = random.uniform(-1, 1, (8, 30_000)), random.integers(0, 2000, 30_000)
+    y = sum(np.sin(5 * x[k] * x[k - 1] + 3 * x[k - 2]) for k in range(8)) + np.sin(shop)
+    rows = pl.DataFrame(x.T).with_columns(shop=pl.format("shop {}", pl.Series(shop)), y=y)
+    result = unbend.fit(rows, "y", assess=False)
+    result.save(tmp_path / "model.json")
+    cells = sum(len(table.values) for table in result.search.learned.chosen.tables)
+    assert cells > 50_000
+    assert (tmp_path / "model.json").stat().st_size < 2_000_000
 
 
 def test_reformatting_is_not_altering(saved):

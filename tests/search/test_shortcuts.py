@@ -10,6 +10,9 @@ from scipy.optimize import minimize_scalar
 import unbend
 from unbend.options import FoldOptions, PenaltyOptions
 from unbend.passes.blocks import Block
+from unbend.search import finish
+from unbend.search.candidates.axes import Binned
+from unbend.search.candidates.cells import _Grid
 from unbend.search.parts import Part
 from unbend.search.score.gram import GramCache
 from unbend.search.score.holdout import Holdout
@@ -18,6 +21,7 @@ from unbend.search.settings import DEFAULTS, Settings
 from unbend.solvers.evidence import ridge
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Column
+from unbend.terms.variables import CellAxis
 
 FOLD = np.arange(40) % 4
 SPLITS = {
@@ -88,6 +92,55 @@ def test_held_out_residuals_with_levels_are_near_those_of_refits(scheme, sizes):
     assert np.nanmean((found - right) ** 2) < 0.07 * np.nanmean(right**2)
 
 
+@pytest.mark.parametrize("sizes", [(30,), (9, 6), (5, 4, 3)])
+def test_the_gain_of_a_step_on_cells_is_that_of_leaving_each_row_out(sizes):
+    random = np.random.default_rng(0)
+    bins, weights = [random.integers(0, size, 300) for size in sizes], np.full(300, 0.8)
+    residual = np.sin(sum(bins) / 2) + random.normal(0, 0.5, 300)
+    axes = [
+        Binned(
+            (CellAxis(Numeric("x", Column("x")), tuple(range(size - 1))),) * 3, (each,) * 3, True
+        )
+        for size, each in zip(sizes, bins, strict=True)
+    ]
+    grid, pulls = _Grid(axes, weights, DEFAULTS), weights * residual
+    cells, others = grid.cells(), 1 - np.eye(300)
+    for smoothing in range(len(grid.gains(pulls, pulls**2, 1))):
+        steps = [grid.step(cells, pulls * k, weights * k, smoothing) for k in others]
+        moves = np.array(steps)[np.arange(300), cells]
+        # The step's agreement with the residuals is exact. Its size is taken with the row left in,
+        # which understates the gain a little.
+        for rate, least in (1e-7, 1 - 1e-6), (DEFAULTS.cell_rate, 0.9):
+            right = weights @ (residual**2 - (residual - rate * moves) ** 2)
+            assert least < grid.gains(pulls, pulls**2, rate)[smoothing] / right < 1 + 1e-6
+
+
+@pytest.mark.parametrize("sizes", [(30,), (120,), (120, 30), (120, 90)])
+def test_folding_the_levels_means_into_their_effects_changes_no_prediction(sizes):
+    random = np.random.default_rng(0)
+    codes = [random.integers(0, size, 1500) for size in sizes]
+    level = sum(random.normal(size=size)[each] for size, each in zip(sizes, codes, strict=True))
+    x = level + random.normal(size=1500)
+    labels = {f"g{k}": [f"l{code}" for code in each] for k, each in enumerate(codes)}
+    frame = pl.DataFrame(labels | {"x": x, "y": 3 * level - x + random.normal(size=1500)})
+    frame = frame.with_columns(
+        g0=pl.when(pl.int_range(1500) > 0).then("g0").otherwise(pl.lit("rare"))
+    )
+    result = unbend.fit(frame, "y", shape="linear", assess=False)
+    learned = result.search.learned
+    chosen = next(
+        c
+        for c in learned.offered
+        if any(part.kind == "means" for part in c.parts) and c.solution.kind == "ridge"
+    )
+    model = finish.finish(learned, chosen).model
+    assert len(model.design.terms) == len(sizes) + 1
+    sample = learned.training.sample
+    np.testing.assert_allclose(
+        model.fitted(sample, model.design.evaluate(sample)), chosen.fitted, atol=1e-4
+    )
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_swapping_transforms_finds_what_trying_every_combination_finds(seed):
     random = np.random.default_rng(seed)
@@ -136,6 +189,21 @@ def test_a_linear_shape_with_a_given_penalty_is_lm(
     for mine, theirs in zip(found.coefficients, right.coefficients, strict=True):
         assert mine.term == theirs.term
         assert (mine.estimate, mine.std_error) == pytest.approx((theirs.estimate, theirs.std_error))
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda frame, **asked: unbend.lm(frame, "price ~ log(Area) + age + rent", **asked),
+        lambda frame, **asked: unbend.fit(frame.drop("kind"), "price", assess=False, **asked),
+    ],
+    ids=["lm", "fit"],
+)
+def test_an_unpenalized_column_is_found_in_any_case_and_under_any_transform(homes, run):
+    frame = homes().rename({"area": "Area"})
+    result = run(frame, penalty="lasso", lambda_=1e4, unpenalized="area")
+    (kept,) = (row.term for row in result.coefficients[1:] if row.estimate)
+    assert "Area" in kept
 
 
 @pytest.mark.parametrize("sample_rows", [10_000, 100])

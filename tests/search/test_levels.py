@@ -1,0 +1,105 @@
+"""Categories with many levels: slopes within them, fixed effects, and names that stay private."""
+
+from zipfile import ZipFile
+
+import numpy as np
+import polars as pl
+import pytest
+
+import unbend
+from unbend.options import PenaltyOptions
+from unbend.search.settings import Settings
+
+
+def stores(count=300, each=20):
+    """Dear stores sell more, but within a store the slope on price is -0.5."""
+    random = np.random.default_rng(0)
+    store, quality = random.permutation(count * each) % count, random.normal(0, 2, count)
+    price = 10 + quality[store] + random.normal(0, 0.7, len(store))
+    sales = 50 + 2 * quality[store] - 0.5 * price + random.normal(0, 0.5, len(store))
+    return pl.DataFrame({"store": [f"s{k}" for k in store], "price": price, "sales": sales})
+
+
+def assert_within_stores(result, frame):
+    """Against least squares on deviations from each store's means."""
+    x, y = frame.select(pl.col("price", "sales") - pl.col("price", "sales").mean().over("store"))
+    right = x.dot(y) / x.dot(x)
+    assert right == pytest.approx(-0.5, abs=0.05)
+    low, high = (
+        result.predict(frame.with_columns(pl.col("price") + step))["prediction"].mean()
+        for step in (-0.5, 0.5)
+    )
+    assert high - low == pytest.approx(right, abs=0.02)
+
+
+@pytest.mark.parametrize("shape", ["linear", "auto"])
+@pytest.mark.parametrize("count", [40, 80, 81, 300])
+def test_a_slope_is_the_slope_within_levels(count, shape):
+    frame = stores(count)
+    assert_within_stores(unbend.fit(frame, "sales", shape=shape, assess=False), frame)
+
+
+@pytest.mark.parametrize("count", [60, 300])
+def test_so_it_is_when_the_search_sees_a_sample(fit_with, count):
+    frame = stores(count)
+    result = fit_with(frame, "sales", Settings(sample_rows=len(frame) // 5), assess=False)
+    assert result.search_rows < result.rows / 4
+    assert_within_stores(result, frame)
+
+
+def test_so_it_is_from_files_and_on_dask(address, tmp_path):
+    frame = stores(each=150)  # More rows than the search takes.
+    for k, part in enumerate(frame.sort("store").iter_slices(16_000)):
+        part.write_csv(tmp_path / f"{k}.csv")
+    here, there = (
+        unbend.fit(str(tmp_path / "*.csv"), "sales", shape="linear", assess=False, scheduler=on)
+        for on in (None, address)
+    )
+    assert there.search_rows < there.rows
+    assert_within_stores(there, frame)
+    np.testing.assert_allclose(*(r.predict(frame)["prediction"] for r in (here, there)), rtol=1e-7)
+
+
+def panel():
+    random = np.random.default_rng(0)
+    firm, year = random.integers(0, 120, 900), random.integers(2001, 2009, 900)
+    x, z = random.normal(size=(2, 900)) + np.sin(firm)
+    y = 9 + x - z / 2 + 2 * np.sin(firm) + np.cos(year) + random.normal(size=900)
+    columns = {"firm": [f"f{k}" for k in firm], "number": firm, "year": year}
+    return pl.DataFrame(columns | {"a": random.choice(list("pqr"), 900), "x": x, "z": z, "y": y})
+
+
+@pytest.mark.parametrize("sample_rows", [10_000, 300])
+@pytest.mark.parametrize("absorbed", ["firm + year", "a:year", "number", "number + a:year"])
+def test_absorbed_effects_without_a_penalty_are_those_of_lm(fit_with, absorbed, sample_rows):
+    frame, formula = panel(), f"y ~ x + z | {absorbed}"
+    asked = {"shape": "linear", "penalty": PenaltyOptions("none"), "assess": False}
+    found = fit_with(frame, formula, Settings(sample_rows=sample_rows), **asked)
+    right = unbend.lm(frame, formula)
+    for mine, theirs in zip(found.coefficients, right.coefficients, strict=True):
+        assert mine.term == theirs.term
+        assert (mine.estimate, mine.std_error) == pytest.approx((theirs.estimate, theirs.std_error))
+    np.testing.assert_allclose(*(r.predict(frame)["prediction"] for r in (found, right)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("shape", ["linear", "flexible"])
+@pytest.mark.parametrize("count", [12, 150])
+def test_a_rare_level_is_named_in_no_saved_model_or_export(count, shape, declared, tmp_path):
+    frame, row = stores(count), pl.int_range(pl.len())
+    frame = frame.with_columns(
+        store=pl.when(row < 5).then(pl.format("secret{}", row // 2)).otherwise("store"),
+        sales=pl.col("sales") + 5 * (row < 5),
+    )
+    if declared:
+        frame = frame.cast({"store": pl.Enum([*frame["store"].unique().sort(), "secret unused"])})
+    result = unbend.fit(frame, "sales", shape=shape, assess=False)
+    result.save(tmp_path / "model.json")
+    result.export("excel", tmp_path / "model.xlsx")
+    with ZipFile(tmp_path / "model.xlsx") as book:
+        texts = [b"".join(map(book.read, book.namelist())).decode()]
+    texts += [(tmp_path / "model.json").read_text(), *map(result.export, ("python", "r", "sql"))]
+    for text in texts:
+        assert "s11" in text
+        assert "secret" not in text
+    assert result.predict(frame[:5])["flag"].is_not_null().all()
