@@ -1,8 +1,13 @@
-"""Accuracy beside the peers: python -m benchmarks.accuracy [SET...] [--peers NAME...] [--each]"""
+"""Accuracy beside the peers or, with --ablate, with each rule of the search switched off."""
 
 import argparse
+from itertools import chain, islice
+from pathlib import Path
 
-from benchmarks.accuracy import real, simulated
+from benchmarks import folder
+from benchmarks.accuracy import ablate, real, simulated
+from benchmarks.accuracy.rules import RULES
+from benchmarks.accuracy.tables import tables
 from benchmarks.peers import PEERS
 
 SETS = ("suite", "development", "held-back", "simulated")
@@ -11,12 +16,29 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", descripti
 parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
 parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
 parser.add_argument("--each", action="store_true", help="Also list every table.")
+parser.add_argument("--every", type=int, default=1, metavar="N", help="Take only every Nth table.")
 parser.add_argument("--runs", type=int, default=200, help="Of each simulation.")
-arguments = parser.parse_args()
-if unknown := set(arguments.sets) - set(SETS):
+parser.add_argument(
+    "--ablate", nargs="*", choices=list(RULES), metavar="RULE", help="These rules; all if none."
+)
+parser.add_argument("--tables", type=Path, metavar="FOLDER", help="To ablate on its medium set.")
+asked = parser.parse_args()
+if unknown := set(asked.sets) - set(SETS):
     parser.error(f"no set {unknown.pop()}")
-for which in arguments.sets or ("suite", "held-back", "simulated"):
-    if which == "simulated":
-        simulated.report(arguments.runs)
+
+if asked.ablate is not None:
+    if {"held-back", "simulated"} & set(asked.sets):
+        parser.error("--ablate guides the design, so it takes the suite and development sets")
+    if asked.tables:
+        files = folder.listed(asked.tables, "medium")
+        found = ((path.stem, folder.read(path), target) for path, target in files)
     else:
-        real.report(which, arguments.peers, arguments.each)
+        found = chain.from_iterable(map(tables, asked.sets or SETS[:2]))
+    ablate.report(islice(found, None, None, asked.every), asked.ablate or list(RULES))
+else:
+    for which in asked.sets or ("suite", "held-back", "simulated"):
+        if which == "simulated":
+            simulated.report(asked.runs)
+        else:
+            some = islice(tables(which), None, None, asked.every)
+            real.report(which, some, asked.peers, asked.each)

@@ -1,26 +1,29 @@
 """Out-of-fold error on real tables, over that of plain least squares. Row i is in fold i % 5."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 import unbend
-from benchmarks.accuracy.tables import tables
 from benchmarks.peers import Job, fit_and_predict, installed
 
 FOLDS = 5
 SHAPES = ("simple", "auto")
 
 
-def report(which: str, peers: Sequence[str], each: bool) -> None:
+def jobs_of(frame: pl.DataFrame, target: str) -> list[Job]:
+    fold = np.arange(len(frame)) % FOLDS
+    return [Job(frame.filter(fold != k), frame.filter(fold == k), target) for k in range(FOLDS)]
+
+
+def report(
+    which: str, tables: Iterable[tuple[str, pl.DataFrame, str]], peers: Sequence[str], each: bool
+) -> None:
     names, jobs, actual = [], [], []
-    for name, frame, target in tables(which):
-        fold = np.arange(len(frame)) % FOLDS
-        parts = [
-            Job(frame.filter(fold != k), frame.filter(fold == k), target) for k in range(FOLDS)
-        ]
+    for name, frame, target in tables:
+        parts = jobs_of(frame, target)
         names.append(name)
         jobs += parts
         actual.append(np.concatenate([job.test[target].to_numpy() for job in parts]))

@@ -25,8 +25,8 @@ class Job:
             if column.n_unique() < 2:
                 continue
             cells = pl.col(column.name)
-            if column.dtype.is_numeric():
-                cells = cells.cast(pl.Float64)
+            if column.dtype.is_numeric() or column.dtype.is_temporal():
+                cells = cells.to_physical().cast(pl.Float64)
             else:
                 counts = column.cast(pl.String).rename("level").value_counts()
                 levels = counts.sort("count", "level", descending=[True, False])["level"]

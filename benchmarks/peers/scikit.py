@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from importlib.util import find_spec
 from time import perf_counter
 
 import numpy as np
@@ -54,10 +53,6 @@ def _forest(columns, threads: int):
 
 
 MODELS = {"sk_grid": _grid, "sk_forest": _forest}
-
-
-def installed() -> bool:
-    return find_spec("sklearn") is not None
 
 
 def fit_and_predict(peer: str, jobs: Sequence[Job], threads: int) -> list[Outcome]:

@@ -14,12 +14,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed import growth, races
+from benchmarks.speed import duels, growth, races
 from benchmarks.speed.inputs import Inputs
-from benchmarks.speed.markdown import growth_lines, race_lines
+from benchmarks.speed.markdown import duel_lines, growth_lines, race_lines
 from benchmarks.speed.measure import METHOD, ROOT
 
-ROWS: dict[str, Callable[[Inputs], races.Race | growth.Growth]] = {
+ROWS: dict[str, Callable[[Inputs], races.Race | duels.Duels | growth.Growth]] = {
     "least-squares": races.least_squares,
     "lasso": races.lasso,
     "absorbed": races.absorbed,
@@ -30,6 +30,8 @@ ROWS: dict[str, Callable[[Inputs], races.Race | growth.Growth]] = {
     "short": races.short,
     "assess": races.assess,
     "suite": races.suite,
+    "boosted": duels.boosted,
+    "fit-growth": growth.fit_growth,
     "hourly": races.hourly,
     "half-hourly": races.half_hourly,
     "csv": races.csv,
@@ -46,6 +48,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; all if none")
     parser.add_argument("--scale", type=float, default=1, help="a share of the rows, for a trial")
+    parser.add_argument("--tables", type=Path, metavar="FOLDER", help="for the row boosted")
     asked = parser.parse_args()
     if unknown := [name for name in asked.rows if name not in ROWS]:
         parser.error(f"no row is named {unknown[0]}; choose from {', '.join(ROWS)}")
@@ -58,10 +61,13 @@ def main() -> int:
     well = True
     with tempfile.TemporaryDirectory() as folder:
         for name in asked.rows or ROWS:
-            row = ROWS[name](Inputs(asked.scale, Path(folder)))
+            row = ROWS[name](Inputs(asked.scale, Path(folder), asked.tables))
             print(f"\n### {name}\n\n{row.title}.\n")
-            is_race = isinstance(row, races.Race)
-            for line, fine in race_lines(row, asked.scale == 1) if is_race else growth_lines(row):
+            if isinstance(row, races.Race):
+                lines = race_lines(row, asked.scale == 1)
+            else:
+                lines = duel_lines(row) if isinstance(row, duels.Duels) else growth_lines(row)
+            for line, fine in lines:
                 print(line, flush=True)
                 well &= fine
     return int(not well)

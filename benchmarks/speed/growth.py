@@ -10,6 +10,7 @@ from benchmarks.speed.measure import Measurement, in_process, whole_process
 class Growth:
     title: str
     jobs: dict[str, list[tuple[int, Measurement]]]  # For each size, its rows and how to measure.
+    counted: str = "Rows"
 
 
 def larger_than_memory(inputs: Inputs) -> Growth:
@@ -31,6 +32,23 @@ def larger_than_memory(inputs: Inputs) -> Growth:
             jobs.setdefault(name, []).append((rows, whole_process(*UNBEND, *command, cap=CAP)))
     title = f"20 columns in Parquet, whole process, heap capped at {CAP / 1e9:g} GB"
     return Growth(title, jobs)
+
+
+def fit_growth(inputs: Inputs) -> Growth:
+    few, some, many = inputs.rows(2000), inputs.rows(5000), inputs.rows(30_000)
+    # The count that grows, then rows, numeric columns, categories, and the levels of each.
+    sizes = {
+        "rows, from few": [(n, n, 10, 0, 0) for n in (few, 10 * few)],
+        "rows, from many": [(n, n, 10, 0, 0) for n in (many, 10 * many)],
+        f"columns, on {some:,} rows": [(n, some, n, 0, 0) for n in (20, 200)],
+        f"levels of 2 categories, on {many:,} rows": [(n, many, 10, 2, n) for n in (300, 3000)],
+        f"categories of 8 levels, on {few:,} rows": [(n, few, 10, n, 8) for n in (30, 300)],
+    }
+    jobs = {
+        job: [(count, in_process("sizes.measure", *size)) for count, *size in both]
+        for job, both in sizes.items()
+    }
+    return Growth("fit(assess=False): ten times as many may take 15 times as long", jobs, "Count")
 
 
 def everything_else(inputs: Inputs) -> Growth:

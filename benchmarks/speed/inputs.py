@@ -15,6 +15,7 @@ _LEAST_ROWS = 1000
 class Inputs:
     scale: float
     folder: Path
+    tables: Path | None = None  # A folder of real ones; see benchmarks/folder.py.
 
     def rows(self, at_full_scale: int) -> int:
         return max(round(at_full_scale * self.scale), _LEAST_ROWS)

@@ -1,7 +1,9 @@
 """A row of the benchmark as a Markdown table, each line measured as it is asked for."""
 
 from collections.abc import Iterator
+from statistics import geometric_mean
 
+from benchmarks.speed.duels import Duels
 from benchmarks.speed.growth import Growth
 from benchmarks.speed.measure import Absent, Failed, Figure
 from benchmarks.speed.races import Race
@@ -35,18 +37,39 @@ def race_lines(race: Race, judged: bool) -> Iterator[Line]:
         yield _row(name, *_cells(figure), f"{ratio:.2f}", answer, met), agrees
 
 
+def duel_lines(duels: Duels) -> Iterator[Line]:
+    yield from _heading("Table", ["unbend, seconds", duels.peer, "Times as long"], "Limit")
+    ratios = []
+    for name, both in duels.tables.items():
+        try:
+            ours, theirs = (measure() for measure in both)
+        except Absent:
+            yield _row(name, "", "not installed", "", ""), True
+        except Failed as error:
+            yield _row(name, "", "", "", f"FAILED, {error}"), False
+        else:
+            ratios.append(ours.seconds / theirs.seconds)
+            yield _row(name, _cells(ours)[0], _cells(theirs)[0], f"{ratios[-1]:.2f}", ""), True
+    if ratios:
+        overall = {"Geometric mean": geometric_mean(ratios), "Worst": max(ratios)}
+        for (name, ratio), limit in zip(overall.items(), duels.limits, strict=True):
+            met = f"{limit:g} {'met' if ratio <= limit else 'MISSED'}"
+            yield _row(name, "", "", f"{ratio:.2f}", met), True
+
+
 def growth_lines(table: Growth) -> Iterator[Line]:
-    yield from _heading("Job", ["Rows", "Seconds", "Peak MB"] * 2)
+    yield from _heading("Job", [table.counted, "Seconds", "Peak MB"] * 2 + ["Times as long"])
     for name, sizes in table.jobs.items():
-        cells, well = [name], True
+        cells, seconds, well = [name], [], True
         for rows, measure in sizes:
             try:
-                cells += [f"{rows:,}", *_cells(measure())]
+                cells += [f"{rows:,}", *_cells(figure := measure())]
+                seconds.append(figure.seconds)
             except Absent:
                 cells += [f"{rows:,}", "not installed", ""]
             except Failed as error:
                 cells, well = [*cells, f"{rows:,}", f"FAILED, {error}", ""], False
-        yield _row(*cells), well
+        yield _row(*cells, f"{seconds[1] / seconds[0]:.1f}" if len(seconds) == 2 else ""), well
 
 
 def _heading(first: str, numbers: list[str], *words: str) -> Iterator[Line]:

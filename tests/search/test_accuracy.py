@@ -10,6 +10,8 @@ import pytest
 from scipy.special import expit
 
 import unbend
+from benchmarks.accuracy.rules import RULES
+from unbend.search.settings import DEFAULTS
 
 FRESH = 5000
 
@@ -68,3 +70,7 @@ def test_the_error_on_fresh_rows_is_no_worse(law, rows, limit):
         found = unbend.fit(frame[:rows], "y", assess=False).predict(frame[rows:])["prediction"]
         errors.append(np.mean((found.to_numpy() - mean[rows:]) ** 2) ** 0.5 / mean.std())
     assert np.mean(errors) < limit
+
+
+def test_each_rule_that_the_ablation_switches_off_exists_and_is_on():
+    assert [rule for rule, off in RULES.items() if getattr(DEFAULTS, rule, off) == off] == []

@@ -1,0 +1,89 @@
+"""What each rule of the search is worth: the out-of-fold error with it switched off."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from time import process_time
+
+import numpy as np
+import polars as pl
+
+from benchmarks.accuracy.real import jobs_of
+from benchmarks.accuracy.rules import RULES
+from benchmarks.peers import Job
+from unbend.options import FitOptions
+from unbend.passes.blocks import Block
+from unbend.passes.sample import draw_sample
+from unbend.passes.threads import engine
+from unbend.search.finish import finish
+from unbend.search.inputs.problem import Problem, pose
+from unbend.search.inputs.training import Training, gather
+from unbend.search.learn import learn
+from unbend.search.settings import DEFAULTS, Settings
+from unbend.tables.open import open_table
+
+_NOTABLE = 0.01
+_LARGE = 3000  # A table with more rows is tested on one fold.
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """Read once, and searched for every rule."""
+
+    problem: Problem
+    training: Training
+    test: Block
+
+    @classmethod
+    def of(cls, job: Job) -> "_Fold":
+        table = open_table(job.train, {})
+        test = open_table(job.test, {}, tuple(table.columns.values()), every_row=True)
+        posed = pose(table, job.target, FitOptions(assess=False), DEFAULTS)
+        return cls(*gather(posed, table), draw_sample(test.source, len(job.test)))
+
+    def score(self, settings: Settings, max_terms: int | None) -> np.ndarray:
+        """For each tested row, its squared error and whether its 95% interval held it."""
+        options, test = replace(self.problem.options, max_terms=max_terms), self.test
+        problem = replace(self.problem, settings=settings, options=options)
+        model = finish(learn(problem, self.training)).model
+        evaluated, y = model.design.evaluate(test), model.target.evaluate(test)
+        fitted = model.fitted(test, evaluated)
+        lower, upper = model.bounds(test, evaluated, fitted, np.ones(len(y)), 0.95, "prediction")
+        return np.array([(y - model.outcome.mean(fitted)) ** 2, (lower <= y) & (y <= upper)])
+
+
+def report(tables: Iterable[tuple[str, pl.DataFrame, str]], rules: Sequence[str]) -> None:
+    with engine(1):
+        folds = {
+            name: [_Fold.of(job) for job in jobs_of(frame, y)[: 1 if len(frame) > _LARGE else None]]
+            for name, frame, y in tables
+        }
+
+        @cache
+        def measure(settings: Settings, max_terms: int | None) -> tuple[np.ndarray, float, float]:
+            start = process_time()
+            squares, held = np.transpose(
+                [
+                    np.hstack([fold.score(settings, max_terms) for fold in each]).mean(axis=1)
+                    for each in folds.values()
+                ]
+            )
+            return squares**0.5, held.mean(), process_time() - start
+
+        print(f"\nEach rule switched off, on {len(folds)} tables\n")
+        print("| Rule | Mean error | Harmed by over 1% | Helped | Worst | Coverage | Time |")
+        print("|---|--:|--:|--:|---|--:|--:|")
+        for rule in rules:
+            max_terms = 8 if rule.startswith("short_") else None
+            on, off = (
+                measure(settings, max_terms)
+                for settings in (DEFAULTS, replace(DEFAULTS, **{rule: RULES[rule]}))
+            )
+            change = off[0] / on[0] - 1
+            harmed, helped = (change > _NOTABLE).sum(), (change < -_NOTABLE).sum()
+            worst = f"{list(folds)[change.argmax()]} {change.max():+.1%}" if harmed else ""
+            print(
+                f"| {rule} | {np.expm1(np.log1p(change).mean()):+.2%} | {harmed} | {helped} |"
+                f" {worst} | {off[1] - on[1]:+.1%} | {off[2] / on[2] - 1:+.0%} |",
+                flush=True,
+            )

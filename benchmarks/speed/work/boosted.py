@@ -1,0 +1,32 @@
+"""The default `fit`, and the six fits that would give boosted trees a model and its error."""
+
+import os
+from pathlib import Path
+
+from benchmarks import folder
+from benchmarks.speed.measure import Figure, fastest
+from benchmarks.speed.work import timed
+
+
+def unbend_fit(path: str, target: str):
+    from unbend import fit
+
+    table = folder.read(Path(path))
+    return timed(lambda: str(fit(table, target)))
+
+
+def lightgbm_fits(path: str, target: str):
+    """Only the fits are timed, and not the coding of the table."""
+    import numpy as np
+
+    from benchmarks.peers import Job, fit_and_predict
+
+    table = folder.read(Path(path))
+    fold = np.arange(len(table)) % 5
+    jobs = [Job(table.filter(fold != k), table.head(1), target) for k in range(6)]
+
+    def attempt() -> Figure:
+        outcomes = fit_and_predict("lightgbm", jobs, os.cpu_count() or 1)
+        return Figure(sum(outcome.seconds for outcome in outcomes), 0)
+
+    return {"seconds": fastest(attempt).seconds, "answer": None}
