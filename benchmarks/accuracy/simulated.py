@@ -78,19 +78,18 @@ def mild_curves(rows: int, seed: int, bend: float) -> pl.DataFrame:
     return pl.DataFrame({"a": a, "b": b, "c": c, "d": d, "e": e, "y": y})
 
 
-def ratio_coverage(rows: int, bend: float, runs: int) -> tuple[float, float]:
-    """How often the 95% limits on the ratio to plain regression hold the true ratio, and how often
-    they claim a gain where there is none. The truth is that of the two fits to all the rows."""
+def ratio_coverage(rows: int, bend: float, runs: int) -> np.ndarray:
+    """How often the 95% limits on the ratio to plain regression hold the true ratio, come within
+    0.01 of it, and claim a gain where there is none. The truth is that of the fits to all rows."""
     fresh, found = mild_curves(20_000, runs, bend), []
     for seed in range(runs):
         table = mild_curves(rows, seed, bend)
         fits = unbend.fit(table, "y"), unbend.lm(table, "y ~ .")
         ours, plain = ((fit.predict(fresh)["residual"] ** 2).mean() ** 0.5 for fit in fits)
         limits, truth = fits[0].cv.against_baseline, ours / plain
-        found.append(
-            (limits.lower - 1e-9 <= truth <= limits.upper + 1e-9, limits.upper < 1 <= truth)
-        )
-    return tuple(np.mean(found, axis=0))
+        miss = max(limits.lower - truth, truth - limits.upper)
+        found.append((miss < 1e-9, miss < 0.01, limits.upper < 1 - 1e-9 < truth))
+    return np.mean(found, axis=0)
 
 
 def report(runs: int) -> None:
@@ -105,11 +104,13 @@ def report(runs: int) -> None:
     ):
         found = " | ".join(f"{rate:.1%}" for rate in astuple(rates(forms, log_target, rows, runs)))
         print(f"| {name} | {rows} | {found} |")
-    print("\n| Truth | Rows | 95% limits held the ratio to plain regression | A false gain |")
-    print("|---|--:|--:|--:|")
+    print(
+        "\n| Truth | Rows | 95% limits held the ratio to plain regression | To 0.01 | False gain |"
+    )
+    print("|---|--:|--:|--:|--:|")
     for (name, bend), rows in product((("Linear", 0.0), ("Curved", 0.5)), (60, 150, 300)):
-        held, false = ratio_coverage(rows, bend, runs)
-        print(f"| {name} | {rows} | {held:.1%} | {false:.1%} |", flush=True)
+        found = " | ".join(f"{rate:.1%}" for rate in ratio_coverage(rows, bend, runs))
+        print(f"| {name} | {rows} | {found} |", flush=True)
     print("\n| Three terms among 20 columns, with --max-terms 8 | Exactly those |\n|---|---|")
     for name, centred in ("The product's factors are positive", False), ("They average 0", True):
         print(f"| {name} | {recovery(centred, runs):.1%} |")

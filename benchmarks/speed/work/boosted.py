@@ -1,6 +1,7 @@
 """The default `fit`, and the six fits that would give boosted trees a model and its error."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from benchmarks import folder
@@ -25,8 +26,10 @@ def lightgbm_fits(path: str, target: str):
     fold = np.arange(len(table)) % 5
     jobs = [Job(table.filter(fold != k), table.head(1), target) for k in range(6)]
 
-    def attempt() -> Figure:
-        outcomes = fit_and_predict("lightgbm", jobs, os.cpu_count() or 1)
+    def attempt(threads: int) -> Figure:
+        outcomes = fit_and_predict("lightgbm", jobs, threads)
         return Figure(sum(outcome.seconds for outcome in outcomes), 0)
 
-    return {"seconds": fastest(attempt).seconds, "answer": None}
+    # Its threads spin while they wait, so on a small table or a busy machine one can be faster.
+    tries = (fastest(partial(attempt, threads)) for threads in {1, os.cpu_count() or 1})
+    return {"seconds": min(each.seconds for each in tries), "answer": None}
