@@ -58,6 +58,14 @@ def test_files_of_every_version_give_what_they_gave(path):
             np.testing.assert_allclose(found[expected.name], expected.cast(float), atol=1e-10)
 
 
+def test_version_1_levels_of_16_digits_are_still_matched_on_15(fixtures):
+    """Release 0.1.0 saved the file, from `y ~ factor(v)` on these numbers, and predicted this."""
+    rows = pl.DataFrame({"v": [1234567890123450 + 7 * k for k in range(5)]})
+    found = unbend.load(fixtures / "models" / "digits.v1.json").predict(rows)
+    expected = 9.980187748 + np.array([0, 2.966041791, 2.966041791, 6.455830006, 7.487045688])
+    np.testing.assert_allclose(found["prediction"], expected)
+
+
 def test_the_schema_describes_the_newest_files_and_no_others(schema):
     newest = [path for path in SAVED if path.parent == SAVED[-1].parent]
     for path in newest:

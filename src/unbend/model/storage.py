@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,10 +14,12 @@ import msgspec
 from unbend.errors import UnbendError
 from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path
+from unbend.terms.expressions import Arithmetic, Choose, Constant, Expression, Round
 
 FORMAT_VERSION = 2
 Saved = TypeVar("Saved", bound=msgspec.Struct)
 File = str | os.PathLike[str]
+_SIXTEEN_DIGITS = re.compile(r"-?(\d{16}|\d(\.\d+)?e\+15)")
 
 # For each kind of file: the option that writes it, and the command that reads it.
 _USES = {
@@ -52,6 +55,8 @@ def load(path: File, wanted: type[Saved]) -> Saved:
         _check_header(document, path, kind)
         if document.get("checksum") != _checksum(text):
             raise UnbendError(f"{path} was altered or damaged: its checksum is wrong. {again}")
+        if kind == "model" and document.get("schema_version") == 1:
+            _keep_15_digits(document["design"]["variables"])
         return msgspec.convert(document, wanted, strict=False)
     except OSError as error:
         raise UnbendError(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -59,6 +64,16 @@ def load(path: File, wanted: type[Saved]) -> Saved:
         raise
     except (ValueError, RecursionError) as error:
         raise UnbendError(f"{path} is damaged, or is no saved {kind} ({error}). {again}") from None
+
+
+def _keep_15_digits(variables: list[dict[str, Any]]) -> None:
+    """Version 1 rounded 16-digit numbers to 15 before it named them as levels."""
+    for variable in variables:
+        source, levels = variable.get("source"), variable.get("levels", ())
+        if isinstance(source, dict) and any(map(_SIXTEEN_DIGITS.fullmatch, levels)):
+            x = msgspec.convert(source, Expression, strict=False)
+            long = Arithmetic((x, x, Constant(1e30)), ("*", ">"))
+            variable["source"] = msgspec.to_builtins(Choose(long, Round(x, -1), x))
 
 
 def _kind(saved: type) -> str:
