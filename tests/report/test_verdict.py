@@ -1,6 +1,7 @@
 """What the verdict of `fit` says, against the figures that it rests on."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,16 @@ from numpy.testing import assert_allclose
 from scipy.stats import binomtest
 
 import unbend
+from unbend.api.fit import FitResult
+from unbend.options import FitOptions
+from unbend.passes.threads import engine
 from unbend.render.charts.grids import grid_panels
 from unbend.render.ratios import compared, costs
 from unbend.render.wording import rounded
+from unbend.search.settings import DEFAULTS
 from unbend.search.summary.evidence import chance_groups
 from unbend.search.summary.parts import additions
+from unbend.tables.open import open_table
 from unbend.validation.losses import Ratio
 
 
@@ -169,3 +175,80 @@ def test_a_pair_gets_no_credit_for_a_columns_own_effect():
     sizes = {part.columns: part.size for part in parts}
     assert sizes["x",] == pytest.approx(0.97, abs=0.05)
     assert sizes["kind", "x"] == pytest.approx((0.03 * 0.97) ** 0.5, abs=0.05)
+
+
+def daily(seed=0, days=1461):
+    dates = np.datetime64("2019-01-01") + np.arange(days)
+    return dates, 100 + np.random.default_rng(seed).normal(0, 5, days)
+
+
+def test_a_yearly_peak_is_no_typo_but_a_lone_one_and_a_run_of_codes_are():
+    dates, sales = daily()
+    peaks = np.where(np.char.endswith(dates.astype(str), "12-24"), 8 * sales, sales)
+    lone, outage = sales.copy(), peaks.copy()
+    lone[500], outage[200:210] = 800, -999
+    day = pl.Series(dates).scatter(3, None)
+    for y, aside in (peaks, 0), (lone, 1), (outage, 10):
+        table = pl.DataFrame({"day": day, "sales": y})
+        assert unbend.fit(table, "sales", shape="simple", assess=False).rows_set_aside == aside
+
+
+def test_yes_and_no_may_be_spelled_in_many_ways():
+    random = np.random.default_rng(0)
+    x = random.normal(size=300)
+    yes = x + random.logistic(size=300) > 0
+    spelt = np.where(
+        yes, random.choice(["Y", "yes", "Yes", "Yes"], 300), random.choice(["n", "No"], 300)
+    )
+    clean, messy = (pl.DataFrame({"x": x, "y": y}) for y in (np.where(yes, "Yes", "No"), spelt))
+    one, other = (unbend.fit(t, "y", shape="linear", assess=False) for t in (clean, messy))
+    assert other.positive == "Yes" and "chance of y = Yes" in words(other)
+    assert 'Counted "Y" and "yes" as "Yes"' in words(other)
+    assert "kept apart" not in words(other)
+    assert_allclose(other.predict(clean)["prediction"], one.predict(clean)["prediction"])
+    retyped = pl.concat([clean, clean.head(5).with_columns(y=pl.lit("maybe"))])
+    scored = one.score(retyped.with_columns(pl.col("y").str.to_uppercase()))
+    assert (scored.rows, scored.rmse) == (300, pytest.approx(one.score(clean).rmse))
+
+
+def test_a_column_that_moves_with_another_is_moved_only_as_far_as_it_can_be():
+    random = np.random.default_rng(0)
+    tries = random.uniform(100, 4000, 400)
+    hits = tries / 4 + random.normal(0, 10, 400)
+    table = pl.DataFrame(
+        {"tries": tries, "hits": hits, "y": hits**0.5 + random.normal(0, 0.1, 400)}
+    )
+    effects = {e.column: e for e in unbend.fit(table, "y", assess=False).effects}
+    assert effects["hits"].what_if == "hits = hits + 10"
+    assert effects["hits"].lower < np.mean((hits + 10) ** 0.5 - hits**0.5) < effects["hits"].upper
+
+
+def test_a_dates_limits_allow_for_errors_that_run_together():
+    held = 0
+    for seed in range(10):
+        dates, noise = daily(seed, 729)
+        y = np.convolve(noise, np.ones(15), "valid")
+        table = pl.DataFrame({"day": dates[: len(y)], "y": y})
+        found = unbend.fit(table, "y ~ day", shape="linear", assess=False).what_if("day = day + 7")
+        held += found.lower < 0 < found.upper
+    assert held >= 8
+
+
+def test_levels_that_were_not_stored_are_named_where_that_costs_much():
+    random = np.random.default_rng(0)
+    who = np.repeat(np.arange(70), [2] * 60 + [8] * 10)
+    y = random.normal(0, 5, 70)[who] + random.normal(size=200)
+    table = pl.DataFrame({"kind": [f"k{k}" for k in who], "y": y})
+    assert '--keep "kind"' in words(unbend.fit(table, "y"))
+    assert "--keep" not in words(unbend.fit(table, "y", keep="kind"))
+
+
+def test_a_form_chosen_among_simple_equations_says_so():
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 3, (400, 2))
+    y = np.exp(x[:, 0] + 0.3 * np.sin(3 * x[:, 1]) + random.normal(0, 0.05, 400))
+    table = open_table(pl.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y}), {})
+    settings = replace(DEFAULTS, costly_cells=0)
+    with engine(None):
+        result = FitResult(table, "y", FitOptions(assess=False), settings=settings)
+    assert re.search("Among simple equations, without that the error is [^.]*.*high", words(result))

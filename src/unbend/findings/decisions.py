@@ -19,6 +19,14 @@ class YesNo(Fact, frozen=True):
     negative: str
 
 
+class Spellings(Fact, frozen=True):
+    """Other labels of a yes/no target that were taken to mean this one."""
+
+    column: str
+    label: str
+    others: tuple[str, ...]
+
+
 class RowsLeftOut(Fact, frozen=True):
     count: int
     columns: tuple[str, ...]  # Of the target.
@@ -120,6 +128,7 @@ class CopiedRows(Fact, frozen=True):
 
 Cleaning = (
     RowsLeftOut
+    | Spellings
     | RowsSetAside
     | ColumnLeftOut
     | ColumnsScreened
@@ -181,6 +190,9 @@ class TargetChoice(Fact, frozen=True):
     limit: Literal["written", "shape", "units", "family", "yes_no", "two_values"] | None
     tried: tuple[Alternative, ...]  # In the saved model's shape. The target as it is comes first.
     stability: float | None
+    # If the target as it is got no curves: its simple equation against this form's.
+    among_simple: Ratio | None = None
+    evener: bool = False  # Whether its misses are likelier under one normal law.
 
 
 class PenaltyChoice(Fact, frozen=True):

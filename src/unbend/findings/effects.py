@@ -9,7 +9,7 @@ import numpy as np
 
 from unbend.errors import UnbendError, did_you_mean
 from unbend.inference.analysis import Analysis
-from unbend.inference.effect_changes import Move, held_at, moves_for
+from unbend.inference.effect_changes import Move, held_at, moves_for, within_leeway
 from unbend.inference.effect_contrasts import Contrast, Difference, parse_change
 from unbend.inference.effect_estimators import EffectEstimator, WrittenEffects
 from unbend.inference.effect_support import (
@@ -262,7 +262,11 @@ class Effects:
         if name not in self._moves:
             estimator, dated = self.estimator, self.table.columns[name].kind == "date"
             counts = estimator.counts.get(name)
-            self._moves[name] = moves_for(self.model, estimator.sample, name, dated, counts)
+            moves = moves_for(self.model, estimator.sample, name, dated, counts)
+            if not (self.written or name in self._as_levels):
+                leeway = estimator.leeways.get(name, 0.0)
+                moves = [within_leeway(move, leeway, estimator.sample) for move in moves]
+            self._moves[name] = moves
         return self._moves[name]
 
     @cached_property

@@ -32,6 +32,7 @@ _MOST_LEVELS = 5  # Besides the reference.
 _PROBES = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
 _PROBED_ROWS = 32
 _YEAR = 365.25
+_MOST_LEEWAYS = 6
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,22 @@ def moves_for(
     return [_along(probe, values, seen, dated)]
 
 
+def within_leeway(move: Move, leeway: float, sample: Block) -> Move:
+    """With the other columns held, a long move would make rows unlike any in the table."""
+    if move.dated or move.kind not in ("step", "values") or not leeway > 0:
+        return move
+    if abs(float(move.to) - float(move.start or 0)) <= _MOST_LEEWAYS * leeway:
+        return move
+    values, step = sample.numbers(move.column), _round_step(leeway)
+    if step < 1 and not (values[np.isfinite(values)] % 1).any():
+        return move
+    return Move(move.column, "step", step)
+
+
+def _round_step(spread: float) -> float:
+    return float(f"1e{int(np.floor(np.log10(2 * spread)))}")
+
+
 def held_at(moves: Sequence[Move], sample: Block) -> tuple[Move, Move] | None:
     """Two values at which to hold the column of these moves, the lower or commoner first."""
     if not moves or moves[0].cycle:
@@ -186,7 +203,7 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
     if _straight(points, fitted):
         if dated:
             return Move(name, "step", _YEAR if spread > _YEAR / 2 else 1.0, dated=True)
-        step = float(f"1e{int(np.floor(np.log10(2 * spread)))}")
+        step = _round_step(spread)
         return Move(name, "step", 1.0 if step < 1 and (seen % 1 == 0).all() else step)
     if points[0] > 0 and not dated and _straight(np.log(points), fitted):
         return Move(name, "factor", 1.1)

@@ -327,8 +327,9 @@ def _spread(
     scores = pull * np.where(alone, 0, left / np.sqrt(np.abs(1 - leverage)))[:, None]
     pull *= both[:, :-1]
     found = {"pull": pull.sum(axis=0), "blind": pull[alone].sum(axis=0)}
+    found["squares"] = np.array([np.einsum("ij,ij->j", a, a) for a in (scores, pull)])
     if clusters is None:
-        return found | {"squares": np.array([np.einsum("ij,ij->j", a, a) for a in (scores, pull)])}
+        return found
     codes = clusters.codes(rows.block)
     sums = [[np.bincount(codes, column, _BUCKETS) for column in a.T] for a in (scores, pull)]
     return found | {"clusters": np.array(sums)}
@@ -340,7 +341,8 @@ def _variance(spread: dict[str, Any], fit: _Regression) -> tuple[Floats, Floats]
     variance, pulls = (spread["clusters"] ** 2).sum(axis=2) if clustered else spread["squares"]
     bearing = spread["pull"] ** 2 / pulls
     if clustered:
-        variance = variance * bearing / (bearing - 1)
+        # Where the controls fit each cluster's mean, as years can, its sum shows no error.
+        variance = np.maximum(variance * bearing / (bearing - 1), spread["squares"][0])
     df = np.minimum(bearing - clustered, fit.moments.rows - fit.rank)
     # A row that is fitted exactly shows no error, though it has one.
     unseen = spread["blind"] > 0.1 * spread["pull"]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,7 @@ from unbend.terms.variables import Levelled
 
 _MOST_CELLS = 2**22  # Of the sample.
 _PAIR_ROWS = 2000
+_MOST_NUMBERS = 300
 
 
 class EffectEstimator(ABC):
@@ -68,6 +70,24 @@ class EffectEstimator(ABC):
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
         return ranked_pairs(self.model, scattered(self.sample, _PAIR_ROWS))
+
+    @cached_property
+    def leeways(self) -> dict[str, float]:
+        """How far each number varies, as an sd, where the other numbers are held equal."""
+        rows = scattered(self.sample, _PAIR_ROWS)
+        names = [name for name in self.sizes if name not in self.counts]
+        names = [name for name in names if np.isfinite(rows.numbers(name)).any()]
+        if not 1 < len(names) <= min(len(rows) / 2, _MOST_NUMBERS):
+            return {}
+        x = np.column_stack([rows.numbers(name) for name in names])
+        x = np.where(np.isfinite(x), x, np.nan)
+        x = np.nan_to_num(x - np.nanmean(x, axis=0))
+        sd = x.std(axis=0)
+        z = x / np.where(sd > 0, sd, 1)
+        inflation = np.linalg.inv(z.T @ z / len(z) + 1e-10 * np.eye(len(names))).diagonal()
+        free = sd / np.sqrt(inflation * (1 - len(names) / len(z)))
+        # A column that the others determine has no leeway, and no change of it can be told.
+        return {n: float(s) for n, s, k in zip(names, free, inflation, strict=True) if k < 1e7}
 
     @cached_property
     def counts(self) -> dict[str, Counter[str]]:
@@ -119,7 +139,8 @@ class SearchedEffects(EffectEstimator):
         crowded, batches = self._controls.crowded(self.sample), dict[object, list[int]]()
         for k, each in enumerate(contrasts):
             own = crowded or each.by is not None
-            batches.setdefault((each.columns, each.by) if own else None, []).append(k)
+            key = (each.columns, each.by) if own else None
+            batches.setdefault((key, self._alike_for(each)), []).append(k)
         found: dict[int, Difference] = {}
         for members in batches.values():
             chosen = [contrasts[k] for k in members]
@@ -129,7 +150,7 @@ class SearchedEffects(EffectEstimator):
                 self.source,
                 chosen,
                 controls,
-                self._clusters,
+                self._clusters(self._alike_for(chosen[0])),
                 self.level,
                 self._model_df,
             )
@@ -140,10 +161,17 @@ class SearchedEffects(EffectEstimator):
         variables = [*self._controls.design.used.values(), *self._controls.absorbed]
         return [v for v in variables if isinstance(v, Levelled) and columns & {*v.columns}]
 
-    @cached_property
-    def _clusters(self) -> Clusters | None:
-        time = self._folds.time
-        return Clusters.of(self._folds, self.draw([time]) if time else self.sample)
+    def _alike_for(self, contrast: Contrast) -> FoldOptions:
+        """Near dates have like errors, which matters most when it is the date that changes."""
+        folds = self._folds
+        if folds.group in contrast.columns and folds.group in self.counts:
+            folds = replace(folds, group=None)  # Two groups are too few to vary.
+        dates = (r.name for r in self.model.readings if r.kind == "date")
+        changed = next((name for name in dates if name in contrast.columns), None)
+        return replace(folds, time=folds.time or changed)
+
+    def _clusters(self, folds: FoldOptions) -> Clusters | None:
+        return Clusters.of(folds, self.draw([folds.time]) if folds.time else self.sample)
 
     @cached_property
     def _controls(self) -> Controls:

@@ -15,7 +15,7 @@ _CAUSES = {
     "weights": "which holds the weights",
     "constant": "which is constant",
     "empty": "which is empty",
-    "rare_levels": "whose levels are too rare to learn from",
+    "rare_levels": "whose levels are too rare to store without --keep",
 }
 _SIGNS = {
     "same_order": "they put the rows in the same order",
@@ -42,6 +42,9 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
         case facts.RowsLeftOut(count, columns, weighted):
             lack = f"no value for {listed([*map(quoted, columns)])}{', or no weight' * weighted}"
             return _clean(columns[0], "drop_rows", f"Left out {counted(count, 'row')} with {lack}.")
+        case facts.Spellings(name, label, others):
+            said = f"Counted {listed([*map(quoted, others)])} as {quoted(label)} in {quoted(name)}."
+            return _clean(name, "note", said)
         case facts.RowsSetAside():
             return _clean(fact.column, "set_aside", _set_aside(fact))
         case facts.ColumnLeftOut(name):
@@ -57,7 +60,7 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             return _clean(name, "stray", said)
         case facts.RareLevels(name, levels, _, least):
             said = f"Counted {counted(levels, 'level')} of {quoted(name)} with under {least} rows"
-            return _clean(name, "pool", f"{said} as the average level.")
+            return _clean(name, "pool", f"{said} as the average level; --keep stores them.")
         case facts.ManyLevels(name, levels, shrunk):
             said = f"Gave each of {levels:,} levels of {quoted(name)} an effect"
             return _clean(name, "shrink", said + ", shrunk where rows are few" * shrunk + ".")

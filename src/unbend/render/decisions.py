@@ -112,7 +112,8 @@ def _bent(summary: FitSummary) -> str:
         alone = len(named) == 1
         without = changed[0].without if alone else shape.straight
         gain = costs(without, "Without it" if alone else "Without them")
-        return f"{listed(named)}.{gain or ' Each lowers the error, given the others.'}"
+        slight = "That barely lowers the error." if alone else "Each helps, given the others."
+        return f"{listed(named)}.{gain or f' {slight}'}"
     found = [*_first(named, "more transform"), *["curves"] * any(p.curved for p in summary.parts)]
     found += ["columns that act together"] * any(len(p.columns) > 1 for p in summary.parts)
     found += ["a level that moves"] * bool(summary.forecast and summary.forecast.trend)
@@ -164,7 +165,12 @@ def _form(summary: FitSummary) -> str:
     elif form.choice == "logit_link":
         said = "The target is fitted through a logit link, so it stays between 0 and 1."
     plain = next((each.against_chosen for each in form.tried if each.choice == "none"), None)
-    return said + (costs(plain, "Without that") or " That makes the misses more even in size.")
+    gain = costs(plain, "Without that")
+    gain = gain or costs(form.among_simple, "Among simple equations, without that")
+    if gain or (plain or form.among_simple) is None:
+        return said + gain
+    evener = ", but it makes the misses more even in size" * form.evener
+    return f"{said} That is a near tie on error{evener}."
 
 
 def penalty_answer(summary: FitSummary) -> str:

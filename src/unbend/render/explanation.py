@@ -23,7 +23,7 @@ def target_name(model: Model) -> str:
     match model.target:
         case Column(name):
             return name
-        case InLevels(name, (level,)) | LevelValue(str(name), (_, level), (0.0, 1.0)):
+        case InLevels(name, (level,)) | LevelValue(str(name), (*_, level), (0.0, *_, 1.0)):
             return f"{name} = {level}"
         case Arithmetic((Column(name), Constant(value)), ("==",)):
             return f"{name} = {name_number(value)}"

@@ -111,7 +111,8 @@ def headline(summary: FitSummary) -> list[str]:
     if summary.overruling and summary.cv:
         found.append(
             f"On shuffled rows the error is {change(summary.rise(summary.cv))}, which holds only"
-            f" for values of {_names(summary.overruling.scheme)} like those fitted."
+            f" for values of {_names(summary.overruling.scheme)} like those fitted, as do the"
+            " effects below."
             f" {_advice(summary.overruling.scheme)}"
         )
     found += [_stricter(summary, each) for each in summary.worse]
@@ -122,6 +123,7 @@ def _how_good(summary: FitSummary, cv: HeldOutError) -> Iterator[str]:
     rows, (plain, mean) = _rows(cv.scheme), rivals(summary)
     if summary.rows_set_aside:
         rows += f", without the {summary.rows_set_aside:,} set aside"
+        plain += " that keeps them" if summary.rows_set_aside > 1 else " that keeps it"
     flat, against = summary.shape.choice == "mean", compared(cv.against_baseline, plain)
     if cv.log_loss is not None:
         lead = "Its log loss is" if flat else f"Predicts {subject(summary)} with a log loss of"
@@ -131,7 +133,9 @@ def _how_good(summary: FitSummary, cv: HeldOutError) -> Iterator[str]:
             said += f", and {percent(cv.against_mean.ratio)} better than {mean}"
         if cv.auc is not None and not flat:
             often = f"{cv.auc:.{int(cv.auc > 0.99)}%} of the time"
-            said += f". A yes gets a higher chance than a no {often} (AUC)"
+            assert summary.yes_no is not None
+            yes, no = map(quoted, msgspec.structs.astuple(summary.yes_no))
+            said += f". A row of {yes} gets a higher chance than a row of {no} {often} (AUC)"
         yield f"{said}."
         return
     half = ""

@@ -19,6 +19,8 @@ from unbend.tables.wording import counted, quoted
 
 _MARGIN = 13
 _LINES = 45
+_LEAST_COVERAGE = 0.88
+_COSTLY = 1.1  # Times plain regression's error.
 EFFECT_LENGTHS = (5, 2), (5, 1), (3, 1)  # The most columns, and the most lines for one.
 # Until the verdict fits: which of those, and the most steps of cleaning, terms and checks.
 _ALLOWANCES = (0, 6, 12, 7), (0, 4, 12, 2), (0, 3, 8, 1), (1, 3, 8, 1), (1, 2, 5, 0), (2, 1, 3, 0)
@@ -71,8 +73,36 @@ def warnings(summary: FitSummary) -> list[str]:
     said = [worded_cleaning(fact).reason for fact in leaks[:1]]
     if others := [quoted(name) for leak in leaks[1:] for name in leak.columns]:
         said[0] += f" The same goes for {listed(others)}."
-    said += forecast_warnings(summary)
+    said += [*forecast_warnings(summary), *_too_narrow(summary), *_unstored(summary)]
     return [f"Warning: {text}" for text in (*said, *(worded_cleaning(w).reason for w in wild))]
+
+
+def _too_narrow(summary: FitSummary) -> list[str]:
+    """Beyond chance. A forecast has a warning of its own."""
+    cv = summary.leading
+    if cv is None or cv.coverage is None or (cv.scheme.kind == "time" and not summary.overruling):
+        return []
+    if cv.coverage >= min(_LEAST_COVERAGE, 0.95 - 3 * (0.95 * 0.05 / cv.rows) ** 0.5):
+        return []
+    return ["The intervals are too narrow for such rows, so plan on a wider range than they give."]
+
+
+def _unstored(summary: FitSummary) -> list[str]:
+    """Plain regression has an effect for every level, so this may be why it wins."""
+    cv = summary.cv.shown if summary.cv else None
+    names = [
+        fact.column
+        for fact in summary.cleaning
+        if isinstance(fact, facts.RareLevels)
+        or (isinstance(fact, facts.ColumnLeftOut) and fact.cause == "rare_levels")
+    ]
+    if not names or cv is None or cv.against_baseline.ratio < _COSTLY:
+        return []
+    options = " ".join(f"--keep {quoted(name)}" for name in names[:3])
+    return [
+        "Unlike plain regression, the model stores no level of one or two rows, which may name a"
+        f" person. If the model file may hold them, try {options}."
+    ]
 
 
 def _cleaned(summary: FitSummary, most: int) -> list[str]:
@@ -118,7 +148,8 @@ def _together(alike: Sequence[facts.Cleaning]) -> list[str]:
             case facts.CellsFilled():
                 return [f"Filled empty cells in {names}."]
             case facts.RareLevels(least_rows=least):
-                return [f"Counted levels with under {least} rows as average, in {names}."]
+                said = f"Counted levels with under {least} rows as average, in {names}"
+                return [f"{said}; --keep stores them."]
             case facts.ManyLevels():
                 return [f"Gave an effect to each of the many levels of {names}."]
     return [decision.reason for decision in each]

@@ -1,5 +1,6 @@
 """One run of `fit`. What the model does not need waits until it is asked for."""
 
+from dataclasses import replace
 from functools import cache
 
 from unbend.findings.decisions import Alternative, ScalingError
@@ -12,7 +13,7 @@ from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.setting import Setting
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
-from unbend.options import FitOptions
+from unbend.options import FitOptions, FoldOptions
 from unbend.passes.source import Source
 from unbend.search.assess import assess
 from unbend.search.finish import Finished, finish
@@ -90,7 +91,10 @@ class SearchRun:
             named=tuple(name for name in problem.predictors if name in problem.kept),
             cv=cv,
             stricter_cv=self.stricter,
-            overruling=overruling(cv, self.stricter),
+            # Fixed effects were asked for, so what they gain on known levels is not false.
+            overruling=overruling(
+                cv, [e for e in self.stricter if e.scheme.columns not in problem.formula.absorbed]
+            ),
             against_mean=cv.shown.against_mean
             if cv
             else learned.smooth.against(learned.offered[0]),
@@ -211,6 +215,13 @@ class SearchRun:
         if (recency := scorer.weighing(None)) is None:
             return source
         return source.where(lambda block: recency.evaluate(block) >= FAINT, recency.columns)
+
+    @property
+    def dependence(self) -> FoldOptions:
+        """Which rows may have like errors: as was asked, or the units that the table shows."""
+        folds, schemes = self.learned.problem.options.folds, (e.scheme for e in self.stricter)
+        units = [s.columns[0] for s in schemes if s.kind != "time" and len(s.columns) == 1]
+        return replace(folds, group=units[0]) if units else folds
 
     @property
     def predictors(self) -> list[str]:

@@ -16,12 +16,17 @@ _STEPS = (4, 7, 12, 24, 52)
 
 def recurs(problem: Problem, training: Training, believed: Callable[[Block], Mask]) -> bool:
     """Whether most doubted rows have another in their series, a period or a cycle away."""
-    time = problem.options.folds.time
+    dates = (name for name in problem.predictors if problem.readings[name].kind == "date")
+    time = problem.options.folds.time or next(dates, None)
     if time is None or problem.readings[time].kind == "category":
         return False
+    if (gaps := training.sample.missing(time)).all():
+        return False
+    if gaps.any():
+        training = training.mapped(problem, lambda block: block.where(~block.missing(time)))
     if not np.ptp(training.sample.numbers(time)) > 0:  # The folds will say what is wrong.
         return False
-    timeline = Timeline.of(problem, training)
+    timeline = Timeline.of(problem, training, time)
     doubted = timeline.latest.where(~believed(timeline.latest))
     if timeline.repeated or not len(doubted):
         return False

@@ -33,8 +33,8 @@ class Timeline:
     latest: Block  # Every row from some time on. A sample would show gaps that are not there.
 
     @classmethod
-    def of(cls, problem: Problem, training: Training) -> "Timeline":
-        column = problem.options.folds.time
+    def of(cls, problem: Problem, training: Training, column: str | None = None) -> "Timeline":
+        column = column or problem.options.folds.time
         assert column is not None
         times, latest = (
             np.unique(training.sample.numbers(column)),

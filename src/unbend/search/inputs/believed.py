@@ -57,6 +57,10 @@ class Doubts:
     def believed(self, block: Block) -> Mask:
         return (self.surprise(block) <= 1) & ~np.isin(block.numbers(self.column), self.codes)
 
+    def unsurprising(self, block: Block) -> Mask:
+        """A code is no surprise, and may well come in runs."""
+        return (self.surprise(block) <= 1) | np.isin(block.numbers(self.column), self.codes)
+
     def surprise(self, block: Block) -> Floats:
         """How many times too far each target lies from the nearer fit; 0 for a usual one."""
         y, surprise = block.numbers(self.column), np.zeros(len(block))

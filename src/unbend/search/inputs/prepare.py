@@ -33,7 +33,9 @@ def prepare(problem: Problem, training: Training) -> Inputs:
     if len(training.sample) < _LEAST_SEARCH_ROWS:
         return Inputs(training, inputs.forms[:1], Predictors(offset=inputs.predictors.offset))
     doubts = learn_doubts(problem, training, inputs.predictors)
-    if doubts and not recurs(problem, training, doubts.believed):
+    if doubts and doubts.fits and recurs(problem, training, doubts.unsurprising):
+        doubts = Doubts(doubts.column, doubts.codes) if doubts.codes else None
+    if doubts:
         believed = training.mapped(problem, lambda block: block.where(doubts.believed(block)))
         low, high = believed.survey.ranges.get(doubts.column, (0, 0))
         if LEAST_ROWS <= believed.survey.rows < training.survey.rows and low < high:

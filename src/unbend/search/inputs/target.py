@@ -10,13 +10,14 @@ from unbend.passes.blocks import Block
 from unbend.passes.source import Source
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.survey import ColumnSurvey
-from unbend.tables.names import match
+from unbend.tables.names import level_key, match
 from unbend.tables.table import Table
-from unbend.terms.expressions import Arithmetic, Constant, Expression, InLevels
+from unbend.terms.expressions import Arithmetic, Constant, Expression, LevelValue
 from unbend.terms.learn import learn_expressions
 from unbend.terms.names import name_number, order_levels
 
 _AFFIRMATIVE = ("yes", "y", "true", "t", "1", "ja")
+_NEGATIVE = ("no", "n", "false", "f", "0", "nein")
 
 
 def settle_target(
@@ -24,9 +25,15 @@ def settle_target(
 ) -> Problem:
     name, asked = problem.formula.response.bare, problem.options.positive
     if name is not None and name in survey.levels:
-        labels = _two_labels(problem, table, name, survey)
-        found = _yes_and_no(labels, asked, name)
-        return replace(problem, yes_no=found, event=InLevels(name, (found.positive,)))
+        spellings = _two_labels(problem, table, name, survey)
+        meant = (label for label, own in spellings.items() if asked and match(asked, own))
+        found = _yes_and_no(
+            list(spellings), asked if asked in spellings else next(meant, asked), name
+        )
+        no, yes = spellings[found.negative], spellings[found.positive][::-1]
+        # In rows to be scored, a third label is then no value, and not a no.
+        scores = LevelValue(name, (*no, *yes), (0.0,) * len(no) + (1.0,) * len(yes), np.nan)
+        return replace(problem, yes_no=found, event=scores)
     ranges = [survey.ranges.get(name) for name in problem.formula.response.columns]
     if all(ends and ends[1] - ends[0] <= 1e-14 * abs(ends[1]) for ends in ranges):
         raise _constant(problem.formula.response.columns[0])
@@ -42,14 +49,22 @@ def settle_target(
     return replace(problem, yes_no=found, event=response if plain else event)
 
 
-def _two_labels(problem: Problem, table: Table, name: str, survey: ColumnSurvey) -> list[str]:
-    counts = survey.levels[name]
-    if len(counts) == 1:
+def _two_labels(
+    problem: Problem, table: Table, name: str, survey: ColumnSurvey
+) -> dict[str, list[str]]:
+    """Each with all its spellings, of which it is the first and the commonest."""
+    counts, alike = survey.levels[name], dict[str, list[str]]()
+    answers = all(level_key(label) in (*_AFFIRMATIVE, *_NEGATIVE) for label in counts)
+    for label, _ in counts.most_common():
+        key = str(level_key(label) in _AFFIRMATIVE) if answers else level_key(label)
+        alike.setdefault(key if len(counts) > 2 else label, []).append(label)
+    spellings = {own[0]: own for own in alike.values()}
+    if len(spellings) == 1:
         raise _constant(name)
-    if len(counts) == 2 and problem.may_be_binary:
-        declared = [level for level in problem.readings[name].levels if level in counts]
-        return list(dict.fromkeys([*declared, *order_levels(counts)]))
-    if len(counts) == 2:
+    if len(spellings) == 2 and problem.may_be_binary:
+        declared = [level for level in problem.readings[name].levels if level in spellings]
+        return {label: spellings[label] for label in (*declared, *order_levels(spellings))}
+    if len(spellings) == 2:
         raise UnbendError(f'The target "{name}" has two labels, so leave out --family.')
     (commonest, _), *_, (rarest, rows) = counts.most_common()
     notes = "".join(f" {note.text}" for note in table.notes if note.column == name)

@@ -75,21 +75,36 @@ class Choices:
 
     def form(self) -> facts.TargetChoice:
         learned, smooth = self._learned, self._learned.smooth
-        tried = []
+        settings, tried, plain, own_best = learned.problem.settings, [], None, smooth
         for form in dict.fromkeys(each.form for each in learned.offered):
             own = [each for each in learned.offered[1:] if each.form is form]
             alike = [each for each in own if each.flexible == smooth.flexible]
             if alike or form is smooth.form:
-                best = smooth if form is smooth.form else select(alike, learned.problem.settings)
+                best = smooth if form is smooth.form else select(alike, settings)
                 skew = float(np.mean(((form.z - form.z.mean()) / (form.z.std() or 1)) ** 3))
                 tried.append(beside(best, smooth, form.name, form.label, skew))
+                plain = best if form.name == "none" else plain
+        simples = [each for each in learned.offered[1:] if not each.flexible]
+        rivals = [each for each in simples if each.form.name == "none"]
+        among_simple, mine = None, [each for each in simples if each.form is smooth.form]
+        if plain is None and rivals and mine:
+            plain, own_best = select(rivals, settings), select(mine, settings)
+            among_simple = plain.against(own_best)
+        evener = plain is not None and own_best.deviance < plain.deviance
         column, stability = (
             learned.problem.formula.response.columns[0],
             self._stability(lambda p: p.form),
         )
         limit = None if len({each.form for each in learned.offered}) > 1 else self._form_limit()
         return facts.TargetChoice(
-            column, smooth.form.name, smooth.form.label, limit, tuple(tried), stability
+            column,
+            smooth.form.name,
+            smooth.form.label,
+            limit,
+            tuple(tried),
+            stability,
+            among_simple,
+            evener,
         )
 
     def _form_limit(self) -> Literal["written", "shape", "units", "family", "yes_no", "two_values"]:

@@ -15,7 +15,7 @@ from unbend.search.summary.symptoms import likely_labels, wild_rows
 from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Factor
-from unbend.terms.expressions import DatePart
+from unbend.terms.expressions import DatePart, LevelValue
 from unbend.terms.names import quote
 from unbend.terms.variables import Cells, Levelled, Numeric
 
@@ -127,9 +127,16 @@ def _noted(learned: Learned, table: Table) -> Iterator[Cleaning]:
     for name, role in problem.roles.items():
         if name in problem.predictors and name in used and name not in {*problem.kept, *labels}:
             yield facts.KeptDespiteRole(name, role.reason, problem.readings[name].kind == "number")
+    if isinstance(event := problem.event, LevelValue) and problem.yes_no and len(event.levels) > 2:
+        used.remove(name := event.columns[0])  # Its note would say that they were kept apart.
+        for value, label in (1, problem.yes_no.positive), (0, problem.yes_no.negative):
+            own = (k for k, v in zip(event.levels, event.values, strict=True) if v == value)
+            if others := tuple(sorted({*own} - {label})):
+                yield facts.Spellings(name, label, others)
     read = [note for note in table.notes if note.column is None or note.column in used]
     if learned.doubts and learned.doubts.codes:
         used.remove(learned.doubts.column)
+    used = [name for name in used if all(name != each.column for each in learned.strays)]
     yield from (facts.ReadingNote(n.column, n.text) for n in [*read, *likely_codes(table, used)])
     if duplicates := duplicate_rows(table):
         yield facts.CopiedRows(duplicates.note.text, bool(problem.repeated))
