@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from unbend.fitting.estimate import Diverged, estimate
+from unbend.fitting.estimate import Diverged, as_far_as_it_goes, estimate
 from unbend.fitting.penalized import estimate_penalized
 from unbend.fitting.spec import Spec
 from unbend.model.family import family_named
@@ -15,7 +15,6 @@ from unbend.passes.source import MemorySource
 from unbend.passes.threads import engine
 from unbend.terms.design import Design, Lookup, Numeric, Term
 from unbend.terms.expressions import Column
-from unbend.validation.baseline import baseline
 from unbend.validation.resample import held_out, resample
 
 ROWS, SIZES = 600, {"a": 30, "b": 7}
@@ -99,6 +98,6 @@ def test_separation_is_refused_but_the_baseline_still_predicts(block):
     spec = replace(LOGISTIC, response=Column("split"))
     with pytest.raises(Diverged, match="separation: x picks"):
         estimate(spec, MemorySource(block))
-    chance = spec.family.mean(baseline(spec, MemorySource(block)).fitted(block))
+    chance = spec.family.mean(as_far_as_it_goes(spec, MemorySource(block)).fitted(block))
     assert chance == pytest.approx(block.numbers("split"), abs=1e-6)
     assert chance.min() > 0 and chance.max() < 1

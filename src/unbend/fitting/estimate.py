@@ -32,6 +32,7 @@ Solve = Callable[[Moments], Solution]
 # Of a step's squared length against the deviance: next to nothing where passes are cheap, and
 # otherwise R's own. Below the third, a step that no longer shrinks is rounding.
 _STRICT, _R_TOLERANCE, _STALLED, _SMALL_JOB = 1e-20, 1e-8, 1e-11, 5e6
+_ROUGH = 1e-6  # From this tolerance up only the fitted values matter, and slopes may still drift.
 _MOST_STEPS = 200
 _FADED, _MOST_FADED_STEPS = 1e-10, 12
 _LEAST_SAMPLED, _SAMPLE_ROWS = 120_000, 20_000
@@ -151,6 +152,22 @@ def _every_sixth_run(block: Block) -> Mask:
     return block.positions // 61 % 6 == 0
 
 
+def as_far_as_it_goes(
+    spec: Spec,
+    source: Source,
+    tolerance: float | None = 1e-10,
+    solve: Solve | None = None,
+    start: Eta | None = None,
+) -> Estimate:
+    """For predicting: under separation the estimates are infinite, but the fitted values settle."""
+    try:
+        return estimate(spec, source, solve, start, tolerance)
+    except Diverged as error:
+        if error.last is None:
+            raise
+        return error.last
+
+
 def solved(step: ScoringStep, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:
     """The estimate from one pass's sums."""
     spec, moments, absorption = step.spec, sums.moments, None
@@ -180,6 +197,7 @@ def _reweigh(
     first: Estimate | None = None
     found: Estimate | None = None
     ceiling, before, faded, deviances = math.inf, math.inf, 0, list[float]()
+    rough = tolerance >= _ROUGH
     for _ in range(_MOST_STEPS):
         if spec.family.rules.robust and isinstance(point, LinearPredictor):
             spec, ceiling = _rescaled(spec, source, point), math.inf
@@ -208,7 +226,7 @@ def _reweigh(
         size = abs(sums.deviance) + 1e-9 * _square(point, found)
         stalled = before <= length <= _STALLED * size
         small = length <= tolerance * size or stalled
-        if small and not moving and (last or solve):  # One step cannot show separation.
+        if small and (rough or not moving) and (last or solve):  # One step cannot show separation.
             changes = np.abs(np.diff(deviances)) / (np.abs(deviances[1:]) + 0.1)
             count = 1 + int(np.append(changes < _R_TOLERANCE, True).argmax())
             return replace(found, iterations=count)

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.fitting.estimate import Estimate, response_moments, solved
+from unbend.fitting.estimate import Estimate, as_far_as_it_goes, response_moments, solved
 from unbend.fitting.outcomes import outcome_of
 from unbend.fitting.penalized import moments_by_fold
 from unbend.fitting.precision import least_squares
@@ -29,7 +29,6 @@ from unbend.terms.expressions import Expression
 from unbend.terms.formula import Formula
 from unbend.terms.learning import distinct
 from unbend.terms.syntax import Syntax
-from unbend.validation.baseline import baseline
 from unbend.validation.losses import PairedLosses
 from unbend.validation.resample import Predict, held_out, resample
 
@@ -144,7 +143,7 @@ def _refits(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
 
     def refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:
         if not plain:
-            return baseline(spec, training)
+            return as_far_as_it_goes(spec, training)
         sums = ScoringStep(spec).gather(training) if moments is None else Sums(moments, 0.0, 0.0)
         exact = partial(least_squares, spec, training, strict=False)
         return solved(ScoringStep(spec), sums, training, exact)

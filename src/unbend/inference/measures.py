@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from unbend.fitting.build import known
+from unbend.fitting.estimate import as_far_as_it_goes
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.fitting.written import WrittenFit
 from unbend.inference.covariance import Covariance
@@ -19,7 +20,6 @@ from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import cross_products
 from unbend.terms.design import Design
 from unbend.terms.expressions import Expression
-from unbend.validation.baseline import baseline
 
 
 class FTest(msgspec.Struct, frozen=True):
@@ -126,7 +126,7 @@ def _of_family(fit: WrittenFit) -> tuple[float, float, float]:
     null = replace(spec, design=Design(design.intercept, (), (), design.offset), absorbed=())
     level = 0.0
     if design.intercept and (design.offset or spec.family.rules.robust):
-        level = baseline(null, source, None).solution.intercept
+        level = as_far_as_it_goes(null, source, None).solution.intercept
     elif design.intercept:
         level = float(spec.family.link.apply(moments.mean[-1:])[0])
     trials, spread = fit.observations.rule.frames[0].trials, found.deviance / moments.weight

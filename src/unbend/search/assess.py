@@ -16,6 +16,7 @@ from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, group_folds, plan_folds
 from unbend.passes.sample import in_sample
 from unbend.passes.source import Source
+from unbend.search.baseline import Plain, plain_regression
 from unbend.search.finish import finish
 from unbend.search.inputs.problem import Problem, weights_of
 from unbend.search.inputs.survey import ColumnSurvey, survey_folds
@@ -23,7 +24,6 @@ from unbend.search.inputs.training import Training
 from unbend.search.learn import Learned, learn
 from unbend.search.parts import assemble
 from unbend.search.picks import Picks, picks_of
-from unbend.search.plain import Plain, plain_regression
 from unbend.terms.expressions import Arithmetic, Column, Constant
 from unbend.validation.losses import PairedLosses, Ratio, area_under_curve
 from unbend.validation.resample import held_out, resample

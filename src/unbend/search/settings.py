@@ -19,7 +19,6 @@ class Settings:
     levels_per_mean: int = 10  # A category gets the mean of one other column for each so many.
     stray_gap: float = 3.0  # In ranges of the column's other values.
     stray_charge: float = 5.0  # How many mistyped rows' worth such values must gain to stay.
-    tail_reach: float = 3.0
     unbelievable: tuple[float, ...] = (7.0, 3.5, 2.0, 5.5, 0.6)  # See inputs/believed.py.
 
     # Transforms.
@@ -32,7 +31,11 @@ class Settings:
     # Curves and pairs. By kind of part: its first prior variance, and how firmly it is held.
     priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))
     evidence_tolerance: float = 1.0
+    flexed_forms: int = 2  # Of the target, besides the plainest; but only the best one,
+    costly_cells: int = 20_000  # past so many rows times terms.
     most_curves: int = 30
+    full_curves: int = 8  # The weaker predictors' curves get half as many waves.
+    most_waves: int = 14
     most_paired: int = 20
     most_product_columns: int = 200
     most_design_cells: int = 3_000_000
@@ -117,31 +120,28 @@ class Settings:
     short_patience: int = 2  # Further terms that may fail to gain before the search ends.
     short_optimism: float = 0.7  # For each unit of a term's charge, and once more.
 
-    # Choosing.
+    # Choosing. A candidate's score is the log of its held-out loss, and then:
     optimism: float = 0.4  # For each penalty that was set on the rows then held out.
+    screening_optimism: float = 10.0  # For the few columns picked from a crowd.
     likelihood_share: float = 0.05
-    form_charge: float = 6.0
-    tie_errors: float = 0.5  # Paired standard errors within which the simpler candidate wins.
-    tie_share: float = 0.005
-    equation_charge: float = 2.0
-    bend_charge: float = 1.5
+    equation_charge: float = 2.0  # For anything but the mean.
+    form_charge: float = 6.0  # For a transform of the target, or a link.
+    bend_charge: float = 1.5  # For each transform in a simple equation.
     flexible_charge: float = 2.0
-    earning_charge: float = 1.0  # What a transform must gain to stay.
     lasso_charge: float = 3.0
-    leading_correlation: float = 0.5
-    weak_margin: float = 0.1
-    screening_optimism: float = 10.0
-    blend_rows: float = 30.0  # The gain at which the simple equation's share has fallen by 1 / e.
-    costly_cells: int = 20_000
-    full_curves: int = 8  # The weaker predictors' curves get half as many waves.
-    most_waves: int = 14
-    flexed_forms: int = 2
+    tie_errors: float = 0.5  # Paired standard errors within which the simpler candidate wins,
+    tie_share: float = 0.005  # and likewise a share of the error.
+    earning_charge: float = 1.0  # What a transform must gain to stay.
+    blend_rows: float = 30.0  # The gain at which the simple equation's share has fallen to 1 / e.
     firmer: tuple[float, ...] = (4, 16, 64, 256, 1024)  # Penalties tried for groups and times.
 
     # Guards, in ranges of the training values.
+    leading_correlation: float = 0.5  # With the target, for a line to get the next two margins.
     line_margin: float = 0.5
-    tail_margin: float = 10.0
+    tail_margin: float = 10.0  # Times the excess of a long tail.
+    weak_margin: float = 0.1  # For any other line.
     target_margin: float = 0.5
+    tail_reach: float = 3.0  # The same, in ranges of the target's ten greatest values.
 
     # Intervals.
     caution: float = 1.0  # For each penalty; half as much again for each other choice.

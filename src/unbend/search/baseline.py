@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.fitting.estimate import response_moments
+from unbend.fitting.estimate import as_far_as_it_goes, response_moments
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.model.family import GAUSSIAN, family_named
 from unbend.passes.blocks import Block, Floats
@@ -14,7 +14,6 @@ from unbend.search.learn import Learned
 from unbend.search.parts import Part, assemble
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Column
-from unbend.validation.baseline import baseline
 
 _TOLERANCE = 1e-6
 _CHEAP = 2e9  # Multiplications.
@@ -63,5 +62,8 @@ def plain_regression(learned: Learned, training: Training) -> Plain:
     mean = response_moments(Spec(assemble([]), spec.response, spec.weights), training.source).mean
     limits = form.back.limits if form.binary else (-np.inf, np.inf)
     return Plain(
-        spec, baseline(spec, training.source, _TOLERANCE).predictor, float(mean[0]), limits
+        spec,
+        as_far_as_it_goes(spec, training.source, _TOLERANCE).predictor,
+        float(mean[0]),
+        limits,
     )
