@@ -58,7 +58,8 @@ def test_sqlite(cases, key, imported_as_text):
         f'INSERT INTO "my ""rows" VALUES ({", ".join("?" * rows.width)})', rows.rows()
     )
     found = connection.execute(case.result.export("sql", table='my "rows'))
-    assert [column[0] for column in found.description] == [*rows.columns, "prediction"]
+    names = [column[0] for column in found.description if column[0] != "flag_unseen"]
+    assert names == [*rows.columns, "prediction"]
     case.check(row[-1] for row in found)
     connection.close()
 
@@ -68,8 +69,28 @@ def test_duckdb(cases, key):
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.register("data", case.rows.to_arrow())
         found = connection.execute(case.result.export("sql"))
-        assert [column[0] for column in found.description] == [*case.rows.columns, "prediction"]
+        names = [column[0] for column in found.description if column[0] != "flag_unseen"]
+        assert names == [*case.rows.columns, "prediction"]
         case.check(row[-1] for row in found.fetchall())
+
+
+def test_an_unseen_level_is_flagged(tmp_path):
+    train = pl.DataFrame({"a": ["p", "q"] * 3, "k": [1, 2, 3] * 2, "y": [1.0, 2, 4, 3, 7, 9]})
+    result = unbend.lm(train, "y ~ a + factor(k)")
+    data = pl.DataFrame({"a": [" P", "new", "q", "new", None], "k": [1, 1, 7, 7, 2]})
+    expected = result.predict(data)["flag"].str.contains("unseen").fill_null(False).to_list()
+    assert expected == [False, True, True, True, False]
+    assert duckdb.sql(result.export("sql")).pl()["flag_unseen"].to_list() == expected
+    result.export("python", tmp_path / "model.py")
+    flag = runpy.run_path(str(tmp_path / "model.py"))["flag_unseen"]
+    assert [*map(flag, data.to_dicts())] == expected
+    data.write_csv(tmp_path / "new.csv")
+    script = result.export("r") + 'cat(flag_unseen(read.csv("new.csv")))'
+    (tmp_path / "run.R").write_text(script)
+    done = subprocess.run(
+        [program("Rscript"), "run.R"], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert [*map(int, done.stdout.split())] == expected
 
 
 @pytest.fixture(scope="module")

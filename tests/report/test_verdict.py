@@ -252,3 +252,40 @@ def test_a_form_chosen_among_simple_equations_says_so():
     with engine(None):
         result = FitResult(table, "y", FitOptions(assess=False), settings=settings)
     assert re.search("Among simple equations, without that the error is [^.]*.*high", words(result))
+
+
+def test_a_twin_is_not_said_to_have_no_link():
+    random = np.random.default_rng(1)
+    a, noise, other, error = random.normal(size=(4, 100))
+    table = pl.DataFrame({"a": a, "twin": a + noise / 50, "other": other, "y": a + error})
+    text = words(unbend.fit(table, "y", shape="linear", assess=False))
+    assert "No clear link: other." in text and "Too tied to other columns to tell" in text
+
+
+def test_limits_stay_wide_where_the_model_knows_its_units_by_heart():
+    random = np.random.default_rng(0)
+    unit = np.repeat(np.arange(60), 10)
+    a, b, own = random.normal(size=(3, 60))[:, unit]
+    y = own + random.normal(0, 0.1, 600)
+    table = pl.DataFrame({"unit_id": unit, "a": a, "b": b, "y": y})
+    change = {"change": "a = 0.5", "against": "a = -0.5"}
+    found = unbend.fit(table, "y").what_if(**change)
+    plain = unbend.lm(table, "y ~ a + b", cluster="unit_id").what_if(**change)
+    assert found.upper - found.lower > 0.8 * (plain.upper - plain.lower)
+
+
+def test_each_group_has_its_own_what_if_under_a_short_equation():
+    random = np.random.default_rng(0)
+    on, small = random.random(600) < 0.5, np.arange(600) < 30
+    table = pl.DataFrame(
+        {
+            "on": np.where(on, "yes", "no"),
+            "team": np.where(small, "a", "b"),
+            "y": 2 * on + random.normal(size=600),
+        }
+    )
+    result = unbend.fit(table, "y", max_terms=1, assess=False)
+    found = result.what_if("on = 'yes'", "on = 'no'", by="team").groups
+    few = next(each for each in found if each.group == "a")
+    y = table["y"].to_numpy()
+    assert few.estimate == pytest.approx(y[small & on].mean() - y[small & ~on].mean())

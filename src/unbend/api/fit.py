@@ -158,7 +158,12 @@ class FitResult(Result, Predictor, Explained):
         self.search_rows, problem = len(run.training.sample), run.learned.problem
         self.penalty: Penalized = run.penalty
         estimator = SearchedEffects(
-            run.model, run.training.source, run.predictors, run.dependence, run.penalty.df
+            run.model,
+            run.training.source,
+            run.predictors,
+            run.dependence,
+            run.penalty.df,
+            run.memorized,
         )
         self._effects = Effects(estimator, table, problem.kept, effects, threads)
 

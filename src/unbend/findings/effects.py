@@ -29,6 +29,7 @@ from unbend.terms.variables import Levelled
 _LOOKED_AT = 8  # Columns, besides those that were named.
 _MOST_UNUSED = 50  # With more columns than this, those that the model dropped get no entry.
 _MOST_PAIRS = 2
+_LEAST_LEEWAY = 0.3  # Of a column's sd.
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ class EffectSummary:
     thin: tuple[str, ...]  # Columns with no two values common enough to compare.
     more: int  # Entries or columns that are not shown.
     scenarios: tuple[Scenario, ...]
+    entangled: tuple[str, ...] = ()  # Unclear too, but they barely vary with the others held equal.
 
 
 class Effects:
@@ -189,15 +191,21 @@ class Effects:
             else:
                 more += 1
         empty = [name for name in columns if not self._found[name]]
+        entangled = tuple(filter(self._entangled, unclear))
         return EffectSummary(
             tuple(shown),
             self.pairs,
-            tuple(unclear),
+            tuple(name for name in unclear if name not in entangled),
             tuple(name for name in empty if self._moves[name]),
             tuple(name for name in empty if not self._moves[name]),
             more,
             self.scenarios,
+            entangled,
         )
+
+    def _entangled(self, name: str) -> bool:
+        leeway, sample = self.estimator.leeways.get(name), self.estimator.sample
+        return leeway is not None and leeway < _LEAST_LEEWAY * np.nanstd(sample.numbers(name))
 
     def what_if(
         self, change: str | Sequence[str], against: str | Sequence[str] | None, by: str | None

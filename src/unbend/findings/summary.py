@@ -57,6 +57,13 @@ class HeldOutError(msgspec.Struct, frozen=True):
         """A mistyped value would swamp the error that the verdict gives."""
         return self.believed or self
 
+    def over(self, other: "HeldOutError") -> float:
+        own, base = self.shown, other.shown
+        return (own.log_loss or own.rmse) / (base.log_loss or base.rmse or 1)
+
+    def exceeds(self, other: "HeldOutError") -> bool:
+        return self.over(other) > _WORTH_SAYING
+
 
 class PartSize(msgspec.Struct, frozen=True):
     """All the terms on one column, a pair or a triple."""
@@ -126,9 +133,8 @@ class FitSummary(msgspec.Struct, frozen=True):
 
     def rise(self, other: HeldOutError) -> float:
         """Its error over the leading one."""
-        found, own = other.shown, self.leading
-        assert own is not None
-        return (found.log_loss or found.rmse) / (own.log_loss or own.rmse or 1)
+        assert self.leading is not None
+        return other.over(self.leading)
 
     @property
     def worse(self) -> list[HeldOutError]:

@@ -90,6 +90,10 @@ def controls_for(
     rows = sample.where(Controls(model, (), complete).known(sample))
     variables: list[Variable] = []
     absorbed = {v.source: v for v in model.used.values() if isinstance(v, Lookup)}
+    # A short equation's indicators are look-ups too, but absorbed levels cannot split or pair.
+    for name, found in counts.items():
+        if len(found) <= min(MOST_INDICATORS, found.total() / _ROWS_PER_EXTRA):
+            absorbed.pop(name, None)
     first, bent = {}, []
     alone = {term.variables[0] for term in model.terms if len(term.variables) == 1}
     for name in sizes:

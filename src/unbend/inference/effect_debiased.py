@@ -105,10 +105,11 @@ def debiased_differences(
     clusters: Clusters | None,
     level: float,
     model_df: float = 0.0,
+    memorized: bool = False,
 ) -> list[Difference]:
     """`model_df` counts the model's coefficients, by which its residuals are too small."""
-    if controls.chosen is not None:
-        # With so few rows a model can all but reproduce them, and its residuals say nothing.
+    if controls.chosen is not None or memorized:
+        # A model can all but reproduce few rows, or few units, and then its residuals say nothing.
         model, model_df = _without_terms(model), 0.0
     extra = filter(None, [model.weights, clusters.column if clusters else None])
     needs = (each.needs for each in contrasts)

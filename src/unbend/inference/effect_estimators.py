@@ -120,7 +120,8 @@ class WrittenEffects(EffectEstimator):
 class SearchedEffects(EffectEstimator):
     """For `fit`. `predictors` are all that the search could use, whether or not it did.
 
-    `model_df` is the model's effective number of coefficients.
+    `model_df` is the model's effective number of coefficients. It has `memorized` the groups if it
+    does much worse on new ones.
     """
 
     def __init__(
@@ -130,9 +131,11 @@ class SearchedEffects(EffectEstimator):
         predictors: Sequence[str],
         folds: FoldOptions,
         model_df: float = 0.0,
+        memorized: bool = False,
     ) -> None:
         super().__init__(model, source, predictors)
         self._folds, self._model_df = folds, model_df
+        self._memorized = memorized
 
     def differences(self, contrasts: Sequence[Contrast]) -> list[Difference]:
         # All share one factorization, unless each has controls of its own.
@@ -153,6 +156,8 @@ class SearchedEffects(EffectEstimator):
                 self._clusters(self._alike_for(chosen[0])),
                 self.level,
                 self._model_df,
+                # Where the groups have effects of their own, the controls hold them equal too.
+                self._memorized and self._folds.group not in self._with_effects,
             )
             found.update(zip(members, answers, strict=True))
         return [found[k] for k in range(len(contrasts))]
@@ -160,6 +165,11 @@ class SearchedEffects(EffectEstimator):
     def known_levels(self, columns: frozenset[str]) -> list[Levelled]:
         variables = [*self._controls.design.used.values(), *self._controls.absorbed]
         return [v for v in variables if isinstance(v, Levelled) and columns & {*v.columns}]
+
+    @cached_property
+    def _with_effects(self) -> set[str]:
+        used = self.model.design.used.values()
+        return {name for v in used if isinstance(v, Levelled) for name in v.columns}
 
     def _alike_for(self, contrast: Contrast) -> FoldOptions:
         """Near dates have like errors, which matters most when it is the date that changes."""

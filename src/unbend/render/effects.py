@@ -209,6 +209,8 @@ def remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
     yield from (worded_pair(model, pair).sentence for pair in summary.pairs)
     if summary.unclear:
         yield f"No clear link: {', '.join(summary.unclear)}."
+    if summary.entangled:
+        yield f"Too tied to other columns to tell: {', '.join(summary.entangled)}."
     if names := summary.untold:
         them = "it" if len(names) == 1 else "them"
         yield f"The table cannot tell for {listed(names)}: other columns determine {them}."

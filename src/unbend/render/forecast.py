@@ -79,6 +79,7 @@ def besides_time(summary: FitSummary, effects: EffectSummary) -> EffectSummary:
         effects,
         effects=tuple(each for each in effects.effects if each.move.column != time),
         unclear=tuple(name for name in effects.unclear if name != time),
+        entangled=tuple(name for name in effects.entangled if name != time),
         untold=tuple(name for name in effects.untold if name != time),
     )
 

@@ -111,8 +111,7 @@ def headline(summary: FitSummary) -> list[str]:
     if summary.overruling and summary.cv:
         found.append(
             f"On shuffled rows the error is {change(summary.rise(summary.cv))}, which holds only"
-            f" for values of {_names(summary.overruling.scheme)} like those fitted, as do the"
-            " effects below."
+            f" for values of {_names(summary.overruling.scheme)} like those fitted."
             f" {_advice(summary.overruling.scheme)}"
         )
     found += [_stricter(summary, each) for each in summary.worse]

@@ -224,6 +224,15 @@ class SearchRun:
         return replace(folds, group=units[0]) if units else folds
 
     @property
+    def memorized(self) -> bool:
+        """Whether the error is much higher on new units of `dependence`."""
+        units = (self.dependence.group,)
+        return self.assessment is not None and any(
+            each.scheme.columns == units and each.exceeds(self.assessment.cv)
+            for each in self.stricter
+        )
+
+    @property
     def predictors(self) -> list[str]:
         """Those that the search could use."""
         left_out = {each.column for each in self.learned.predictors.left_out}

@@ -22,7 +22,7 @@ from unbend.render.export.program import (
     listing,
 )
 from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import introduction, trace
+from unbend.render.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
 from unbend.tables.names import PADDING
 from unbend.tables.table import ColumnReading
 
@@ -157,11 +157,11 @@ class _Python(Language):
 
 def python_module(model: Model) -> str:
     language = _Python()
-    result = language.write(trace(model))
-    lines = [f"{step.name} = {step.code.laid_out(_MARGIN)}" for step in language.steps]
-    body = indent("\n".join([*lines, f"return {result.laid_out(_MARGIN)}"]), _MARGIN)
-    helpers = helpers_for(body, _HELPERS)
-    used = [name for name in _MODULES if f"{name}." in "".join([body, *helpers])]
+    functions = [_function("predict", prediction := trace(model), language)]
+    if (flag := unseen_flag(prediction)) is not None:
+        functions.append(f"# {FLAG_USAGE}\n{_function(FLAG, flag, language)}")
+    helpers = helpers_for("".join(functions), _HELPERS)
+    used = [name for name in _MODULES if f"{name}." in "".join([*functions, *helpers])]
     imports = "".join(f"import {name}\n" for name in used)
     top = [
         '"""predict(row) takes a dict of cells, and gives nan where it cannot predict."""',
@@ -170,4 +170,12 @@ def python_module(model: Model) -> str:
         f"{imports}from math import inf, nan",
         *language.tables,
     ]
-    return "\n\n\n".join(["\n\n".join(top), f"def predict(row):\n    {body}", *helpers]) + "\n"
+    return "\n\n\n".join(["\n\n".join(top), *functions, *helpers]) + "\n"
+
+
+def _function(name: str, result: Symbol, language: _Python) -> str:
+    language.steps = []
+    code = language.write(result)
+    lines = [f"{step.name} = {step.code.laid_out(_MARGIN)}" for step in language.steps]
+    body = "\n".join([*lines, f"return {code.laid_out(_MARGIN)}"])
+    return f"def {name}(row):\n{_MARGIN}{indent(body, _MARGIN)}"

@@ -21,7 +21,7 @@ from unbend.render.export.program import (
     listing,
 )
 from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import introduction, trace
+from unbend.render.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
 from unbend.tables.names import BLANKS, PADDING
 from unbend.tables.table import ColumnReading
 
@@ -160,12 +160,19 @@ def _vector(items: list[str]) -> str:
 
 
 def r_script(model: Model) -> str:
+    usage = "predict_unbend(data) gives a number for each row, or NA where it cannot predict."
+    script = "".join(f"# {line}\n" for line in (*introduction(model), usage))
+    script += _function("predict_unbend", prediction := trace(model))
+    if (flag := unseen_flag(prediction)) is not None:
+        script += f"\n# {FLAG_USAGE}\n{_function(FLAG, flag)}"
+    return script
+
+
+def _function(name: str, symbol: Symbol) -> str:
     language = _R()
-    result = language.write(trace(model))
+    result = language.write(symbol)
     lines = [f"{step.name} <- {step.code.laid_out(_MARGIN)}" for step in language.steps]
     lines += [f"prediction <- {result.laid_out(_MARGIN)}", "rep_len(prediction, nrow(data))"]
     helpers = helpers_for("".join(lines), _HELPERS)
     body = indent("\n".join([*helpers, "", *lines]).strip(), _MARGIN).replace("\n  \n", "\n\n")
-    usage = "predict_unbend(data) gives a number for each row, or NA where it cannot predict."
-    comment = "".join(f"# {line}\n" for line in (*introduction(model), usage))
-    return f"{comment}predict_unbend <- function(data) suppressWarnings({{\n  {body}\n}})\n"
+    return f"{name} <- function(data) suppressWarnings({{\n  {body}\n}})\n"

@@ -36,7 +36,7 @@ from unbend.render.export.program import (
     reachable,
 )
 from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import introduction, trace
+from unbend.render.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
 from unbend.tables.names import PADDING
 from unbend.tables.table import ColumnReading
 from unbend.terms.columns import look_up
@@ -273,12 +273,15 @@ def sql_query(model: Model, table: str) -> str:
     if result and result.nesting < 2 * MOST_NESTING and result.height < MOST_HEIGHT:
         value = result.laid_out(_MARGIN)
     else:
-        language = _Sql()
-        last = language.write(prediction)
-        value = _in_stages(language.steps, last)
+        result, language = None, _Sql()
+        value = _in_stages(language, prediction)
+    usage = ["The prediction is NULL where there is none. SQLite needs its math functions."]
+    if (flag := unseen_flag(prediction)) is not None:
+        value = f"{_in_stages(language, flag)} AS {FLAG}, {value}"
+        usage.append(FLAG_USAGE)
+    if result is None or flag is not None:
         source += "\nORDER BY ROW_NUMBER() OVER ()"  # Or DuckDB may shuffle the rows.
-    usage = "The prediction is NULL where there is none. SQLite needs its math functions."
-    comment = "".join(f"-- {line}\n" for line in (*introduction(model), usage))
+    comment = "".join(f"-- {line}\n" for line in (*introduction(model), *usage))
     tables = f"WITH {', '.join(language.tables)}\n" if language.tables else ""
     query = f"{tables}SELECT t.*, {value} AS prediction\n{source};\n"
     return comment + query.replace(_KEPT_BREAK, "\n")
@@ -308,10 +311,11 @@ def _is_small(result: Symbol) -> bool:
     return plain and size[result.order] <= _MOST_GROWTH * len(symbols)
 
 
-def _in_stages(steps: list[Statement], result: Code) -> str:
+def _in_stages(language: _Sql, symbol: Symbol) -> str:
     """A subquery on each row, so that no step shows among the query's columns."""
-    tables, before = [], ""
-    for stage, group in groupby(sorted(steps, key=_stage), _stage):
+    language.steps = []
+    result, tables, before = language.write(symbol), [], ""
+    for stage, group in groupby(sorted(language.steps, key=_stage), _stage):
         columns = [f'{step.code.laid_out(_MARGIN)} AS "{step.name}"' for step in group]
         listed = indent("\n" + ",\n".join(["*"] * bool(before) + columns), _MARGIN)
         select = indent(f"\nSELECT{listed}{before}", _MARGIN)

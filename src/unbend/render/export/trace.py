@@ -19,6 +19,8 @@ from unbend.terms.compiler import EPOCH
 from unbend.terms.matching import as_labels, match_levels
 from unbend.terms.variables import Lookup
 
+FLAG = "flag_unseen"
+FLAG_USAGE = f"{FLAG} is 1 where a level is unseen, and so is predicted as the average one."
 ReadDate = Callable[[Symbol], Symbol]  # From a cell to days since 1970.
 
 
@@ -52,6 +54,17 @@ def trace(model: Model, read_date: ReadDate | None = None, *, can_stop: bool = T
         return prediction
     unreadable = _label(total(strays), "unreadable cells")
     return block.graph.symbol(np.where(unreadable > 0, np.nan, prediction))
+
+
+def unseen_flag(prediction: Symbol) -> Symbol | None:
+    """1 where a row has a level that the model does not know, and else 0. None if it has none."""
+    make, found = prediction.graph.make, dict[int, Any]()
+    for symbol in reachable(prediction):
+        if symbol.operation == "lookup" and (levels := symbol.detail).subject:
+            unknown = Levels(levels.keys, (0.0,) * len(levels.keys), 1.0, 0.0, levels.subject)
+            lookup = make("lookup", *symbol.operands, detail=unknown)
+            found[lookup.order] = lookup.named(f"{levels.subject} unseen")
+    return prediction.graph.symbol(np.minimum(total(list(found.values())), 1)) if found else None
 
 
 def introduction(model: Model) -> Iterator[str]:
