@@ -5,9 +5,8 @@ from typing import Literal, assert_never
 import msgspec
 
 from unbend.findings import decisions as facts
-from unbend.render.wording import listed, rounded
-from unbend.tables import wording
-from unbend.tables.wording import counted, quoted
+from unbend.render.wording import rounded
+from unbend.tables.wording import counted, listed, quoted
 
 _CAUSES = {
     "asked": "as --drop asks",
@@ -107,7 +106,7 @@ def _set_aside(fact: facts.RowsSetAside) -> str:
             v not in fact.codes for _, v in fact.examples
         )
     them = "it" if fact.count == 1 else "them"
-    return f"Set aside {wording.listed(rows, fact.count)}: {why}. --keep-rows keeps {them}."
+    return f"Set aside {listed(rows, fact.count)}: {why}. --keep-rows keeps {them}."
 
 
 def _filled(fact: facts.CellsFilled) -> str:

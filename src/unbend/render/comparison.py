@@ -10,7 +10,8 @@ from unbend.inference.nesting import NestedTest
 from unbend.render.hypotheses import nested_sentences
 from unbend.render.r_numbers import format_together, matrix
 from unbend.render.terminal import wrap
-from unbend.render.wording import listed, rounded
+from unbend.render.wording import rounded, signed
+from unbend.tables.wording import listed
 
 
 def comparison_text(
@@ -112,4 +113,4 @@ def gap(standing: Standing) -> str:
 
 
 def _percent(ratio: float) -> str:
-    return f"{'+' * (ratio > 1)}{rounded(100 * (ratio - 1), 2 if ratio < 2 else 3)}%"
+    return f"{signed(100 * (ratio - 1), 2 if ratio < 2 else 3)}%"

@@ -7,8 +7,7 @@ from unbend.findings.summary import FitSummary
 from unbend.render.cleaning import Decision, worded_cleaning
 from unbend.render.equation import term_words
 from unbend.render.ratios import costs
-from unbend.render.wording import listed
-from unbend.tables.wording import counted
+from unbend.tables.wording import counted, listed
 
 SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
 _NAMES = {

@@ -7,10 +7,10 @@ import msgspec
 from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.inference.effect_changes import Move, Value
 from unbend.model.model import Model
-from unbend.render.explanation import date_text, signed, target_name
+from unbend.render.explanation import target_name
 from unbend.render.terminal import WIDTH, pad, printable, titled, width, wrap
-from unbend.render.wording import listed, rounded
-from unbend.tables.wording import counted
+from unbend.render.wording import date_text, rounded, signed
+from unbend.tables.wording import counted, listed
 
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"

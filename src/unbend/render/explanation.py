@@ -9,7 +9,7 @@ from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.passes.blocks import Block, Labels
 from unbend.render.terminal import pad, printable, shorten, titled, width, wrap
-from unbend.render.wording import rounded
+from unbend.render.wording import date_text, rounded, signed
 from unbend.tables.wording import counted, quoted
 from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
 from unbend.terms.names import name_number
@@ -29,14 +29,6 @@ def target_name(model: Model) -> str:
             return f"{name} = {name_number(value)}"
     written = model.formula.partition(" ~ ")[0]
     return model.target.columns[0] if written.startswith("cbind(") else written
-
-
-def signed(value: float, digits: int = 3) -> str:
-    return "+" * (value > 0) + rounded(value, digits)
-
-
-def date_text(days: float) -> str:
-    return str(np.datetime64(round(days * 86400), "s")).replace("T", " ").removesuffix(" 00:00:00")
 
 
 def row_account(

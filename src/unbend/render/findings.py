@@ -13,7 +13,8 @@ from unbend.inference.residual_sample import ResidualTest
 from unbend.inference.survey import MOST_EXTREMES
 from unbend.inference.unusual_rows import Influence, Outliers
 from unbend.render.terminal import wrap
-from unbend.render.wording import listed, p_in_words, rounded
+from unbend.render.wording import p_in_words, rounded
+from unbend.tables.wording import listed
 from unbend.terms.names import quote
 
 _FITTED = "the fitted value"
@@ -215,6 +216,10 @@ def _percent(share: float) -> str:
     return f"{share:.0%}" if 0.1 <= share <= 0.9 or share in (0, 1) else f"{share:.1%}"
 
 
+def _places(rows: Sequence[str]) -> str:
+    return listed(rows, or_more=len(rows) >= MOST_EXTREMES)
+
+
 def _outliers(found: Outliers, check: Check) -> str:
     t, rows = found.statistic, check.rows
     far = rounded(abs(t), 2) if abs(t) < 1e6 else "over a million"
@@ -226,15 +231,13 @@ def _outliers(found: Outliers, check: Check) -> str:
         return f"The farthest residual, on {rows[0]}, lies {size}."
     if len(rows) == 1:
         return f"There is an outlier on {rows[0]}, {size}."
-    return (
-        f"There are outliers on {listed(rows, len(rows) == MOST_EXTREMES)}; the first lies {size}."
-    )
+    return f"There are outliers on {_places(rows)}; the first lies {size}."
 
 
 def _influence(found: Influence, check: Check, shrunk: bool) -> str:
     rows, distance = check.rows, rounded(found.statistic, 2)
     if check.remedy == "merge_levels":
-        each = f"{'each of ' * (len(rows) > 1)}{listed(rows, len(rows) >= MOST_EXTREMES)}"
+        each = f"{'each of ' * (len(rows) > 1)}{_places(rows)}"
         # Under a penalty the leverage may be an estimate, and no coefficient need rest on the row.
         if shrunk:
             return (

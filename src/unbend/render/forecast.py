@@ -10,8 +10,8 @@ from unbend.findings.forecast import Forecast, Season, Trend
 from unbend.findings.summary import FitSummary
 from unbend.model.horizon import MONTH_DAYS, SECONDS
 from unbend.render.ratios import compared
-from unbend.render.wording import listed, rounded
-from unbend.tables.wording import counted, quoted
+from unbend.render.wording import rounded, signed
+from unbend.tables.wording import counted, listed, quoted
 
 _SHORT_COVERAGE = 0.88
 _MOST_HOLIDAYS = 3
@@ -112,7 +112,7 @@ def trend_words(forecast: Forecast, trend: Trend) -> str:
 def season_words(forecast: Forecast) -> Iterator[str]:
     yield from map(_season, forecast.seasons)
     if days := forecast.holidays:
-        named = [f"{day.name} ({'+' * (day.change > 0)}{rounded(day.change, 2)})" for day in days]
+        named = [f"{day.name} ({signed(day.change, 2)})" for day in days]
         more = f" and {len(days) - _MOST_HOLIDAYS} more" * (len(days) > _MOST_HOLIDAYS)
         yield f"Days apart: {', '.join(named[:_MOST_HOLIDAYS])}{more}."
 

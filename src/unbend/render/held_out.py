@@ -8,8 +8,8 @@ from unbend.findings.summary import FitSummary, HeldOutError, Scheme
 from unbend.render.equation import yes_words
 from unbend.render.forecast import against_naive
 from unbend.render.ratios import change, compared, percent
-from unbend.render.wording import listed, rounded
-from unbend.tables.wording import counted, quoted
+from unbend.render.wording import rounded
+from unbend.tables.wording import counted, listed, quoted
 from unbend.validation.losses import Ratio
 
 

@@ -5,8 +5,8 @@ import re
 from unbend.findings.short import Length, MeanRule, Shortness
 from unbend.findings.summary import Equation, FitSummary
 from unbend.render.ratios import change
-from unbend.render.wording import listed, rounded
-from unbend.tables.wording import counted
+from unbend.render.wording import rounded
+from unbend.tables.wording import counted, listed
 from unbend.terms.names import plain_label
 
 _TOKENS = re.compile(r'"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|(?<![\w.])(?:as\.numeric|I)(?=\()|:')

@@ -14,8 +14,7 @@ from unbend.render.findings import Finding, finding_lines
 from unbend.render.forecast import besides_time, forecast_topics, forecast_warnings
 from unbend.render.held_out import headline
 from unbend.render.terminal import WIDTH, titled, width, wrap
-from unbend.render.wording import listed
-from unbend.tables.wording import counted, quoted
+from unbend.tables.wording import counted, listed, quoted
 
 _MARGIN = 13
 _LINES = 45

@@ -1,4 +1,4 @@
-"""The small pieces of the sentences that reading writes."""
+"""Names, counts and lists, as every message and sentence writes them."""
 
 from collections.abc import Sequence
 
@@ -16,9 +16,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(items: Sequence[str], total: int | None = None) -> str:
+def listed(items: Sequence[str], total: int | None = None, or_more: bool = False) -> str:
     """The first few of `total` items, as in "a, b and 7 more"."""
     shown = list(items[:_MOST_LISTED])
     if rest := (len(items) if total is None else total) - len(shown):
-        shown.append(f"{rest:,} more")
+        shown.append(f"{'at least ' * or_more}{rest:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

@@ -8,8 +8,7 @@ import numpy as np
 from unbend.findings.evidence import GridSide, PartGrid
 from unbend.passes.blocks import Floats
 from unbend.render.charts.marks import BLUE, RED, Axis, Dots, Heat, Line, Panel, Rule
-from unbend.render.explanation import date_text, signed
-from unbend.render.wording import rounded
+from unbend.render.wording import date_text, rounded, signed
 from unbend.tables.wording import counted
 
 _CYCLES = {"yearday": "day of the year"}

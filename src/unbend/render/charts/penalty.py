@@ -21,8 +21,9 @@ from unbend.render.charts.marks import (
     Panel,
     Rule,
 )
-from unbend.render.wording import listed, rounded
+from unbend.render.wording import rounded
 from unbend.solvers.tuning import Tuning
+from unbend.tables.wording import listed
 
 _NAMED: tuple[tuple[str, Dashes], ...] = (
     (BLUE, "solid"),

@@ -21,7 +21,7 @@ from unbend.render.charts.marks import (
     ranking,
 )
 from unbend.render.report.blocks import Gallery, Section, bullets
-from unbend.render.wording import rounded
+from unbend.render.wording import rounded, signed
 
 _IDEA = (
     "A forecast is a level that moves, plus what repeats. It is tested as it will be used:"
@@ -82,7 +82,7 @@ def _season(season: Season, y: Axis) -> Panel:
 
 def _holidays(forecast: Forecast) -> Iterator[Panel]:
     if days := forecast.holidays[:_MOST_BARS]:
-        rows = [(day.name, "+" * (day.change > 0) + rounded(day.change, 2)) for day in days]
+        rows = [(day.name, signed(day.change, 2)) for day in days]
         said = "What each adds to the mean prediction. A day that meets two rules gets both."
         yield ranking(
             "Days apart", rows, [abs(day.change) for day in days], [True] * len(days), said
