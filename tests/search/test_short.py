@@ -13,8 +13,8 @@ import pytest
 
 import unbend
 from benchmarks.accuracy.simulated import recovery
-from unbend.search.candidates.short_features import Feature, _knots
-from unbend.search.candidates.short_steps import Pool, Stepwise
+from unbend.search.candidates.short_features import Feature, Pool, _knots
+from unbend.search.candidates.short_steps import Stepwise
 from unbend.search.settings import DEFAULTS
 
 ROWS = 400

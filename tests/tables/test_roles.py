@@ -67,21 +67,18 @@ def test_thousands_of_repeating_levels_are_a_predictor(load):
 
 def test_duplicates_are_counted_and_placed(read):
     found = duplicate_rows(read("x,k\n1,a\n,b\n1,c\nNA,b\n1,a\n").table)
-    assert found.count == 2
-    assert "line 5 repeats line 3" in found.note.text
+    assert "Kept 2 duplicate rows: line 5 repeats line 3" in found.text
     assert duplicate_rows(read("x,k\n1,a\n1,b\n").table) is None
 
 
-def test_duplicates_by_chance_and_from_a_share(load, monkeypatch):
+def test_duplicates_are_estimated_from_a_share(load, monkeypatch):
     rows = np.random.default_rng(0).integers(20, size=(8000, 3))
     count = len(rows) - len(np.unique(rows, axis=0))
-    found = duplicate_rows(load(rows).table)
-    assert found.count == count
-    assert found.expected == pytest.approx(count, rel=0.05)
+    assert f"Kept {count:,} duplicate" in duplicate_rows(load(rows).table).text
     monkeypatch.setattr(suspects, "_MOST_KEYS", 2000)
-    estimate = duplicate_rows(load(rows).table)
-    assert estimate.count == pytest.approx(count, rel=0.15)
-    assert "about" in estimate.note.text
+    _, about, estimate, *_ = duplicate_rows(load(rows).table).text.split()
+    assert about == "about"
+    assert int(estimate.replace(",", "")) == pytest.approx(count, rel=0.15)
 
 
 @pytest.mark.parametrize(

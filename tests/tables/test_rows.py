@@ -161,7 +161,7 @@ def test_a_tab_in_the_header_outranks_commas_in_cells(read):
 
 def test_an_estimate_of_duplicates_is_below_the_rows(load, monkeypatch):
     monkeypatch.setattr("unbend.tables.suspects._MOST_KEYS", 2990)
-    assert duplicate_rows(load({"x": [1.0, 2.0, 3.0] * 1000}).table).count == 2997
+    assert "2,997 duplicate" in duplicate_rows(load({"x": [1.0, 2.0, 3.0] * 1000}).table).text
 
 
 WEATHER = [(1990 + n, 2.5 + n % 4, 50 + n) for n in range(12)]

@@ -38,11 +38,10 @@ from unbend.options import (
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import engine
 from unbend.render.findings import Finding, worded_checks
-from unbend.render.lm import Extras, lm_text
+from unbend.render.lm import Extras, lm_notes, lm_text
 from unbend.render.report.call import Call
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
-from unbend.tables.wording import counted
 from unbend.terms.derived import prepare_table
 from unbend.terms.formula import parse_formula
 
@@ -263,20 +262,7 @@ class LmResult(Analysis, Result, Predictor, Explained):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        fit, seen = self.fit, self.fit.observations
-        read = (None, *seen.rule.columns)
-        notes = [note.text for note in self.table.notes if note.column in read]
-        if count := seen.undefined:
-            notes.append(
-                f"Left out {counted(count, 'row')} in which a term has no "
-                "value, as the log of a negative number has none."
-            )
-        for name in seen.rule.extras:
-            if name in fit.spec.design.columns and name not in fit.formula.named:
-                notes.append(
-                    f'As in R, the dot makes "{name}" a predictor too; "- {name}" undoes that.'
-                )
-        return tuple(notes)
+        return tuple(lm_notes(self))
 
     def _report(self, call: Call) -> "Report":
         from unbend.render.report.lm import lm_report

@@ -1,6 +1,6 @@
 """What a fitted or loaded model can do: predict, explain, score, save itself, and export."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from numbers import Integral
 from operator import add
@@ -12,7 +12,6 @@ from unbend.api.score import ScoreResult
 from unbend.errors import UnbendError, did_you_mean
 from unbend.inference.score import Misses, drift, measure
 from unbend.model import storage
-from unbend.model.calibrated import Calibrated
 from unbend.model.explain import explain_block, training_of
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
@@ -20,16 +19,15 @@ from unbend.model.storage import File
 from unbend.options import Interval, ReadOptions, require_choice, require_level
 from unbend.passes.blocks import Block, concatenate
 from unbend.passes.threads import engine
-from unbend.render.explanation import accuracy_note, row_account
+from unbend.render.explanation import row_account
 from unbend.render.export import Target
+from unbend.render.predictions import prediction_notes, unweighted
 from unbend.tables.extend import Compute, extend
 from unbend.tables.inputs import Input
 from unbend.tables.table import Table
 from unbend.tables.wording import listed, quoted
 from unbend.tables.writers import Original, write_table
 from unbend.terms.derived import open_new_rows
-
-_REPEATED = "A period had several rows in training; each prediction is for one row, not their sum."
 
 
 class Predictor:
@@ -89,15 +87,8 @@ class Predictor:
                 extended = self._extend(table, compute, names, output)
         if notify:
             misses = reduce(Misses.merge, tally, Misses())
-            covers = interval == "prediction" and not model.outcome.is_chance
-            notes = [
-                *_read(table, names),
-                *_caveats(model, interval, names),
-                *_flags(misses, prefix),
-                *([_REPEATED] if ahead and model.horizon and model.horizon.repeated else []),
-            ]
-            notes += [accuracy_note(misses, level if covers else None)] if misses.scored else []
-            for note in notes:
+            notes = prediction_notes(model, misses, names, interval, level, prefix, bool(ahead))
+            for note in (*_read(table, names), *notes):
                 notify(note)
         return extended
 
@@ -153,7 +144,7 @@ class Predictor:
                 f"No row of {table.name} has both a target and a prediction; predict's flags say"
                 " why a prediction is missing."
             )
-        notes = [*_read(table, names), *_unweighted(model, names)]
+        notes = [*_read(table, names), *unweighted(model, names)]
         return ScoreResult(model, misses, drift(training, sums, misses.rows), notes)
 
     def _extend(
@@ -210,30 +201,4 @@ def _one_row(table: Table, row: int, names: Sequence[str]) -> Block:
 
 
 def _read(table: Table, names: Sequence[str]) -> list[str]:
-    return [note.text for note in table.notes if note.column in (None, *names)]
-
-
-def _flags(misses: Misses, prefix: str) -> Iterator[str]:
-    if flagged := misses.flagged:
-        lost = f", {misses.unpredicted:,} with no prediction" if misses.unpredicted else ""
-        yield f'Flagged {flagged:,} of {misses.rows:,} rows{lost}; see the column "{prefix}flag".'
-
-
-def _unweighted(model: Model, names: list[str]) -> Iterator[str]:
-    if model.weights and model.weights not in names:
-        yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
-
-
-def _caveats(model: Model, interval: Interval, names: list[str]) -> Iterator[str]:
-    if interval == "prediction":
-        yield from _unweighted(model, names)
-    if (
-        interval == "confidence"
-        and isinstance(model.outcome, Calibrated)
-        and model.outcome.transformed
-    ):
-        yield "The target was transformed, so the confidence bounds describe the median."
-    if model.approximate and len(model.leverage.levels) > 1:
-        yield "The bounds are approximate, because several effects were absorbed."
-    elif model.approximate:
-        yield "The bounds are approximate, because they follow a penalty or a search."
+    return [note.text for note in table.notes_on(names)]

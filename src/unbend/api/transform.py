@@ -68,7 +68,7 @@ def transform(
             table, job.compute, names, output=output, protect=inputs, clash_advice=_CLASH
         )
     if notify:
-        read = [note.text for note in table.notes if note.column in (None, *names)]
+        read = [note.text for note in table.notes_on(names)]
         found = [f"{d.name} = {d.learned}" for d in learned.definitions if d.learned and not saved]
         for note in (*read, *found, *job.notes(table)):
             notify(note)

@@ -57,11 +57,7 @@ def with_robust_spread(found: Estimate, source: Source) -> Estimate:
 
 def _residuals(spec: Spec, predictor: LinearPredictor, block: Block) -> tuple[Floats, Floats]:
     """With their weights."""
-    residual, weights = (
-        spec.response.evaluate(block) - predictor.of(spec, block),
-        spec.weights_of(block),
-    )
-    return residual, np.ones(len(block)) if weights is None else weights
+    return spec.response.evaluate(block) - predictor.of(spec, block), spec.weights_or_ones(block)
 
 
 def _smearing(found: Estimate, source: Source, inverse: Inverse) -> Smearing:

@@ -197,9 +197,8 @@ def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
 def _losses(spec: Spec, path: Sequence[LinearPredictor], block: Block) -> Floats:
     """The total loss at each point of the path, and last the total weight."""
     family, design, y = spec.family, spec.design, spec.response.evaluate(block)
-    columns, codes, weights = design.matrix(block), spec.codes(block), spec.weights_of(block)
+    columns, codes, weights = design.matrix(block), spec.codes(block), spec.weights_or_ones(block)
     offset = design.offset.evaluate(block) if design.offset else 0.0
-    weights = np.ones(len(block)) if weights is None else weights
     means = (family.mean(point.at(columns, codes) + offset) for point in path)
     totals = np.array(
         [*(family.weighted_loss(y, mean, weights).sum() for mean in means), weights.sum()]

@@ -55,11 +55,7 @@ def _truly_aliased(spec: Spec, source: Source, moments: Moments, solution: Solut
     centre = moments.mean * intercept
 
     def remainders(block: Block) -> Floats:
-        squares, weights = (
-            ((spec.matrix(block) - centre) @ contrasts) ** 2,
-            spec.weights_of(block),
-        )
-        return squares.sum(axis=0) if weights is None else weights @ squares
+        return spec.weights_or_ones(block) @ ((spec.matrix(block) - centre) @ contrasts) ** 2
 
     left = source.map_merge(remainders, add, spec.columns)
     totals = cross_products(moments, intercept).diagonal()[:-1]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from unbend.model.family import GAUSSIAN, Family
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.terms.design import Design, Lookup
@@ -41,6 +43,9 @@ class Spec:
 
     def weights_of(self, block: Block) -> Floats | None:
         return None if self.weights is None else self.weights.evaluate(block)
+
+    def weights_or_ones(self, block: Block) -> Floats:
+        return np.ones(len(block)) if self.weights is None else self.weights.evaluate(block)
 
     def codes(self, block: Block) -> list[Ints]:
         return [variable.codes(block) for variable in self.absorbed]

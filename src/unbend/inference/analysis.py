@@ -56,6 +56,8 @@ def lazy(compute: Callable[[Any], Value]) -> "cached_property[Value]":
 class Analysis:
     def __init__(self, fit: WrittenFit, threads: int | None) -> None:
         self.fit, self.threads, request = fit, threads, fit.request
+        self.spec, self.request, self.estimate = fit.spec, request, fit.estimate
+        self.response: str = fit.formula.response.label
         self.formula, self.rows, self.table = fit.formula.text, fit.rows, fit.table
         self.covariance: Covariance | None = None if request.penalized else covariance(fit)
         self.coefficients: tuple[Coefficient, ...] = coefficients(
@@ -74,18 +76,28 @@ class Analysis:
 
     @lazy
     def equation(self) -> FittedEquation:
-        return FittedEquation.estimated(self.fit.estimate)
+        return FittedEquation.estimated(self.estimate)
 
     @property
     def determined(self) -> list[str]:
         """The coefficients that the absorbed effects leave no room for."""
-        names = self.fit.spec.design.names
-        return [names[j] for j in np.flatnonzero(determined_by_levels(self.fit.estimate))]
+        names = self.spec.design.names
+        return [names[j] for j in np.flatnonzero(determined_by_levels(self.estimate))]
 
     @property
     def rows_left_out(self) -> int:
         """For being incomplete. Rows of weight 0 are not among them, nor among `rows`."""
         return self.table.source.rows - self.rows - self.fit.observations.weightless
+
+    @property
+    def weight(self) -> float:
+        """Of all the rows; with no weights, their number."""
+        return self.fit.observations.sums.moments.weight
+
+    @property
+    def statistic(self) -> str:
+        """That of the coefficients' tests."""
+        return "t" if self.spec.family.rules.dispersed else "z"
 
     @lazy
     def model(self) -> Model:
@@ -97,7 +109,7 @@ class Analysis:
 
     @lazy
     def diagnosis(self) -> Diagnosis:
-        fit, request = self.fit, self.fit.request
+        fit, request = self.fit, self.request
         setting = Setting(
             True, request.penalized, request.folds, request.errors, bool(request.cluster)
         )
@@ -116,7 +128,7 @@ class Analysis:
     @lazy
     def loo(self) -> LeaveOneOut | None:
         """For least squares with no penalty; and None if the others cannot predict some row."""
-        absorption = self.fit.estimate.absorption
+        absorption = self.estimate.absorption
         if not self._least_squares or (absorption and not absorption.solver.exact_leverage):
             return None
         if math.isnan(press := self._survey.press):
@@ -155,11 +167,11 @@ class Analysis:
     def anova(self, kind: AnovaKind = "sequential") -> tuple[AnovaRow, ...] | None:
         """Only for least squares with no penalty."""
         with engine(self.threads):
-            return anova(self.fit.estimate, kind) if self._least_squares else None
+            return anova(self.estimate, kind) if self._least_squares else None
 
     @property
     def _least_squares(self) -> bool:
-        return self.covariance is not None and self.fit.spec.family.constant_weights
+        return self.covariance is not None and self.spec.family.constant_weights
 
     def first_rows(self, count: int) -> FittedRows:
         """Of the complete rows, those of weight 0 included."""

@@ -16,8 +16,8 @@ from unbend.inference.trends import thin
 from unbend.model.classical import Classical
 from unbend.model.explain import slope_of
 from unbend.model.model import Model
-from unbend.passes.blocks import Block, Floats, Labels
-from unbend.terms.design import Design, Lookup
+from unbend.passes.blocks import Floats, Labels
+from unbend.terms.design import Lookup
 from unbend.terms.matching import as_labels
 from unbend.terms.variables import Levelled
 
@@ -103,11 +103,6 @@ def _own_reach(
     lower, upper = outcome.bounds(fitted, variance, np.ones(len(rows)), level, "confidence")
     bounded = outcome.mean if isinstance(outcome, Classical) else outcome.median
     return np.nan_to_num((upper - lower) / 2 / np.abs(slope_of(bounded, fitted)), posinf=0)
-
-
-def spreads(design: Design, sample: Block) -> Floats:
-    """Each column's sd, by which coefficients become comparable."""
-    return design.matrix(sample).std(axis=0)
 
 
 def _has_two_values(values: Floats) -> bool:

@@ -106,7 +106,6 @@ class FittedEquation:
         family = outcome.family if isinstance(outcome, Generalized) else GAUSSIAN
         if isinstance(outcome, Calibrated):
             family = outcome.back.family or GAUSSIAN
-        family = (outcome.back.family or family) if isinstance(outcome, Calibrated) else family
         weights = None if model.weights is None else Column(model.weights)
         return cls(
             Spec(model.design, outcome.response, weights, family),
@@ -155,7 +154,9 @@ class FittedEquation:
 
     def usable(self, block: Block) -> Mask:
         """Rows with a response and a weight."""
-        return np.isfinite(self.spec.response.evaluate(block)) & (self._weights(block) > 0)
+        return np.isfinite(self.spec.response.evaluate(block)) & (
+            self.spec.weights_or_ones(block) > 0
+        )
 
     def fitted(self, block: Block) -> Floats:
         return self._centred_and_fitted(block, self.spec.codes(block))[1]
@@ -171,7 +172,7 @@ class FittedEquation:
             centred = centred.take(self.kept, axis=0)
         coordinates = self.root.T @ centred
         response = actual = self.spec.response.evaluate(block)
-        weights = prior = self._weights(block)
+        weights = prior = self.spec.weights_or_ones(block)
         mean = fitted
         if family.linear:
             residual = np.zeros(len(fitted)) if self.perfect else response - fitted
@@ -198,10 +199,6 @@ class FittedEquation:
         if self.design.offset:
             fitted += self.design.offset.evaluate(block)
         return centred, fitted
-
-    def _weights(self, block: Block) -> Floats:
-        weights = self.spec.weights_of(block)
-        return np.ones(len(block)) if weights is None else weights
 
 
 @dataclass(frozen=True, kw_only=True)

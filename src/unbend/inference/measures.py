@@ -144,8 +144,7 @@ def _family_sums(
     spread: float,
     block: Block,
 ) -> Floats:
-    family, y, weights = spec.family, spec.response.evaluate(block), spec.weights_of(block)
-    weights = np.ones(len(block)) if weights is None else weights
+    family, y, weights = spec.family, spec.response.evaluate(block), spec.weights_or_ones(block)
     mean, density = family.mean(predictor.of(spec, block)), family.rules.density
     sizes = trials.evaluate(block) if trials else weights
     likelihood = density(y, mean, weights, sizes, spread).sum() if density else np.nan

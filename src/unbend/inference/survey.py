@@ -20,7 +20,6 @@ _MOST_RESIDUALS = 4_000_000
 @dataclass(frozen=True)
 class ResidualSurvey:
     rows: int
-    weight: float
     rss: float
     rank: float  # The sum of the leverages.
     press: float  # NaN if a row has leverage 1.
@@ -35,7 +34,6 @@ class ResidualSurvey:
             return self if self.rows else other
         return ResidualSurvey(
             self.rows + other.rows,
-            self.weight + other.weight,
             self.rss + other.rss,
             self.rank + other.rank,
             self.press + other.press,
@@ -73,7 +71,6 @@ def _survey(equation: FittedEquation, share: float, hold: bool, block: Block) ->
     drawn = np.flatnonzero(in_sample(block.positions, share))
     return ResidualSurvey(
         rows=len(rows),
-        weight=float(rows.weights.sum()),
         rss=float(pearson @ pearson),
         rank=float(rows.leverage.sum()),
         press=float(left_out @ left_out),

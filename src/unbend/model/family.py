@@ -169,7 +169,6 @@ _FAMILIES = {
     "quasipoisson": _POISSON,
     "huber": _GAUSSIAN._replace(links=("identity",), loss_name="Huber loss", robust=True),
 }
-FAMILY_NAMES = tuple(_FAMILIES)
 
 
 class Family(msgspec.Struct, frozen=True, omit_defaults=True):

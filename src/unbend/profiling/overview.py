@@ -43,7 +43,7 @@ def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
     terms = {subject.name: subject.term for subject in subjects}
     notes = [*table.notes, *likely_codes(table)]
     if duplicates := duplicate_rows(table):
-        notes.append(duplicates.note)
+        notes.append(duplicates)
     return Profile(
         rows=rows,
         columns=columns,

@@ -26,8 +26,8 @@ def comparison_text(
         (f"Held-out {score_name(first)}", format_together([s.score for s in scores], 6)),
         ("Against the best", _left([gap(standing) for standing in standings])),
     ]
-    fits = [("Coefficients", [f"{model.fit.estimate.rank:g}" for model in models])]
-    alike = all(model.fit.spec.response == first.fit.spec.response for model in models)
+    fits = [("Coefficients", [f"{model.estimate.rank:g}" for model in models])]
+    alike = all(model.spec.response == first.spec.response for model in models)
     if alike:
         for heading, values in measure_columns(models).items():
             fits.append((heading, format_together(values, 5 if heading in ("AIC", "BIC") else 7)))
@@ -41,8 +41,8 @@ def comparison_text(
     if tests := [line for text in nested_sentences(nested) for line in wrap(text, "  ", 4)]:
         lines += ["Nested models, with classical errors:", *tests, ""]
     units = "are in the target's own units"
-    if not first.fit.spec.family.constant_weights:
-        units = f"are the {score_name(first)} of --family {first.fit.spec.family.name}"
+    if not first.spec.family.constant_weights:
+        units = f"are the {score_name(first)} of --family {first.spec.family.name}"
     lines += wrap(
         f"{rows}. Held-out errors ({scores[0].scheme}) {units}, and the limits are 95% intervals "
         "from paired differences."
@@ -56,14 +56,14 @@ def comparison_text(
 
 
 def score_name(model: Analysis) -> str:
-    family = model.fit.spec.family
+    family = model.spec.family
     return "RMSE" if family.constant_weights else family.rules.loss_name
 
 
 def measure_columns(models: Sequence[Analysis]) -> dict[str, list[float | None]]:
     """Those that the family has."""
     names = {"MSE": "mse", "R-squared": "r_squared", "Adjusted": "adj_r_squared"}
-    if not (family := models[0].fit.spec.family).constant_weights:
+    if not (family := models[0].spec.family).constant_weights:
         # Each robust fit measures its loss on a scale of its own.
         names = {"MSE": "mse"} | ({} if family.rules.robust else {"Deviance": "deviance"})
     names |= {"AIC": "aic", "BIC": "bic"}
@@ -87,7 +87,7 @@ def comparison_verdict(models: Sequence[Analysis], found: Sequence[Standing]) ->
     tie = f"Models {listed([str(k + 1) for k in leaders])} tie"
     if all(found[k].ratio == 1 for k in leaders):
         return f"{tie}: their held-out errors are the same."
-    sizes = [models[k].fit.estimate.rank for k in leaders]
+    sizes = [models[k].estimate.rank for k in leaders]
     sentence = f"{tie}: the difference in held-out error is within noise."
     if sizes.count(min(sizes)) == 1:
         sentence += f" Model {leaders[sizes.index(min(sizes))] + 1} is the simplest of them."

@@ -40,7 +40,7 @@ class Extras:
 
 def lm_text(analysis: Analysis, extras: Extras, effects: Effects | None = None) -> str:
     sections = [
-        _penalized(analysis) if analysis.fit.request.penalized else r_summary(analysis),
+        _penalized(analysis) if analysis.request.penalized else r_summary(analysis),
         [line for sentence in remarks(analysis) for line in wrap(sentence)],
         titled(
             "Wald tests:",
@@ -57,15 +57,29 @@ def lm_text(analysis: Analysis, extras: Extras, effects: Effects | None = None) 
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
+def lm_notes(analysis: Analysis) -> Iterator[str]:
+    """What was read or left out, which the text does not say."""
+    seen = analysis.fit.observations
+    yield from (note.text for note in analysis.table.notes_on(seen.rule.columns))
+    if count := seen.undefined:
+        yield (
+            f"Left out {counted(count, 'row')} in which a term has no value, as the log of a"
+            " negative number has none."
+        )
+    for name in seen.rule.extras:
+        if name in analysis.spec.design.columns and name not in analysis.fit.formula.named:
+            yield f'As in R, the dot makes "{name}" a predictor too; "- {name}" undoes that.'
+
+
 def _number(value: Cell) -> str:
     return format_alone(value, 7)
 
 
 def _penalized(analysis: Analysis) -> list[str]:
-    options, rows, measures = analysis.fit.request.penalty, analysis.coefficients, analysis.measures
+    options, rows, measures = analysis.request.penalty, analysis.coefficients, analysis.measures
     name = {"ridge": "Ridge", "lasso": "Lasso"}.get(options.kind or "")
     name = name or f"Elastic net (l1 ratio {options.l1_share('enet'):g})"
-    found, family = analysis.fit.estimate, analysis.fit.spec.family
+    found, family = analysis.estimate, analysis.spec.family
     name += "" if family.constant_weights else f", {family.name} with the {family.link.name} link"
     fit = f"R-squared: {format_alone(measures.r_squared, DIGITS)}"
     if not family.constant_weights:
@@ -96,7 +110,7 @@ def _penalized(analysis: Analysis) -> list[str]:
 
 
 def _standardized(analysis: Analysis) -> dict[str, list[Cell]]:
-    linear = analysis.fit.spec.family.linear
+    linear = analysis.spec.family.linear
     return {"Standardized": [row.standardized for row in analysis.coefficients]} if linear else {}
 
 
@@ -124,7 +138,7 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
 
 
 def remarks(analysis: Analysis) -> Iterator[str]:
-    covariance, request = analysis.covariance, analysis.fit.request
+    covariance, request = analysis.covariance, analysis.request
     yield from _model_remarks(analysis)
     if covariance is None:
         yield "A penalty biases the estimates on purpose, so they have no errors or p-values."
@@ -195,7 +209,7 @@ def _steps(analysis: Analysis) -> list[str]:
     lines = plain_table(names, shown, 7)
     if rest := fit.rows + fit.observations.weightless - len(rows):
         lines.append(f"... and {rest:,} more")
-    weight = fit.observations.sums.moments.weight
+    weight = analysis.weight
     total, count = _number(measures.mse * weight), _number(weight)
     return [
         "The MSE, step by step (error = actual - prediction):",
@@ -207,19 +221,19 @@ def _steps(analysis: Analysis) -> list[str]:
 
 
 def _intervals(analysis: Analysis) -> list[str]:
-    rows, tail = analysis.coefficients, 50 * (1 - analysis.fit.request.level)
+    rows, tail = analysis.coefficients, 50 * (1 - analysis.request.level)
     columns = {
         f"{tail:.6g} %": [row.lower for row in rows],
         f"{100 - tail:.6g} %": [row.upper for row in rows],
         **_standardized(analysis),
     }
-    title = "Confidence intervals" + " (Wald)" * (not analysis.fit.spec.family.linear)
+    title = "Confidence intervals" + " (Wald)" * (not analysis.spec.family.linear)
     return [f"{title}:", *plain_table([row.term for row in rows], columns, 7)]
 
 
 def _anova(analysis: Analysis) -> Iterator[list[str]]:
-    response = printable(f"Response: {analysis.fit.formula.response.label}")
-    if analysis.fit.request.errors != "classical":
+    response = printable(f"Response: {analysis.response}")
+    if analysis.request.errors != "classical":
         response += " (these F tests are classical, not robust)"
     if (sequential := analysis.anova()) and (second := analysis.anova("II")):
         yield ["Analysis of Variance Table", "", response, *anova_table(sequential, True)]
@@ -227,12 +241,12 @@ def _anova(analysis: Analysis) -> Iterator[list[str]]:
 
 
 def _path(analysis: Analysis) -> list[str]:
-    if (tuning := analysis.fit.estimate.tuning) is None:
+    if (tuning := analysis.estimate.tuning) is None:
         return []
     marks = {tuning.choose("1se"): "1se", tuning.choose("min"): "min"}
     evenly = np.linspace(0, len(tuning.path.lambdas) - 1, _PATH_ROWS).astype(int).tolist()
     shown = sorted({*evenly, *marks})
-    loss = "MSE" if analysis.fit.spec.family.constant_weights else "loss"
+    loss = "MSE" if analysis.spec.family.constant_weights else "loss"
     columns: dict[str, list[Cell]] = {
         "Lambda": tuning.path.lambdas[shown].tolist(),
         "Non-zero": np.count_nonzero(tuning.path.slopes[shown], axis=1).tolist(),

@@ -21,7 +21,7 @@ _MOST_DF_LISTED = 5  # With so few degrees of freedom, R lists every residual.
 
 
 def r_summary(analysis: Analysis) -> list[str]:
-    family = analysis.fit.spec.family
+    family = analysis.spec.family
     return [
         "Call:",
         printable(_call(analysis)),
@@ -35,7 +35,7 @@ def r_summary(analysis: Analysis) -> list[str]:
 
 
 def _call(analysis: Analysis) -> str:
-    family, weights = analysis.fit.spec.family, analysis.fit.request.weights
+    family, weights = analysis.spec.family, analysis.request.weights
     function, arguments = "rlm" if family.rules.robust else "lm", ""
     if not family.linear:
         link = "" if family.link.name == family.rules.links[0] else f'(link = "{family.link.name}")'
@@ -77,7 +77,7 @@ def _spread(analysis: Analysis) -> list[str]:
         r_squared, adjusted = map(_general, (measures.r_squared, measures.adj_r_squared))
         lines.append(f"Multiple R-squared:  {r_squared},\tAdjusted R-squared:  {adjusted} ")
     if measures.f_test is not None:
-        lines.append(_f_line(measures.f_test, analysis.fit.request.errors != "classical"))
+        lines.append(_f_line(measures.f_test, analysis.request.errors != "classical"))
     return lines
 
 
@@ -113,8 +113,7 @@ def _coefficients(analysis: Analysis) -> list[str]:
         return ["No Coefficients"]
     aliased = sum(row.estimate is None for row in analysis.coefficients)
     note = f" ({aliased} not defined because of singularities)" if aliased else ""
-    test = "t" if analysis.fit.spec.family.rules.dispersed else "z"
-    return [f"Coefficients:{note}", *coefficient_table(analysis.coefficients, test)]
+    return [f"Coefficients:{note}", *coefficient_table(analysis.coefficients, analysis.statistic)]
 
 
 def _general(value: float | None) -> str:

@@ -36,13 +36,13 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     for term in terms:
         estimates, errors = zip(*(_cells(own.get(term)) for own in found), strict=True)
         coefficients += [[term, *estimates], ["", *errors]]
-    absorbed = [[variable.label for variable in model.fit.spec.absorbed] for model in models]
+    absorbed = [[variable.label for variable in model.spec.absorbed] for model in models]
     measures = [
         [f"{label} effects", *("Yes" if label in own else "No" for own in absorbed)]
         for label in dict.fromkeys(label for own in absorbed for label in own)
     ]
     measures.append(["Observations", *(f"{model.rows:,}" for model in models)])
-    family = models[0].fit.spec.family
+    family = models[0].spec.family
     names = {"R-squared": "r_squared", "Adjusted R-squared": "adj_r_squared"}
     names["Within R-squared"] = "within_r_squared"
     if not (family.constant_weights or family.rules.robust):
@@ -53,7 +53,7 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     kind = "" if family.constant_weights else f"{family.name}, {family.link.name} link"
     heading = [
         ["", *(f"({k + 1})" for k in range(len(models)))],
-        [kind, *(model.fit.formula.response.label for model in models)],
+        [kind, *(model.response for model in models)],
     ]
     return SideBySide(heading, coefficients, measures)
 

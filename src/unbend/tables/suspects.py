@@ -3,40 +3,24 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from operator import add
 
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.hashing import Keys, row_keys
-from unbend.passes.sample import draw_sample
-from unbend.passes.source import Names, Source
+from unbend.passes.source import Names
 from unbend.tables.table import Note, Table
 from unbend.tables.wording import counted, quoted
 
 _MOST_KEYS = 2_000_000
-_CHANCE_ROWS = 20_000
 _NINES = re.compile(r"-9+(\.9+)?|9{2,}(\.9+)?|-?9{2,}[78]")
 _ROUND_NEGATIVE = re.compile(r"-1|-[1-9]00+|-(77|88)\d*")
 
 
-@dataclass(frozen=True)
-class Duplicates:
-    count: int  # Rows that repeat an earlier one.
-    note: Note
-    source: Source
-    columns: list[str]
-
-    @property
-    def expected(self) -> float:
-        """How many would by chance, were the columns independent. It takes a pass."""
-        return _by_chance(draw_sample(self.source, _CHANCE_ROWS, self.columns), self.source.rows)
-
-
-def duplicate_rows(table: Table, names: Names = None) -> Duplicates | None:
+def duplicate_rows(table: Table) -> Note | None:
     """Beyond two million rows, estimated from a share of the rows' hashes, which keeps pairs."""
-    source, columns = table.source, list(table.columns if names is None else names)
+    source, columns = table.source, list(table.columns)
     share = min(_MOST_KEYS / max(source.rows, 1), 1)
     limit = np.uint64(min(int(share * 2**64), 2**64 - 1))
 
@@ -58,16 +42,7 @@ def duplicate_rows(table: Table, names: Names = None) -> Duplicates | None:
         f"{table.locate(int(positions[again]))} repeats {table.locate(int(positions[original]))}"
         f"{', for one' if count > 1 else ''}."
     )
-    return Duplicates(count, Note(None, text), source, columns)
-
-
-def _by_chance(sample: Block, rows: int) -> float:
-    agree = 1.0  # The chance that two rows agree in every column.
-    for name in sample.columns:
-        counts = np.unique(row_keys(sample, [name]), return_counts=True)[1]
-        agree *= float(counts @ (counts - 1.0)) / max(len(sample) * (len(sample) - 1), 1)
-    pairs = rows * agree
-    return rows * (pairs / 2 if pairs < 1e-6 else 1 + math.expm1(-pairs) / pairs)
+    return Note(None, text)
 
 
 def likely_codes(table: Table, names: Names = None) -> tuple[Note, ...]:

@@ -1,6 +1,6 @@
 """A table that has been read: its rows, how each column was read, and what was cleaned."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -82,6 +82,10 @@ class Table:
     def find(self, name: str) -> str | None:
         """The table's own name for the column that the user means, if it has one."""
         return name if name in self.columns else match(name, self.columns)
+
+    def notes_on(self, names: Collection[str]) -> list[Note]:
+        """With those on the table as a whole."""
+        return [note for note in self.notes if note.column is None or note.column in names]
 
     def require_values(self, names: Iterable[str]) -> None:
         for name in filter(self.empty.__contains__, names):

@@ -31,7 +31,7 @@ def compare_report(
     call: Call,
 ) -> Report:
     first = models[0]
-    title = f"{len(models)} models of {first.fit.spec.response.columns[0]}"
+    title = f"{len(models)} models of {first.spec.response.columns[0]}"
     sections = _sections(models, standings, verdict, nested, cleaning, call)
     return Report(title, subtitle(first.table, first.rows), sections)
 
@@ -75,7 +75,7 @@ def _verdict(
         [name, figure(score.score, 6), gap(standing)]
         for name, score, standing in zip(names, scores, standings, strict=True)
     ]
-    alike = len({model.fit.spec.response for model in models}) == 1
+    alike = len({model.spec.response for model in models}) == 1
     if alike:
         for heading, values in measure_columns(models).items():
             header.append({"R-squared": "R²", "Adjusted": "Adjusted R²"}.get(heading, heading))

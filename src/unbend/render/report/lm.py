@@ -47,15 +47,12 @@ def _sections(
     fitted = as_fitted(analysis, effects)
     yield from data_sections([analysis], fitted, cleaning)
     if tuning := analysis.tuning:
-        kind, design = analysis.fit.request.penalty.kind or "", analysis.fit.spec.design
+        kind, design = analysis.request.penalty.kind or "", analysis.spec.design
         tunings = {
-            _PENALTIES.get(kind, kind.capitalize()): (
-                tuning,
-                analysis.fit.estimate.solution.lambda_,
-            )
+            _PENALTIES.get(kind, kind.capitalize()): (tuning, analysis.estimate.solution.lambda_)
         }
         sizes = analysis.fit.observations.sums.moments.sd[:-1]
-        gallery = model.penalty_gallery(tunings, design.names, sizes, analysis.fit.spec.family)
+        gallery = model.penalty_gallery(tunings, design.names, sizes, analysis.spec.family)
         yield Section("Regularization", ideas.REGULARIZATION, [gallery])
     blocks = [*model.effect_blocks(fitted), *steps(analysis), full_summary(analysis, extras)]
     yield Section("The model", ideas.MODEL, blocks)
@@ -64,11 +61,11 @@ def _sections(
 
 
 def as_fitted(analysis: Analysis, effects: Effects) -> Fitted:
-    return Fitted(effects, analysis.fit.formula.response.label, analysis.diagnosis)
+    return Fitted(effects, analysis.response, analysis.diagnosis)
 
 
 def _result(analysis: Analysis, effects: Effects, extras: Extras) -> Section:
-    measures, response = analysis.measures, analysis.fit.formula.response.label
+    measures, response = analysis.measures, analysis.response
     adjusted = measures.adj_r_squared
     tiles = [
         Tile("R²", figure(measures.r_squared), f"adjusted, {figure(adjusted)}" if adjusted else ""),
@@ -76,11 +73,11 @@ def _result(analysis: Analysis, effects: Effects, extras: Extras) -> Section:
     ]
     if analysis.loo:
         tiles.append(Tile("Leave-one-out RMSE", figure(analysis.loo.rmse), "each row held out"))
-    if not analysis.fit.spec.family.constant_weights:
+    if not analysis.spec.family.constant_weights:
         null = f"from {figure(measures.null_deviance, 5)} with no terms"
         tiles[0] = Tile("Deviance", figure(measures.deviance, 5), null)
-    if analysis.fit.request.penalized:
-        kind, found = analysis.fit.request.penalty.kind, analysis.fit.estimate
+    if analysis.request.penalized:
+        kind, found = analysis.request.penalty.kind, analysis.estimate
         tiles.append(
             Tile("Penalty λ", figure(found.solution.lambda_), f"{kind}, {found.rank:.3g} df")
         )
@@ -100,9 +97,8 @@ def _result(analysis: Analysis, effects: Effects, extras: Extras) -> Section:
 
 
 def coefficients(analysis: Analysis) -> Tabular:
-    level = analysis.fit.request.level
-    test = "t" if analysis.fit.spec.family.rules.dispersed else "z"
-    return model.coefficient_table("Coefficients", analysis.coefficients, level, test)
+    level = analysis.request.level
+    return model.coefficient_table("Coefficients", analysis.coefficients, level, analysis.statistic)
 
 
 def data_sections(
@@ -111,9 +107,9 @@ def data_sections(
     """The data, scaling and transforms of models that share their rows."""
     first, terms = analyses[0], dict[str, Expression]()
     for analysis in analyses:
-        spec, label = analysis.fit.spec, analysis.fit.formula.response.label
+        spec, label = analysis.spec, analysis.response
         terms |= written_terms(spec.design, label, spec.response)
-    read = (name for analysis in analyses for name in analysis.fit.spec.design.columns)
+    read = (name for analysis in analyses for name in analysis.spec.design.columns)
     names = list(dict.fromkeys([*fitted.model.target.columns, *fitted.predictors, *read]))
     portrait = portray(first.table, first.fit.observations.source, names, terms)
     if count := first.rows_left_out:
@@ -149,7 +145,7 @@ def steps(analysis: Analysis) -> list[Block]:
         [fit.table.locate(int(position)), *(figure(values[k], 6) for values in columns.values())]
         for k, position in enumerate(rows.positions)
     ]
-    weight = fit.observations.sums.moments.weight
+    weight = analysis.weight
     total, count = figure(measures.mse * weight, 7), rounded(weight, 10)
     said = (
         f"The squared errors of all {analysis.rows:,} rows"

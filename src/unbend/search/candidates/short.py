@@ -9,8 +9,15 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.search.candidates import simple
 from unbend.search.candidates.penalties import by_evidence
-from unbend.search.candidates.short_features import Category, Feature, gap_feature, number_features
-from unbend.search.candidates.short_steps import Pool, Product, Step, Stepwise
+from unbend.search.candidates.short_features import (
+    Category,
+    Feature,
+    Pool,
+    Product,
+    gap_feature,
+    number_features,
+)
+from unbend.search.candidates.short_steps import Step, Stepwise
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.numbers import Bend, Number
 from unbend.search.inputs.predictors import Predictors

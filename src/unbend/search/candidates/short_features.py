@@ -17,6 +17,7 @@ from unbend.terms.expressions import Arithmetic, Constant, Expression, IsMissing
 from unbend.terms.names import enclose, name_number, quote
 
 _MOST_SINGLE_LEVELS = 12  # A category with more enters by groups, which may be of one level.
+_FAR = 300.0  # In sd from 0. Beyond it, a factor is all but a constant.
 _FEW_VALUES = 10  # A number with no more has levels, too.
 
 
@@ -33,6 +34,9 @@ class Feature:
     @cached_property
     def variable(self) -> Numeric | Lookup:
         return self.make()
+
+
+Product = tuple[Feature, ...]  # Of one feature or two.
 
 
 def number_features(
@@ -171,3 +175,91 @@ class Category:
         test = f"== {named[0]}" if len(named) == 1 else f"%in% c({', '.join(named)})"
         values = tuple(float(k in members) for k in range(self._size))
         return Lookup(f"as.numeric({variable.label} {test})", variable.source, keys, values, 0.0)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What may enter, on the rows searched."""
+
+    features: Sequence[Feature]
+    categories: Sequence[Category]
+    written: Floats  # (columns, rows): these always stay.
+    kept: tuple[str, ...]  # Each of these columns stays in some term.
+    multiplied: frozenset[str]  # The columns that may be in products.
+    settings: Settings
+
+    @cached_property
+    def lines(self) -> dict[str, Feature]:
+        """Each column's first feature."""
+        return {each.column: each for each in reversed(self.features)}
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        return np.array([each.column for each in self.features])
+
+    @cached_property
+    def _scaled(self) -> tuple[Floats, Floats]:
+        values = np.array([each.values for each in self.features])
+        size = np.abs(values).max(axis=1)
+        values /= np.where(size > 0, size, 1)[:, None]
+        mean = values.mean(axis=1)
+        far = mean**2 > _FAR**2 * (
+            np.einsum("ij,ij->i", values, values) / values.shape[1] - mean**2
+        )
+        values[far] -= mean[far, None]
+        wanted = [each.column in self.multiplied for each in self.features]
+        return values, ~far & (size > 1e-60) & (size < 1e60) & wanted
+
+    @cached_property
+    def powers(self) -> tuple[Floats, Floats, Floats]:
+        """(features, rows): the values, scaled; their squares; and their fourth powers."""
+        values = self._scaled[0]
+        return values, (squares := values * values), squares * squares
+
+    @cached_property
+    def barred(self) -> frozenset[Feature]:
+        """From products."""
+        return frozenset(f for f, ok in zip(self.features, self._scaled[1], strict=True) if not ok)
+
+    def charge(self, term: Product) -> float:
+        own = sum(each.charge for each in term)
+        return self.entry + (
+            own if len(term) == 1 else self.pairing + own * self.settings.short_in_product
+        )
+
+    @cached_property
+    def entry(self) -> float:
+        """The more columns there are, the better the best useless one looks."""
+        return self.settings.short_entry * math.log(
+            max(len(self.lines) / self.settings.short_free_columns, 1)
+        )
+
+    @cached_property
+    def pairing(self) -> float:
+        least, growth = self.settings.short_product
+        return least + growth * math.log(len(self.lines))
+
+    def charges(self, parent: Feature | None) -> Floats:
+        """Of each feature times the parent; infinite where there is no such term."""
+        if parent is None:
+            return self._own + self.entry
+        allowed = self._scaled[1] & (self.owners != parent.column)
+        return np.where(
+            allowed,
+            (self._own + parent.charge) * self.settings.short_in_product
+            + self.entry
+            + self.pairing,
+            np.inf,
+        )
+
+    @cached_property
+    def _own(self) -> Floats:
+        return np.array([each.charge for each in self.features])
+
+    @cached_property
+    def pairs(self) -> tuple[list[Feature], Floats]:
+        """The lines that may be multiplied, and their z-scores."""
+        lines = [each for each in self.lines.values() if each not in self.barred]
+        scores = self.powers[0][[self.features.index(each) for each in lines]]
+        scores -= scores.mean(axis=1, keepdims=True)
+        return lines, np.clip(scores / (scores.std(axis=1, keepdims=True) + 1e-300), -3, 3)

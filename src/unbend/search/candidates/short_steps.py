@@ -8,109 +8,16 @@ a parent: a feature in use, the line of a column in use, or one of the most prom
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from unbend.passes.blocks import Floats
-from unbend.search.candidates.short_features import Category, Feature
-from unbend.search.settings import Settings
-
-Product = tuple[Feature, ...]  # Of one feature or two.
+from unbend.search.candidates.short_features import Category, Feature, Pool, Product
 
 _LEAST_ROOM = 1e-9  # The share of a term's squares that the others must leave unexplained.
-_FAR = 300.0  # In sd from 0. Beyond it, a factor is all but a constant.
 _PERFECT = 1e-18  # Of the response's squares.
 _MOST_LEVERAGE = 0.99
-
-
-@dataclass(frozen=True)
-class Pool:
-    """What may enter, on the rows searched."""
-
-    features: Sequence[Feature]
-    categories: Sequence[Category]
-    written: Floats  # (columns, rows): these always stay.
-    kept: tuple[str, ...]  # Each of these columns stays in some term.
-    multiplied: frozenset[str]  # The columns that may be in products.
-    settings: Settings
-
-    @cached_property
-    def lines(self) -> dict[str, Feature]:
-        """Each column's first feature."""
-        return {each.column: each for each in reversed(self.features)}
-
-    @cached_property
-    def owners(self) -> np.ndarray:
-        return np.array([each.column for each in self.features])
-
-    @cached_property
-    def _scaled(self) -> tuple[Floats, Floats]:
-        values = np.array([each.values for each in self.features])
-        size = np.abs(values).max(axis=1)
-        values /= np.where(size > 0, size, 1)[:, None]
-        mean = values.mean(axis=1)
-        far = mean**2 > _FAR**2 * (
-            np.einsum("ij,ij->i", values, values) / values.shape[1] - mean**2
-        )
-        values[far] -= mean[far, None]
-        wanted = [each.column in self.multiplied for each in self.features]
-        return values, ~far & (size > 1e-60) & (size < 1e60) & wanted
-
-    @cached_property
-    def powers(self) -> tuple[Floats, Floats, Floats]:
-        """(features, rows): the values, scaled; their squares; and their fourth powers."""
-        values = self._scaled[0]
-        return values, (squares := values * values), squares * squares
-
-    @cached_property
-    def barred(self) -> frozenset[Feature]:
-        """From products."""
-        return frozenset(f for f, ok in zip(self.features, self._scaled[1], strict=True) if not ok)
-
-    def charge(self, term: Product) -> float:
-        own = sum(each.charge for each in term)
-        return self.entry + (
-            own if len(term) == 1 else self.pairing + own * self.settings.short_in_product
-        )
-
-    @cached_property
-    def entry(self) -> float:
-        """The more columns there are, the better the best useless one looks."""
-        return self.settings.short_entry * math.log(
-            max(len(self.lines) / self.settings.short_free_columns, 1)
-        )
-
-    @cached_property
-    def pairing(self) -> float:
-        least, growth = self.settings.short_product
-        return least + growth * math.log(len(self.lines))
-
-    def charges(self, parent: Feature | None) -> Floats:
-        """Of each feature times the parent; infinite where there is no such term."""
-        if parent is None:
-            return self._own + self.entry
-        allowed = self._scaled[1] & (self.owners != parent.column)
-        return np.where(
-            allowed,
-            (self._own + parent.charge) * self.settings.short_in_product
-            + self.entry
-            + self.pairing,
-            np.inf,
-        )
-
-    @cached_property
-    def _own(self) -> Floats:
-        return np.array([each.charge for each in self.features])
-
-    @cached_property
-    def pairs(self) -> tuple[list[Feature], Floats]:
-        """The lines that may be multiplied, and their z-scores."""
-        lines = [each for each in self.lines.values() if each not in self.barred]
-        scores = self.powers[0][[self.features.index(each) for each in lines]]
-        scores -= scores.mean(axis=1, keepdims=True)
-        return lines, np.clip(scores / (scores.std(axis=1, keepdims=True) + 1e-300), -3, 3)
 
 
 @dataclass(frozen=True)

@@ -133,10 +133,10 @@ def _noted(learned: Learned, table: Table) -> Iterator[Cleaning]:
             own = (k for k, v in zip(event.levels, event.values, strict=True) if v == value)
             if others := tuple(sorted({*own} - {label})):
                 yield facts.Spellings(name, label, others)
-    read = [note for note in table.notes if note.column is None or note.column in used]
+    read = table.notes_on(used)
     if learned.doubts and learned.doubts.codes:
         used.remove(learned.doubts.column)
     used = [name for name in used if all(name != each.column for each in learned.strays)]
     yield from (facts.ReadingNote(n.column, n.text) for n in [*read, *likely_codes(table, used)])
     if duplicates := duplicate_rows(table):
-        yield facts.CopiedRows(duplicates.note.text, bool(problem.repeated))
+        yield facts.CopiedRows(duplicates.text, bool(problem.repeated))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unbend.findings.summary import PartSize
+from unbend.model.explain import term_contributions
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Labels
 from unbend.search.finish import Finished
@@ -41,10 +42,8 @@ class Dimension:
 def additions(model: Model, rows: Block) -> dict[tuple[Dimension, ...], Floats]:
     """What each part adds to the fitted values; the part that varies most comes first."""
     design, totals = model.design, dict[tuple[Dimension, ...], Floats]()
-    spans = zip(design.terms, design.spans, strict=True)
-    used = (term for term, span in spans if model.slopes[span].any())
-    added = design.contributions(design.evaluate(rows), model.slopes)
-    for term, values in zip(used, added, strict=True):
+    for k, values in term_contributions(model, design.evaluate(rows)):
+        term = design.terms[k]
         key = tuple(sorted({d for i in term.variables for d in _dimensions(design.variables[i])}))
         totals[key] = totals.get(key, 0) + values
     bins = {each: _bins(each, rows) for each in {d for key in totals if key[1:] for d in key}}
