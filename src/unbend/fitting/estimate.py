@@ -149,7 +149,7 @@ def _from_samples(spec: Spec, source: Source, drawn: Sequence[Block]) -> Estimat
 
 def _every_sixth_run(block: Block) -> Mask:
     """Runs are quicker to copy than single rows. A prime length keeps time with no cycle."""
-    return block.positions // 61 % 6 == 0
+    return block.positions // 251 % 6 == 0
 
 
 def as_far_as_it_goes(

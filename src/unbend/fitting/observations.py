@@ -137,8 +137,7 @@ def observe(
 
 
 def _ends(columns: Floats) -> Floats:
-    least, most = np.fmin.reduce(columns, initial=np.inf), np.fmax.reduce(columns, initial=-np.inf)
-    return np.array([least, -most])
+    return np.array([columns.min(axis=0, initial=np.inf), -columns.max(axis=0, initial=-np.inf)])
 
 
 def _refusal(spec: Spec, labels: list[str], column: int, where: str) -> UnbendError:
@@ -182,14 +181,12 @@ class _Observer:
         }
         return [places.get(name) for name in self.numeric]
 
-    def _ends(self, block: Block, matrix: Floats) -> Floats:
-        if None in self._places or 2 * len(self.numeric) < matrix.shape[1]:
-            return _ends(
-                np.reshape(
-                    [block.numbers(n) for n in self.numeric], (len(self.numeric), len(block))
-                ).T
-            )
-        return _ends(matrix)[:, np.array(self._places, dtype=np.int64)]
+    def _ends(self, block: Block, of_matrix: Floats) -> Floats:
+        ends = of_matrix[:, [place or 0 for place in self._places]]
+        for k, (name, place) in enumerate(zip(self.numeric, self._places, strict=True)):
+            if place is None:
+                ends[:, k] = _ends(block.numbers(name)[~block.missing(name)])
+        return ends
 
     def tally(self, block: Block) -> _Observed:
         spec, rule, folds = self.spec, self.rule, self.folds
@@ -198,9 +195,9 @@ class _Observer:
         allowed = np.ones(1, dtype=bool)
         if not spec.family.linear:
             allowed = spec.family.rules.allows(spec.response.evaluate(block))
-        # Most blocks are whole, and one sum of each column shows it.
+        # Most blocks are whole, and the ends of each column show it.
         whole = (
-            np.isfinite(np.ones(seen) @ matrix).all()
+            np.isfinite(ends := _ends(matrix)).all()
             and allowed.all()
             and (weights is None or ((weights > 0) & (weights < np.inf)).all())
             and not any(block.missing(n).any() for n in (*rule.frames[0].removed, *rule.extras))
@@ -221,8 +218,9 @@ class _Observer:
                 fault = int(block.positions[row]), int(faults[row].argmax())
             block = block.take(rows := np.flatnonzero(keep & ~faulty))
             matrix, weights = matrix.T.take(rows, axis=1).T, spec.weights_of(block)
+            ends = _ends(matrix)
         sizes = np.ones(1) if weights is None else weights
-        ends = np.column_stack([self._ends(block, matrix), _ends(sizes[:, None])])
+        ends = np.column_stack([self._ends(block, ends), _ends(sizes[:, None])])
         codes, ones = [v.codes(block) for v in self.levelled.values()], np.ones((1, len(block)))
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
         if spec.absorbed and spec.family.constant_weights:

@@ -124,6 +124,9 @@ class Contrast:
         ]
         rows = np.ones(len(block), dtype=bool)
         for side in sides:
+            for key, value in list(block.known.items()) if side.changed else ():
+                if side.changed.isdisjoint(key.columns):
+                    side.block.known[key] = value
             for name in self.columns - side.constant:
                 rows &= ~side.block.missing(name)
         if self.by is not None and self.group is not None:

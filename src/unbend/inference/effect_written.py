@@ -52,8 +52,10 @@ class Responder:
         fitted = [self.fitted if t is own else rest + t.fitted(model.slopes) for t in terms]
         first, second = (self.mean if f is self.fitted else model.outcome.mean(f) for f in fitted)
         rows &= np.isfinite(gap := first - second) & np.isfinite(fitted[0] + fitted[1])
-        totals = np.array([np.count_nonzero(rows), gap.sum(where=rows), second.sum(where=rows)])
-        return Response(sides, rows, terms, fitted, totals, float((gap * gap).sum(where=rows)))
+        if not rows.all():
+            gap, second = gap[rows], second[rows]
+        totals = np.array([len(gap), gap.sum(), second.sum()])
+        return Response(sides, rows, terms, fitted, totals, float(gap @ gap))
 
 
 def in_short_blocks(source: Source, width: int) -> Source:

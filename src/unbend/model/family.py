@@ -80,7 +80,7 @@ def _y_log_ratio(y: Floats, mean: Floats) -> Floats:
 
 def _binomial_loss(y: Floats, mean: Floats) -> Floats:
     misses = 1 - y
-    if not np.any(y * misses):  # Only 0 and 1, which need one log and no division.
+    if not np.vdot(y, misses):  # Only 0 and 1, which need one log and no division.
         return -2 * np.log(np.abs(misses - mean))
     return 2 * (_y_log_ratio(y, mean) + _y_log_ratio(misses, 1 - mean))
 

@@ -1,8 +1,9 @@
 """A block: some rows of a cleaned table, as NumPy columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Selection = slice | Ints | Mask
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Block:
 
     columns: Mapping[str, Floats | Labels]
     positions: Ints  # Each row's place in the whole table, from 0.
+    known: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -80,6 +83,15 @@ class Block:
         if names is None:
             return self
         return Block({name: self.columns[name] for name in names}, self.positions)
+
+
+def once(block: Block, key: Any, compute: Callable[[Block], Value]) -> Value:
+    """For what many terms share. `key.columns` are those that it reads."""
+    if not isinstance(block, Block):  # An export's symbols are shared already.
+        return compute(block)
+    if (value := block.known.get(key)) is None:
+        value = block.known[key] = compute(block)
+    return value
 
 
 def concatenate(blocks: Sequence[Block]) -> Block:

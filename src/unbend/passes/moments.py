@@ -9,6 +9,7 @@ import numpy as np
 from unbend.passes.blocks import Floats, Ints, Mask
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
+_HEAD_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,14 @@ class Moments:
         if total == 0:
             return cls(0, 0.0, np.zeros(width), np.zeros((width, width)))
         root = np.ones(rows) if weights is None else np.sqrt(weights)
-        rough = (root if weights is None else weights) @ matrix / total
+        sizes = root if weights is None else weights
+        # Rows with a share s of the weight have a mean within 1/√s standard deviations of it all.
+        head = sizes[:_HEAD_ROWS] if sizes[:_HEAD_ROWS].sum() > total / 10 else sizes
+        rough = head @ matrix[: len(head)] / head.sum()
         matrix -= rough
         if weights is not None:
             matrix *= root[:, None]
-        # What the first mean lost to rounding; without it a constant column would seem to vary.
+        # What the first mean missed. Without it even a constant column would seem to vary.
         rest = root @ matrix / total
         # NumPy calls BLAS syrk for the first form.
         scatter = matrix.T @ matrix if crossed else np.diag(np.vecdot(matrix.T, matrix.T))

@@ -85,6 +85,7 @@ def engine(threads: int | None = None) -> Iterator[None]:
     token = _threads.set(threads or _threads.get() or min(_usable_cores(), _MOST_DEFAULT_THREADS))
     try:
         with _serial_blas, np.errstate(all="ignore"):
+            np.setbufsize(1024)  # A column that fits NumPy's buffer is copied there to broadcast.
             yield
     finally:
         _threads.reset(token)

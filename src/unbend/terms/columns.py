@@ -21,6 +21,15 @@ def look_up(codes: Any, table: Floats) -> Floats:
     return table.take(codes)
 
 
+def bins_of(x: Floats, breaks: Sequence[float] | Floats) -> Ints:
+    """How many of the sorted breaks each value has reached; NaN has reached them all."""
+    if type(x) is not np.ndarray or len(x) < 1000 or len(breaks) > 100:
+        return np.searchsorted(breaks, x, side="right")
+    # Several times as fast as a search, whose branches cannot be predicted.
+    ahead = (x < np.asarray(breaks)[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
+    return (len(breaks) - ahead).astype(np.int64)
+
+
 class Combinable(Sequence[Floats]):
     @abstractmethod
     def combine(self, weights: Floats) -> Floats:
@@ -85,7 +94,7 @@ class Pieces(Combinable):
     """
 
     def __init__(self, x: Floats, breaks: Sequence[float] | Floats, table: Floats) -> None:
-        self._piece = np.searchsorted(breaks, x, side="right")
+        self._piece = bins_of(x, breaks)
         self._gap = x - look_up(self._piece, np.append(breaks[0], breaks))
         self._table = table
 

@@ -10,11 +10,11 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.blocks import Block, Floats
 from unbend.terms.columns import Combinable, combine, total
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
-from unbend.terms.variables import Basis, CellAxis, Cells, Factor, Lookup, Numeric, Variable
+from unbend.terms.variables import Basis, Factor, Lookup, Numeric, Variable
 
 __all__ = ["Basis", "Design", "Factor", "Lookup", "Numeric", "Term", "Variable", "code_terms"]
 
@@ -98,11 +98,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return [[(i, kept(term, i)) for i in term.variables] for term in self.terms]
 
     def evaluate(self, block: Block) -> Evaluated:
-        bins: dict[CellAxis, Ints] = {}
-        return {
-            i: each.evaluate(block, bins) if isinstance(each, Cells) else each.evaluate(block)
-            for i, each in self.used.items()
-        }
+        return {i: each.evaluate(block) for i, each in self.used.items()}
 
     def matrix(self, block: Block, spare: int = 0, evaluated: Evaluated | None = None) -> Floats:
         """A new column-major array, with `spare` unfilled columns at the right for the response."""

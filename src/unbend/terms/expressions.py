@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, once
 from unbend.terms.columns import look_up, total
 from unbend.terms.learning import distinct
 from unbend.terms.matching import LevelIndex
@@ -90,7 +90,11 @@ def in_floats(block: Block) -> Block:
     """For what jumps, such as floor(100 * x). A fit that works to 32 digits must land on the same
     side of each jump as prediction does, with 16.
     """
-    return _FloatBlock(block.columns, block.positions) if isinstance(block, Block) else block
+    if type(block) is not Block:
+        return block
+    floats = _FloatBlock(block.columns, block.positions)
+    object.__setattr__(floats, "known", block.known)
+    return floats
 
 
 class Node(msgspec.Struct, frozen=True, tag_field="type"):
@@ -276,7 +280,8 @@ class Fill(Unary, frozen=True, tag="fill"):
 
     def evaluate(self, block: Block) -> Floats:
         x = self.argument.evaluate(block)
-        return np.where(np.isfinite(x), x, self.value)
+        known = np.isfinite(x)
+        return x if type(x) is np.ndarray and known.all() else np.where(known, x, self.value)
 
 
 class IsMissing(Unary, frozen=True, tag="is_missing"):
@@ -303,6 +308,9 @@ class DatePart(Unary, frozen=True, tag="date_part"):
     part: Part
 
     def evaluate(self, block: Block) -> Floats:
+        return once(in_floats(block), self, self._worked_out)
+
+    def _worked_out(self, block: Block) -> Floats:
         # A time stored in days can fall just short of its hour; half a millisecond mends that.
         moment = self.argument.evaluate(block) + 0.0005 / 86400
         day = np.floor(moment)

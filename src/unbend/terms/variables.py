@@ -8,9 +8,9 @@ from operator import mul
 import msgspec
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
+from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, once
 from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, RawPolynomial
-from unbend.terms.columns import Coded, Indicators, look_up
+from unbend.terms.columns import Coded, Indicators, bins_of, look_up
 from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression, in_floats
@@ -217,8 +217,12 @@ class CellAxis(msgspec.Struct, frozen=True):
     variable: Numeric | Lookup
     breaks: tuple[float, ...]
 
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.variable.columns
+
     def bins(self, block: Block) -> Ints:
-        return np.searchsorted(self.breaks, self.variable.evaluate(block)[0], side="right")
+        return once(block, self, lambda b: bins_of(self.variable.evaluate(b)[0], self.breaks))
 
 
 class Cells(_Variable, frozen=True, tag="cells"):
@@ -238,19 +242,16 @@ class Cells(_Variable, frozen=True, tag="cells"):
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return distinct(axis.variable.columns for axis in self.axes)
+        return distinct(axis.columns for axis in self.axes)
 
     @cached_property
     def values(self) -> Floats:
         return np.array(self.multiples) * self.unit
 
-    def evaluate(self, block: Block, bins: dict[CellAxis, Ints] | None = None) -> Sequence[Floats]:
-        """Tables share their axes, so `bins` keeps those that are worked out for this block."""
-        bins = {} if bins is None else bins
-        bins.update({axis: axis.bins(block) for axis in self.axes if axis not in bins})
-        cell = bins[self.axes[0]]
+    def evaluate(self, block: Block) -> Sequence[Floats]:
+        cell = self.axes[0].bins(block)
         for axis, size in zip(self.axes[1:], self.shape[1:], strict=True):
-            cell = cell * size + bins[axis]
+            cell = cell * size + axis.bins(block)
         return (look_up(cell, self.values),)
 
 
