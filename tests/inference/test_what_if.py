@@ -234,3 +234,15 @@ def test_a_sample_of_a_large_table_gives_nearly_the_answer_of_all_rows(monkeypat
         assert figures(found) == pytest.approx(figures(right), abs=(right.upper - right.lower) / 8)
         assert found.estimate != right.estimate
         assert [part.rows for part in found.groups] == [part.rows for part in right.groups]
+
+
+def test_absorbed_levels_weigh_the_trials_of_cbind():
+    random = np.random.default_rng(3)
+    site, x, n = np.arange(60) % 6, random.normal(size=60), random.integers(2, 40, 60)
+    hits = random.binomial(n, 1 / (1 + np.exp(1 - x - site / 3)))
+    table = pl.DataFrame({"site": site, "x": x, "hits": hits, "misses": n - hits})
+    absorbed, written = (
+        unbend.lm(table, f"cbind(hits, misses) ~ x {site}", family="binomial").what_if("x = x + 1")
+        for site in ("| site", "+ factor(site)")
+    )
+    assert figures(absorbed) == pytest.approx(figures(written), rel=1e-6)

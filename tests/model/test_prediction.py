@@ -164,3 +164,17 @@ def test_the_command_writes_csv_and_notes(train, tmp_path):
     residual = pl.read_csv(io.StringIO(done.stdout))["residual"].to_numpy()
     assert f"RMSE {np.sqrt(np.mean(residual**2)):.7g} on 90 rows" in done.stderr
     assert "describe the median" not in done.stderr
+
+
+@pytest.mark.parametrize("column", ["born", "age"])
+def test_a_change_that_the_absorbed_effects_leave_no_slope_for_is_flagged(tmp_path, column):
+    random = np.random.default_rng(0)
+    worker, firm, year = random.integers(8, size=(3, 200))
+    born = random.integers(1950, 1990, 8)[worker]
+    table = pl.DataFrame({"worker": worker, "firm": firm, "year": year + 2000, "born": born})
+    table = table.with_columns(age=pl.col("year") - born + firm, y=random.normal(size=200))
+    unbend.lm(table, f"y ~ year + {column} | worker + firm").save(tmp_path / "model.json")
+    model = unbend.load(tmp_path / "model.json")
+    assert model.predict(table)["flag"].is_null().all()
+    flags = model.predict(table.with_columns(pl.col(column) + 1))["flag"].cast(pl.String)
+    assert flags.fill_null("").str.contains(f"no estimate for: {column}").all()

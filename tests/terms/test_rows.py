@@ -9,6 +9,7 @@ import pytest
 
 import unbend
 from unbend import UnbendError
+from unbend.terms.columns import bins_of
 
 
 def make_panel(firms, years):
@@ -159,3 +160,10 @@ def test_rows_that_change_places_between_passes_are_refused(formula, where):
 def test_a_lag_does_not_take_the_heading_of_its_original():
     result = unbend.lm(SMALL.rename({"x": " x "}), "y ~ lag(x)")
     assert '"lag(x)"' in result.export("sql")
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 100, 101])
+def test_bins_are_those_of_a_search(count):
+    breaks = np.sort(np.random.default_rng(count).normal(size=count))
+    x = np.r_[np.linspace(-3, 3, 2000), breaks, np.nan, np.inf, -np.inf]
+    assert np.array_equal(bins_of(x, breaks), np.searchsorted(breaks, x, side="right"))

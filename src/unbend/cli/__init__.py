@@ -21,7 +21,7 @@ def main() -> None:
     # The engine runs BLAS on one thread, so a pool of them would only slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Importing makes many objects and no garbage; at the usual threshold, looking costs a tenth.
-    gc.set_threshold(20_000)
+    gc.set_threshold(20_000, 100)
     # By default these end the process at once, which would leave a draft file behind.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:

@@ -1,5 +1,6 @@
 """Options that several commands take, and how a result is delivered."""
 
+import importlib.util
 import inspect
 import os
 import shlex
@@ -47,6 +48,17 @@ LinkName = Annotated[str | None, option("--link", "NAME", "Such as log; R's defa
 Where = Annotated[str | None, option("--where", "TEST", "Use only these rows: age > 25.")]
 
 
+def _defer_numpy_tools() -> None:
+    """Importing SciPy touches every name in NumPy, and these two take a tenth of a short run."""
+    import numpy as np
+
+    for name in {"f2py", "testing"} - vars(np).keys():
+        spec: Any = importlib.util.find_spec(f"numpy.{name}")
+        spec.loader = importlib.util.LazyLoader(spec.loader)
+        sys.modules[spec.name] = vars(np)[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
     """Give a command each group's options; the group's result arrives under the keyword's name.
 
@@ -62,6 +74,7 @@ def with_groups(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
                 for name, group in groups.items()
             }
             check_destinations(every, given)
+            _defer_numpy_tools()
             command(**{p.name: given[p.name] for p in own}, **gathered)
 
         own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]

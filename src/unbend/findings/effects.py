@@ -342,7 +342,7 @@ class Effects:
 def written_effects(analysis: Analysis, options: EffectOptions | None = None) -> Effects:
     fit = analysis.fit
     source, level = fit.observations.source, fit.request.level
-    estimator = WrittenEffects(analysis.model, source, analysis.covariance, level)
+    estimator = WrittenEffects(analysis.model, source, analysis.covariance, level, fit.spec.weights)
     return Effects(estimator, fit.table, fit.formula.named, options, analysis.threads)
 
 

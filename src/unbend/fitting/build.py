@@ -1,16 +1,18 @@
 """From an estimate to the model that predicts and can be saved. No rows are needed."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from unbend.fitting.estimate import Estimate
 from unbend.model.model import Alias, LevelSpread, Leverage, Model
 from unbend.model.outcome import Outcome
-from unbend.passes.blocks import Mask
-from unbend.solvers.least_squares import recipes, solve
+from unbend.passes.blocks import Floats, Mask
+from unbend.passes.moments import Moments
+from unbend.solvers.least_squares import Solution, recipes, solve
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Term
 from unbend.terms.expressions import Expression
@@ -37,7 +39,7 @@ def build_model(
         "intercept": solution.intercept,
         "coefficients": (*map(known, slopes), *[1.0] * len(estimate.lookups)),
         "outcome": outcome,
-        "aliases": others.get("aliases") or aliases(estimate),
+        "aliases": others.get("aliases") or (*aliases(estimate), *_aliases_by_levels(estimate)),
         "leverage": others.get("leverage") or _leverage(estimate),
     }
     return Model(
@@ -78,7 +80,10 @@ def aliases(estimate: Estimate) -> tuple[Alias, ...]:
         return ()
     if estimate.absorption:
         solution = solve(moments := estimate.absorption.before)
-    found, spreads = [], moments.sd
+    return tuple(_relations(moments, solution, moments.sd))
+
+
+def _relations(moments: Moments, solution: Solution, spreads: Floats) -> Iterator[Alias]:
     columns = np.flatnonzero(solution.aliased)
     for column, recipe in zip(columns, recipes(moments, solution).T, strict=True):
         others, weights = solution.kept[recipe != 0], recipe[recipe != 0]
@@ -86,8 +91,21 @@ def aliases(estimate: Estimate) -> tuple[Alias, ...]:
         size = abs(moments.mean[column]) + np.abs(moments.mean[others]) @ np.abs(weights)
         tolerance = float(1e-5 * spreads[column] + 1e-10 * size)
         recipe_of = tuple(others.tolist()), tuple(weights.tolist())
-        found.append(Alias(int(column), constant, *recipe_of, tolerance))
-    return tuple(found)
+        yield Alias(int(column), constant, *recipe_of, tolerance)
+
+
+def _aliases_by_levels(estimate: Estimate) -> Iterator[Alias]:
+    """How the absorbed levels, with any other columns, make up each one that they determine."""
+    absorption, solution = estimate.absorption, estimate.solution
+    if not (absorption and solution.kind == "none" and solution.aliased.any()):
+        return
+    lost = determined_by_levels(estimate)
+    for alias in _relations(estimate.moments, solution, absorption.before.sd):
+        if lost[alias.column]:
+            columns, weights = [*alias.others, alias.column], np.append(alias.weights, -1)
+            added = (tuple((table[:, columns] @ -weights).tolist()) for table in absorption.tables)
+            levels = dict(enumerate(added, len(estimate.spec.design.variables)))
+            yield msgspec.structs.replace(alias, levels=levels)
 
 
 def _leverage(estimate: Estimate) -> Leverage:

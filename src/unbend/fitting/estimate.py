@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
 from unbend.errors import NotConverged, UnbendError
+from unbend.fitting.absorb import Absorption, absorb
 from unbend.fitting.spec import LinearPredictor, Spec
 from unbend.fitting.sums import Eta, ScoringStep, Sums
 from unbend.passes.blocks import Block, Floats, Mask, concatenate
@@ -23,9 +23,6 @@ from unbend.solvers.least_squares import Solution
 from unbend.solvers.tuning import Tuning
 from unbend.tables.wording import listed
 from unbend.terms.design import Lookup
-
-if TYPE_CHECKING:
-    from unbend.fitting.absorb import Absorption
 
 Solve = Callable[[Moments], Solution]
 
@@ -44,7 +41,7 @@ class Estimate:
     spec: Spec  # A robust family in it has its scale.
     solution: Solution
     moments: Moments  # Of the last step, after absorbing.
-    absorption: "Absorption | None"
+    absorption: Absorption | None
     deviance: float
     pearson: float  # χ², which is the deviance under least squares.
     iterations: int = 1  # That R's rule would stop at; the fit goes on to a tighter tolerance.
@@ -172,8 +169,6 @@ def solved(step: ScoringStep, sums: Sums, source: Source, solve: Solve | None = 
     """The estimate from one pass's sums."""
     spec, moments, absorption = step.spec, sums.moments, None
     if spec.absorbed:
-        from unbend.fitting.absorb import absorb  # Sparse matrices are slow to import.
-
         absorption = absorb(step, sums, source)
         moments = absorption.moments
     solution = solve(moments) if solve else least_squares.solve(moments, spec.design.intercept)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
-
-if TYPE_CHECKING:
-    from unbend.solvers.levels import CrossTabulation
+from unbend.solvers.levels import CrossTabulation
 
 Eta = Callable[[Block], Floats]
 
@@ -72,7 +70,7 @@ class Sums:
     moments: Moments
     deviance: float  # This and Pearson's χ² are at the step's point.
     pearson: float
-    crosstab: "CrossTabulation | None" = None
+    crosstab: CrossTabulation | None = None
     by_level: tuple[KeyedSums, ...] = ()
 
     @classmethod
@@ -81,8 +79,6 @@ class Sums:
         matrix, weights, codes, deviance, pearson = weighed
         if not spec.absorbed:
             return cls(Moments.of(matrix, weights), deviance, pearson)
-        from unbend.solvers.levels import CrossTabulation  # Sparse matrices are slow to import.
-
         sizes = [len(variable.levels) for variable in spec.absorbed]
         values = matrix.T.copy() if weights is None else matrix.T * weights
         by_level = tuple(KeyedSums.of(c, n, values) for c, n in zip(codes, sizes, strict=True))

@@ -27,6 +27,7 @@ from unbend.options import FoldOptions
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
+from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 from unbend.terms.variables import Levelled
 
@@ -104,13 +105,21 @@ class WrittenEffects(EffectEstimator):
     """For `lm`. With no covariance, as after a penalty, there are no limits."""
 
     def __init__(
-        self, model: Model, source: Source, covariance: Covariance | None, level: float = 0.95
+        self,
+        model: Model,
+        source: Source,
+        covariance: Covariance | None,
+        level: float = 0.95,
+        weights: Expression | None = None,
     ) -> None:
         super().__init__(model, source, ())
         self.covariance, self.level, self.has_limits = covariance, level, covariance is not None
+        self._weights = weights  # With any trials of cbind.
 
     def differences(self, contrasts: Sequence[Contrast]) -> list[Difference]:
-        return written_differences(self.model, self.source, contrasts, self.covariance, self.level)
+        return written_differences(
+            self.model, self.source, contrasts, self.covariance, self.level, self._weights
+        )
 
     def known_levels(self, columns: frozenset[str]) -> list[Levelled]:
         variables = Touched(self.model.design, columns).variables.values()

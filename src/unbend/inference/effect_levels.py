@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # It imports `sparse`, which is slow, only when that is used.
 
 from unbend.passes.blocks import Block, Floats
 from unbend.solvers.levels import CrossTabulation
@@ -22,7 +22,7 @@ class LevelIndicators:
         known = codes < sizes
         places = (codes + np.cumsum(sizes) - sizes)[known]
         ends = np.append(0, np.cumsum(known.sum(axis=1)))
-        self.matrix: Any = sparse.csr_array(
+        self.matrix: Any = scipy.sparse.csr_array(
             (np.ones(len(places)), places, ends), shape=(len(block), sizes.sum())
         )
 

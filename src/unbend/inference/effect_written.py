@@ -17,6 +17,7 @@ from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.source import Source
 from unbend.solvers.levels import LevelSolver
 from unbend.terms.design import Design, Lookup
+from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
 _MOST_CELLS = 2**21  # Of a design matrix at one time.
@@ -73,6 +74,7 @@ def written_differences(
     contrasts: Sequence[Contrast],
     covariance: Covariance | None,
     level: float,
+    weights: Expression | None,
 ) -> list[Difference]:
     """One pass for them all. With no covariance, as after a penalty, they have no limits."""
     design = model.design
@@ -81,9 +83,10 @@ def written_differences(
     # Under a straight mean, what the two sides share cancels, the absorbed effects included.
     curved = model.outcome.transformed and covariance is not None
     absorbed = lookups if curved else []
-    weights = [model.weights] if model.weights else []
-    names = distinct([design.columns, weights, *(each.needs for each in contrasts)])
-    summarize = partial(_gradients, model, contrasts, touched, curved, absorbed)
+    names = distinct(
+        [design.columns, weights.columns if weights else (), *(each.needs for each in contrasts)]
+    )
+    summarize = partial(_gradients, model, contrasts, touched, curved, absorbed, weights)
     found = in_short_blocks(source, design.width).map_merge(summarize, add_each, names)
     free = design.width - len(lookups)
     levels = LevelSolver(found["levels"].crosstab) if absorbed else None
@@ -119,6 +122,7 @@ def _gradients(
     touched: Sequence[Touched],
     curved: bool,
     absorbed: Sequence[Lookup],
+    weights: Expression | None,
     block: Block,
 ) -> dict[str, Any]:
     """For each side, the derivatives of its summed mean by the intercept and each slope."""
@@ -135,7 +139,8 @@ def _gradients(
         own_slope = slope_of(model.outcome.mean, asked.fitted)
     if absorbed:
         indicators = LevelIndicators(absorbed, block)
-        found["levels"] = indicators.sums(matrix, _working_weights(model, block, asked.fitted))
+        prior = weights.evaluate(block) if weights else np.ones(len(block))
+        found["levels"] = indicators.sums(matrix, _working_weights(model, prior, asked.fitted))
         found["by_level"] = np.zeros((count, indicators.matrix.shape[1], 2))
     unit = float(np.diff(model.outcome.mean(np.array([0.0, 1.0])))[0])
     for k, (contrast, terms) in enumerate(zip(contrasts, touched, strict=True)):
@@ -166,8 +171,7 @@ def _estimable(model: Model, sides: Floats) -> bool:
     return not any(broken[j] for j, value in enumerate(model.coefficients) if value is None)
 
 
-def _working_weights(model: Model, block: Block, fitted: Floats) -> Floats:
-    weights = block.numbers(model.weights) if model.weights else np.ones(len(block))
+def _working_weights(model: Model, weights: Floats, fitted: Floats) -> Floats:
     if isinstance(model.outcome, Generalized):
         return weights * model.outcome.family.working(model.outcome.mean(fitted), fitted)[1]
     return weights

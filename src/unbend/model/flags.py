@@ -73,7 +73,8 @@ def input_doubts(
     if model.aliases:
         matrix = design.matrix(block, evaluated=evaluated)
         for alias in model.aliases:
-            yield Doubt("no estimate for", design.names[alias.column], alias.broken(matrix))
+            broken = alias.broken(design, block, matrix)
+            yield Doubt("no estimate for", design.names[alias.column], broken)
 
 
 def _subject(variable: Variable) -> str:

@@ -72,7 +72,7 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
         return base, root.T @ x if self.columns else x
 
 
-class Alias(msgspec.Struct, frozen=True):
+class Alias(msgspec.Struct, frozen=True, omit_defaults=True):
     """In training, x[column] was constant + x[others] @ weights, to within `tolerance`."""
 
     column: int
@@ -80,13 +80,18 @@ class Alias(msgspec.Struct, frozen=True):
     others: tuple[int, ...]
     weights: tuple[float, ...]
     tolerance: float
+    levels: dict[int, tuple[float, ...]] = {}  # By absorbed variable: what each of its codes adds.
 
     def __post_init__(self) -> None:
         if len(self.others) != len(self.weights):
             raise ValueError("an alias needs a weight for each other column")
 
-    def broken(self, matrix: Floats) -> Mask:
+    def broken(self, design: Design, block: Block, matrix: Floats) -> Mask:
         expected = self.constant + matrix[:, list(self.others)] @ np.array(self.weights)
+        for i, added in self.levels.items():
+            variable = design.variables[i]
+            assert isinstance(variable, Levelled)
+            expected += np.take(added, variable.codes(block))
         return np.abs(matrix[:, self.column] - expected) > self.tolerance
 
 
@@ -111,8 +116,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     def __post_init__(self) -> None:
         if len(self.coefficients) != self.design.width:
             raise ValueError("a model needs one coefficient for each column of its design")
-        if not self.widening.fits(self.design):
-            raise ValueError("the widening names columns or levels that the design lacks")
+        by_level = (Widening(levels=alias.levels) for alias in self.aliases)
+        if not all(each.fits(self.design) for each in (self.widening, *by_level)):
+            raise ValueError("the model names columns or levels that the design lacks")
         if self.training and not self.training.fits(self.design):
             raise ValueError("the training summary is not of this design")
 

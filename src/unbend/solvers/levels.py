@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy  # It imports `sparse`, which is slow, only when that is used.
 from scipy.linalg import cho_factor, cho_solve
 
 from unbend.errors import NotConverged
@@ -73,7 +73,7 @@ class CrossTabulation:
 
         def table(j: int, k: int) -> Sparse:
             shape = sizes[j] + 1, sizes[k] + 1
-            found = sparse.csr_array((weights, (codes[j], codes[k])), shape=shape)
+            found = scipy.sparse.csr_array((weights, (codes[j], codes[k])), shape=shape)
             found.resize(sizes[j], sizes[k])
             return found
 
@@ -119,11 +119,13 @@ class LevelSolver:
 
         def block(j: int, k: int) -> Sparse:
             if j == k:
-                return sparse.diags_array(self._diagonal[spans[j]])
+                return scipy.sparse.diags_array(self._diagonal[spans[j]])
             return pairs[j, k] if (j, k) in pairs else pairs[k, j].T
 
-        self._links = sparse.hstack([pairs[first, k] for k in others], format="csr")
-        self._among = sparse.block_array([[block(j, k) for k in others] for j in others]).tocsr()
+        self._links = scipy.sparse.hstack([pairs[first, k] for k in others], format="csr")
+        self._among = scipy.sparse.block_array(
+            [[block(j, k) for k in others] for j in others]
+        ).tocsr()
         work = float((np.diff(self._links.indptr).astype(np.float64) ** 2).sum())
         self._explicit = work <= _SMALL_WORK + 4 * self._links.nnz
 
@@ -154,7 +156,7 @@ class LevelSolver:
 
     def _factorize(self) -> Callable[[Floats], Floats]:
         self._explicit = True
-        damped = self._schur + sparse.diags_array(_DAMPING * self._diagonal[self._rest])
+        damped = self._schur + scipy.sparse.diags_array(_DAMPING * self._diagonal[self._rest])
         if len(self._rest) <= _FEW_LEVELS:
             root = cho_factor(damped.toarray(), check_finite=False)
             return lambda x: cho_solve(root, x, check_finite=False)
@@ -308,8 +310,8 @@ def _leaders(table: Sparse) -> Mask:
     if size <= _MOST_DENSE:
         joined = np.zeros((size, size), dtype=bool)
         joined[firsts, table.indices] = True
-        graph = sparse.csr_array(joined)
+        graph = scipy.sparse.csr_array(joined)
     else:
-        graph = sparse.csr_array((table.data, (firsts, table.indices)), shape=(size, size))
+        graph = scipy.sparse.csr_array((table.data, (firsts, table.indices)), shape=(size, size))
     groups = connected_components(graph, directed=False)[1]
     return np.isin(np.arange(size), np.unique(groups, return_index=True)[1])
