@@ -74,3 +74,16 @@ def test_a_large_step_under_a_square_root_is_taken_where_it_occurs():
     y = np.where(state == "open", 20, 1) + random.uniform(-0.5, 0.5, 2000)
     (effect,) = unbend.lm(pl.DataFrame({"state": state, "y": y**2}), "sqrt(y) ~ state").effects
     assert effect.estimate == pytest.approx(1 - 20**2, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("response", "named"),
+    [("log(y / w * 1000)", "y / w"), ("sqrt(abs(y - w))", "abs(y - w)"), ("log(y)", "y")],
+)
+def test_an_effect_names_the_target_and_not_its_transform(response, named):
+    random = np.random.default_rng(0)
+    x = random.uniform(1, 2, 200)
+    rows = {"x": x, "w": random.uniform(1, 2, 200), "y": np.exp(x + random.uniform(1, 2, 200))}
+    for result in unbend.lm(rows, f"{response} ~ x"), unbend.fit(rows, f"{response} ~ x"):
+        assert f" more {named} " in result.effects[0].sentence
+        assert response == "log(y)" or f"Predicts {response[:4]}" not in str(result)

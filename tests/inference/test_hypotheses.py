@@ -183,3 +183,8 @@ def test_a_likelihood_ratio_on_overdispersed_counts_claims_nothing():
     quasi = unbend.lm(CLINICS, formulas[1], family="quasipoisson")
     assert result.tests[0].overdispersion == pytest.approx(quasi.dispersion)
     assert "clearly better" not in str(result)
+
+
+def test_a_product_may_be_named_in_either_order():
+    tests = unbend.lm(unbend.example("mtcars"), "mpg ~ wt * hp", test=["wt:hp", "hp:wt"]).tests
+    assert tests[0].statistic == tests[1].statistic

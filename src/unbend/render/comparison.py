@@ -22,9 +22,10 @@ def comparison_text(
     nested: Sequence[NestedTest],
 ) -> str:
     first, numbers = models[0], [str(k + 1) for k in range(len(models))]
+    against, *gaps = _left(["Against the best", *map(gap, standings)])
     columns = [
         (f"Held-out {score_name(first)}", format_together([s.score for s in scores], 6)),
-        ("Against the best", _left([gap(standing) for standing in standings])),
+        (against, gaps),
     ]
     fits = [("Coefficients", [f"{model.estimate.rank:g}" for model in models])]
     alike = all(model.spec.response == first.spec.response for model in models)
@@ -32,6 +33,7 @@ def comparison_text(
         for heading, values in measure_columns(models).items():
             fits.append((heading, format_together(values, 5 if heading in ("AIC", "BIC") else 7)))
     rows = f"All use the same {first.rows:,} rows"
+    rows += f", where {first.table.where}" * bool(first.table.where)
     if first.rows_left_out:
         rows += f" ({first.rows_left_out:,} left out, as incomplete for some formula)"
     lines = [*wrap(verdict), ""]
@@ -95,7 +97,7 @@ def comparison_verdict(models: Sequence[Analysis], found: Sequence[Standing]) ->
 
 
 def _left(cells: list[str]) -> list[str]:
-    size = max(len("Against the best"), *map(len, cells))
+    size = max(map(len, cells))
     return [cell.ljust(size) for cell in cells]
 
 

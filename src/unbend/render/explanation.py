@@ -8,10 +8,12 @@ from unbend.inference.score import Drift, Misses
 from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.passes.blocks import Block, Labels
+from unbend.render.equation import term_words
 from unbend.render.terminal import pad, printable, shorten, titled, width, wrap
 from unbend.render.wording import date_text, rounded, signed
 from unbend.tables.wording import counted, quoted
 from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
+from unbend.terms.inverse import spelt
 from unbend.terms.names import name_number
 
 _MOST_SHARES = 10
@@ -27,8 +29,12 @@ def target_name(model: Model) -> str:
             return f"{name} = {level}"
         case Arithmetic((Column(name), Constant(value)), ("==",)):
             return f"{name} = {name_number(value)}"
+    if model.target != model.outcome.response:
+        return spelt(model.target)
     written = model.formula.partition(" ~ ")[0]
-    return model.target.columns[0] if written.startswith("cbind(") else written
+    if written.startswith("cbind("):
+        return model.target.columns[0]
+    return term_words(written) if model.outcome.is_chance else written
 
 
 def row_account(

@@ -12,7 +12,8 @@ _LEVEL = 0.05
 
 def wald_sentences(analysis: Analysis) -> list[str]:
     return [
-        f"{test.hypothesis}: {'not ' * (test.p_value >= _LEVEL)}rejected at 5% ({_figures(test)})."
+        f"{test.hypothesis}{' = 0' * ('=' not in test.hypothesis)}:"
+        f" {'not ' * (test.p_value >= _LEVEL)}rejected at 5% ({_figures(test)})."
         for test in analysis.tests
     ]
 

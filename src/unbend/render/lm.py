@@ -116,6 +116,8 @@ def _standardized(analysis: Analysis) -> dict[str, list[Cell]]:
 
 def _model_remarks(analysis: Analysis) -> Iterator[str]:
     fit, within = analysis.fit, analysis.measures.within_r_squared
+    if where := analysis.table.where:
+        yield f"Only the rows where {where} were used."
     if fit.positive is not None and fit.spec.family.of_shares:
         yield f"This models the chance that {fit.formula.response.label} is {quoted(fit.positive)}."
     if fit.spec.absorbed:

@@ -41,7 +41,10 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
         [f"{label} effects", *("Yes" if label in own else "No" for own in absorbed)]
         for label in dict.fromkeys(label for own in absorbed for label in own)
     ]
-    measures.append(["Observations", *(f"{model.rows:,}" for model in models)])
+    where = models[0].table.where
+    measures.append(
+        ["Observations" + f" where {where}" * bool(where), *(f"{model.rows:,}" for model in models)]
+    )
     family = models[0].spec.family
     names = {"R-squared": "r_squared", "Adjusted R-squared": "adj_r_squared"}
     names["Within R-squared"] = "within_r_squared"

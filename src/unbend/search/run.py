@@ -37,6 +37,7 @@ from unbend.search.summary.parts import part_sizes
 from unbend.search.summary.short import ShortChoices, short_cost
 from unbend.tables.table import Table
 from unbend.terms.expressions import Column
+from unbend.terms.inverse import spelt
 
 
 class SearchRun:
@@ -79,6 +80,8 @@ class SearchRun:
         return FitSummary(
             target=form.target.name
             if isinstance(form.target, Column)
+            else spelt(form.target)
+            if form.target != self.model.outcome.response
             else written.bare or written.label,
             yes_no=problem.yes_no,
             family=form.family.name,

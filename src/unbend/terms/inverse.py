@@ -5,8 +5,10 @@ import numpy as np
 
 from unbend.passes.blocks import Floats
 from unbend.passes.source import Source
-from unbend.terms.expressions import Apply, Arithmetic, Constant, Expression
+from unbend.tables.wording import listed
+from unbend.terms.expressions import Apply, Arithmetic, Column, Constant, Expression, OneWay
 from unbend.terms.learning import Learner, Values, learn_together
+from unbend.terms.names import name_number, quote
 from unbend.terms.transforms import AnyTransform, Power, Standardize
 
 _NEGATE = Standardize(0.0, -1.0)
@@ -55,6 +57,30 @@ def learn_inverse(response: Expression) -> Learner[Inverse]:
                 outer = [*outer[:-1], *[_NEGATE] * int(last.power % 2), last, _NEGATE]
         target, steps = inner, steps + outer
     return Inverse(target, tuple(steps))
+
+
+def spelt(target: Expression) -> str:
+    """What is left of a response once it is undone, as in "y / x"."""
+    match target:
+        case Column(name):
+            return quote(name)
+        case Constant(value):
+            return name_number(value)
+        case Apply(argument, transform):
+            return transform.label(_enclosed(argument))
+        case OneWay(argument, function):
+            return f"{function}({spelt(argument)})"
+        case Arithmetic((first, *rest), words) if not {"pmin", "pmax"} & {*words}:
+            text = _enclosed(first)
+            for k, (word, part) in enumerate(zip(words, rest, strict=True)):
+                text = f"({text})" if k and word != words[k - 1] else text
+                text += f" {word} {_enclosed(part)}"
+            return text
+    return f"the untransformed response from {listed(target.columns)}"
+
+
+def _enclosed(part: Expression) -> str:
+    return f"({spelt(part)})" if isinstance(part, Arithmetic) else spelt(part)
 
 
 def _peel(expression: Expression) -> tuple[Expression, list[AnyTransform]] | None:

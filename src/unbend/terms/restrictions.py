@@ -29,6 +29,7 @@ def restrictions(text: str, names: Sequence[str], terms: Mapping[str, Sequence[i
         raise UnbendError("it is too long. To test all of a term's coefficients, name the term.")
     meanings = {name: tuple(own) for name, own in terms.items()}
     meanings |= {name: (k,) for k, name in enumerate(names)}
+    meanings = {":".join(name.split(":")[::-1]): own for name, own in meanings.items()} | meanings
     rows = []
     for equation in _split(list(_tokens(text.strip(), meanings, names)), ","):
         sides = _split(equation, "=")

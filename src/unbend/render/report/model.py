@@ -149,9 +149,7 @@ def effect_blocks(fitted: Fitted) -> list[Block]:
     panels = [
         effects.effect(
             curve,
-            f"Chance (0 to 1) of {target_name(model)}"
-            if model.outcome.is_chance
-            else fitted.target,
+            "Chance (0 to 1) of " * model.outcome.is_chance + target_name(model),
             sentences.get(curve.column, ""),
             fitted.table.columns[curve.column].kind == "date",
         )
