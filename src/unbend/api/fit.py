@@ -11,7 +11,7 @@ from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
-from unbend.findings.effects import Effects
+from unbend.findings.find_effects import Effects
 from unbend.findings.forecast import Forecast
 from unbend.findings.short import Length, Shortness
 from unbend.inference.analysis import lazy

@@ -14,7 +14,7 @@ from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
 from unbend.errors import UnbendError
-from unbend.findings.effects import Effects, written_effects
+from unbend.findings.find_effects import Effects, written_effects
 from unbend.fitting.request import Request
 from unbend.fitting.written import WrittenFit, fit_formula
 from unbend.inference.analysis import Analysis

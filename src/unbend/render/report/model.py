@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from unbend.findings.effects import Effects, EffectSummary
+from unbend.findings.effects import EffectSummary
+from unbend.findings.find_effects import Effects
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.effect_curves import Curves, EffectCurve

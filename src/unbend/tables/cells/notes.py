@@ -7,11 +7,10 @@ from unbend.tables.cells.decide import (
     has_long_labels,
     has_point_currency,
     has_uneven_padding,
-    mixes_orders,
     mostly_numbers,
     proven_mark,
-    proven_order,
 )
+from unbend.tables.cells.decide_dates import mixes_orders, proven_order
 from unbend.tables.cells.findings import Findings, Sightings
 from unbend.tables.cells.survey import FEW, Survey
 from unbend.tables.cells.units import DURATIONS, FLAG, IN_HOURS, IN_MINUTES, ONES, may_be_left_off
