@@ -289,3 +289,17 @@ def test_each_group_has_its_own_what_if_under_a_short_equation():
     few = next(each for each in found if each.group == "a")
     y = table["y"].to_numpy()
     assert few.estimate == pytest.approx(y[small & on].mean() - y[small & ~on].mean())
+
+
+def test_wild_rows_of_a_rare_level_are_not_just_called_typos():
+    random = np.random.default_rng(0)
+    kind = np.repeat(["a", "b", "rare"], [30, 30, 2])
+    y = 10 + 3 * (kind == "b") + 9 * (kind == "rare") + random.normal(0, 0.3, 62)
+    result = unbend.fit(pl.DataFrame({"kind": kind, "y": y}), "y", keep_rows=True, assess=False)
+    assert 'or try --keep "kind"' in words(result)
+
+
+def test_score_points_to_the_few_targets_that_swamp_its_error(fitted, skewed):
+    coded = skewed.with_columns(skewed["spend"].clone().scatter([3, 9], -9999.0))
+    assert "far outside its interval in 2 rows" in words(fitted.score(coded))
+    assert "far outside" not in words(fitted.score(skewed))

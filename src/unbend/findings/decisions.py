@@ -100,6 +100,7 @@ class Leak(Fact, frozen=True):
 class WildRows(Fact, frozen=True):
     places: tuple[str, ...]
     share: float  # Of the squared error.
+    rare: str | None = None  # A column whose level is not stored, in just such rows.
 
 
 class LikelyLabel(Fact, frozen=True):

@@ -17,6 +17,7 @@ from unbend.terms.matching import match_levels
 
 # A column has drifted if a difference is both beyond chance and large enough to matter.
 _CHANCE = 3.5  # In standard errors; high, because many columns are looked at.
+_WILD = 5
 _MOVED = 0.25  # In training standard deviations.
 _SPREAD = 1.5  # As a ratio of standard deviations.
 _SHARE = 0.1  # As a difference between shares of the rows.
@@ -34,6 +35,7 @@ class Misses:
     absolute: float = 0.0
     total: float = 0.0
     covered: int = 0
+    wild: int = 0  # Rows that miss by many times their interval's width.
 
     @classmethod
     def of(cls, predicted: dict[str, Any]) -> "Misses":
@@ -50,6 +52,7 @@ class Misses:
             float(np.abs(miss).sum()),
             float(miss.sum()),
             int(((predicted["lower"] <= actual) & (actual <= predicted["upper"])).sum()),
+            int((np.abs(residual) > _WILD * (predicted["upper"] - predicted["lower"])).sum()),
         )
 
     def merge(self, other: "Misses") -> "Misses":

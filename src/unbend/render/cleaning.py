@@ -14,7 +14,7 @@ _CAUSES = {
     "weights": "which holds the weights",
     "constant": "which is constant",
     "empty": "which is empty",
-    "rare_levels": "whose levels are too rare to store without --keep",
+    "rare_levels": "which has no two levels common enough to store without --keep",
 }
 _SIGNS = {
     "same_order": "they put the rows in the same order",
@@ -68,10 +68,15 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             return _clean(name, "calendar", f"Counted {quoted(name)} in days since 1970{added}.")
         case facts.Leak(columns):
             return _clean(columns[0] if len(columns) == 1 else None, "warn", _leak(fact))
-        case facts.WildRows(places, share):
+        case facts.WildRows(places, share, rare):
             verb, them = ("makes", "it") if len(places) == 1 else ("make", "them")
             said = f"{listed(places)} alone {verb} {share:.0%} of the squared error, so every"
-            said += f" figure here hangs on {them}. Check for a mistyped value."
+            said += f" figure here hangs on {them}. Check for a mistyped value"
+            said += (
+                f", or try --keep {quoted(rare)}, whose level there is too rare to store."
+                if rare
+                else "."
+            )
             return _clean(None, "warn", said[0].upper() + said[1:])
         case facts.LikelyLabel(name, values, share):
             said = f"{quoted(name)} may be a label: its {values:,} values account for {share:.0%}"

@@ -141,7 +141,11 @@ def _remarks(misses: Misses, promise: Promise | None) -> Iterator[str]:
         gap = misses.rmse / promise.rmse - 1
         compared = f"{abs(gap):.0%} {'above' if gap > 0 else 'below'}" if abs(gap) >= 0.005 else ""
         basis = "held-out rows" if promise.held_out else "the training rows, and so flatters"
+        compared = f"{rounded(gap + 1, 2)} times" if gap > 2 else compared
         yield f"The RMSE is {compared or 'the same as'} the promise, which comes from {basis}."
+        if gap > 0.5 and 0 < misses.wild <= misses.scored / 20:
+            rows = counted(misses.wild, "row")
+            yield f"The target is far outside its interval in {rows}: check for a typo or a code."
     yield _bias(misses)
     if misses.flagged:
         yield f"predict flags {misses.flagged:,} of the {misses.rows:,} rows, and says why."

@@ -21,6 +21,7 @@ from unbend.render.charts.marks import (
     Panel,
     Rule,
 )
+from unbend.render.ratios import change
 from unbend.render.wording import rounded
 from unbend.solvers.tuning import Tuning
 from unbend.tables.wording import listed
@@ -48,8 +49,8 @@ def errors_along(kind: str, tuning: Tuning, used: float | None, loss: str) -> Pa
         *([Rule("x", used)] if used else []),
     ]
     said = (
-        f"Held-out error is least ({rounded(held_out[best])}) at λ = {rounded(lambdas[best], 2)},"
-        f" against {rounded(held_out[-1])} with the weakest penalty."
+        f"The held-out {loss} is least at λ = {rounded(lambdas[best], 2)}; with the weakest penalty"
+        f" it is {change(held_out[-1] / held_out[best] if held_out[best] else 1)}."
         " The band is one standard error."
     )
     said += f" The upright line is the model's λ, {rounded(used, 2)}." if used else ""

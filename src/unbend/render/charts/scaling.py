@@ -178,11 +178,9 @@ def scalers(errors: Sequence[ScalingError]) -> Chart:
     if not errors:
         return Chart("scalers", [])
     plain, ridge = np.transpose([(e.without_penalty, e.with_ridge) for e in errors])
+    base = errors[0].without_penalty or 1
     rows = [
-        (
-            _NAMES[e.scaling],
-            f"{rounded(e.without_penalty, 4)}, with ridge {rounded(e.with_ridge, 4)}",
-        )
+        (_NAMES[e.scaling], f"{e.without_penalty / base:.1%}, with ridge {e.with_ridge / base:.1%}")
         for e in errors
     ]
     y = np.arange(len(errors))
@@ -191,7 +189,8 @@ def scalers(errors: Sequence[ScalingError]) -> Chart:
         spans(y + 0.1, 0, ridge, BLUE, 7, "Ridge"),
     )
     x = Axis(kind="hidden", limits=(0, np.nan_to_num([*plain, *ridge], posinf=0).max() or 1))
-    said = "Held-out RMSE of the simple equation. Only under a penalty can the scaling matter."
+    said = "Held-out error of the simple equation, as a share of that with no penalty."
+    said += " Only under a penalty can the scaling matter."
     title, described = "The error under each scaler", f"Bars of held-out error. {_listed(rows)}"
     panel = Panel(title, described, marks, x, rows=rows, row_height=44, caption=said)
     return Chart("scalers", [panel])
