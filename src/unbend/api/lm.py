@@ -173,9 +173,7 @@ class LmResult(Analysis, Result, Predictor, Explained):
                 rule,
             )
         self._asked = asked
-        if (
-            asked and asked.what_if
-        ):  # At once, so that a bad one is refused before anything is saved.
+        if asked and asked.what_if:  # At once, to refuse a bad one before anything is saved.
             self._effects = written_effects(self, asked)
 
     @cached_property

@@ -36,9 +36,7 @@ class RowsLeftOut(Fact, frozen=True):
 class RowsSetAside(Fact, frozen=True):
     column: str
     count: int
-    examples: tuple[
-        tuple[str, float], ...
-    ]  # The first few: a place such as "line 31", and a value.
+    examples: tuple[tuple[str, float], ...]  # The first few: a place, as "line 31", and a value.
     codes: tuple[float, ...]  # Such as -999, among them.
 
 

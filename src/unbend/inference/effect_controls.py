@@ -154,11 +154,9 @@ def controls_for(
 
 def _worth_losing_rows(sample: Block, sizes: Mapping[str, float]) -> tuple[str, ...]:
     """A filled cell holds nothing equal, so rows with a gap go, while half of them remain."""
-    rows, complete, least = (
-        np.ones(len(sample), dtype=bool),
-        [],
-        _SLIGHT * max(sizes.values(), default=0),
-    )
+    rows = np.ones(len(sample), dtype=bool)
+    complete = []
+    least = _SLIGHT * max(sizes.values(), default=0)
     for name, size in sizes.items():
         if size > least and (gaps := sample.missing(name)).any() and (rows & ~gaps).mean() >= 0.5:
             rows &= ~gaps

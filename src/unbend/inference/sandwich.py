@@ -171,9 +171,8 @@ def _clustered_df(fit: WrittenFit, ways: list[Lookup]) -> float:
 
 
 def _nested(inner: Lookup, outer: Lookup, source: Source) -> bool:
-    if (within := set(outer.columns) <= set(inner.columns)) or len(inner.levels) < len(
-        outer.levels
-    ):
+    within = set(outer.columns) <= set(inner.columns)
+    if within or len(inner.levels) < len(outer.levels):
         return within
     names = distinct([inner.columns, outer.columns])
     pairs = distinct_values(source, lambda block: [_keys((inner, outer), block)], names)

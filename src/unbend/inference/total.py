@@ -31,12 +31,8 @@ class Total:
     rows: int
     unpredicted: int
     flags: Counter[str]
-    sums: (
-        Floats  # Of the predictions, the reaches below and above them, and the squared own reaches.
-    )
-    shared: (
-        Floats  # Reaches added up: by series, or along each direction of the coefficients' error.
-    )
+    sums: Floats  # Of the predictions, the reaches below and above, and the squared own reaches.
+    shared: Floats  # Reaches added up: by series, or along each direction of the slopes' error.
     nearest: float
     farthest: float
 

@@ -82,11 +82,9 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
     def bounds(
         self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
     ) -> tuple[Floats, Floats]:
-        tails, family, mean = (
-            np.array([1 - level, 1 + level]) / 2,
-            self.back.family,
-            self.mean(fitted),
-        )
+        tails = np.array([1 - level, 1 + level]) / 2
+        family = self.back.family
+        mean = self.mean(fitted)
         if interval == "confidence" or self.is_chance:
             size = np.sqrt(leverage) * (self.dispersion**0.5 if family else self.spread.at(fitted))
             first, second = (self.mean(fitted + side * size) for side in stdtrit(self.df, tails))

@@ -68,10 +68,8 @@ class Classical(Outcome, frozen=True, tag="classical"):
         reach = reach * np.sqrt(variance + (smearing.variance if smearing else 0))
         ends = [self.inverse.limit(fitted - reach), self.inverse.limit(fitted + reach)]
         if smearing:  # Of the mean, where there is one.
-            centre, means = (
-                self.mean(fitted),
-                (self.mean(fitted - reach), self.mean(fitted + reach)),
-            )
+            centre = self.mean(fitted)
+            means = (self.mean(fitted - reach), self.mean(fitted + reach))
             ends = [np.where(np.isnan(m + centre), e, m) for m, e in zip(means, ends, strict=True)]
             ends.append(np.where(np.isnan(centre), ends[0], centre))
         nowhere = np.where(np.isnan(self.median(fitted)), np.nan, 0.0)

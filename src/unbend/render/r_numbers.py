@@ -43,9 +43,9 @@ def format_alone(value: Cell, digits: int) -> str:
     return format_together([value], digits)[0]
 
 
-def format_general(value: float, digits: int = 4) -> str:
-    """C's %g, padded as R's formatC pads it."""
-    return (f"{value:.{digits}g}" if math.isfinite(value) else _special(value)).rjust(digits + 1)
+def format_general(value: float) -> str:
+    """C's %.4g, padded as R's formatC pads it."""
+    return (f"{value:.4g}" if math.isfinite(value) else _special(value)).rjust(5)
 
 
 def round_all(values: Iterable[Cell], decimals: int) -> list[Cell]:

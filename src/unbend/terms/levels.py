@@ -159,10 +159,8 @@ def level_numbers(node: Syntax) -> Learner[Expression | None]:
 def has_level(factor: Syntax, levels: Syntax) -> Learner[Expression]:
     """1 where the factor has one of these levels."""
     inner = yield from compile_factor(factor, str(factor))
-    names, wanted = (
-        (yield from inner.every_level()),
-        set(map(level_name, (yield from listed(levels)))),
-    )
+    names = yield from inner.every_level()
+    wanted = set(map(level_name, (yield from listed(levels))))
     if absent := sorted(wanted.difference(names.values())):
         raise no_such_level(str(factor), absent[0], list(names.values()))
     return inner.numbered(names, (name in wanted for name in names.values()), unseen=0)

@@ -149,10 +149,8 @@ def _model(summary: FitSummary, evidence: FitEvidence, fitted: Fitted) -> Sectio
 
 
 def _grids(summary: FitSummary, evidence: FitEvidence) -> list[Block]:
-    response, grids = (
-        fitted_scale(summary),
-        evidence.grids,
-    )
+    response = fitted_scale(summary)
+    grids = evidence.grids
     if not grids:
         return []
 

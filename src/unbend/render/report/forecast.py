@@ -54,17 +54,14 @@ def forecast_sections(summary: FitSummary, curves: ForecastCurves | None) -> Ite
         marks.append(Line(curves.trend[0], curves.trend[1], BLUE, label="level"))
         panels.append(Panel("The trend", said, marks, x, y, caption=f"{said} {_MEANS}"))
     cycles = [_season(each, y) for each in forecast.seasons] + list(_holidays(forecast))
-    charts = [Chart("forecast", panels, columns=2)] * bool(panels) + [
-        Chart("seasons", cycles)
-    ] * bool(cycles)
+    charts = [Chart("forecast", panels, columns=2), Chart("seasons", cycles)]
+    galleries = [Gallery([chart]) for chart in charts if chart.panels]
     said_of = [
         *words.against_naive(summary),
         *words.season_words(forecast),
         words.ahead_words(forecast),
     ]
-    yield Section(
-        "The forecast", _IDEA, [*bullets(said_of), *(Gallery([chart]) for chart in charts)]
-    )
+    yield Section("The forecast", _IDEA, [*bullets(said_of), *galleries])
 
 
 def _season(season: Season, y: Axis) -> Panel:

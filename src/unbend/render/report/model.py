@@ -110,10 +110,8 @@ def _p_value(p: float | None) -> str:
 
 def strongest_effects(found: Effects) -> list[Block]:
     summary = found.summary(_MOST_EFFECTS, each=1)
-    title, said = (
-        "What goes with what, other columns held equal",
-        effect_sentences(found.model, summary),
-    )
+    title = "What goes with what, other columns held equal"
+    said = effect_sentences(found.model, summary)
     return [*_headed(title, said), *what_ifs(found.model, summary)]
 
 

@@ -139,10 +139,8 @@ def _correlations(
         found.append(np.clip(means / (products[0] / pairs[0] + 1e-300), 0, 1))
     within, between = np.array(found).T
     within += _UNSEEN * (1 - within)
-    x = tuple(limits.tolist())
-    return Points(x, tuple(np.maximum(within, between).tolist())), Points(
-        x, tuple(between.tolist())
-    )
+    x, within = tuple(limits.tolist()), np.maximum(within, between)
+    return Points(x, tuple(within.tolist())), Points(x, tuple(between.tolist()))
 
 
 def _running(timeline: Timeline) -> dict[str, tuple[str | float, ...]]:

@@ -174,10 +174,8 @@ class Outlook:
         days = np.floor(self._horizon.end) + np.arange(_CALENDAR_DAYS if rules else 0)
         block, usual = Block({self._column: days}, np.arange(len(days))), self._rest + self._last
         met = [(rule.label, slope, rule.evaluate(block)[0] > 0) for rule, slope in rules]
-        added, named = (
-            np.sum([slope * on for _, slope, on in met], axis=0),
-            np.zeros(len(days), dtype=bool),
-        )
+        added = np.sum([slope * on for _, slope, on in met], axis=0)
+        named = np.zeros(len(days), dtype=bool)
         for label, _, on in sorted(met, key=lambda each: -abs(each[1])):
             if named[on].mean() < 0.5:
                 change = self._mean(usual + added[on].mean()) - self._mean(usual)

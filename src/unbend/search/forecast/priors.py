@@ -34,11 +34,9 @@ def tempered(
 ) -> Solver:
     """Each part's penalty is multiplied by its `alike`. And none is expected to vary much more than
     the response does: a trend and a season could otherwise grow huge, and cancel until the end."""
-    starts, family, own = (
-        list(_STARTS),
-        [],
-        {name: rest for name, *rest in settings.forecast_priors},
-    )
+    starts = list(_STARTS)
+    family = []
+    own = {name: rest for name, *rest in settings.forecast_priors}
     for kind in kinds:
         family.append(_FAMILIES.get(kind, len(starts)))
         starts += own[kind][:1] if kind in own else []

@@ -36,10 +36,8 @@ class Timeline:
     def of(cls, problem: Problem, training: Training, column: str | None = None) -> "Timeline":
         column = column or problem.options.folds.time
         assert column is not None
-        times, latest = (
-            np.unique(training.sample.numbers(column)),
-            _latest(problem, training, column),
-        )
+        times = np.unique(training.sample.numbers(column))
+        latest = _latest(problem, training, column)
         series = _series(latest, column, [name for name in problem.predictors if name != column])
         repeated = _distinct(latest, [column, *series]) < _REGULAR * len(latest)
         end = float(max(times[-1], latest.numbers(column).max()))

@@ -91,10 +91,8 @@ class Choices:
             plain, own_best = select(rivals, settings), select(mine, settings)
             among_simple = plain.against(own_best)
         evener = plain is not None and own_best.deviance < plain.deviance
-        column, stability = (
-            learned.problem.formula.response.columns[0],
-            self._stability(lambda p: p.form),
-        )
+        column = learned.problem.formula.response.columns[0]
+        stability = self._stability(lambda p: p.form)
         limit = None if len({each.form for each in learned.offered}) > 1 else self._form_limit()
         return facts.TargetChoice(
             column,
@@ -119,11 +117,9 @@ class Choices:
         return "units" if fixed else "two_values"
 
     def penalty(self) -> facts.PenaltyChoice:
-        learned, solution, asked = (
-            self._learned,
-            self._finished.estimate.solution,
-            self._options.penalty,
-        )
+        learned = self._learned
+        solution = self._finished.estimate.solution
+        asked = self._options.penalty
         smooth, constant = learned.smooth, learned.offered[0]
         base = best_simple(learned) if smooth.constant else smooth
         found: dict[str, Candidate] = {"mean": constant}
