@@ -69,9 +69,8 @@ class Link(msgspec.Struct, frozen=True):
         return _LINKS[self.name].slope(self._held(eta), mean)
 
     def _held(self, eta: Floats) -> Floats:
-        low, high = _LINKS[self.name].etas
-        eta = np.maximum(eta, low) if low > -np.inf else eta
-        return np.minimum(eta, high) if high < np.inf else eta
+        limits = _LINKS[self.name].etas
+        return eta if limits == _ANY else np.clip(eta, *limits)
 
 
 def _y_log_ratio(y: Floats, mean: Floats) -> Floats:

@@ -62,7 +62,9 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
         if not self.columns and not self.levels:
             return base, np.zeros((0, len(block)))
         centre, root = self._arrays
-        x = design.matrix(block, evaluated=evaluated).T[list(self.columns)]
+        x = design.matrix(block, evaluated=evaluated).T
+        if self.columns != tuple(range(len(x))):
+            x = x[list(self.columns)]
         x -= centre[:, None]
         for each in self.levels:
             variable, (variances, centres) = design.variables[each.variable], each.arrays

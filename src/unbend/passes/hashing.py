@@ -14,8 +14,9 @@ Keys = NDArray[np.uint64]
 def scramble(keys: Keys, seed: int = 0) -> Keys:
     """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
     z = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        z ^= z >> np.uint64(shift)
+        z *= np.uint64(factor)
     return z ^ (z >> np.uint64(31))
 
 
@@ -30,7 +31,9 @@ def row_keys(block: Block, names: Iterable[str]) -> Keys:
             bits = np.array(hashes, dtype=np.uint64)[inverse]
         else:
             # Adding zero turns -0.0 into 0.0, and NaN has many bit patterns.
-            bits = np.where(np.isnan(column), np.nan, column + 0.0).view(np.uint64)
+            values = column + 0.0
+            values[np.isnan(values)] = np.nan
+            bits = values.view(np.uint64)
         keys = scramble(keys ^ bits)
     return keys
 

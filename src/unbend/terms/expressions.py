@@ -21,7 +21,7 @@ Part = Literal["year", "month", "weekday", "hour", "yearday", "monthday", "clock
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:
     """1 or 0; NaN if either side is missing."""
-    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, np.where(holds(a, b), 1.0, 0.0))
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, 1.0 * holds(a, b))
 
 
 def _logic(decisive: float) -> Callable[[Floats, Floats], Floats]:
@@ -296,7 +296,7 @@ class Hold(Unary, frozen=True, tag="hold"):
     high: float
 
     def evaluate(self, block: Block) -> Floats:
-        return np.minimum(np.maximum(self.argument.evaluate(block), self.low), self.high)
+        return np.clip(self.argument.evaluate(block), self.low, self.high)
 
 
 class DatePart(Unary, frozen=True, tag="date_part"):
