@@ -19,6 +19,7 @@ class Settings:
     levels_per_mean: int = 10  # A category gets the mean of one other column for each so many.
     stray_gap: float = 3.0  # In ranges of the column's other values.
     stray_charge: float = 5.0  # How many mistyped rows' worth such values must gain to stay.
+    tail_chance: float = 0.005  # Below this, far rows are no part of the tail.
     unbelievable: tuple[float, ...] = (7.0, 3.5, 2.0, 5.5, 0.6)  # See inputs/believed.py.
 
     # Transforms.

@@ -3,13 +3,14 @@
 With Cauchy weights, the target is fitted to the columns, and its asinh to them evened. A row is set
 aside only if it is far from both fits, and far from the other targets too. A real long tail is
 near the second fit, or runs on with no gap, and stays: nothing is set aside unless some doubted row
-lies well beyond all that are believed.
+lies well beyond all that are believed, and beyond what the tail of the residuals foretells.
 """
 
 import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import pdtrc
 
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.moments import Moments
@@ -103,13 +104,15 @@ def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -
     doubts = Doubts(column, codes, usual, unit, fits, absurd)
     surprise = doubts.surprise(sample)
     farthest = distances[surprise <= 1].max(initial=reach / away)
-    # Rows that the sample lacks are taken to be as surprising as they need be.
-    unseen = max(middle - ends[0], ends[1] - middle) * (training.sampled and not codes)
-    apart = (
-        np.append(np.minimum(surprise, 2) ** 2 * distances * (surprise > 1), unseen).max()
-        / farthest
-    )
-    if apart <= gate:
+    apart = (np.minimum(surprise, 2) ** 2 * distances)[surprise > 1].max(
+        initial=0
+    ) > gate * farthest
+    y = sample.numbers(column)
+    misses = fits[1].surprise(sample, np.arcsinh(y / unit))
+    beyond = _chance(misses[y != middle], misses[surprise > 1]) < problem.settings.tail_chance
+    # The farthest row may not be in the sample, and then only its size is known.
+    extreme = max(middle - ends[0], ends[1] - middle) > _ABSURD * farthest and not codes
+    if not (apart and beyond) and not extreme:
         return Doubts(column, codes) if codes else None
     if np.count_nonzero(surprise > 1) < max(_HABIT, len(surprise) / 100):
         return doubts
@@ -118,6 +121,16 @@ def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -
     return replace(
         doubts, usual=(middle - reach / away * habit, middle + reach / away * habit), fits=milder
     )
+
+
+def _chance(misses: Floats, doubted: Floats) -> float:
+    """That as many rows would lie as far out, if the tail ran on as a power law from where it starts."""
+    if not len(doubted):
+        return 1.0
+    start, end = np.quantile(misses, [0.7, 0.93])
+    rate = np.log(0.3 / 0.07) / max(end - start, 1e-9)
+    expected = 0.07 * len(misses) * np.exp(np.minimum(rate * (end - np.sort(doubted)[::-1]), 3))
+    return float(pdtrc(np.arange(len(doubted)), expected).min())
 
 
 def _codes(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
