@@ -66,9 +66,6 @@ class TransformSearch:
         charges = charge + settings.skew_charge * np.maximum(
             skews - skews[self._plain][self._owner], 0
         )
-        # A transform whose slope would rest on one row gains nothing that lasts.
-        reach = np.concatenate([(n.bent**2).max(axis=1) for n in self._numbers]) / len(start.fitted)
-        charges[reach > np.maximum(settings.most_leverage, reach[self._plain][self._owner])] = 1e9
         charges[self._plain] = 0
         best, chosen = self._improve(products, cross, self._plain, charges)
         evened = self._plain + [number.evening for number in self._numbers]

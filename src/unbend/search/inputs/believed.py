@@ -124,7 +124,7 @@ def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -
 
 
 def _chance(misses: Floats, doubted: Floats) -> float:
-    """That as many rows would lie as far out, if the tail ran on as a power law from where it starts."""
+    """That as many rows would lie as far out, if the tail ran on as a power law."""
     if not len(doubted):
         return 1.0
     start, end = np.quantile(misses, [0.7, 0.93])
