@@ -66,10 +66,7 @@ def test_keep_rows_overrules(value):
     "law",
     [
         lambda random, x: np.exp(x + random.normal(0, 1.2, len(x))),
-        pytest.param(
-            lambda random, x: np.exp(x / 2) * (1 + random.pareto(2, len(x))),
-            marks=pytest.mark.xfail(strict=True, reason="half of such tables lose their top rows"),
-        ),
+        lambda random, x: np.exp(x / 2) * (1 + random.pareto(2, len(x))),
         lambda random, x: random.negative_binomial(0.4, 1 / (1 + 3 * np.exp(x))),
         lambda random, x: (
             (random.random(len(x)) < 0.15) * np.exp(6 + x + random.normal(size=len(x)))

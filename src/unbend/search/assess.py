@@ -1,5 +1,6 @@
 """The outer cross-validation: the whole procedure is repeated without each fold."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -191,10 +192,14 @@ def _error(
 
 
 def _ratio(losses: PairedLosses, reference: int, problem: Problem) -> Ratio:
-    """The folds' fits share their rows, so their errors vary together more than the rows show."""
-    found = losses.ratio(0, reference)
-    if not 0 < found.std_error < np.inf:
+    """The folds' fits share their rows, so their errors vary together more than the rows show; and
+    the saved model may have made a choice that no fold made."""
+    found, settings = losses.ratio(0, reference), problem.settings
+    if not (0 < found.ratio < np.inf and found.std_error < np.inf):
         return found
-    error = found.std_error * problem.settings.overlap
-    reach = (found.upper / found.ratio) ** (error / found.std_error)
+    error = math.hypot(settings.overlap * found.std_error, settings.unseen_choice / losses.rows)
+    multiple = (
+        math.log(found.upper / found.ratio) / found.std_error if found.std_error > 1e-9 else 2.0
+    )
+    reach = math.exp(min(multiple * error, 700))
     return Ratio(found.ratio, found.ratio / reach, found.ratio * reach, error)

@@ -147,7 +147,8 @@ class Settings:
     # Intervals.
     caution: float = 1.0  # For each penalty; half as much again for each other choice.
     student_rows: float = 40.0  # The weight of Student's t against the errors' own quantiles.
-    overlap: float = 1.3  # On the standard error of a ratio from the outer folds.
+    overlap: float = 1.3  # On the standard error of a ratio from the outer folds,
+    unseen_choice: float = 2.0  # and added to it in quadrature, over the rows.
 
 
 DEFAULTS = Settings()
