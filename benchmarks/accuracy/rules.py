@@ -35,7 +35,8 @@ RULES: dict[str, object] = {
     "tie_errors": 0.0,
     "tie_share": 0.0,
     "equation_charge": 0.0,
-    "bend_charge": 0.0,
+    "flexible_charge": 0.0,
+    "earning_charge": -NEVER,
     "lasso_charge": 0.0,
     "leading_correlation": 2.0,
     "weak_margin": 0.5,  # That of the other lines.

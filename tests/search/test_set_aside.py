@@ -120,3 +120,12 @@ def test_on_dask_the_same_rows_are_set_aside_and_named(address, tmp_path):
         "14002", "14,002"
     )
     assert there.to_dict()["cv"]["rmse_believed"] == pytest.approx(3, rel=0.02)
+
+
+@pytest.mark.parametrize("rows", [2, 6])
+def test_a_small_level_whose_targets_are_all_high_is_believed(rows):
+    random = np.random.default_rng(0)
+    x, kind = random.normal(size=200), ["palace"] * rows + ["flat", "house"] * (100 - rows // 2)
+    y = (100 + 10 * x + random.normal(0, 5, 200)) * np.where(np.arange(200) < rows, 40, 1)
+    frame = pl.DataFrame({"x": x, "kind": kind, "y": y})
+    assert unbend.fit(frame, "y", assess=False).rows_set_aside == 0

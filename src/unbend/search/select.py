@@ -21,8 +21,6 @@ def score(candidate: Candidate, settings: Settings) -> float:
     form = candidate.form
     charge = settings.equation_charge * (not candidate.constant)
     charge += settings.form_charge * (form.name != "none" and not form.binary)
-    # In a flexible equation the curves' optimism covers the transforms'.
-    charge += settings.bend_charge * candidate.bends_chosen * (not candidate.flexible)
     charge += settings.flexible_charge * candidate.flexible
     charge += settings.lasso_charge * (candidate.solution.kind == "lasso")
     lean = settings.likelihood_share * candidate.deviance

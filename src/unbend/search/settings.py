@@ -127,7 +127,6 @@ class Settings:
     likelihood_share: float = 0.05
     equation_charge: float = 2.0  # For anything but the mean.
     form_charge: float = 6.0  # For a transform of the target, or a link.
-    bend_charge: float = 1.5  # For each transform in a simple equation.
     flexible_charge: float = 2.0
     lasso_charge: float = 3.0
     tie_errors: float = 0.5  # Paired standard errors within which the simpler candidate wins,

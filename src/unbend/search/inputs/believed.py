@@ -94,12 +94,11 @@ def learn_doubts(problem: Problem, training: Training, predictors: Predictors) -
     absurd = _ABSURD * float(np.partition(np.abs(y), -2)[-2]) + abs(reach) + abs(middle)
     some = sample.take(slice(None, None, -(-len(y) // _FITTED_ROWS)))
     y = some.numbers(column)
-    straight, evened = (
-        _design(predictors, some, np.clip(y, *usual), even) for even in (False, True)
-    )
-    fits = (
-        _resistant(straight, some, y, plain, y != middle),
-        _resistant(evened, some, np.arcsinh(y / unit), bent, y != middle),
+    fits = tuple(
+        _resistant(
+            _design(predictors, some, z, np.clip(y, *usual), even), some, z, far, y != middle
+        )
+        for z, far, even in ((y, plain, False), (np.arcsinh(y / unit), bent, True))
     )
     doubts = Doubts(column, codes, usual, unit, fits, absurd)
     surprise = doubts.surprise(sample)
@@ -149,20 +148,24 @@ def _bulk(sizes: Floats) -> float:
     return float(np.quantile(sizes, 0.9, method="lower"))
 
 
-def _design(predictors: Predictors, sample: Block, y: Floats, even: bool) -> Design:
-    """The strongest columns, with each category as its levels' mean target."""
+def _design(predictors: Predictors, sample: Block, z: Floats, usual: Floats, even: bool) -> Design:
+    """The strongest columns, with each category as what is typical of its levels."""
     parts = [n.line(n.evened if even else None) for n in predictors.numbers] + predictors.written
-    for variable in (*(part.variables[0] for part in predictors.factors), *predictors.absorbed):
-        assert isinstance(variable, Factor | Lookup)
-        size, codes = len(variable.levels), variable.codes(sample)
-        rows, sums = (np.bincount(codes, w, size + 2)[:size] for w in (None, y - y.mean()))
-        means = tuple((sums / (rows + 2)).tolist())
-        parts.append(Part("line", (Lookup("", variable.source, variable.levels, means, 0.0),)))
+    categories = *(part.variables[0] for part in predictors.factors), *predictors.absorbed
+    for variable in (each for each in categories if isinstance(each, Factor | Lookup)):
+        labels, away = variable.labels(sample), z - np.median(z)
+        order = np.lexsort((np.abs(away), labels.codes))
+        codes, first, rows = np.unique(labels.codes[order], return_index=True, return_counts=True)
+        shared = (codes >= 0) & (rows > 1)  # Of two rows, the more ordinary one speaks.
+        typical = away[order[first + (rows - 1) // 2]][shared]
+        levels = tuple(labels.levels[code] for code in codes[shared])
+        lookup = Lookup("", variable.source, levels, tuple(typical.tolist()), 0.0)
+        parts.append(Part("line", (lookup,)))
     design = assemble(parts)
     x = design.matrix(sample)
-    links = np.nan_to_num(np.abs((y - y.mean()) @ x) / x.std(axis=0), posinf=0)
+    links = np.nan_to_num(np.abs((usual - usual.mean()) @ x) / x.std(axis=0), posinf=0)
     strength = [-links[span.start : span.stop].max() for span in design.spans]
-    return assemble([parts[k] for k in np.argsort(strength)[: min(_MOST_COLUMNS, len(y) // 4)]])
+    return assemble([parts[k] for k in np.argsort(strength)[: min(_MOST_COLUMNS, len(z) // 4)]])
 
 
 def _resistant(

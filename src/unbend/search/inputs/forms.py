@@ -118,11 +118,12 @@ def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inver
 
 def _require_range(problem: Problem, family: Family, low: float, high: float, bent: bool) -> None:
     label = problem.formula.response.label
-    if bent or family.name == "huber":
+    if family.rules.robust:
         raise UnbendError(
-            f"fit takes --family {family.name} neither with a transformed target nor as huber,"
-            " since it sets wild rows aside itself. Leave it out, or use lm."
+            f"fit sets wild rows aside itself; leave out --family {family.name}, or use lm."
         )
+    if bent:
+        raise UnbendError(f"--family and --link need the target as it is, and not {label}.")
     if low < 0 or (family.name == "gamma" and low == 0) or (family.of_shares and high > 1):
         raise UnbendError(
             f"{label} runs from {low:g} to {high:g}, which --family {family.name} does not allow."

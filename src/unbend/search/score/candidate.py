@@ -51,12 +51,6 @@ class Candidate:
     def transformed(self) -> list[Number]:
         return [number for number, bend in self.bends.items() if bend is not None]
 
-    @property
-    def bends_chosen(self) -> int:
-        """Evening out every long tail is one choice, and each exception another."""
-        exceptions = sum(bend != number.evened for number, bend in self.bends.items())
-        return min(len(self.transformed), 1 + exceptions) if self.transformed else 0
-
     @cached_property
     def tested(self) -> Mask:
         return ~np.isnan(self.held_out)
