@@ -9,7 +9,8 @@ from unbend.search.settings import Settings
 
 def select(candidates: Iterable[Candidate], settings: Settings) -> Candidate:
     """The simplest of those that tie with the best. Among equals, the first one offered."""
-    offered = list(candidates)
+    every = list(candidates)
+    offered = [each for each in every if not _outdone(each, every)]
     best = min(offered, key=lambda each: score(each, settings))
     tied = [each for each in offered if each is best or _ties(each, best, settings)]
     return min(tied, key=lambda each: (_complexity(each), score(each, settings)))
@@ -25,6 +26,17 @@ def score(candidate: Candidate, settings: Settings) -> float:
     charge += settings.lasso_charge * (candidate.solution.kind == "lasso")
     lean = settings.likelihood_share * candidate.deviance
     return math.log(candidate.loss) + lean + charge / candidate.scorer.gram.weight
+
+
+def _outdone(candidate: Candidate, rivals: list[Candidate]) -> bool:
+    """A form of the target stands only if it has less error than the target as it is."""
+    return candidate.form.name != "none" and any(
+        each.form.name == "none"
+        and each.flexible == candidate.flexible
+        and not each.constant
+        and each.loss <= candidate.loss
+        for each in rivals
+    )
 
 
 def _ties(candidate: Candidate, best: Candidate, settings: Settings) -> bool:

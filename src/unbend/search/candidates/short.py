@@ -46,9 +46,8 @@ class ShortEquations:
     ) -> None:
         """The terms are picked on at most `most_rows` of the sample, and fitted to all of it."""
         self._problem, self._predictors, self._rows = problem, predictors, rows
-        # Each term has paid for its own transform.
         share, count = problem.settings.short_likelihood_share, len(rows.sample)
-        self._settings = replace(problem.settings, bend_charge=0, likelihood_share=share)
+        self._settings = replace(problem.settings, likelihood_share=share)
         drawn = np.random.default_rng(problem.options.folds.seed).permutation(count)
         self._searched = np.sort(drawn[:most_rows])
         self._gram = GramCache(rows.sample, rows.weights)  # Shared by the forms with no link.

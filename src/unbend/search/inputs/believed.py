@@ -175,6 +175,12 @@ def _resistant(
     x = design.matrix(rows)
     variances = 100 / np.maximum(x.var(axis=0), 1e-300)
     residual, telling = z - np.median(z), telling if telling.any() else ~telling
+    for span, term in zip(design.spans, design.terms, strict=True):
+        if isinstance(
+            design.variables[term.variables[0]], Lookup
+        ):  # A row like its level's starts in.
+            other = z - np.median(z) - x[:, span.start]
+            residual = np.where(np.abs(other) < np.abs(residual) / 4, other, residual)
     for _ in range(_MOST_STEPS):
         size = _bulk(np.abs(residual[telling])) + 1e-9 * np.abs(z[telling]).min() + 1e-300
         fit = ridge(
