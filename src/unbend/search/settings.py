@@ -92,7 +92,7 @@ class Settings:
     forecast_margin: float = 0.2  # Of the forward loss: what a firmer penalty must gain,
     memory_margin: float = 0.01  # and a shorter memory.
     half_lives: tuple[float, ...] = (0.3, 0.1)
-    forward_caution: float = 1.1
+    forward_caution: float = 1.2
     errors_alike: float = 20.0
     forward_df: float = 20.0
 
