@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from unbend.api.profile import profile
     from unbend.api.transform import transform
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["UnbendError", "compare", "example", "fit", "lm", "load", "profile", "transform"]
 
 
