@@ -25,6 +25,7 @@ FORMULAS = {
     "bases": "log(y) ~ poly(x, 2) + ns(z, 3) + poly(gap, 2, raw = TRUE) + factor(month(day))",
     "functions": "sqrt(y) ~ log10(x) + log1p(gap) + exp(z) + asinh(z) + abs(z) + I(a == 'low')",
     "learned": "I(1/y) ~ boxcox(x) + yeojohnson(z) + ifelse(is.na(gap), 0, scale(gap))",
+    "absorbed": "log(y) ~ x + z | shop + a",
 }
 
 
@@ -45,6 +46,13 @@ def make_rows(count, seed):
     return pl.DataFrame(columns).fill_nan(None)
 
 
+def make_days():
+    days = np.arange(600)
+    signal = 50 + days / 20 + 6 * np.sin(days / 58.1) + 3 * (days % 7 == 2)
+    y = (signal + np.random.default_rng(4).normal(size=len(days))).round(2)
+    return pl.DataFrame({"y": y, "day": [date(2020, 1, 1) + timedelta(k) for k in days.tolist()]})
+
+
 def write_files(folder):
     folder.mkdir(exist_ok=True)
     train, new = make_rows(500, seed=1), make_rows(12, seed=2)
@@ -54,6 +62,15 @@ def write_files(folder):
     results["ridge"] = unbend.lm(train, "y ~ z + a", penalty="ridge", lambda_=0.1, weights="x")
     for shape in ("linear", "simple", "flexible"):
         results[shape] = unbend.fit(train, "y", shape=shape, assess=False)
+    results["logistic"] = unbend.lm(train, "I(y > 15) ~ x + a", family="binomial")
+    results["poisson"] = unbend.lm(train, "round(y) ~ z + offset(log(x))", family="poisson")
+    results["yes-or-no"] = unbend.fit(train, "I(y > 15) ~ x + z + a", assess=False)
+    results["link"] = unbend.fit(train, "y ~ x + a", family="gamma", link="log", assess=False)
+    results["short"] = unbend.fit(train, "y", max_terms=4, assess=False)
+    results["forecast"] = unbend.fit(make_days(), "y", time="day", assess=False)
+    step = 9 * (pl.col("x").floor() % 2) * (pl.col("a") == "low")
+    stepped = make_rows(1500, seed=3).with_columns(pl.col("y") + step)
+    results["cells"] = unbend.fit(stepped, "y ~ x + z + a", assess=False)
     for name, result in results.items():
         result.save(folder / f"{name}.model.json")
         result.predict(folder / "new.csv").drop(new.columns).write_csv(folder / f"{name}.csv")
