@@ -87,3 +87,14 @@ def test_an_effect_names_the_target_and_not_its_transform(response, named):
     for result in unbend.lm(rows, f"{response} ~ x"), unbend.fit(rows, f"{response} ~ x"):
         assert f" more {named} " in result.effects[0].sentence
         assert response == "log(y)" or f"Predicts {response[:4]}" not in str(result)
+
+
+def test_a_u_is_shown_along_an_arm_since_its_sides_cancel():
+    random = np.random.default_rng(0)
+    x = random.normal(size=400)
+    table = pl.DataFrame({"x": x, "y": 3 * x**2 + random.normal(size=400)})
+    for result in (unbend.lm(table, "y ~ x + I(x^2)"), unbend.fit(table, "y", assess=False)):
+        (effect,) = result.effects
+        to, start = (float(each.split("=")[1]) for each in (effect.what_if, effect.against))
+        assert abs(effect.estimate) > 3
+        assert effect.estimate == pytest.approx(3 * (to**2 - start**2), abs=0.4)

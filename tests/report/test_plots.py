@@ -41,6 +41,7 @@ def test_the_manual_lists_every_chart(cars, examples, fitted, checkered, leaving
     manual = (examples.parent / "docs" / "report.md").read_text(encoding="utf-8")
     names = {*fitted.charts, *checkered.charts, *leaving.charts, *unbend.profile(cars).charts}
     names |= {*unbend.fit(cars, "mpg", max_terms=2, assess=False).charts}
+    names |= {*unbend.fit(examples / "births.csv", "births", time="date").charts}
     assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `[^|]+", manual, re.M)))) == names
 
 

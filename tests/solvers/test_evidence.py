@@ -30,8 +30,6 @@ def test_ridge_solves_the_penalized_normal_equations(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_without_hyperpriors_the_fixed_point_maximizes_the_marginal_likelihood(seed, monkeypatch):
     monkeypatch.setattr(evidence, "FAMILY_FIRMNESS", 1e-9)
-    monkeypatch.setattr(evidence, "STEPS", 200)
-    monkeypatch.setattr(evidence, "SETTLED", 1e-9)
     block = np.repeat([0, 1], 8)
     x, y = centred_data(seed, np.array([2.0, 0.4])[block])
 
@@ -43,5 +41,5 @@ def test_without_hyperpriors_the_fixed_point_maximizes_the_marginal_likelihood(s
     prior = Prior(
         np.ones(16), block, np.arange(2), np.full(2, 1e12), np.zeros((2, 2), int), np.ones(2)
     )
-    found = weigh_evidence(Moments.of(np.column_stack([x, y])), prior)
+    found = weigh_evidence(Moments.of(np.column_stack([x, y])), prior, 1e-12)
     assert 1 / found.penalties == pytest.approx(best[block], rel=1e-3)

@@ -5,7 +5,6 @@ A test that has too few rows gives None.
 
 from collections.abc import Sequence
 from functools import partial
-from operator import add
 
 import numpy as np
 from scipy.special import chdtrc, ndtr, stdtr
@@ -156,11 +155,30 @@ def shared_by_neighbours(spec: Spec, source: Source, sizes: Sequence[Ints]) -> f
 
     Taking out a level's mean pushes its residuals apart.
     """
-    return source.map_merge(partial(_shared, spec, sizes), add, spec.columns) if sizes else 0.0
+    if not sizes:
+        return 0.0
+    total, _ = source.map_merge(
+        partial(_shared, spec, sizes), partial(_joined, sizes), spec.columns
+    )
+    return total + 1 / int(sizes[0].sum())
 
 
-def _shared(spec: Spec, sizes: Sequence[Ints], block: Block) -> float:
-    rows, total = int(sizes[0].sum()), 0.0
-    for codes, size in zip(spec.codes(block), sizes, strict=True):
-        total += float(((np.diff(codes) == 0) / size[codes[1:]] - 1 / rows).sum())
-    return total + len(block) / rows
+def _shared(spec: Spec, sizes: Sequence[Ints], block: Block) -> tuple[float, Ints]:
+    """The total within a block, and the codes of its first and last rows."""
+    codes = np.array(spec.codes(block))
+    return _between(sizes, codes), codes[:, [0, -1]] if len(block) else codes
+
+
+def _joined(
+    sizes: Sequence[Ints], before: tuple[float, Ints], after: tuple[float, Ints]
+) -> tuple[float, Ints]:
+    seam = _between(sizes, np.hstack([before[1][:, -1:], after[1][:, :1]]))
+    ends = np.hstack([before[1], after[1]])
+    return before[0] + seam + after[0], np.hstack([ends[:, :1], ends[:, -1:]])
+
+
+def _between(sizes: Sequence[Ints], codes: Ints) -> float:
+    rows, total = int(sizes[0].sum()), max(codes.shape[1] - 1, 0)
+    pairs = zip(codes, sizes, strict=True)
+    same = sum(float(((np.diff(each) == 0) / size[each[1:]]).sum()) for each, size in pairs)
+    return same - (len(sizes) - 1) * total / rows

@@ -33,6 +33,7 @@ _PROBES = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
 _PROBED_ROWS = 32
 _YEAR = 365.25
 _MOST_LEEWAYS = 6
+_CANCELLED = 2  # How many times the change between the quartiles an arm's must be.
 
 
 @dataclass(frozen=True)
@@ -212,7 +213,27 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
         low, high = ends = two_values(values, share, dated, exact=coded)
         if low < high and np.nansum(np.abs(np.diff(probe.at(np.array(ends)), axis=0))):
             break
+    if not coded:
+        low, high = _arm(probe, values, ends, dated)
     return Move(name, "values", high, low, dated)
+
+
+def _arm(probe: Probe, values: Floats, ends: list[float], dated: bool) -> list[float]:
+    """Across a U or a hump the two sides cancel, so its steeper arm is shown in their place."""
+    lower, upper = two_values(values, 0.1, dated)
+    middle = float(np.quantile(values, 0.5, method="nearest"))
+    middle = _rounded(middle, upper - lower, dated) if upper > lower else middle
+    fitted = np.nanmean(probe.at(np.array([*ends, lower, middle, upper])), axis=1)
+    across, (left, right) = abs(fitted[1] - fitted[0]), fitted[[2, 4]] - fitted[3]
+    if not (left * right > 0 and max(abs(left), abs(right)) > _CANCELLED * across):
+        return ends
+    return [lower, middle] if abs(left) > abs(right) else [middle, upper]
+
+
+def _rounded(value: float, gap: float, dated: bool) -> float:
+    if dated:
+        return float(round(value)) if gap > 2 else value
+    return round(value, 1 - int(np.floor(np.log10(gap))))
 
 
 def two_values(values: Floats, share: float, dated: bool, exact: bool = False) -> list[float]:
@@ -220,10 +241,9 @@ def two_values(values: Floats, share: float, dated: bool, exact: bool = False) -
     ends = np.quantile(values, [share, 1 - share], method="nearest")
     if exact or not (gap := ends[1] - ends[0]):
         return ends.tolist()
-    if dated:
-        return (np.round(ends) if gap > 2 else ends).tolist()
-    rounded = np.array([round(end, 1 - int(np.floor(np.log10(gap)))) for end in ends.tolist()])
-    return np.where((rounded < values.min()) | (rounded > values.max()), ends, rounded).tolist()
+    rounded = np.array([_rounded(end, gap, dated) for end in ends.tolist()])
+    outside = (rounded < values.min()) | (rounded > values.max())
+    return np.where(outside & (not dated), ends, rounded).tolist()
 
 
 def _straight(points: Floats, fitted: Floats) -> bool:

@@ -61,9 +61,10 @@ def _complexity(candidate: Candidate) -> tuple[int, ...]:
 
 def promising(simples: list[Candidate], settings: Settings) -> list[Candidate]:
     """The forms that are worth curves and pairs: the plainest and the best few or, where each
-    would cost much, the best alone."""
+    would cost much, the best alone. Lines that explain little cannot tell which that is."""
     ranked = sorted(simples, key=lambda each: score(each, settings))
-    if len(ranked[0].fitted) * len(ranked[0].solution.slopes) > settings.costly_cells:
+    costly = len(ranked[0].fitted) * len(ranked[0].solution.slopes) > settings.costly_cells
+    if costly and ranked[0].loss < settings.telling_loss:
         return [select(simples, settings)]
     return [
         each for each in simples if each is simples[0] or each in ranked[: settings.flexed_forms]

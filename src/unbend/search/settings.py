@@ -33,7 +33,8 @@ class Settings:
     priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))
     evidence_tolerance: float = 1.0
     flexed_forms: int = 2  # Of the target, besides the plainest; but only the best one,
-    costly_cells: int = 20_000  # past so many rows times terms.
+    costly_cells: int = 20_000  # past so many rows times terms,
+    telling_loss: float = 0.85  # if lines leave under this share of the variance.
     most_curves: int = 30
     full_curves: int = 8  # The weaker predictors' curves get half as many waves.
     most_waves: int = 14
