@@ -27,7 +27,6 @@ class Settings:
     skew_charge: float = 2.0  # For each unit of skewness that a transform adds.
     long_tail: float = 0.75  # The skewness from which a column is expected to need evening out.
     evening_charge: float = 2.0  # For evening out all long tails, and for then exempting one.
-    most_leverage: float = 0.12  # Of one row under a transform, past which the others must gain.
 
     # Curves and pairs. By kind of part: its first prior variance, and how firmly it is held.
     priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))

@@ -71,9 +71,6 @@ class SimpleEquations:
         helpful = [part for part in self.predictors.optional if _helps(part, found)]
         if self.predictors.optional:
             found = self._ridge(found.scorer, bends, helpful)
-        if fragile := [number for number in found.transformed if _fragile(found, number)]:
-            bends = bends | dict.fromkeys(fragile)
-            found = self._ridge(found.scorer, bends, helpful)
         return settled(found, lambda scorer: self._ridge(scorer, bends, helpful))
 
     def _ridge(
@@ -145,20 +142,6 @@ def with_bend(candidate: Candidate, number: Number, bend: Bend) -> Candidate:
             replace(solution, penalties=solution.penalties * np.nan_to_num(ratios, nan=1) ** 2)
         )
     return scorer.candidate(parts, solver, candidate.bends | {number: bend})
-
-
-def _fragile(draft: Candidate, number: Number) -> bool:
-    """Whether a transform gives two rows the say, and gains too little on the others."""
-    scorer, settings = draft.scorer, draft.scorer.rows.settings
-    plain, bent = number.bent[[0, number.bends.index(draft.bends[number])]] ** 2
-    if bent.max() <= max(settings.most_leverage * len(bent), plain.max()):
-        return False
-    others = scorer.gram.weights * (bent < np.partition(bent, -2)[-2])
-    before, after = (
-        others @ (scorer.response - each.fitted) ** 2 + 1e-300
-        for each in (with_bend(draft, number, None), draft)
-    )
-    return bool(others.sum() * np.log(before / after) < settings.transform_charge)
 
 
 def _explained(candidate: Candidate) -> np.ndarray:
