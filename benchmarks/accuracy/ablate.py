@@ -14,7 +14,7 @@ from benchmarks.peers import Job
 from unbend.options import FitOptions
 from unbend.passes.blocks import Block
 from unbend.passes.sample import draw_sample
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.search.finish import finish
 from unbend.search.inputs.problem import Problem, pose
 from unbend.search.inputs.training import Training, gather
@@ -53,7 +53,7 @@ class _Fold:
 
 
 def report(tables: Iterable[tuple[str, pl.DataFrame, str]], rules: Sequence[str]) -> None:
-    with engine(1):
+    with computing(1):
         folds = {
             name: [_Fold.of(job) for job in jobs_of(frame, y)[: 1 if len(frame) > _LARGE else None]]
             for name, frame, y in tables

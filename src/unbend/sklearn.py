@@ -17,7 +17,7 @@ from unbend.errors import UnbendError, missing_extra
 from unbend.model.model import Model
 from unbend.options import Kind, PenaltyKind, PenaltyRule, Scaling, Shape
 from unbend.passes.blocks import Block, Floats, Mask
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.search.settings import DEFAULTS
 from unbend.tables.formats.memory import open_memory
 from unbend.tables.names import name_columns
@@ -124,7 +124,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         validation.check_is_fitted(self)
         model: Model = self._model
         columns = dict(zip(self._names, self._cells(X), strict=True))
-        with engine(self.threads):
+        with computing(self.threads):
             table = open_table(columns, {}, model.readings)
             _warn_of_unreadable(table, model)
             parts = table.source.map_merge(

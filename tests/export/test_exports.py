@@ -182,7 +182,7 @@ def test_r(cases, key, from_r):
 def from_libreoffice(cases, tmp_path_factory):
     office, folder = program("soffice"), tmp_path_factory.mktemp("excel")
     for k, case in enumerate(cases.values()):
-        with mock.patch("unbend.render.export.excel._ROWS", len(case.rows)):
+        with mock.patch("unbend.export.excel._ROWS", len(case.rows)):
             case.result.export("excel", folder / f"{k}.xlsx")
         book = openpyxl.load_workbook(folder / f"{k}.xlsx")
         sheet = book["Predict"]

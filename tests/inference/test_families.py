@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import unbend
-from unbend.fitting import estimate
+from unbend.engine import estimate
 
 FOLDER = Path(__file__).parents[1] / "data" / "r"
 R = json.loads((FOLDER / "families.json").read_text())

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unbend
-from unbend.fitting import precision
+from unbend.engine import precision
 from unbend.solvers.doubled import Doubled, as_typed, inner_products
 
 NIST = ["norris", "pontius", "noint1", "noint2", "filip", "longley"]

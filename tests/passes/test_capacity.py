@@ -8,7 +8,7 @@ from unbend.errors import UnbendError
 from unbend.passes import capacity
 from unbend.passes.blocks import Block
 from unbend.passes.source import BLOCK_ROWS, MemorySource
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 
 SOURCE = MemorySource(Block({}, np.arange(50_000)))
 
@@ -25,7 +25,7 @@ def test_a_wide_design_gets_shorter_blocks(one_gigabyte, columns, longest):
 
 def test_what_cannot_fit_is_refused_with_the_way_out(one_gigabyte):
     message = r"9,000 columns on 2 threads needs about 2\d\.\d GB .* 1\.0 GB is free\. Drop some\."
-    with engine(2), pytest.raises(UnbendError, match=message):
+    with computing(2), pytest.raises(UnbendError, match=message):
         capacity.make_room(SOURCE, 9000, "Drop some.", matrices=5)
 
 

@@ -8,7 +8,7 @@ from unbend.passes.moments import Moments
 from unbend.passes.pieces import PiecedSource, Workers
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import BLOCK_ROWS, MemorySource
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 
 ROWS = 100_003
 X = np.random.default_rng(0).normal(size=ROWS)
@@ -33,7 +33,7 @@ def in_pieces():
 
 @pytest.fixture(params=[in_memory, in_pieces])
 def source(request):
-    with engine(3):
+    with computing(3):
         yield request.param()
 
 
@@ -74,7 +74,7 @@ def test_a_table_with_no_rows_is_still_summarized():
 
 def test_any_number_of_threads_gives_the_same_bits():
     def scatter(threads):
-        with engine(threads):
+        with computing(threads):
             return in_memory().map_merge(
                 lambda block: Moments.of(block.numbers("x")[:, None].copy()), Moments.merge
             )

@@ -8,7 +8,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from unbend.errors import UnbendError
-from unbend.passes.threads import engine, ordered_map, stop_if_abandoned, thread_count
+from unbend.passes.threads import computing, ordered_map, stop_if_abandoned, thread_count
 
 
 def blas_threads():
@@ -24,13 +24,13 @@ def test_results_keep_their_order_when_a_later_one_ends_first():
         second_done.set()
         return item
 
-    with engine(2):
+    with computing(2):
         assert list(ordered_map(work, range(9))) == list(range(9))
 
 
 def test_only_a_few_items_are_in_flight():
     items = count()
-    with engine(3):
+    with computing(3):
         results = ordered_map(str, items)
         next(results)
         results.close()
@@ -53,18 +53,18 @@ def test_a_failure_stops_the_other_threads(error):
         except CancelledError:
             stopped.set()
 
-    with engine(2), pytest.raises(error):
+    with computing(2), pytest.raises(error):
         list(ordered_map(work, range(2)))
     assert stopped.is_set()
 
 
-def test_an_inner_engine_keeps_the_outer_count():
-    with engine(7), engine():
+def test_an_inner_job_keeps_the_outer_count():
+    with computing(7), computing():
         assert thread_count() == 7
 
 
 def test_overlapping_callers_leave_blas_as_they_found_it():
-    (first, its_context), (second, other_context) = ((engine(), Context()) for _ in range(2))
+    (first, its_context), (second, other_context) = ((computing(), Context()) for _ in range(2))
     with threadpool_limits(2, user_api="blas"):
         before = blas_threads()
         its_context.run(first.__enter__)
@@ -78,5 +78,5 @@ def test_overlapping_callers_leave_blas_as_they_found_it():
 
 @pytest.mark.parametrize("threads", [0, -1, 1.5, "2"])
 def test_a_senseless_count_is_refused(threads):
-    with pytest.raises(UnbendError, match="--threads"), engine(threads):
+    with pytest.raises(UnbendError, match="--threads"), computing(threads):
         pass

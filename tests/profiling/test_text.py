@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import unbend
-from unbend.render.terminal import width
+from unbend.terminal import width
 
 
 def words(result):

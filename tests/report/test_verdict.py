@@ -11,8 +11,9 @@ from scipy.stats import binomtest
 
 import unbend
 from unbend.api.fit import FitResult
+from unbend.engine.losses import Ratio
 from unbend.options import FitOptions
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.charts.grids import grid_panels
 from unbend.render.ratios import compared, costs
 from unbend.render.wording import rounded
@@ -20,7 +21,6 @@ from unbend.search.settings import DEFAULTS
 from unbend.search.summary.evidence import chance_groups
 from unbend.search.summary.parts import additions
 from unbend.tables.open import open_table
-from unbend.validation.losses import Ratio
 
 
 def words(result):
@@ -249,7 +249,7 @@ def test_a_form_chosen_among_simple_equations_says_so():
     y = np.exp(x[:, 0] + 0.3 * np.sin(3 * x[:, 1]) + random.normal(0, 0.05, 400))
     table = open_table(pl.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y}), {})
     settings = replace(DEFAULTS, costly_cells=0)
-    with engine(None):
+    with computing(None):
         result = FitResult(table, "y", FitOptions(assess=False), settings=settings)
     assert re.search("Among simple equations, without that the error is [^.]*.*high", words(result))
 

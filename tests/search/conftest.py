@@ -4,7 +4,7 @@ import pytest
 
 from unbend.api.fit import FitResult
 from unbend.options import FitOptions
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.tables.open import open_table
 
 
@@ -29,7 +29,7 @@ def fit_with():
     """`fit`, with other settings. Further keywords are those of `FitOptions`."""
 
     def fit(data, target, settings, **options):
-        with engine():
+        with computing():
             table = open_table(data, {})
             return FitResult(table, target, FitOptions(**options), settings=settings)
 

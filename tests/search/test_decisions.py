@@ -8,7 +8,7 @@ import pytest
 
 import unbend
 from unbend import UnbendError
-from unbend.render.terminal import WIDTH, width
+from unbend.terminal import WIDTH, width
 
 
 def choices(result, topic):

@@ -54,10 +54,10 @@ def test_too_many_columns(read, monkeypatch):
 
 
 def test_a_forked_child_is_refused(monkeypatch):
-    with threads.engine():
+    with threads.computing():
         child = os.getpid() + 1
     monkeypatch.setattr(os, "getpid", lambda: child)
-    with pytest.raises(UnbendError, match="spawn"), threads.engine():
+    with pytest.raises(UnbendError, match="spawn"), threads.computing():
         pass
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from unbend.errors import UnbendError
 from unbend.passes.source import MemorySource
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.tables.extend import extend
 from unbend.tables.formats.lines import Lines
 
@@ -46,7 +46,7 @@ def test_pieces_agree_with_the_whole(read, in_pieces, case, encode):
     content = encode(text(LATE[case]) + f"Total,{sum(range(ROWS))}\n")
     whole = read(content)
     in_pieces()
-    with engine(threads=2):
+    with computing(threads=2):
         pieces = read(content)
     assert not isinstance(pieces.table.source, MemorySource)
     assert pieces.table.source.rows == ROWS

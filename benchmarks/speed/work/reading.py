@@ -9,11 +9,11 @@ from benchmarks.speed.work import timed
 
 
 def unbend_sums(path: str):
-    from unbend.passes.threads import engine
+    from unbend.passes.threads import computing
     from unbend.tables.open import open_table
 
     def work():
-        with engine():
+        with computing():
             table = open_table(path, {})
             names = [name for name in table.columns if name != "extra"]
             return table.source.map_merge(

@@ -9,15 +9,15 @@ import polars as pl
 
 from unbend.api.lm import LmResult
 from unbend.api.result import Result, recorded
+from unbend.engine.request import Request
+from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
-from unbend.fitting.request import Request
-from unbend.fitting.written import WrittenFit
 from unbend.inference.comparison import fit_on_common_rows, standings
 from unbend.inference.cross_validation import cross_validate
 from unbend.inference.nesting import nested_tests
 from unbend.model.family import family_named
 from unbend.options import FoldOptions, ReadOptions, as_names
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.comparison import comparison_text, comparison_verdict
 from unbend.render.lm import Extras
 from unbend.render.report.call import Call
@@ -57,7 +57,7 @@ def compare(
     options = FoldOptions(folds=folds, seed=seed, group=group, time=time)
     if table is not None:
         table_writer(table)  # A wrong ending is refused before the work.
-    with engine(reading.get("threads")):
+    with computing(reading.get("threads")):
         rows = open_table(data, reading, as_written=True)
         rows, weights = prepare_table(rows, texts, where, weights, options)
         request = Request(

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from unbend.findings.find_effects import Effects
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.effects import (
     Effect,
     Pair,
@@ -38,17 +38,17 @@ class Explained:
         Averaged over the rows, which are as they are unless `against` is given. Several
         assignments, in a list or with commas, are made together. `by` adds `groups`.
         """
-        with engine(self._effects.threads):
+        with computing(self._effects.threads):
             return worded_scenario(self._effects.model, self._effects.what_if(change, against, by))
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
-        with engine(self._effects.threads):
+        with computing(self._effects.threads):
             return tuple(worded_effect(self._effects.model, each) for each in self._effects.all)
 
     @property
     def pairs(self) -> tuple[Pair, ...]:
-        with engine(self._effects.threads):
+        with computing(self._effects.threads):
             return tuple(worded_pair(self._effects.model, each) for each in self._effects.pairs)
 
     @property
@@ -58,7 +58,7 @@ class Explained:
 
     @property
     def importance(self) -> tuple[Importance, ...]:
-        with engine(self._effects.threads):
+        with computing(self._effects.threads):
             ranking = self._effects.ranking
         return tuple(Importance("column", (name,), size) for name, size in ranking.items() if size)
 

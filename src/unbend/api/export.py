@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from unbend.errors import UnbendError
+from unbend.export import Target
+from unbend.export.python import python_module
+from unbend.export.r import r_script
+from unbend.export.sql import sql_query
 from unbend.model.model import Model
 from unbend.model.storage import File
 from unbend.options import require_choice
-from unbend.render.export import Target
-from unbend.render.export.python import python_module
-from unbend.render.export.r import r_script
-from unbend.render.export.sql import sql_query
 from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path
 
@@ -20,7 +20,7 @@ def export(
 ) -> str | None:
     require_choice("--to", to, Target)
     if to == "excel":
-        from unbend.render.export.excel import excel_workbook
+        from unbend.export.excel import excel_workbook
 
         if output is None or Path(output).suffix.lower() != ".xlsx":
             raise UnbendError("A workbook needs a file that ends in .xlsx: give -o model.xlsx.")

@@ -10,6 +10,7 @@ from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
+from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.find_effects import Effects
 from unbend.findings.forecast import Forecast
@@ -32,7 +33,7 @@ from unbend.options import (
     Shape,
     as_names,
 )
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.cleaning import Decision
 from unbend.render.decisions import decisions
 from unbend.render.equation import equation_pieces, fitted_scale
@@ -47,10 +48,9 @@ from unbend.tables.open import open_table
 from unbend.tables.table import Table
 from unbend.terms.derived import prepare_table, with_history
 from unbend.terms.names import name_number
-from unbend.validation.losses import Ratio
 
 if TYPE_CHECKING:
-    from unbend.render.export.cell import CellFormula
+    from unbend.export.cell import CellFormula
     from unbend.render.report.blocks import Report
 
 _KEYS = (
@@ -120,7 +120,7 @@ def fit(
         penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
     )
     asked = EffectOptions(as_names(what_if), against, by, effects)
-    with engine(threads := reading.get("threads")):
+    with computing(threads := reading.get("threads")):
         table = open_table(data, reading)
         table, weights = prepare_table(table, [target], where, weights, options.folds)
         table = with_history(table)
@@ -248,7 +248,7 @@ class FitResult(Result, Predictor, Explained):
         """With `max_terms`, one formula that predicts row 2 of the table as it was given."""
         if (short := self.short) is None:
             return None
-        from unbend.render.export.cell import cell_formula
+        from unbend.export.cell import cell_formula
 
         return cell_formula(self.model, short.mean, list(self.table.columns))
 

@@ -13,10 +13,10 @@ from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
+from unbend.engine.request import Request
+from unbend.engine.written import WrittenFit, fit_formula
 from unbend.errors import UnbendError
 from unbend.findings.find_effects import Effects, written_effects
-from unbend.fitting.request import Request
-from unbend.fitting.written import WrittenFit, fit_formula
 from unbend.inference.analysis import Analysis
 from unbend.inference.anova import AnovaKind, AnovaRow
 from unbend.inference.coefficients import Coefficient, Penalized
@@ -36,7 +36,7 @@ from unbend.options import (
     require_choice,
 )
 from unbend.passes.blocks import Block, Floats
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.findings import Finding, worded_checks
 from unbend.render.lm import Extras, lm_notes, lm_text
 from unbend.render.report.call import Call
@@ -113,7 +113,7 @@ def lm(
         raise UnbendError("--anova is for least squares; with --family, use unbend compare.")
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     asked = EffectOptions(as_names(what_if), against, by, effects)
-    with engine(reading.get("threads")):
+    with computing(reading.get("threads")):
         table = open_table(data, reading, as_written=True)
         table, weights = prepare_table(table, [formula], where, weights, request.folds, se == "hac")
         request = replace(request, weights=weights).resolve(table)
@@ -229,7 +229,7 @@ class LmResult(Analysis, Result, Predictor, Explained):
                 added["studentized"] = added["loo_residual"] = np.full(len(block), np.nan)
             return {prefix + name: np.where(used, x, np.nan) for name, x in added.items()}
 
-        with engine(self.threads):
+        with computing(self.threads):
             advice = 'Give the new columns a prefix, such as prefix="lm_".'
             return extend(self.table, compute, rule.columns, clash_advice=advice)
 

@@ -10,6 +10,7 @@ from unbend.api.future import future_rows, total_row, without
 from unbend.api.keywords import known_keywords
 from unbend.api.score import ScoreResult
 from unbend.errors import UnbendError, did_you_mean
+from unbend.export import Target
 from unbend.inference.score import Misses, drift, measure
 from unbend.model import storage
 from unbend.model.explain import explain_block, training_of
@@ -18,9 +19,8 @@ from unbend.model.prediction import predict_block
 from unbend.model.storage import File
 from unbend.options import Interval, ReadOptions, require_choice, require_level
 from unbend.passes.blocks import Block, concatenate
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.explanation import row_account
-from unbend.render.export import Target
 from unbend.render.predictions import prediction_notes, unweighted
 from unbend.tables.extend import Compute, extend
 from unbend.tables.inputs import Input
@@ -71,7 +71,7 @@ class Predictor:
                 tally.append(Misses.of(added))
             return {prefix + name: values for name, values in added.items()}
 
-        with engine(reading.get("threads")):
+        with computing(reading.get("threads")):
             table, names = _open(model, data, reading)
             extended: Any
             if total:
@@ -115,7 +115,7 @@ class Predictor:
         def compute(block: Block) -> dict[str, Any]:
             return {prefix + name: x for name, x in explain_block(model, averages, block).items()}
 
-        with engine(reading.get("threads")):
+        with computing(reading.get("threads")):
             table, _ = _open(model, data, reading)
             names = model.design.columns
             for note in _read(table, names) if notify else ():
@@ -131,7 +131,7 @@ class Predictor:
     def score(self, data: Any, **reading: Unpack[ReadOptions]) -> ScoreResult:
         """The errors on rows that have the target, beside the model's promise; and any drift."""
         model, training = self.model, training_of(self.model, "score")
-        with engine(reading.get("threads")):
+        with computing(reading.get("threads")):
             table, names = _open(model, data, reading)
             if absent := [name for name in model.target.columns if name not in names]:
                 raise UnbendError(

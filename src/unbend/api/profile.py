@@ -9,7 +9,7 @@ import msgspec
 from unbend.api.result import Result, recorded
 from unbend.errors import UnbendError, did_you_mean
 from unbend.options import ReadOptions
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.profiling.columns import Subject
 from unbend.profiling.overview import list_subjects, make_profile
 from unbend.profiling.records import ColumnProfile, Profile
@@ -70,7 +70,7 @@ def profile(
     """
     if output is not None:
         check_table_output(output)
-    with engine(reading.get("threads")):
+    with computing(reading.get("threads")):
         table = select_rows(open_table(data, reading), where)
         subjects = list_subjects(table, terms)
         if output is not None:

@@ -15,7 +15,7 @@ import msgspec
 import unbend
 from unbend.api.keywords import Arguments, known_keywords
 from unbend.errors import UnbendError, did_you_mean
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.render.report.call import Call, python_call
 from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path, check_output
@@ -77,7 +77,7 @@ class Result(Printed):
         from unbend.render.report.html import page
 
         _spare_saved_model(check_output(path, self._inputs))
-        with engine(self._call.threads):
+        with computing(self._call.threads):
             text = page(self._report(replace(self._call, text=command or self._call.text)))
         with atomic_path(path, self._inputs) as draft:
             draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
@@ -85,7 +85,7 @@ class Result(Printed):
     @property
     def charts(self) -> tuple[str, ...]:
         """The names that `plot` takes for this result."""
-        with engine(self._call.threads):
+        with computing(self._call.threads):
             return tuple(dict.fromkeys(c.name for charts in self._by_section() for c in charts))
 
     def plot(self, name: str) -> "Figure":
@@ -93,7 +93,7 @@ class Result(Printed):
         from unbend.render.charts.paint import figure
 
         names: dict[str, None] = {}
-        with engine(self._call.threads):
+        with computing(self._call.threads):
             for charts in self._by_section():
                 if found := [chart for chart in charts if chart.name == name]:
                     return figure(found)
@@ -111,7 +111,7 @@ class Result(Printed):
     def _repr_html_(self) -> str:
         from unbend.render.report.html import fragment
 
-        with engine(self._call.threads):
+        with computing(self._call.threads):
             return fragment(self._report(self._call))
 
 

@@ -15,7 +15,7 @@ from unbend.model.storage import File
 from unbend.model.transforms import Definition, Transforms, learn_transforms
 from unbend.options import Names, ReadOptions, as_names
 from unbend.passes.blocks import Block, Floats, Mask
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.tables.extend import extend
 from unbend.tables.inputs import inputs_at
 from unbend.tables.open import open_table
@@ -53,7 +53,7 @@ def transform(
     _check_request(terms, bool(columns or save), load, invert)
     saved = None if load is None else storage.load(load, Transforms)
     inputs = () if load is None else inputs_at(load)
-    with engine(reading.get("threads")):
+    with computing(reading.get("threads")):
         readings = _readings(saved, invert) if saved else ()
         table = open_table(data, reading, readings, every_row=True)
         learned = saved or learn_transforms(table, terms, as_names(columns), prefix)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from unbend.cli.streams import show
-from unbend.render.terminal import printable
+from unbend.terminal import printable
 
 
 def command(

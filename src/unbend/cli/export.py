@@ -11,8 +11,8 @@ from unbend.cli.destinations import Use
 from unbend.cli.shared import option
 from unbend.cli.streams import show
 from unbend.cli.tabular import SavedModel
-from unbend.render.export import Target
-from unbend.render.terminal import printable
+from unbend.export import Target
+from unbend.terminal import printable
 
 
 @shared.with_groups()

@@ -5,7 +5,7 @@ import os
 import sys
 from typing import TextIO
 
-from unbend.render.terminal import printable
+from unbend.terminal import printable
 
 
 def show(result: str) -> None:

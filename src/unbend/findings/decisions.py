@@ -7,8 +7,8 @@ from typing import Literal
 
 import msgspec
 
+from unbend.engine.losses import Ratio
 from unbend.options import PenaltyKind, Scaling
-from unbend.validation.losses import Ratio
 
 Fact = msgspec.Struct
 ModelShape = Literal["mean", "linear", "simple", "flexible"]

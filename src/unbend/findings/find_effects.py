@@ -20,7 +20,7 @@ from unbend.inference.effect_support import (
     require_known_levels,
 )
 from unbend.options import EffectOptions
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.tables.table import Table
 from unbend.terms.design import Lookup
 from unbend.terms.expressions import Column
@@ -50,7 +50,7 @@ class Effects:
         self._found: dict[str, list[ColumnEffect]] = {}
         self._pairs: tuple[PairEffect, ...] | None = None
         self.threads, asked = threads, self.options
-        with engine(threads):  # At once, so that a bad one is refused before anything is saved.
+        with computing(threads):  # At once, so that a bad one is refused before anything is saved.
             self.scenarios = tuple(self.what_if(c, asked.against, asked.by) for c in asked.what_if)
 
     @property
@@ -87,7 +87,7 @@ class Effects:
 
     def summary(self, most: int = 5, each: int = 2) -> EffectSummary:
         """Up to `most` columns with a clear link, and `each` entries for one; or all, if asked."""
-        with engine(self.threads):
+        with computing(self.threads):
             return self._summary(most, each)
 
     def _summary(self, most: int, each: int) -> EffectSummary:

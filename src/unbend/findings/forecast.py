@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
+from unbend.engine.losses import Ratio
 from unbend.passes.blocks import Floats
-from unbend.validation.losses import Ratio
 
 Cycle = Literal["year", "week", "day", "steps", "none"]
 

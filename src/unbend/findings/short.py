@@ -2,7 +2,7 @@
 
 import msgspec
 
-from unbend.validation.losses import Ratio
+from unbend.engine.losses import Ratio
 
 
 class Length(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from unbend.engine.losses import Ratio
 from unbend.findings.decisions import (
     Cleaning,
     PenaltyChoice,
@@ -15,7 +16,6 @@ from unbend.findings.decisions import (
 )
 from unbend.findings.forecast import Forecast
 from unbend.findings.short import Length, Shortness
-from unbend.validation.losses import Ratio
 
 _WORTH_SAYING = 1.15
 

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from unbend.fitting.build import aliases, determined_by_levels
-from unbend.fitting.penalized import trace_path
-from unbend.fitting.written import WrittenFit
+from unbend.engine.build import aliases, determined_by_levels
+from unbend.engine.penalized import trace_path
+from unbend.engine.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
 from unbend.inference.assumptions import shared_by_neighbours
 from unbend.inference.coefficients import Coefficient, coefficients
@@ -29,7 +29,7 @@ from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import plan_folds
 from unbend.passes.quantiles import quantiles
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.solvers.tuning import Tuning
 
 Value = TypeVar("Value")
@@ -47,7 +47,7 @@ class LeaveOneOut(msgspec.Struct, frozen=True):
 def lazy(compute: Callable[[Any], Value]) -> "cached_property[Value]":
     @wraps(compute)
     def in_engine(self: "Analysis") -> Value:
-        with engine(self.threads):
+        with computing(self.threads):
             return compute(self)
 
     return cached_property(in_engine)
@@ -166,7 +166,7 @@ class Analysis:
 
     def anova(self, kind: AnovaKind = "sequential") -> tuple[AnovaRow, ...] | None:
         """Only for least squares with no penalty."""
-        with engine(self.threads):
+        with computing(self.threads):
             return anova(self.estimate, kind) if self._least_squares else None
 
     @property
@@ -176,7 +176,7 @@ class Analysis:
     def first_rows(self, count: int) -> FittedRows:
         """Of the complete rows, those of weight 0 included."""
         equation, parts = self.equation, list[FittedRows]()
-        with engine(self.threads):
+        with computing(self.threads):
             for load in self.fit.observations.complete.partitions(equation.names):
                 parts.append(equation.rows(load().take(slice(count - sum(map(len, parts))))))
                 if sum(map(len, parts)) == count:

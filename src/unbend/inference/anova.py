@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from unbend.fitting.estimate import Estimate
+from unbend.engine.estimate import Estimate
 from unbend.inference.measures import FTest
 from unbend.passes.blocks import Mask
 from unbend.solvers.least_squares import recipes

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc, ndtr, stdtr
 
-from unbend.fitting.spec import Spec
+from unbend.engine.spec import Spec
 from unbend.inference.residual_sample import ResidualSample, ResidualTest, orthonormal
 from unbend.inference.shapiro import LEAST_VALUES, MOST_VALUES, shapiro_wilk
 from unbend.passes.blocks import Block, Ints

@@ -4,8 +4,8 @@ import msgspec
 import numpy as np
 from scipy.special import stdtr
 
-from unbend.fitting.build import known
-from unbend.fitting.estimate import Estimate
+from unbend.engine.build import known
+from unbend.engine.estimate import Estimate
 from unbend.inference.covariance import Covariance
 from unbend.options import PenaltyKind
 

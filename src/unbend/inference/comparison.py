@@ -8,13 +8,13 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from unbend.engine.losses import PairedLosses
+from unbend.engine.observations import RowRule
+from unbend.engine.request import Request
+from unbend.engine.written import WrittenFit, fit_formula
 from unbend.errors import UnbendError
-from unbend.fitting.observations import RowRule
-from unbend.fitting.request import Request
-from unbend.fitting.written import WrittenFit, fit_formula
 from unbend.tables.table import Table
 from unbend.terms.formula import Formula
-from unbend.validation.losses import PairedLosses
 
 
 class Standing(msgspec.Struct, frozen=True):

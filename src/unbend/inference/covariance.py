@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from unbend.fitting.estimate import Estimate
+from unbend.engine.estimate import Estimate
 from unbend.passes.blocks import Floats
 
 NEGLIGIBLE = 1e-10

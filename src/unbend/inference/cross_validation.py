@@ -8,14 +8,16 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from unbend.engine.estimate import Estimate, as_far_as_it_goes, response_moments, solved
+from unbend.engine.losses import PairedLosses
+from unbend.engine.outcomes import outcome_of
+from unbend.engine.penalized import moments_by_fold
+from unbend.engine.precision import least_squares
+from unbend.engine.resample import Predict, held_out, resample
+from unbend.engine.spec import Spec
+from unbend.engine.sums import ScoringStep, Sums
+from unbend.engine.written import WrittenFit, learn_spec
 from unbend.errors import UnbendError
-from unbend.fitting.estimate import Estimate, as_far_as_it_goes, response_moments, solved
-from unbend.fitting.outcomes import outcome_of
-from unbend.fitting.penalized import moments_by_fold
-from unbend.fitting.precision import least_squares
-from unbend.fitting.spec import Spec
-from unbend.fitting.sums import ScoringStep, Sums
-from unbend.fitting.written import WrittenFit, learn_spec
 from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
 from unbend.model.classical import Classical, bends
@@ -29,8 +31,6 @@ from unbend.terms.expressions import Expression
 from unbend.terms.formula import Formula
 from unbend.terms.learning import distinct
 from unbend.terms.syntax import Syntax
-from unbend.validation.losses import PairedLosses
-from unbend.validation.resample import Predict, held_out, resample
 
 # Functions that learn nothing from the rows; and those whose learning an intercept undoes.
 _FIXED = {"I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "asinh", "factor", "offset"}

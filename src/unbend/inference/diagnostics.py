@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.fitting.estimate import Estimate
-from unbend.fitting.spec import Spec
+from unbend.engine.estimate import Estimate
+from unbend.engine.spec import Spec
 from unbend.inference import assumptions, family_checks
 from unbend.inference.collinearity import Aliasing, Collinearity, Inflation, collinearity
 from unbend.inference.equation import FittedEquation, FittedRows, FlexibleEquation

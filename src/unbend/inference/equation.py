@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unbend.fitting.estimate import Estimate
-from unbend.fitting.spec import Spec
+from unbend.engine.estimate import Estimate
+from unbend.engine.spec import Spec
 from unbend.model.calibrated import Calibrated
 from unbend.model.family import GAUSSIAN
 from unbend.model.generalized import Generalized

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from unbend.engine.estimate import Estimate
 from unbend.errors import UnbendError
-from unbend.fitting.estimate import Estimate
 from unbend.inference.coefficients import INTERCEPT
 from unbend.inference.covariance import NEGLIGIBLE, Covariance
 from unbend.passes.blocks import Floats

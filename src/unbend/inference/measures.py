@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 from scipy.special import fdtrc
 
-from unbend.fitting.build import known
-from unbend.fitting.estimate import as_far_as_it_goes
-from unbend.fitting.spec import LinearPredictor, Spec
-from unbend.fitting.written import WrittenFit
+from unbend.engine.build import known
+from unbend.engine.estimate import as_far_as_it_goes
+from unbend.engine.spec import LinearPredictor, Spec
+from unbend.engine.written import WrittenFit
 from unbend.inference.covariance import Covariance
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from scipy.special import chdtrc
 
-from unbend.fitting.estimate import Estimate, estimate
-from unbend.fitting.spec import LinearPredictor, Spec
-from unbend.fitting.written import WrittenFit
+from unbend.engine.estimate import Estimate, estimate
+from unbend.engine.spec import LinearPredictor, Spec
+from unbend.engine.written import WrittenFit
 from unbend.inference.family_checks import OVERDISPERSED
 from unbend.inference.hypotheses import JointTest, joint_test
 from unbend.model.family import GAUSSIAN

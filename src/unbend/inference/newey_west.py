@@ -10,8 +10,8 @@ from operator import add
 
 import numpy as np
 
+from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
-from unbend.fitting.written import WrittenFit
 from unbend.passes.blocks import Block, Floats, concatenate
 from unbend.passes.capacity import require_memory
 from unbend.terms.derived import series_order

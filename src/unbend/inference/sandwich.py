@@ -7,8 +7,8 @@ from operator import add
 
 import numpy as np
 
+from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
-from unbend.fitting.written import WrittenFit
 from unbend.inference.covariance import NEGLIGIBLE, Covariance, classical_covariance
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.newey_west import newey_west_meat

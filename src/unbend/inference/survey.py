@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from unbend.fitting.observations import TOO_WIDE
+from unbend.engine.observations import TOO_WIDE
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.passes.blocks import Block, Floats, Ints, concatenate
 from unbend.passes.capacity import make_room

@@ -102,7 +102,7 @@ def _whole(value: object) -> Delayed:
 
 
 def _run(function: Callable[..., Summary], *arguments: object) -> Summary:
-    with np.errstate(all="ignore"):  # As in `engine`.
+    with np.errstate(all="ignore"):  # As in `computing`.
         return function(*arguments)
 
 

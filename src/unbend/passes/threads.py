@@ -70,7 +70,7 @@ def _first_process() -> int:
 
 
 @contextmanager
-def engine(threads: int | None = None) -> Iterator[None]:
+def computing(threads: int | None = None) -> Iterator[None]:
     """The setting in which every public function computes.
 
     NumPy's warnings are off, because NaN and infinity are checked for where they matter.
@@ -104,7 +104,7 @@ def stop_if_abandoned() -> None:
 def ordered_map(
     work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
-    """Like `map`, on the engine's threads, with only a few items in flight."""
+    """Like `map`, on the job's threads, with only a few items in flight."""
     stop_if_abandoned()
     threads, remaining = thread_count(), iter(items)
     first = list(islice(remaining, 2))

@@ -9,9 +9,9 @@ from unbend.inference.cross_validation import CrossValidation
 from unbend.inference.nesting import NestedTest
 from unbend.render.hypotheses import nested_sentences
 from unbend.render.r_numbers import format_together, matrix
-from unbend.render.terminal import wrap
 from unbend.render.wording import rounded, signed
 from unbend.tables.wording import listed
+from unbend.terminal import wrap
 
 
 def comparison_text(

@@ -8,9 +8,9 @@ from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEff
 from unbend.inference.effect_changes import Move, Value
 from unbend.model.model import Model
 from unbend.render.explanation import target_name
-from unbend.render.terminal import WIDTH, pad, printable, titled, width, wrap
 from unbend.render.wording import date_text, rounded, signed
 from unbend.tables.wording import counted, listed
+from unbend.terminal import WIDTH, pad, printable, titled, width, wrap
 
 _MONTHS = "January February March April May June July August September October November December"
 _WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"

@@ -9,9 +9,9 @@ from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.passes.blocks import Block, Labels
 from unbend.render.equation import term_words
-from unbend.render.terminal import pad, printable, shorten, titled, width, wrap
 from unbend.render.wording import date_text, rounded, signed
 from unbend.tables.wording import counted, quoted
+from unbend.terminal import pad, printable, shorten, titled, width, wrap
 from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
 from unbend.terms.inverse import spelt
 from unbend.terms.names import name_number

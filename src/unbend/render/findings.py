@@ -12,9 +12,9 @@ from unbend.inference.family_checks import ExcessZeros, Miscalibration, Overdisp
 from unbend.inference.residual_sample import ResidualTest
 from unbend.inference.survey import MOST_EXTREMES
 from unbend.inference.unusual_rows import Influence, Outliers
-from unbend.render.terminal import wrap
 from unbend.render.wording import p_in_words, rounded
 from unbend.tables.wording import listed
+from unbend.terminal import wrap
 from unbend.terms.names import quote
 
 _FITTED = "the fitted value"

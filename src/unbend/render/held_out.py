@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import msgspec
 
+from unbend.engine.losses import Ratio
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
 from unbend.render.equation import yes_words
 from unbend.render.forecast import against_naive
 from unbend.render.ratios import change, compared, percent
 from unbend.render.wording import rounded
 from unbend.tables.wording import counted, listed, quoted
-from unbend.validation.losses import Ratio
 
 
 class AssessedError(msgspec.Struct, frozen=True):

@@ -6,8 +6,8 @@ from unbend.errors import UnbendError
 from unbend.findings.summary import Equation, FitSummary
 from unbend.render.equation import response_words
 from unbend.render.short import mean_words
-from unbend.render.terminal import printable
 from unbend.render.wording import rounded
+from unbend.terminal import printable
 from unbend.terms.names import name_number
 from unbend.terms.syntax import Syntax, parse
 

@@ -13,9 +13,9 @@ from unbend.render.hypotheses import wald_sentences
 from unbend.render.r_numbers import Cell, format_alone, zap_small
 from unbend.render.r_summary import left_out_lines, r_summary, residual_lines
 from unbend.render.r_tables import DIGITS, anova_table, plain_table
-from unbend.render.terminal import printable, titled, wrap
 from unbend.render.wording import rounded
 from unbend.tables.wording import counted, listed, quoted
+from unbend.terminal import printable, titled, wrap
 from unbend.terms.expressions import Column, LevelValue
 
 _MOST_STEPS = 50

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from unbend.profiling.levels import MOST_LEVELS
 from unbend.profiling.records import ColumnProfile, Correlations, Histogram, Profile
-from unbend.render.terminal import WIDTH, pad, printable, shorten, width, wrap
 from unbend.tables.wording import counted
+from unbend.terminal import WIDTH, pad, printable, shorten, width, wrap
 
 _BARS = "▁▂▃▄▅▆▇█"
 _CELL = 8

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Iterable, Sequence
 
-from unbend.render.terminal import width
+from unbend.terminal import width
 
 Cell = float | None  # None is R's NA.
 

@@ -15,7 +15,7 @@ from unbend.render.r_numbers import (
     zap_small,
 )
 from unbend.render.r_tables import DIGITS, coefficient_table
-from unbend.render.terminal import printable
+from unbend.terminal import printable
 
 _MOST_DF_LISTED = 5  # With so few degrees of freedom, R lists every residual.
 

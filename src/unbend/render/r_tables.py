@@ -14,7 +14,7 @@ from unbend.render.r_numbers import (
     round_all,
     zap_small,
 )
-from unbend.render.terminal import printable
+from unbend.terminal import printable
 
 DIGITS = 4
 _ANOVA_DIGITS = 5

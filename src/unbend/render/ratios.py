@@ -1,6 +1,6 @@
 """One error beside another, in words."""
 
-from unbend.validation.losses import Ratio
+from unbend.engine.losses import Ratio
 
 _SAME = 0.0005
 

@@ -13,8 +13,8 @@ from unbend.inference.analysis import Analysis
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.render.comparison import score_name
 from unbend.render.latex import latex_escaped
-from unbend.render.terminal import printable
 from unbend.tables.spreadsheet import write_workbook
+from unbend.terminal import printable
 
 Row = list[str]
 _STARS = 0.05, 0.01, 0.001

@@ -13,8 +13,8 @@ from unbend.render.equation import about_equation, model_pieces
 from unbend.render.findings import Finding, finding_lines
 from unbend.render.forecast import besides_time, forecast_topics, forecast_warnings
 from unbend.render.held_out import headline
-from unbend.render.terminal import WIDTH, titled, width, wrap
 from unbend.tables.wording import counted, listed, quoted
+from unbend.terminal import WIDTH, titled, width, wrap
 
 _MARGIN = 13
 _LINES = 45

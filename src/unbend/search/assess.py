@@ -9,9 +9,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from unbend.engine.estimate import response_moments
+from unbend.engine.losses import PairedLosses, Ratio, area_under_curve
+from unbend.engine.resample import held_out, resample
+from unbend.engine.spec import Spec
 from unbend.findings.summary import HeldOutError, Scheme
-from unbend.fitting.estimate import response_moments
-from unbend.fitting.spec import Spec
 from unbend.model.model import Leverage, Model
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, group_folds, plan_folds
@@ -26,8 +28,6 @@ from unbend.search.learn import Learned, learn
 from unbend.search.parts import assemble
 from unbend.search.picks import Picks, picks_of
 from unbend.terms.expressions import Arithmetic, Column, Constant
-from unbend.validation.losses import PairedLosses, Ratio, area_under_curve
-from unbend.validation.resample import held_out, resample
 
 _LEVEL = 0.95
 _THREADED_ROWS = 2000  # With fewer, threads would only wait for Python's lock.

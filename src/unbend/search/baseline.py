@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.fitting.estimate import as_far_as_it_goes, response_moments
-from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.engine.estimate import as_far_as_it_goes, response_moments
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.family import GAUSSIAN, family_named
 from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.categories import category, effects_column

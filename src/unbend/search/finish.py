@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from unbend.fitting.build import build_model, full_design, known
-from unbend.fitting.estimate import Estimate
+from unbend.engine.build import build_model, full_design, known
+from unbend.engine.estimate import Estimate
 from unbend.model.calibrated import Calibrated
 from unbend.model.model import Leverage, Model
 from unbend.model.widening import Widening

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unbend.fitting.estimate import Estimate
+from unbend.engine.estimate import Estimate
 from unbend.passes.blocks import Floats, Ints
 from unbend.search.parts import Part, assemble
 from unbend.terms.design import Lookup

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from unbend.fitting.estimate import Estimate, as_far_as_it_goes
-from unbend.fitting.penalized import estimate_penalized
-from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.engine.estimate import Estimate, as_far_as_it_goes
+from unbend.engine.penalized import estimate_penalized
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.passes.blocks import Floats
 from unbend.passes.capacity import make_room
 from unbend.passes.moments import Moments

@@ -8,7 +8,7 @@ from matplotlib import dates, ticker
 
 from unbend.passes.blocks import Floats
 from unbend.render.charts.marks import Area, Axis, Bars, Dots, Line, Mark, Panel, Rule
-from unbend.render.terminal import printable, shorten, width
+from unbend.terminal import printable, shorten, width
 
 Side = Literal["x", "y"]
 _MARGIN, _MOST_STEPS = 0.04, 6

@@ -28,7 +28,7 @@ from unbend.render.charts.marks import (
     Line,
     Panel,
 )
-from unbend.render.terminal import width as cells
+from unbend.terminal import width as cells
 
 WIDTH, CELL = 300.0, 130.0
 _PLOT_HEIGHT, _ROW_NAME, _KEY_ROW, _TITLE, _GUTTER = 165, 12, 15, 28, 14

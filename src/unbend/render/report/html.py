@@ -12,7 +12,7 @@ from unbend.render.charts.marks import Panel
 from unbend.render.charts.paint import house_style
 from unbend.render.charts.svg import Easel
 from unbend.render.report.blocks import MOST_TABLE_ROWS, SHORT_TABLE, Report, Section
-from unbend.render.terminal import printable
+from unbend.terminal import printable
 
 _LEFTWARD = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+"  # Hebrew, Arabic and their neighbours.
 _LEFTWARD_WORDS = re.compile(f"{_LEFTWARD}(?:[ _]{_LEFTWARD})*")

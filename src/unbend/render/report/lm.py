@@ -24,9 +24,9 @@ from unbend.render.report.blocks import (
 from unbend.render.report.call import Call
 from unbend.render.report.model import Fitted, figure
 from unbend.render.report.repeat import repeat_section, subtitle
-from unbend.render.terminal import shorten
 from unbend.render.wording import rounded
 from unbend.tables.wording import counted
+from unbend.terminal import shorten
 from unbend.terms.expressions import Expression
 
 _MOST_STEPS, _MOST_LINES = 50, 500

@@ -1,9 +1,9 @@
 """A short equation in the report: what its length costs, and copies of it to paste elsewhere."""
 
+from unbend.export.cell import cell_formula
 from unbend.findings.summary import FitSummary
 from unbend.render.charts.marks import Chart
 from unbend.render.charts.short import trade_off_panel
-from unbend.render.export.cell import cell_formula
 from unbend.render.latex import latex_equation
 from unbend.render.report.blocks import Block, Fold, Gallery, Preformatted, Text
 from unbend.render.report.model import Fitted

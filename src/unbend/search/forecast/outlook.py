@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from unbend.engine.losses import PairedLosses
 from unbend.findings.forecast import (
     Backtest,
     Cycle,
@@ -29,7 +30,6 @@ from unbend.search.inputs.problem import weights_of
 from unbend.search.inputs.training import Training
 from unbend.search.learn import Learned
 from unbend.terms.design import Factor
-from unbend.validation.losses import PairedLosses
 
 _CALENDAR_DAYS = 10_227  # In 28 years every date falls on every weekday.
 _CYCLES: dict[str, Cycle] = {"month": "year", "weekday": "week"}

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unbend.engine.losses import PairedLosses, Ratio
 from unbend.passes.blocks import Floats, Mask
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.numbers import Bend, Number, bend_values
 from unbend.search.parts import Part
 from unbend.solvers.least_squares import Solution
 from unbend.terms.variables import Cells
-from unbend.validation.losses import PairedLosses, Ratio
 
 if TYPE_CHECKING:
     from unbend.search.score.scorer import Scorer, Solver

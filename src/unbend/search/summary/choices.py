@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from unbend.engine.losses import Ratio
 from unbend.findings import decisions as facts
 from unbend.findings.decisions import Alternative
 from unbend.search.candidates import simple
@@ -17,7 +18,6 @@ from unbend.search.score.candidate import Candidate
 from unbend.search.score.scorer import masked
 from unbend.search.select import select
 from unbend.solvers.least_squares import solve
-from unbend.validation.losses import Ratio
 
 
 def beside(

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace as replace_fields
 
+from unbend.engine.losses import Ratio
 from unbend.errors import UnbendError
 from unbend.findings import decisions as facts
 from unbend.findings.short import Length, MeanRule, Shortness
@@ -23,7 +24,6 @@ from unbend.search.parts import Part
 from unbend.search.score.candidate import Candidate
 from unbend.search.score.scorer import masked
 from unbend.search.summary.choices import Choices, beside
-from unbend.validation.losses import Ratio
 
 _SUGGESTED_TERMS = 8
 _PERFECT = 1e-18  # Of the target's variance: what is left is rounding.

@@ -7,16 +7,16 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from unbend.engine.build import build_model, determined_by_levels
+from unbend.engine.estimate import Estimate, estimate, solved
+from unbend.engine.observations import Observations, RowRule, observe
+from unbend.engine.outcomes import outcome_of, with_robust_spread
+from unbend.engine.penalized import estimate_penalized
+from unbend.engine.precision import least_squares
+from unbend.engine.request import Request
+from unbend.engine.spec import Spec
+from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError
-from unbend.fitting.build import build_model, determined_by_levels
-from unbend.fitting.estimate import Estimate, estimate, solved
-from unbend.fitting.observations import Observations, RowRule, observe
-from unbend.fitting.outcomes import outcome_of, with_robust_spread
-from unbend.fitting.penalized import estimate_penalized
-from unbend.fitting.precision import least_squares
-from unbend.fitting.request import Request
-from unbend.fitting.spec import Spec
-from unbend.fitting.sums import ScoringStep
 from unbend.model.classical import Classical
 from unbend.model.generalized import Generalized
 from unbend.model.model import Model

@@ -9,8 +9,7 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from unbend.errors import UnbendError
-from unbend.model.model import Model
-from unbend.render.export.program import (
+from unbend.export.program import (
     ARITHMETIC,
     ATOM,
     SIGNS,
@@ -20,8 +19,9 @@ from unbend.render.export.program import (
     Template,
     calls,
 )
-from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import introduction, trace
+from unbend.export.symbols import Symbol
+from unbend.export.trace import introduction, trace
+from unbend.model.model import Model
 from unbend.tables.names import PADDING
 from unbend.tables.spreadsheet import SHEET_ROWS, write_text
 from unbend.tables.table import ColumnReading

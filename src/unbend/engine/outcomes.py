@@ -6,9 +6,9 @@ from operator import add
 
 import numpy as np
 
-from unbend.fitting.build import known
-from unbend.fitting.estimate import Estimate, estimate
-from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.engine.build import known
+from unbend.engine.estimate import Estimate, estimate
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.classical import Classical, Smearing, bends
 from unbend.model.family import GAUSSIAN
 from unbend.model.generalized import Generalized

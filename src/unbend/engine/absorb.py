@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from unbend.fitting.sums import ScoringStep, Sums
+from unbend.engine.sums import ScoringStep, Sums
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from unbend.fitting.estimate import Estimate
+from unbend.engine.estimate import Estimate
 from unbend.model.model import Alias, LevelSpread, Leverage, Model
 from unbend.model.outcome import Outcome
 from unbend.passes.blocks import Floats, Mask

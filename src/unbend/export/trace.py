@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from unbend.export.levels import TextCells
+from unbend.export.program import reachable
+from unbend.export.symbols import Graph, Levels, Symbol, is_filled
 from unbend.model.model import Model
-from unbend.render.export.levels import TextCells
-from unbend.render.export.program import reachable
-from unbend.render.export.symbols import Graph, Levels, Symbol, is_filled
-from unbend.render.terminal import printable, shorten
+from unbend.terminal import printable, shorten
 from unbend.terms.columns import Combinable, look_up, total
 from unbend.terms.compiler import EPOCH
 from unbend.terms.matching import as_labels, match_levels

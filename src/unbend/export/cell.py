@@ -10,13 +10,13 @@ import msgspec
 import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 
+from unbend.export.excel import DAYS_TO_1970, MOST_CHARACTERS, Excel
+from unbend.export.program import ATOM, Code
+from unbend.export.symbols import Levels, Symbol
+from unbend.export.trace import SymbolBlock
 from unbend.findings.short import MeanRule
 from unbend.model.calibrated import BackTransform, Calibrated
 from unbend.model.model import Model
-from unbend.render.export.excel import DAYS_TO_1970, MOST_CHARACTERS, Excel
-from unbend.render.export.program import ATOM, Code
-from unbend.render.export.symbols import Levels, Symbol
-from unbend.render.export.trace import SymbolBlock
 from unbend.tables.table import ColumnReading
 from unbend.terms.matching import match_levels
 from unbend.terms.transforms import LogOdds, Power

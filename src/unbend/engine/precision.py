@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from unbend.fitting.observations import TOO_WIDE
-from unbend.fitting.spec import Spec
+from unbend.engine.observations import TOO_WIDE
+from unbend.engine.spec import Spec
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.capacity import make_room
 from unbend.passes.moments import Moments

@@ -14,8 +14,7 @@ import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError
-from unbend.model.model import Model
-from unbend.render.export.program import (
+from unbend.export.program import (
     ARITHMETIC,
     ATOM,
     BOTH,
@@ -35,8 +34,9 @@ from unbend.render.export.program import (
     listing,
     reachable,
 )
-from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
+from unbend.export.symbols import Symbol
+from unbend.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
+from unbend.model.model import Model
 from unbend.tables.names import PADDING
 from unbend.tables.table import ColumnReading
 from unbend.terms.columns import look_up

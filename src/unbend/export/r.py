@@ -4,8 +4,7 @@ import re
 from itertools import chain
 from typing import Any
 
-from unbend.model.model import Model
-from unbend.render.export.program import (
+from unbend.export.program import (
     ARITHMETIC,
     ATOM,
     BOTH,
@@ -20,8 +19,9 @@ from unbend.render.export.program import (
     indent,
     listing,
 )
-from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
+from unbend.export.symbols import Symbol
+from unbend.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
+from unbend.model.model import Model
 from unbend.tables.names import BLANKS, PADDING
 from unbend.tables.table import ColumnReading
 

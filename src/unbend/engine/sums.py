@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unbend.fitting.spec import LinearPredictor, Spec
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments

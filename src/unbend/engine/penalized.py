@@ -10,10 +10,10 @@ from operator import add
 
 import numpy as np
 
+from unbend.engine.estimate import Diverged, Estimate, estimate, solved
+from unbend.engine.spec import LinearPredictor, Spec
+from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError, did_you_mean
-from unbend.fitting.estimate import Diverged, Estimate, estimate, solved
-from unbend.fitting.spec import LinearPredictor, Spec
-from unbend.fitting.sums import ScoringStep
 from unbend.model.family import GAUSSIAN
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Block, Floats

@@ -9,10 +9,10 @@ from functools import cached_property, partial
 import msgspec
 import numpy as np
 
+from unbend.engine.absorb import Absorption, absorb
+from unbend.engine.spec import LinearPredictor, Spec
+from unbend.engine.sums import Eta, ScoringStep, Sums
 from unbend.errors import NotConverged, UnbendError
-from unbend.fitting.absorb import Absorption, absorb
-from unbend.fitting.spec import LinearPredictor, Spec
-from unbend.fitting.sums import Eta, ScoringStep, Sums
 from unbend.passes.blocks import Block, Floats, Mask, concatenate
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from unbend.engine.losses import PairedLosses
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds, Grouped
@@ -15,7 +16,6 @@ from unbend.passes.source import Source
 from unbend.passes.threads import ordered_map
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
-from unbend.validation.losses import PairedLosses
 
 Learned = TypeVar("Learned")
 Predict = Callable[[Block], Floats]  # (rows, models)

@@ -3,8 +3,7 @@
 import keyword
 from typing import Any
 
-from unbend.model.model import Model
-from unbend.render.export.program import (
+from unbend.export.program import (
     ARITHMETIC,
     ATOM,
     BOTH,
@@ -21,8 +20,9 @@ from unbend.render.export.program import (
     indent,
     listing,
 )
-from unbend.render.export.symbols import Symbol
-from unbend.render.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
+from unbend.export.symbols import Symbol
+from unbend.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
+from unbend.model.model import Model
 from unbend.tables.names import PADDING
 from unbend.tables.table import ColumnReading
 

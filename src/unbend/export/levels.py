@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from unbend.render.export.symbols import Levels, Symbol
+from unbend.export.symbols import Levels, Symbol
 from unbend.tables.cells.markers import LEVEL_MARKERS, NOT_MARKERS, is_level_marker
 from unbend.tables.names import BLANKS, TRUTHS, decomposed, level_key, level_keys, match_all
 from unbend.tables.table import ColumnReading

@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from unbend.fitting.estimate import Diverged, as_far_as_it_goes, estimate
-from unbend.fitting.penalized import estimate_penalized
-from unbend.fitting.spec import Spec
+from unbend.engine.estimate import Diverged, as_far_as_it_goes, estimate
+from unbend.engine.penalized import estimate_penalized
+from unbend.engine.resample import held_out, resample
+from unbend.engine.spec import Spec
 from unbend.model.family import family_named
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.folds import Shuffled
 from unbend.passes.source import MemorySource
-from unbend.passes.threads import engine
+from unbend.passes.threads import computing
 from unbend.terms.design import Design, Lookup, Numeric, Term
 from unbend.terms.expressions import Column
-from unbend.validation.resample import held_out, resample
 
 ROWS, SIZES = 600, {"a": 30, "b": 7}
 LINES = Design(True, tuple(Numeric(n, Column(n)) for n in "xz"), (Term((0,)), Term((1,))))
@@ -24,7 +24,7 @@ LOGISTIC = Spec(LINES, Column("yes"), family=family_named("binomial"))
 
 @pytest.fixture(autouse=True)
 def in_engine():
-    with engine():
+    with computing():
         yield
 
 

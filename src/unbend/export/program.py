@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from unbend.render.export.symbols import Symbol
+from unbend.export.symbols import Symbol
 from unbend.tables.table import ColumnReading
 
 # How tightly code binds. In a template, {0:5} brackets its operand unless it binds at 5 or more.

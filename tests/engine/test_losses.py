@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from unbend.engine.losses import PairedLosses
 from unbend.passes.hashing import scramble
-from unbend.validation.losses import PairedLosses
 
 
 @pytest.mark.parametrize("size", [1, 10])

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from unbend.engine.spec import Spec
+from unbend.engine.sums import Sums, Weighed
 from unbend.errors import UnbendError
-from unbend.fitting.spec import Spec
-from unbend.fitting.sums import Sums, Weighed
 from unbend.model.recording import SAMPLE_ROWS
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.capacity import make_room

@@ -1,1 +1,0 @@
-"""Refitting without some rows, and scoring on those rows."""
