@@ -12,8 +12,8 @@ from scipy import stats
 
 import unbend
 from unbend import UnbendError
+from unbend.effects.curves import Curves
 from unbend.inference import trends
-from unbend.inference.effect_curves import Curves
 from unbend.profiling.shapes import shape_of
 from unbend.render.charts.axes import fitted as shortened
 from unbend.render.charts.axes import tick_labels

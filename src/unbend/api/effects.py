@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from unbend.findings.find_effects import Effects
+from unbend.effects.find import Effects
 from unbend.passes.threads import computing
 from unbend.render.effects import (
     Effect,

@@ -10,15 +10,15 @@ from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
+from unbend.effects.estimators import SearchedEffects
+from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
-from unbend.findings.find_effects import Effects
 from unbend.findings.forecast import Forecast
 from unbend.findings.short import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized
 from unbend.inference.diagnostics import Diagnosis
-from unbend.inference.effect_estimators import SearchedEffects
 from unbend.options import (
     EffectOptions,
     FitOptions,

@@ -13,10 +13,10 @@ from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
+from unbend.effects.find import Effects, written_effects
 from unbend.engine.request import Request
 from unbend.engine.written import WrittenFit, fit_formula
 from unbend.errors import UnbendError
-from unbend.findings.find_effects import Effects, written_effects
 from unbend.inference.analysis import Analysis
 from unbend.inference.anova import AnovaKind, AnovaRow
 from unbend.inference.coefficients import Coefficient, Penalized

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.inference.effect_changes import Move
-from unbend.inference.effect_contrasts import Contrast, Difference
-from unbend.inference.effect_support import (
+from unbend.effects.changes import Move
+from unbend.effects.contrasts import Contrast, Difference
+from unbend.effects.support import (
     Excursion,
 )
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import msgspec
 
+from unbend.effects.changes import Move, Value
 from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
-from unbend.inference.effect_changes import Move, Value
 from unbend.model.model import Model
 from unbend.render.explanation import target_name
 from unbend.render.wording import date_text, rounded, signed

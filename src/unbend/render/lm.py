@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.findings.find_effects import Effects
+from unbend.effects.find import Effects
 from unbend.inference.analysis import Analysis
 from unbend.render.effects import effect_sentences, scenario_lines
 from unbend.render.findings import finding_lines, worded_checks

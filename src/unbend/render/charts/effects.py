@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from unbend.inference.effect_curves import EffectCurve
+from unbend.effects.curves import EffectCurve
 from unbend.inference.trends import scatter_evenly
 from unbend.render.charts.marks import (
     RED,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from unbend.findings.find_effects import written_effects
+from unbend.effects.find import written_effects
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
 from unbend.inference.nesting import NestedTest

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from unbend.findings.find_effects import Effects
+from unbend.effects.find import Effects
 from unbend.inference.analysis import Analysis
 from unbend.profiling.portrait import Portrait, portray, written_terms
 from unbend.render.charts import checks

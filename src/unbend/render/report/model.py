@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from unbend.effects.curves import Curves, EffectCurve
+from unbend.effects.find import Effects
 from unbend.findings.effects import EffectSummary
-from unbend.findings.find_effects import Effects
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.inference.diagnostics import Diagnosis
-from unbend.inference.effect_curves import Curves, EffectCurve
 from unbend.model.family import GAUSSIAN, Family
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from unbend.effects.contrasts import Contrast, Difference, Side, Touched, TouchedValues
+from unbend.effects.levels import LevelIndicators, add_each
 from unbend.inference.covariance import Covariance
-from unbend.inference.effect_contrasts import Contrast, Difference, Side, Touched, TouchedValues
-from unbend.inference.effect_levels import LevelIndicators, add_each
 from unbend.model.explain import slope_of
 from unbend.model.generalized import Generalized
 from unbend.model.model import Model

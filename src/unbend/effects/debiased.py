@@ -22,11 +22,11 @@ import msgspec
 import numpy as np
 from scipy.special import stdtrit
 
+from unbend.effects.contrasts import Contrast, Difference, Touched
+from unbend.effects.controls import Controls
+from unbend.effects.levels import LevelIndicators, add_each
+from unbend.effects.written import Responder, in_short_blocks, touched_by
 from unbend.errors import NotConverged
-from unbend.inference.effect_contrasts import Contrast, Difference, Touched
-from unbend.inference.effect_controls import Controls
-from unbend.inference.effect_levels import LevelIndicators, add_each
-from unbend.inference.effect_written import Responder, in_short_blocks, touched_by
 from unbend.model.model import Model
 from unbend.options import FoldOptions
 from unbend.passes.blocks import Block, Floats, Ints, Mask

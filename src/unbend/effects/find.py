@@ -7,18 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.errors import UnbendError, did_you_mean
-from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
-from unbend.inference.analysis import Analysis
-from unbend.inference.effect_changes import Move, held_at, moves_for, within_leeway
-from unbend.inference.effect_contrasts import Contrast, Difference, parse_change
-from unbend.inference.effect_estimators import EffectEstimator, WrittenEffects
-from unbend.inference.effect_support import (
+from unbend.effects.changes import Move, held_at, moves_for, within_leeway
+from unbend.effects.contrasts import Contrast, Difference, parse_change
+from unbend.effects.estimators import EffectEstimator, WrittenEffects
+from unbend.effects.support import (
     excursions,
     fewer_rows,
     grouping,
     require_known_levels,
 )
+from unbend.errors import UnbendError, did_you_mean
+from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
+from unbend.inference.analysis import Analysis
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing
 from unbend.tables.table import Table

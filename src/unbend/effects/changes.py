@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from unbend.inference.effect_contrasts import (
+from unbend.effects.contrasts import (
     CYCLES,
     CalendarMove,
     Contrast,
@@ -19,7 +19,7 @@ from unbend.inference.effect_contrasts import (
     Touched,
     TouchedValues,
 )
-from unbend.inference.effect_controls import cycles_of
+from unbend.effects.controls import cycles_of
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.terms.assignments import Assignment, WhatIf

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbend.effects.contrasts import CalendarMove, Contrast, constants
+from unbend.effects.levels import add_each
 from unbend.errors import UnbendError
-from unbend.inference.effect_contrasts import CalendarMove, Contrast, constants
-from unbend.inference.effect_levels import add_each
 from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.passes.source import Source
 from unbend.terms.design import Factor

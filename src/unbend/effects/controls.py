@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from unbend.inference.effect_contrasts import CYCLES, Cycle, Touched
+from unbend.effects.contrasts import CYCLES, Cycle, Touched
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
 from unbend.terms.design import Design, Factor, Lookup, Numeric, Term, Variable
 from unbend.terms.expressions import Column, DatePart, Fill, Hold, IsMissing

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unbend.inference.effect_changes import Probe, least_rows, scattered
-from unbend.inference.effect_contrasts import Side
-from unbend.inference.effect_estimators import EffectEstimator
+from unbend.effects.changes import Probe, least_rows, scattered
+from unbend.effects.contrasts import Side
+from unbend.effects.estimators import EffectEstimator
 from unbend.inference.trends import thin
 from unbend.model.classical import Classical
 from unbend.model.explain import slope_of

@@ -8,19 +8,19 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.inference.covariance import Covariance
-from unbend.inference.effect_changes import scattered
-from unbend.inference.effect_contrasts import Contrast, Difference, Touched
-from unbend.inference.effect_controls import (
+from unbend.effects.changes import scattered
+from unbend.effects.contrasts import Contrast, Difference, Touched
+from unbend.effects.controls import (
     MOST_INDICATORS,
     Controls,
     controls_for,
     doubly_selected,
 )
-from unbend.inference.effect_debiased import Clusters, debiased_differences
-from unbend.inference.effect_ranking import column_sizes, ranked_pairs
-from unbend.inference.effect_support import level_counts
-from unbend.inference.effect_written import written_differences
+from unbend.effects.debiased import Clusters, debiased_differences
+from unbend.effects.ranking import column_sizes, ranked_pairs
+from unbend.effects.support import level_counts
+from unbend.effects.written import written_differences
+from unbend.inference.covariance import Covariance
 from unbend.model.model import Model
 from unbend.model.recording import SAMPLE_ROWS
 from unbend.options import FoldOptions

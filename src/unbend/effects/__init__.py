@@ -1,0 +1,1 @@
+"""What a change to some columns does to the predictions, with limits."""
