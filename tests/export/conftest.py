@@ -158,7 +158,7 @@ def with_links_and_cells(result):
         def mean(self, block):
             x, z = block.numbers("x"), block.numbers("z")
             a, b = (np.searchsorted(breaks, each, side="right") for each in (x / 2 - 2.5, z))
-            return look_up(a * 70 + b, cells) + special.expit(z) + np.log(special.ndtr(3 * z))
+            return look_up(a * 70 + b, cells) + np.log(special.ndtr(3 * z))
 
     model = Odd(**msgspec.structs.asdict(result.model))
 

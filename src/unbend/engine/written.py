@@ -28,12 +28,11 @@ from unbend.solvers.least_squares import solve, uninformative
 from unbend.tables.names import TRUTHS
 from unbend.tables.table import Table
 from unbend.tables.wording import counted, listed, quoted
-from unbend.terms.compiler import is_logical
+from unbend.terms.compiler import is_factor, is_logical
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.formula import Formula
 from unbend.terms.groupings import learn_groupings
 from unbend.terms.learn import Frame, learn_design, learn_variables
-from unbend.terms.levels import is_factor
 from unbend.terms.variables import Factor
 
 
@@ -64,7 +63,7 @@ class WrittenFit:
     def positive(self) -> str | None:
         """The label that counts as 1, where the response is one of two."""
         response = self.spec.response
-        labelled = is_factor(self.formula.response.syntax)
+        labelled = is_factor(self.formula.response)
         return response.levels[-1] if labelled and isinstance(response, LevelValue) else None
 
     @cached_property
@@ -141,7 +140,7 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
 def _two_labels(formula: Formula, source: Source, request: Request) -> Expression | None:
     """A response of labels as 0 and 1: as in R, the later level is 1."""
     written, label = formula.response, formula.response.label
-    if written.syntax.kind == "category":
+    if written.kind == "category":
         (found,) = learn_groupings([written.columns], source)
         if set(found.levels) <= TRUTHS.keys() and not set(found.levels) <= {"0", "1"}:
             return None  # TRUE is 1 anywhere in a formula.
@@ -152,7 +151,7 @@ def _two_labels(formula: Formula, source: Source, request: Request) -> Expressio
             )
         if len(found.levels) != 2 and request.family.of_shares:
             raise _not_two(label, found.levels)
-    if not (request.family.of_shares and is_factor(written.syntax)) or is_logical(written.syntax):
+    if not (request.family.of_shares and is_factor(written)) or is_logical(written):
         return None
     (factor,) = learn_variables([written], source)
     assert isinstance(factor, Factor)

@@ -1,24 +1,21 @@
 """A short equation as one spreadsheet formula, which gives `prediction` for the row beside it."""
 
-import math
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
-from xlsxwriter.utility import xl_col_to_name
 
 from unbend.export.excel import DAYS_TO_1970, MOST_CHARACTERS, Excel
-from unbend.export.program import ATOM, Code
+from unbend.export.program import Code
 from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import SymbolBlock
 from unbend.findings.short import MeanRule
 from unbend.model.calibrated import BackTransform, Calibrated
 from unbend.model.model import Model
-from unbend.tables.table import ColumnReading
-from unbend.terms.matching import match_levels
 from unbend.terms.transforms import LogOdds, Power
 
 
@@ -29,13 +26,14 @@ class CellFormula(msgspec.Struct, frozen=True):
 
 def cell_formula(model: Model, rule: MeanRule, columns: Sequence[str]) -> CellFormula | None:
     """For row 2 of a sheet with these `columns`. None if one cell cannot hold it."""
-    cells = {name: f"{xl_col_to_name(columns.index(name))}2" for name in model.design.columns}
-    block: Any = _SheetRow(model, None)
+    language = _OneCell(columns, row="2")
+    cells = {name: language.cells[name] for name in model.design.columns}
+    block: Any = _SheetRow(model)
     assert isinstance(model.outcome, Calibrated)
     with np.errstate(all="ignore"):
         median = _undone(model.outcome.back, block.graph.symbol(model.fitted(block)))
         mean = np.clip(rule.factor * median + rule.constant, *rule.limits)
-    formula = f"={_OneCell(cells).write(block.graph.symbol(mean), in_steps=False)}"
+    formula = f"={language.write(block.graph.symbol(mean), in_steps=False)}"
     return CellFormula(formula, cells) if len(formula) <= MOST_CHARACTERS else None
 
 
@@ -57,62 +55,49 @@ class _Words:
 
     cell: Symbol
 
-    def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int) -> Symbol:
-        levels = Levels(tuple(code_of), tuple(code_of.values()), unknown, missing)
-        return self.cell.graph.make("lookup", self.cell, detail=levels)
+    def recode(self, code_of: Mapping[str, int], unknown: int, missing: int) -> Symbol:
+        return self.cell.look_up(Levels(tuple(code_of), tuple(code_of.values()), unknown, missing))
 
-
-@match_levels.register(_Words)
-def _match_words(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Any:
-    return labels.recode(code_of, unknown=unseen, missing=missing)
+    match = recode  # The formula itself overlooks case and spaces.
 
 
 class _SheetRow(SymbolBlock):
     def labels(self, name: str) -> Any:
-        return _Words(self.graph.make("cell", detail=self._readings[name]))
+        return _Words(self.cell(name))
 
 
 class _OneCell(Excel):
-    templates = Excel.templates | {
-        "number": ('IF({0} = "", NA(), {0} + 0)', ATOM),
-        "date": (f'IF({{0}} = "", NA(), {{0}} - {DAYS_TO_1970})', ATOM),
+    most_pieces = sys.maxsize
+    functions = Excel.functions | {
+        "number": 'IF({0} = "", NA(), {0} + 0)',
+        "date": f'IF({{0}} = "", NA(), {{0}} - {DAYS_TO_1970})',
+        "fill with NaN": "{0}",
+        "fill with NaN, never infinite": "{0}",
     }
-
-    def __init__(self, cells: Mapping[str, str]) -> None:
-        super().__init__(())
-        self._cells = cells
-
-    def cell(self, column: ColumnReading) -> str:
-        return self._cells[column.name]
 
     def spell(self, symbol: Symbol, parts: list[Code]) -> Code:
         """Only an empty cell is filled: text that is no number stays an error."""
-        if symbol.operation == "fill" and math.isnan(symbol.operands[1].detail):
-            return parts[0]
         if symbol.operation == "fill" and symbol.operands[0].operation in ("number", "date"):
             return Code(parts[0].text.replace("NA()", parts[1].text))
         return super().spell(symbol, parts)
 
-    def lookup(self, symbol: Symbol, key: Code) -> Code:
-        levels, text = symbol.detail, symbol.operands[0].operation == "cell"
+    def lookup(self, levels: Levels, key: Code) -> str:
         tests: dict[float, list[str]] = {}
-        for level, value in zip(levels.keys, levels.values, strict=True):
+        for level, value in levels.items():
             if value != levels.unseen:
-                same = _is(key, level, levels.keys) if text else f"{key:4} = {self.number(level)}"
+                same = (
+                    _is(key, level, levels.keys)
+                    if levels.of_text
+                    else f"{key:4} = {self.number(level)}"
+                )
                 tests.setdefault(value, []).append(same)
-        code = self.number(levels.unseen)
+        code, missing = map(self.number, levels.others)
         for value, own in tests.items():
             test = own[0] if len(own) == 1 else f"OR({', '.join(own)})"
             code = f"IF({test}, {self.number(value)}, {code})"
-        missing = self.number(levels.missing)
-        if not text:
-            return Code(f"IFERROR({code}, {missing})")
-        alike = levels.missing == levels.unseen
-        return Code(code if alike else f'IF({key} = "", {missing}, {code})')
-
-    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
-        place = " + ".join(["1", *(f"({x} >= {end})" for end in breaks)])
-        return Code(f"CHOOSE({place}, {', '.join(map(format, branches))})")
+        if not levels.of_text:
+            return f"IFERROR({code}, {missing})"
+        return code if levels.missing == levels.unseen else f'IF({key} = "", {missing}, {code})'
 
 
 def _is(cell: Code, level: str, levels: Sequence[str]) -> str:

@@ -72,17 +72,21 @@ class TextCells:
             blanks = tuple((blank, "") for blank in BLANKS if blank != "\xa0")
             key = make("lower", _swapped(text, blanks + capitals, name)).named(f"{name} folded")
             bare = make("unpoint", key).named(f"{name} bare")
-            nothing_left = make("among", bare, detail=("",))
+            nothing_left = _among(bare, "")
             key = make("where", nothing_left, make("marked", text), make("unzero", bare))
             key = key.named(f"{name} plain")
-        marker = make("among", make("lower", text), detail=("", *sorted(LEVEL_MARKERS)))
+        marker = _among(make("lower", text), "", *sorted(LEVEL_MARKERS))
         key = make("blank_if", marker, key)
-        key = make("where", make("among", text, detail=as_written), make("marked", text), key)
+        key = make("where", _among(text, *as_written), make("marked", text), key)
         if absent:
-            key = make("blank_if", make("among", text, detail=absent), key)
+            key = make("blank_if", _among(text, *absent), key)
         table = {_EXACT + decomposed(word): code for word, code in exact.items()} | dict(keyed)
         levels = replace(empty, keys=tuple(table), values=tuple(table.values()))
-        return make("lookup", key.named(f"{name} key"), detail=levels)
+        return key.named(f"{name} key").look_up(levels)
+
+
+def _among(text: Symbol, *words: str) -> Symbol:
+    return text.graph.make("among", text, text.graph.make("words", detail=words))
 
 
 def _endings(code: str) -> tuple[str, ...]:

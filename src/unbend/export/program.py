@@ -4,45 +4,35 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from unbend.export.symbols import Symbol
+from unbend.export.symbols import Levels, Symbol
 from unbend.tables.table import ColumnReading
 
 # How tightly code binds. In a template, {0:5} brackets its operand unless it binds at 5 or more.
 CONDITIONAL, EITHER, BOTH, COMPARISON, SUM, PRODUCT, SIGNED, ATOM = range(8)
-Template = tuple[str, int]
-
-ARITHMETIC: dict[str, Template] = {
+Table = Mapping[str, str]
+OPERATORS = {
     "add": ("{0:4} + {1:5}", SUM),
     "subtract": ("{0:4} - {1:5}", SUM),
     "multiply": ("{0:5} * {1:6}", PRODUCT),
     "divide": ("{0:5} / {1:6}", PRODUCT),
     "negative": ("-{0:7}", SIGNED),
+    "less": ("{0:4} < {1:4}", COMPARISON),
+    "less_equal": ("{0:4} <= {1:4}", COMPARISON),
+    "greater": ("{0:4} > {1:4}", COMPARISON),
+    "greater_equal": ("{0:4} >= {1:4}", COMPARISON),
+    "equal": ("{0:4} == {1:4}", COMPARISON),
 }
-SIGNS = {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">=", "equal": "=="}
 
 # Every language limits how deep an expression may be; the parser of older SQLite most of all.
 MOST_NESTING = 12
 MOST_HEIGHT = 100
 _LINE = 84
 _TABLES = ("lookup", "piecewise")
-
-
-def calls(**names: str) -> dict[str, Template]:
-    """Templates for functions of one argument."""
-    return {operation: (f"{name}({{0}})", ATOM) for operation, name in names.items()}
-
-
-def helpers_for(code: str, helpers: Mapping[str, str]) -> list[str]:
-    """The definitions that `code` needs. Each may call only those that follow it."""
-    needed: list[str] = []
-    for name, helper in helpers.items():
-        if re.search(rf"\b{name}\(", "".join([code, *needed])):
-            needed.append(helper)
-    return needed
+_SUMS = ("add", "subtract")
 
 
 def indent(text: str, margin: str) -> str:
@@ -82,43 +72,57 @@ class Code:
         return "(" + indent("\n" + "\n".join(self.addends), margin) + "\n)"
 
 
-@dataclass(frozen=True)
-class Statement:
-    name: str
-    code: Code
-
-
 class Language:
-    templates: ClassVar[Mapping[str, Template]]
-    reserved: ClassVar[frozenset[str]] = frozenset()
-    longest: ClassVar[float] = math.inf  # Code of more characters becomes a step.
-    nan: ClassVar[str]
-    infinity: ClassVar[str]
+    """Two tables of templates spell the operations, by name or by `_special_case`."""
+
+    functions: ClassVar[Table]  # These never need brackets.
+    operators = OPERATORS
+    reserved: ClassVar[Iterable[str]] = ()
+    longest = math.inf  # Code of more characters becomes a step.
+    margin = "  "
+    nan: str
+    infinity: str
 
     def __init__(self) -> None:
-        self.steps: list[Statement] = []
+        self.steps: list[tuple[str, Code]] = []
+        self.tables: list[str] = []  # Definitions that must come before the steps.
         self._taken = {*map(str.lower, self.reserved), "prediction"}
+
+    def string(self, text: str) -> str:
+        raise NotImplementedError
 
     def cell(self, column: ColumnReading) -> str:
         raise NotImplementedError
 
-    def lookup(self, symbol: Symbol, key: Code) -> Code:
+    def lookup(self, levels: Levels, key: Code) -> str:
         raise NotImplementedError
 
-    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
-        raise NotImplementedError
-
-    def template(self, symbol: Symbol) -> Template:
-        return self.templates[symbol.operation]
-
-    def detail(self, symbol: Symbol) -> Any:
-        """What a template's {detail} stands for."""
+    def piecewise(self, breaks: Sequence[float], x: Code, branches: list[Code]) -> str:
         raise NotImplementedError
 
     def number(self, value: float) -> str:
-        if math.isfinite(value):
-            return repr(float(value)).removesuffix(".0")
-        return self.nan if math.isnan(value) else "-" * (value < 0) + self.infinity
+        if math.isnan(value):
+            return self.nan
+        return repr(float(value)).removesuffix(".0").replace("inf", self.infinity)
+
+    def literal(self, value: str | float) -> str:
+        return self.string(value) if isinstance(value, str) else self.number(value)
+
+    def vector(self, values: Iterable[str | float]) -> str:
+        return listing(map(self.literal, values), self.margin)
+
+    def swap(self, text: Code, pairs: Iterable[tuple[str, str]]) -> str:
+        swapped = text.text
+        for pair in pairs:
+            swapped = self.functions["swap"].format(swapped, *map(self.string, pair))
+        return swapped
+
+    def template(self, symbol: Symbol) -> tuple[str, int]:
+        """With how tightly it binds."""
+        name = _special_case(symbol)
+        if name not in self.functions and name not in self.operators:
+            name = symbol.operation
+        return (self.functions[name], ATOM) if name in self.functions else self.operators[name]
 
     def name(self, label: str) -> str:
         """A new identifier, of plain letters whatever `label` holds."""
@@ -127,38 +131,41 @@ class Language:
         name = word = word if word[:1].isalpha() else f"x{word}"
         count = 1
         while name.lower() in self._taken:
-            name = f"{word}_{(count := count + 1)}"
+            count += 1
+            name = f"{word}_{count}"
         self._taken.add(name.lower())
         return name
 
     def define(self, label: str, code: Code) -> str:
         """Add a step, and give the code that refers to it."""
-        self.steps.append(Statement(self.name(label), code))
-        return self.steps[-1].name
+        name = self.name(label)
+        self.steps.append((name, code))
+        return name
 
     def repeats(self, symbol: Symbol) -> list[int]:
         """How often each operand appears in the code for `symbol`."""
-        if symbol.operation in _TABLES or not symbol.operands:
-            return [2, *[1] * len(symbol.operands)][: len(symbol.operands)]
-        return [self.template(symbol)[0].count(f"{{{k}") for k in range(len(symbol.operands))]
+        places = range(len(symbol.operands))
+        if symbol.operation in _TABLES or not places:
+            return [1 if k else 2 for k in places]
+        return [self.template(symbol)[0].count(f"{{{k}") for k in places]
 
     def write(self, result: Symbol, *, in_steps: bool = True) -> Code:
         """The code for `result`, after `steps` for whatever is labelled, shared or too deep."""
-        symbols = reachable(result)
+        symbols = result.reachable()
         uses: Counter[int] = Counter()
         for symbol in reversed(symbols):
-            copies = uses[symbol.order] if _is_short(symbol) else 1
+            copies = max(uses[symbol.order], 1) if _is_short(symbol) else 1
             for operand, count in zip(symbol.operands, self.repeats(symbol), strict=True):
-                uses[operand.order] += count * max(copies, 1)
+                uses[operand.order] += count * copies
         codes: dict[int, Code] = {}
-        subjects: dict[int, str] = {}
+        subjects: dict[int, str] = {}  # The column or term that each symbol is about.
         for symbol in symbols:
             code = self.spell(symbol, [codes[operand.order] for operand in symbol.operands])
             about = {subjects[operand.order] for operand in symbol.operands} - {""}
-            subject = symbol.label or (min(about) if len(about) == 1 else "sum" if about else "")
+            subject = "sum" if len(about) > 1 else min(about, default="")
             if symbol.operation == "lookup":
-                subject = symbol.label or symbol.detail.subject or subject
-            subjects[symbol.order] = subject
+                subject = symbol.detail.subject or subject
+            subjects[symbol.order] = symbol.label or subject
             shared = uses[symbol.order] > 1 and not _is_short(symbol)
             deep = code.nesting >= MOST_NESTING or code.height >= MOST_HEIGHT
             wordy = len(code.text) > (_LINE // 2 if symbol.operation == "where" else self.longest)
@@ -170,28 +177,35 @@ class Language:
         return codes[result.order]
 
     def spell(self, symbol: Symbol, parts: list[Code]) -> Code:
+        detail = symbol.detail
+        binding = ATOM
         match symbol.operation:
             case "constant":
-                return Code(self.number(symbol.detail), SIGNED if symbol.detail < 0 else ATOM)
+                return Code(self.number(detail), SIGNED if detail < 0 else ATOM)
             case "cell":
-                return Code(self.cell(symbol.detail))
+                return Code(self.cell(detail))
+            case "words":
+                return Code(self.vector(detail))
+            case "swap":
+                text = self.swap(parts[0], detail)
             case "lookup":
-                made = self.lookup(symbol, parts[0])
+                text = self.lookup(detail, parts[0])
             case "piecewise":
-                made = self.piecewise(list(map(self.number, symbol.detail)), parts[0], parts[1:])
+                text = self.piecewise(detail, parts[0], parts[1:])
             case _:
                 pattern, binding = self.template(symbol)
                 if pattern == "{0}":
                     return parts[0]
-                made = Code(pattern.format(*parts, detail=self.detail(symbol)), binding)
-        flat = made.binding in (SUM, PRODUCT) and parts[0].binding >= made.binding
+                text = pattern.format(*parts, detail=detail)
+        first = parts[0]
+        flat = binding in (SUM, PRODUCT) and first.binding >= binding
         addends: tuple[str, ...] = ()
-        if symbol.operation in ("add", "subtract"):
-            first = format(parts[0], str(SUM))
-            addends = (*(parts[0].addends or [first]), made.text[len(first) + 1 :])
+        if symbol.operation in _SUMS:
+            left = f"{first:{SUM}}"
+            addends = (*(first.addends or [left]), text[len(left) + 1 :])
         return Code(
-            made.text,
-            made.binding,
+            text,
+            binding,
             stage=max(part.stage for part in parts),
             nesting=max(part.nesting + (k > 0 or not flat) for k, part in enumerate(parts)),
             height=1 + max(part.height for part in parts),
@@ -199,14 +213,27 @@ class Language:
         )
 
 
-def reachable(result: Symbol) -> list[Symbol]:
-    """What `result` depends on, operands first."""
-    found, waiting = {}, [result]
-    while waiting:
-        if (symbol := waiting.pop()).order not in found:
-            found[symbol.order] = symbol
-            waiting += symbol.operands
-    return [found[order] for order in sorted(found)]
+def _special_case(symbol: Symbol) -> str:
+    """What is known of the operands, where that settles how a language must guard an operation."""
+    first = symbol.operands[0]
+    last = symbol.operands[-1].value
+    match symbol.operation, last:
+        case "date", _ if symbol.detail:
+            return "date in UTC"
+        case "divide", None | 0:
+            return "divide, perhaps by 0"
+        case "minimum" | "maximum" as extreme, None:
+            return f"{extreme} of unknowns"
+        case "power", None if (first.value or 0) <= 0:
+            return "unknown power"
+        case "power", float(power) if power % 1:
+            return "root" if power > 0 else "negative root"
+        case "power", float(power) if power < 0:
+            return "negative power"
+        case "fill", float(value):
+            fill = "fill with NaN" if math.isnan(value) else "fill"
+            return f"{fill}, never infinite" if first.operation in ("number", *_SUMS) else fill
+    return symbol.operation
 
 
 def _role(symbol: Symbol) -> str:
@@ -219,6 +246,7 @@ def _role(symbol: Symbol) -> str:
 
 def _is_short(symbol: Symbol) -> bool:
     """Such as x - 2, which is clearer repeated than named. Then x itself must be a name."""
-    if symbol.operation not in ("add", "subtract") or symbol.operands[1].value is None:
+    if symbol.operation not in _SUMS:
         return False
-    return symbol.operands[0].operation not in ("add", "subtract") or bool(symbol.operands[0].label)
+    x, shift = symbol.operands
+    return shift.value is not None and (x.operation not in _SUMS or bool(x.label))

@@ -1,34 +1,25 @@
 """A model as a Python module that needs only the standard library."""
 
 import keyword
-from typing import Any
 
 from unbend.export.program import (
-    ARITHMETIC,
-    ATOM,
     BOTH,
     COMPARISON,
     CONDITIONAL,
     EITHER,
-    SIGNS,
+    OPERATORS,
     SUM,
     Code,
-    Language,
-    Template,
-    calls,
-    helpers_for,
     indent,
     listing,
 )
-from unbend.export.symbols import Symbol
+from unbend.export.script import HELPER_CALLS, SAME_NAME, Script
+from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
 from unbend.model.model import Model
 from unbend.tables.names import PADDING
-from unbend.tables.table import ColumnReading
 
-_MARGIN = "    "
 _MODULES = ("datetime", "math", "unicodedata")
-_OF_MATH = ("exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sinh", "sin", "cos", "floor")
 
 # Where `math` would raise an error, these give NaN or infinity, as NumPy does.
 _HELPERS = {
@@ -56,7 +47,7 @@ _HELPERS = {
     "trim": f"""def trim(word):
     return word.strip({PADDING!a})""",
     "swap": """def swap(word, pairs):
-    for old, new in pairs:
+    for old, new in zip(pairs[::2], pairs[1::2]):
         word = word.replace(old, new)
     return word""",
     "unpoint": """def unpoint(word):
@@ -90,79 +81,71 @@ _HELPERS = {
 }
 
 
-class _Python(Language):
-    nan, infinity = "nan", "inf"
-    reserved = frozenset(
-        [*keyword.kwlist, *_HELPERS, *_MODULES, "nan", "inf", "row", "abs", "min", "max"]
-    )
-    templates = (
-        ARITHMETIC
-        | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
-        | {name: (f"safely(math.{name}, {{0}})", ATOM) for name in _OF_MATH}
-        | calls(absolute="abs", arcsinh="math.asinh", isnan="math.isnan", isfinite="math.isfinite")
-        | calls(arcsin="math.asin", arctan="math.atan")
-        | calls(number="number", text="text")
-        | calls(trim="trim", unpoint="unpoint", unzero="unzero")
-        | {
-            "date": ("days({0}, utc={detail})", ATOM),
-            "lower": ("{0}.lower()", ATOM),
-            "swap": ("swap({0}, [{detail}])", ATOM),
-            "among": ("{0:4} in {{{detail}}}", COMPARISON),
-            "marked": ('" " + {0:5}', SUM),
-            "blank_if": ('"" if {0:1} else {1}', CONDITIONAL),
-            "logical_and": ("{0:2} and {1:2}", BOTH),
-            "logical_or": ("{0:1} or {1:1}", EITHER),
-            "logical_not": ("not {0:3}", BOTH),
-            "where": ("{1:1} if {0:1} else {2}", CONDITIONAL),
-            "power": ("power({0}, {1})", ATOM),
-            "fill": ("fill({0}, {1})", ATOM),
-            "clip": ("hold({0}, {1}, {2})", ATOM),
-            "minimum": ("min({0}, {1}) if {1:4} == {1:4} else nan", CONDITIONAL),
-            "maximum": ("max({0}, {1}) if {1:4} == {1:4} else nan", CONDITIONAL),
-        }
-    )
+class _Python(Script):
+    nan = "nan"
+    infinity = "inf"
+    margin = "    "
+    helpers = _HELPERS
+    reserved = (*keyword.kwlist, *_HELPERS, *_MODULES, "nan", "inf", "row", "abs", "min", "max")
+    functions = HELPER_CALLS | {
+        **{name: f"safely(math.{name}, {{0}})" for name in SAME_NAME},
+        "absolute": "abs({0})",
+        "arcsinh": "math.asinh({0})",
+        "arcsin": "math.asin({0})",
+        "arctan": "math.atan({0})",
+        "isnan": "math.isnan({0})",
+        "isfinite": "math.isfinite({0})",
+        "divide, perhaps by 0": "divide({0}, {1})",
+        "power": "power({0}, {1})",
+        "clip": "hold({0}, {1}, {2})",
+        "minimum": "min({0}, {1})",
+        "maximum": "max({0}, {1})",
+        "date": "days({0}, utc=False)",
+        "date in UTC": "days({0}, utc=True)",
+        "lower": "{0}.lower()",
+        "swap": "swap({0}, [{1}])",
+        "unpoint": "unpoint({0})",
+        "unzero": "unzero({0})",
+        "cell": "column(row, {0})",
+        "piecewise": "piecewise({0}, [{1}], [{2}])",
+        "step": "{0} = {1}",
+        "result": "return {0}",
+    }
+    operators = OPERATORS | {
+        "among": ("{0:4} in {{{1}}}", COMPARISON),
+        "marked": ('" " + {0:5}', SUM),
+        "blank_if": ('"" if {0:1} else {1}', CONDITIONAL),
+        "logical_and": ("{0:2} and {1:2}", BOTH),
+        "logical_or": ("{0:1} or {1:1}", EITHER),
+        "logical_not": ("not {0:3}", BOTH),
+        "where": ("{1:1} if {0:1} else {2}", CONDITIONAL),
+        "minimum of unknowns": ("min({0}, {1}) if {1:4} == {1:4} else nan", CONDITIONAL),
+        "maximum of unknowns": ("max({0}, {1}) if {1:4} == {1:4} else nan", CONDITIONAL),
+    }
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.tables: list[str] = []
+    def string(self, text: str) -> str:
+        return repr(text)
 
-    def template(self, symbol: Symbol) -> Template:
-        last = symbol.operands[-1].value
-        if symbol.operation == "divide" and not last:
-            return "divide({0}, {1})", ATOM
-        if symbol.operation in ("minimum", "maximum") and last is not None:
-            return symbol.operation[:3] + "({0}, {1})", ATOM
-        return super().template(symbol)
-
-    def cell(self, column: ColumnReading) -> str:
-        return f"column(row, {', '.join(map(repr, filter(None, [column.heading, column.name])))})"
-
-    def detail(self, symbol: Symbol) -> Any:
-        listed = isinstance(symbol.detail, tuple)
-        return listing(map(ascii, symbol.detail), _MARGIN) if listed else symbol.detail
-
-    def lookup(self, symbol: Symbol, key: Code) -> Code:
-        levels = symbol.detail
-        values = map(self.number, levels.values)
-        pairs = (f"{k!r}: {value}" for k, value in zip(levels.keys, values, strict=True))
+    def lookup(self, levels: Levels, key: Code) -> str:
+        pairs = (f"{level!r}: {self.number(value)}" for level, value in levels.items())
         table = self.name(f"{levels.subject or 'x'} levels".upper())
-        self.tables.append(f"{table} = {{{listing(pairs, _MARGIN)}}}")
-        others = f"unseen={self.number(levels.unseen)}, missing={self.number(levels.missing)}"
-        return Code(f"look_up({key}, {table}, {others})")
+        self.tables.append(f"{table} = {{{listing(pairs, self.margin)}}}")
+        unseen, missing = map(self.number, levels.others)
+        return f"look_up({key}, {table}, unseen={unseen}, missing={missing})"
 
-    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
-        lists = (f"[{listing(items, _MARGIN)}]" for items in (breaks, map(format, branches)))
-        return Code(f"piecewise({x}, {', '.join(lists)})")
+    def function(self, name: str, result: Symbol) -> str:
+        return indent(f"def {name}(row):\n{self.body(result)}", self.margin)
 
 
 def python_module(model: Model) -> str:
     language = _Python()
-    functions = [_function("predict", prediction := trace(model), language)]
+    prediction = trace(model)
+    functions = [language.function("predict", prediction)]
     if (flag := unseen_flag(prediction)) is not None:
-        functions.append(f"# {FLAG_USAGE}\n{_function(FLAG, flag, language)}")
-    helpers = helpers_for("".join(functions), _HELPERS)
-    used = [name for name in _MODULES if f"{name}." in "".join([*functions, *helpers])]
-    imports = "".join(f"import {name}\n" for name in used)
+        functions.append(f"# {FLAG_USAGE}\n{language.function(FLAG, flag)}")
+    functions += language.helpers_for("".join(functions))
+    code = "\n\n\n".join(functions)
+    imports = "".join(f"import {name}\n" for name in _MODULES if f"{name}." in code)
     top = [
         '"""predict(row) takes a dict of cells, and gives nan where it cannot predict."""',
         # Python reads an encoding from a comment on the first two lines, so those are ours.
@@ -170,12 +153,4 @@ def python_module(model: Model) -> str:
         f"{imports}from math import inf, nan",
         *language.tables,
     ]
-    return "\n\n\n".join(["\n\n".join(top), *functions, *helpers]) + "\n"
-
-
-def _function(name: str, result: Symbol, language: _Python) -> str:
-    language.steps = []
-    code = language.write(result)
-    lines = [f"{step.name} = {step.code.laid_out(_MARGIN)}" for step in language.steps]
-    body = "\n".join([*lines, f"return {code.laid_out(_MARGIN)}"])
-    return f"def {name}(row):\n{_MARGIN}{indent(body, _MARGIN)}"
+    return "\n\n".join(top) + f"\n\n\n{code}\n"

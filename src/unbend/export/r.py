@@ -1,44 +1,14 @@
 """A model as an R function that needs no package."""
 
 import re
-from itertools import chain
-from typing import Any
 
-from unbend.export.program import (
-    ARITHMETIC,
-    ATOM,
-    BOTH,
-    COMPARISON,
-    EITHER,
-    SIGNED,
-    SIGNS,
-    Code,
-    Language,
-    calls,
-    helpers_for,
-    indent,
-    listing,
-)
-from unbend.export.symbols import Symbol
+from unbend.export.program import BOTH, COMPARISON, EITHER, OPERATORS, SIGNED, Code, indent, listing
+from unbend.export.script import HELPER_CALLS, SAME_NAME, Script
+from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import FLAG, FLAG_USAGE, introduction, trace, unseen_flag
 from unbend.model.model import Model
 from unbend.tables.names import BLANKS, PADDING
-from unbend.tables.table import ColumnReading
 
-_MARGIN = "  "
-_SAME_NAME = (
-    "exp",
-    "expm1",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "sqrt",
-    "sinh",
-    "sin",
-    "cos",
-    "floor",
-)
 _KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_real_"
 
 
@@ -95,84 +65,73 @@ _HELPERS = {
 }""",
     "fill": "fill <- function(x, value) replace(x, !is.finite(x), value)",
     "pick": "pick <- function(test, yes, no) ifelse(test %in% TRUE, yes, no)",
-    "piecewise": """piecewise <- function(x, breaks, ...) {
-  cbind(x, ...)[cbind(seq_along(x), findInterval(x, breaks) + 2)]
+    "piecewise": """piecewise <- function(x, breaks, pieces) {
+  do.call(cbind, c(list(x), pieces))[cbind(seq_along(x), findInterval(x, breaks) + 2)]
 }""",
 }
 
 
-class _R(Language):
-    nan, infinity = "NA_real_", "Inf"
-    reserved = frozenset([*_KEYWORDS.split(), "NA_integer_", *_HELPERS, "data"])
-    templates = (
-        ARITHMETIC
-        | {name: (f"{{0:4}} {sign} {{1:4}}", COMPARISON) for name, sign in SIGNS.items()}
-        | calls(**{name: name for name in _SAME_NAME})
-        | calls(absolute="abs", arcsinh="asinh", isnan="is.na", isfinite="is.finite")
-        | calls(arcsin="asin", arctan="atan")
-        | calls(number="number", text="text", lower="tolower", trim="trim")
-        | {
-            "date": ("days({0}, utc = {detail})", ATOM),
-            "swap": ("swap({0}, {detail})", ATOM),
-            "among": ("{0:7} %in% {detail}", COMPARISON),
-            "unpoint": ('sub("[.]+0*$", "", {0})', ATOM),
-            "unzero": ('sub("^0+([0-9]+)$", "\\\\1", {0})', ATOM),
-            "marked": ('paste0(" ", {0})', ATOM),
-            "blank_if": ('ifelse({0}, "", {1})', ATOM),
-            "logical_and": ("{0:2} & {1:2}", BOTH),
-            "logical_or": ("{0:1} | {1:1}", EITHER),
-            "logical_not": ("!{0:7} %in% TRUE", BOTH),
-            "where": ("pick({0}, {1}, {2})", ATOM),
-            "power": ("{0:7}^{1:7}", SIGNED),
-            "fill": ("fill({0}, {1})", ATOM),
-            "clip": ("pmin(pmax({0}, {1}), {2})", ATOM),
-            "minimum": ("pmin({0}, {1})", ATOM),
-            "maximum": ("pmax({0}, {1})", ATOM),
-        }
-    )
+class _R(Script):
+    nan = "NA_real_"
+    infinity = "Inf"
+    helpers = _HELPERS
+    reserved = (*_KEYWORDS.split(), "NA_integer_", *_HELPERS, "data")
+    string = staticmethod(_string)
+    functions = HELPER_CALLS | {
+        **{name: f"{name}({{0}})" for name in SAME_NAME},
+        "absolute": "abs({0})",
+        "arcsinh": "asinh({0})",
+        "arcsin": "asin({0})",
+        "arctan": "atan({0})",
+        "isnan": "is.na({0})",
+        "isfinite": "is.finite({0})",
+        "where": "pick({0}, {1}, {2})",
+        "clip": "pmin(pmax({0}, {1}), {2})",
+        "minimum": "pmin({0}, {1})",
+        "maximum": "pmax({0}, {1})",
+        "date": "days({0}, utc = FALSE)",
+        "date in UTC": "days({0}, utc = TRUE)",
+        "lower": "tolower({0})",
+        "swap": "swap({0}, c({1}))",
+        "unpoint": 'sub("[.]+0*$", "", {0})',
+        "unzero": 'sub("^0+([0-9]+)$", "\\\\1", {0})',
+        "marked": 'paste0(" ", {0})',
+        "blank_if": 'ifelse({0}, "", {1})',
+        "cell": "column({0})",
+        "piecewise": "piecewise({0}, c({1}), list({2}))",
+        "step": "{0} <- {1}",
+        "result": "prediction <- {0}\nrep_len(prediction, nrow(data))",
+    }
+    operators = OPERATORS | {
+        "among": ("{0:7} %in% c({1})", COMPARISON),
+        "logical_and": ("{0:2} & {1:2}", BOTH),
+        "logical_or": ("{0:1} | {1:1}", EITHER),
+        "logical_not": ("!{0:7} %in% TRUE", BOTH),
+        "power": ("{0:7}^{1:7}", SIGNED),
+    }
 
-    def cell(self, column: ColumnReading) -> str:
-        return f"column({', '.join(map(_string, filter(None, [column.heading, column.name])))})"
-
-    def detail(self, symbol: Symbol) -> Any:
-        if not isinstance(texts := symbol.detail, tuple):
-            return str(texts).upper()
-        return _vector(list(map(_string, chain(*texts) if symbol.operation == "swap" else texts)))
-
-    def lookup(self, symbol: Symbol, key: Code) -> Code:
-        levels = symbol.detail
-        keys = _vector([_string(k) if isinstance(k, str) else self.number(k) for k in levels.keys])
+    def lookup(self, levels: Levels, key: Code) -> str:
+        unseen, missing = map(self.number, levels.others)
         arguments = [
             key.text,
-            keys,
-            _vector(list(map(self.number, levels.values))),
-            f"unseen = {self.number(levels.unseen)}, missing = {self.number(levels.missing)}",
+            f"c({self.vector(levels.keys)})",
+            f"c({self.vector(levels.values)})",
+            f"unseen = {unseen}, missing = {missing}",
         ]
-        return Code(f"look_up({listing(arguments, _MARGIN)})")
+        return f"look_up({listing(arguments, self.margin)})"
 
-    def piecewise(self, breaks: list[str], x: Code, branches: list[Code]) -> Code:
-        arguments = [x.text, _vector(breaks), *map(format, branches)]
-        return Code(f"piecewise({listing(arguments, _MARGIN)})")
-
-
-def _vector(items: list[str]) -> str:
-    return f"c({listing(items, _MARGIN)})"
+    def function(self, name: str, result: Symbol) -> str:
+        body = self.body(result)
+        body = "\n".join([*self.helpers_for(body), "", body]).strip()
+        body = indent(body, self.margin).replace("\n  \n", "\n\n")
+        return f"{name} <- function(data) suppressWarnings({{\n  {body}\n}})\n"
 
 
 def r_script(model: Model) -> str:
     usage = "predict_unbend(data) gives a number for each row, or NA where it cannot predict."
     script = "".join(f"# {line}\n" for line in (*introduction(model), usage))
-    script += _function("predict_unbend", prediction := trace(model))
+    prediction = trace(model)
+    script += _R().function("predict_unbend", prediction)
     if (flag := unseen_flag(prediction)) is not None:
-        script += f"\n# {FLAG_USAGE}\n{_function(FLAG, flag)}"
+        script += f"\n# {FLAG_USAGE}\n{_R().function(FLAG, flag)}"
     return script
-
-
-def _function(name: str, symbol: Symbol) -> str:
-    language = _R()
-    result = language.write(symbol)
-    lines = [f"{step.name} <- {step.code.laid_out(_MARGIN)}" for step in language.steps]
-    lines += [f"prediction <- {result.laid_out(_MARGIN)}", "rep_len(prediction, nrow(data))"]
-    helpers = helpers_for("".join(lines), _HELPERS)
-    body = indent("\n".join([*helpers, "", *lines]).strip(), _MARGIN).replace("\n  \n", "\n\n")
-    return f"{name} <- function(data) suppressWarnings({{\n  {body}\n}})\n"

@@ -7,7 +7,7 @@ language then spells. So a transform needs no export code of its own.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -30,11 +30,22 @@ _NO_LIMIT = {"minimum": math.inf, "maximum": -math.inf}
 class Levels:
     """What a look-up gives for each key, for any other key, and for a missing cell."""
 
-    keys: tuple[str, ...] | tuple[float, ...]
+    keys: tuple[Any, ...]  # All text, or all numbers.
     values: tuple[float, ...]
     unseen: float
     missing: float
     subject: str = ""  # What to name in a flag, if any other key is an unseen level.
+
+    @property
+    def of_text(self) -> bool:
+        return not self.keys or isinstance(self.keys[0], str)
+
+    @property
+    def others(self) -> tuple[float, float]:
+        return self.unseen, self.missing
+
+    def items(self) -> Iterator[tuple[Any, float]]:
+        return zip(self.keys, self.values, strict=True)
 
 
 class Symbol(NDArrayOperatorsMixin):
@@ -46,8 +57,9 @@ class Symbol(NDArrayOperatorsMixin):
     `detail` is the breaks; NaN where x is); stray (of a cell's number and its text: 1 where it is
     neither empty nor readable, else 0).
 
-    These work on text: trim, lower; swap (`detail` is pairs of old and new); among (`detail` is
-    texts); unpoint, unzero (7.0 and 007 become 7); marked (a space in front); blank_if.
+    These work on text: trim, lower; swap (`detail` is pairs of old and new); words (`detail` lists
+    them); among (of text and words); unpoint, unzero (7.0 and 007 become 7); marked (a space in
+    front); blank_if.
     """
 
     def __init__(self, graph: Graph, operation: str, operands: Sequence[Symbol], detail: Any):
@@ -63,6 +75,36 @@ class Symbol(NDArrayOperatorsMixin):
         """Worth a step of its own in the export. The first label stays."""
         self.label = self.label or label
         return self
+
+    def reachable(self) -> list[Symbol]:
+        """This and all that it depends on, operands first."""
+        found = {}
+        waiting = [self]
+        while waiting:
+            if (symbol := waiting.pop()).order not in found:
+                found[symbol.order] = symbol
+                waiting += symbol.operands
+        return [found[order] for order in sorted(found)]
+
+    def look_up(self, levels: Levels) -> Symbol:
+        return self.graph.make("lookup", self, detail=levels)
+
+    def match(self, code_of: Mapping[str, int], unseen: int, missing: int) -> Symbol:
+        """The codes of these numbers, taken as levels."""
+        subject = next((each.label for each in reversed(self.reachable()) if each.label), "")
+        keys, codes = zip(*sorted((float(key), code) for key, code in code_of.items()), strict=True)
+        levels = Levels(keys, codes, unseen, missing, subject)
+        if all(key % 1 == 0 and abs(key) < 1e15 for key in keys) and _stays_whole(self):
+            return self.look_up(levels)
+        # Numbers that agree to 15 digits are one level, so each level is a narrow interval. It has
+        # 13 digits, since a spreadsheet could not tell the ends of a narrower one apart.
+        gaps = np.diff(keys, prepend=-np.inf, append=np.inf)
+        reach = np.minimum(np.abs(keys) * 1e-13 + 1e-300, np.minimum(gaps[:-1], gaps[1:]) / 2)
+        breaks = np.column_stack([keys - reach, keys + reach]).ravel()
+        places = tuple(map(float, range(len(keys))))
+        pieces = [piece for place in places for piece in (place, -1)]
+        place = _piecewise(self, breaks, -1, *pieces)
+        return place.look_up(replace(levels, keys=places))
 
     def __bool__(self) -> bool:
         raise TypeError("code that is exported must not branch on a row's values")
@@ -85,7 +127,7 @@ class Graph:
     def __init__(self) -> None:
         self.symbols: dict[Any, Symbol] = {}
 
-    def make(self, operation: str, *operands: Any, detail: Any = None) -> Symbol:
+    def make(self, operation: str, *operands: Any, detail: Any = None) -> Any:
         parts = list(map(self.symbol, operands))
         key = operation, repr(detail), *(part.order for part in parts)
         if key not in self.symbols:
@@ -147,11 +189,31 @@ class Graph:
             left if operation == "multiply" and left.value == 0 else self.apply(operation, left, r)
             for left, r in zip(lefts, rights, strict=True)
         ]
-        return self.make("piecewise", x, *branches, detail=b.detail)
+        return _piecewise(x, b.detail, *branches)
 
 
 def is_filled(x: Symbol) -> bool:
     return x.operation == "fill" and math.isfinite(x.operands[1].detail)
+
+
+def _piecewise(x: Symbol, breaks: Any, *branches: Any) -> Symbol:
+    return x.graph.make("piecewise", x, *branches, detail=tuple(map(float, breaks)))
+
+
+def _stays_whole(x: Symbol) -> bool:
+    """Whether x is reached from whole cells by steps that cannot round."""
+    waiting = [x]
+    while waiting:
+        symbol = waiting.pop()
+        if symbol.operation in ("add", "subtract", "multiply", "fill", "clip"):
+            waiting += symbol.operands
+        elif symbol.operation == "where":
+            waiting += symbol.operands[1:]
+        elif symbol.operation not in ("number", "date", "floor", "lookup") and (
+            symbol.value is None or symbol.value % 1 > 0
+        ):
+            return False
+    return True
 
 
 def _without_minus(x: Symbol, factors: int = 8) -> Symbol | None:
@@ -182,39 +244,29 @@ def _look_up(index: Any, table: Any) -> Any:
     graph = index.graph
     if index.operation == "lookup":
         old = index.detail
-        values = tuple(map(at, old.values))
-        new = replace(old, values=values, unseen=at(old.unseen), missing=at(old.missing))
-        return graph.make("lookup", *index.operands, detail=new)
+        new = Levels(
+            old.keys, tuple(map(at, old.values)), at(old.unseen), at(old.missing), old.subject
+        )
+        return index.operands[0].look_up(new)
     if index.value is not None:
         return graph.symbol(at(index.value))
     if index.operation not in ("piecewise", "where"):  # Worked out, as for a table of cells.
         keys = tuple(map(float, range(len(table))))
-        every = Levels(keys, tuple(map(float, table)), math.nan, math.nan)
-        return graph.make("lookup", index, detail=every)
+        return index.look_up(Levels(keys, tuple(map(at, keys)), math.nan, math.nan))
     first, *codes = index.operands
     taken = (_look_up(code, table) for code in codes)
     return graph.make(index.operation, first, *taken, detail=index.detail)
 
 
-def _searchsorted(graph: Graph, breaks: Any, x: Symbol, *, side: str) -> Symbol:
+def _searchsorted(_: Graph, breaks: Any, x: Symbol, *, side: str) -> Symbol:
     assert side == "right"
-    return graph.make("piecewise", x, *range(len(breaks) + 1), detail=tuple(map(float, breaks)))
+    return _piecewise(x, breaks, *range(len(breaks) + 1))
 
 
-def _interp(graph: Graph, x: Symbol, at: Any, values: Any) -> Symbol:
+def _interp(_: Graph, x: Symbol, at: Any, values: Any) -> Symbol:
     slopes = np.nan_to_num(np.diff(values) / np.diff(at))
     lines = [s * (x - a) + v if s else v for s, a, v in zip(slopes, at, values, strict=False)]
-    return graph.make("piecewise", x, values[0], *lines, values[-1], detail=tuple(map(float, at)))
-
-
-def _clip(_: Graph, x: Any, low: Any, high: Any) -> Any:
-    above = x if low is None else np.maximum(x, low)
-    return above if high is None else np.minimum(above, high)
-
-
-def _expit(x: Any) -> Any:
-    small = np.exp(-np.minimum(abs(x), 700))
-    return np.where(x < 0, small, 1) / (1 + small)
+    return _piecewise(x, at, values[0], *lines, values[-1])
 
 
 def _ndtr(x: Any) -> Any:
@@ -236,10 +288,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": _where,
     "searchsorted": _searchsorted,
     "interp": _interp,
-    "clip": _clip,
+    "clip": lambda _, x, low, high: np.minimum(np.maximum(x, low), high),
     "full_like": lambda graph, _, value, dtype=None: graph.symbol(value),
-    "zeros_like": lambda graph, _: graph.symbol(0),
-    "ones_like": lambda graph, _: graph.symbol(1),
 }
 # Functions that are written in terms of others, so that no language needs to spell them.
 _REWRITES: dict[str, Callable[..., Any]] = {
@@ -247,10 +297,7 @@ _REWRITES: dict[str, Callable[..., Any]] = {
     "bitwise_or": np.logical_or,
     "invert": np.logical_not,
     "not_equal": lambda a, b: ~(a == b),
-    "expit": _expit,
     "ndtr": _ndtr,
-    "positive": lambda x: x,
     "square": lambda x: x**2,
-    "reciprocal": lambda x: 1 / x,
     "sign": lambda x: np.where(x > 0, 1, np.where(x < 0, -1, x)),
 }

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from unbend.export.levels import TextCells
-from unbend.export.program import reachable
 from unbend.export.symbols import Graph, Levels, Symbol, is_filled
 from unbend.model.model import Model
+from unbend.tables.table import ColumnReading
 from unbend.terminal import printable, shorten
-from unbend.terms.columns import Combinable, look_up, total
-from unbend.terms.compiler import EPOCH
-from unbend.terms.matching import as_labels, match_levels
+from unbend.terms.columns import Combinable, total
+from unbend.terms.dates import EPOCH, date_name
 from unbend.terms.variables import Lookup
 
 FLAG = "flag_unseen"
@@ -24,47 +22,55 @@ FLAG_USAGE = f"{FLAG} is 1 where a level is unseen, and so is predicted as the a
 ReadDate = Callable[[Symbol], Symbol]  # From a cell to days since 1970.
 
 
-def trace(model: Model, read_date: ReadDate | None = None, *, can_stop: bool = True) -> Symbol:
+def _read_date(cell: Symbol) -> Symbol:
+    return cell.graph.make("date", cell, detail=cell.detail.utc)
+
+
+def trace(model: Model, read_date: ReadDate = _read_date, *, can_stop: bool = True) -> Symbol:
     """The symbol for `prediction`. Those worth a name in the export are labelled.
 
     A language that cannot stop at a cell such as "$1,200" gives that row no prediction.
     """
     block: Any = SymbolBlock(model, read_date)
+    design: Any = model.design
     with np.errstate(all="ignore"):
-        for i, columns in model.design.evaluate(block).items():
-            variable = model.design.variables[i]
+        for i, columns in design.evaluate(block).items():
+            variable = design.variables[i]
             if not isinstance(columns, Combinable) and not isinstance(variable, Lookup):
                 for column, name in zip(columns, variable.names, strict=True):
-                    _label(column, f"{name} guarded" if name in model.design.columns else name)
-        fitted: Any = model.fitted(block)
+                    column.named(f"{name} guarded" if name in design.columns else name)
+        fitted = block.graph.symbol(model.fitted(block)).named("fitted")
         prediction = block.graph.symbol(model.mean(block))
-        median = model.outcome.median(fitted)
-    for symbol, label in (fitted, "fitted"), (median, "median"):
-        _label(symbol, label)
+        block.graph.symbol(model.outcome.median(fitted)).named("median")
     for guarded, label in (fitted, "sum of terms"), (prediction, "mean"):
         if guarded.operands:
-            _label(guarded.operands[0], label)
-    # Only a model that makes something of an empty cell could take such a cell for one.
-    symbols = reachable(prediction)
-    if can_stop or not any(s.operation == "isnan" or is_filled(s) for s in symbols):
-        return prediction
+            guarded.operands[0].named(label)
+    symbols = prediction.reachable()
     used = {symbol.order for symbol in symbols}
     strays = [stray for stray in block.strays.values() if stray.operands[0].order in used]
-    if not strays:
+    # Only a model that makes something of an empty cell could take such a cell for one.
+    fills = any(symbol.operation == "isnan" or is_filled(symbol) for symbol in symbols)
+    if can_stop or not strays or not fills:
         return prediction
-    unreadable = _label(total(strays), "unreadable cells")
+    unreadable = block.graph.symbol(total(strays)).named("unreadable cells")
     return block.graph.symbol(np.where(unreadable > 0, np.nan, prediction))
 
 
 def unseen_flag(prediction: Symbol) -> Symbol | None:
     """1 where a row has a level that the model does not know, and else 0. None if it has none."""
-    make, found = prediction.graph.make, dict[int, Any]()
-    for symbol in reachable(prediction):
+    found = {}
+    for symbol in prediction.reachable():
         if symbol.operation == "lookup" and (levels := symbol.detail).subject:
             unknown = Levels(levels.keys, (0.0,) * len(levels.keys), 1.0, 0.0, levels.subject)
-            lookup = make("lookup", *symbol.operands, detail=unknown)
-            found[lookup.order] = lookup.named(f"{levels.subject} unseen")
-    return prediction.graph.symbol(np.minimum(total(list(found.values())), 1)) if found else None
+            flag: Any = symbol.operands[0].look_up(unknown)
+            found[flag.order] = flag.named(f"{levels.subject} unseen")
+    return prediction.graph.apply("minimum", total(found.values()), 1) if found else None
+
+
+def inputs_of(model: Model) -> dict[str, ColumnReading]:
+    """The columns that an export reads."""
+    readings = {reading.name: reading for reading in model.readings}
+    return {name: readings[name] for name in model.design.columns}
 
 
 def introduction(model: Model) -> Iterator[str]:
@@ -74,39 +80,33 @@ def introduction(model: Model) -> Iterator[str]:
     yield "It gives the mean, in the target's units, with no interval."
     if model.design.columns:
         yield "It needs clean values (plain numbers, ISO dates), and these columns:"
-    readings = {reading.name: reading for reading in model.readings}
-    for name in model.design.columns:
-        kind, unit = readings[name].kind, readings[name].unit
-        ends = [_shown(end, kind) for end in model.ranges.get(name, ())]
+    for name, reading in inputs_of(model).items():
+        unit = f" in {reading.unit}" if reading.unit else ""
+        ends = [_shown(end, reading.kind) for end in model.ranges.get(name, ())]
         seen = f", from {ends[0]} to {ends[1]} in training" if ends else ""
-        yield printable(f"  {name}: {kind}{f' in {unit}' if unit else ''}{seen}")
+        yield printable(f"  {name}: {reading.kind}{unit}{seen}")
 
 
 def _shown(value: float, kind: str) -> str:
-    dated = kind == "date" and math.isfinite(value)
-    return str((EPOCH + timedelta(days=value)).date()) if dated else f"{value:g}"
-
-
-def _label(symbol: Any, label: str) -> Any:
-    return symbol.named(label)
+    return date_name(value // 1) if kind == "date" and math.isfinite(value) else f"{value:g}"
 
 
 class SymbolBlock:
-    def __init__(self, model: Model, read_date: ReadDate | None) -> None:
-        self.graph, self._read_date = Graph(), read_date
-        self._readings = {reading.name: reading for reading in model.readings}
-        self.strays: dict[str, Symbol] = {}
+    def __init__(self, model: Model, read_date: ReadDate = _read_date) -> None:
+        self.graph = Graph()
         self.positions = self.graph.make("positions")
+        self.strays: dict[str, Symbol] = {}
+        self._readings = inputs_of(model)
+        self._read_date = read_date
+
+    def cell(self, name: str) -> Symbol:
+        return self.graph.make("cell", detail=self._readings[name])
 
     def numbers(self, name: str) -> Symbol:
-        make, reading = self.graph.make, self._readings[name]
-        cell = make("cell", detail=reading)
-        if reading.kind == "date":
-            x: Any = (
-                self._read_date(cell) if self._read_date else make("date", cell, detail=reading.utc)
-            )
-        else:
-            x = make("number", cell)
+        make = self.graph.make
+        cell = self.cell(name)
+        reading = cell.detail
+        x: Any = self._read_date(cell) if reading.kind == "date" else make("number", cell)
         self.strays[name] = make("stray", x.named(name), make("text", cell))
         for code in reading.missing:
             with suppress(ValueError):  # A word, such as "unknown".
@@ -114,8 +114,7 @@ class SymbolBlock:
         return x
 
     def labels(self, name: str) -> TextCells:
-        reading = self._readings[name]
-        return TextCells(self.graph.make("text", self.graph.make("cell", detail=reading)), reading)
+        return TextCells(self.graph.make("text", self.cell(name)), self._readings[name])
 
 
 def _is_code(x: Any, code: str, kind: str) -> Any:
@@ -124,53 +123,3 @@ def _is_code(x: Any, code: str, kind: str) -> Any:
     value = float(code.replace(",", "."))
     single = float(np.float32(value))  # As a column of 4-byte numbers holds it.
     return x == value if single == value else (x == value) | (x == single)
-
-
-@dataclass(frozen=True, eq=False)
-class _Numbers:
-    """Numbers that stand for levels."""
-
-    symbol: Symbol
-
-
-as_labels.register(Symbol, _Numbers)  # type: ignore[arg-type]
-
-
-@match_levels.register(TextCells)
-def _match_text(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Any:
-    return labels.match(code_of, unseen, missing)
-
-
-@match_levels.register(_Numbers)
-def _match_numbers(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Any:
-    x: Any = labels.symbol
-    subject = next((s.label for s in reversed(reachable(x)) if s.label), "")
-    keys, codes = zip(*sorted((float(key), code) for key, code in code_of.items()), strict=True)
-    if all(key % 1 == 0 and abs(key) < 1e15 for key in keys) and _stays_whole(x):
-        return x.graph.make("lookup", x, detail=Levels(keys, codes, unseen, missing, subject))
-    # Numbers that agree to 15 digits are one level, so each level is a narrow interval. It has
-    # 13 digits, since a spreadsheet could not tell the ends of a narrower one apart.
-    gaps = np.diff(keys, prepend=-np.inf, append=np.inf)
-    reach = np.minimum(np.abs(keys) * 1e-13 + 1e-300, np.minimum(gaps[:-1], gaps[1:]) / 2)
-    breaks = np.column_stack([keys - reach, keys + reach]).ravel()
-    places = np.arange(len(keys), dtype=float)
-    pieces = np.append(-1, np.column_stack([places, np.full(len(keys), -1)]))
-    place = look_up(np.searchsorted(breaks, x, side="right"), pieces)
-    levels = Levels(tuple(places.tolist()), codes, unseen, missing, subject)
-    return x.graph.make("lookup", place, detail=levels)
-
-
-def _stays_whole(x: Symbol) -> bool:
-    """Whether x is reached from whole cells by steps that cannot round."""
-    waiting = [x]
-    while waiting:
-        symbol = waiting.pop()
-        if symbol.operation in ("add", "subtract", "multiply", "fill", "clip"):
-            waiting += symbol.operands
-        elif symbol.operation == "where":
-            waiting += symbol.operands[1:]
-        elif symbol.operation not in ("number", "date", "floor", "lookup") and (
-            symbol.value is None or symbol.value % 1 > 0
-        ):
-            return False
-    return True

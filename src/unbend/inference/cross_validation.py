@@ -110,9 +110,8 @@ def _learns_nothing(formula: Formula) -> bool:
         return all(node.value in _FIXED for node in syntax.walk() if node.kind == "call")
 
     crossed = {i for term in formula.terms if len(term) > 1 for i in term}
-    parts = [written.syntax for written in (formula.response, *formula.offsets)]
-    for i, written in enumerate(formula.variables):
-        syntax = written.syntax
+    parts = [formula.response, *formula.offsets]
+    for i, syntax in enumerate(formula.variables):
         undone = syntax.kind == "call" and syntax.value in _AFFINE and i not in crossed
         parts += syntax.parts if undone and formula.intercept else [syntax]
     return all(map(fixed, parts))

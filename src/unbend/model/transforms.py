@@ -10,11 +10,12 @@ from unbend.passes.blocks import Block, Floats
 from unbend.tables.table import ColumnReading, Table
 from unbend.terms.compiler import is_logical
 from unbend.terms.expressions import Apply, Column
-from unbend.terms.formula import Written, for_each_column, parse_definition
+from unbend.terms.formula import column_syntax, parse_definition
 from unbend.terms.inverse import learn_inverse
 from unbend.terms.learn import learn_expressions, learn_variables
 from unbend.terms.learning import distinct, learn_together
 from unbend.terms.names import quote
+from unbend.terms.syntax import Syntax
 from unbend.terms.transforms import AnyTransform, LogBase
 from unbend.terms.variables import Factor, Numeric, Variable
 
@@ -62,13 +63,13 @@ def learn_transforms(
 ) -> Transforms:
     """`.` in a term stands for each of `columns`; with none given, for each numeric column."""
     named = {prefix + name: term for name, term in _named_terms(table, texts, columns).items()}
-    tests = {name: term for name, term in named.items() if is_logical(term.syntax)}
+    tests = {name: term for name, term in named.items() if is_logical(term)}
     others = {name: term for name, term in named.items() if name not in tests}
-    variables = dict(zip(others, learn_variables([*others.values()], table.source), strict=True))
-    for name, test in zip(tests, learn_expressions([*tests.values()], table.source), strict=True):
+    variables = dict(zip(others, learn_variables(others.values(), table.source), strict=True))
+    for name, test in zip(tests, learn_expressions(tests.values(), table.source), strict=True):
         variables[name] = Numeric(tests[name].label, test)
     numeric = {name: v.expression for name, v in variables.items() if isinstance(v, Numeric)}
-    inverses = learn_together([*map(learn_inverse, numeric.values())], table.source)
+    inverses = learn_together(map(learn_inverse, numeric.values()), table.source)
     origins = {
         name: Derivation(inverse.target.name, inverse.steps)
         for name, inverse in zip(numeric, inverses, strict=True)
@@ -80,24 +81,29 @@ def learn_transforms(
     return Transforms(tuple(table.columns[name] for name in read), definitions)
 
 
-def _named_terms(table: Table, texts: Sequence[str], columns: Sequence[str]) -> dict[str, Written]:
+def _named_terms(table: Table, texts: Sequence[str], columns: Sequence[str]) -> dict[str, Syntax]:
     numeric = [name for name, reading in table.columns.items() if reading.kind == "number"]
     each = list(map(table.resolve, columns)) or numeric
-    named, dotted = list[tuple[str, Written]](), False
+    named, dotted = list[tuple[str, Syntax]](), False
     for text in texts:
         name, term = parse_definition(text, table)
-        if all(node.kind != "dot" for node in term.syntax.walk()):
+        if all(node.kind != "dot" for node in term.walk()):
             named.append((name, term))
             continue
         if not each:
             raise UnbendError(f'{table.name} has no numeric column for the "." in "{text}".')
         dotted = True
-        for column, placed in for_each_column(term, each, table).items():
+        for column in dict.fromkeys(each):
+            placed = _in_place_of_dot(term, column_syntax(column, table))
             named.append((placed.label if name == term.label else f"{name}_{column}", placed))
     if columns and not dotted:
         raise UnbendError('--column says what "." stands for; use it in a term, as in "zscore(.)".')
     _require_distinct([name for name, _ in named])
     return dict(named)
+
+
+def _in_place_of_dot(term: Syntax, column: Syntax) -> Syntax:
+    return term.substitute(lambda node: column if node.kind == "dot" else None)
 
 
 def _require_distinct(names: list[str]) -> None:

@@ -9,14 +9,15 @@ from unbend.profiling.records import ColumnProfile, Profile
 from unbend.tables.roles import find_roles
 from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
-from unbend.terms.formula import Written, parse_definition
+from unbend.terms.formula import parse_definition
 from unbend.terms.learn import learn_expressions
 from unbend.terms.names import quote
+from unbend.terms.syntax import Syntax
 
 
 def list_subjects(table: Table, definitions: Sequence[str]) -> tuple[Subject, ...]:
     """The table's columns, then one for each "NAME = TERM"."""
-    written: dict[str, Written] = {}
+    written: dict[str, Syntax] = {}
     for name, term in (parse_definition(text, table) for text in definitions):
         if name in table.columns or name in written:
             raise UnbendError(

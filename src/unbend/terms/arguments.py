@@ -1,67 +1,107 @@
-"""Matching a call's arguments to a Python signature, as R would: by name, then by position."""
+"""A formula's function is a Python function, and its signature declares the arguments.
+
+They are matched as R would: by name, then by position. The annotation says what each becomes:
+
+    Expression, or none    a number for each row
+    Values, Operand        the same, to learn from
+    Uncounted              a factor
+    Vector                 fixed values of any type
+    bool, int, float, ...  fixed values of that type
+    Syntax                 left as written
+
+A parameter named `call` is given the whole call. If there is no other, nothing is matched.
+"""
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import UnionType
+from typing import Any, Literal, get_args
 
 from unbend.errors import UnbendError
+from unbend.terms.expressions import Expression
+from unbend.terms.learning import Values
 from unbend.terms.spellings import likely_meant
-from unbend.terms.syntax import Syntax, shorten
+from unbend.terms.syntax import Syntax
 
-Setting = bool | float | str | list[float] | list[str]
+Vector = list[Any]  # As in R, one value is a list of one. Each is a bool, a float or a str.
+Result = Literal["number", "test", "statistic", "vector", "factor", "basis"]
+_WANTED = {bool: "TRUE or FALSE", int: "a whole number", float: "a number"}
 
 
-def match_arguments(call: Syntax, names: Sequence[str], required: int) -> dict[str, Syntax]:
-    """The first `required` of `names` must be given. A name may be shortened, if it stays clear."""
+@dataclass(frozen=True)
+class Operand(Values):
+    expression: Expression
+
+
+@dataclass(frozen=True)
+class Function:
+    gives: Result
+    build: Callable[..., Any]  # A learner, if it needs the rows or compiles an argument itself.
+
+    @cached_property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.build).parameters
+
+    @property
+    def learns(self) -> bool:
+        """Whether its value in one row depends on the numbers in the others."""
+        takes_values = any(
+            each.annotation in (Values, Operand) for each in self.parameters.values()
+        )
+        return takes_values and inspect.isgeneratorfunction(self.build)
+
+    def match(self, call: Syntax) -> dict[str, Syntax]:
+        names = [name for name in self.parameters if name != "call"]
+        required = sum(self.parameters[name].default is inspect.Parameter.empty for name in names)
+        return match_arguments(call, names, required) if names else {}
+
+
+def match_keywords(call: Syntax, names: Sequence[str]) -> dict[str, Syntax]:
+    """A name may be shortened, if it stays clear."""
     matched: dict[str, Syntax] = {}
-    for keyword, part in zip(call.words, call.parts, strict=True):
-        if not keyword:
-            continue
+    for keyword, part in call.keywords:
         key = keyword.lower().replace(".", "_")
         found = [key] if key in names else [name for name in names if name.startswith(key)]
         if len(found) != 1:
             hint = likely_meant(keyword, names) or f" It takes {', '.join(names)}."
             raise UnbendError(f'{call.value}() has no argument "{keyword}".{hint}')
         if found[0] in matched:
-            raise UnbendError(f"{shorten(str(call))} gives {found[0]} twice.")
+            raise UnbendError(f"{call.short} gives {found[0]} twice.")
         matched[found[0]] = part
-    unnamed = [part for keyword, part in zip(call.words, call.parts, strict=True) if not keyword]
-    free = [name for name in names if name not in matched]
-    matched |= zip(free, unnamed, strict=False)
-    if len(unnamed) > len(free) or not matched.keys() >= set(names[:required]):
-        fault = "many" if len(unnamed) > len(free) else "few"
-        raise UnbendError(
-            f"{shorten(str(call))} has too {fault} arguments; write"
-            f" {call.value}({', '.join(names)})."
-        )
     return matched
 
 
-def parameters_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """Each parameter's annotation."""
-    return {name: p.annotation for name, p in inspect.signature(function).parameters.items()}
+def match_arguments(call: Syntax, names: Sequence[str], required: int = 0) -> dict[str, Syntax]:
+    """In the order of `names`, of which the first `required` must be given."""
+    matched = match_keywords(call, names)
+    free = [name for name in names if name not in matched]
+    matched |= zip(free, call.positional, strict=False)
+    too_many = len(call.positional) > len(free)
+    if too_many or not matched.keys() >= set(names[:required]):
+        raise UnbendError(
+            f"{call.short} has too {'many' if too_many else 'few'} arguments; write"
+            f" {call.value}({', '.join(names)})."
+        )
+    return {name: matched[name] for name in names if name in matched}
 
 
-def convert(setting: Setting, annotation: Any, what: str) -> Any:
-    """`setting` as the type that `annotation` asks for."""
-    allowed = get_args(annotation) if annotation != list[float] else ()
-    allowed = allowed or (annotation,)
-    items = setting if isinstance(setting, list) else [setting]
-    if any(isinstance(item, float) and not math.isfinite(item) for item in items):
+def convert(values: Vector, annotation: Any, what: str) -> Any:
+    """`values` as the type that `annotation` asks for."""
+    allowed = get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+    if Vector in allowed:
+        return values
+    numbers = [value for value in values if isinstance(value, float)]
+    if not all(map(math.isfinite, numbers)):
         raise UnbendError(f"{what} must be finite.")
-    if isinstance(setting, bool):
-        if bool in allowed:
-            return setting
-    elif isinstance(setting, float):
-        if float in allowed:
-            return setting
-        if int in allowed and setting.is_integer():
-            return int(setting)
-        if list[float] in allowed:
-            return [setting]
-    elif list[float] in allowed and all(isinstance(item, float) for item in setting):
-        return list(setting)
-    words = {bool: "TRUE or FALSE", int: "a whole number", float: "a number"}
-    wanted = " or ".join(words.get(t, "numbers in c()") for t in allowed if t is not type(None))
-    raise UnbendError(f"{what} must be {wanted}.")
+    match values:
+        case _ if list[float] in allowed and numbers == values:
+            return values
+        case [value] if type(value) in allowed:
+            return value
+        case [float(value)] if int in allowed and value.is_integer():
+            return int(value)
+    wanted = (_WANTED.get(kind, "numbers in c()") for kind in allowed if kind is not type(None))
+    raise UnbendError(f"{what} must be {' or '.join(wanted)}.")

@@ -9,17 +9,13 @@ from unbend.errors import UnbendError
 from unbend.options import as_names
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.tables.table import Table
-from unbend.terms.compiler import (
-    compile_expression,
-    days_of,
-    no_such_level,
-    require_levels,
-)
+from unbend.terms.compiler import compile_expression, compile_levels, require_levels
+from unbend.terms.dates import days_of
 from unbend.terms.expressions import Constant, Expression
+from unbend.terms.factors import no_such_level
 from unbend.terms.formula import parse_assignments
 from unbend.terms.learning import Learner, distinct, learn_together, levels_of
-from unbend.terms.levels import compile_levels
-from unbend.terms.matching import match_levels
+from unbend.terms.matching import match_levels, numbered
 from unbend.terms.syntax import Syntax
 
 
@@ -86,7 +82,7 @@ def _assign(column: Syntax, term: Syntax) -> Learner[Assignment]:
 def _as_in_table(column: str, levels: list[str]) -> Learner[tuple[str, ...]]:
     known = list((yield from levels_of(column)))
     written = Labels(np.arange(len(levels)), tuple(levels))
-    codes = match_levels(written, {level: k for k, level in enumerate(known)}, -1, -1).tolist()
+    codes = match_levels(written, numbered(known), -1, -1).tolist()
     if -1 in codes:
         raise no_such_level(column, levels[codes.index(-1)], known)
     return tuple(known[code] for code in codes)

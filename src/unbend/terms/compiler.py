@@ -1,215 +1,201 @@
-"""From a written term to the expression that computes it, learning from rows where it must."""
+"""From written terms to what computes them: expressions, factors and fixed values.
+
+Each of these is a learner, since a term such as scale(x) needs the rows.
+"""
 
 import math
 import re
-from collections.abc import Callable, Generator
-from dataclasses import replace
-from datetime import datetime, timedelta
-from typing import Any, get_args
+from collections.abc import Generator
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from unbend.errors import UnbendError, did_you_mean
+from unbend.errors import UnbendError
 from unbend.passes.blocks import Block
 from unbend.tables.names import TRUTHS
-from unbend.terms.arguments import Setting, convert, match_arguments, parameters_of
+from unbend.terms.arguments import Function, Operand, Result, Vector, convert
+from unbend.terms.dates import days_of
 from unbend.terms.expressions import (
     COMPARISONS,
-    ONE_WAY,
     OPERATORS,
     Apply,
     Arithmetic,
     Choose,
     Column,
     Constant,
-    DatePart,
     Expression,
     InLevels,
-    IsMissing,
     LevelValue,
-    OneWay,
-    Part,
-    Round,
 )
-from unbend.terms.formula import columns_in
+from unbend.terms.factors import Uncounted, from_numbers, level_name, no_such_level
 from unbend.terms.learning import MOST_COUNTED, Learner, Values, levels_of
-from unbend.terms.names import name_number
-from unbend.terms.spellings import CONSTANTS, SIGNS, TRUTH_CONSTANTS, likely_meant
-from unbend.terms.statistics import STATISTICS, sequence
-from unbend.terms.syntax import Syntax, shorten
-from unbend.terms.transforms import FUNCTIONS
+from unbend.terms.spellings import CONSTANTS, SIGNS, TRUTH_CONSTANTS
+from unbend.terms.syntax import Syntax
+from unbend.terms.transforms import AnyTransform
+from unbend.terms.variables import Basis
 
-EPOCH = datetime(1970, 1, 1)
-FACTOR_CALLS = ("factor", "ordered", "relevel", "C", "cut", "interaction", "as.character")
-_WHOLE_TERMS = (*FACTOR_CALLS, "poly", "ns", "bs")
-_CASTS = ("as.numeric", "as.integer")
 _EQUALITIES = (("==",), ("!=",), ("%in%",))
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))
 
-# Functions whose arguments are all expressions: their names, and the node that they make.
-_PLAIN: dict[str, tuple[tuple[str, ...], Callable[..., Expression]]] = {
-    **dict.fromkeys(("I", "offset"), (("x",), lambda x: x)),
-    **{name: (("x",), lambda x, name=name: OneWay(x, name)) for name in ONE_WAY},
-    **{part: (("x",), lambda x, part=part: DatePart(x, part)) for part in get_args(Part)},
-    "as.logical": (("x",), lambda x: Arithmetic((x, Constant(0.0)), ("!=",))),
-    "is.na": (("x",), IsMissing),
-    "ifelse": (("test", "yes", "no"), Choose),
-    "pmin": (("x", "y"), lambda x, y: Arithmetic((x, y), ("pmin",))),
-    "pmax": (("x", "y"), lambda x, y: Arithmetic((x, y), ("pmax",))),
-    "power": (("x", "y"), lambda x, y: Arithmetic((x, y), ("^",))),
-    "square": (("x",), lambda x: Arithmetic((x, Constant(2.0)), ("^",))),
-}
+
+def gives(node: Syntax) -> Result | None:
+    """What kind of thing a call makes. None if this is no call."""
+    if node.function is None:
+        return None
+    labels = str(dict(node.keywords).get("labels"))
+    if node.function == "cut" and CONSTANTS.get(labels) == 0:  # FALSE asks for numbers.
+        return "number"
+    return _declared(node).gives
+
+
+def is_logical(node: Syntax) -> bool:
+    node = node.unwrapped
+    match node.kind, node.value:
+        case "chain", _:
+            return node.words[-1] in (*COMPARISONS, *SIGNS, "%in%")
+        case "constant" | "prefix", word:
+            return word in ("!", *TRUTH_CONSTANTS)
+    return gives(node) == "test"
+
+
+def is_factor(node: Syntax) -> bool:
+    node = node.unwrapped
+    named = node.kind == "category" or gives(node) == "factor"
+    return named or _chooses_text(node) or is_logical(node)
+
+
+def compile_call(call: Syntax) -> Learner[Any]:
+    """Compile each argument as the function's signature asks, and give them to it."""
+    function = _declared(call)
+    arguments: dict[str, Any] = {"call": call} if "call" in function.parameters else {}
+    for name, part in function.match(call).items():
+        parameter = function.parameters[name]
+        wanted = parameter.annotation
+        if wanted in (Syntax, Syntax | None):
+            value: Any = part
+        elif wanted is Uncounted:
+            value = yield from compile_factor(part, call.label)
+        elif wanted in (Expression, Values, Operand, parameter.empty):
+            value = x = yield from compile_expression(part)
+            if function.learns and isinstance(x, Constant):
+                raise UnbendError(f"{call.short} needs a column to learn from.")
+            if wanted in (Values, Operand):
+                value = Operand(part.label, x.evaluate, x.columns, x)
+        else:
+            value = convert((yield from compile_vector(part)), wanted, f"In {call.short}, {name}")
+        arguments[name] = value
+    made = function.build(**arguments)
+    if isinstance(made, Generator):
+        made = yield from made
+    if function.gives == "basis":
+        return Basis(call.label, x, made)
+    return Apply(x, made) if isinstance(made, AnyTransform) else made
 
 
 def compile_term(node: Syntax) -> Learner[Expression]:
     """Like `compile_expression`, for something that must differ from row to row."""
     expression = yield from compile_expression(node)
     if isinstance(expression, Constant):
-        raise UnbendError(f"{shorten(str(node))} uses no column; a term needs one.")
+        raise no_column(node.short)
     return expression
 
 
 def compile_expression(node: Syntax) -> Learner[Expression]:
     made: Expression
-    match node.kind, node.function or node.value:
+    match node.kind, gives(node) or node.value:
         case "column" | "date", name:
             return Column(name)
-        case "category", _:
-            return (yield from _truths(node))
+        case "category", name:
+            return (yield from _truths(name))
         case "constant", name:
             return Constant(CONSTANTS[name])
-        case "number", _:
-            made = Constant(node.value)
         case ("group", _) | ("prefix", "+"):
             return (yield from compile_expression(node.parts[0]))
+        case "number", _:
+            made = Constant(node.value)
         case "prefix", sign:
-            inner = yield from compile_expression(node.parts[0])
-            number, word = (-1.0, "*") if sign == "-" else (0.0, "==")
-            made = Arithmetic((inner, Constant(number)), (word,))
+            word, number = ("*", -1.0) if sign == "-" else ("==", 0.0)
+            made = Arithmetic.of(
+                word, (yield from compile_expression(*node.parts)), Constant(number)
+            )
         case "chain", _:
             made = yield from _chain(node)
-        case "call", name if name in FUNCTIONS:
-            made = Apply(*(yield from call_on_values(FUNCTIONS[name], node)))
-        case "call", "round":
-            made = Round(*(yield from call_on_values(_digits, node)))
-        case "call", name if name in STATISTICS:
-            found = (yield from call_on_values(STATISTICS[name], node))[1]
-            made = Constant(convert(found, float, shorten(str(node))))
-        case "call", "cut" if is_numbered_cut(node):
-            made = yield from _cast(Syntax("call", "as.numeric", (node,), ("",)))
-        case "call", "pmin" | "pmax" as name if len(node.parts) > 1 and not any(node.words):
-            made = yield from _chain(replace(node, words=(name,) * (len(node.parts) - 1)))
-        case "call", name if name in _CASTS:
-            made = yield from _cast(node)
-        case "call", name if name in _PLAIN:
-            made = yield from _plain_call(node, name)
+        case "call", "number" | "test":
+            made = yield from compile_call(node)
+        case "call", "statistic":
+            made = Constant(convert((yield from compile_call(node)), float, node.short))
+        case "call", "factor" | "basis":
+            raise UnbendError(f"{node.short} makes several columns, and one number is needed here.")
         case _:
-            raise _not_a_number(node)
+            raise UnbendError(f"{node.short} stands where a number or a column is needed.")
     return _folded(made, node)
 
 
-def call_on_values(function: Callable[..., Any], call: Syntax) -> Learner[tuple[Expression, Any]]:
-    """The call's first argument, and what `function` learns from it and the other arguments."""
-    parameters = parameters_of(function)
-    given = match_arguments(call, list(parameters), required=1)
-    first = given.pop("x")
-    settings = yield from settings_for(parameters, given, call)
-    argument = yield from compile_expression(first)
-    made = function(Values(str(first), argument.evaluate, argument.columns), **settings)
-    if isinstance(made, Generator):
-        if isinstance(argument, Constant):
-            raise UnbendError(f"{shorten(str(call))} needs a column to learn from.")
-        made = yield from made
-    return argument, made
-
-
-def settings_for(
-    parameters: dict[str, Any], given: dict[str, Syntax], call: Syntax
-) -> Learner[dict[str, Any]]:
-    """Each given argument's value, as the type of its parameter."""
-    settings = {}
-    for name, part in given.items():
-        value = yield from setting(part)
-        settings[name] = convert(value, parameters[name], f"In {shorten(str(call))}, {name}")
-    return settings
-
-
-def setting(node: Syntax) -> Learner[Setting]:
+def compile_vector(node: Syntax) -> Learner[Vector]:
     """The value of an argument that is the same for every row, such as c(0, median(x), Inf)."""
-    if node.kind == "text":
-        return node.value
-    if node.kind == "constant" and node.value in TRUTH_CONSTANTS:
-        return bool(CONSTANTS[node.value])
-    if node.function == "c":
-        items = []
-        for part in node.parts:
-            items += yield from listed(part)
-        return items
-    if node.function in STATISTICS:
-        return (yield from call_on_values(STATISTICS[node.function], node))[1]
-    if node.function == "seq" or (node.kind == "chain" and node.words == (":",)):
-        call = node if node.function else Syntax("call", "seq", node.parts, ("", ""))
-        parameters = parameters_of(sequence)
-        given = match_arguments(call, list(parameters), required=2)
-        return sequence(**(yield from settings_for(parameters, given, node)))
-    if node.kind == "group" and not node.written:
-        return (yield from setting(node.parts[0]))
-    if node.kind == "chain" and not is_logical(node) and set(node.words) <= OPERATORS.keys():
-        return (yield from _fixed_arithmetic(node))
+    match node.kind:
+        case "text":
+            return [node.value]
+        case "constant" if node.value in TRUTH_CONSTANTS:
+            return [bool(CONSTANTS[node.value])]
+        case "call" if gives(node) in ("statistic", "vector"):
+            return (yield from compile_call(node))
+        case "group" if not node.written:
+            return (yield from compile_vector(*node.parts))
+        case "chain" if node.words == (":",):
+            return (
+                yield from compile_call(Syntax("call", "seq", node.parts, ("", ""), node.label))
+            )
+        case "chain" if not is_logical(node) and set(node.words) <= OPERATORS.keys():
+            return (yield from _vector_arithmetic(node))
     expression = yield from compile_expression(node)
     if not isinstance(expression, Constant):
-        raise UnbendError(
-            f'The column "{columns_in(node)[0]}" stands where a fixed value is needed.'
-        )
-    return expression.value
+        raise UnbendError(f'The column "{node.columns[0]}" stands where a fixed value is needed.')
+    return [expression.value]
 
 
-def _fixed_arithmetic(node: Syntax) -> Learner[Setting]:
-    """On one number or several, as in 0:4 / 4."""
-    values = []
-    for part in node.parts:
-        values.append(np.array(convert((yield from setting(part)), list[float], str(part))))
-    if len({len(each) for each in values} - {1}) > 1:
-        raise UnbendError(f"{shorten(str(node))} joins lists of different lengths.")
-    result = values[0]
-    with np.errstate(all="ignore"):
-        for word, value in zip(node.words, values[1:], strict=True):
-            result = OPERATORS[word](result, value)
-    return float(result[0]) if len(result) == 1 else result.tolist()
+def compile_factor(node: Syntax, label: str = "") -> Learner[Uncounted]:
+    """Numbers, dates and tests are taken as levels too."""
+    label = label or node.label
+    node = node.unwrapped
+    if node.kind == "category":
+        return Uncounted(label, node.value, node.declared, "category")
+    if gives(node) == "factor":
+        return replace((yield from compile_call(node)), label=label)
+    if _chooses_text(node):
+        source, names = yield from compile_levels(node)
+        if not source.columns:
+            raise no_column(label)
+        return (yield from from_numbers(label, source, names).in_text_order())
+    kind = "logical" if is_logical(node) else node.kind
+    return Uncounted(label, (yield from compile_term(node)), (), kind)
 
 
-def listed(node: Syntax) -> Learner[list[Any]]:
-    value = yield from setting(node)
-    return list(value) if isinstance(value, list) else [value]
+def compile_levels(node: Syntax) -> Learner[tuple[Expression, list[str]]]:
+    """A level, a factor, or an `ifelse` of those: each row's level from 1, and the levels."""
+    number_of: dict[str, int] = {}
 
+    def number(name: str) -> int:
+        return number_of.setdefault(name, len(number_of) + 1)
 
-def level_name(value: bool | float | str) -> str:
-    if isinstance(value, bool):
-        return str(value).upper()
-    return value if isinstance(value, str) else name_number(value)
+    def branch(node: Syntax) -> Learner[Expression]:
+        node = node.unwrapped
+        if node.function == "ifelse":
+            test, yes, no = _declared(node).match(node).values()
+            tested = yield from compile_expression(test)
+            return Choose(tested, (yield from branch(yes)), (yield from branch(no)))
+        if node.kind == "constant" and not is_logical(node):
+            return Constant(CONSTANTS[node.value])
+        if node.kind in ("text", "number", "constant"):
+            name = level_name(*(yield from compile_vector(node)))
+            return Constant(float(number(name)))
+        factor = yield from compile_factor(node)
+        names = yield from factor.every_level()
+        return factor.numbered(names, map(number, names.values()))
 
-
-def unwrapped(node: Syntax) -> Syntax:
-    """Without the brackets or I() around it."""
-    while node.kind == "group" or (node.function, node.words) == ("I", ("",)):
-        node = node.parts[0]
-    return node
-
-
-def is_logical(node: Syntax) -> bool:
-    node = unwrapped(node)
-    if node.kind == "chain":
-        return node.words[-1] in (*COMPARISONS, *SIGNS, "%in%")
-    if node.kind == "constant":
-        return node.value in TRUTH_CONSTANTS
-    return (node.kind, node.value) == ("prefix", "!") or node.function in ("is.na", "as.logical")
-
-
-def is_numbered_cut(node: Syntax) -> bool:
-    """With labels = FALSE, `cut` gives numbers, not levels."""
-    given = (part for word, part in zip(node.words, node.parts, strict=False) if word == "labels")
-    return node.function == "cut" and any(CONSTANTS.get(str(part)) == 0 for part in given)
+    return (yield from branch(node)), list(number_of)
 
 
 def require_levels(node: Syntax) -> Learner[None]:
@@ -220,112 +206,103 @@ def require_levels(node: Syntax) -> Learner[None]:
         for level in levels if len(known) <= MOST_COUNTED else ():
             truth = isinstance(level, bool) and known.keys() <= TRUTHS.keys()
             if not truth and level_name(level) not in known:
-                raise no_such_level(column, level_name(level), list(known))
+                raise no_such_level(column, level_name(level), known)
 
 
-def no_such_level(label: str, level: str, known: list[str]) -> UnbendError:
-    some = ", ".join(f'"{each}"' for each in sorted(known)[:6]) + ", ..." * (len(known) > 6)
-    hint = did_you_mean(level, known) or f" It has {some}."
-    return UnbendError(f'{label} has no level "{level}".{hint}')
+def no_column(label: str) -> UnbendError:
+    return UnbendError(f"{label} uses no column; a term needs one.")
 
 
-def days_of(text: str) -> float:
-    try:
-        return (datetime.fromisoformat(text) - EPOCH) / timedelta(days=1)
-    except (ValueError, TypeError):
-        raise UnbendError(f'"{text}" is not a date; write it as "2024-12-31".') from None
+def _declared(call: Syntax) -> Function:
+    from unbend.terms.functions import declared  # Some of its functions call this compiler.
+
+    return declared(call)
 
 
-def _digits(x: Values, digits: int = 0) -> int:
-    if abs(digits) > 15:
-        raise UnbendError(f"The digits of round({x.label}) must be from -15 to 15.")
-    return digits
-
-
-def _truths(category: Syntax) -> Learner[Expression]:
-    """As in R, TRUE is 1 and FALSE is 0."""
-    found = (yield from levels_of(category.value)).keys()
+def _truths(column: str) -> Learner[Expression]:
+    """As in R, TRUE is 1 and FALSE is 0. No other text is a number."""
+    found = (yield from levels_of(column)).keys()
     if not found <= TRUTHS.keys() or found <= {"0", "1"}:
-        raise _not_a_number(category)
-    return LevelValue(category.value, ("FALSE", "TRUE"), (0.0, 1.0), math.nan)
+        raise UnbendError(
+            f'"{column}" holds text, and a number is needed. If it should hold numbers, give'
+            f' --as "{column}=number".'
+        )
+    return LevelValue(column, ("FALSE", "TRUE"), (0.0, 1.0), math.nan)
 
 
-def _cast(call: Syntax) -> Learner[Expression]:
-    from unbend.terms.levels import level_numbers  # Factors and numbers are made of each other.
-
-    x = unwrapped(match_arguments(call, ["x"], required=1)["x"])
-    if x.function == "as.character":  # R's way from a factor back to its numbers.
-        while x.function in ("as.character", "factor") and len(x.parts) == 1:
-            x = unwrapped(x.parts[0])
-    elif (x.kind == "category" or x.function in FACTOR_CALLS) and (
-        numbers := (yield from level_numbers(x))
-    ):
-        return numbers
-    value = yield from compile_expression(x)
-    return OneWay(value, "trunc") if call.function == "as.integer" and not is_logical(x) else value
-
-
-def _plain_call(call: Syntax, function: str) -> Learner[Expression]:
-    names, build = _PLAIN[function]
-    given = match_arguments(call, names, required=len(names))
-    if function == "is.na" and given["x"].kind == "category":
-        return IsMissing(InLevels(given["x"].value, ()))
-    if function in get_args(Part) and given["x"].kind != "date":
-        raise UnbendError(f"{shorten(str(call))} needs a column of dates; see --as COL=date.")
-    operands = []
-    for name in names:
-        operands.append((yield from compile_expression(given[name])))
-    return build(*operands)
+def _chooses_text(node: Syntax) -> bool:
+    return node.function == "ifelse" and any(
+        part.kind == "text" or _chooses_text(part) for part in node.parts[1:]
+    )
 
 
 def _tests_levels(node: Syntax) -> bool:
-    tests = node.kind == "chain" and node.words in _EQUALITIES
-    return tests and any(part.kind == "category" for part in node.parts)
+    return node.words in _EQUALITIES and any(part.kind == "category" for part in node.parts)
 
 
-def _tested_levels(test: Syntax) -> Learner[tuple[str, list[Any]]]:
+def _tested_levels(test: Syntax) -> Learner[tuple[str, Vector]]:
     column, other = test.parts if test.parts[0].kind == "category" else test.parts[::-1]
     if other.kind == "category":
-        raise UnbendError(f"{shorten(str(test))} compares two columns of text; name a level.")
-    levels = yield from listed(other)
+        raise UnbendError(f"{test.short} compares two columns of text; name a level.")
+    levels = yield from compile_vector(other)
     if len(levels) > 1 and test.words != ("%in%",):
-        raise UnbendError(f"{shorten(str(test))} compares with several levels; use %in%.")
+        raise UnbendError(f"{test.short} compares with several levels; use %in%.")
     return column.value, levels
 
 
-def _chain(node: Syntax) -> Learner[Expression]:
-    first, second = node.parts[0], node.parts[-1]
-    if _tests_levels(node):
-        column, levels = yield from _tested_levels(node)
-        truths = [level_name(level) for level in levels if isinstance(level, bool)]
-        spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
-        test = InLevels(column, (*map(level_name, levels), *spellings))
-        return Arithmetic((Constant(1.0), test), ("-",)) if node.words == ("!=",) else test
-    if node.words in _EQUALITIES and first.function in FACTOR_CALLS and not is_numbered_cut(first):
-        from unbend.terms.levels import has_level
+def _has_level(test: Syntax) -> Learner[Expression]:
+    """1 where a column of text, or a factor, has one of the levels that the test names."""
+    if not _tests_levels(test):
+        factor = yield from compile_factor(test.parts[0])
+        return (yield from factor.has_level((yield from compile_vector(test.parts[1]))))
+    column, levels = yield from _tested_levels(test)
+    truths = [level_name(level) for level in levels if isinstance(level, bool)]
+    spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
+    return InLevels(column, (*map(level_name, levels), *spellings))
 
-        found = yield from has_level(first, second)
-        return Arithmetic((Constant(1.0), found), ("-",)) if node.words == ("!=",) else found
+
+def _chain(node: Syntax) -> Learner[Expression]:
+    first = node.parts[0]
+    last = node.parts[-1]
+    equality = node.words in _EQUALITIES
+    if _tests_levels(node) or (equality and gives(first) == "factor"):
+        found = yield from _has_level(node)
+        return Arithmetic.of("-", Constant(1.0), found) if "!=" in node.words else found
     if node.words == ("%in%",):
         x = yield from compile_expression(first)
-        right = yield from setting(second)
-        numbers = convert(right, list[float], f"The right of {shorten(str(node))}")
+        numbers = convert(
+            (yield from compile_vector(last)), list[float], f"The right of {node.short}"
+        )
         if not numbers:
-            raise UnbendError(f"{shorten(str(node))} lists no value.")
-        tests = [_folded(Arithmetic((x, Constant(number)), ("==",)), node) for number in numbers]
-        return Arithmetic(tuple(tests), ("|",) * (len(tests) - 1))
+            raise UnbendError(f"{node.short} lists no value.")
+        tests = (_folded(Arithmetic.of("==", x, Constant(number)), node) for number in numbers)
+        return Arithmetic.of("|", *tests)
     words = tuple(SIGNS.get(word, word) for word in node.words)
     if unknown := [word for word in words if word not in OPERATORS]:
-        raise UnbendError(f'"{unknown[0]}" is not arithmetic, in {shorten(str(node))}.')
+        raise UnbendError(f'"{unknown[0]}" is not arithmetic, in {node.short}.')
     values: list[Expression] = []
     for part in node.parts:
-        if part.kind == "text" and "date" in (first.kind, second.kind):
+        if part.kind == "text" and "date" in (first.kind, last.kind):
             values.append(Constant(days_of(part.value)))
-        elif part.kind == "text" and words in _EQUALITIES and _NUMERAL.fullmatch(part.value):
+        elif part.kind == "text" and equality and _NUMERAL.fullmatch(part.value):
             values.append(Constant(float(part.value)))
         else:
             values.append((yield from compile_expression(part)))
     return Arithmetic(tuple(values), words)
+
+
+def _vector_arithmetic(node: Syntax) -> Learner[Vector]:
+    """On one number or several, as in 0:4 / 4."""
+    values = []
+    for part in node.parts:
+        values.append(convert((yield from compile_vector(part)), list[float], part.label))
+    if len(set(map(len, values)) - {1}) > 1:
+        raise UnbendError(f"{node.short} joins lists of different lengths.")
+    result, *others = map(np.array, values)
+    with np.errstate(all="ignore"):
+        for word, other in zip(node.words, others, strict=True):
+            result = OPERATORS[word](result, other)
+    return result.tolist()
 
 
 def _folded(made: Expression, node: Syntax) -> Expression:
@@ -336,24 +313,5 @@ def _folded(made: Expression, node: Syntax) -> Expression:
     with np.errstate(all="ignore"):
         value = float(made.evaluate(_NO_ROWS))
     if not math.isfinite(value) and all(map(math.isfinite, given)):
-        raise UnbendError(f"{shorten(str(node))} is not a finite number.")
+        raise UnbendError(f"{node.short} is not a finite number.")
     return Constant(value)
-
-
-def _not_a_number(node: Syntax) -> UnbendError:
-    text = shorten(str(node))
-    if node.kind == "category":
-        return UnbendError(
-            f'"{node.value}" holds text, and a number is needed. If it should hold numbers, give'
-            f' --as "{node.value}=number".'
-        )
-    if node.function in _WHOLE_TERMS:
-        return UnbendError(f"{text} makes several columns, and one number is needed here.")
-    if node.function == "cbind":
-        return UnbendError(f"{text} can only be the response; join terms with +, as in x + I(x^2).")
-    if node.function not in (None, "c", "seq"):
-        known = [*FUNCTIONS, *_PLAIN, *STATISTICS, *_WHOLE_TERMS, *_CASTS, "round", "lag", "diff"]
-        hint = likely_meant(node.function or "", known)
-        hint = hint or f" There are {', '.join(sorted(known, key=str.lower))}."
-        return UnbendError(f'There is no function "{node.value}".{hint}')
-    return UnbendError(f"{text} stands where a number or a column is needed.")

@@ -4,6 +4,7 @@ Each one's reading says how it is made, so that a saved model can make it for ne
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from operator import add
@@ -21,11 +22,11 @@ from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Note, Origin, Table
 from unbend.tables.wording import counted, listed
-from unbend.terms.compiler import compile_term, setting
+from unbend.terms.compiler import compile_term, compile_vector, gives
 from unbend.terms.formula import lags_in, parse_term
-from unbend.terms.lags import learning_calls
-from unbend.terms.learning import learn_together
-from unbend.terms.statistics import STATISTICS
+from unbend.terms.functions import learns
+from unbend.terms.learning import learn
+from unbend.terms.matching import numbered
 from unbend.terms.syntax import Syntax
 from unbend.terms.where import only_rows, select_rows, steadied
 
@@ -51,10 +52,8 @@ def prepare_table(
     term = None if weights is None or table.find(weights) else weights
     texts = [text for text in formulas if isinstance(text, str) and "~" in text]
     lags = [lag for text in texts if text not in table.columns for lag in lags_in(text, table)]
-    try:
+    with _about_weights():
         lags += [] if term is None else lags_in(term, table)
-    except UnbendError as error:
-        raise UnbendError(f"--weights: {error}") from None
     if not (lags or ordered) and by.group is not None and by.time is not None:
         raise UnbendError("--group and --time split the rows in different ways; give one.")
     time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
@@ -62,7 +61,8 @@ def prepare_table(
     table = _with_lags(table, [each for each in lagged.values() if each.name not in table.columns])
     if term is None:
         return table, weights
-    reading = _weights_reading(table, term)
+    with _about_weights():
+        reading = _weights_reading(table, term)
     return table if reading.origin is None else _with_term(table, reading), reading.name
 
 
@@ -106,6 +106,14 @@ def open_new_rows(
     return table
 
 
+@contextmanager
+def _about_weights() -> Iterator[None]:
+    try:
+        yield
+    except UnbendError as error:
+        raise UnbendError(f"--weights: {error}") from None
+
+
 def _has(table: Table, origin: Origin) -> bool:
     return all(each.name in table.columns for each in origin.readings)
 
@@ -117,32 +125,27 @@ def _with_sources(readings: Sequence[ColumnReading]) -> Iterator[ColumnReading]:
 
 
 def _weights_reading(table: Table, text: str) -> ColumnReading:
-    def fixed(node: Syntax) -> Syntax:
-        """With a statistic such as mean(w) as its number, so that new rows don't change it."""
-        if learning_calls(node)[:1] != [node]:
-            return replace(node, parts=tuple(map(fixed, node.parts)))
-        if node.function not in STATISTICS:
+    def as_number(node: Syntax) -> Syntax | None:
+        """A statistic such as mean(w) is saved as its value, so that new rows don't change it."""
+        if not learns(node):
+            return None
+        if gives(node) != "statistic":
             raise UnbendError(f"{node} learns from the rows; write it with mean, sd, min or max.")
-        number = learn_together([setting(node)], table.source)[0]
-        return Syntax("group", None, (Syntax("number", number, written=repr(number)),))
+        (number,) = learn(compile_vector(node), table.source)
+        return Syntax("number", number, written=f"({number!r})")
 
-    try:
-        written = parse_term(text, table)
-        if written.bare is not None:
-            return msgspec.structs.replace(table.columns[written.bare], origin=None)
-        learn_together([compile_term(written.syntax)], table.source)
-        origin = Origin(
-            str(fixed(written.syntax)), tuple(map(table.columns.__getitem__, written.columns))
-        )
-    except UnbendError as error:
-        raise UnbendError(f"--weights: {error}") from None
-    return ColumnReading(written.label, "number", origin=origin)
+    term = parse_term(text, table)
+    if term.bare:
+        return msgspec.structs.replace(table.columns[term.bare], origin=None)
+    learn(compile_term(term), table.source)  # To refuse a bad term as it was written.
+    readings = tuple(table.columns[name] for name in term.columns)
+    origin = Origin(term.substitute(as_number).label, readings)
+    return ColumnReading(term.label, "number", origin=origin)
 
 
 def _with_term(table: Table, reading: ColumnReading) -> Table:
     assert reading.origin
-    written = parse_term(reading.origin.term, table)
-    term = learn_together([compile_term(written.syntax)], table.source)[0]
+    term = learn(compile_term(parse_term(reading.origin.term, table)), table.source)
     source = with_column(table.source, reading.name, term.evaluate, term.columns)
     return replace(table, source=source, columns=table.columns | {reading.name: reading})
 
@@ -188,8 +191,8 @@ def series_order(
         )
     groups = np.zeros(len(rows)) if group is None else rows.columns[group]
     if isinstance(groups, Labels):
-        code_of = {level: code for code, level in enumerate(groups.levels)}
-        groups = np.where(groups.codes < 0, np.nan, groups.recode(code_of, unknown=-1))
+        codes = groups.recode(numbered(groups.levels), unknown=-1)
+        groups = np.where(codes < 0, np.nan, codes)
     order = np.lexsort((times, groups))
     order = order[~np.isnan(times + groups)[order]]
     follows = np.flatnonzero(np.diff(groups[order]) == 0)

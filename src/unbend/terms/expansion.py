@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from unbend.errors import UnbendError
-from unbend.terms.syntax import Syntax, shorten
+from unbend.terms.syntax import Syntax
 
 MOST_COLUMNS = 10_000
 _MOST_PRODUCTS = 1_000_000  # Before repeats are removed.
@@ -19,7 +19,7 @@ class Expansion:
     def __init__(self, response: Syntax, dot: Sequence[Syntax], right: Syntax) -> None:
         self.variables = [response]
         self.intercept = True
-        self._number_of = {str(response): 0}
+        self._number_of = {response.label: 0}
         self._dot = dot
         found = self._expand(right, adding=True)
         self.terms = sorted((tuple(sorted(members)) for members in found), key=len)
@@ -53,13 +53,13 @@ class Expansion:
                 return terms
             case "number" | "text" | "constant" | "prefix", _:
                 raise UnbendError(
-                    f"{shorten(str(node))} is not a term. Arithmetic goes inside I(), as in"
+                    f"{node.short} is not a term. Arithmetic goes inside I(), as in"
                     " I(2 * x); a column whose name is a number goes in `backticks`."
                 )
         return {self._variable(node): None}
 
     def _variable(self, node: Syntax) -> Members:
-        number = self._number_of.setdefault(str(node), len(self.variables))
+        number = self._number_of.setdefault(node.label, len(self.variables))
         if number == len(self.variables):
             self.variables.append(node)
         return frozenset([number])
@@ -91,8 +91,7 @@ def _combine(left: Terms, word: str, right: Terms, node: Syntax) -> Terms:
         case _:
             advice = "Random effects are not supported; other" if word == "|" else "Such"
             raise UnbendError(
-                f'"{word}" cannot join terms, in {shorten(str(node))}. {advice} arithmetic goes'
-                " inside I()."
+                f'"{word}" cannot join terms, in {node.short}. {advice} arithmetic goes inside I().'
             )
     return left
 
@@ -101,7 +100,7 @@ def _power(base: Terms, node: Syntax) -> Terms:
     exponent = node.parts[1]
     if exponent.kind != "number" or exponent.value < 1 or exponent.value % 1 != 0:
         raise UnbendError(
-            f"In {shorten(str(node))}, ^ crosses terms and needs a whole number from 1 up. For a"
+            f"In {node.short}, ^ crosses terms and needs a whole number from 1 up. For a"
             " power of a column, use I(), as in I(x^0.5)."
         )
     terms = base

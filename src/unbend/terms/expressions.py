@@ -10,21 +10,23 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats, once
+from unbend.passes.blocks import Block, Floats, Labels, once
 from unbend.terms.columns import look_up, total
+from unbend.terms.dates import date_part, modulo
 from unbend.terms.learning import distinct
-from unbend.terms.matching import LevelIndex
+from unbend.terms.matching import LevelIndex, numbered
 from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
 Part = Literal["year", "month", "weekday", "hour", "yearday", "monthday", "clock", "easter"]
+Binary = Callable[[Floats, Floats], Floats]
 
 
-def _comparison(holds: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:
+def _comparison(holds: Callable[[Any, Any], Any]) -> Binary:
     """1 or 0; NaN if either side is missing."""
     return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, 1.0 * holds(a, b))
 
 
-def _logic(decisive: float) -> Callable[[Floats, Floats], Floats]:
+def _logic(decisive: float) -> Binary:
     """As in R, one decisive side settles `&` or `|` even if the other is missing."""
 
     def combine(a: Floats, b: Floats) -> Floats:
@@ -35,7 +37,7 @@ def _logic(decisive: float) -> Callable[[Floats, Floats], Floats]:
     return combine
 
 
-COMPARISONS: dict[str, Callable[[Floats, Floats], Floats]] = {
+COMPARISONS: dict[str, Binary] = {
     "<": _comparison(operator.lt),
     "<=": _comparison(operator.le),
     ">": _comparison(operator.gt),
@@ -45,14 +47,14 @@ COMPARISONS: dict[str, Callable[[Floats, Floats], Floats]] = {
     "&": _logic(0.0),
     "|": _logic(1.0),
 }
-OPERATORS: dict[str, Callable[[Floats, Floats], Floats]] = {
+OPERATORS: dict[str, Binary] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
     "^": operator.pow,
     "%/%": lambda a, b: np.floor(a / b),
-    "%%": lambda a, b: a - b * np.floor(a / b),
+    "%%": modulo,
     "pmin": np.minimum,
     "pmax": np.maximum,
     **COMPARISONS,
@@ -95,6 +97,11 @@ def in_floats(block: Block) -> Block:
     floats = _FloatBlock(block.columns, block.positions)
     object.__setattr__(floats, "known", block.known)
     return floats
+
+
+def cells_of(source: str | Expression, block: Block) -> Floats | Labels:
+    """What levels are read from: a category column, or numbers."""
+    return block.labels(source) if isinstance(source, str) else source.evaluate(in_floats(block))
 
 
 class Node(msgspec.Struct, frozen=True, tag_field="type"):
@@ -160,16 +167,15 @@ class LevelValue(Node, frozen=True, dict=True, tag="level_value"):
             raise ValueError("each level needs one value")
 
     @cached_property
-    def _tables(self) -> tuple[LevelIndex, Floats]:
-        code_of, count = {level: k for k, level in enumerate(self.levels)}, len(self.levels)
-        values = np.array([*self.values, self.unseen, np.nan])
-        return LevelIndex(code_of, count, count + 1), values
+    def _index(self) -> LevelIndex:
+        return LevelIndex(numbered(self.levels), len(self.levels), len(self.levels) + 1)
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.array([*self.values, self.unseen, np.nan])
 
     def evaluate(self, block: Block) -> Floats:
-        source, (index, values) = self.source, self._tables
-        if isinstance(source, str):
-            return look_up(index.of_labels(block.labels(source)), values)
-        return look_up(index.of_numbers(source.evaluate(in_floats(block))), values)
+        return look_up(self._index.codes(cells_of(self.source, block)), self._table)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -185,6 +191,11 @@ class Arithmetic(Node, frozen=True, tag="arithmetic"):
     def __post_init__(self) -> None:
         if len(self.values) != len(self.operators) + 1 or set(self.operators) - set(OPERATORS):
             raise ValueError("arithmetic needs a known operator between each two values")
+
+    @classmethod
+    def of(cls, operator: str, *values: Expression) -> Arithmetic:
+        """With the same operator between each two."""
+        return cls(values, (operator,) * (len(values) - 1))
 
     def evaluate(self, block: Block) -> Floats:
         block = block if _STEPS.isdisjoint(self.operators) else in_floats(block)
@@ -308,44 +319,8 @@ class DatePart(Unary, frozen=True, tag="date_part"):
     part: Part
 
     def evaluate(self, block: Block) -> Floats:
-        return once(in_floats(block), self, self._worked_out)
-
-    def _worked_out(self, block: Block) -> Floats:
-        # A time stored in days can fall just short of its hour; half a millisecond mends that.
-        moment = self.argument.evaluate(block) + 0.0005 / 86400
-        day = np.floor(moment)
-        if self.part == "hour":
-            return np.floor((moment - day) * 24)
-        if self.part == "clock":
-            return np.floor((moment - day) * 1440) / 60
-        if self.part == "weekday":
-            return day + 4 - 7 * np.floor((day + 3) / 7)
-        # Counted from 1 March of the year 0, a leap day ends its year, century and cycle.
-        day = count = day + 719468
-        century = np.floor((4 * day + 3) / 146097)
-        day = day - np.floor(146097 * century / 4)
-        year = np.floor((4 * day + 3) / 1461)
-        day = day - np.floor(1461 * year / 4)
-        since_march = np.floor((5 * day + 2) / 153)
-        past_december = np.floor(since_march / 10)
-        if self.part == "yearday":  # As in a leap year, so that a date keeps its number.
-            return day + 61 - 366 * past_december
-        if self.part == "monthday":
-            return day + 1 - np.floor((153 * since_march + 2) / 5)
-        if self.part == "month":
-            return since_march + 3 - 12 * past_december
-        year = 100 * century + year + past_december
-        return year if self.part == "year" else count - _easter(year)
-
-
-def _easter(year: Floats) -> Floats:
-    """Oudin's (1940) rule, in days from 1 March of the year 0."""
-    modulo, century = OPERATORS["%%"], np.floor(year / 100)
-    golden, skipped = modulo(year, 19), century - np.floor(century / 4)  # type: ignore[arg-type]
-    epact = modulo(skipped - np.floor((8 * century + 13) / 25) + 19 * golden + 15, 30)  # type: ignore[arg-type]
-    late = np.floor(29 / (epact + 1)) * np.floor((21 - golden) / 11)
-    moon, leaps = epact - np.floor(epact / 28) * (1 - late), np.floor(year / 4) - skipped
-    return 365 * year + leaps + 27 + moon - modulo(year + leaps + moon + 2, 7)  # type: ignore[arg-type]
+        floats = in_floats(block)
+        return once(floats, self, lambda rows: date_part(self.argument.evaluate(rows), self.part))
 
 
 Expression = (

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from unbend.errors import UnbendError
 from unbend.tables.table import Table
@@ -18,37 +17,17 @@ _DEFINITION = re.compile(r"\s*(`[^`]+`|[^=`]*[^=`<>!\s])\s*=(?!=)(.*)", re.S)
 
 
 @dataclass(frozen=True)
-class Written:
-    """One variable as the formula writes it, such as `wt` or `log(hp + 1)`."""
-
-    syntax: Syntax
-
-    @cached_property
-    def label(self) -> str:
-        return str(self.syntax)
-
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        return columns_in(self.syntax)
-
-    @property
-    def bare(self) -> str | None:
-        """The column's name, if this is nothing but a column."""
-        return self.syntax.value if self.syntax.kind in COLUMN_KINDS.values() else None
-
-
-@dataclass(frozen=True)
 class Formula:
     text: str  # As R prints it.
-    response: Written
-    variables: tuple[Written, ...]
+    response: Syntax
+    variables: tuple[Syntax, ...]
     terms: tuple[tuple[int, ...], ...]  # Indices into `variables`.
     intercept: bool
-    offsets: tuple[Written, ...]
+    offsets: tuple[Syntax, ...]
     named: tuple[str, ...]  # The predictors' columns that are written out, not reached by `.`.
     removed: tuple[str, ...]  # Columns only in terms taken away. R needs them complete too.
     absorbed: tuple[tuple[str, ...], ...] = ()  # After the bar: each effect's crossed columns.
-    trials: Written | None = None  # With cbind(s, f): s + f, and the response is s / (s + f).
+    trials: Syntax | None = None  # With cbind(s, f): s + f, and the response is s / (s + f).
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -65,10 +44,6 @@ class Formula:
             variables=tuple(self.variables[i] for i in place),
             terms=tuple(tuple(place[i] for i in term) for term in kept),
         )
-
-
-def columns_in(syntax: Syntax) -> tuple[str, ...]:
-    return distinct([(n.value for n in syntax.walk() if n.kind in COLUMN_KINDS.values())])
 
 
 def parse_formula(text: str, table: Table, exclude: Collection[str] = ()) -> Formula:
@@ -88,16 +63,16 @@ def parse_target(text: str, table: Table, exclude: Collection[str] = ()) -> Form
     """A formula, or a column to predict from all the others."""
     if "~" in text and text not in table.columns:
         return parse_formula(text, table, exclude)
-    sides = _column(table.resolve(text), table), Syntax("dot", ".")
+    sides = column_syntax(table.resolve(text), table), Syntax("dot", ".")
     return _formula(Syntax("chain", None, sides, ("~",)), table, exclude)
 
 
-def parse_term(text: str, table: Table) -> Written:
+def parse_term(text: str, table: Table) -> Syntax:
     """One variable, in which `+` and the like are arithmetic."""
     syntax = _read(text, table)
     if syntax.words == ("~",):
         raise UnbendError(f'"{shorten(text)}" is a formula; leave out the ~ and what precedes it.')
-    return Written(syntax)
+    return syntax
 
 
 def parse_assignments(text: str, table: Table) -> list[tuple[Syntax, Syntax]]:
@@ -106,10 +81,8 @@ def parse_assignments(text: str, table: Table) -> list[tuple[Syntax, Syntax]]:
         raise UnbendError(f'"{shorten(str(text))}" should be COL = TERM, as in "tv = tv * 1.1".')
     parts = _read(text, table, "assignments").parts
     for column in parts[::2]:
-        if column.kind not in COLUMN_KINDS.values():
-            raise UnbendError(
-                f"{shorten(str(column))} is no column of {table.name}; assign to one."
-            )
+        if not column.bare:
+            raise UnbendError(f"{column.short} is no column of {table.name}; assign to one.")
     return list(zip(parts[::2], parts[1::2], strict=True))
 
 
@@ -118,7 +91,7 @@ def lags_in(text: str, table: Table) -> list[tuple[str, tuple[str, int]]]:
     return [(node.value, node.lag) for node in _resolved(text, table).walk() if node.lag]
 
 
-def parse_definition(text: str, table: Table) -> tuple[str, Written]:
+def parse_definition(text: str, table: Table) -> tuple[str, Syntax]:
     """Read "NAME = TERM". With no name, the term names itself."""
     found = _DEFINITION.fullmatch(text)
     if found and (found[1][0] == "`" or found[1].count("(") == found[1].count(")")):
@@ -127,41 +100,30 @@ def parse_definition(text: str, table: Table) -> tuple[str, Written]:
     return term.label, term
 
 
-def for_each_column(term: Written, names: Iterable[str], table: Table) -> dict[str, Written]:
-    """`term` with each of these columns in place of its `.`."""
-
-    def placed(node: Syntax, name: str) -> Syntax:
-        if node.kind == "dot":
-            return _column(name, table)
-        return replace(node, parts=tuple([placed(part, name) for part in node.parts]))
-
-    return {name: Written(placed(term.syntax, name)) for name in names}
-
-
 def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
-    left, trials = _proportion(syntax.parts[0])
+    response, trials = _proportion(syntax.parts[0])
     right, absorbed = _split_at_bar(syntax.parts[1])
-    if both := [name for name in distinct(absorbed) if name in columns_in(left)]:
+    if both := [name for name in distinct(absorbed) if name in response.columns]:
         raise UnbendError(f'"{both[0]}" is in the response, so it cannot follow the bar.')
-    skipped = {*columns_in(left), *exclude, *distinct(absorbed)}
-    dot = [_column(name, table) for name in _own_columns(table) if name not in skipped]
-    expansion = Expansion(left, dot, right)
-    variables = [Written(node) for node in expansion.variables]
-    offsets = {i for i, v in enumerate(variables) if v.syntax.function == "offset"}
-    terms = [term for term in expansion.terms if term != (0,) and offsets.isdisjoint(term)]
-    needed = [variables[i] for i in sorted({0, *offsets}.union(*terms))]
-    used = set(distinct(variable.columns for variable in needed))
+    skipped = {*response.columns, *exclude, *distinct(absorbed)}
+    own = (name for name, reading in table.columns.items() if reading.origin is None)
+    dot = [column_syntax(name, table) for name in own if name not in skipped]
+    expansion = Expansion(response, dot, right)
+    variables = tuple(expansion.variables)
+    offsets = {i: each for i, each in enumerate(variables) if each.function == "offset"}
+    terms = tuple(t for t in expansion.terms if t != (0,) and offsets.keys().isdisjoint(t))
+    used = set(distinct(variables[i].columns for i in {0, *offsets}.union(*terms)))
     formula = Formula(
-        text=str(syntax),
-        response=variables[0],
-        variables=tuple(variables),
-        terms=tuple(terms),
+        text=syntax.label,
+        response=response,
+        variables=variables,
+        terms=terms,
         intercept=expansion.intercept,
-        offsets=tuple(variables[i] for i in sorted(offsets)),
-        named=tuple(name for name in columns_in(right) if name in used),
+        offsets=tuple(offsets.values()),
+        named=tuple(name for name in right.columns if name in used),
         removed=tuple(name for name in distinct(v.columns for v in variables) if name not in used),
         absorbed=absorbed,
-        trials=Written(trials) if trials else None,
+        trials=trials,
     )
     return formula.select(range(len(terms)))
 
@@ -172,7 +134,7 @@ def _proportion(response: Syntax) -> tuple[Syntax, Syntax | None]:
         return response, None
     if len(response.parts) != 2:
         raise UnbendError(
-            f"{shorten(str(response))} must be cbind(successes, failures). For several responses,"
+            f"{response.short} must be cbind(successes, failures). For several responses,"
             " fit each by itself."
         )
     successes, failures = map(bracketed, response.parts)
@@ -198,20 +160,16 @@ def _split_at_bar(right: Syntax) -> tuple[Syntax, tuple[tuple[str, ...], ...]]:
 
 
 def _crossed_columns(effect: Syntax) -> list[str]:
-    if effect.kind in COLUMN_KINDS.values():
+    if effect.bare:
         return [effect.value]
     crossing = effect.kind == "chain" and effect.words[0] in (":", "^")
     as_levels = effect.function in ("factor", "C") and effect.words == ("",)
     if crossing or as_levels or effect.kind == "group":
         return [name for part in effect.parts for name in _crossed_columns(part)]
     raise UnbendError(
-        f"{shorten(str(effect))} cannot be absorbed. After the bar, name columns, as in"
+        f"{effect.short} cannot be absorbed. After the bar, name columns, as in"
         ' "y ~ x | firm + state:year"; an "or" goes inside I().'
     )
-
-
-def _own_columns(table: Table) -> list[str]:
-    return [name for name, reading in table.columns.items() if reading.origin is None]
 
 
 def _read(text: str, table: Table, start: str = "formula") -> Syntax:
@@ -244,7 +202,7 @@ def _resolve(node: Syntax, table: Table) -> Syntax:
     if node.kind == "quoted" and node.value.startswith("lag(") and not table.find(node.value):
         return _resolve(parse(node.value), table)  # As `fit` prints it.
     if node.kind in ("name", "quoted"):
-        return _column(table.resolve(node.value), table)
+        return column_syntax(table.resolve(node.value), table)
     parts = [
         Syntax("text", part.value, written=part.value)  # The name of a contrast, as in C(f, sum).
         if k and node.function == "C" and part.kind == "name"
@@ -255,6 +213,6 @@ def _resolve(node: Syntax, table: Table) -> Syntax:
     return rewrite_lag(node) if node.function in ("lag", "diff") else node
 
 
-def _column(name: str, table: Table) -> Syntax:
+def column_syntax(name: str, table: Table) -> Syntax:
     reading = table.columns[name]
     return Syntax(COLUMN_KINDS[reading.kind], name, declared=reading.levels)

@@ -1,7 +1,7 @@
 """Columns taken as levels, however many, alone or crossed: absorbed effects and clusters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
@@ -10,7 +10,7 @@ from unbend.passes.source import Source
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.learning import distinct
 from unbend.terms.names import name_numbers, quote
-from unbend.terms.variables import Lookup
+from unbend.terms.variables import Levelled, Lookup
 
 _MOST_KEYS = 1e13  # Beyond this, an export could not tell two keys apart.
 
@@ -38,12 +38,17 @@ def _lookup(columns: Sequence[str], source: str | Expression, values: Floats | l
 
 def _key(parts: Sequence[Lookup]) -> Expression:
     """A whole number for each combination of levels; a negative one if a level is unseen."""
-    count, stride, digits = math.prod(len(part.levels) for part in parts), 1, []
+    count = math.prod(len(part.levels) for part in parts)
     if count > _MOST_KEYS:
         label = ":".join(part.label for part in parts)
         raise UnbendError(f"{label} could have too many levels; join its columns into one first.")
-    for part in parts:
-        values = tuple(float(k * stride) for k in range(len(part.levels)))
-        digits.append(LevelValue(part.source, part.levels, values, -float(count)))
-        stride *= len(part.levels)
-    return Arithmetic(tuple(digits), ("+",) * (len(digits) - 1))
+    return Arithmetic.of("+", *crossed_digits(parts, unseen=-count))
+
+
+def crossed_digits(factors: Sequence[Levelled], unseen: int) -> Iterator[LevelValue]:
+    """Their sum numbers the combinations of levels from 0; the first factor varies fastest."""
+    stride = 1.0
+    for factor in factors:
+        values = tuple(k * stride for k in range(len(factor.levels)))
+        yield LevelValue(factor.source, factor.levels, values, float(unseen))
+        stride *= len(factor.levels)

@@ -7,7 +7,7 @@ from unbend.passes.blocks import Floats
 from unbend.passes.source import Source
 from unbend.tables.wording import listed
 from unbend.terms.expressions import Apply, Arithmetic, Column, Constant, Expression, OneWay
-from unbend.terms.learning import Learner, Values, learn_together
+from unbend.terms.learning import Learner, Values, learn
 from unbend.terms.names import name_number, quote
 from unbend.terms.transforms import AnyTransform, Power, Standardize
 
@@ -41,7 +41,7 @@ class Inverse(msgspec.Struct, frozen=True):
 
 def invert_response(response: Expression, source: Source) -> Inverse:
     """Only a power such as y^2 or 1/y needs a pass, to learn on which side of 0 its base lies."""
-    return learn_together([learn_inverse(response)], source)[0]
+    return learn(learn_inverse(response), source)
 
 
 def learn_inverse(response: Expression) -> Learner[Inverse]:

@@ -4,9 +4,9 @@ As in R, `scale`, `poly` and `ns` see every row, and levels come from the comple
 """
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -15,17 +15,15 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Mask
 from unbend.passes.source import Source
-from unbend.terms.bases import bs, ns, poly
-from unbend.terms.compiler import call_on_values, compile_term
+from unbend.terms.compiler import compile_call, compile_factor, compile_term, gives, is_factor
 from unbend.terms.design import Design, Term, code_terms
 from unbend.terms.expansion import MOST_COLUMNS, too_many_columns
 from unbend.terms.expressions import Arithmetic, Expression
-from unbend.terms.formula import Formula, Written, columns_in
-from unbend.terms.learning import Learner, distinct, learn_together
-from unbend.terms.levels import Uncounted, compile_factor, is_factor
+from unbend.terms.factors import Uncounted
+from unbend.terms.formula import Formula
+from unbend.terms.learning import Learner, distinct, learn, learn_together
 from unbend.terms.syntax import Syntax
 from unbend.terms.variables import (
-    Basis,
     Cells,
     Contrasts,
     Factor,
@@ -35,7 +33,7 @@ from unbend.terms.variables import (
     Variable,
 )
 
-_BASES: dict[str, Callable[..., Any]] = {"poly": poly, "ns": ns, "bs": bs}
+Pending = Variable | Uncounted
 
 
 @dataclass(frozen=True)
@@ -71,76 +69,77 @@ def learn_design(
     if len(formula.terms) > MOST_COLUMNS:
         raise too_many_columns(f"{len(formula.terms):,} or more")
     numbers = formula.offsets if coded else (formula.response, *formula.offsets)
-    learners: list[Learner[Any]] = [compile_term(written.syntax) for written in numbers]
-    learners += map(_compile_variable, formula.variables)
-    learned = learn_together(learners, source)
-    response, *offsets = ([coded] if coded else []) + learned[: len(numbers)]
+    learners = [*map(compile_term, numbers), *map(_compile_variable, formula.variables)]
+    learned: list[Any] = learn_together(learners, source)
     pending = learned[len(numbers) :]
+    expressions = learned[: len(numbers)]
+    response, *offsets = [coded, *expressions] if coded else expressions
     removed = distinct([formula.removed, *formula.absorbed])
-    also = [response, *offsets, *removed]
-    variables = _count_levels(pending, also, levels_from or source)
+    is_complete = partial(_complete, [*_sources(pending), response, *offsets, *removed])
+    complete = (levels_from or source).where(is_complete, formula.columns)
+    variables = learn_together(map(_counted, pending), complete)
     for variable in variables:
         if isinstance(variable, Factor) and variable.width < 2:
             raise _too_few_levels(variable)
-    offset = Arithmetic(tuple(offsets), ("+",) * (len(offsets) - 1)) if offsets else None
+    offset = Arithmetic.of("+", *offsets) if offsets else None
     terms = code_terms(formula.terms, variables, formula.intercept)
     design = Design(formula.intercept, *_with_contrasts(pending, variables, terms), offset)
     if design.width > MOST_COLUMNS:
         raise too_many_columns(f"{design.width:,}")
-    trials = learn_expressions([formula.trials], source)[0] if formula.trials else None
+    trials = learn(compile_term(formula.trials), source) if formula.trials else None
     return Frame(design, response, removed, trials)
 
 
-def learn_expressions(writtens: Sequence[Written], source: Source) -> list[Expression]:
+def learn_expressions(terms: Iterable[Syntax], source: Source) -> list[Expression]:
     """For terms that must each be one column of numbers; TRUE and FALSE become 1 and 0."""
-    return learn_together([compile_term(written.syntax) for written in writtens], source)
+    return learn_together(map(compile_term, terms), source)
 
 
-def learn_variables(writtens: Sequence[Written], source: Source) -> list[Variable]:
+def learn_variables(terms: Iterable[Syntax], source: Source) -> list[Variable]:
     """Each variable by itself: one that is missing in a row does not hide another's level.
 
     A factor gets indicators, whatever contrasts it asks for.
     """
-    pending = learn_together([_compile_variable(written) for written in writtens], source)
-    return _count_levels(pending, None, source)
+    pending = learn_together(map(_compile_variable, terms), source)
+    return learn_together(map(_counted, pending), source)
 
 
-def _compile_variable(written: Written) -> Learner[Variable | Uncounted]:
-    node, label = written.syntax, written.label
-    if is_factor(node):
-        return (yield from compile_factor(node, label))
-    if node.function == "poly" and len(calls := _one_poly_each(node)) > 1:
-        return (yield from _polynomials(calls, label))
-    if node.function in _BASES:
-        return (yield from _basis(node, label))
-    return Numeric(label, (yield from compile_term(node)))
+def _compile_variable(term: Syntax) -> Learner[Pending]:
+    if is_factor(term):
+        return (yield from compile_factor(term))
+    if term.function == "poly" and len(calls := _one_poly_each(term)) > 1:
+        return (yield from _polynomials(calls, term.label))
+    if gives(term) == "basis":
+        return (yield from compile_call(term))
+    return Numeric(term.label, (yield from compile_term(term)))
 
 
-def _basis(call: Syntax, label: str) -> Learner[Basis]:
-    expression, basis = yield from call_on_values(_BASES[call.function or ""], call)
-    if not expression.columns:
-        raise UnbendError(f"{label} uses no column; a term needs one.")
-    return Basis(label, expression, basis)
+def _counted(variable: Pending) -> Learner[Variable]:
+    return (yield from variable.counted()) if isinstance(variable, Uncounted) else variable
 
 
 def _one_poly_each(call: Syntax) -> list[Syntax]:
     """From poly(a, b, degree = 2) or poly(cbind(a, b), 2), to that of a and that of b."""
     numbers: list[Syntax] = []
-    words, settings = [""], []
+    words = [""]
+    settings = []
     for word, part in zip(call.words, call.parts, strict=True):
-        if not word and columns_in(part):
+        if not word and part.columns:
             numbers += part.parts if part.function == "cbind" else [part]
         else:
             words.append(word)
             settings.append(part)
-    return [replace(call, parts=(x, *settings), words=tuple(words)) for x in numbers]
+    return [
+        replace(call, parts=(x, *settings), words=tuple(words), written=call.label) for x in numbers
+    ]
 
 
 def _polynomials(calls: Sequence[Syntax], label: str) -> Learner[Polynomials]:
     bases = []
     for call in calls:
-        bases.append((yield from _basis(call, label)))
-    count, degree = len(bases), bases[0].width
+        bases.append((yield from compile_call(call)))
+    count = len(bases)
+    degree = bases[0].width
     if (width := math.comb(count + degree, degree) - 1) > MOST_COLUMNS:
         raise too_many_columns(f"{width:,}")
     # Each product draws `degree` times from the numbers and 1. In R's order, the first is fastest.
@@ -150,16 +149,15 @@ def _polynomials(calls: Sequence[Syntax], label: str) -> Learner[Polynomials]:
 
 
 def _with_contrasts(
-    pending: Sequence[Variable | Uncounted], counted: Sequence[Variable], terms: Sequence[Term]
+    pending: Sequence[Pending], counted: Sequence[Variable], terms: Sequence[Term]
 ) -> tuple[tuple[Variable, ...], tuple[Term, ...]]:
     """As in R, a term that keeps all of a factor's levels has indicators, whatever its coding."""
-    variables, place_of = list(counted), {}
+    variables = list(counted)
+    place_of = {}
     for i, (asked, factor) in enumerate(zip(pending, counted, strict=True)):
         if isinstance(asked, Uncounted) and asked.coding and isinstance(factor, Factor):
-            levels = tuple(factor.code_of)
-            variables[i] = Contrasts(
-                factor.label, factor.source, levels, factor.shares, asked.coding
-            )
+            keys = tuple(factor.code_of)
+            variables[i] = Contrasts(factor.label, factor.source, keys, factor.shares, asked.coding)
             if any(i in term.full for term in terms):
                 place_of[i] = len(variables)
                 variables.append(factor)
@@ -171,11 +169,9 @@ def _with_contrasts(
     return tuple(variables), tuple(map(recoded, terms))
 
 
-def _sources(variables: Iterable[Variable | Uncounted]) -> Iterator[str | Expression]:
+def _sources(variables: Iterable[Pending]) -> Iterator[str | Expression]:
     for variable in variables:
-        if isinstance(variable, Uncounted):
-            yield variable.factor.source
-        elif isinstance(variable, Polynomials):
+        if isinstance(variable, Polynomials):
             yield from _sources(variable.bases)
         elif not isinstance(variable, Cells):
             yield variable.source if isinstance(variable, Levelled) else variable.expression
@@ -186,29 +182,6 @@ def _complete(sources: Sequence[str | Expression], block: Block) -> Mask:
     for each in sources:
         missing |= block.missing(each) if isinstance(each, str) else np.isnan(each.evaluate(block))
     return ~missing
-
-
-def _count_levels(
-    pending: Sequence[Variable | Uncounted],
-    also: Sequence[str | Expression] | None,
-    source: Source,
-) -> list[Variable]:
-    """On rows where all the variables and `also` are present; with None, wherever each is."""
-    factors = [each for each in pending if isinstance(each, Uncounted)]
-    needed = [] if also is None else [*_sources(pending), *also]
-
-    def summarize(block: Block) -> list[Counter[str]]:
-        complete = _complete(needed, block)
-        labels = ((each, each.factor.labels(block)) for each in factors)
-        return [each.tally(found, complete & (found.codes >= 0)) for each, found in labels]
-
-    def merge(first: list[Counter[str]], second: list[Counter[str]]) -> list[Counter[str]]:
-        return list(map(Uncounted.merge, factors, first, second))
-
-    read = [*needed, *_sources(factors)]
-    names = distinct((each,) if isinstance(each, str) else each.columns for each in read)
-    tallies = iter(source.map_merge(summarize, merge, names) if factors else ())
-    return [v.finish(next(tallies)) if isinstance(v, Uncounted) else v for v in pending]
 
 
 def _too_few_levels(factor: Factor) -> UnbendError:

@@ -5,14 +5,14 @@ answers all waiting learners in one pass, so fifty z-scores cost what one does.
 """
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
 from unbend.passes.source import Source
@@ -23,7 +23,7 @@ Learned = TypeVar("Learned")
 Summary = TypeVar("Summary")
 
 
-class _Summarize(NamedTuple):
+class Summarize(NamedTuple):
     columns: tuple[str, ...]
     summarize: Callable[[Block], Any]
     merge: Callable[[Any, Any], Any]
@@ -34,7 +34,7 @@ class _Quantiles(NamedTuple):
     probabilities: tuple[float, ...]
 
 
-Learner = Generator[_Summarize | _Quantiles, Any, Learned]
+Learner = Generator[Summarize | _Quantiles, Any, Learned]
 
 
 class Extent(NamedTuple):
@@ -83,7 +83,7 @@ class Values:
             x = self.evaluate(block)
             return summarize(x[np.isfinite(x)])
 
-        return (yield _Summarize(self.columns, of_finite, merge))
+        return (yield Summarize(self.columns, of_finite, merge))
 
     def extent(self) -> Learner[Extent]:
         extent = yield from self.summarize(Extent.of, Extent.merge)
@@ -100,9 +100,7 @@ class Values:
             raise UnbendError(f"{self.label} has no usable value in any row; leave that term out.")
 
 
-def count_levels(
-    labels: Callable[[Block], Labels], columns: tuple[str, ...]
-) -> Learner[Counter[str]]:
+def levels_of(column: str) -> Learner[Counter[str]]:
     """The rows of each level. With more than `MOST_COUNTED` levels, some are left out."""
 
     def merge(first: Counter[str], second: Counter[str]) -> Counter[str]:
@@ -110,26 +108,27 @@ def count_levels(
             first.update(second)
         return first
 
-    return (yield _Summarize(columns, lambda block: labels(block).counts(), merge))
+    return (yield Summarize((column,), lambda block: block.labels(column).counts(), merge))
 
 
-def levels_of(column: str) -> Learner[Counter[str]]:
-    return count_levels(lambda block: block.labels(column), (column,))
+def learn(learner: Learner[Learned], source: Source) -> Learned:
+    return learn_together([learner], source)[0]
 
 
-def learn_together(learners: Sequence[Learner[Learned]], source: Source) -> list[Learned]:
-    learned: dict[int, Learned] = {}
-    answers: dict[int, Any] = dict.fromkeys(range(len(learners)))
+def learn_together(learners: Iterable[Learner[Learned]], source: Source) -> list[Learned]:
+    waiting = list(learners)
+    learned: list[Any] = [None] * len(waiting)
+    answers: dict[int, Any] = dict.fromkeys(range(len(waiting)))
     while answers:
-        asked = {}
+        asked: dict[type, dict[int, Any]] = {Summarize: {}, _Quantiles: {}}
         for i, answer in answers.items():
             try:
-                asked[i] = learners[i].send(answer)
+                question = waiting[i].send(answer)
+                asked[type(question)][i] = question
             except StopIteration as finished:
                 learned[i] = finished.value
-        answers = _summaries({i: a for i, a in asked.items() if isinstance(a, _Summarize)}, source)
-        answers |= _quantiles({i: a for i, a in asked.items() if isinstance(a, _Quantiles)}, source)
-    return [learned[i] for i in range(len(learners))]
+        answers = _summaries(asked[Summarize], source) | _quantiles(asked[_Quantiles], source)
+    return learned
 
 
 def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
@@ -137,7 +136,7 @@ def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for group in groups for name in group))
 
 
-def _summaries(asked: dict[int, _Summarize], source: Source) -> dict[int, Any]:
+def _summaries(asked: dict[int, Summarize], source: Source) -> dict[int, Any]:
     def summarize(block: Block) -> dict[int, Any]:
         return {i: a.summarize(block) for i, a in asked.items()}
 

@@ -1,6 +1,8 @@
 """From a column's cells to the codes of known levels, in a form that exports can run too."""
 
-from functools import cached_property, singledispatch
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,10 @@ from unbend.terms.names import name_numbers
 _MOST_KEPT = 8  # Recodings: one for each thread.
 
 
-@singledispatch
+def numbered(levels: Iterable[str]) -> dict[str, int]:
+    return dict(zip(levels, count()))
+
+
 def as_labels(x: Floats) -> Labels:
     """Numbers as levels. As in R, those that agree to 15 digits are one level."""
     values, codes = np.unique(x, return_inverse=True)
@@ -21,8 +26,7 @@ def as_labels(x: Floats) -> Labels:
     return Labels(codes, tuple(name_numbers(values)))
 
 
-@singledispatch
-def match_levels(labels: Any, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
+def match_levels(labels: Labels, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
     """Like `recode`, but "East " means "east" if there is no other such level."""
     codes = labels.recode(code_of, unknown=unseen, missing=missing)
     if unseen not in codes:
@@ -40,9 +44,14 @@ class LevelIndex:
         self._known = code_of, unseen, missing
         self._recodings: dict[int, tuple[tuple[str, ...], Ints]] = {}
 
-    def of_labels(self, labels: Labels) -> Ints:
-        if not isinstance(labels, Labels):  # An export's symbols.
-            return match_levels(labels, *self._known)
+    def codes(self, cells: Any) -> Ints:
+        if isinstance(cells, Labels):
+            return self._of_labels(cells)
+        if isinstance(cells, np.ndarray):
+            return self._of_numbers(cells)
+        return cells.match(*self._known)  # An export's symbols.
+
+    def _of_labels(self, labels: Labels) -> Ints:
         levels = labels.levels  # The blocks of a partition share one tuple.
         if (kept := self._recodings.get(id(levels))) is None:
             every = Labels(np.append(np.arange(len(levels)), -1), levels)
@@ -50,9 +59,7 @@ class LevelIndex:
             self._recodings = dict([*self._recodings.items()][-_MOST_KEPT:]) | {id(levels): kept}
         return kept[1].take(labels.codes)
 
-    def of_numbers(self, x: Floats) -> Ints:
-        if not isinstance(x, np.ndarray):
-            return match_levels(as_labels(x), *self._known)
+    def _of_numbers(self, x: Floats) -> Ints:
         keys, codes, whole = self._numbers
         with np.errstate(invalid="ignore"):
             at = (x - keys[0]).astype(np.int64) if whole else np.searchsorted(keys, x)

@@ -15,33 +15,32 @@ from unbend.terms.learning import Extent, Learner, Values
 _MOST_STEPS = 10_000
 
 
-def _of_extent(read: Callable[[Extent], Any]) -> Callable[..., Learner[Any]]:
-    def learn(x: Values, *, na_rm: bool = True) -> Learner[Any]:
-        return read((yield from x.extent()))
+def _of_extent(read: Callable[[Extent], Any]) -> Callable[..., Learner[list[float]]]:
+    def statistic(x: Values, *, na_rm: bool = True) -> Learner[list[float]]:
+        return np.ravel(read((yield from x.extent()))).tolist()
 
-    return learn
-
-
-def _median(x: Values, *, na_rm: bool = True) -> Learner[float]:
-    return (yield from x.quantiles(0.5))[0]
+    return statistic
 
 
-def _iqr(x: Values, *, na_rm: bool = True) -> Learner[float]:
+def _median(x: Values, *, na_rm: bool = True) -> Learner[list[float]]:
+    return (yield from x.quantiles(0.5))
+
+
+def _iqr(x: Values, *, na_rm: bool = True) -> Learner[list[float]]:
     lower, upper = yield from x.quantiles(0.25, 0.75)
-    return upper - lower
+    return [upper - lower]
 
 
 def _quantile(
     x: Values, probs: list[float] | None = None, *, na_rm: bool = True
-) -> Learner[float | list[float]]:
+) -> Learner[list[float]]:
     probs = [0, 0.25, 0.5, 0.75, 1] if probs is None else probs
     if not probs or not all(0 <= p <= 1 for p in probs):
         raise UnbendError(f"The probs of quantile({x.label}) must be from 0 to 1.")
-    found = yield from x.quantiles(*probs)
-    return found[0] if len(found) == 1 else found
+    return (yield from x.quantiles(*probs))
 
 
-STATISTICS: dict[str, Callable[..., Learner[Any]]] = {
+STATISTICS = {
     "mean": _of_extent(lambda extent: extent.mean),
     "sum": _of_extent(lambda extent: extent.mean * extent.moments.rows),
     "sd": _of_extent(Extent.sd),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from types import SimpleNamespace
 from typing import Any
 
 from unbend.errors import UnbendError
@@ -13,8 +14,8 @@ from unbend.terms.names import ESCAPES, enclose, name_number, quote
 from unbend.terms.spellings import usual_name
 
 COLUMN_KINDS = {"number": "column", "category": "category", "date": "date"}
-MOST_LEVELS = 100
-_MOST_HEIGHT = 2 * MOST_LEVELS + 10  # Chains of operators count too, or recursion could run out.
+_MOST_DEPTH = 100
+_MOST_HEIGHT = 2 * _MOST_DEPTH + 10  # Chains of operators count too, or recursion could run out.
 _TIGHT = ("/", "^", ":", "%%", "%/%")
 _CHAINS = ("formula", "either", "both", "comparison", "sum", "product", "special", "interaction")
 
@@ -70,9 +71,9 @@ class Syntax:
     value: Any = None
     parts: tuple[Syntax, ...] = ()
     words: tuple[str, ...] = ()
-    levels: int = field(default=0, compare=False)
-    height: int = field(default=0, compare=False)
     written: str = ""  # How it prints, if it stands for something else.
+    depth: int = field(default=0, compare=False)  # Of brackets and signs, as the user counts it.
+    height: int = field(default=0, compare=False)
     lag: tuple[str, int] | None = None  # Of a lagged column: the original, and the rows back.
     declared: tuple[str, ...] = ()  # Of a category: the order that the table gives its levels.
 
@@ -80,6 +81,38 @@ class Syntax:
     def function(self) -> str | None:
         """A call's function by its usual name, whichever spelling was written."""
         return usual_name(self.value) if self.kind == "call" else None
+
+    @property
+    def keywords(self) -> list[tuple[str, Syntax]]:
+        return [(word, part) for word, part in zip(self.words, self.parts, strict=True) if word]
+
+    @property
+    def positional(self) -> list[Syntax]:
+        return [part for word, part in zip(self.words, self.parts, strict=True) if not word]
+
+    @property
+    def bare(self) -> str | None:
+        """The column's name, if this is nothing but a column."""
+        return self.value if self.kind in COLUMN_KINDS.values() else None
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(node.value for node in self.walk() if node.bare))
+
+    @cached_property
+    def label(self) -> str:
+        return str(self)
+
+    @property
+    def short(self) -> str:
+        """For a message."""
+        return shorten(self.label)
+
+    @property
+    def unwrapped(self) -> Syntax:
+        """Without the brackets or I() around it."""
+        wrapped = self.kind == "group" or (self.function, self.words) == ("I", ("",))
+        return self.parts[0].unwrapped if wrapped else self
 
     def __str__(self) -> str:
         if self.written:
@@ -110,6 +143,10 @@ class Syntax:
         while waiting:
             yield (node := waiting.pop())
             waiting.extend(reversed(node.parts))
+
+    def substitute(self, rule: Callable[[Syntax], Syntax | None]) -> Syntax:
+        """With what `rule` gives in place of each outermost node for which it gives anything."""
+        return rule(self) or replace(self, parts=tuple([p.substitute(rule) for p in self.parts]))
 
 
 def parse(text: str, start: str = "formula") -> Syntax:
@@ -150,12 +187,13 @@ def _explain(text: str, at: int) -> str:
     )
 
 
-def _node(kind: str, value: Any, parts: list[Syntax], words: list[str], nests: bool) -> Syntax:
-    levels = nests + max((part.levels for part in parts), default=0)
+def _node(kind: str, value: Any, parts: list[Syntax], words: Iterable[str] = ()) -> Syntax:
+    nests = value is not None or kind == "group" or words == ["^"]
+    depth = nests + max((part.depth for part in parts), default=0)
     height = 1 + max((part.height for part in parts), default=0)
-    if levels > MOST_LEVELS or height > _MOST_HEIGHT:
-        raise UnbendError(f"The formula nests more than {MOST_LEVELS} levels deep; flatten it.")
-    return Syntax(kind, value, tuple(parts), tuple(map(str, words)), levels, height)
+    if depth > _MOST_DEPTH or height > _MOST_HEIGHT:
+        raise UnbendError(f"The formula nests more than {_MOST_DEPTH} levels deep; flatten it.")
+    return Syntax(kind, value, tuple(parts), tuple(map(str, words)), depth=depth, height=height)
 
 
 def _unescape(token: str) -> str:
@@ -165,26 +203,24 @@ def _unescape(token: str) -> str:
 
 @cache
 def _parser() -> Any:
-    from types import SimpleNamespace
-
-    from lark import Lark
+    from lark import Lark  # With the grammar it takes 50 ms, which a bare target does without.
 
     def chain(items: list[Any]) -> Syntax:
-        return _node("chain", None, items[::2], items[1::2], nests=False)
+        return _node("chain", None, items[::2], items[1::2])
 
     def call(items: list[Any]) -> Syntax:
         name, *given = items
-        return _node("call", str(name), [g[1] for g in given], [g[0] for g in given], nests=True)
+        return _node("call", str(name), [g[1] for g in given], [g[0] for g in given])
 
     # Built as it is parsed, so that no depth of nesting needs recursion before it is refused.
     builder = SimpleNamespace(
         **dict.fromkeys(_CHAINS, chain),
-        power=lambda items: _node("chain", None, items[::2], ["^"], nests=True),
-        prefix=lambda items: _node("prefix", str(items[0]), items[1:], [], nests=True),
-        group=lambda items: _node("group", None, items, [], nests=True),
+        power=lambda items: _node("chain", None, items[::2], ["^"]),
+        prefix=lambda items: _node("prefix", str(items[0]), items[1:]),
+        group=lambda items: _node("group", None, items),
         call=call,
-        values=lambda items: _node("call", "c", items, [""] * len(items), nests=True),
-        assignments=lambda items: _node("assignments", None, items, [], nests=False),
+        values=lambda items: _node("call", "c", items, [""] * len(items)),
+        assignments=lambda items: _node("assignments", None, items),
         argument=lambda items: ["", *items][-2:],
         number=lambda items: Syntax("number", float(items[0].removesuffix("L"))),
         name=lambda items: Syntax("name", str(items[0])),

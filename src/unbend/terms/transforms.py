@@ -316,6 +316,14 @@ def _zscore(x: Values, ddof: int = 1) -> Learner[Transform]:
     return Standardize(extent.mean, extent.sd(ddof))
 
 
+def _center(x: Values) -> Learner[Transform]:
+    return (yield from _scale(x, scale=False))
+
+
+def _standardize(x: Values) -> Learner[Transform]:
+    return (yield from _zscore(x, ddof=0))
+
+
 def _minmax(x: Values, trim: float = 0.0) -> Learner[Transform]:
     if not 0 <= trim < 0.5:
         raise UnbendError(f"The trim of minmax({x.label}) must be at least 0 and below 0.5.")
@@ -362,7 +370,7 @@ def _yeojohnson(x: Values, power: float | None = None) -> Learner[Transform]:
     return YeoJohnson(power, math.expm1(above) if above or not below else -math.expm1(below))
 
 
-# A formula's arguments are matched to these signatures. One that needs no rows returns at once.
+# The transforms' part of the table in `functions.py`. One that needs no rows returns at once.
 FUNCTIONS: dict[str, Callable[..., Transform | Learner[Transform]]] = {
     "log": _log,
     "log2": lambda x: LogBase(2.0),
@@ -374,8 +382,8 @@ FUNCTIONS: dict[str, Callable[..., Transform | Learner[Transform]]] = {
     "asin": lambda x: Arcsine(),
     "qlogis": lambda x: LogOdds(),
     "scale": _scale,
-    "center": lambda x: _scale(x, scale=False),
-    "standardize": lambda x: _zscore(x, ddof=0),
+    "center": _center,
+    "standardize": _standardize,
     "zscore": _zscore,
     "minmax": _minmax,
     "robust": _robust,

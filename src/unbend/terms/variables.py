@@ -13,9 +13,9 @@ from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, Raw
 from unbend.terms.columns import Coded, Indicators, bins_of, look_up
 from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
-from unbend.terms.expressions import Expression, in_floats
+from unbend.terms.expressions import Expression, cells_of
 from unbend.terms.learning import distinct
-from unbend.terms.matching import LevelIndex, as_labels
+from unbend.terms.matching import LevelIndex, as_labels, numbered
 from unbend.terms.names import name_number
 
 
@@ -105,16 +105,15 @@ class Levelled(_Variable, frozen=True):
     @cached_property
     def code_of(self) -> dict[str, int]:
         """The code of every level seen in training."""
-        return {level: code for code, level in enumerate(self.levels)}
+        return numbered(self.levels)
 
     @property
     def missing_code(self) -> int:
         return len(self.levels) + 1
 
     def labels(self, block: Block) -> Labels:
-        if isinstance(self.source, str):
-            return block.labels(self.source)
-        return as_labels(self.source.evaluate(in_floats(block)))
+        cells = cells_of(self.source, block)
+        return cells if isinstance(cells, Labels) else as_labels(cells)
 
     @cached_property
     def _index(self) -> LevelIndex:
@@ -122,9 +121,7 @@ class Levelled(_Variable, frozen=True):
 
     def codes(self, block: Block) -> Ints:
         """Indices into `levels`; then one code for unseen levels, and one for missing cells."""
-        if isinstance(self.source, str):
-            return self._index.of_labels(block.labels(self.source))
-        return self._index.of_numbers(self.source.evaluate(in_floats(block)))
+        return self._index.codes(cells_of(self.source, block))
 
     def unseen(self, block: Block) -> Mask:
         return self.codes(block) == len(self.levels)
@@ -155,8 +152,7 @@ class Factor(Levelled, frozen=True, tag="factor"):
     @cached_property
     def code_of(self) -> dict[str, int]:
         keys = map(name_number, self.values) if self.values else self.levels
-        code_of = {key: code for code, key in enumerate(keys)}
-        return code_of | dict.fromkeys(self.pooled, self.width - 1)
+        return numbered(keys) | dict.fromkeys(self.pooled, self.width - 1)
 
     @property
     def missing_code(self) -> int:

@@ -11,9 +11,9 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Mask
 from unbend.passes.derived import Subset, in_steady_order
 from unbend.tables.table import Note, Table
-from unbend.terms.compiler import compile_term, is_logical, require_levels, unwrapped
+from unbend.terms.compiler import compile_term, is_logical, require_levels
 from unbend.terms.formula import parse_term
-from unbend.terms.learning import learn_together
+from unbend.terms.learning import learn
 from unbend.terms.syntax import shorten
 
 _BARE_WORD = re.compile(r"[=!]=\s*[^\W\d]")
@@ -30,11 +30,11 @@ def select_rows(table: Table, where: str | None) -> Table:
     if not isinstance(where, str) or not where.strip():
         raise UnbendError(f"--where needs a test, as text, {_EXAMPLE}.")
     try:
-        node = parse_term(where, table).syntax
-        if not is_logical(node) and unwrapped(node).kind != "category":
+        node = parse_term(where, table)
+        if not is_logical(node) and node.unwrapped.kind != "category":
             raise UnbendError(f'"{shorten(where)}" is not a test; write one, {_EXAMPLE}.')
-        learn_together([require_levels(node)], table.source)
-        test = learn_together([compile_term(node)], table.source)[0]
+        learn(require_levels(node), table.source)
+        test = learn(compile_term(node), table.source)
     except UnbendError as error:
         bare = f" Text goes in quotes, {_EXAMPLE}." if _BARE_WORD.search(where) else ""
         raise UnbendError(f"--where: {error}{bare}") from None

@@ -1,0 +1,58 @@
+"""Days since 1970 from ISO text, since SQL engines share no date function."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unbend.export.symbols import Symbol
+from unbend.terms.columns import look_up
+
+
+def read_iso_date(cell: Symbol) -> Any:
+    make = cell.graph.make
+    text = make("text", cell)
+    offset = make("offset", text)
+    clock = make("iso", make("clock", text, offset), offset)
+    places = (1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 9)
+    year, month, day, hour, minute, second = (make("digits", clock, detail=at) for at in places)
+    whole = _first_day(year, month) + day - 1
+    real = (abs(month - 6.5) < 6) & (day > 0) & (whole < _first_day(year, month + 1))
+    real &= (hour < 24) & (minute < 60) & (second < 61)
+    seconds = whole * 86400 + hour * 3600 + minute * 60 + second
+    # A database gives a zoned time on the session's clock, which may not be the model's.
+    sign = make("ahead", offset)
+    if cell.detail.utc or cell.detail.zone:
+        signed = make("signed", offset)
+        hours, minutes = (make("digits", signed, detail=(start, 2)) for start in (2, 4))
+        utc = seconds - sign * (hours * 3600 + minutes * 60)
+        local = utc if cell.detail.utc else utc + _ahead_of_utc(utc, cell.detail.zone)
+        seconds = np.where(sign == 0, seconds, local)
+    else:
+        real &= sign == 0
+    return np.where(real, seconds / 86400, np.nan)
+
+
+def _ahead_of_utc(utc: Any, zone: str) -> Any:
+    """In seconds; NaN outside the years from 1970 to 2059, if the clocks change."""
+    if zone[0] in "+-":
+        return int(f"{zone[0]}1") * (int(zone[1:3]) * 3600 + int(zone[4:]) * 60)
+    times = pl.datetime_range(
+        date(1970, 1, 1), date(2060, 1, 1), "30m", time_zone="UTC", eager=True
+    )
+    instants = times.dt.epoch("s").to_numpy()
+    clock = times.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    ahead = clock - instants
+    if not len(changes := np.flatnonzero(np.diff(ahead)) + 1):
+        return int(ahead[0])
+    breaks = instants[[0, *changes, -1]]
+    table = np.array([np.nan, ahead[0], *ahead[changes], np.nan])
+    return look_up(np.searchsorted(breaks, utc, side="right"), table)
+
+
+def _first_day(year: Any, month: Any) -> Any:
+    early = np.where(month < 3, 1, 0)  # Years are counted from March, so a leap day comes last.
+    year, month = year - early, month + 12 * early - 3
+    leaps = np.floor(year / 4) - np.floor(year / 100) + np.floor(year / 400)
+    return 365 * year + leaps + np.floor((153 * month + 2) / 5) - 719468
