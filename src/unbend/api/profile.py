@@ -13,6 +13,7 @@ from unbend.passes.threads import computing
 from unbend.profiling.columns import Subject
 from unbend.profiling.overview import list_subjects, make_profile
 from unbend.profiling.records import ColumnProfile, Profile
+from unbend.render.advice import advise
 from unbend.render.profile import profile_text
 from unbend.render.report.call import Call
 from unbend.tables.extend import write_cleaned
@@ -35,7 +36,9 @@ class ProfileResult(Result):
         self.columns = found.columns
         self.correlations = found.correlations
         self.cleaning = found.cleaning
-        self.advice = found.advice
+        # A new column repeats one of the table's, so it would count twice in the advice.
+        own = {each.name: each.term for each in subjects if each.expression is None}
+        self.advice = tuple(advise(found, own, table.locate))
 
     def column(self, name: str) -> ColumnProfile:
         by_name = {column.name: column for column in self.columns}
@@ -46,13 +49,13 @@ class ProfileResult(Result):
     def _report(self, call: Call) -> "Report":
         from unbend.render.report.profile import profile_report
 
-        return profile_report(self._found, self._table, self._subjects, call)
+        return profile_report(self._found, self.advice, self._table, self._subjects, call)
 
     def _document(self) -> dict[str, Any]:
-        return msgspec.structs.asdict(self._found)
+        return msgspec.structs.asdict(self._found) | {"advice": self.advice}
 
     def __str__(self) -> str:
-        return profile_text(self._found, self._table.name)
+        return profile_text(self._found, self.advice, self._table.name)
 
 
 @recorded

@@ -1,9 +1,8 @@
-"""A table's profile: which columns to describe, what to say of the cleaning, and the advice."""
+"""A table's profile: which columns to describe, and what to say of the cleaning."""
 
 from collections.abc import Iterator, Sequence
 
 from unbend.errors import UnbendError
-from unbend.profiling.advice import advise
 from unbend.profiling.columns import Subject, describe
 from unbend.profiling.records import ColumnProfile, Profile
 from unbend.tables.roles import find_roles
@@ -39,9 +38,6 @@ def list_subjects(table: Table, definitions: Sequence[str]) -> tuple[Subject, ..
 def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
     rows = table.source.rows
     columns, correlations = describe(table.source, subjects)
-    # A new column repeats one of the table's, so it would count twice in the advice.
-    own = [column for column in columns if column.name in table.columns]
-    terms = {subject.name: subject.term for subject in subjects}
     notes = [*table.notes, *likely_codes(table)]
     if duplicates := duplicate_rows(table):
         notes.append(duplicates)
@@ -50,7 +46,6 @@ def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
         columns=columns,
         correlations=correlations,
         cleaning=(*(note.text for note in notes), *_remarks(columns)),
-        advice=advise(rows, own, correlations, terms, table.locate),
     )
 
 

@@ -10,10 +10,10 @@ from unbend.inference.trends import correlation
 from unbend.passes.blocks import Floats
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
-from unbend.profiling.advice import advise
+from unbend.profiling.advice import skewed, suggested_transform
 from unbend.profiling.columns import Subject, describe
 from unbend.profiling.numbers import FiveNumbers
-from unbend.profiling.records import Advice, ColumnProfile, Correlations, Profile
+from unbend.profiling.records import ColumnProfile, Correlations, Profile
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Numeric
 from unbend.terms.expressions import Column, Expression
@@ -40,7 +40,6 @@ class Portrait:
     rows: int
     columns: tuple[ColumnProfile, ...]
     correlations: Correlations
-    advice: tuple[Advice, ...]
     subjects: dict[str, Subject]
     values: dict[str, Floats]  # Of the columns that hold numbers or dates, in the sample.
     sample_rows: int
@@ -81,14 +80,13 @@ class Portrait:
 
     def suggested_changes(self) -> Iterator[Change]:
         """The transforms that the advice names."""
-        own = {column.name: column for column in self.drawable}
-        for advice in self.advice:
-            if advice.topic == "transform" and (column := own.get(advice.column or "")):
+        for column in skewed(self.drawable):
+            if trial := suggested_transform(column):
                 five = column.min, column.q1, column.median, column.q3, column.max
-                before, term = self.values[column.name], self.subjects[column.name].term
+                before = self.values[column.name]
                 for transform in FiveNumbers(*(x or 0.0 for x in five)).transforms:
-                    if advice.text.startswith(label := transform.label(term)):
-                        yield Change(column.name, label, before, transform.apply(before))
+                    if transform.label(self.subjects[column.name].term) == trial.term:
+                        yield Change(column.name, trial.term, before, transform.apply(before))
 
 
 def portray(
@@ -104,9 +102,7 @@ def portray(
     subjects = [*own, *made[:MOST_DESCRIBED]]
     columns, correlations = describe(source, subjects)
     rows = source.map_merge(len, int.__add__, names[:1])
-    spelt = {subject.name: subject.term for subject in subjects}
-    advice = advise(rows, columns[: len(own)], correlations, spelt, table.locate)
-    return _sampled(Profile(rows, columns, correlations, (), advice), source, subjects)
+    return _sampled(Profile(rows, columns, correlations, ()), source, subjects)
 
 
 def portray_profile(found: Profile, table: Table, subjects: Sequence[Subject]) -> Portrait:
@@ -127,6 +123,4 @@ def _sampled(found: Profile, source: Source, subjects: Sequence[Subject]) -> Por
     sample = draw_sample(source, -(-_SAMPLE_ROWS * source.rows // found.rows), names)
     by_name = {subject.name: subject for subject in subjects}
     values = {s.name: s.numbers(sample) for s in subjects if s.kind != "category"}
-    return Portrait(
-        found.rows, found.columns, found.correlations, found.advice, by_name, values, len(sample)
-    )
+    return Portrait(found.rows, found.columns, found.correlations, by_name, values, len(sample))

@@ -1,7 +1,5 @@
 """What a profile finds, as plain data: printed, charted and written as JSON elsewhere."""
 
-from typing import Literal
-
 import msgspec
 
 from unbend.options import Kind
@@ -84,15 +82,8 @@ class Correlations(msgspec.Struct, frozen=True):
     strongest: tuple[CorrelatedPair, ...]
 
 
-class Advice(msgspec.Struct, frozen=True):
-    topic: Literal["scale", "normalize", "standardize", "transform", "regularize"]
-    column: str | None
-    text: str
-
-
 class Profile(msgspec.Struct, frozen=True):
     rows: int
     columns: tuple[ColumnProfile, ...]
     correlations: Correlations
     cleaning: tuple[str, ...]  # What reading did or noticed, a sentence each.
-    advice: tuple[Advice, ...]

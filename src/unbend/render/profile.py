@@ -7,6 +7,7 @@ from itertools import groupby
 
 from unbend.profiling.levels import MOST_LEVELS
 from unbend.profiling.records import ColumnProfile, Correlations, Histogram, Profile
+from unbend.render.advice import Advice
 from unbend.tables.wording import counted
 from unbend.terminal import WIDTH, pad, printable, shorten, width, wrap
 
@@ -22,7 +23,7 @@ _HINTS_SHOWN = 8
 Row = tuple[str, str]  # A name, and the rest of its line.
 
 
-def profile_text(profile: Profile, name: str) -> str:
+def profile_text(profile: Profile, advice: Sequence[Advice], name: str) -> str:
     numbers, categories, dates = (
         [column for column in profile.columns if column.kind == kind]
         for kind in ("number", "category", "date")
@@ -37,7 +38,7 @@ def profile_text(profile: Profile, name: str) -> str:
         _categories(categories, margin),
         _dates(dates, margin),
         _correlations(profile.correlations, sum(c.min is not None for c in numbers), margin),
-        _advice(profile),
+        _advice(advice),
     ]
     texts = ("\n".join(line.rstrip() for line in section) for section in sections)
     return "\n\n".join(text for text in texts if text)
@@ -194,8 +195,8 @@ def _correlations(found: Correlations, numbers: int, margin: int) -> Iterator[st
             yield from wrap(f"{pair.first} and {pair.second}", f"{pair.r:z6.2f}  ")
 
 
-def _advice(profile: Profile) -> Iterator[str]:
-    for topic, group in groupby(profile.advice, lambda advice: advice.topic):
+def _advice(every: Sequence[Advice]) -> Iterator[str]:
+    for topic, group in groupby(every, lambda advice: advice.topic):
         general, *hints = group
         yield from wrap(general.text, pad(topic.capitalize(), 13))
         for hint in hints[:_HINTS_SHOWN]:

@@ -9,8 +9,10 @@ from unbend.findings.decisions import ScalingError
 from unbend.inference.trends import scatter_evenly, thin
 from unbend.passes.blocks import Floats
 from unbend.profiling import shapes
+from unbend.profiling.advice import squeezes
 from unbend.profiling.portrait import Portrait
 from unbend.profiling.records import ColumnProfile
+from unbend.render.advice import Locate, squeeze_words
 from unbend.render.charts.marks import (
     AMBER,
     BLUE,
@@ -141,12 +143,10 @@ def z_scores(portrait: Portrait, column: ColumnProfile) -> Chart:
     return Chart("zscores", [panel])
 
 
-def min_max(portrait: Portrait) -> Chart:
+def min_max(portrait: Portrait, locate: Locate) -> Chart:
     """Of the column whose outliers squeeze it most."""
-    by_name = {column.name: column for column in portrait.drawable}
-    hints = (a for a in portrait.advice if a.topic == "normalize" and a.column in by_name)
-    hint = next(hints, None)
-    column = by_name[hint.column or ""] if hint else portrait.drawable[0]
+    hint = next(iter(squeezes(portrait.drawable)), None)
+    column = hint.column if hint else portrait.drawable[0]
     values = portrait.values[column.name]
     ways = {"Over the whole range": shapes.min_max(column)}
     if trimmed := shapes.trimmed_min_max(values):
@@ -162,7 +162,9 @@ def min_max(portrait: Portrait) -> Chart:
         x, middle = scaling.apply(shown), np.ptp(scaling.apply(np.array([column.q1, column.q3])))
         marks += [Dots(x[~far], k + offsets[~far]), Dots(x[far], k + offsets[far], RED, 5)]
         rows.append((name, f"middle half takes {rounded(100 * middle, 2)}%"))
-    said = hint.text if hint else "No outlier gets in the way here."
+    said = (
+        squeeze_words(hint, portrait.rows, locate) if hint else "No outlier gets in the way here."
+    )
     if trimmed:
         said += (
             f" With trim = {shapes.TRIM}, the range leaves out the tails, which fall outside it."

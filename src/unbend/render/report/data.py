@@ -6,6 +6,7 @@ from unbend.findings.decisions import ScalingError
 from unbend.inference.trends import MOST_POINTS
 from unbend.profiling.portrait import Change, Portrait
 from unbend.profiling.records import ColumnProfile
+from unbend.render.advice import Locate
 from unbend.render.charts import columns as column_charts
 from unbend.render.charts import scaling
 from unbend.render.charts.marks import Chart, Panel
@@ -92,6 +93,7 @@ def notes(*sentences: str) -> list[Block]:
 
 def scaling_section(
     portrait: Portrait,
+    locate: Locate,
     said: Sequence[str] = (),
     errors: Sequence[ScalingError] = (),
     target: str | None = None,
@@ -102,7 +104,7 @@ def scaling_section(
         charts = [
             scaling.boxes(portrait, example),
             scaling.z_scores(portrait, example),
-            scaling.min_max(portrait),
+            scaling.min_max(portrait, locate),
         ]
     blocks.append(Gallery([*charts, scaling.scalers(errors)]))
     if portrait.sample_rows < portrait.rows:

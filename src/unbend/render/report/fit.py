@@ -45,7 +45,9 @@ def fit_report(
         cleaning = [each.reason for each in decisions.cleaning_decisions(summary)]
         yield data.data_section(portrait, cleaning, summary.columns)
         scale = [decisions.scale_answer(summary)]
-        yield data.scaling_section(portrait, scale, evidence.scalings, summary.target)
+        yield data.scaling_section(
+            portrait, fitted.table.locate, scale, evidence.scalings, summary.target
+        )
         yield _transforms(summary, evidence, fitted.predictors)
         yield _regularization(summary, evidence)
         yield _model(summary, evidence, fitted)

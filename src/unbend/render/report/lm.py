@@ -115,7 +115,7 @@ def data_sections(
     if count := first.rows_left_out:
         cleaning = [f"Left out {counted(count, 'incomplete row')}.", *cleaning]
     yield data.data_section(portrait, cleaning, len(names))
-    yield data.scaling_section(portrait, target=fitted.target)
+    yield data.scaling_section(portrait, first.table.locate, target=fitted.target)
     if blocks := _changes(portrait, fitted.target):
         yield Section("Transforms", ideas.TRANSFORMS, blocks)
 

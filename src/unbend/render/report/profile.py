@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from unbend.profiling.columns import Subject
 from unbend.profiling.portrait import Portrait, portray_profile
-from unbend.profiling.records import Advice, ColumnProfile, Profile
+from unbend.profiling.records import ColumnProfile, Profile
+from unbend.render.advice import Advice
 from unbend.render.charts import columns as column_charts
 from unbend.render.charts.marks import Chart
 from unbend.render.report import data, ideas
@@ -18,23 +19,25 @@ _OPEN_COLUMNS, _MOST_COLUMNS = 12, 36
 _MOST_HINTS = 8
 
 
-def profile_report(found: Profile, table: Table, subjects: Sequence[Subject], call: Call) -> Report:
-    sections = _sections(found, table, subjects, call)
+def profile_report(
+    found: Profile, advice: Sequence[Advice], table: Table, subjects: Sequence[Subject], call: Call
+) -> Report:
+    sections = _sections(found, advice, table, subjects, call)
     return Report(f"A profile of {table.name}", subtitle(table, found.rows), sections)
 
 
 def _sections(
-    found: Profile, table: Table, subjects: Sequence[Subject], call: Call
+    found: Profile, advice: Sequence[Advice], table: Table, subjects: Sequence[Subject], call: Call
 ) -> Iterator[Section]:
     blocks = [*data.cleaning_blocks(found.cleaning), *data.summaries(found.columns)]
-    if found.advice:
-        blocks += [Text("Advice", "heading"), _advice(found.advice)]
+    if advice:
+        blocks += [Text("Advice", "heading"), _advice(advice)]
     yield Section("The summary", ideas.PROFILED, blocks)
     portrait = portray_profile(found, table, subjects)
     paired = data.pair_panel(portrait, _paired(portrait), "How the columns move together")
     yield Section("The data", ideas.SHAPES, [*_distributions(portrait), *paired])
     if portrait.drawable:
-        yield data.scaling_section(portrait)
+        yield data.scaling_section(portrait, table.locate)
     changes = {c.term: c for c in (*portrait.written_changes(), *portrait.suggested_changes())}
     drawn = [
         (change, list(column_charts.before_and_after(change, None)))
