@@ -10,16 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from unbend.effects.contrasts import (
-    CYCLES,
-    CalendarMove,
-    Contrast,
-    Cycle,
-    Side,
-    Touched,
-    TouchedValues,
-)
-from unbend.effects.controls import cycles_of
+from unbend.effects.contrasts import CYCLES, CalendarMove, Contrast, Cycle, cycles_of
+from unbend.effects.responses import Touched
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.terms.assignments import Assignment, WhatIf
@@ -88,31 +80,28 @@ class Probe:
     """What a column's terms add to the fitted values of a few rows, when it is set to values."""
 
     def __init__(self, model: Model, sample: Block, column: str, rows: int = _PROBED_ROWS) -> None:
-        self.column, self._slopes = column, model.slopes
-        self.touched = Touched(model.design, [column])
-        self.variables = list(self.touched.variables.values())
-        readers = [*self.variables, *filter(None, [self.touched.offset])]
-        names = {column, *(name for reader in readers for name in reader.columns)}
-        self.interacts = len(names) > 1
-        self._rows = scattered(sample.select(names), rows if self.interacts else 1)
+        self.column = column
+        self.touched = Touched(model.design, frozenset([column]))
+        self.variables = list(self.touched.design.used.values())
+        self.levelled = [v for v in self.variables if isinstance(v, Levelled)]
+        self._model = model
+        names = {column, *self.touched.design.columns}
+        self._rows = scattered(sample.select(names), rows if len(names) > 1 else 1)
 
     def at(self, values: Floats | Labels) -> Floats:
         """(values, rows), with one row if no other column has a say."""
-        return self.terms_at(values).fitted(self._slopes).reshape(len(values), -1)
+        return self.touched.fitted(self._model, self.rows_at(values)).reshape(len(values), -1)
 
-    def terms_at(self, values: Floats | Labels) -> TouchedValues:
-        count = len(self._rows)
-        rows = self._rows.take(np.tile(np.arange(count), len(values)))
-        moved = values[np.repeat(np.arange(len(values)), count)]
-        block = Block({**rows.columns, self.column: moved}, rows.positions)
-        return self.touched.on(Side(block, frozenset(block.columns), frozenset()), {})
+    def rows_at(self, values: Floats | Labels) -> Block:
+        """All the rows at the first value, then all at the next, and so on."""
+        value, row = np.divmod(np.arange(len(values) * len(self._rows)), len(self._rows))
+        rows = self._rows.take(row)
+        return Block({**rows.columns, self.column: values[value]}, rows.positions)
 
     @property
     def as_levels(self) -> bool:
         """Whether the model takes this column's numbers as levels."""
-        return any(
-            isinstance(v, Levelled) and v.source == Column(self.column) for v in self.variables
-        )
+        return any(variable.source == Column(self.column) for variable in self.levelled)
 
 
 def scattered(sample: Block, count: int) -> Block:
@@ -208,7 +197,7 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
         return Move(name, "step", 1.0 if step < 1 and (seen % 1 == 0).all() else step)
     if points[0] > 0 and not dated and _straight(np.log(points), fitted):
         return Move(name, "factor", 1.1)
-    coded = any(isinstance(v, Levelled) and name in v.columns for v in probe.variables)
+    coded = any(name in variable.columns for variable in probe.levelled)
     for share in (0.25, 0.1, 0.02, 0):
         low, high = ends = two_values(values, share, dated, exact=coded)
         if low < high and np.nansum(np.abs(np.diff(probe.at(np.array(ends)), axis=0))):

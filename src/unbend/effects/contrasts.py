@@ -1,18 +1,19 @@
-"""A contrast: the same rows under two what-ifs. Only the terms that they touch are redone."""
+"""A contrast: the same rows under two what-ifs."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.tables.table import Table
 from unbend.terms.assignments import WhatIf, compile_what_if
-from unbend.terms.design import Design, Evaluated, Factor
+from unbend.terms.design import Factor, Variable
 from unbend.terms.expressions import Column, Constant, DatePart
 from unbend.terms.learning import distinct
 from unbend.terms.names import quote
@@ -20,6 +21,25 @@ from unbend.terms.names import quote
 Cycle = Literal["month", "weekday", "hour"]
 CYCLES: dict[Cycle, range] = {"month": range(1, 13), "weekday": range(1, 8), "hour": range(24)}
 _CALENDAR = re.compile(r"\s*(month|weekday|hour)\(\s*`?(.+?)`?\s*\)\s*=(?!=)\s*(.*?)\s*")
+_ONE_ROW = Block({}, np.arange(1))
+
+
+def cycles_of(variables: Sequence[Variable], column: str) -> list[Cycle]:
+    """The parts of the calendar that these read from a column of dates."""
+
+    def parts(node: Any) -> Iterator[str]:
+        if isinstance(node, DatePart) and column in node.columns:
+            yield node.part
+        elif isinstance(node, msgspec.Struct):
+            for member in msgspec.structs.astuple(node):
+                yield from parts(member)
+        elif isinstance(node, tuple) and node and isinstance(node[0], msgspec.Struct):
+            for item in node:
+                yield from parts(item)
+
+    # Any other part is a place in the year, such as its day, and is shown by month.
+    found = {p if p in (*CYCLES, "year") else "month" for p in parts(tuple(variables))}
+    return [cycle for cycle in CYCLES if cycle in found]
 
 
 @dataclass(frozen=True)
@@ -44,7 +64,8 @@ class CalendarMove:
         return DatePart(Column(self.column), self.cycle).evaluate(block)
 
     def __call__(self, block: Block) -> Block:
-        days, steps = block.numbers(self.column), self.value - self.part(block)
+        days = block.numbers(self.column)
+        steps = self.value - self.part(block)
         if self.cycle == "month":
             moved = days + _months_on(np.nan_to_num(days), np.nan_to_num(steps))
         else:
@@ -59,7 +80,8 @@ def _months_on(days: Floats, steps: Floats) -> Floats:
     ahead = (steps.astype(np.int64) + 6) % 12 - 6
     ahead[(ahead == -6) & ((day + month // 12) % 2 == 1)] = 6
     own, other = np.array([month, month + ahead], "datetime64[M]").astype("datetime64[D]")
-    shift, into = (other - own).astype(np.int64), day - own.astype(np.int64)
+    shift = (other - own).astype(np.int64)
+    into = day - own.astype(np.int64)
     weeks = np.clip(np.round(shift / 7), np.ceil((shift - into) / 7), (shift - into + 27) // 7)
     return np.where(ahead == 0, 0, 7 * weeks)
 
@@ -82,16 +104,11 @@ def parse_change(given: str | Sequence[str], table: Table) -> Change:
     return CalendarMove(column, cycle, int(found[3]))
 
 
-def constants(change: Change | None) -> frozenset[str]:
-    """The columns that it sets to one value for all rows."""
+def constants(change: Change | None) -> dict[str, Floats | Labels]:
+    """The columns that it sets to one value for all rows, each as a single row."""
     assignments = change.assignments if isinstance(change, WhatIf) else ()
-    return frozenset(each.column for each in assignments if isinstance(each.value, Constant))
-
-
-class Side(NamedTuple):
-    block: Block
-    changed: frozenset[str]
-    constant: frozenset[str]
+    fixed = (each for each in assignments if isinstance(each.value, Constant))
+    return {each.column: each.evaluate(_ONE_ROW) for each in fixed}
 
 
 @dataclass(frozen=True)
@@ -99,96 +116,25 @@ class Contrast:
     change: Change
     against: Change | None = None  # None for the rows as they are.
     by: Factor | None = None
-    group: int | None = None  # The level of `by` whose rows are averaged; None for all rows.
+    group: int = 0  # The level of `by` whose rows are averaged.
+    uniform: bool = False  # Whether the figure that is wanted is the same in every row.
 
     @property
-    def _changes(self) -> list[Change]:
-        return [self.change, *([self.against] if self.against else [])]
+    def changes(self) -> list[Change]:
+        return [self.change, self.against] if self.against else [self.change]
 
     @cached_property
     def columns(self) -> frozenset[str]:
-        return frozenset(name for change in self._changes for name in change.columns)
+        """Those that either side changes."""
+        return frozenset(name for change in self.changes for name in change.columns)
 
     @property
     def needs(self) -> tuple[str, ...]:
-        read = (names for each in self._changes for names in (each.columns, each.needs))
+        read = (each.columns + each.needs for each in self.changes)
         return distinct([*read, self.by.columns if self.by else ()])
 
-    def sides(self, block: Block) -> tuple[list[Side], Mask]:
-        """With the change and against it; and the rows on which both have their values."""
-        sides = [
-            Side(each(block), frozenset(each.columns), constants(each))
-            if each
-            else Side(block, frozenset(), frozenset())
-            for each in (self.change, self.against)
-        ]
-        rows = np.ones(len(block), dtype=bool)
-        for side in sides:
-            for key, value in list(block.known.items()) if side.changed else ():
-                if side.changed.isdisjoint(key.columns):
-                    side.block.known[key] = value
-            for name in self.columns - side.constant:
-                rows &= ~side.block.missing(name)
-        if self.by is not None and self.group is not None:
-            rows &= self.by.codes(block) == self.group
-        return sides, rows
-
-
-class Touched:
-    """The terms of a design that read any of some columns."""
-
-    def __init__(self, design: Design, columns: Collection[str]) -> None:
-        self._width, self._parts = design.width, []
-        terms = sorted({k for name in columns for k in design.terms_with.get(name, ())})
-        own = [k for k in terms if all(name in columns for name in design.columns_of(k))]
-        for chosen in filter(None, (own, sorted({*terms} - {*own}))):
-            part = Design(False, design.variables, tuple(design.terms[k] for k in chosen))
-            self._parts.append((part, [j for k in chosen for j in design.spans[k]]))
-        self.terms, self.places = terms, [j for _, places in self._parts for j in places]
-        self.variables = {i: v for part, _ in self._parts for i, v in part.used.items()}
-        reads = design.offset and any(name in columns for name in design.offset.columns)
-        self.offset = design.offset if reads else None
-
-    def on(self, side: Side, evaluated: Evaluated) -> "TouchedValues":
-        """`evaluated` has the variables on the rows as they are."""
-        found = []
-        for part, places in self._parts:
-            # Terms whose columns are all set to constants are the same in every row.
-            alike = side.constant.issuperset(part.columns)
-            block = side.block.select(part.columns).take(slice(1)) if alike else side.block
-            values = {
-                i: evaluated[i] if side.changed.isdisjoint(v.columns) else v.evaluate(block)
-                for i, v in part.used.items()
-            }
-            found.append((part, places, block, values))
-        offset = self.offset.evaluate(side.block) if self.offset else 0.0
-        return TouchedValues(self._width, len(side.block), found, offset)
-
-
-@dataclass(frozen=True)
-class TouchedValues:
-    width: int
-    rows: int
-    parts: list[tuple[Design, list[int], Block, Evaluated]]
-    offset: Floats | float
-
-    def fitted(self, slopes: Floats) -> Floats:
-        """What these terms add to each row's fitted value."""
-        total = np.zeros(self.rows) + self.offset
-        for part, places, _, values in self.parts:
-            for each in part.contributions(values, slopes[places]):
-                total += each
-        return total
-
-    def sums(self, weights: Floats) -> Floats:
-        """Of each of the design's columns, 0 if untouched. Rows of weight 0 may lack a value."""
-        sums = np.zeros(self.width)
-        for part, places, block, values in self.parts:
-            matrix = part.matrix(block, evaluated=values)
-            own = weights if len(block) == self.rows else weights.sum(keepdims=True)
-            found = own @ matrix
-            sums[places] = found if np.isfinite(found).all() else own[own != 0] @ matrix[own != 0]
-        return sums
+    def in_group(self, block: Block) -> Mask:
+        return self.by.codes(block) == self.group if self.by else np.ones(len(block), dtype=bool)
 
 
 class Difference(NamedTuple):

@@ -1,28 +1,26 @@
 """Finds the effects, pairs and what-ifs of a model, as they are asked for."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise, permutations
+from typing import Any
 
 import numpy as np
 
 from unbend.effects.changes import Move, held_at, moves_for, within_leeway
-from unbend.effects.contrasts import Contrast, Difference, parse_change
+from unbend.effects.contrasts import CalendarMove, Contrast, Difference, parse_change
 from unbend.effects.estimators import EffectEstimator, WrittenEffects
-from unbend.effects.support import (
-    excursions,
-    fewer_rows,
-    grouping,
-    require_known_levels,
-)
+from unbend.effects.responses import Touched
+from unbend.effects.support import excursion, fewer_rows, grouping, require_known_levels
 from unbend.errors import UnbendError, did_you_mean
 from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.inference.analysis import Analysis
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing
 from unbend.tables.table import Table
-from unbend.terms.design import Lookup
+from unbend.terms.design import Lookup, Numeric
 from unbend.terms.expressions import Column
 from unbend.terms.variables import Levelled
 
@@ -30,6 +28,8 @@ _LOOKED_AT = 8  # Columns, besides those that were named.
 _MOST_UNUSED = 50  # With more columns than this, those that the model dropped get no entry.
 _MOST_PAIRS = 2
 _LEAST_LEEWAY = 0.3  # Of a column's sd.
+
+Answer = tuple[Difference, int]  # With the fewer of the rows on its two sides.
 
 
 class Effects:
@@ -43,13 +43,18 @@ class Effects:
         options: EffectOptions | None = None,
         threads: int | None = None,
     ) -> None:
-        self.estimator, self.table, self.model = estimator, table, estimator.model
-        self.named, self.options = frozenset(named), options or EffectOptions()
+        self.estimator = estimator
+        self.table = table
+        self.model = estimator.model
+        self.named = named
+        self.options = asked = options or EffectOptions()
+        self.threads = threads
         self.written = isinstance(estimator, WrittenEffects)
+        self._dates = frozenset(n for n, column in table.columns.items() if column.kind == "date")
+        levelled = (v for v in self.model.design.used.values() if isinstance(v, Levelled))
+        self._as_levels = {v.source.name for v in levelled if isinstance(v.source, Column)}
         self._moves: dict[str, list[Move]] = {}
-        self._found: dict[str, list[ColumnEffect]] = {}
-        self._pairs: tuple[PairEffect, ...] | None = None
-        self.threads, asked = threads, self.options
+        self._answers: dict[Contrast, Answer] = {}
         with computing(threads):  # At once, so that a bad one is refused before anything is saved.
             self.scenarios = tuple(self.what_if(c, asked.against, asked.by) for c in asked.what_if)
 
@@ -60,165 +65,174 @@ class Effects:
 
     @property
     def all(self) -> list[ColumnEffect]:
-        return self.of(self._listed, and_pairs=True)
+        return self.of(self._listed)
 
-    def of(self, columns: Sequence[str], and_pairs: bool = False) -> list[ColumnEffect]:
+    def of(self, columns: Sequence[str]) -> list[ColumnEffect]:
         """Those that the table can tell. The same passes serve them all, and the pairs."""
-        new = [name for name in columns if name not in self._found and name in self._listable]
-        moves = [move for name in new for move in self._moves_of(name)]
-        pairs = self._pair_moves() if and_pairs and self._pairs is None else []
-        held = [move.contrast(each) for move, both in pairs for each in both]
-        answers = self._ask([move.contrast() for move in moves], held)
-        self._found |= {name: [] for name in new}
-        for move, (found, rows) in zip(moves, answers, strict=False):
+        moves = [move for name in columns for move in self._moves_of(name)]
+        contrasts = list(map(self._contrast, moves))
+        held = [move.contrast(each) for move, both in self._pair_moves for each in both]
+        self._answers |= self._ask([c for c in contrasts + held if c not in self._answers])
+        effects = []
+        for move, contrast in zip(moves, contrasts, strict=True):
+            found, rows = self._answers[contrast]
             if math.isfinite(found.estimate):
-                amount, name = Amount.of(found, self._in_percent), move.column
-                varies, size = self._varies(name), self.ranking[name]
-                self._found[name].append(ColumnEffect(move, amount, rows, found.rows, varies, size))
-        if and_pairs and self._pairs is None:
-            self._pairs = tuple(self._clear_pairs(pairs, [d for d, _ in answers[len(moves) :]]))
-        return [effect for name in columns for effect in self._found.get(name, ())]
+                amount = Amount.of(found, self._in_percent)
+                varies = self._varies(move.column)
+                size = self.ranking[move.column]
+                effects.append(ColumnEffect(move, amount, rows, found.rows, varies, size))
+        return effects
 
     @property
     def pairs(self) -> tuple[PairEffect, ...]:
         """The strongest pairs, where the other column clearly changes the first one's effect."""
-        self.of((), and_pairs=True)
-        return self._pairs or ()
+        self.of(())
+        clear = []
+        for move, held in self._pair_moves:
+            found = (self._answers[move.contrast(each)][0] for each in held)
+            low, high = (Amount.of(each, self._in_percent) for each in found)
+            noise = math.hypot(low.reach, high.reach) if self.estimator.has_limits else 0
+            if abs(high.estimate - low.estimate) > noise:
+                clear.append(PairEffect(move, held, (low, high)))
+        return tuple(clear)
 
     def summary(self, most: int = 5, each: int = 2) -> EffectSummary:
         """Up to `most` columns with a clear link, and `each` entries for one; or all, if asked."""
         with computing(self.threads):
-            return self._summary(most, each)
-
-    def _summary(self, most: int, each: int) -> EffectSummary:
-        everything = self.options.effects == "all"
-        columns = self._listed if everything else self._leading
-        self.of(columns, and_pairs=True)
-        shown: list[ColumnEffect] = []
-        unclear, clear, more = [], 0, len(self._listed) - len(columns)
-        for name in (name for name in columns if self._found[name]):
-            found = sorted(self._found[name], key=lambda effect: not effect.amount.clear)
-            if everything or name in self.named:
-                shown += self._found[name]
-            elif not found[0].amount.clear:
-                unclear.append(name)
-            elif (clear := clear + 1) <= most:
-                most_lines = len(found) if self.table.columns[name].kind == "date" else each
-                shown += [effect for effect in found[:most_lines] if effect.amount.clear]
-            else:
-                more += 1
-        empty = [name for name in columns if not self._found[name]]
-        entangled = tuple(filter(self._entangled, unclear))
-        return EffectSummary(
-            tuple(shown),
-            self.pairs,
-            tuple(name for name in unclear if name not in entangled),
-            tuple(name for name in empty if self._moves[name]),
-            tuple(name for name in empty if not self._moves[name]),
-            more,
-            self.scenarios,
-            entangled,
-        )
+            listed = self._listed
+            named = listed if self.options.effects == "all" else self.named
+            columns = [n for k, n in enumerate(listed) if k < _LOOKED_AT or n in named]
+            by_column: dict[str, list[ColumnEffect]] = {}
+            for effect in self.of(columns):
+                by_column.setdefault(effect.move.column, []).append(effect)
+            shown = []
+            unclear = []
+            linked = 0
+            for name, effects in by_column.items():
+                clear = [effect for effect in effects if effect.amount.clear]
+                if name in named:
+                    shown += effects
+                elif not clear:
+                    unclear.append(name)
+                elif (linked := linked + 1) <= most:
+                    shown += clear if name in self._dates else clear[:each]
+            empty = [name for name in columns if name not in by_column]
+            entangled = tuple(filter(self._entangled, unclear))
+            return EffectSummary(
+                tuple(shown),
+                self.pairs,
+                tuple(name for name in unclear if name not in entangled),
+                tuple(filter(self._moves_of, empty)),
+                tuple(name for name in empty if not self._moves_of(name)),
+                len(listed) - len(columns) + max(linked - most, 0),
+                self.scenarios,
+                entangled,
+            )
 
     def _entangled(self, name: str) -> bool:
-        leeway, sample = self.estimator.leeways.get(name), self.estimator.sample
+        leeway = self.estimator.leeways.get(name)
+        sample = self.estimator.sample
         return leeway is not None and leeway < _LEAST_LEEWAY * np.nanstd(sample.numbers(name))
 
     def what_if(
         self, change: str | Sequence[str], against: str | Sequence[str] | None, by: str | None
     ) -> Scenario:
-        table, source = self.table, self.estimator.source
+        table = self.table
+        source = self.estimator.source
         other = None if against is None else parse_change(against, table)
         contrast = Contrast(parse_change(change, table), other)
         self._require_predictors(contrast)
-        require_known_levels(source, contrast, self.estimator.known_levels(contrast.columns))
-        parts, labels = [contrast], list[str | tuple[float | None, float | None]]()
+        require_known_levels(source, contrast, self.estimator.variables)
+        groups: dict[Contrast, Any] = {}  # A level, or the ends of a band.
         if by is not None:
             if (by := table.resolve(by)) in self.model.target.columns:
                 raise UnbendError(f'--by column "{by}" is the target; choose another.')
             factor, breaks = grouping(source, self.estimator.draw([by]), by)
-            parts += [replace(contrast, by=factor, group=k) for k in range(factor.width)]
-            labels += (
-                zip([None, *breaks], [*breaks, None], strict=True) if breaks else factor.levels
-            )
-        positive = not (self.model.target.evaluate(self.estimator.sample) < 0).any()
-        whole, *groups = (
-            _scenario(c, *a, positive) for c, a in zip(parts, self._ask(parts), strict=True)
-        )
-        if not whole.averaged:
+            labels = pairwise([None, *breaks, None]) if breaks else factor.levels
+            groups = {replace(contrast, by=factor, group=k): v for k, v in enumerate(labels)}
+        answers = self._ask([contrast, *groups])
+        if not answers[contrast][0].rows:
             raise UnbendError(
                 f'The model has no prediction for any row under "{contrast.change.text}": a value'
                 " is missing, or outside a term's domain. Choose another value."
             )
+        positive = not (self.model.target.evaluate(self.estimator.sample) < 0).any()
+
+        def scenario(part: Contrast) -> Scenario:
+            found, rows = answers[part]
+            known = math.isfinite(found.estimate)
+            amount = Amount.of(found) if known else None
+            percent = 100 * found.estimate / abs(found.base) if known and found.base else None
+            where = self._dates, by, groups.get(part)
+            return Scenario(part, amount, percent, rows, found.rows, positive, (), *where)
+
         numbers = [n for n in sorted(contrast.columns) if table.columns[n].kind != "category"]
-        dates = frozenset(name for name, each in table.columns.items() if each.kind == "date")
-        groups = [
-            replace(g, by=by, group=k, dates=dates)
-            for g, k in zip(groups, labels, strict=True)
-            if g.averaged
-        ]
-        outside = tuple(excursions(source, contrast, numbers))
-        return replace(whole, outside=outside, dates=dates, by=by, groups=tuple(groups))
+        if isinstance(contrast.change, CalendarMove):
+            numbers = []
+        excursions = (excursion(source, contrast, name) for name in numbers)
+        return replace(
+            scenario(contrast),
+            outside=tuple(each for each in excursions if each.rows),
+            groups=tuple(each for each in map(scenario, groups) if each.averaged),
+        )
 
     def _require_predictors(self, contrast: Contrast) -> None:
         predictors = self.estimator.predictors
         for name in sorted(contrast.columns.difference(predictors)):
-            role = (
-                "the target" if name in self.model.target.columns else "not one of the predictors"
-            )
-            hint = did_you_mean(name, predictors) or (
-                " Add it to the formula." if self.written else " --keep makes it one."
-            )
+            if name in self.model.target.columns:
+                raise UnbendError(f'A what-if changes a predictor, and "{name}" is the target.')
+            way = " Add it to the formula." if self.written else " --keep makes it one."
             raise UnbendError(
-                f'A what-if changes a predictor, and "{name}" is {role}.'
-                + hint * (role != "the target")
+                f'A what-if changes a predictor, and "{name}" is not one of the predictors.'
+                + (did_you_mean(name, predictors) or way)
             )
 
-    def _ask(
-        self, contrasts: Sequence[Contrast], uncounted: Sequence[Contrast] = ()
-    ) -> list[tuple[Difference, int]]:
-        """With each answer, the fewer of the rows on its two sides."""
-        estimator, asked = self.estimator, [*contrasts, *uncounted]
-        found = estimator.differences(asked) if asked else []
-        sides = [*fewer_rows(estimator.source, contrasts, self._as_levels), *[0] * len(uncounted)]
-        return [(d, int(min(rows, d.rows))) for d, rows in zip(found, sides, strict=True)]
+    def _ask(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Answer]:
+        found = self.estimator.differences(contrasts) if contrasts else {}
+        sides = fewer_rows(self.estimator.source, contrasts, self._as_levels)
+        return {c: (each, min(each.rows, sides.get(c, each.rows))) for c, each in found.items()}
+
+    def _contrast(self, move: Move) -> Contrast:
+        """Between two values, or along a straight line, every row's fitted value moves alike."""
+        touched = Touched(self.model.design, frozenset([move.column])).design
+        straight = move.kind == "step" and not (touched.offset or touched.crossed)
+        for variable in touched.used.values():
+            straight &= isinstance(variable, Numeric) and isinstance(variable.expression, Column)
+        alike = (straight or move.kind == "values") and len(touched.columns) == 1
+        return replace(move.contrast(), uniform=alike and not self._varies(move.column))
 
     def _moves_of(self, name: str) -> list[Move]:
-        if name not in self._moves:
-            estimator, dated = self.estimator, self.table.columns[name].kind == "date"
+        if name not in self._moves and name in self._listable:
+            estimator = self.estimator
             counts = estimator.counts.get(name)
-            moves = moves_for(self.model, estimator.sample, name, dated, counts)
+            moves = moves_for(self.model, estimator.sample, name, name in self._dates, counts)
             if not (self.written or name in self._as_levels):
                 leeway = estimator.leeways.get(name, 0.0)
                 moves = [within_leeway(move, leeway, estimator.sample) for move in moves]
             self._moves[name] = moves
-        return self._moves[name]
+        return self._moves.get(name, [])
 
     @cached_property
-    def _listable(self) -> frozenset[str]:
+    def _listable(self) -> set[str]:
         """In a written model, absorbed effects have no errors, and an offset is no finding."""
         if not self.written:
-            return frozenset(self.ranking)
-        variables = self.model.design.used.values()
+            return set(self.ranking)
+        variables = self.estimator.variables
         absorbed = {name for v in variables if isinstance(v, Lookup) for name in v.columns}
-        return frozenset({name for v in variables for name in v.columns} - absorbed)
+        return self.model.design.terms_with.keys() - absorbed
 
     @cached_property
     def _listed(self) -> list[str]:
-        ranking = self.ranking
-        unused = len(ranking) <= _MOST_UNUSED and self.estimator.has_limits
-        wanted = (name for name, size in ranking.items() if size or unused or name in self.named)
+        unused = len(self.ranking) <= _MOST_UNUSED and self.estimator.has_limits
+        wanted = (n for n, size in self.ranking.items() if size or unused or n in self.named)
         return [name for name in wanted if name in self._listable]
 
     @cached_property
-    def _leading(self) -> list[str]:
-        return [n for k, n in enumerate(self._listed) if k < _LOOKED_AT or n in self.named]
-
     def _pair_moves(self) -> list[tuple[Move, tuple[Move, Move]]]:
         """The stronger column moves, unless it is a season or the other has no two values."""
-        order, found = list(self.ranking), []
-        for pair in filter(self._listable.issuperset, self.estimator.pairs[:_MOST_PAIRS]):
-            for name, other in sorted([pair, pair[::-1]], key=lambda p: order.index(p[0])):
+        found = []
+        for pair in self.estimator.pairs[:_MOST_PAIRS]:
+            for name, other in permutations(name for name in self.ranking if name in pair):
                 moves = self._moves_of(name)
                 held = held_at(self._moves_of(other), self.estimator.sample)
                 if moves and held and not moves[0].cycle:
@@ -226,29 +240,15 @@ class Effects:
                     break
         return found
 
-    def _clear_pairs(
-        self, pairs: Sequence[tuple[Move, tuple[Move, Move]]], found: Sequence[Difference]
-    ) -> Iterator[PairEffect]:
-        for (move, held), *both in zip(pairs, found[::2], found[1::2], strict=True):
-            low, high = (Amount.of(each, self._in_percent) for each in both)
-            noise = math.hypot(low.reach, high.reach) if self.estimator.has_limits else 0
-            if abs(high.estimate - low.estimate) > noise:
-                yield PairEffect(move, held, (low, high))
-
-    @cached_property
-    def _as_levels(self) -> set[str]:
-        sources = (v.source for v in self.model.design.used.values() if isinstance(v, Levelled))
-        return {source.name for source in sources if isinstance(source, Column)}
-
     @cached_property
     def _in_percent(self) -> bool:
         """Whether a written model multiplies the mean, as under a log."""
         if not (self.written and self.model.outcome.transformed):
             return False
         fitted = self.model.fitted(self.estimator.sample)
-        middle, step = np.nanmedian(fitted), np.nanstd(fitted) or 1.0
-        low, mid, high = self.model.outcome.mean(middle + step * np.array([-1.0, 0.0, 1.0]))
-        return bool(abs(low * high / mid**2 - 1) < 1e-9)
+        steps = (np.nanstd(fitted) or 1.0) * np.arange(-1, 2)
+        low, middle, high = self.model.outcome.mean(np.nanmedian(fitted) + steps)
+        return bool(abs(low * high / middle**2 - 1) < 1e-9)
 
     def _varies(self, name: str) -> bool:
         design = self.model.design
@@ -257,14 +257,5 @@ class Effects:
 
 
 def written_effects(analysis: Analysis, options: EffectOptions | None = None) -> Effects:
-    fit = analysis.fit
-    source, level = fit.observations.source, fit.request.level
-    estimator = WrittenEffects(analysis.model, source, analysis.covariance, level, fit.spec.weights)
-    return Effects(estimator, fit.table, fit.formula.named, options, analysis.threads)
-
-
-def _scenario(contrast: Contrast, found: Difference, rows: int, positive: bool) -> Scenario:
-    if not math.isfinite(found.estimate):
-        return Scenario(contrast, None, None, rows, found.rows)
-    percent = 100 * found.estimate / abs(found.base) if found.base else None
-    return Scenario(contrast, Amount.of(found), percent, rows, found.rows, positive)
+    estimator = WrittenEffects(analysis)
+    return Effects(estimator, analysis.table, analysis.fit.formula.named, options, analysis.threads)

@@ -1,12 +1,14 @@
 """Taking the levels' effects out of every column, so that slopes are solved as if without them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from unbend.engine.sums import ScoringStep, Sums
+from unbend.errors import NotConverged
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
@@ -38,6 +40,22 @@ class Absorption:
     @cached_property
     def leverage(self) -> LevelLeverage:
         return self.solver.leverage()
+
+    def partial_out(self, slopes: Floats, levels: Floats) -> tuple[Floats, Floats]:
+        """Splits weighted sums of the coefficients, one in each row, into two independent parts.
+
+        The first is the sum's weights on the slopes, once the levels' effects follow those. The
+        second is each level's influence on the sum, which is NaN if the rows cannot tell it.
+        """
+        influence = np.zeros_like(levels)
+        for k in np.flatnonzero(levels.any(axis=1)):
+            influence[k] = np.nan
+            with suppress(NotConverged):  # As when another category is nested in this one.
+                solved = self.solver.solve(levels[k, :, None])
+                met = self.solver.times(solved)[:, 0] * (self.solver.crosstab.weights > 0)
+                if np.allclose(met, levels[k], atol=1e-6):
+                    influence[k] = solved[:, 0]
+        return slopes - levels @ self.effects[:, :-1], influence
 
 
 def fitted_by_levels(tables: Sequence[Floats], codes: Sequence[Ints]) -> Floats:

@@ -40,7 +40,7 @@ def coefficients(
     estimates = np.append(solution.intercept, slopes)
     errors = p_values = reach = statistics = standardized = np.full(len(estimates), np.nan)
     if covariance is not None:
-        errors = np.where(np.isnan(estimates), np.nan, covariance.errors())
+        errors = np.where(np.isnan(estimates), np.nan, covariance.errors(covariance.factor))
         statistics = estimates / errors
         p_values = 2 * stdtr(covariance.df, -np.abs(statistics))
         reach = covariance.multiple(level) * errors

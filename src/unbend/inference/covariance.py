@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from unbend.engine.estimate import Estimate
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Mask
+from unbend.solvers.least_squares import recipes
 
 NEGLIGIBLE = 1e-10
 
@@ -23,11 +24,8 @@ class Covariance:
     blind: Floats | None = None  # Projects onto directions for which the rows show no error.
     clusters: tuple[int, ...] = ()  # How many, in each way of clustering.
 
-    def errors(self) -> Floats:
-        """Of the intercept and each slope."""
-        return self._errors(self.factor)
-
-    def _errors(self, along: Floats) -> Floats:
+    def errors(self, along: Floats) -> Floats:
+        """Of weighted sums of the coefficients, each given as its weights times `factor`."""
         variance = np.einsum("ij,ij->i", np.dot(along, self.meat), along)
         if self.blind is not None:
             unseen = np.einsum("ij,ij->i", along @ self.blind, along)
@@ -58,3 +56,18 @@ def classical_covariance(estimate: Estimate) -> Covariance:
         factor[0] = np.append(solution.base**0.5, -solution.centre[kept] @ solution.root)
     df = estimate.df_residual if estimate.spec.family.rules.dispersed else np.inf
     return Covariance(factor, estimate.dispersion, df)
+
+
+def estimable(found: Estimate, move: Floats, checked: Mask | bool = True) -> bool:
+    """Whether moving the columns so keeps each relation that left one without a coefficient."""
+    solution = found.solution
+    if not solution.aliased.any():
+        return True
+    before = found.absorption.before if found.absorption else found.moments
+    spreads = before.sd[:-1]
+    size = np.abs(move / spreads).max(initial=0, where=~before.constant[:-1])
+    tolerance = 1e-5 * min(size, 1) * spreads + 1e-10 * (np.abs(before.mean[:-1]) + spreads)
+    missed = np.zeros(len(move))
+    made = move[solution.kept] @ recipes(found.moments, solution)
+    missed[solution.aliased] = move[solution.aliased] - made
+    return not (checked & (np.abs(missed) > tolerance)).any()
