@@ -10,7 +10,7 @@ from unbend.api.effects import Explained
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result, recorded
 from unbend.api.tidy import records_table
-from unbend.effects.estimators import SearchedEffects
+from unbend.effects.debiased import SearchedEffects
 from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError

@@ -3,10 +3,11 @@
 The model is asked, not its formula, so guards and transforms need no cases of their own.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -92,6 +93,9 @@ class Probe:
         """(values, rows), with one row if no other column has a say."""
         return self.touched.fitted(self._model, self.rows_at(values)).reshape(len(values), -1)
 
+    def mean(self, values: Floats | Labels) -> Floats:
+        return np.nanmean(self.at(values), axis=1)
+
     def rows_at(self, values: Floats | Labels) -> Block:
         """All the rows at the first value, then all at the next, and so on."""
         value, row = np.divmod(np.arange(len(values) * len(self._rows)), len(self._rows))
@@ -111,23 +115,33 @@ def scattered(sample: Block, count: int) -> Block:
     return sample.take(np.sort(np.random.default_rng(0).choice(len(sample), count, replace=False)))
 
 
+def in_order(values: Floats) -> Floats:
+    """The finite ones."""
+    return np.sort(values[np.isfinite(values)])
+
+
+def nearest(ordered: Floats, shares: Sequence[float] | Floats) -> Floats:
+    """The values that lie nearest to these quantiles."""
+    return ordered[np.rint(np.multiply(shares, len(ordered) - 1)).astype(int)]
+
+
 def moves_for(
     model: Model, sample: Block, column: str, dated: bool, counts: Counter[str] | None
 ) -> list[Move]:
     """None if the column is constant, or its levels are all thin. `counts` is for a category."""
-    probe, values = Probe(model, sample, column), sample.columns[column]
-    if isinstance(values, Labels):
-        return _between_levels(probe, counts or values.counts(), False)  # type: ignore[arg-type]
-    values = values[np.isfinite(values)]
-    seen, sizes = np.unique(values, return_counts=True)
+    probe = Probe(model, sample, column)
+    if counts is not None:
+        return _between_levels(probe, counts, False)
+    values = in_order(sample.numbers(column))
+    seen = np.unique(values)
     if len(seen) < 2:
         return []
     if probe.as_levels:
-        return _between_levels(probe, dict(zip(seen.tolist(), sizes.tolist(), strict=True)), dated)
+        return _between_levels(probe, Counter(values.tolist()), dated)
     if len(seen) == 2:
         return [Move(column, "values", float(seen[1]), float(seen[0]), dated)]
     if dated and (cycles := cycles_of(probe.variables, column)):
-        return list(_through_calendar(probe, sample, seen, cycles))
+        return _through_calendar(probe, sample, np.ptp(seen), cycles)
     return [_along(probe, values, seen, dated)]
 
 
@@ -137,27 +151,25 @@ def within_leeway(move: Move, leeway: float, sample: Block) -> Move:
         return move
     if abs(float(move.to) - float(move.start or 0)) <= _MOST_LEEWAYS * leeway:
         return move
-    values, step = sample.numbers(move.column), _round_step(leeway)
-    if step < 1 and not (values[np.isfinite(values)] % 1).any():
+    step = _round_step(leeway)
+    if step < 1 and not (in_order(sample.numbers(move.column)) % 1).any():
         return move
     return Move(move.column, "step", step)
 
 
 def _round_step(spread: float) -> float:
-    return float(f"1e{int(np.floor(np.log10(2 * spread)))}")
+    return float(f"1e{math.floor(math.log10(2 * spread))}")
 
 
 def held_at(moves: Sequence[Move], sample: Block) -> tuple[Move, Move] | None:
     """Two values at which to hold the column of these moves, the lower or commoner first."""
-    if not moves or moves[0].cycle:
+    if not moves or (move := moves[0]).cycle:
         return None
-    move, ends = moves[0], list[Value]()
-    if move.start is not None:
-        ends += [move.start, move.to]
-    else:
-        values = sample.numbers(move.column)
-        spans = (two_values(values[np.isfinite(values)], s, move.dated) for s in (0.25, 0.1, 0))
-        ends += next(span for span in spans if span[0] < span[1])
+    ends: list[Any] = [move.start, move.to]
+    if move.start is None:
+        values = in_order(sample.numbers(move.column))
+        spans = (_two_values(values, share, move.dated) for share in (0.25, 0.1, 0))
+        ends = next(span for span in spans if span[0] < span[1])
     first, second = (Move(move.column, "values", end, None, move.dated) for end in ends)
     return first, second
 
@@ -168,38 +180,38 @@ def least_rows(rows: int) -> tuple[int, int]:
     return max(fewest, min(rows // 100, 30)), fewest
 
 
-def _between_levels(probe: Probe, counts: Mapping[Value, int], dated: bool) -> list[Move]:
+def _between_levels(probe: Probe, counts: Counter[Any], dated: bool) -> list[Move]:
     """Against the commonest level, those that move most rows farthest."""
     ordered = sorted(counts, key=lambda level: (-counts[level], level))
-    for least in least_rows(sum(counts.values())):
+    for least in least_rows(counts.total()):
         if len(levels := [level for level in ordered if counts[level] >= least]) > 1:
             break
     else:
         return []
-    settings: Floats | Labels = np.array(levels)
-    if isinstance(levels[0], str):
-        settings = Labels(np.arange(len(levels)), tuple(map(str, levels)))
-    fitted = np.nanmean(probe.at(settings), axis=1)
+    named = isinstance(levels[0], str)
+    fitted = probe.mean(
+        Labels(np.arange(len(levels)), tuple(levels)) if named else np.array(levels)
+    )
     weight = np.abs(fitted - fitted[0]) * np.sqrt([counts[level] for level in levels])
     chosen = 1 + np.argsort(-weight[1:], kind="stable")[:_MOST_LEVELS]
     return [Move(probe.column, "values", levels[k], levels[0], dated) for k in chosen]
 
 
 def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
-    # The extremes are left out of a large sample, since a guard may hold them back.
-    name, trim = probe.column, len(seen) // 50
-    points = np.quantile(seen[trim : len(seen) - trim], _PROBES, method="nearest")
-    fitted, spread = probe.at(points), float(values.std())
+    name = probe.column
+    trim = len(seen) // 50  # The extremes are left out, since a guard may hold them back.
+    points = nearest(seen[trim : len(seen) - trim], _PROBES)
+    fitted = probe.at(points)
     if _straight(points, fitted):
         if dated:
-            return Move(name, "step", _YEAR if spread > _YEAR / 2 else 1.0, dated=True)
-        step = _round_step(spread)
+            return Move(name, "step", _YEAR if values.std() > _YEAR / 2 else 1.0, dated=True)
+        step = _round_step(values.std())
         return Move(name, "step", 1.0 if step < 1 and (seen % 1 == 0).all() else step)
     if points[0] > 0 and not dated and _straight(np.log(points), fitted):
         return Move(name, "factor", 1.1)
     coded = any(name in variable.columns for variable in probe.levelled)
     for share in (0.25, 0.1, 0.02, 0):
-        low, high = ends = two_values(values, share, dated, exact=coded)
+        low, high = ends = _two_values(values, share, dated, exact=coded)
         if low < high and np.nansum(np.abs(np.diff(probe.at(np.array(ends)), axis=0))):
             break
     if not coded:
@@ -209,30 +221,28 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
 
 def _arm(probe: Probe, values: Floats, ends: list[float], dated: bool) -> list[float]:
     """Across a U or a hump the two sides cancel, so its steeper arm is shown in their place."""
-    lower, upper = two_values(values, 0.1, dated)
-    middle = float(np.quantile(values, 0.5, method="nearest"))
-    middle = _rounded(middle, upper - lower, dated) if upper > lower else middle
-    fitted = np.nanmean(probe.at(np.array([*ends, lower, middle, upper])), axis=1)
-    across, (left, right) = abs(fitted[1] - fitted[0]), fitted[[2, 4]] - fitted[3]
-    if not (left * right > 0 and max(abs(left), abs(right)) > _CANCELLED * across):
+    lower, upper = _two_values(values, 0.1, dated)
+    middle = _rounded(nearest(values, [0.5]).item(), upper - lower, dated)
+    fitted = probe.mean(np.array([*ends, lower, upper, middle]))
+    start, end, left, right, _ = fitted - fitted[-1]
+    if not (left * right > 0 and max(abs(left), abs(right)) > _CANCELLED * abs(end - start)):
         return ends
     return [lower, middle] if abs(left) > abs(right) else [middle, upper]
 
 
 def _rounded(value: float, gap: float, dated: bool) -> float:
-    if dated:
+    """To two digits of the gap, or to a whole day."""
+    if dated or gap <= 0:
         return float(round(value)) if gap > 2 else value
-    return round(value, 1 - int(np.floor(np.log10(gap))))
+    return round(value, 1 - math.floor(math.log10(gap)))
 
 
-def two_values(values: Floats, share: float, dated: bool, exact: bool = False) -> list[float]:
+def _two_values(ordered: Floats, share: float, dated: bool, exact: bool = False) -> list[float]:
     """With that share of the rows below the one and above the other; rounded, to be read."""
-    ends = np.quantile(values, [share, 1 - share], method="nearest")
-    if exact or not (gap := ends[1] - ends[0]):
-        return ends.tolist()
-    rounded = np.array([_rounded(end, gap, dated) for end in ends.tolist()])
-    outside = (rounded < values.min()) | (rounded > values.max())
-    return np.where(outside & (not dated), ends, rounded).tolist()
+    ends = nearest(ordered, [share, 1 - share])
+    rounded = np.array([_rounded(end, np.ptp(ends), dated) for end in ends.tolist()])
+    inside = dated | (ordered[0] <= rounded) & (rounded <= ordered[-1])
+    return np.where(inside & (not exact), rounded, ends).tolist()
 
 
 def _straight(points: Floats, fitted: Floats) -> bool:
@@ -242,25 +252,21 @@ def _straight(points: Floats, fitted: Floats) -> bool:
     return not (misses > 1e-7 * np.ptp(fitted, axis=0) + 1e-14 * np.abs(fitted).max(axis=0)).any()
 
 
-def _through_calendar(
-    probe: Probe, sample: Block, seen: Floats, cycles: list[Cycle]
-) -> Iterator[Move]:
-    """Each cycle from its lowest point to its highest; then the trend, in whole weeks."""
-    name, found = probe.column, []
-    dates = sample.select([name])
-    some = scattered(dates.where(~dates.missing(name)), 60)
+def _through_calendar(probe: Probe, sample: Block, span: float, cycles: list[Cycle]) -> list[Move]:
+    """Each cycle from its lowest point to its highest, and the trend in whole weeks; by size."""
+    name = probe.column
+    dates = sample.select([name]).where(~sample.missing(name))
+    some = scattered(dates, 60)
+    sizes = {}
     for cycle in cycles:
-        parts = CalendarMove(name, cycle, 0).part(dates)
-        values, counts = np.unique(parts[np.isfinite(parts)], return_counts=True)
+        values, counts = np.unique(CalendarMove(name, cycle, 0).part(dates), return_counts=True)
         values = values[counts >= min(least_rows(len(sample))[0], np.median(counts))]
         moved = [CalendarMove(name, cycle, int(value))(some).numbers(name) for value in values]
         fitted = np.nanmean(probe.at(np.concatenate(moved)).reshape(len(values), -1), axis=1)
-        if (size := np.ptp(fitted)) > 0:
-            high, low = values[[fitted.argmax(), fitted.argmin()]].tolist()
-            found.append((size, Move(name, cycle, high, low)))
-    step, days = 364.0 if seen[-1] - seen[0] > 2 * _YEAR else 7.0, some.numbers(name)
-    if trend := abs(np.nanmean(probe.at(days + step) - probe.at(days))):
-        found.append(
-            (trend * (seen[-1] - seen[0]) / step / 2, Move(name, "step", step, dated=True))
-        )
-    yield from (move for _, move in sorted(found, key=lambda item: -item[0]))
+        high, low = values[[fitted.argmax(), fitted.argmin()]].tolist()
+        sizes[Move(name, cycle, high, low)] = np.ptp(fitted)
+    step = 364.0 if span > 2 * _YEAR else 7.0
+    days = some.numbers(name)
+    trend = np.nanmean(probe.at(days + step) - probe.at(days))
+    sizes[Move(name, "step", step, dated=True)] = abs(trend) * span / step / 2
+    return sorted((move for move in sizes if sizes[move] > 0), key=lambda move: -sizes[move])

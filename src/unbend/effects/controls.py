@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from unbend.effects.changes import in_order, nearest
 from unbend.effects.contrasts import CYCLES, cycles_of
 from unbend.effects.responses import Touched
 from unbend.engine.stepwise import forward_selection
@@ -129,7 +130,7 @@ def controls_for(
     knots = int(np.clip(room // max(2 * len(curved), 1), 1, _MOST_KNOTS))
     ramps: dict[str, range] = {}
     for name in curved:
-        if len(steps := _ramps(name, rows.numbers(name), knots)) <= room:
+        if len(steps := _ramps(name, in_order(rows.numbers(name)), knots)) <= room:
             ramps[name] = range(len(variables), len(variables) + len(steps))
             penalties |= {Term((i,)): _RIDGE for i in ramps[name]}
             variables += steps
@@ -222,7 +223,6 @@ def _for_number(
 
 def _ramps(name: str, values: Floats, count: int) -> list[Numeric]:
     """With the column's line, they make any curve that is straight between some quantiles."""
-    values = values[np.isfinite(values)]
-    knots = np.unique(np.quantile(values, np.linspace(0, 1, count + 2), method="nearest"))
+    knots = np.unique(nearest(values, np.linspace(0, 1, count + 2)))
     filled = Fill(Column(name), float(values.mean()))
     return [Numeric(name, Hold(filled, *ends)) for ends in pairwise(knots[1:].tolist())]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.effects.changes import Probe, least_rows, scattered
+from unbend.effects.changes import Probe, in_order, least_rows, nearest, scattered
 from unbend.effects.estimators import EffectEstimator
 from unbend.inference.trends import thin
 from unbend.model.classical import Classical
@@ -52,12 +52,12 @@ class Curves:
         if self._sample.missing(name).all():
             return None
         probe = Probe(model, self._rows, name, _ROWS)
-        if isinstance(values, Labels) or probe.as_levels or _has_two_values(values):
+        if isinstance(values, Labels) or probe.as_levels or len(np.unique(in_order(values))) <= 2:
             settings, levels, others, row_x = _by_level(values, listed)
             x = np.arange(len(levels), dtype=np.float64)
         else:
             levels, others, row_x = (), 0, values
-            settings = x = _grid(probe, values[np.isfinite(values)])
+            settings = x = _grid(probe, in_order(values))
         fitted = self._fitted - probe.touched.fitted(model, self._rows) + probe.at(settings)
         reach = self._reach(probe, settings, fitted.mean(axis=1))
 
@@ -96,31 +96,30 @@ class Curves:
         return np.nan_to_num((upper - lower) / 2 / np.abs(slope_of(bounded, fitted)), posinf=0)
 
 
-def _has_two_values(values: Floats) -> bool:
-    return len(np.unique(values[np.isfinite(values)])) <= 2
-
-
 def _by_level(
     values: Floats | Labels, listed: Sequence[str]
 ) -> tuple[Floats | Labels, tuple[str, ...], int, Floats]:
+    """The levels to draw, as values and by name; how many others there are; each row's place."""
     labels = values if isinstance(values, Labels) else as_labels(values)
-    present = np.flatnonzero(labels.codes >= 0)
-    codes, first, counts = np.unique(labels.codes[present], return_index=True, return_counts=True)
-    wanted = np.isin(
-        codes, [labels.levels.index(level) for level in listed if level in labels.levels]
+    counts = labels.counts()
+    ranked = sorted(counts, key=lambda level: (level not in listed, -counts[level]))
+    least = min(least_rows(len(labels))[1], max(counts.values()))
+    names = [level for level in ranked[:_MOST_LEVELS] if counts[level] >= least]
+    if labels is not values:
+        names.sort(key=labels.levels.index)
+    places = labels.recode({level: k for k, level in enumerate(names)}, unknown=-1)
+    firsts = (places == np.arange(len(names))[:, None]).argmax(axis=1)
+    return (
+        values[firsts],
+        tuple(names),
+        len(counts) - len(names),
+        np.where(places < 0, np.nan, places),
     )
-    chosen = np.lexsort((-counts, ~wanted))[:_MOST_LEVELS]
-    chosen = chosen[counts[chosen] >= min(least_rows(len(labels))[1], counts.max())]
-    chosen = chosen if isinstance(values, Labels) else np.sort(chosen)
-    place = np.full(len(labels.levels) + 1, np.nan)
-    place[codes[chosen]] = np.arange(len(chosen))
-    names = tuple(labels.levels[code] for code in codes[chosen])
-    return values[present[first[chosen]]], names, len(codes) - len(chosen), place[labels.codes]
 
 
 def _grid(probe: Probe, values: Floats) -> Floats:
     """Dense where the rows are. A value between two rows' might be a level that was never seen."""
-    dense = np.quantile(values, np.linspace(0, 1, _GRID), method="nearest")
+    dense = nearest(values, np.linspace(0, 1, _GRID))
     if any(not isinstance(variable.source, str) for variable in probe.levelled):
         return np.unique(dense)
     return np.union1d(dense, np.linspace(dense[0], dense[-1], _GRID))

@@ -10,20 +10,25 @@ model's own answer. What that sampling adds is in the limits.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import groupby
 
+import msgspec
 import numpy as np
 from scipy.special import stdtrit
 
 from unbend.effects.contrasts import Contrast, Difference
-from unbend.effects.controls import Controls
+from unbend.effects.controls import Controls, controls_for
+from unbend.effects.estimators import EffectEstimator
 from unbend.effects.responses import respond
 from unbend.engine.estimate import estimate
 from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
 from unbend.inference.covariance import estimable
 from unbend.inference.sandwich import Clusters, contrast_variances
+from unbend.model.explain import training_of
 from unbend.model.model import Model
+from unbend.options import FoldOptions
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.capacity import make_room
 from unbend.passes.derived import with_column
@@ -31,80 +36,163 @@ from unbend.passes.moments import Moments
 from unbend.passes.sample import draw_sample, in_sample
 from unbend.passes.source import MemorySource, Source
 from unbend.solvers.least_squares import Solution, solve
-from unbend.terms.design import Lookup
+from unbend.terms.design import Design, Lookup, Variable
 from unbend.terms.expressions import Column
 from unbend.terms.learning import distinct
+from unbend.terms.variables import Levelled
 
 _RESIDUAL = "\0residual"
 _SAMPLED_ROWS = 100_000
 _HELD_CELLS = 2**22  # A table this small is kept with its residuals between the passes.
 _STEADY = 1000  # A sample gives a contrast's variance if so many of its rows bear on it.
+_PERIODS = 20
 
 
-def debiased_differences(
-    model: Model,
-    source: Source,
-    contrasts: Sequence[Contrast],
-    clusters: Sequence[Clusters | None],
-    controls: Controls,
-    level: float,
-    model_df: float,
-) -> dict[Contrast, Difference]:
-    """Each contrast has its `clusters`. `model_df` counts the model's coefficients."""
-    weights = Column(model.weights) if model.weights else None
-    absorbed = tuple(map(_Pooled.of, controls.absorbed))
-    spec = Spec(controls.design, Column(_RESIDUAL), weights, absorbed=absorbed)
-    read = [*model.design.columns, *model.target.columns]
-    needs = (each.needs for each in (*contrasts, *clusters) if each)
-    names = distinct([read, spec.columns, *needs])
+class SearchedEffects(EffectEstimator):
+    """For `fit`. `predictors` are all that the search could use, whether or not it did.
 
-    def with_residuals(rows: Source) -> Source:
-        rows = rows.where(controls.known, controls.complete)
-        rows = with_column(rows, _RESIDUAL, partial(_residuals, model), read)
-        rows = rows.where(lambda block: np.isfinite(block.numbers(_RESIDUAL)), [_RESIDUAL])
-        if rows.rows * len(names) <= _HELD_CELLS:
-            rows = MemorySource(draw_sample(rows, rows.rows, names))
-        return make_room(rows, spec.design.width, TOO_WIDE)
+    `model_df` is the model's effective number of coefficients. It has `memorized` the groups if it
+    does much worse on new ones.
+    """
 
-    every = some = with_residuals(source)
-    if (share := _SAMPLED_ROWS / model.rows) < 0.5:
-        some = with_residuals(source.where(lambda block: in_sample(block.positions, share), ()))
-    found = estimate(spec, every, partial(_ridge, controls.ridges))
-    responses = respond(model, spec, some, contrasts)
-    if some is not every:  # A contrast that leaves rows out needs an exact count of them.
-        responses |= respond(model, spec, every, [c for c in contrasts if responses[c].left_out])
-    totals = zip(*(responses[each] for each in contrasts), strict=True)
-    seen, left_out, gaps, squares, bases, residuals, moves, _ = map(np.array, totals)
-    rows = found.rows - left_out
-    sampling = (squares / seen - (gaps / seen) ** 2).clip(0) * (1 / seen - 1 / rows)
-    moves = moves[:, :, 1:] / np.maximum(seen, 1)[:, None, None]
-    effects = [by_code[:-2] for by_code in found.predictor.effects]
-    corrections = moves @ np.hstack([found.solution.slopes, *effects])
-    estimates = gaps / seen + corrections[:, 0] - corrections[:, 1]
-    bases = (bases + residuals) / seen + corrections[:, 1]
+    def __init__(
+        self,
+        model: Model,
+        source: Source,
+        predictors: Sequence[str],
+        folds: FoldOptions,
+        model_df: float = 0.0,
+        memorized: bool = False,
+    ) -> None:
+        super().__init__(model, source, predictors)
+        self._folds = folds
+        self._model_df = model_df
+        # Where the groups have effects of their own, the controls hold them equal too.
+        levelled = (v for v in model.design.used.values() if isinstance(v, Levelled))
+        self._memorized = memorized and not any(folds.group in v.columns for v in levelled)
 
-    by_slope, by_level = np.hsplit(moves[:, 0] - moves[:, 1], [spec.design.width])
-    if found.absorption:
-        by_slope, by_level = found.absorption.partial_out(by_slope, by_level)
-    known = np.array([estimable(found, move, controls.ridges == 0) for move in by_slope])
-    variances = partial(contrast_variances, found, by_slope, by_level, clusters)
-    variance, df = variances(some)
-    if some is not every:
-        variance /= share
-        if (thin := known & (~(df > _STEADY) | list(map(bool, clusters)))).any():
-            variance, df = np.where(thin, variances(every), (variance, df))
-    # The model's residuals are too small by its coefficients, which may outnumber the controls.
-    levels = sum(map(np.count_nonzero, found.level_weights))
-    spare = found.rows - len(found.solution.kept) - max(levels, 1)
-    variance *= max(spare / found.rows / max(1 - model_df / model.rows, 0.25), 1)
-    reaches = stdtrit(np.minimum(df, spare), (1 + level) / 2) * np.sqrt(variance + sampling)
-    figures = np.column_stack([estimates, bases, reaches])
-    figures[~known | np.isnan(reaches)] = np.nan
-    return dict(zip(contrasts, map(Difference, rows.tolist(), *figures.T.tolist()), strict=True))
+    @property
+    def variables(self) -> list[Variable]:
+        return [*self._controls.design.used.values(), *self._controls.absorbed]
+
+    def differences(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Difference]:
+        """All share one regression, unless each has controls of its own."""
+        crowded = self._controls.crowded(self.sample)
+        # A model can all but reproduce few rows, or few units. Then its residuals say nothing.
+        model = _without_terms(self.model) if crowded or self._memorized else self.model
+        found: dict[Contrast, Difference] = {}
+        for _, run in groupby(contrasts, lambda c: (c.columns, c.by) if crowded or c.by else None):
+            first, *_ = batch = list(run)
+            controls = self._controls
+            if crowded:
+                controls = controls.doubly_selected(*self._centred, first.columns)
+            if first.by:
+                controls = controls.split_by(first.by, first.columns)
+            found |= self._corrected(model, controls, batch)
+        return found
+
+    def _corrected(
+        self, model: Model, controls: Controls, contrasts: list[Contrast]
+    ) -> dict[Contrast, Difference]:
+        weights = Column(model.weights) if model.weights else None
+        absorbed = tuple(map(_Pooled.of, controls.absorbed))
+        spec = Spec(controls.design, Column(_RESIDUAL), weights, absorbed=absorbed)
+        clusters = list(map(self._clusters, contrasts))
+        names = distinct([spec.columns, *(each.needs for each in (*contrasts, *clusters) if each)])
+        source = self.source.where(controls.known, controls.complete)
+        every = some = _with_residuals(model, source, names, spec.design.width)
+        if (share := _SAMPLED_ROWS / model.rows) < 0.5:
+            source = source.where(lambda block: in_sample(block.positions, share), ())
+            some = _with_residuals(model, source, names, spec.design.width)
+
+        found = estimate(spec, every, partial(_ridge, controls.ridges))
+        responses = respond(model, spec, some, contrasts)
+        if some is not every:  # A contrast that leaves rows out needs an exact count of them.
+            responses |= respond(
+                model, spec, every, [c for c in contrasts if responses[c].left_out]
+            )
+        totals = map(np.array, zip(*responses.values(), strict=True))
+        seen, left_out, gaps, squares, bases, residuals, moves, _ = totals
+        rows = found.rows - left_out
+        moves = moves[:, :, 1:] / np.maximum(seen, 1)[:, None, None]
+        effects = [by_code[:-2] for by_code in found.predictor.effects]
+        first, second = (moves @ np.hstack([found.solution.slopes, *effects])).T
+        estimates = gaps / seen + first - second
+        bases = (bases + residuals) / seen + second
+
+        by_slope, by_level = np.hsplit(moves[:, 0] - moves[:, 1], [spec.design.width])
+        if found.absorption:
+            by_slope, by_level = found.absorption.partial_out(by_slope, by_level)
+        known = np.array([estimable(found, move, controls.ridges == 0) for move in by_slope])
+        variances = partial(contrast_variances, found, by_slope, by_level, clusters)
+        variance, df = variances(some)
+        if some is not every:
+            variance /= share
+            if (thin := known & (~(df > _STEADY) | list(map(bool, clusters)))).any():
+                variance, df = np.where(thin, variances(every), (variance, df))
+        levels = sum(map(np.count_nonzero, found.level_weights))
+        spare = found.rows - len(found.solution.kept) - max(levels, 1)
+        if model is self.model:  # Its residuals are too small by its own coefficients.
+            variance *= max(spare / found.rows / max(1 - self._model_df / model.rows, 0.25), 1)
+        variance += (squares / seen - (gaps / seen) ** 2).clip(0) * (
+            1 / seen - 1 / rows
+        )  # Sampling.
+        reaches = stdtrit(np.minimum(df, spare), (1 + self.level) / 2) * np.sqrt(variance)
+        figures = np.where(known & np.isfinite(reaches), [estimates, bases, reaches], np.nan)
+        return dict(zip(responses, map(Difference, rows.tolist(), *figures.tolist()), strict=True))
+
+    def _clusters(self, contrast: Contrast) -> Clusters | None:
+        """Near dates have like errors, which matters most when it is the date that changes."""
+        group = self._folds.group
+        # A contrast between two groups has too few of them to vary.
+        if group and not (group in contrast.columns and group in self.counts):
+            return Clusters(group)
+        dates = (r.name for r in self.model.readings if r.kind == "date")
+        time = self._folds.time or next((n for n in dates if n in contrast.columns), None)
+        if time is None:
+            return None
+        times = (self.sample if time in self.sample.columns else self.draw([time])).numbers(time)
+        starts = np.nanquantile(times, np.arange(1, _PERIODS) / _PERIODS, method="higher")
+        return Clusters(time, tuple(np.unique(starts)))
+
+    @cached_property
+    def _controls(self) -> Controls:
+        whole = len(self.sample) >= self.model.rows
+        design = self.model.design
+        return controls_for(design, self.sample, self.sizes, self.pairs, self.counts, whole)
+
+    @cached_property
+    def _centred(self) -> tuple[Floats, Floats]:
+        """The controls on the sample, as (columns, rows), and the target."""
+        rows = self.sample.where(self._controls.known(self.sample))
+        matrix = np.nan_to_num(self._controls.design.matrix(rows), copy=False)
+        matrix -= matrix.mean(axis=0)
+        return matrix.T, self.model.target.evaluate(rows)
 
 
-def _residuals(model: Model, block: Block) -> Floats:
-    return model.target.evaluate(block) - model.mean(block)
+def _without_terms(model: Model) -> Model:
+    typical = model.intercept + sum(training_of(model, "an effect").averages.terms)
+    return msgspec.structs.replace(
+        model,
+        design=Design(True, (), ()),
+        intercept=typical,
+        coefficients=(),
+        widening=type(model.widening)(),
+        training=None,
+    )
+
+
+def _with_residuals(model: Model, source: Source, names: Sequence[str], width: int) -> Source:
+    """The rows that have one. `names` will be read, and make a design of `width` columns."""
+    read = model.design.columns + model.target.columns
+    names = distinct([names, read])
+    source = with_column(
+        source, _RESIDUAL, lambda b: model.target.evaluate(b) - model.mean(b), read
+    )
+    source = source.where(lambda block: np.isfinite(block.numbers(_RESIDUAL)), [_RESIDUAL])
+    if source.rows * len(names) <= _HELD_CELLS:
+        source = MemorySource(draw_sample(source, source.rows, names))
+    return make_room(source, width, TOO_WIDE)
 
 
 def _ridge(ridges: Floats, moments: Moments) -> Solution:

@@ -1,4 +1,4 @@
-"""The two ways to answer a contrast: as the model was written, or corrected after a search."""
+"""What answers contrasts on a model's rows, and what a sample of them says of the columns."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -7,36 +7,27 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
-import msgspec
 import numpy as np
 
 from unbend.effects.changes import scattered
 from unbend.effects.contrasts import Contrast, Difference
-from unbend.effects.controls import MOST_INDICATORS, Controls, controls_for
-from unbend.effects.debiased import debiased_differences
+from unbend.effects.controls import MOST_INDICATORS
 from unbend.effects.support import level_counts
-from unbend.effects.written import written_differences
-from unbend.inference.analysis import Analysis
 from unbend.inference.covariance import Covariance
-from unbend.inference.sandwich import Clusters
 from unbend.model.explain import column_shares, term_contributions, training_of
 from unbend.model.model import Model
 from unbend.model.recording import SAMPLE_ROWS
-from unbend.options import FoldOptions
-from unbend.passes.blocks import Block, Floats, Labels, concatenate
+from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.moments import Moments
 from unbend.passes.sample import draw_sample
-from unbend.passes.source import MemorySource, Source
+from unbend.passes.source import Source
 from unbend.solvers.least_squares import independent_columns
-from unbend.terms.design import Design, Variable
+from unbend.terms.design import Variable
 from unbend.terms.learning import distinct
-from unbend.terms.variables import Levelled
 
 _MOST_CELLS = 2**22  # Of the sample.
 _PAIR_ROWS = 2000
 _MOST_NUMBERS = 300
-_PERIODS = 20
-_LARGE = 200_000  # Rows, from which a pass takes a time that is felt.
 
 
 class EffectEstimator(ABC):
@@ -120,122 +111,5 @@ class EffectEstimator(ABC):
 
 
 def _sd(values: Floats) -> float:
-    values = values[np.isfinite(values)]
-    return float(values.std()) if len(values) else 0.0
-
-
-class WrittenEffects(EffectEstimator):
-    """For `lm`. With no covariance, as after a penalty, there are no limits."""
-
-    def __init__(self, analysis: Analysis) -> None:
-        observations = analysis.fit.observations
-        super().__init__(analysis.model, observations.source, ())
-        self.covariance = analysis.covariance
-        self.level = analysis.request.level
-        self.has_limits = self.covariance is not None
-        self._analysis = analysis
-        if self.model.rows > _LARGE:  # The fit kept a sample, which saves a pass.
-            self.sample = concatenate(observations.samples)
-
-    def differences(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Difference]:
-        """Only those that vary from row to row take a pass."""
-        few = MemorySource(self.sample.take(slice(2)))
-        uniform = written_differences(self._analysis, few, [c for c in contrasts if c.uniform])
-        found = {c: each._replace(rows=self.model.rows) for c, each in uniform.items()}
-        varied = [contrast for contrast in contrasts if not contrast.uniform]
-        return found | written_differences(self._analysis, self.source, varied)
-
-
-class SearchedEffects(EffectEstimator):
-    """For `fit`. `predictors` are all that the search could use, whether or not it did.
-
-    `model_df` is the model's effective number of coefficients. It has `memorized` the groups if it
-    does much worse on new ones.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        source: Source,
-        predictors: Sequence[str],
-        folds: FoldOptions,
-        model_df: float = 0.0,
-        memorized: bool = False,
-    ) -> None:
-        super().__init__(model, source, predictors)
-        self._folds = folds
-        self._model_df = model_df
-        # Where the groups have effects of their own, the controls hold them equal too.
-        levelled = (v for v in model.design.used.values() if isinstance(v, Levelled))
-        self._memorized = memorized and not any(folds.group in v.columns for v in levelled)
-
-    def differences(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Difference]:
-        crowded = self._controls.crowded(self.sample)
-        model = self.model
-        model_df = self._model_df
-        if crowded or self._memorized:
-            # A model can all but reproduce few rows, or few units. Then its residuals say nothing.
-            model = _without_terms(model)
-            model_df = 0.0
-        # All share one regression, unless each has controls of its own.
-        batches: dict[object, list[Contrast]] = {}
-        for each in contrasts:
-            key = (each.columns, each.by) if crowded or each.by else None
-            batches.setdefault(key, []).append(each)
-        found: dict[Contrast, Difference] = {}
-        for batch in batches.values():
-            controls = self._controls
-            first = batch[0]
-            if crowded:
-                controls = controls.doubly_selected(*self._centred, first.columns)
-            if first.by:
-                controls = controls.split_by(first.by, first.columns)
-            clusters = list(map(self._clusters, batch))
-            found |= debiased_differences(
-                model, self.source, batch, clusters, controls, self.level, model_df
-            )
-        return found
-
-    @property
-    def variables(self) -> list[Variable]:
-        return [*self._controls.design.used.values(), *self._controls.absorbed]
-
-    def _clusters(self, contrast: Contrast) -> Clusters | None:
-        """Near dates have like errors, which matters most when it is the date that changes."""
-        group = self._folds.group
-        # A contrast between two groups has too few of them to vary.
-        if group and not (group in contrast.columns and group in self.counts):
-            return Clusters(group)
-        dates = (r.name for r in self.model.readings if r.kind == "date")
-        time = self._folds.time or next((n for n in dates if n in contrast.columns), None)
-        if time is None:
-            return None
-        times = (self.sample if time in self.sample.columns else self.draw([time])).numbers(time)
-        starts = np.nanquantile(times, np.arange(1, _PERIODS) / _PERIODS, method="higher")
-        return Clusters(time, tuple(np.unique(starts)))
-
-    @cached_property
-    def _controls(self) -> Controls:
-        whole = len(self.sample) >= self.model.rows
-        design = self.model.design
-        return controls_for(design, self.sample, self.sizes, self.pairs, self.counts, whole)
-
-    @cached_property
-    def _centred(self) -> tuple[Floats, Floats]:
-        """The controls on the sample, as (columns, rows), and the target."""
-        rows = self.sample.where(self._controls.known(self.sample))
-        matrix = np.nan_to_num(self._controls.design.matrix(rows), copy=False)
-        matrix -= matrix.mean(axis=0)
-        return matrix.T, self.model.target.evaluate(rows)
-
-
-def _without_terms(model: Model) -> Model:
-    typical = model.intercept + sum(training_of(model, "an effect").averages.terms)
-    return msgspec.structs.replace(
-        model,
-        design=Design(True, (), ()),
-        intercept=typical,
-        coefficients=(),
-        widening=type(model.widening)(),
-        training=None,
-    )
+    known = np.isfinite(values)
+    return float(values.std(where=known)) if known.any() else 0.0

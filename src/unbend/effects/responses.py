@@ -5,10 +5,9 @@ that column alone is worked out once, and not for every row.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +27,7 @@ class Touched:
     """The terms of a design, and its offset, that read any of some columns."""
 
     def __init__(self, whole: Design, columns: frozenset[str]) -> None:
+        self.columns = columns
         self.terms = sorted({k for name in columns for k in whole.terms_with.get(name, ())})
         self.places = [j for k in self.terms for j in whole.spans[k]]
         offset = whole.offset if whole.offset and columns & {*whole.offset.columns} else None
@@ -42,12 +42,6 @@ class Touched:
     def fitted(self, model: Model, block: Block, evaluated: Evaluated | None = None) -> Floats:
         """What these terms add to each row's fitted value."""
         return fitted_values(self.design, 0, model.slopes[self.places], block, evaluated)
-
-    def sums(self, evaluated: Evaluated, weights: Floats) -> list[Any]:
-        """Of the columns at `places`."""
-        total = weights.sum()
-        columns = self.design.each_column(evaluated)
-        return [x[0] * total if len(x) == 1 else x @ weights for x in columns]
 
 
 class Response(NamedTuple):
@@ -78,95 +72,101 @@ def respond(
         return {}
     changed = {contrast.columns for contrast in contrasts}
     touched = {each: (Touched(model.design, each), Touched(spec.design, each)) for each in changed}
-    responder = _Responder(model, spec, touched, gradients)
-    needs = (contrast.needs for contrast in contrasts)
-    return make_room(source, spec.design.width, TOO_WIDE, matrices=0).map_merge(
-        lambda block: responder.on(block, contrasts),
-        lambda first, second: {c: each.merge(second[c]) for c, each in first.items()},
-        distinct([model.design.columns, model.target.columns, spec.columns, *needs]),
-    )
+
+    def summarize(block: Block, asked: Sequence[Contrast] = contrasts) -> list[Response]:
+        rows = _Rows(model, spec, block, gradients)
+        responses = []
+        for columns, run in groupby(asked, lambda each: each.columns):
+            alike = list(run)  # These often share a side, such as the reference level.
+            sides = rows.sides(*touched[columns], {c for each in alike for c in each.changes})
+            for contrast in alike:
+                first, second = sides[contrast.change], sides[contrast.against]
+                usable = first.usable & second.usable & contrast.in_group(block)
+                if usable.all():
+                    responses.append(rows.between(first, second, sides[None]))
+                else:
+                    (part,) = summarize(block.where(usable), [contrast])
+                    responses.append(part._replace(left_out=len(block) - part.rows))
+        return responses
+
+    readers = model.design, model.target, spec.design, *spec.absorbed
+    names = distinct([*(each.columns for each in readers), *(each.needs for each in contrasts)])
+    source = make_room(source, spec.design.width, TOO_WIDE, matrices=0)
+    found = source.map_merge(summarize, lambda a, b: list(map(Response.merge, a, b)), names)
+    return dict(zip(contrasts, found, strict=True))
 
 
 class _Side(NamedTuple):
     usable: Mask
     mean: Floats
-    sums: Floats  # Of the columns that the contrast touches; 0 for the other slopes.
+    sums: Floats  # Of each coefficient's column; 0 for the slopes that the contrast leaves alone.
     gradient: Floats | float
 
 
-@dataclass(frozen=True)
-class _Responder:
-    model: Model
-    spec: Spec
-    touched: dict[frozenset[str], tuple[Touched, Touched]]  # In the model, and in the spec.
-    gradients: bool
+class _Rows:
+    """The model on one block, ready to be asked about many contrasts."""
 
-    def on(self, block: Block, contrasts: Sequence[Contrast]) -> dict[Contrast, Response]:
-        model = self.model
-        in_model = model.design.evaluate(block)
-        in_spec = self.spec.design.evaluate(block)
-        fitted = model.fitted(block, in_model)
-        residual = (model.target.evaluate(block) - model.outcome.mean(fitted)).sum()
-        matrix: Any = self.gradients and self.spec.design.matrix(block, evaluated=in_spec)
+    def __init__(self, model: Model, spec: Spec, block: Block, gradients: bool) -> None:
+        self._model = model
+        self._spec = spec
+        self._block = block
+        self._in_model = model.design.evaluate(block)
+        self._in_spec = spec.design.evaluate(block)
+        self._fitted = model.fitted(block, self._in_model)
+        self._target = model.target.evaluate(block).sum()
+        self._matrix = spec.design.matrix(block, evaluated=self._in_spec) if gradients else None
 
-        def sides(columns: frozenset[str], changes: set[Change]) -> dict[Change | None, _Side]:
-            terms, controls = self.touched[columns]
-            rest = fitted - terms.fitted(model, block, in_model)
+    def sides(
+        self, terms: Touched, slopes: Touched, changes: set[Change]
+    ) -> dict[Change | None, _Side]:
+        """Under each change, and under none. `terms` are the model's, and `slopes` the spec's."""
+        model = self._model
+        rest = self._fitted - terms.fitted(model, self._block, self._in_model)
+        found: dict[Change | None, _Side] = {}
+        found[None] = self._side(self._block, self._fitted, slopes, self._in_spec)
+        for change in changes:
+            block = _changed(self._block, change)
+            fitted = rest + terms.fitted(model, block, terms.redone(block, self._in_model))
+            found[change] = self._side(block, fitted, slopes, slopes.redone(block, self._in_spec))
+        return found
 
-            def side(moved: Block, eta: Floats, evaluated: Evaluated) -> _Side:
-                mean = model.outcome.mean(eta)
-                usable = np.isfinite(mean + eta)
-                for name in columns:
-                    usable &= ~moved.missing(name)
-                sums = self._sums(moved, controls, evaluated, np.ones(len(block)))
-                if not self.gradients:
-                    return _Side(usable, mean, sums, 0.0)
-                slope = slope_of(model.outcome.mean, eta)
-                gradient = self._sums(moved, controls, evaluated, slope, slope @ matrix)
-                return _Side(usable, mean, sums, gradient)
+    def between(self, first: _Side, second: _Side, unchanged: _Side) -> Response:
+        gap = first.mean - second.mean
+        return Response(
+            rows=len(gap),
+            left_out=0,
+            gap=gap.sum(),
+            squares=float(gap @ gap),
+            base=second.mean.sum(),
+            residual=self._target - unchanged.mean.sum(),
+            moves=np.array([first.sums, second.sums]) - unchanged.sums,
+            gradients=np.array([first.gradient, second.gradient]),
+        )
 
-            found: dict[Change | None, _Side] = {None: side(block, fitted, in_spec)}
-            for change in changes:
-                moved = _changed(block, change)
-                eta = rest + terms.fitted(model, moved, terms.redone(moved, in_model))
-                found[change] = side(moved, eta, controls.redone(moved, in_spec))
-            return found
+    def _side(self, block: Block, fitted: Floats, touched: Touched, evaluated: Evaluated) -> _Side:
+        def sums(weights: Floats, by_slope: Floats) -> Floats:
+            total = weights.sum()
+            columns = touched.design.each_column(evaluated)
+            by_slope[touched.places] = [
+                x[0] * total if len(x) == 1 else x @ weights for x in columns
+            ]
+            by_level = []
+            for variable in self._spec.absorbed:
+                codes = np.broadcast_to(variable.codes(block), len(block))
+                count = len(variable.levels)
+                by_level.append(np.bincount(codes, weights, count)[:count])
+            return np.hstack([total, by_slope, *by_level])
 
-        responses = {}
-        for columns, run in groupby(contrasts, lambda each: each.columns):
-            alike = list(run)  # These often share a side, such as the reference level.
-            known = sides(columns, {change for each in alike for change in each.changes})
-            for contrast in alike:
-                first, second = known[contrast.change], known[contrast.against]
-                usable = first.usable & second.usable & contrast.in_group(block)
-                if not usable.all():
-                    part = self.on(block.where(usable), [contrast])[contrast]
-                    responses[contrast] = part._replace(left_out=len(block) - part.rows)
-                    continue
-                gap = first.mean - second.mean
-                totals = gap.sum(), float(gap @ gap), second.mean.sum(), residual
-                moves = np.array([first.sums, second.sums]) - known[None].sums
-                gradients = np.array([first.gradient, second.gradient])
-                responses[contrast] = Response(len(block), 0, *totals, moves, gradients)
-        return responses
-
-    def _sums(
-        self,
-        block: Block,
-        touched: Touched,
-        evaluated: Evaluated,
-        weights: Floats,
-        untouched: Floats | float = 0.0,
-    ) -> Floats:
-        """Of each coefficient's column."""
-        slopes = np.zeros(self.spec.design.width) + untouched
-        slopes[touched.places] = touched.sums(evaluated, weights)
-        by_level = []
-        for variable in self.spec.absorbed:
-            codes = np.broadcast_to(variable.codes(block), len(block))
-            count = len(variable.levels)
-            by_level.append(np.bincount(codes, weights, count)[:count])
-        return np.hstack([weights.sum(), slopes, *by_level])
+        mean = self._model.outcome.mean(fitted)
+        usable = np.isfinite(mean + fitted)
+        for name in touched.columns:
+            usable &= ~block.missing(name)
+        gradient: Floats | float = 0.0
+        if self._matrix is not None:
+            slope = slope_of(self._model.outcome.mean, fitted)
+            gradient = sums(slope, slope @ self._matrix)
+        plain = sums(np.ones(len(block)), np.zeros(self._spec.design.width))
+        return _Side(usable, mean, plain, gradient)
 
 
 def _changed(block: Block, change: Change) -> Block:

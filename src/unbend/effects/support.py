@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbend.effects.changes import in_order, nearest
 from unbend.effects.contrasts import CalendarMove, Change, Contrast, constants
 from unbend.effects.controls import even_factor
 from unbend.errors import UnbendError
@@ -112,11 +113,11 @@ def grouping(source: Source, sample: Block, column: str) -> tuple[Factor, list[f
     basis: str | Column | Cut = column
     if isinstance(values, Labels):
         levels = order_levels(level_counts(source, [column])[column])
-    elif len(seen := np.unique(values[np.isfinite(values)])) <= _FEW_VALUES:
+    elif len(seen := np.unique(values := in_order(values))) <= _FEW_VALUES:
         basis = Column(column)
         levels = list(map(name_number, seen.tolist()))
     else:
-        quartiles = np.unique(np.nanquantile(values, [0.25, 0.5, 0.75], method="nearest"))
+        quartiles = np.unique(nearest(values, [0.25, 0.5, 0.75]))
         breaks = quartiles[quartiles < seen[-1]].tolist() or [float(seen[-2])]
         basis = Cut(Column(column), tuple(breaks), -np.inf, np.inf, True, True)
         levels = [str(k + 1) for k in range(len(breaks) + 1)]

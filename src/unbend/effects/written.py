@@ -2,55 +2,73 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from unbend.effects.contrasts import Contrast, Difference
+from unbend.effects.estimators import EffectEstimator
 from unbend.effects.responses import Response, respond
 from unbend.inference.analysis import Analysis
-from unbend.inference.covariance import estimable
-from unbend.passes.blocks import Floats
-from unbend.passes.source import Source
+from unbend.inference.covariance import Covariance, estimable
+from unbend.passes.blocks import Floats, concatenate
+from unbend.passes.source import MemorySource
+
+_LARGE = 200_000  # Rows, from which a pass takes a time that is felt.
 
 
-def written_differences(
-    analysis: Analysis, source: Source, contrasts: Sequence[Contrast]
-) -> dict[Contrast, Difference]:
-    """With no covariance, as after a penalty, they have no limits."""
-    model, spec = analysis.model, analysis.spec
-    curved = model.outcome.transformed and analysis.covariance is not None
-    # Under a straight mean, what the two sides share cancels, the absorbed effects included.
-    followed = spec if curved else replace(spec, absorbed=())
-    responses = respond(model, followed, source, contrasts, gradients=curved)
-    absorbed = {name for variable in spec.absorbed for name in variable.columns}
-    differences = {}
-    for contrast, found in responses.items():
+class WrittenEffects(EffectEstimator):
+    """For `lm`. With no covariance, as after a penalty, there are no limits."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        observations = analysis.fit.observations
+        super().__init__(analysis.model, observations.source, ())
+        self.covariance = analysis.covariance
+        self.level = analysis.request.level
+        self.has_limits = self.covariance is not None
+        self._estimate = analysis.estimate
+        self._curved = self.has_limits and self.model.outcome.transformed
+        if self.model.rows > _LARGE:  # The fit kept a sample.
+            self.sample = concatenate(observations.samples)
+
+    def differences(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Difference]:
+        """Only those that vary from row to row take a pass."""
+        spec = self._estimate.spec
+        # Under a straight mean, what the two sides share cancels, the absorbed effects included.
+        spec = spec if self._curved else replace(spec, absorbed=())
+        ask = partial(respond, self.model, spec, gradients=self._curved)
+        responses = ask(self.source, [each for each in contrasts if not each.uniform])
+        responses |= ask(
+            MemorySource(self.sample.take(slice(1))), [c for c in contrasts if c.uniform]
+        )
+        return {each: self._difference(each, found) for each, found in responses.items()}
+
+    def _difference(self, contrast: Contrast, found: Response) -> Difference:
+        spec = self._estimate.spec
+        rows = self.model.rows if contrast.uniform else found.rows
         move = (found.moves[0] - found.moves[1])[1 : 1 + spec.design.width]
-        differences[contrast] = Difference(found.rows)
-        if found.rows and estimable(analysis.estimate, move / found.rows):
-            reaches = () if absorbed & contrast.columns else _reaches(analysis, found, curved)
-            means = found.gap / found.rows, found.base / found.rows
-            differences[contrast] = Difference(found.rows, *map(float, [*means, *reaches]))
-    return differences
+        if not (found.rows and estimable(self._estimate, move / found.rows)):
+            return Difference(rows)
+        figures = [found.gap / found.rows, found.base / found.rows]
+        if self.covariance and not any(contrast.columns & {*v.columns} for v in spec.absorbed):
+            figures.extend(
+                self._errors(found, self.covariance) * self.covariance.multiple(self.level)
+            )
+        return Difference(rows, *map(float, figures))
 
-
-def _reaches(analysis: Analysis, found: Response, curved: bool) -> Floats | tuple[()]:
-    """From the difference of the two sides to its limits, and likewise from their log ratio."""
-    covariance, absorption = analysis.covariance, analysis.estimate.absorption
-    if covariance is None:
-        return ()
-    unit = np.diff(analysis.model.outcome.mean(np.arange(2.0)))
-    sides = found.gradients if curved else unit * found.moves
-    gradients, by_level = np.hsplit(sides, [len(covariance.factor)])
-    mix = np.array([1, -1]) / [[found.rows] * 2, [found.base + found.gap, found.base]]
-    along = mix @ gradients @ covariance.factor
-    noise = 0.0
-    if curved and absorption:
+    def _errors(self, found: Response, covariance: Covariance) -> Floats:
+        """Of the difference between the two sides, and of the log of their ratio."""
+        unit = np.diff(self.model.outcome.mean(np.arange(2.0)))
+        sides = found.gradients if self._curved else unit * found.moves
+        gradients, by_level = np.hsplit(sides, [len(covariance.factor)])
+        mix = np.array([1, -1]) / [[found.rows] * 2, [found.base + found.gap, found.base]]
+        along = mix @ gradients @ covariance.factor
+        if not (self._curved and (absorption := self._estimate.absorption)):
+            return covariance.errors(along)
         # The absorbed effects follow the slopes, and have noise of their own in the intercept's
         # place. The sides are mixed after solving, because they nearly cancel.
         along -= mix @ by_level @ absorption.effects[:, :-1] @ covariance.factor[1:]
         along[:, 0] = 0
         solved = mix @ absorption.solver.solve(by_level.T).T
-        noise = analysis.estimate.dispersion * np.vecdot(solved, mix @ by_level).clip(0)
-    errors = np.sqrt(covariance.errors(along) ** 2 + noise)
-    return covariance.multiple(analysis.request.level) * errors
+        noise = self._estimate.dispersion * np.vecdot(solved, mix @ by_level).clip(0)
+        return np.sqrt(covariance.errors(along) ** 2 + noise)
