@@ -22,7 +22,7 @@ from unbend.search.settings import DEFAULTS
 from unbend.tables.formats.memory import open_memory
 from unbend.tables.names import name_columns
 from unbend.tables.open import open_table
-from unbend.tables.sheet import Cells, Loaded
+from unbend.tables.sheet import Cells
 from unbend.tables.table import Table, unreadable
 from unbend.terms.design import Term
 from unbend.terms.names import quote
@@ -113,9 +113,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             )
             X = X if np.ma.isMaskedArray(X) else checked  # The check drops a mask.
         validation.validate_data(self, X, y, reset=reset, skip_check_array=True)
-        piece = open_memory(X).pieces[0]
-        assert isinstance(piece, Loaded)
-        return list(piece.rows.columns.values())
+        return open_memory(X).pieces[0](()).columns
 
     def _features(self, given: Sequence[str] | None = None) -> list[str]:
         return list(OneToOneFeatureMixin.get_feature_names_out(self, given))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from unbend.errors import UnbendError
 from unbend.tables.cells.shapes import Shapes
-from unbend.tables.cells.words import encode
+from unbend.tables.cells.words import Words
 from unbend.tables.names import match
 from unbend.tables.table import unreadable
 
@@ -256,10 +256,10 @@ class TestSavedReadings:
 
 def test_long_columns_are_numbered_as_short_ones():
     cells = [f" w{number % 700}"[number % 2 :] for number in range(0, 15_000, 3)] + [None]
-    codes, words = encode(pl.Series(cells))
+    words = Words(pl.Series(cells))
     wanted = [(cell or "").strip() for cell in cells]
-    assert words.to_list() == list(dict.fromkeys(wanted))
-    assert words[codes].to_list() == wanted
+    assert words.distinct.to_list() == list(dict.fromkeys(wanted))
+    assert words.distinct[words.codes].to_list() == wanted
 
 
 def test_a_shape_keeps_a_leading_zero_and_no_other_digit():

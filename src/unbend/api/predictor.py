@@ -26,7 +26,7 @@ from unbend.tables.extend import Compute, extend
 from unbend.tables.inputs import Input
 from unbend.tables.table import Table
 from unbend.tables.wording import listed, quoted
-from unbend.tables.writers import Original, write_table
+from unbend.tables.writers import write_table
 from unbend.terms.derived import open_new_rows
 
 
@@ -79,9 +79,7 @@ class Predictor:
                     lambda name: prefix + name
                 )
                 if output is not None:
-                    write_table(
-                        output, iter([extended]), Original(), [*table.inputs, *self._inputs]
-                    )
+                    write_table(output, iter([extended]), [*table.inputs, *self._inputs])
                     extended = None
             else:
                 extended = self._extend(table, compute, names, output)

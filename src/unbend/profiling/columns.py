@@ -108,11 +108,13 @@ def _column(subject: Subject, fives: Mapping[str, FiveNumbers], tallies: _Tallie
     present = 0
     figures: dict[str, Any] = {}
     if levels := tallies.levels.get(subject.name):
-        present, figures = levels.present, levels.figures()
+        present = levels.present
+        figures = levels.figures()
     elif numbers := tallies.numbers.get(subject.name):
         five = fives[subject.name]
         own = _date_range(five) if subject.kind == "date" else numbers.figures(five, subject.term)
-        present, figures = numbers.present, own | numbers.histograms(five)
+        present = numbers.present
+        figures = own | numbers.histograms(five)
     return ColumnProfile(
         name=subject.name,
         kind=subject.kind,

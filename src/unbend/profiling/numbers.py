@@ -93,7 +93,8 @@ class NumberTally:
     @classmethod
     def of(cls, x: Floats, positions: Ints, five: FiveNumbers) -> "NumberTally":
         if (missing := np.isnan(x)).any():
-            x, positions = x[~missing], positions[~missing]
+            x = x[~missing]
+            positions = positions[~missing]
         tried = (five.after(t).centre(t.apply(x)) for t in five.transforms)
         reach = _FENCE * (five.q3 - five.q1) or math.inf
         return cls(

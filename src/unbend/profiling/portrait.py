@@ -74,7 +74,8 @@ class Portrait:
             subject = self.subjects[column.name]
             reads = subject.expression.columns if subject.expression else ()
             if len(reads) == 1 and reads[0] in own:
-                before, after = self.values[reads[0]], self.values[column.name]
+                before = self.values[reads[0]]
+                after = self.values[column.name]
                 if abs(correlation(before, after) or 0) < 1 - 1e-12:
                     yield Change(reads[0], subject.term, before, after)
 

@@ -29,11 +29,13 @@ def shape_of(values: Floats) -> Shape | None:
     x = values[np.isfinite(values)]
     if not len(x) or not (span := float(np.ptp(x))):
         return None
-    low, high = float(x.min()), float(x.max())
+    low = float(x.min())
+    high = float(x.max())
     bins = 10 if len(x) < 150 else 20 if len(x) < 2000 else 30
     cells = count_cells(x, low, high)
     histogram = make_histogram(cells, low, high, bool((x % 1 == 0).all()), bins)
-    edges, unit = np.array(histogram.edges), (x - low) / span
+    edges = np.array(histogram.edges)
+    unit = (x - low) / span
     bar = (edges[1] - edges[0]) / span
     # Silverman's rule, but never so narrow that the curve towers over the bars.
     quartiles = np.quantile(unit, [0.25, 0.75])

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,11 +14,11 @@ from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.progress import progress
 from unbend.passes.source import Names
 from unbend.passes.threads import ordered_map
-from unbend.tables.formats.memory import is_from
+from unbend.tables.formats.memory import is_arrow, is_from
 from unbend.tables.inputs import Input
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Table
-from unbend.tables.writers import Original, check_table_output, write_table
+from unbend.tables.writers import SEPARATORS, check_table_output, write_table
 
 NewColumns = Mapping[str, NDArray[Any] | Labels]
 Compute = Callable[[Block], NewColumns]
@@ -42,8 +41,11 @@ def extend(
     dataframe it runs later, on the workers.
     """
     protect = [*table.inputs, *protect]
-    typed = output is None or check_table_output(output, protect, table.source.rows).typed
-    native, readings = table.native, tuple(table.columns.values())
+    typed = (
+        output is None or check_table_output(output, protect, table.source.rows) not in SEPARATORS
+    )
+    native = table.native
+    readings = tuple(table.columns.values())
     on_dask = is_from("dask.dataframe", "DataFrame", native)
     derived = [name for name in table.columns if name not in table.titles]
     by_partition = on_dask and not derived
@@ -53,21 +55,34 @@ def extend(
     for name in first.columns:
         if name in table.columns or name in table.titles.values():
             raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
+    texts = {cells.name: "string" for cells in first if cells.dtype == pl.String}
+
+    def from_own_cells(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """After a shuffle, Dask may give a partition's rows in a new order at each fetch."""
+        start = 0
+
+        def in_place(block: Block) -> NewColumns:
+            return compute(Block(block.columns, block.positions + start))
+
+        for frame in frames:
+            yield extend(open_table(frame, {}, readings), in_place, names)
+            start += len(frame)
+
+    def extend_partition(frame: Any) -> Any:
+        """`texts` are given their type, which pandas would guess anew in each partition."""
+        with np.errstate(all="ignore"):
+            return extend(open_table(frame, {}, readings), compute, names).astype(texts)
+
     if output is not None:
         frames = table.cells(typed)
-        if by_partition:
-            frames = _from_own_cells(frames, readings, compute, names)
-        else:
-            frames = _beside(frames, chain([first], parts))
-        original = Original(table.titles, table.paths[0] if len(table.paths) == 1 else None)
-        write_table(output, _watched(frames, table), original, protect)
+        frames = from_own_cells(frames) if by_partition else _beside(frames, chain([first], parts))
+        write_table(output, _watched(frames, table), protect, table.titles, table.paths)
         return None
     if on_dask:
-        texts = {cells.name: "string" for cells in first if cells.dtype == pl.String}
         if derived:
             raise UnbendError(f"A Dask dataframe cannot gain {derived[0]} lazily; give output=.")
-        add = partial(_extend_partition, readings, compute, names, texts)
-        return native.map_partitions(add, meta=_attach(native._meta, first).astype(texts))
+        meta = _attach(native._meta, first).astype(texts)
+        return native.map_partitions(extend_partition, meta=meta)
     added = pl.concat([first, *parts], rechunk=False)
     if (attached := _attach(native, added)) is not None:
         return attached
@@ -80,27 +95,23 @@ def write_cleaned(
 ) -> None:
     """Write the values as they were read, with any columns that `compute` makes from them."""
     check_table_output(output, table.inputs, table.source.rows)
-    whole = _whole_columns(table)
+    numeric = [name for name, reading in table.columns.items() if reading.kind != "category"]
+
+    def whole_in(block: Block) -> set[str]:
+        return {name for name in numeric if _are_whole(block.numbers(name))}
+
+    whole = table.source.map_merge(whole_in, set.intersection, numeric)
 
     def cleaned(block: Block) -> NewColumns:
         own = {name: _shown(block, r, name in whole) for name, r in table.columns.items()}
         return {**own, **(compute(block) if compute else {})}
 
     frames = _watched(_computed(table, cleaned, None), table)
-    write_table(output, frames, Original(), table.inputs)
+    write_table(output, frames, table.inputs)
 
 
-def _whole_columns(table: Table) -> frozenset[str]:
-    """The columns of whole numbers or whole days."""
-    names = [name for name, reading in table.columns.items() if reading.kind != "category"]
-
-    def whole(block: Block) -> frozenset[str]:
-        def is_whole(values: Floats) -> bool:
-            return not ((np.abs(values) > 2**53) | (values % 1 > 0)).any()
-
-        return frozenset(name for name in names if is_whole(block.numbers(name)))
-
-    return table.source.map_merge(whole, frozenset.intersection, names)
+def _are_whole(values: Floats) -> bool:
+    return not ((np.abs(values) > 2**53) | (values % 1 > 0)).any()
 
 
 def _shown(block: Block, reading: ColumnReading, whole: bool) -> Any:
@@ -122,11 +133,9 @@ def _computed(table: Table, compute: Compute, names: Names) -> Iterator[pl.DataF
 
 
 def _series(name: str, values: NDArray[Any] | Labels | pl.Series) -> pl.Series:
-    if isinstance(values, pl.Series):
-        return values.alias(name)
     if isinstance(values, Labels):
         return pl.Series(name, [*values.levels, None], pl.String).gather(values.codes)
-    if values.dtype.kind in "OUT":
+    if isinstance(values, np.ndarray) and values.dtype.kind in "OUT":
         return pl.Series(name, values.tolist(), pl.String)
     return pl.Series(name, values, nan_to_null=True)
 
@@ -143,24 +152,6 @@ def _beside(
         waiting = waiting.slice(len(frame))
 
 
-def _from_own_cells(
-    frames: Iterable[pl.DataFrame],
-    readings: Sequence[ColumnReading],
-    compute: Compute,
-    names: Names,
-) -> Iterator[pl.DataFrame]:
-    """After a shuffle, Dask may give a partition's rows in a new order each time it is fetched."""
-
-    def in_place(start: int, block: Block) -> NewColumns:
-        return compute(Block(block.columns, block.positions + start))
-
-    start = 0
-    for frame in frames:
-        added = _computed(open_table(frame, {}, readings), partial(in_place, start), names)
-        yield frame.hstack(pl.concat(added))
-        start += len(frame)
-
-
 def _watched(frames: Iterable[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
     with progress(table.source.rows, "Writing") as advance:
         for frame in frames:
@@ -172,27 +163,15 @@ def _attach(native: Any, added: pl.DataFrame) -> Any:
     """A new table of the caller's kind; None if it has to be built from its cells."""
     if isinstance(native, pl.DataFrame):
         return native.hstack(added)
+    arrays = ((cells.name, cells.to_numpy()) for cells in added)
     if is_from("pandas", "DataFrame", native):
         import pandas
 
-        new = pandas.DataFrame({cells.name: cells.to_numpy() for cells in added}, native.index)
-        return pandas.concat([native, new], axis=1)
+        return pandas.concat([native, pandas.DataFrame(dict(arrays), native.index)], axis=1)
     if isinstance(native, Mapping):
-        return {**native, **{cells.name: cells.to_numpy() for cells in added}}
-    if is_from("pyarrow", "Table", native) or is_from("pyarrow", "RecordBatch", native):
+        return dict([*native.items(), *arrays])
+    if is_arrow(native):
         for cells in added:
             native = native.append_column(cells.name, cells.to_arrow())
         return native
     return None
-
-
-def _extend_partition(
-    readings: Sequence[ColumnReading],
-    compute: Compute,
-    names: Names,
-    texts: Mapping[str, str],
-    frame: Any,
-) -> Any:
-    """`texts` are given their type, which pandas would guess anew in each partition."""
-    with np.errstate(all="ignore"):
-        return extend(open_table(frame, {}, readings), compute, names).astype(texts)

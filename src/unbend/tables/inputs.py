@@ -6,9 +6,8 @@ import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -17,8 +16,7 @@ from unbend.tables.formats.memory import is_from
 _Stamp = tuple[int, int, int, int]
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     """A file or a folder, whatever it is later called and wherever the process has moved to."""
 
     path: Path | None  # Standard input has none.

@@ -4,8 +4,10 @@ from unbend.errors import UnbendError
 from unbend.passes.capacity import require_memory
 
 MOST_TABLE_COLUMNS = 100_000
-_FREE_CELLS, _CELLS_FOR_EACH_FILLED = 5_000_000, 100
-_FREE_BYTES, _MOST_GROWTH = 256 * 10**6, 200
+_FREE_CELLS = 5_000_000
+_CELLS_FOR_EACH_FILLED = 100
+_FREE_BYTES = 256 * 10**6
+_MOST_GROWTH = 200
 
 
 def require_columns(count: int) -> None:
@@ -17,7 +19,7 @@ def require_columns(count: int) -> None:
 
 
 def require_extent(
-    name: str, rows: int, columns: int, filled: int, advice: str, *, cell_bytes: int = 16
+    name: str, rows: int, columns: int, filled: int, advice: str, cell_bytes: int = 16
 ) -> None:
     """Every library lays out the whole rectangle, however few of its cells are `filled`."""
     require_columns(columns)

@@ -1,6 +1,6 @@
 """The one rule that matches names and levels, despite case, spaces and how accents are encoded.
 
-`render/export/levels.py` spells the same rule for other languages, so it holds only steps that they
+`export/levels.py` spells the same rule for other languages, so it holds only steps that they
 all can take.
 """
 
@@ -21,15 +21,9 @@ TRUTHS = {
     for name, digit in (("TRUE", "1"), ("FALSE", "0"))
     for word in (name, name.title(), name.lower(), name[0], digit)
 }
-_ANSWERS = {
-    "t": "true",
-    "true": "true",
-    "yes": "true",
-    "f": "false",
-    "false": "false",
-    "no": "false",
-}
-
+_ANSWERS = dict.fromkeys(("t", "true", "yes"), "true") | dict.fromkeys(
+    ("f", "false", "no"), "false"
+)
 BLANKS = " \t\n\r\xa0\u2009\u202f\u3000\u200b\ufeff"  # Ignored anywhere in a name or a level.
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\ufeff"
 _WITHOUT_BLANKS = str.maketrans("", "", BLANKS)
@@ -70,11 +64,12 @@ def level_key(text: str) -> str:
 def level_keys(levels: tuple[str, ...]) -> dict[str, int]:
     """Each key that means exactly one of the levels, with that level's index."""
     keys = list(map(level_key, levels))
-    counts, truths = Counter(keys), _ANSWERS.keys() >= set(keys)
-    others = [(other, at) for at, key in enumerate(keys) for other in _retyped(key, truths)]
-    others = [(key, at) for key, at in dict.fromkeys(others) if key not in counts]
-    counts.update(key for key, _ in others)
-    pairs = [*((key, at) for at, key in enumerate(keys)), *others]
+    truths = _ANSWERS.keys() >= set(keys)
+    own = [(key, at) for at, key in enumerate(keys)]
+    taken = set(keys)
+    others = [(other, at) for key, at in own for other in _retyped(key, truths)]
+    pairs = own + [(key, at) for key, at in dict.fromkeys(others) if key not in taken]
+    counts = Counter(key for key, _ in pairs)
     return {key: at for key, at in pairs if key and counts[key] == 1}
 
 
@@ -102,7 +97,8 @@ def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
     `Labels.recode`: `labels.recode(match_all(labels.levels, known), unknown=...)`.
     """
     exact = {choice: index for index, choice in enumerate(choices)}
-    found, rest = {}, []
+    found = {}
+    rest = []
     for word in words:
         if (at := exact.get(word, exact.get(tidy(word)))) is not None:
             found[word] = at
@@ -119,15 +115,17 @@ def match(word: str, choices: Iterable[str]) -> str | None:
     return None if index is None else known[index]
 
 
-def name_columns(titles: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]]:
+def name_columns(titles: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """A distinct, tidy name for each heading, and a note on those that were repeated.
 
     A column with no heading is named as R names it: V1 if it is the first.
     """
     require_columns(len(titles))
     tidied = [re.sub(r"\s*[\r\n]\s*", " ", tidy(title)) for title in titles]
-    taken, seen = set(tidied), Counter[str]()
-    names, renamed = {}, []
+    taken = set(tidied)
+    seen = Counter[str]()
+    names = {}
+    renamed = []
     for position, (title, wanted) in enumerate(zip(titles, tidied, strict=True), 1):
         name = base = wanted or f"V{position}"
         while name in names or (name != wanted and name in taken):
@@ -136,4 +134,4 @@ def name_columns(titles: Sequence[str]) -> tuple[dict[str, str], tuple[str, ...]
         names[name] = title if wanted else ""
         if wanted and name != wanted:
             renamed.append(quoted(name))
-    return names, (f"Numbered the repeated column names: {listed(renamed)}.",) if renamed else ()
+    return names, [f"Numbered the repeated column names: {listed(renamed)}."] if renamed else []

@@ -4,148 +4,131 @@ Each piece is surveyed, and converted by the reading that its own cells suggest.
 merged to decide on the whole column, and only where that differs is a piece read again.
 """
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Collection, Mapping
 from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
-from unbend.passes.blocks import Block, Floats, Ints, Labels
+from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.pieces import PiecedSource, Workers
-from unbend.passes.source import BLOCK_ROWS, MemorySource, Names, Source
+from unbend.passes.source import Names, Source
 from unbend.passes.threads import ordered_map
-from unbend.tables.cells.decide import Wishes, decide
-from unbend.tables.cells.findings import Findings
-from unbend.tables.cells.survey import Survey
-from unbend.tables.cells.typed import Column, open_column
+from unbend.tables.cells.decide import decide
+from unbend.tables.cells.survey import Findings, Survey
+from unbend.tables.cells.typed import Column, NumberColumn, open_column
 from unbend.tables.cells.units import may_be_left_off
-from unbend.tables.sheet import Piece, Rows
+from unbend.tables.context import ReadContext
+from unbend.tables.sheet import Piece, Rows, Sheet
 from unbend.tables.store import Store
 from unbend.tables.table import ColumnReading
 
+_SCANNED_ROWS = 2**17  # At a time, in looking for infinities.
+Readings = dict[str, ColumnReading]
 
-@dataclass(frozen=True)
-class Account:
+
+class Account(NamedTuple):
     """What is remembered of a piece, apart from its values."""
 
     lines: range | Ints
-    remarks: Mapping[str, Sequence[int]]
-    readings: Mapping[str, ColumnReading]
-    plain: frozenset[str]
+    remarks: Mapping[str, list[int]]
+    readings: Readings
+    plain: set[str]  # Columns of nothing but plain numerals and blanks.
     findings: dict[str, Findings]
 
+    def stale(self, readings: Readings) -> list[str]:
+        """The columns whose values would differ under these readings."""
+        return [
+            name
+            for name, own in self.readings.items()
+            if own != readings[name]
+            and not (name in self.plain and _is_plain(own) and _is_plain(readings[name]))
+        ]
 
-@dataclass(frozen=True)
-class TypedRows:
+
+class TypedRows(NamedTuple):
     source: Source
-    readings: dict[str, ColumnReading]
+    readings: Readings
     surveys: dict[str, Survey]
     accounts: list[Account]
-
-
-@dataclass(frozen=True)
-class Reader:
-    """Small enough to send to another machine."""
-
-    wishes: Wishes
-    typed: bool
-    doubt_points: bool
-    commas: frozenset[str]  # As `Sheet.commas`, where nothing overrules it.
-
-    def columns(
-        self, piece: Piece, as_text: Collection[str], names: Names
-    ) -> tuple[Rows, dict[str, Column]]:
-        rows = piece.read(as_text)
-        cells = rows.columns if names is None else {name: rows.columns[name] for name in names}
-        finite = _finite(cells)
-        return rows, {
-            name: open_column(
-                column,
-                self.wishes.missing.get(name, ()),
-                doubt_points=self.doubt_points and name not in rows.exact,
-                typed=self.typed,
-                finite=name in finite,
-                commas=name in self.commas,
-            )
-            for name, column in cells.items()
-        }
-
-    def load(
-        self, readings: Mapping[str, ColumnReading], piece: Piece, start: int, names: Names
-    ) -> Block:
-        names = list(readings) if names is None else names
-        rows, columns = self.columns(piece, _need_text(readings), names)
-        values = {name: column.convert(readings[name])[0] for name, column in columns.items()}
-        return Block(values, np.arange(start, start + len(rows.lines)))
 
 
 _Partial = tuple[dict[str, Survey], list[Account]]
 
 
 def read_pieces(
-    pieces: Sequence[Piece], names: Sequence[str], reader: Reader, cluster: Workers | None
+    sheet: Sheet, context: ReadContext, cluster: Workers | None, doubt_points: bool
 ) -> TypedRows:
     """With a `cluster`, the rows stay there, and are parsed again in each pass."""
-    workers, wishes = cluster or Workers(), reader.wishes
-    store = Store() if len(pieces) > 1 and cluster is None else None
-    alone: dict[str, Floats | Labels] | None = {} if store is None and cluster is None else None
+    workers = cluster or Workers()
+    pieces = sheet.pieces
+    places = {name: at for at, name in enumerate(sheet.titles)}
+    overruled = context.saved or context.decimal == "."
+    with_commas = {n for n, at in places.items() if at in sheet.style.commas and not overruled}
+    store = None if cluster else Store(list(places), len(pieces))
 
-    def convert(
-        index: int, columns: Mapping[str, Column], readings: Mapping[str, ColumnReading]
-    ) -> dict[str, Findings]:
-        found = {}
+    # These functions may be sent to another machine, so none refers to the sheet.
+    def open_piece(
+        piece: Piece, names: Collection[str], as_text: Collection[str]
+    ) -> tuple[Rows, dict[str, Column]]:
+        rows = piece({places[name] for name in as_text})
+        columns = {}
+        for name in names:
+            doubted = doubt_points and places[name] not in rows.exact
+            missing = context.missing.get(name, ())
+            cells = rows.columns[places[name]]
+            columns[name] = open_column(cells, missing, doubted, context.style.typed)
+        numeric = {n: column for n, column in columns.items() if isinstance(column, NumberColumn)}
+        finite = not _have_infinity([column.values for column in numeric.values()], len(rows.lines))
+        for name, column in numeric.items():
+            column.is_finite = finite
+            column.is_plain = name not in with_commas
+        return rows, columns
+
+    def convert(index: int, columns: dict[str, Column], readings: Readings) -> dict[str, Findings]:
+        findings = {}
         for name, column in columns.items():
-            values, findings = column.convert(readings[name])
-            if findings:
-                found[name] = findings
-            if store is not None:
+            values, findings[name] = column.convert(readings[name])
+            if store:
                 store.put(index, name, values)
-            elif alone is not None:
-                alone[name] = values
-        return found
+        return findings
 
-    asked = {n for n, kind in wishes.kinds.items() if kind != "number"} | _need_text(wishes.saved)
-    as_text = asked | (set(names) - reader.commas if reader.doubt_points else set())
+    asked = {name for name, kind in context.kinds.items() if kind != "number"}
+    as_text = asked | (places.keys() - with_commas if doubt_points else _need_text(context.saved))
 
     def first(index: int, piece: Piece) -> _Partial:
-        rows, columns = reader.columns(piece, as_text, names)
+        rows, columns = open_piece(piece, places, as_text)
         surveys = {name: column.survey() for name, column in columns.items()}
-        readings = decide(surveys, wishes)
-        plain = frozenset(name for name, column in columns.items() if column.is_plain)
+        readings = decide(surveys, context)
+        plain = {name for name, column in columns.items() if column.is_plain}
         findings = convert(index, columns, readings)
         return surveys, [Account(rows.lines, rows.remarks, readings, plain, findings)]
 
     surveys, accounts = workers.map_merge(first, pieces, _merge, "Reading")
-    readings = decide(surveys, wishes) if len(pieces) > 1 else dict(accounts[0].readings)
+    readings = decide(surveys, context) if len(pieces) > 1 else accounts[0].readings
     commas = any(r.kind == "number" and surveys[name].marks[","] for name, r in readings.items())
-    if commas and not reader.doubt_points:
-        store = None
-        return read_pieces(pieces, names, replace(reader, doubt_points=True), cluster)
+    if commas and not doubt_points:
+        store = None  # Its memory is needed again.
+        return read_pieces(sheet, context, cluster, True)
 
-    stale = {
-        at: wrong for at, account in enumerate(accounts) if (wrong := _stale(account, readings))
-    }
-    order = list(stale)
+    stale = [(at, names) for at, each in enumerate(accounts) if (names := each.stale(readings))]
 
-    def again(index: int, piece: Piece) -> list[dict[str, Findings]]:
-        wrong = stale[order[index]]
-        return [convert(order[index], reader.columns(piece, wrong, wrong)[1], readings)]
+    def again(index: int, piece: Piece) -> list[tuple[int, dict[str, Findings]]]:
+        at, names = stale[index]
+        return [(at, convert(at, open_piece(piece, names, names)[1], readings))]
 
     if stale:
-        redone = workers.map_merge(again, [pieces[at] for at in order], add, "Reading again")
-        for at, findings in zip(order, redone, strict=True):
-            kept = {n: f for n, f in accounts[at].findings.items() if n not in stale[at]}
-            accounts[at] = replace(accounts[at], findings=kept | findings)
+        redone = [pieces[at] for at, _ in stale]
+        for at, findings in workers.map_merge(again, redone, add, "Reading again"):
+            accounts[at].findings.update(findings)
+
+    def load(piece: Piece, start: int, names: Names) -> Block:
+        rows, columns = open_piece(piece, places if names is None else names, _need_text(readings))
+        values = {name: column.convert(readings[name])[0] for name, column in columns.items()}
+        return Block(values, np.arange(start, start + len(rows.lines)))
 
     sizes = [len(account.lines) for account in accounts]
-    if store is not None:
-        source = store.source(names, sizes)
-    elif alone is not None:
-        source = MemorySource(Block(alone, np.arange(sizes[0])))
-    else:
-        source = PiecedSource(pieces, sizes, partial(reader.load, readings), workers)
+    source = store.finish(sizes) if store else PiecedSource(pieces, sizes, load, workers)
     return TypedRows(source, readings, surveys, accounts)
 
 
@@ -162,46 +145,19 @@ def _need_text(readings: Mapping[str, ColumnReading]) -> set[str]:
     return {name for name, r in readings.items() if not _is_plain(r) or r.decimal == ","}
 
 
-def _stale(account: Account, readings: Mapping[str, ColumnReading]) -> list[str]:
-    return [
-        name
-        for name, reading in readings.items()
-        if reading != (own := account.readings[name])
-        and not (name in account.plain and _is_plain(reading) and _is_plain(own))
-    ]
+def _have_infinity(columns: list[Floats], rows: int) -> bool:
+    """On all threads. A matrix whose columns these are is scanned whole, as it lies in memory."""
+    arrays = {}
+    for column in columns:
+        array: Any = column.base
+        is_matrix = isinstance(array, np.ndarray) and array.dtype == column.dtype
+        if not is_matrix or array.size > rows * len(columns):
+            array = column
+        arrays[id(array)] = array
+    parts = rows // _SCANNED_ROWS + 1
 
+    def scan(part: int) -> bool:
+        slabs = (a[len(a) * part // parts : len(a) * (part + 1) // parts] for a in arrays.values())
+        return any(np.isinf(slab).any() for slab in slabs)
 
-def _finite(columns: Mapping[str, pl.Series | Floats]) -> set[str]:
-    """Columns with no infinity. Slab by slab, since they may be interleaved in one matrix."""
-    finite, arrays = set(), {}
-    for name, cells in columns.items():
-        if isinstance(cells, np.ndarray):
-            arrays[name] = cells
-        elif cells.dtype.is_integer():
-            finite.add(name)
-        elif cells.dtype == pl.Float64 and cells.n_chunks() == 1 and not cells.has_nulls():
-            arrays[name] = cells.to_numpy()
-    if not arrays:
-        return finite
-    if (matrix := _shared_matrix(list(arrays.values()))) is not None:
-        slabs = np.array_split(matrix.ravel("K"), matrix.size // 2**22 + 1)
-        with np.errstate(all="ignore"):
-            if sum(ordered_map(lambda slab: slab @ slab, slabs)) < np.inf:
-                return finite | set(arrays)
-    step = BLOCK_ROWS * (16 if all(a.flags.contiguous for a in arrays.values()) else 1)
-
-    def squares(start: int) -> list[Floats]:  # BLAS is the quickest way to touch every value.
-        return [(slab := array[start : start + step]) @ slab for array in arrays.values()]
-
-    with np.errstate(all="ignore"):
-        height = len(next(iter(arrays.values())))
-        totals = np.sum(list(ordered_map(squares, range(0, max(height, 1), step))), axis=0)
-    return finite | {name for name, total in zip(arrays, totals, strict=True) if total < np.inf}
-
-
-def _shared_matrix(columns: Sequence[Floats]) -> Floats | None:
-    """The array that these columns make up, if there is one. It is quickest to scan whole."""
-    base = columns[0].base
-    if not isinstance(base, np.ndarray) or any(column.base is not base for column in columns):
-        return None
-    return base if base.dtype == np.float64 and base.size == sum(map(len, columns)) else None
+    return any(ordered_map(scan, range(parts)))

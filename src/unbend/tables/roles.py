@@ -4,7 +4,7 @@ A number is left out only if its name agrees: 1, 2, 3 may be a dose as well as a
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,7 @@ _LABEL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(NamedTuple):
     leave_out: bool
     reason: str  # Completes 'Left out "id": ...', as in "a row number".
     repeating_identifier: bool = False
@@ -52,7 +51,8 @@ def find_roles(table: Table) -> dict[str, Role]:
         rows = draw_sample(source, _SAMPLE_ROWS)
     roles = {}
     for position, (name, reading) in enumerate(table.columns.items()):
-        words, role = " ".join(_WORD.findall(name)).lower(), None
+        words = " ".join(_WORD.findall(name)).lower()
+        role = None
         if reading.kind == "category":
             role = _of_category(words, rows.labels(name))
         elif reading.kind == "number" and len(rows) > 2:
@@ -70,8 +70,10 @@ def _is_unnamed(table: Table, name: str) -> bool:
 
 
 def _of_number(words: str, rows: Block, values: Floats, unnamed: bool) -> Role | None:
-    counter, identifier = unnamed or _ROW_NUMBER.fullmatch(words), _IDENTIFIER.fullmatch(words)
-    group, label = _GROUP.fullmatch(words), _LABEL.fullmatch(words)
+    counter = unnamed or _ROW_NUMBER.fullmatch(words)
+    identifier = _IDENTIFIER.fullmatch(words)
+    group = _GROUP.fullmatch(words)
+    label = _LABEL.fullmatch(words)
     if _DATE.search(words) and (20_000 < np.fmin.reduce(values) <= np.fmax.reduce(values)):
         days = days_from_numbers(values[~np.isnan(values)])
         if ((days > -10_000) & (days < 30_000)).all():
@@ -92,11 +94,8 @@ def _of_number(words: str, rows: Block, values: Floats, unnamed: bool) -> Role |
     if counter and len(distinct) == len(values):
         years = distinct[0] >= 1800 and distinct[-1] <= 2100
         scattered = not unnamed and not even and not (np.diff(values) > 0).all()
-        if (
-            words in ("index", "no", "order")
-            and scattered
-            and distinct[-1] > 10 * rows.positions[-1]
-        ):
+        large = distinct[-1] > 10 * rows.positions[-1]
+        if words in ("index", "no", "order") and scattered and large:
             return None  # A price index, or nitric oxide.
         return None if years else Role(True, "a row number")
     if (identifier or group) and len(distinct) >= 0.9 * len(present):
@@ -116,7 +115,8 @@ def _on_a_grid(distinct: Floats, steps: Floats) -> bool:
 
 def _of_category(words: str, labels: Labels) -> Role | None:
     counts = np.bincount(labels.codes + 1, minlength=1)[1:]
-    present, alone = int(counts.sum()), int(np.count_nonzero(counts == 1))
+    present = int(counts.sum())
+    alone = int(np.count_nonzero(counts == 1))
     if alone >= 3 and 2 * alone > present:
         examples = [labels.levels[code] for code in np.flatnonzero(counts == 1)[:200].tolist()]
         if sum(len(text.split()) for text in examples) > 6 * len(examples):

@@ -5,23 +5,43 @@ from functools import partial
 
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.source import MemorySource, Source
+from unbend.tables.cells.survey import MOST_WORDS
+from unbend.tables.context import ReadContext
 from unbend.tables.names import TRUTHS, folded
+from unbend.tables.reading import TypedRows
+from unbend.tables.table import Note
 from unbend.tables.wording import listed, quoted
 
-Respellings = Mapping[str, Mapping[str, str]]  # By column, from each slip to its level.
+
+def respell(typed: TypedRows, context: ReadContext) -> tuple[Source, list[Note]]:
+    """A model matches new levels to its own, so its columns need none of this."""
+    slips = {}
+    notes = []
+    for name, survey in () if context.saved else typed.surveys.items():
+        counted_whole = 1 < len(survey.words) < MOST_WORDS
+        if counted_whole and typed.readings[name].kind == "category" and name not in context.kinds:
+            found, sentences = _find_slips(survey.words, context.as_written)
+            notes += [Note(name, f"{quoted(name)}: {sentence}") for sentence in sentences]
+            if found:
+                slips[name] = found
+    source = typed.source
+    if isinstance(source, MemorySource):
+        return MemorySource(_respelled(slips, source.block)), notes
+    return source.mapped(partial(_respelled, slips)) if slips else source, notes
 
 
-def find_slips(counts: Mapping[str, int], *, as_written: bool) -> tuple[dict[str, str], list[str]]:
+def _find_slips(counts: Mapping[str, int], as_written: bool) -> tuple[dict[str, str], list[str]]:
     """The slips, and sentences on them and on the look-alikes that stay apart.
 
     Case can be the whole point, as in the genotypes AA and Aa, so short words are left alone.
     """
-    if as_written and counts and counts.keys() <= TRUTHS.keys():
+    if as_written and counts.keys() <= TRUTHS.keys():
         return {word: name for word in counts if word != (name := TRUTHS[word])}, []
     groups: dict[str, list[str]] = {}
     for word in counts:
         groups.setdefault(folded(word).removesuffix("."), []).append(word)
-    slips, apart = {}, []
+    slips = {}
+    apart = []
     for key, words in groups.items():
         if len(words) == 1 or (len(key) < 3 and key != "no"):
             continue
@@ -38,15 +58,8 @@ def find_slips(counts: Mapping[str, int], *, as_written: bool) -> tuple[dict[str
     return slips, notes
 
 
-def respelled(source: Source, slips: Respellings) -> Source:
-    if not slips:
-        return source
-    if isinstance(source, MemorySource):
-        return MemorySource(_respell(slips, source.block))
-    return source.mapped(partial(_respell, slips))
-
-
-def _respell(slips: Respellings, block: Block) -> Block:
+def _respelled(slips: Mapping[str, Mapping[str, str]], block: Block) -> Block:
+    """`slips` has, by column, the level for each slip."""
     columns = dict(block.columns)
     for name in slips.keys() & columns.keys():
         labels = block.labels(name)

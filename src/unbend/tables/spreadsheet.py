@@ -11,7 +11,9 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.tables.wording import quoted
 
-SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 32_767
+SHEET_ROWS = 2**20
+_SHEET_COLUMNS = 2**14
+_CELL_CHARACTERS = 32_767
 
 
 def write_workbook(path: Path, frames: Iterable[pl.DataFrame], titles: Mapping[str, str]) -> None:
@@ -20,7 +22,8 @@ def write_workbook(path: Path, frames: Iterable[pl.DataFrame], titles: Mapping[s
 
     with tempfile.TemporaryDirectory(prefix="unbend-") as folder:
         book = Workbook(path, {"constant_memory": True, "remove_timezone": True, "tmpdir": folder})
-        sheet, row = book.add_worksheet(), 0
+        sheet = book.add_worksheet()
+        row = 0
         try:
             for frame in frames:
                 if frame.width > _SHEET_COLUMNS:
@@ -57,13 +60,9 @@ def _cell_writer(book: Any, sheet: Any, cells: pl.Series) -> Callable[[int, int,
         pattern = patterns.get(str(kind), "yyyy-mm-dd hh:mm:ss")
         style = book.add_format({"num_format": pattern})
         return lambda row, column, value: sheet.write_datetime(row, column, value, style)
-    return (
-        sheet.write_boolean
-        if kind == pl.Boolean
-        else number
-        if kind.is_numeric()
-        else partial(write_text, sheet)
-    )
+    if kind == pl.Boolean:
+        return sheet.write_boolean
+    return number if kind.is_numeric() else partial(write_text, sheet)
 
 
 def write_text(sheet: Any, row: int, column: int, text: str) -> None:

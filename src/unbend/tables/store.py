@@ -2,10 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from threading import Lock
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -20,75 +20,71 @@ _PARTITION_CELLS = 2**22
 _LEVEL_BYTES = 70
 
 
-@dataclass(frozen=True)
-class _Spilled:
-    start: int
-    levels: tuple[int, int] | None  # Where a category's levels are, and their size.
-
-
-class Store:
-    def __init__(self) -> None:
-        self._columns: dict[tuple[int, str], Floats | Labels | _Spilled] = {}
-        self._scratch, self._lock, self._bytes = Scratch(in_memory=1), Lock(), 0
-
-    def put(self, piece: int, name: str, values: Floats | Labels) -> None:
-        levels = values.levels if isinstance(values, Labels) else None
-        with self._lock:
-            self._bytes += 8 * len(values) + _LEVEL_BYTES * len(levels or ())
-            fits = self._bytes <= MEMORY_BYTES
-        if fits:
-            self._columns[piece, name] = values
-            return
-        array = np.ascontiguousarray(values.codes if isinstance(values, Labels) else values)
-        start, where = self._scratch.append(array.view(np.uint8)), None
-        if levels is not None:
-            packed = msgspec.msgpack.encode(levels)
-            where = self._scratch.append(packed), len(packed)
-        self._columns[piece, name] = _Spilled(start, where)
-
-    def get(self, piece: int, name: str, rows: slice) -> Floats | Labels:
-        kept = self._columns[piece, name]
-        if not isinstance(kept, _Spilled):
-            return kept[rows]
-        data = self._scratch.read(kept.start + 8 * rows.start, 8 * (rows.stop - rows.start))
-        if kept.levels is None:
-            return np.frombuffer(data, np.float64)
-        levels = msgspec.msgpack.decode(self._scratch.read(*kept.levels), type=tuple[str, ...])
-        return Labels(np.frombuffer(data, np.int64), levels)
-
-    def source(self, names: Sequence[str], sizes: Sequence[int]) -> Source:
-        stored = _StoredSource(self, names, sizes)
-        if self._bytes <= min(_JOINED_BYTES, MEMORY_BYTES):
-            return MemorySource(stored.load(0, stored.rows, None))
-        return stored
-
-
-class _StoredSource(Source):
+class Store(Source):
     """Blocks begin at the same rows as in memory, whatever the pieces were, so sums agree."""
 
     local = True
 
-    def __init__(self, store: Store, names: Sequence[str], sizes: Sequence[int]) -> None:
-        self._store, self._names, self._starts = store, names, [0, *accumulate(sizes)]
+    def __init__(self, names: Sequence[str], pieces: int) -> None:
+        self._names = names
+        self._is_whole = pieces == 1  # Then it was in memory already, and is never spilled.
+        # By piece and name, a function that gives a slice of the column.
+        self._columns: dict[tuple[int, str], Callable[[slice], Floats | Labels]] = {}
+        self._scratch = Scratch(in_memory=1)
+        self._lock = Lock()
+        self._bytes = 0
+
+    def put(self, piece: int, name: str, values: Floats | Labels) -> None:
+        with self._lock:
+            self._bytes += 8 * len(values) + _LEVEL_BYTES * len(getattr(values, "levels", ()))
+            fits = self._is_whole or self._bytes <= MEMORY_BYTES
+        self._columns[piece, name] = values.__getitem__ if fits else _spill(self._scratch, values)
+
+    def finish(self, sizes: Sequence[int]) -> Source:
+        """`sizes` has each piece's rows."""
+        self._starts = [0, *accumulate(sizes)]
+        if self._is_whole or self._bytes <= min(_JOINED_BYTES, MEMORY_BYTES):
+            return MemorySource(self._load(0, self.rows, self._names))
+        return self
 
     @property
     def rows(self) -> int:
         return self._starts[-1]
 
     def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
+        names = self._names if names is None else names
         step = 4 * BLOCK_ROWS
-        while step * len(self._names if names is None else names) > _PARTITION_CELLS and step > 512:
+        while step * len(names) > _PARTITION_CELLS and step > 512:
             step //= 2
         for start in range(0, max(self.rows, 1), step):
-            yield partial(self.load, start, min(start + step, self.rows), names)
+            yield partial(self._load, start, min(start + step, self.rows), names)
 
-    def load(self, start: int, stop: int, names: Names) -> Block:
-        starts, blocks = self._starts, []
-        first = min(bisect_right(starts, start), len(starts) - 1) - 1
-        for piece in range(first, max(bisect_left(starts, stop), first + 1)):
-            low, high = max(start, starts[piece]), min(stop, starts[piece + 1])
+    def _load(self, start: int, stop: int, names: Sequence[str]) -> Block:
+        starts = self._starts
+        first = bisect_right(starts, start, hi=len(starts) - 1) - 1
+        blocks = []
+        for piece in range(first, bisect_left(starts, stop, first + 1)):
+            low = max(start, starts[piece])
+            high = min(stop, starts[piece + 1])
             rows = slice(low - starts[piece], high - starts[piece])
-            wanted = self._names if names is None else names
-            columns = {name: self._store.get(piece, name, rows) for name in wanted}
+            columns = {name: self._columns[piece, name](rows) for name in names}
             blocks.append(Block(columns, np.arange(low, high)))
         return concatenate(blocks)
+
+
+def _spill(scratch: Scratch, values: Floats | Labels) -> Callable[[slice], Floats | Labels]:
+    """Write the column out. The function that reads it back holds none of its values."""
+    array = np.ascontiguousarray(values.codes if isinstance(values, Labels) else values)
+    kind = array.dtype
+    start = scratch.append(array.view(np.uint8))
+    levels = msgspec.msgpack.encode(values.levels) if isinstance(values, Labels) else b""
+    levels_at = scratch.append(levels), len(levels)
+
+    def read(rows: slice) -> Floats | Labels:
+        data = scratch.read(start + 8 * rows.start, 8 * (rows.stop - rows.start))
+        found: Any = np.frombuffer(data, kind)
+        if kind == np.float64:
+            return found
+        return Labels(found, tuple(msgspec.msgpack.decode(scratch.read(*levels_at))))
+
+    return read

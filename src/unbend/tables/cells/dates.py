@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.durations import hours_of_day
-from unbend.tables.cells.shapes import LONGEST, Characters, whole_numbers
-from unbend.tables.table import FIRST_YEAR
+from unbend.tables.cells.shapes import LONGEST, Characters, read_digits
+from unbend.tables.table import FIRST_YEAR, ColumnReading
 
 ORDERS = ("dmy", "mdy", "ymd")
-Span = tuple[int, int]
 
 _SPREADSHEET_EPOCH = 25569  # A spreadsheet's number for 1 January 1970.
 # English, German, French, Spanish, Portuguese, Italian and Dutch. Three letters or more will do.
@@ -67,76 +66,80 @@ _FORMS = (
 _TWO_DIGITS = re.compile(r"[0-9]{2}")
 
 
-@dataclass(frozen=True)
-class DateForm:
+class DateForm(NamedTuple):
     """Where the parts of a date lie in every word of one shape."""
 
-    spans: dict[str, Span]  # Parts "a", "b" and "c" are day, month and year in an unknown order.
+    places: dict[str, range]  # Parts "a", "b" and "c" are day, month and year in an unknown order.
+    texts: dict[str, str]  # Of one such word.
     month: int  # If it is named.
-    half_day: str
-    dotted: bool
     zone: str  # Such as Z or EST.
-    side: str  # The sign of its offset from UTC, if it has one.
 
     @property
     def needs_order(self) -> bool:
-        return "a" in self.spans
+        return "a" in self.places
 
-    def offsets(self, characters: Characters) -> Ints | None:
-        """Minutes ahead of UTC, if the words say."""
-        if not self.side and self.zone.upper() not in ("Z", "UTC", "GMT"):
-            return None
-        hours, minutes = (
-            whole_numbers(characters, self.spans.get(part, (0, 0)))
-            for part in ("ahead", "ahead_minutes")
-        )
-        return (60 * hours + minutes) * (-1 if self.side == "-" else 1)
+    @property
+    def has_day(self) -> bool:
+        """Whether day and month are both numbers, as a spreadsheet's dates arrive."""
+        return "m" in self.places and "d" in self.places
 
-    def swapped(self) -> "DateForm | None":
-        """With day and month changed over, if it is written as a spreadsheet's dates arrive."""
-        spans = self.spans
-        if not {"y", "m", "d"} <= spans.keys():
-            return None
-        return replace(self, spans=spans | {"m": spans["d"], "d": spans["m"]})
+    @property
+    def has_offset(self) -> bool:
+        return "side" in self.texts or self.zone.upper() in ("Z", "UTC", "GMT")
 
-    def short_years(self, characters: Characters, order: str) -> Ints | None:
-        """The years as written, if they have two digits."""
-        start, end = self.spans["abc"[order.find("y")] if self.needs_order else "y"]
-        return whole_numbers(characters, (start, end)) if end - start == 2 else None
+    def in_order(self, order: str) -> "DateForm":
+        return self._renamed("abc", order) if self.needs_order else self
+
+    def swapped(self) -> "DateForm":
+        return self._renamed("md", "dm")
+
+    def _renamed(self, old: str, new: str) -> "DateForm":
+        moved = {name: self.places[was] for was, name in zip(old, new, strict=False)}
+        return self._replace(places=self.places | moved)
+
+    def part(self, characters: Characters, name: str, otherwise: int = 0) -> Ints:
+        if name in self.places:
+            return read_digits(characters, self.places[name])
+        return np.full(1, otherwise)
+
+    def offsets(self, characters: Characters) -> Ints:
+        """Minutes ahead of UTC."""
+        minutes = 60 * self.part(characters, "ahead") + self.part(characters, "ahead_minutes")
+        return -minutes if self.texts.get("side") == "-" else minutes
+
+    def short_years(self, characters: Characters, order: str) -> Ints:
+        """The years as written if they have two digits; otherwise none."""
+        places = self.in_order(order).places.get("y", ())
+        return read_digits(characters if len(places) == 2 else characters[:0], places)
 
     def seasons(self, characters: Characters) -> Mask:
         """Where 2011-12 may be the season that ends in 2012."""
-        if self.spans.keys() != {"y", "m"}:
+        if self.places.keys() != {"y", "m"}:
             return np.zeros(len(characters), bool)
-        year, month = (whole_numbers(characters, self.spans[part]) for part in "ym")
-        return np.equal((year + 1) % 100, month)
+        return (self.part(characters, "y") + 1) % 100 == self.part(characters, "m")
+
+    def values(self, characters: Characters, reading: ColumnReading) -> Floats:
+        if self.needs_order and not reading.date_order:
+            return np.full(1, np.nan)
+        form = self.swapped() if reading.swapped and self.has_day else self
+        return form.in_order(reading.date_order).days(characters, reading.first_year, reading.utc)
 
     def days(
-        self, characters: Characters, order: str, *, utc: bool = False, first_year: int = FIRST_YEAR
+        self, characters: Characters, first_year: int = FIRST_YEAR, utc: bool = False
     ) -> Floats:
         """NaN where there is no such date."""
-        spans = self.spans
-        if self.needs_order:
-            spans = spans | {part: spans[slot] for part, slot in zip(order, "abc", strict=True)}
-
-        def part(name: str, otherwise: int = 0) -> Ints:
-            if name in spans:
-                return whole_numbers(characters, spans[name])
-            return np.full(1, otherwise)
-
-        def digits(name: str) -> int:
-            return spans[name][1] - spans[name][0] if name in spans else 0
-
+        part = partial(self.part, characters)
         year = part("y")
-        if digits("y") <= 2:
-            year = first_year + (year - first_year) % 100
-        month = 3 * part("quarter") - 2 if "quarter" in spans else part("m", self.month)
-        hour, minute = hours_of_day(part("hour"), self.half_day), part("minute")
-        second = part("second") + part("fraction") / 10 ** digits("fraction")
+        if len(self.places["y"]) <= 2:
+            year = _in_century(year, first_year)
+        month = 3 * part("quarter") - 2 if "quarter" in self.places else part("m", self.month)
+        hour = hours_of_day(part("hour"), self.texts.get("half", ""))
+        minute = part("minute")
+        second = part("second") + part("fraction") / 10 ** len(self.texts.get("fraction", ""))
         seconds = 3600 * hour + 60 * minute + second
         days = civil_days(year, month, part("d", 1))
-        if utc and (offsets := self.offsets(characters)) is not None:
-            later, seconds = np.divmod(seconds - 60 * offsets, 86400)
+        if utc and self.has_offset:
+            later, seconds = np.divmod(seconds - 60 * self.offsets(characters), 86400)
             days += later
         days += seconds / 86400
         return np.where((hour <= 24) & (minute < 60) & (second < 61), days, np.nan)
@@ -144,7 +147,7 @@ class DateForm:
 
 @cache
 def _compiled_forms() -> list[re.Pattern[str]]:
-    return [re.compile(_WEEKDAY + form, re.IGNORECASE) for form in _FORMS]
+    return [re.compile(f"(?i){_WEEKDAY}{form}") for form in _FORMS]
 
 
 def parse_date(word: str) -> DateForm | None:
@@ -152,24 +155,28 @@ def parse_date(word: str) -> DateForm | None:
         return None
     for form in _compiled_forms():
         if found := form.fullmatch(word):
-            parts = {name: text for name, text in found.groupdict().items() if text}
-            month = _MONTHS.get(parts.get("name", "").lower(), 0)
-            if month or "name" not in parts:
-                spans = {name: found.span(name) for name in parts}
-                half, zone, side = (parts.get(name, "") for name in ("half", "zone", "side"))
-                return DateForm(spans, month, half, parts.get("sign") == ".", zone, side)
+            texts = {name: text for name, text in found.groupdict().items() if text}
+            month = _MONTHS.get(texts.get("name", "").lower(), 0)
+            if month or "name" not in texts:
+                places = {name: range(*found.span(name)) for name in texts}
+                return DateForm(places, texts, month, texts.get("zone", ""))
     return None
+
+
+def _in_century(short_years: Ints, first_year: int) -> Ints:
+    return first_year + (short_years - first_year) % 100
 
 
 def doubtful_century(short_years: Ints, first_year: int) -> Mask:
     """Where programs differ on the century, or the year is yet to come."""
-    years = first_year + (short_years - first_year) % 100
+    years = _in_century(short_years, first_year)
     return (years < 1969) | (years > min(2029, date.today().year))
 
 
 def first_year_of_births(short_years: Collection[int]) -> int:
     """Nobody is born in the future. The century turns at the widest gap that keeps it so."""
-    now, years = date.today().year % 100, sorted(short_years)
+    now = date.today().year % 100
+    years = sorted(short_years)
     if not any(now < year < FIRST_YEAR % 100 for year in years):
         return FIRST_YEAR
     gaps = [(b - a, b) for a, b in pairwise([years[-1] - 100, *years]) if a <= now]
@@ -191,6 +198,7 @@ def _month_starts() -> Ints:
 
 
 def is_first_of_month(days: Floats) -> bool:
+    """The first few days are tried alone, since they mostly settle it."""
     starts = _month_starts()
     whole = (np.floor(some).astype(np.int64) for some in (days[:100], days))
     return all((starts[starts.searchsorted(some)] == some).all() for some in whole)
@@ -200,7 +208,7 @@ def days_from_numbers(numbers: Floats) -> Floats:
     """For a column known to hold dates. Each way of writing one as a number has its own range."""
     fitting = (np.abs(numbers) < 1e9) & (numbers == np.floor(numbers))
     whole = np.where(fitting, numbers, 0).astype(np.int64)
-    one = np.ones(len(numbers), np.int64)
+    one = np.ones_like(whole)
     ways = (
         (1e3, 3e3, civil_days(whole, one, one)),
         (3e3, 1e5, numbers - _SPREADSHEET_EPOCH),

@@ -1,20 +1,11 @@
 """One reading for each column, from its survey and what the other columns show of the table."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from unbend.options import Kind
-from unbend.tables.cells.decide_dates import (
-    choose_first_year,
-    choose_order,
-    choose_zone,
-    half_swapped,
-    needs_utc,
-    proven_order,
-)
+from unbend.tables.cells.decide_dates import proven_order, read_dates
 from unbend.tables.cells.survey import FEW, Survey
 from unbend.tables.cells.units import (
     DURATIONS,
@@ -28,6 +19,7 @@ from unbend.tables.cells.units import (
     is_currency,
     suits,
 )
+from unbend.tables.context import ReadContext
 from unbend.tables.table import ColumnReading
 
 _POINT_CURRENCIES = ("$", "£", "₹", "¥")
@@ -37,93 +29,72 @@ _NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?more")
 _REGION_CODE = re.compile(r"(?!(NO|OK|YES)$)[A-Z]{2,5}")
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """What the user's options and a saved model say, by the table's names."""
-
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
-    missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    saved: Mapping[str, ColumnReading] = field(default_factory=dict)
-    decimal: str = ""
-    date_order: str = ""
-    semicolons: bool = False  # Between the cells: a hint that commas are decimal.
-    na: str = ""  # As `Sheet.na`.
-    as_written: bool = False  # Whether levels stay as R would read them.
-    declared: tuple[tuple[str | None, str], ...] = ()  # The user's missing codes, with any column.
-
-
-def decide(surveys: Mapping[str, Survey], wishes: Wishes) -> dict[str, ColumnReading]:
-    kinds = {name: _kind(name, survey, wishes) for name, survey in surveys.items()}
+def decide(surveys: Mapping[str, Survey], context: ReadContext) -> dict[str, ColumnReading]:
+    kinds = {name: _kind(name, survey, context) for name, survey in surveys.items()}
     numeric = {name: surveys[name] for name, kind in kinds.items() if kind == "number"}
-    proofs = {name: survey for name, survey in numeric.items() if shown_mark(survey)}
+    proofs = {name: survey for name, survey in numeric.items() if _shown_mark(survey)}
     orders = {proven_order(survey) for survey in surveys.values()} - {""}
     shared_order = orders.pop() if len(orders) == 1 else ""
     among_numbers = any("NA" in s.markers and s.filled for s in numeric.values())
     # Where empty cells stand for missing numbers and NA never does, NA in a category is a word.
     blanks_only = any(s.blanks and s.filled for s in numeric.values()) and not among_numbers
-    na = "" if wishes.na == "level" and among_numbers else wishes.na
+    na = "" if context.style.na == "level" and among_numbers else context.style.na
     readings = {}
     for name, survey in surveys.items():
-        kind, saved = kinds[name], wishes.saved.get(name)
+        kind = kinds[name]
+        saved = context.saved.get(name)
         details: dict[str, Any] = {}
         if kind == "date":
-            order = wishes.date_order or choose_order(survey, saved, shared_order)
-            if order or not survey.unordered or saved or name in wishes.kinds:
-                details["date_order"] = order if survey.unordered else ""
-                details["first_year"] = (
-                    saved.first_year if saved else choose_first_year(name, survey, order)
-                )
-                details["utc"] = saved.utc if saved else needs_utc(survey)
-                details["zone"] = saved.zone if saved else choose_zone(survey)
-                details["swapped"] = name not in wishes.kinds and half_swapped(survey, order)
-            else:
+            details = read_dates(name, survey, shared_order, context)
+            is_asked = saved or name in context.kinds
+            if survey.unordered and not details["date_order"] and not is_asked:
                 kind = "category"
+                details = {}
         if kind == "number":
             details["unit"] = _unit(survey, saved)
-            details["decimal"] = _decimal(name, survey, details["unit"], proofs, wishes)
+            details["decimal"] = _decimal(name, survey, details["unit"], proofs, context)
         elif kind == "category":
             details["levels"] = saved.levels if saved else survey.levels
             details["literal"] = saved.literal if saved else _literal(survey, blanks_only, na)
-        readings[name] = ColumnReading(name, kind, missing=wishes.missing.get(name, ()), **details)
+        readings[name] = ColumnReading(name, kind, missing=context.missing.get(name, ()), **details)
     return readings
 
 
-def _kind(name: str, survey: Survey, wishes: Wishes) -> Kind:
-    if name in wishes.saved:
-        return wishes.saved[name].kind
-    if kind := wishes.kinds.get(name) or survey.declared:
+def _kind(name: str, survey: Survey, context: ReadContext) -> Kind:
+    if name in context.saved:
+        return context.saved[name].kind
+    if kind := context.kinds.get(name) or survey.declared:
         return kind
     if not survey.filled:
         return "number" if survey.is_empty else "category"
-    if has_long_labels(survey, wishes) or has_uneven_padding(survey):
+    if has_long_labels(survey, context) or has_uneven_padding(survey):
         return "category"
     if survey.codes == survey.filled and not survey.markers:
         repeating = len(survey.numbers) <= min(FEW, survey.codes / 2)
-        return "category" if survey.spelling.widest > 2 or repeating else "number"
+        return "category" if survey.padded.high > 2 or repeating else "number"
     if survey.seasons == survey.filled:
         return "category"
-    dates = survey.dates + survey.possible
-    if dates and _little(survey.filled - dates, dates, _STRAY_SHARE):
+    dates = survey.dates.count + survey.possible
+    if dates and _are_few(survey.filled - dates, dates, _STRAY_SHARE):
         return "date"
     worded = survey.texts or survey.bounds
-    if wishes.as_written and worded and len(survey.numbers) <= min(FEW, survey.filled / 3):
+    if context.as_written and worded and len(survey.numbers) <= min(FEW, survey.filled / 3):
         return "category"
-    return "number" if mostly_numbers(survey, main_unit(survey)[1]) else "category"
+    return "number" if mostly_numbers(survey, _main_unit(survey)[1]) else "category"
 
 
-def has_long_labels(survey: Survey, wishes: Wishes) -> bool:
+def has_long_labels(survey: Survey, context: ReadContext) -> bool:
     """A formula can make no use of levels that never repeat, so there such a column is numbers."""
-    spelling = survey.spelling
-    if wishes.as_written and 10 * spelling.tied < spelling.long:
+    if context.as_written and 10 * survey.tied < survey.long:
         return False
-    return not _little(spelling.long, survey.filled - spelling.long, 0.02)
+    return not _are_few(survey.long, survey.filled - survey.long, 0.02)
 
 
 def has_uneven_padding(survey: Survey) -> bool:
     """Whether leading zeros tell codes apart, as in 0117 and 117, and do not just fill a width."""
-    spelling = survey.spelling
-    uneven = spelling.narrowest < spelling.widest
-    return uneven and not _little(spelling.padded, survey.filled - spelling.padded, 0.02)
+    padded = survey.padded.count
+    uneven = survey.widths.low < survey.padded.high
+    return uneven and not _are_few(padded, survey.filled - padded, 0.02)
 
 
 def mostly_numbers(survey: Survey, numbers: int) -> bool:
@@ -141,17 +112,17 @@ def mostly_numbers(survey: Survey, numbers: int) -> bool:
     if levels and (len(survey.numbers) <= FEW or all(map(_CODE.fullmatch, survey.words))):
         return False
     if len(survey.numbers) <= min(FEW, numbers / 2):
-        return _little(strays, numbers, 0.01)
+        return _are_few(strays, numbers, 0.01)
     stock_phrases = strays == survey.texts < numbers and len(survey.words) <= 3  # As in "ask".
-    return _little(strays, numbers, _STRAY_SHARE) or (stock_phrases and len(survey.numbers) > FEW)
+    return _are_few(strays, numbers, _STRAY_SHARE) or (stock_phrases and len(survey.numbers) > FEW)
 
 
-def _little(strays: int, values: int, share: float) -> bool:
+def _are_few(strays: int, values: int, share: float) -> bool:
     return strays <= max(values >= 3, share * (strays + values))
 
 
 def _unit(survey: Survey, saved: ColumnReading | None) -> str:
-    own = main_unit(survey)[0]
+    own = _main_unit(survey)[0]
     if saved is None or (not saved.unit and (own == ONES or is_currency(own))):
         return own
     if saved.unit == IN_PARTS and own == IN_MINUTES:
@@ -161,11 +132,13 @@ def _unit(survey: Survey, saved: ColumnReading | None) -> str:
     return saved.unit if any(survey.units) else ""  # Bare numbers are taken to be in the old unit.
 
 
-def main_unit(survey: Survey) -> tuple[str, int]:
+def _main_unit(survey: Survey) -> tuple[str, int]:
     """The column's unit, and how many of its numbers are in it."""
     bare = survey.units[""]
     named = {unit: count for unit, count in survey.units.items() if unit}
-    unit = max(named, key=lambda unit: (named[unit], unit), default=FLAG)
+    if not named:
+        return "", bare
+    unit = max(named, key=lambda unit: (named[unit], unit))
     if unit in DURATIONS or (unit in SECONDS and _mixes(named, SECONDS, DURATIONS)):
         unit = _duration_unit(survey)
     elif unit in MULTIPLIERS and (
@@ -174,11 +147,11 @@ def main_unit(survey: Survey) -> tuple[str, int]:
         unit = ONES
     count = sum(count for own, count in named.items() if suits(own, unit))
     # Accounts put the sign on the first amount only. Elsewhere a lone one is a stray.
-    signed = unit == survey.first_unit or bare < 10 or not _little(count, bare, 0.01)
+    signed = unit == survey.first_unit or bare < 10 or not _are_few(count, bare, 0.01)
     shared = is_currency(unit) or unit in (ONES, IN_MINUTES)
     if unit == FLAG or not (count >= bare or (shared and signed)):
         return "", bare + named.get(FLAG, 0)
-    return unit, count + bare * suits("", unit)
+    return unit, count + bare if suits("", unit) else count
 
 
 def _mixes(units: Collection[str], sizes: Mapping[str, int], others: Collection[str] = ()) -> bool:
@@ -197,21 +170,21 @@ def _duration_unit(survey: Survey) -> str:
         return IN_MINUTES
     if IN_HOURS not in clocks or IN_PARTS not in clocks:
         return IN_HOURS if IN_HOURS in clocks else IN_PARTS
-    (least, most), longest = clocks[IN_PARTS], clocks[IN_HOURS][1]
-    return IN_MINUTES if most < longest and (least < 2 or longest >= 24) else IN_HOURS
+    long = clocks[IN_PARTS]
+    longest_short = clocks[IN_HOURS].high
+    passes = long.high < longest_short and (long.low < 2 or longest_short >= 24)
+    return IN_MINUTES if passes else IN_HOURS
 
 
-def shown_mark(survey: Survey) -> str:
+def _shown_mark(survey: Survey) -> str:
     """The decimal mark that the column's own cells show, if they show one."""
-    if not survey.marks:
-        return ""
-    points, commas = survey.marks["."], survey.marks[","]
-    return "," if commas > points else "." if points else ""
+    points = survey.marks.get(".", 0)
+    return "," if survey.marks.get(",", 0) > points else "." if points else ""
 
 
-def proven_mark(survey: Survey, *, saved: bool) -> str:
+def proven_mark(survey: Survey, saved: bool) -> str:
     """The mark shown, unless only by what may be slips among many cells such as 1,234."""
-    mark = shown_mark(survey)
+    mark = _shown_mark(survey)
     if mark and not survey.marks[f"!{mark}"] and _outnumbered(survey.marks[mark], survey, saved):
         return ""
     return mark
@@ -228,32 +201,31 @@ def has_point_currency(survey: Survey, unit: str) -> bool:
 
 
 def _decimal(
-    name: str, survey: Survey, unit: str, showing: Mapping[str, Survey], wishes: Wishes
+    name: str, survey: Survey, unit: str, showing: Mapping[str, Survey], context: ReadContext
 ) -> str:
-    saved = wishes.saved.get(name)
-    if mark := wishes.decimal or proven_mark(survey, saved=bool(saved)):
+    saved = context.saved.get(name)
+    if mark := context.decimal or proven_mark(survey, bool(saved)):
         return mark
     if not saved and has_point_currency(survey, unit):
         return "."
     proofs = {
         other: mark
         for other, shown in showing.items()
-        if (mark := proven_mark(shown, saved=other in wishes.saved))
+        if (mark := proven_mark(shown, other in context.saved))
         and (shown.marks[mark] > 2 or not _outnumbered(shown.marks[mark], survey, bool(saved)))
     }
     if saved:
         # New rows may come from a computer that is set up for another country.
         changed = (
-            m for n, m in proofs.items() if n in wishes.saved and m != wishes.saved[n].decimal
+            m for n, m in proofs.items() if n in context.saved and m != context.saved[n].decimal
         )
         return next(changed, saved.decimal)
     if proofs:
-        votes = Counter(proofs.values())
-        return "," if votes[","] >= votes["."] else "."
+        return max(",.", key=list(proofs.values()).count)
     if is_currency(sign := unit.partition(" ")[0]):  # Prices seldom have three decimals.
-        grouped = survey.marks["?."] and (wishes.semicolons or sign not in _POINT_CURRENCIES)
+        grouped = survey.marks["?."] and (context.style.semicolons or sign not in _POINT_CURRENCIES)
         return "," if grouped else "."
-    return "," if wishes.semicolons and survey.marks["?,"] else "."
+    return "," if context.style.semicolons and survey.marks["?,"] else "."
 
 
 def _literal(survey: Survey, blanks_only: bool, na: str) -> tuple[str, ...]:

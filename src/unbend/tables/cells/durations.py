@@ -1,13 +1,14 @@
 """Durations and times of day, in hours: 7:30  1:45 pm  1:29.799  2h 50m  1 days 02:00:00."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
-from unbend.tables.cells.shapes import LONGEST, Characters, whole_numbers
+from unbend.tables.cells.shapes import LONGEST, Characters, read_digits
 from unbend.tables.cells.units import IN_HOURS, IN_MINUTES, IN_PARTS, SECONDS, unit_name
+from unbend.tables.table import ColumnReading
 
 _FRACTION = r"(?:[.,]([0-9]{1,9}))?"
 _CLOCK = re.compile(
@@ -18,32 +19,32 @@ _PART = re.compile(rf"(?i)([0-9]{{1,6}}){_FRACTION} ?([a-z]+\.?|$),? ?")
 _ISO = re.compile(r"-?P(?:[0-9]+D)?T(?=[0-9])")
 
 
-@dataclass(frozen=True)
-class _Part:
-    whole: tuple[int, int]
-    fraction: tuple[int, int]
+class _Part(NamedTuple):
+    whole: range
+    fraction: range
     seconds: int  # In one of it.
     below: float = np.inf
 
 
-@dataclass(frozen=True)
-class Duration:
+class Duration(NamedTuple):
     """Where the parts lie in every word of one shape. Unit `IN_HOURS` may yet be `IN_MINUTES`."""
 
-    parts: tuple[_Part, ...]
+    parts: list[_Part]
     unit: str
     half_day: str = ""
     sign: int = 1
 
-    def hours(self, characters: Characters, column_unit: str = "") -> Floats:
+    def values(self, characters: Characters, reading: ColumnReading) -> Floats:
+        in_minutes = self.unit == IN_HOURS and reading.unit == IN_MINUTES
+        return self.hours(characters, 60 if in_minutes else 1)
+
+    def hours(self, characters: Characters, faster: int = 1) -> Floats:
         total = np.zeros(len(characters))
-        faster = 60 if (self.unit, column_unit) == (IN_HOURS, IN_MINUTES) else 1
         for part in self.parts:
-            whole = whole_numbers(characters, part.whole)
+            whole = read_digits(characters, part.whole)
             if part.seconds == 3600:
                 whole = hours_of_day(whole, self.half_day)
-            digits = part.fraction[1] - part.fraction[0]
-            amount = whole + whole_numbers(characters, part.fraction) / 10**digits
+            amount = whole + read_digits(characters, part.fraction) / 10 ** len(part.fraction)
             total += np.where(whole < part.below, amount, np.nan) / (3600 * faster / part.seconds)
         return self.sign * total
 
@@ -64,15 +65,17 @@ def _clock(word: str) -> Duration | None:
         return None
     minus, days, _, _, seconds, fraction, half_day = found.groups()
     unit = IN_PARTS if days or seconds or half_day else IN_MINUTES if fraction else IN_HOURS
-    spans = [found.span(group) for group in (3, 4, 5) if found[group]]
+    places = [range(*span) for span in found.regs]
     sizes = (60, 1) if unit == IN_MINUTES else (3600, 60, 1)
     parts = [
-        _Part(span, found.span(6) if span == spans[-1] else (0, 0), size, 60 if at else np.inf)
-        for at, (span, size) in enumerate(zip(spans, sizes, strict=False))
+        _Part(places[group], range(0), size, np.inf if group == 3 else 60)
+        for group, size in enumerate(sizes, 3)
+        if found[group]
     ]
+    parts[-1] = parts[-1]._replace(fraction=places[6])
     if days:  # In Python's "-1 day, 23:00:00" the sign is the days' alone.
-        parts.append(_Part(found.span(2), (0, 0), -86400 if minus else 86400))
-    return Duration(tuple(parts), unit, half_day or "", -1 if minus and not days else 1)
+        parts.append(_Part(places[2], range(0), -86400 if minus else 86400))
+    return Duration(parts, unit, half_day or "", -1 if minus and not days else 1)
 
 
 def _worded(word: str) -> Duration | None:
@@ -87,8 +90,9 @@ def _worded(word: str) -> Duration | None:
         size = SECONDS.get(unit_name(found[3])) if found[3] else 60 if last == 3600 else None
         if size is None or size >= last:
             return None
-        parts.append(_Part(found.span(1), found.span(2), size, np.inf if found[3] else 60))
+        places = [range(*span) for span in found.regs]
+        parts.append(_Part(places[1], places[2], size, np.inf if found[3] else 60))
         at = found.end()
     if at < len(word) or len(parts) < 2 - iso:
         return None
-    return Duration(tuple(parts), IN_PARTS, sign=-1 if word[0] == "-" else 1)
+    return Duration(parts, IN_PARTS, sign=-1 if word[0] == "-" else 1)

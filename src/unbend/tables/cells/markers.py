@@ -4,24 +4,9 @@ import re
 
 # Missing in any column, unless the table shows otherwise.
 LEVEL_MARKERS = frozenset(
-    {
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "\\n",
-        "?",
-        "-",
-        "--",
-        "---",
-        ".",
-        "..",
-        "…",
-    }
-    | {"...", "–", "—", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+    {"na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n"}
+    | {"?", "-", "--", "---", ".", "..", "…", "...", "–", "—"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 NOT_MARKERS = ("Na", "Nan", "Nat", "nat", "NAT")
 # Missing among numbers or dates, but ordinary levels of a category.

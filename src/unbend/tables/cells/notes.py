@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 from unbend.tables.cells.decide import (
-    Wishes,
     has_long_labels,
     has_point_currency,
     has_uneven_padding,
@@ -11,36 +10,38 @@ from unbend.tables.cells.decide import (
     proven_mark,
 )
 from unbend.tables.cells.decide_dates import mixes_orders, proven_order
-from unbend.tables.cells.findings import Findings, Sightings
-from unbend.tables.cells.survey import FEW, Survey
+from unbend.tables.cells.survey import FEW, SHOWN, Sightings, Survey, Trouble
 from unbend.tables.cells.units import DURATIONS, FLAG, IN_HOURS, IN_MINUTES, ONES, may_be_left_off
+from unbend.tables.context import ReadContext
 from unbend.tables.table import ColumnReading
 from unbend.tables.wording import counted, listed, quoted
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
-def describe_reading(reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
+def describe_reading(reading: ColumnReading, survey: Survey, context: ReadContext) -> Iterator[str]:
     name = quoted(reading.name)
     if reading.kind == "number":
-        yield from _numbers(name, reading, survey, wishes)
+        yield from _numbers(name, reading, survey, context)
     elif reading.kind == "date":
-        yield from _dates(name, reading, survey, wishes)
-    elif reading.kind == "category" and reading.name not in wishes.saved:
+        yield from _dates(name, reading, survey, context)
+    elif reading.name not in context.saved:
         if "NA" in reading.literal and "NA" not in reading.missing:
             yield f'{name}: kept "NA" as a level; --missing NA makes it missing.'
-        if reading.name not in wishes.kinds:
-            yield from _left_as_text(name, survey, wishes)
+        if reading.name not in context.kinds:
+            yield from _left_as_text(name, survey, context)
 
 
-def _dates(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
+def _dates(
+    name: str, reading: ColumnReading, survey: Survey, context: ReadContext
+) -> Iterator[str]:
     if reading.date_order:
-        sure = wishes.date_order or proven_order(survey) or reading.name in wishes.saved
+        sure = context.date_order or proven_order(survey) or reading.name in context.saved
         doubt = "" if sure else " The other order is possible; --date-order settles it."
         yield f"{name}: read dates with the {_ORDERS[reading.date_order]}.{doubt}"
     if reading.swapped:
         yield (
-            f"{name}: changed day and month back in {counted(survey.dates, 'date')} that a"
+            f"{name}: changed day and month back in {counted(survey.dates.count, 'date')} that a"
             f" spreadsheet seems to have swapped; --as {name}=date takes them as they are."
         )
     named = sorted(zone for zone in survey.zones if isinstance(zone, str))
@@ -53,19 +54,23 @@ def _dates(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) ->
         )
 
 
-def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) -> Iterator[str]:
-    marks, styles = survey.marks, []
+def _numbers(
+    name: str, reading: ColumnReading, survey: Survey, context: ReadContext
+) -> Iterator[str]:
+    saved = context.saved.get(reading.name)
+    marks = survey.marks
+    styles = []
     if reading.unit in DURATIONS:
         meant = "minutes and seconds" if reading.unit == IN_MINUTES else "hours and minutes"
-        styles.append("times as hours")
-        styles[-1] += f", taking a cell like 12:30 for {meant}" if survey.units[IN_HOURS] else ""
+        example = f", taking a cell like 12:30 for {meant}" if survey.units[IN_HOURS] else ""
+        styles.append(f"times as hours{example}")
         if reading.unit == IN_MINUTES and survey.units[""]:
             styles.append("a bare number as seconds")
     elif reading.unit == ONES:
         styles.append("k as thousands, M as millions and B as billions")
     elif reading.unit and survey.units[reading.unit]:
         styles.append(f"numbers in {reading.unit}")
-    elif (saved := wishes.saved.get(reading.name)) and not may_be_left_off(saved.unit):
+    elif saved and not may_be_left_off(saved.unit):
         unit = " hours" if saved.unit in DURATIONS else saved.unit
         styles.append(f"a number like 12 as 12{unit}, the unit in training")
     if marks[","] and reading.decimal == ",":
@@ -74,25 +79,23 @@ def _numbers(name: str, reading: ColumnReading, survey: Survey, wishes: Wishes) 
         styles.append(f"{counted(survey.units[FLAG], 'number')} without a flag or footnote mark")
     if styles:
         yield f"{name}: read {listed(styles)}."
-    spelling = survey.spelling
-    padded = spelling.widest > min(2, spelling.narrowest)
-    if padded and reading.name not in (*wishes.kinds, *wishes.saved):
+    padded = survey.padded.high > min(2, survey.widths.low)
+    if padded and not saved and reading.name not in context.kinds:
         yield f"{name}: read as numbers, though leading zeros suggest codes (--as {name}=category)."
-    if saved := wishes.saved.get(reading.name):
-        proven = proven_mark(survey, saved=True) == saved.decimal
-    else:
-        proven = bool(proven_mark(survey, saved=False)) or has_point_currency(survey, reading.unit)
-    settled = wishes.decimal or proven
-    if (marks["?,"] or marks["?."]) and not settled:
+    proven = proven_mark(survey, bool(saved))
+    settled = (
+        proven == saved.decimal if saved else proven or has_point_currency(survey, reading.unit)
+    )
+    if (marks["?,"] or marks["?."]) and not (context.decimal or settled):
         mark = "," if marks["?,"] else "."
         value = "1.234" if mark == reading.decimal else "1234"
         other = "comma" if reading.decimal == "." else "point"
         yield f"{name}: read a cell like 1{mark}234 as {value}; if not so, give --decimal {other}."
 
 
-def _left_as_text(name: str, survey: Survey, wishes: Wishes) -> Iterator[str]:
+def _left_as_text(name: str, survey: Survey, context: ReadContext) -> Iterator[str]:
     numbers = survey.units.total()
-    if (long := has_long_labels(survey, wishes)) or has_uneven_padding(survey):
+    if (long := has_long_labels(survey, context)) or has_uneven_padding(survey):
         cause = "a number would lose their last digits" if long else "leading zeros tell them apart"
         yield f"{name}: read as labels, because {cause}. --as {name}=number overrules that."
     elif survey.seasons == survey.filled > 0:
@@ -113,42 +116,28 @@ def _left_as_text(name: str, survey: Survey, wishes: Wishes) -> Iterator[str]:
             )
 
 
-def describe_findings(
-    reading: ColumnReading, findings: Findings, locate: Callable[[int], str]
-) -> Iterator[str]:
-    def shown(sightings: Sightings) -> str:
-        places: dict[str, list[str]] = {}
-        for position, text in sightings.first:
-            places.setdefault(text, []).append(locate(position))
-        rest = sightings.count - len(sightings.first)
-        cells = "; ".join(f"{quoted(text)} on {', '.join(at)}" for text, at in places.items())
-        return f"{cells} and {rest:,} more" if rest else cells
-
-    name = quoted(reading.name)
-    if found := findings.get("marker"):
-        yield f"{name}: {counted(found.count, 'cell')} marked as missing: {shown(found)}."
-    if found := findings.get("unreadable"):
-        unit = "" if reading.unit in ("", ONES) else f" in {reading.unit}"
-        wanted = "time" if reading.unit in DURATIONS else reading.kind + unit
-        cells = counted(found.count, "cell")
-        yield f"{name}: {cells} with no {wanted}, read as missing: {shown(found)}."
-    if found := findings.get("mark"):
-        mark = "point" if reading.decimal == "," else "comma"
-        yield (
-            f"{name}: read {counted(found.count, 'cell')} with a decimal {mark}, unlike the rest:"
-            f" {shown(found)}. If the whole column has them, give --decimal {mark}."
-        )
-    if found := findings.get("bound"):
-        cells = counted(found.count, "cell")
-        yield f"{name}: took the limit for the value in {cells}: {shown(found)}."
-    if found := findings.get("range"):
-        cells = counted(found.count, "cell")
-        yield f"{name}: took the middle of the range in {cells}: {shown(found)}."
-    if found := findings.get("century"):
-        yield (
-            f"{name}: read two-digit years as {reading.first_year} to {reading.first_year + 99},"
-            f" which may be a century off in {counted(found.count, 'cell')}: {shown(found)}. Four"
-            " digits settle it."
-        )
-    if found := findings.get("total"):
-        yield f"{name}: kept {counted(found.count, 'row')} that may be totals: {shown(found)}."
+def describe_trouble(
+    reading: ColumnReading, trouble: Trouble, found: Sightings, locate: Callable[[int], str]
+) -> str:
+    places: dict[str, list[str]] = {}
+    for position, text in found.first:
+        places.setdefault(text, []).append(locate(position))
+    shown = "; ".join(f"{quoted(text)} on {', '.join(at)}" for text, at in places.items())
+    if found.cells > SHOWN:
+        shown += f" and {found.cells - SHOWN:,} more"
+    cells = counted(found.cells, "cell")
+    unit = "" if reading.unit in ("", ONES) else f" in {reading.unit}"
+    wanted = "time" if reading.unit in DURATIONS else reading.kind + unit
+    mark = "point" if reading.decimal == "," else "comma"
+    sentences = {
+        "marker": f"{cells} marked as missing: {shown}.",
+        "unreadable": f"{cells} with no {wanted}, read as missing: {shown}.",
+        "mark": f"read {cells} with a decimal {mark}, unlike the rest: {shown}. If the whole"
+        f" column has them, give --decimal {mark}.",
+        "bound": f"took the limit for the value in {cells}: {shown}.",
+        "range": f"took the middle of the range in {cells}: {shown}.",
+        "century": f"read two-digit years as {reading.first_year} to {reading.first_year + 99},"
+        f" which may be a century off in {cells}: {shown}. Four digits settle it.",
+        "total": f"kept {counted(found.cells, 'row')} that may be totals: {shown}.",
+    }
+    return f"{quoted(reading.name)}: {sentences[trouble]}"

@@ -1,7 +1,7 @@
 """Numbers as people type them: 1.234,5  $1,200  (35)  12%  51,000 mi.  1'000.-  55+."""
 
 import re
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from unbend.tables.cells.units import (
     is_known_unit,
     unit_name,
 )
+from unbend.tables.table import ColumnReading
 
 _WORD = r"(?:[^\W\d_]|[%‰°℃℉㎡])(?:[^\W\d_]|[./°])*"
 _NUMERAL = re.compile(
@@ -37,7 +38,8 @@ _DASH = re.compile(r"(?<=[\w%]) ?(?:-| to ) ?")
 
 def _body(mark: str, other: str) -> re.Pattern[str]:
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:[{sign}]\d{{3}})+" for sign in (other, " ", "'"))
-    indian, chinese = r"[1-9]\d?(?:,\d\d)+,\d{3}", r"[1-9]\d{0,3}(?:,\d{4}){2,}"
+    indian = r"[1-9]\d?(?:,\d\d)+,\d{3}"
+    chinese = r"[1-9]\d{0,3}(?:,\d{4}){2,}"
     asian = f"|{indian}|{chinese}" if mark == "." else ""
     return re.compile(rf"(?:\d*|{grouped}{asian})(?:[{mark}]\d+)?")
 
@@ -45,19 +47,18 @@ def _body(mark: str, other: str) -> re.Pattern[str]:
 _BODIES = {".": _body(".", ","), ",": _body(",", ".")}
 
 
-@dataclass(frozen=True)
-class Numeral:
+class Numeral(NamedTuple):
     """Where the parts of a number lie in every word of one shape."""
 
     body: str
     start: int
     marks: str  # The decimal marks under which the body is well formed.
-    exponent: tuple[int, int]
+    exponent: range
     power: int  # From a multiplier, as in $1.2M.
     sign: int
     unit: str
     open_ended: bool  # 50- is an accountant's negative, or a band of ages.
-    bound: bool = False  # As in 55+ or <0.5.
+    bound: bool  # As in 55+ or <0.5.
 
     @property
     def evidence(self) -> str:
@@ -71,51 +72,50 @@ class Numeral:
         """Whether it proves what a mark before three digits is, as 0,125 and 1.234,5 do."""
         return len(self.marks) == 1 and _THREE_DIGITS.search(self.body) is not None
 
-    def values(self, characters: Characters, decimal: str, column_unit: str) -> Floats:
-        """`decimal` settles only what the shape leaves open."""
-        mark = decimal if decimal in self.marks else self.marks
-        kept = [self.start + at for at, c in enumerate(self.body) if c.isdigit() or c == mark]
-        power = MULTIPLIERS.get(self.unit, 0) if column_unit == ONES else self.power
-        digits = [at for at in kept if self.body[at - self.start] != mark]
-        if len(digits) <= 15 and self.exponent[0] < 0:  # Both factors are exact: one rounding.
-            power -= sum(map(str.isdigit, self.body.partition(mark)[2]))
+    def values(self, characters: Characters, reading: ColumnReading) -> Floats:
+        """The reading's decimal mark settles only what the shape leaves open."""
+        mark = reading.decimal if reading.decimal in self.marks else self.marks
+        power = MULTIPLIERS.get(self.unit, 0) if reading.unit == ONES else self.power
+        places = list(enumerate(self.body, self.start))
+        digits = [at for at, sign in places if sign.isdigit()]
+        if len(digits) <= 15 and not self.exponent:  # Both factors are exact: one rounding.
+            power -= len(self.body.partition(mark)[2])
             whole = self.sign * read_digits(characters, digits).astype(np.float64)
             values = whole * 10.0**power if power >= 0 else whole / 10.0**-power
         else:
-            text = characters[:, [*kept, *range(*self.exponent)]].astype(np.uint8, order="C")
+            kept = [at for at, sign in places if sign.isdigit() or sign == mark]
+            text = characters[:, [*kept, *self.exponent]].astype(np.uint8, order="C")
             text[text == ord(",")] = ord(".")
             text[text == ord("D")] = ord("e")  # Fortran's exponent.
             numerals = text.view(f"S{text.shape[1]}").ravel()
             values = self.sign * 10.0**power * numerals.astype(np.float64)
-        if column_unit in DURATIONS:
-            return values / (
-                3600 / SECONDS.get(self.unit, 1 if column_unit == IN_MINUTES else 3600)
-            )
+        if reading.unit in DURATIONS:
+            seconds = SECONDS.get(self.unit, 1 if reading.unit == IN_MINUTES else 3600)
+            return values / (3600 / seconds)
         return values
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(NamedTuple):
     """2100 - 2850, which among numbers stands for its middle."""
 
     low: Numeral
     high: Numeral
-    offset: int  # Where `high` starts.
     unit: str
 
-    def values(self, characters: Characters, decimal: str, column_unit: str) -> Floats:
-        low = replace(self.low, unit=self.unit).values(characters, decimal, column_unit)
-        high = self.high.values(characters[:, self.offset :], decimal, column_unit)
+    def values(self, characters: Characters, reading: ColumnReading) -> Floats:
+        low = self.low._replace(unit=self.unit).values(characters, reading)
+        high = self.high.values(characters, reading)
         return np.where(low < high, (low + high) / 2, np.nan)
 
 
 def parse_range(word: str) -> Range | None:
     if len(word) > LONGEST or (dash := _DASH.search(word)) is None:
         return None
-    low, high = _exact(word[: dash.start()]), _exact(word[dash.end() :])
+    low = _exact(word[: dash.start()])
+    high = _exact(word, dash.end())
     if not (low and high) or low.power != high.power or len({low.unit, high.unit} - {""}) > 1:
         return None
-    return Range(low, high, dash.end(), low.unit or high.unit)
+    return Range(low, high, low.unit or high.unit)
 
 
 def parse_numeral(word: str) -> Numeral | None:
@@ -123,21 +123,18 @@ def parse_numeral(word: str) -> Numeral | None:
         return None
     # Spaces in place of the sign keep the digits where they are.
     blanked, signs = _BOUND.subn(lambda sign: " " * len(sign[0]), word, 1)
-    if not (numeral := _exact(blanked.strip())) or not signs:
-        return numeral
-    shift = len(blanked) - len(blanked.lstrip())
-    first, last = numeral.exponent
-    exponent = (first + shift, last + shift) if first >= 0 else numeral.exponent
-    return replace(numeral, start=numeral.start + shift, exponent=exponent, bound=True)
+    return _exact(blanked.rstrip(), len(blanked) - len(blanked.lstrip()), bound=signs > 0)
 
 
-def _exact(word: str) -> Numeral | None:
-    found = _NUMERAL.fullmatch(word)
+def _exact(word: str, start: int = 0, *, bound: bool = False) -> Numeral | None:
+    found = _NUMERAL.fullmatch(word, start)
     if found is None:
         return None
     sign = _SIGNS.get("".join(found.group("before", "inside", "early", "late")))
     marks = "".join(mark for mark, body in _BODIES.items() if body.fullmatch(found["body"]))
-    money, unit, power = found["money"] or "", found["unit"] or "", 0
+    money = found["money"] or ""
+    unit = found["unit"] or ""
+    power = 0
     if money and unit.lower() in MULTIPLIERS and not found["exponent"]:
         unit, power = "", MULTIPLIERS[unit.lower()]
     elif money and is_currency(unit):  # As in $5 USD.
@@ -148,5 +145,7 @@ def _exact(word: str) -> Numeral | None:
     if not money and (_FLAGS.fullmatch(unit) if unit else found["footnote"]):
         unit = FLAG
     unit = " ".join(unit_name(part) for part in (money, unit) if part)
-    start, exponent = found.start("body"), found.span("exponent")
-    return Numeral(found["body"], start, marks, exponent, power, sign, unit, found["early"] == "-")
+    exponent = range(*found.span("exponent"))
+    open_ended = found["early"] == "-"
+    start = found.start("body")
+    return Numeral(found["body"], start, marks, exponent, power, sign, unit, open_ended, bound)

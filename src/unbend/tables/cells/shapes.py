@@ -1,8 +1,7 @@
 """Cells grouped by shape, so that a grammar runs once for "$9,999" and not once for each price."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import AnyStr
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 from unbend.passes.blocks import Ints
 
-SHORT = 2000  # Up to here, Python's own work on words is quicker than two calls to polars.
 LONGEST = 60  # No number or date has more characters.
 Characters = NDArray[np.unsignedinteger]  # One row of code points for each word of a shape.
 
@@ -35,26 +33,6 @@ def has_digit(text: str) -> bool:
     return _DIGIT.search(text) is not None
 
 
-def number_words(words: Sequence[AnyStr]) -> tuple[Ints, list[AnyStr]]:
-    """Each word's index among the distinct words, and those in order of appearance."""
-    index = {word: code for code, word in enumerate(dict.fromkeys(words))}
-    return np.fromiter(map(index.__getitem__, words), np.int64, len(words)), list(index)
-
-
-def number_series(words: pl.Series) -> tuple[Ints, pl.Series]:
-    """`number_words` for a Series with no nulls."""
-    if len(words) <= SHORT:
-        codes, distinct = number_words(words.to_list())
-        return codes, pl.Series(distinct, dtype=pl.String)
-    hashes = words.hash().to_numpy()
-    if all(np.diff(np.sort(some)).all() for some in (hashes[:SHORT], hashes)):
-        return np.arange(len(words)), words
-    rows = words.to_frame("word").with_row_index("row")
-    firsts = rows.select(pl.first("row").over("word")).to_series().to_numpy()
-    is_new = firsts == np.arange(len(firsts))
-    return (np.cumsum(is_new) - 1)[firsts], words.filter(is_new)
-
-
 class Shapes:
     """Words of one shape differ only in their digits. A leading zero tells 0,125 from 1,125."""
 
@@ -71,7 +49,6 @@ class Shapes:
         firsts = self._order[self._starts[:-1]]
         ends = zip(self._edges[firsts].tolist(), self._edges[firsts + 1].tolist(), strict=True)
         self.examples = [text[start : end - 1] for start, end in ends]
-        self._gathered: dict[int, Characters] = {}
 
     def _join(self, words: pl.Series) -> str:
         text: str = plain(words.str.join("\n").item()).replace("\0", "?") + "\n"
@@ -84,10 +61,8 @@ class Shapes:
         return self._order[self._starts[shape] : self._starts[shape + 1]]
 
     def characters(self, shape: int) -> Characters:
-        if shape not in self._gathered:
-            windows = sliding_window_view(self._characters, len(self.examples[shape]))
-            self._gathered[shape] = windows[self._edges[self.members(shape)]]
-        return self._gathered[shape]
+        windows = sliding_window_view(self._characters, len(self.examples[shape]))
+        return windows[self._edges[self.members(shape)]]
 
 
 def _number_outlines(characters: Characters, edges: Ints) -> tuple[Ints, Ints]:
@@ -97,28 +72,28 @@ def _number_outlines(characters: Characters, edges: Ints) -> tuple[Ints, Ints]:
     """
     outlines = characters * (characters - np.uint8(ord("0")) > 9)
     lengths = np.minimum(np.diff(edges) - 1, LONGEST + 1)
-    codes, first_digits = np.zeros(len(lengths), np.int64), [0]
+    codes = np.zeros(len(lengths), np.int64)
+    first_digits = [0]
     for length in (np.flatnonzero(np.bincount(lengths)[1 : LONGEST + 1]) + 1).tolist():
         members = np.flatnonzero(lengths == length)
         own = sliding_window_view(outlines, length)[edges[members]]
         keys = own.view(f"S{own[0].nbytes}").ravel()
         # Words of one length mostly have one outline, and only the others need Python.
         others = np.flatnonzero(keys != keys[0])
-        found = number_words(keys[others].tolist())[0]
+        rest = keys[others].tolist()
+        code_of = {key: code for code, key in enumerate(dict.fromkeys(rest), 1)}
+        found = np.fromiter(map(code_of.get, rest), np.int64)
         codes[members] = len(first_digits)
-        codes[members[others]] += found + 1
+        codes[members[others]] += found
         firsts = np.append(0, others[np.unique(found, return_index=True)[1]])
         first_digits += (own[firsts] == 0).argmax(axis=1).tolist()
     return codes, np.array(first_digits)
 
 
-def whole_numbers(characters: Characters, span: tuple[int, int]) -> Ints:
-    """The number that each word has at `span`; zero for an empty span."""
-    return read_digits(characters, range(*span))
-
-
 def read_digits(characters: Characters, places: Iterable[int]) -> Ints:
-    numbers, zeros = np.zeros(len(characters), np.int64), 0
+    """The whole number that each word has at these places; zero for none."""
+    numbers = np.zeros(len(characters), np.int64)
+    zeros = 0
     for place in places:
         numbers *= 10
         numbers += characters[:, place]

@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Sequence
-from dataclasses import replace
 
 from unbend.errors import UnbendError
 from unbend.tables.formats.spans import SPAN_BYTES, Content, Scan, scan_text, staged
@@ -16,7 +15,8 @@ _NOT_ASCII = bytes(range(128, 256))
 def as_utf8(content: Content, encoding: str | None) -> tuple[Content, list[Scan]]:
     """The file itself if it needs no change, and its scans."""
     if encoding is None:
-        head, scans = content.read(0, _HEAD_BYTES), scan_text(content)
+        head = content.read(0, _HEAD_BYTES)
+        scans = scan_text(content)
         encoding = _detect(content, head, scans)
         old_mac = head.count(b"\r") > 2 * head.count(b"\n")
         if encoding == "utf_8" and not old_mac:
@@ -27,10 +27,12 @@ def as_utf8(content: Content, encoding: str | None) -> tuple[Content, list[Scan]
 
 def _detect(content: Content, head: bytes, scans: Sequence[Scan]) -> str:
     if b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample, candidates = head, ["utf_16", "utf_16_le", "utf_16_be"]
+        sample = head
+        candidates = ["utf_16", "utf_16_le", "utf_16_be"]
     else:
         _require_text(head, content.name)
-        sample, candidates = _past_ascii(content, scans), ["utf_8", "cp1252"]
+        sample = _past_ascii(content, scans)
+        candidates = ["utf_8", "cp1252"]
     if not sample:
         return "utf_8"
     from charset_normalizer import from_bytes
@@ -82,4 +84,4 @@ def _decoded(content: Content, encoding: str) -> Content:
             " another --encoding."
         ) from None
     _require_text(decoded.read(0, _HEAD_BYTES), content.name)
-    return replace(decoded, decoded_from=encoding)
+    return decoded._replace(decoded_from=encoding)

@@ -2,23 +2,26 @@
 
 import io
 import re
-from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, pairwise, zip_longest
-from pathlib import Path
-from typing import Literal
+from itertools import accumulate, islice, pairwise, zip_longest
+from statistics import mode
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
-from unbend.tables.cells.markers import is_marker
 from unbend.tables.formats.dialect import Dialect, find_dialect
-from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header
-from unbend.tables.formats.lines import Layout, Lines, decode
-from unbend.tables.formats.spaced import find_spaced_header
+from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header, find_spaced_header
+from unbend.tables.formats.lines import Lines
+from unbend.tables.formats.rows import Row
 from unbend.tables.formats.spans import Span
-from unbend.tables.formats.values import doubts_points, plain_number, proves_commas, value_kind
+from unbend.tables.formats.values import (
+    doubts_points,
+    is_value,
+    plain_number,
+    proves_commas,
+    value_kind,
+)
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import Purpose, Sheet
+from unbend.tables.sheet import Purpose, Sheet, Style
 
 _HEAD_BYTES = 2**17
 _LEAST_HEAD_LINES = 20
@@ -27,7 +30,8 @@ _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)""")
 
 def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose) -> Sheet:
     content = spans[0].content
-    lines = _first_lines(spans[0], options.get("header") or 0)
+    given = options.get("header")
+    lines = _first_lines(spans[0], given or 0)
     text = "".join(lines).replace("\0", "")
     if re.match(r"\s*<(!doctype|html|\?xml|table)", text, re.IGNORECASE):
         raise UnbendError(
@@ -42,23 +46,24 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
         text = "\n" * arff.start + "".join(lines[arff.start :])
         dialect = Dialect(",", quote="'" if "'" in text else '"')
     else:
-        dialect = find_dialect(text, options.get("separator"), csv_named=csv_named)
+        dialect = find_dialect(text, options.get("separator"), csv_named)
     cells, starts = dialect.split(text, partial=True)
-    rows = [[cell.strip() for cell in row] for row in cells]
+    rows = list(map(Row, cells))
     if not rows and text.strip():
         raise UnbendError(f"{content.name} begins with a quote that is never closed. Close it.")
-    if rows and rows[0] and re.fullmatch("sep=.?", rows[0][0]):
-        rows[0] = []
-    head = Head(content.name, rows, [start + 1 for start in starts], "line")
-    given = options.get("header")
+    if rows and re.fullmatch("sep=.?", rows[0].first):
+        rows[0] = Row()
     spaced = dialect.separator == " "
-    named = find_spaced_header(head, lines) if spaced and given is None else None
-    header = arff or named or find_header(head, given, purpose)
-    body = [row for row in rows[header.start :] if any(row)]
+    if (header := arff) is None:
+        head = Head(content.name, rows, [start + 1 for start in starts], "line")
+        header = find_spaced_header(head, lines) if spaced and given is None else None
+        header = header or find_header(head, given, purpose)
+    body = [row for row in rows[header.start :] if row.filled]
     start = starts[header.start] if header.start < len(starts) else _after(lines, starts)
-    titles, notes = list(header.titles), list(header.notes)
+    titles = list(header.titles)
+    notes = list(header.notes)
 
-    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(titles)
+    width = mode(map(len, body)) if body else len(titles)
     if spaced and len(titles) == width + 1 and titles[0] == "#":
         del titles[0]
     longest = max(map(len, body), default=width)
@@ -68,40 +73,28 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
         titles.insert(0, "")
         notes.append("The header is one name short, so the first column holds row names.")
     names, renamed = name_columns(titles or [""] * width)
-    first_rows = zip_longest(*body[: 30 if width < 1000 else 5], fillvalue="")
-    columns = {name: set(cells) - {""} for name, cells in zip(names, first_rows, strict=False)}
-    plain = {n for n, cells in columns.items() if None not in map(plain_number, cells)}
-    doubt_points = doubts_points(body, semicolons=dialect.separator == ";")
-    parsable = doubt_points and dialect.separator != ","
-    commas = frozenset(name for name, cells in columns.items() if parsable and proves_commas(cells))
-    layout = Layout(
+    first_rows = zip_longest(*body[: 30 if width < 1000 else 5])
+    columns = dict(enumerate(Row(cells).texts for cells in islice(first_rows, len(names))))
+    plain = {at for at, cells in columns.items() if None not in map(plain_number, cells)}
+    commas = {
+        at for at, cells in columns.items() if dialect.separator != "," and proves_commas(cells)
+    }
+    first = Lines(
+        spans[0].after("".join(lines[:start]).encode()),
         dialect,
-        names,
+        list(names.values()),
         spare=max(width - len(names), 0),
-        plain=frozenset(plain),
-        whole=frozenset(name for name in plain if "." not in "".join(columns[name])),
+        plain=plain,
+        whole={at for at in plain if "." not in "".join(columns[at])},
         commas=commas,
-        valued=frozenset(
-            name
-            for name, cells in columns.items()
-            if cells and (name in plain or all(is_marker(c) or value_kind(c) for c in cells))
-        ),
+        valued={at for at, cells in columns.items() if cells and all(map(is_value, cells))},
         every_row=purpose.every_row,
     )
-    first = spans[0].after("".join(lines[:start]).encode())
-    return Sheet(
-        content.name,
-        names,
-        [Lines(span, layout, span is first) for span in (first, *spans[1:])],
-        (*notes, *renamed),
-        place="line",
-        typed=False,
-        semicolons=dialect.separator == ";",
-        doubt_points=doubt_points,
-        commas=commas,
-        na=_meaning_of_na(spans, text, dialect.separator),
-        portable=isinstance(content.holder, Path),
-    )
+    pieces = [first.read, *(first._replace(span=span, is_first=False).read for span in spans[1:])]
+    semicolons = dialect.separator == ";"
+    na = _meaning_of_na(spans, text, dialect.separator)
+    style = Style(False, doubts_points(body, semicolons), semicolons, na, commas)
+    return Sheet(content.name, names, pieces, notes + renamed, "line", style, content.is_file)
 
 
 def _arff_header(lines: Sequence[str]) -> Header | None:
@@ -111,15 +104,13 @@ def _arff_header(lines: Sequence[str]) -> Header | None:
         if found := _ATTRIBUTE.match(line):
             titles.append(found[1].strip("'\""))
         elif line.lower() == "@data" and titles:
-            return Header(titles, number, ())
+            return Header(titles, number)
         elif line and line[0] not in "%@" and not titles:
             break
     return None
 
 
-def _meaning_of_na(
-    spans: Sequence[Span], head: str, separator: str
-) -> Literal["", "missing", "level"]:
+def _meaning_of_na(spans: Sequence[Span], head: str, separator: str) -> str:
     """R puts text in quotes, and leaves numbers and a missing value bare."""
     sign = re.escape(separator)
     if len(spans) > 1 or not head.startswith('"') or not re.search(rf"{sign}[-0-9]", head):
@@ -142,20 +133,16 @@ def _first_lines(span: Span, header_line: int) -> list[str]:
             data = data[: data.rfind(b"\n") + 1]
             break
         size *= 4
-    return list(islice(io.StringIO(decode(data, span), newline=""), HEAD_ROWS + header_line))
+    return list(islice(io.StringIO(span.decode(data), newline=""), HEAD_ROWS + header_line))
 
 
 def _after(lines: Sequence[str], starts: Sequence[int]) -> int:
     """The line after the last whole row, when the head ends with the header."""
-    quotes = 0
-    for number in range(starts[-1], len(lines)):
-        quotes += lines[number].count('"')
-        if quotes % 2 == 0:
-            return number + 1
-    return len(lines)
+    quotes = accumulate(line.count('"') for line in lines[starts[-1] :])
+    return next((at for at, n in enumerate(quotes, starts[-1] + 1) if n % 2 == 0), len(lines))
 
 
-def _has_row_names(body: Sequence[Sequence[str]], named: int, first_line: str) -> bool:
+def _has_row_names(body: Sequence[Row], named: int, first_line: str) -> bool:
     """As R writes a table. Otherwise the extra field is a fault, such as an unquoted comma."""
     longer = [row for row in body if len(row) == named + 1]
     if len(longer) < 0.9 * len(body) or not any(row[-1] for row in longer):

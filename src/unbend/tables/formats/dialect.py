@@ -5,14 +5,14 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.tables.cells.markers import is_marker
-from unbend.tables.formats.values import value_kind
+from unbend.tables.formats.values import is_value, value_kind
 
 _SEPARATORS = "\t;|, "  # In a tie, the first: the later ones also turn up inside cells.
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
@@ -23,12 +23,10 @@ _WRAPPED = re.compile(r'(?m)^"((?:[^"\r\n]|"")*+)"(?=\r?$)')
 
 
 class BadLineError(Exception):
-    def __init__(self, line: int, fault: str) -> None:
-        self.line, self.fault = line, fault
+    """Its arguments are the line, from 0, and the fault."""
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     separator: str  # A space stands for any run of spaces and tabs.
     starts: tuple[int, ...] = ()  # Where each field starts, if they are aligned.
     wrapped: bool = False  # Each line is in quotes, as a spreadsheet saves a CSV it did not split.
@@ -52,7 +50,8 @@ class Dialect:
         reader = csv.reader(
             lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=padded
         )
-        rows, starts = [], [0]
+        rows = []
+        starts = [0]
         try:
             for row in reader:
                 rows.append(row)
@@ -84,7 +83,7 @@ class Dialect:
         return rows, list(range(len(rows)))
 
 
-def find_dialect(head: str, separator: str | None, *, csv_named: bool) -> Dialect:
+def find_dialect(head: str, separator: str | None, csv_named: bool) -> Dialect:
     lines = [line for line in re.split(r"\r\n|\r|\n", head) if line.strip()]
     lines = [line for line in lines if not line.startswith(("# ", "```"))] or lines
     if separator is not None:
@@ -101,8 +100,7 @@ def find_dialect(head: str, separator: str | None, *, csv_named: bool) -> Dialec
                 return Dialect(inner, wrapped=True)
         if separator == "\t" and _has_doubled_tabs(lines):
             return Dialect(" ")
-    dialect = Dialect(separator)
-    return _aligned(head, dialect) if separator == " " else dialect
+    return Dialect(separator, _aligned(head) if separator == " " else ())
 
 
 def _has_doubled_tabs(lines: Sequence[str]) -> bool:
@@ -159,41 +157,39 @@ def _score(text: str, separator: str) -> float:
     return regular + values - 0.1 if values or regular == 1 else 0
 
 
-def _aligned(head: str, tokens: Dialect) -> Dialect:
+def _aligned(head: str) -> tuple[int, ...]:
     """Fixed places, where cells hold spaces or are empty so that runs of spaces will not do."""
     lines = head.expandtabs().splitlines()
     blank = [at for at, line in enumerate(lines[: min(10, len(lines) // 2)]) if not line.strip()]
     lines = [line.rstrip() for line in lines[blank[-1] if blank else 0 :] if line.strip()]
     lines = [line for line in lines if not line.startswith(("#", "```"))]
     text = "\n".join(lines)
-    rows = tokens.split(text, partial=True)[0]
+    rows = Dialect(" ").split(text, partial=True)[0]
     widths = list(map(len, rows))
     if len(set(widths)) <= 1 or "  " not in text or '"' in text:
-        return tokens
-    first = next((at for at, row in enumerate(rows) if _is_data(row)), 1)
+        return ()
+    first = next((at for at, row in enumerate(rows) if 2 * sum(map(is_value, row)) >= len(row)), 1)
     if len(set(widths[first:])) == 1 and widths[-1] in widths[:first]:
-        return tokens  # Only titles and units differ.
+        return ()  # Only titles and units differ.
     # A title runs across the gaps, so the names are on the line from which most columns show.
     starts = max((_starts(lines[at:]) for at in range(min(max(first, 1), 20))), key=len)
-    return Dialect(" ", starts) if len(starts) > 1 else tokens
-
-
-def _is_data(row: Sequence[str]) -> bool:
-    return 2 * sum(bool(value_kind(cell)) or is_marker(cell) for cell in row) >= len(row)
+    return starts if len(starts) > 1 else ()
 
 
 def _starts(lines: Sequence[str]) -> tuple[int, ...]:
     """Where each column starts, if the first line has the names."""
     marks = np.array(lines).view(np.uint32).reshape(len(lines), -1) > ord(" ")
     edges = np.flatnonzero(np.diff(marks.any(axis=0), prepend=False, append=False)).reshape(-1, 2)
-    starts, gaps = [0], []
+    starts = [0]
+    gaps = []
     for (_, gap), (start, end) in pairwise(edges.tolist()):
         gaps.append((start - gap, gap + 1))
         field = marks[:, start:end].sum(axis=1)
         # Each column has a name and cells. Of the gaps since the last one, the widest parts them.
         if field[0] and field[1:].any():
             cut = max(gaps)[1]
-            starts, gaps = [*starts, cut] if marks[1:, starts[-1] : cut].any() else starts, []
-        elif field[1:].any():
+            if marks[1:, starts[-1] : cut].any():
+                starts.append(cut)
+        if field[1:].any():
             gaps = []
     return tuple(starts)

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from unbend.errors import UnbendError
@@ -43,7 +42,8 @@ def open_files(paths: list[Path], options: ReadOptions, purpose: Purpose) -> lis
 
 def _open(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
     content = unpacked(content)
-    head, encoding = content.read(0, 16), options.get("encoding")
+    head = content.read(0, 16)
+    encoding = options.get("encoding")
     if head.startswith(_WORKBOOKS):
         return open_workbook(content, options, purpose)
     if options.get("sheet") is not None:
@@ -51,14 +51,14 @@ def _open(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
     if head.startswith(b"PAR1\x15") or (head[:4] == b"PAR1" and content.name.endswith(".parquet")):
         return open_parquet(content)
     if head.startswith((b"$FL2", b"$FL3")):
-        return open_labelled(content, "SPSS", encoding)
+        return open_labelled(content, "sav", encoding)
     if head.startswith(b"<stata_dta>") or re.match(rb"[h-s][\x01\x02]\x01", head):
-        return open_labelled(content, "Stata", encoding)
+        return open_labelled(content, "dta", encoding)
     content, scans = as_utf8(content, encoding)
     spans = split_text(content, scans)
     is_json = looks_like_json(content.read(spans[0].start, 1000))
     sheet = open_records(spans) if is_json else open_delimited(spans, options, purpose)
     if encoding is None and content.decoded_from == "cp1252":
         note = "Read the text as Western Windows text; if letters look wrong, give --encoding."
-        return replace(sheet, notes=(note, *sheet.notes))
+        return sheet._replace(notes=[note, *sheet.notes])
     return sheet

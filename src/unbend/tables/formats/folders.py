@@ -1,10 +1,10 @@
-"""The files that a name, a pattern or a folder stands for, and the columns that their paths add."""
+"""The files that a name, a pattern or a folder stands for, and the one table that they make."""
 
 import glob
 import os
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,7 +12,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from unbend.errors import UnbendError, did_you_mean
-from unbend.tables.sheet import Piece, Rows, Sheet, narrowest_type
+from unbend.tables.names import match_all
+from unbend.tables.sheet import Piece, Rows, Sheet, Style, narrowest_type
 
 # Each keeps deleted rows in files beside the live ones, and only its log tells which are which.
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
@@ -79,43 +80,64 @@ def _counting_order(path: Path) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
 
-@dataclass(frozen=True)
-class _Keyed(Piece):
-    piece: Piece
-    keys: dict[str, pl.Series]  # Of one cell each.
-
-    def read(self, as_text: Collection[str]) -> Rows:
-        rows = self.piece.read(as_text)
-        added = {name: key.new_from_index(0, len(rows.lines)) for name, key in self.keys.items()}
-        return replace(rows, columns=rows.columns | added)
-
-
-def with_keys(
+def join_sheets(
     sheets: Sequence[Sheet], paths: Sequence[Path], data: str | os.PathLike[str]
-) -> list[Sheet]:
-    """A folder named COLUMN=VALUE adds that column, unless `data` spells the folder out."""
+) -> Sheet:
+    """The columns may come in any order, but every file must have the same ones."""
+    first = sheets[0]
+    keys = _folder_keys(paths, data)
+    titles = first.titles | {name: name for name in keys if name not in first.titles}
+    names = list(titles)
+    pieces: list[Piece] = []
+    for index, sheet in enumerate(sheets):
+        added = {name: cells[index : index + 1] for name, cells in keys.items()}
+        own = list(sheet.titles | added)
+        places = match_all(own, names)
+        sources = {places.get(name): at for at, name in enumerate(own)}
+        extra = [(sheet, first, name) for name in own if name not in places]
+        absent = [(first, sheet, name) for at, name in enumerate(names) if at not in sources]
+        for holder, other, column in extra + absent:
+            raise UnbendError(
+                f'{holder.name} has a column "{column}" that {other.name} lacks. Read together'
+                " only files with the same columns."
+            )
+        constants = [added[name] for name in own[len(sheet.titles) :]]
+        order = [sources[at] for at in range(len(names))]
+        pieces += [partial(_arranged, piece, constants, order) for piece in sheet.pieces]
+    if len(sheets) == 1:
+        return first._replace(titles=titles, pieces=pieces)
+    notes = [f"Read {len(sheets):,} files as one table."]
+    notes += [f"{sheet.name}: {note}" for sheet in sheets for note in sheet.notes]
+    typed, doubt_points, semicolons, na, _ = zip(*(sheet.style for sheet in sheets), strict=True)
+    style = Style(all(typed), any(doubt_points), semicolons[0], na[0] if len(set(na)) == 1 else "")
+    portable = all(sheet.portable for sheet in sheets)
+    return Sheet(os.fspath(data), titles, pieces, notes[:10], first.place, style, portable)
+
+
+def _arranged(
+    piece: Piece, constants: list[pl.Series], order: list[int], as_text: Collection[int]
+) -> Rows:
+    """The piece's columns, and one for each constant, taken in this order."""
+    rows = piece({order[at] for at in as_text})
+    columns = rows.columns + [cell.new_from_index(0, len(rows.lines)) for cell in constants]
+    exact = set(map(order.index, rows.exact))
+    return rows._replace(columns=[columns[at] for at in order], exact=exact)
+
+
+def _folder_keys(paths: Sequence[Path], data: str | os.PathLike[str]) -> dict[str, pl.Series]:
+    """A folder named COLUMN=VALUE gives its files that cell, unless `data` spells it out."""
     given = Path(data).expanduser()
-    fixed = given.parts if given.exists() else takewhile(_is_literal, given.parts)
+    fixed = takewhile(lambda part: given.exists() or glob.escape(part) == part, given.parts)
     depth = len(list(fixed))
-    found = [_keys(path.parts[depth:-1]) for path in paths]
+    found = []
+    for path in paths:
+        parts = (folder.partition("=") for folder in path.parts[depth:-1])
+        found.append(
+            {unquote(name): unquote(value) for name, sign, value in parts if name and sign}
+        )
     columns = {}
     for name in dict.fromkeys(name for keys in found for name in keys):
         text = pl.Series([keys.get(name) for keys in found], dtype=pl.String)
         text = text.replace("__HIVE_DEFAULT_PARTITION__", None)
         columns[name] = text.cast(narrowest_type(text))
-    keyed = []
-    for at, sheet in enumerate(sheets):
-        if keys := {n: cells[at : at + 1] for n, cells in columns.items() if n not in sheet.titles}:
-            pieces = [_Keyed(piece, keys) for piece in sheet.pieces]
-            sheet = replace(sheet, titles=sheet.titles | {n: n for n in keys}, pieces=pieces)
-        keyed.append(sheet)
-    return keyed
-
-
-def _keys(folders: Sequence[str]) -> dict[str, str]:
-    parts = (folder.partition("=") for folder in folders)
-    return {unquote(name): unquote(value) for name, sign, value in parts if name and sign}
-
-
-def _is_literal(part: str) -> bool:
-    return glob.escape(part) == part
+    return columns

@@ -2,205 +2,196 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, takewhile
+from typing import NamedTuple
 
 from unbend.errors import UnbendError
-from unbend.tables.cells.units import is_known_unit
-from unbend.tables.formats.body import Body, Row, are_measures, count_filled, is_comment
-from unbend.tables.formats.values import plain_number, value_kind
+from unbend.tables.formats.rows import Body, Row, column_of, is_unit
+from unbend.tables.formats.values import value_kind
 from unbend.tables.names import match_all
 from unbend.tables.sheet import Purpose
 
 HEAD_ROWS = 300
 _MOST_DESCRIPTIONS = 3
-_RULE = re.compile(r"[-=:+]{3,}")
+_COMMENT = re.compile(r"\s*(?:#+|%+ )\s*(?:\w+: )?")
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     titles: list[str]  # Empty if the table has no header.
     start: int  # The index of the first row below it.
-    notes: tuple[str, ...]
+    notes: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
 class Head:
-    """A sheet's first rows, with their cells trimmed."""
+    """A sheet's first rows. `lines` has their numbers, and `place` is "line" or "row"."""
 
-    name: str
-    rows: Sequence[Row]
-    lines: Sequence[int]  # Each row's number.
-    place: str  # "line" or "row".
+    def __init__(self, name: str, rows: Sequence[Row], lines: Sequence[int], place: str) -> None:
+        self.name = name
+        self.rows = [*rows, Row()]  # So that every row has one below it, and the first one above.
+        self.lines = lines
+        self.places = [f"{place} {line}" for line in lines]
+        self.used = [index for index, row in enumerate(rows) if row.filled]
+        if not self.used:
+            raise UnbendError(f"{name} is empty.")
+        self.body = Body(rows)
 
-    def at(self, index: int) -> str:
-        return f"{self.place} {self.lines[index]}"
+    def skipped_above(self, index: int) -> str:
+        return f"Skipped the text above {self.places[index]}; --header LINE overrules that."
+
+    def skipped(self, first: int, last: int) -> str:
+        start = self.places[first]
+        if first == last:
+            return f"Skipped {start}, which holds units or descriptions."
+        return f"Skipped {start} to {self.places[last]}, which hold units or descriptions."
 
 
 def find_header(head: Head, line: int | None, purpose: Purpose) -> Header:
     """`line` is what --header says."""
-    rows = head.rows
-    used = [index for index, row in enumerate(rows) if any(row)]
-    if not used:
-        raise UnbendError(f"{head.name} is empty.")
-    if line == 0:
-        return Header([], used[0], ())
     if line is not None:
-        if line not in head.lines or not any(rows[index := head.lines.index(line)]):
-            raise UnbendError(f"--header is {line}, but {head.name} has no cells on that line.")
-        if not _are_units(rows[index + 1] if index + 1 < len(rows) else ()):
-            return Header(list(rows[index]), index + 1, ())
-        return Header(list(rows[index]), index + 2, (_skipped(head, index + 1, index + 1),))
-
-    body = Body([rows[index] for index in used])
-    if stacked := _stacked(head, used[0], body):
+        return _given(head, line)
+    if stacked := _stacked(head):
         return stacked
-    index, below = _below_details(rows, used, body) or _choose(rows, used, body)
-    if index - 1 in used and body.resembles(rows[index]) and body.is_named_by(rows[index - 1]):
-        index, below = index - 1, None
-    notes = []
-    if index > used[0]:
-        notes.append(f"Skipped the text above {head.at(index)}; --header LINE overrules that.")
-    if body.resembles(rows[index]) and not match_all(purpose.names, rows[index]):
-        if not _are_labels(rows[index], [rows[i] for i in used if i > index]):
+    rows = head.rows
+    body = head.body
+    index, below = _below_details(head) or _choose(head)
+    if body.resembles(rows[index]) and body.is_named_by(rows[index - 1]):
+        index -= 1
+        below = None
+    row = rows[index]
+    place = head.places[index]
+    notes = [head.skipped_above(index)] if index > head.used[0] else []
+    if body.resembles(row) and not match_all(purpose.names, row):
+        if not _are_labels(row, [rows[at] for at in head.used if at > index]):
             notes.append(
-                f"Found no column names, so the columns are V1, V2 and so on. If {head.at(index)}"
-                f" has them, give --header {head.lines[index]}."
+                f"Found no column names, so the columns are V1, V2 and so on. If {place} has them,"
+                f" give --header {head.lines[index]}."
             )
-            return Header([], index, tuple(notes))
-        notes.append(f"Took {head.at(index)} for column names; if it is data, give --header 0.")
-    titles = list(rows[index])
-    if is_comment(titles) and titles[0].startswith("# ") and not titles[0].startswith("# of"):
-        titles[0] = titles[0][2:]
-    following = rows[index + 1] if index + 1 < len(rows) else ()
-    if joined := _with_subheadings(titles, following, body):
-        notes.append(f"Joined the names on {head.at(index)} and {head.at(index + 1)}.")
-        return Header(joined, index + 2, tuple(notes))
-    if below is None and _are_units(following) and len(following) < body.width:
-        return Header(titles, index + 2, (*notes, _skipped(head, index + 1, index + 1)))
-    end = index if below is None else below
-    while end < min(index + _MOST_DESCRIPTIONS, len(rows) - 2) and body.is_described_by(
-        rows[end + 1], surely=purpose.every_row
-    ):
-        end += 1
+            return Header([], index, notes)
+        notes.append(f"Took {place} for column names; if it is data, give --header 0.")
+    titles = list(row)
+    if not row.first.startswith("# of"):
+        titles[0] = row.first.removeprefix("# ")
+    end = index + 1  # Past the header, and what describes it.
+    if joined := _with_subheadings(titles, rows[end], body):
+        notes.append(f"Joined the names on {place} and {head.places[end]}.")
+        return Header(joined, end + 1, notes)
+    if below:
+        end = below + 1
+    elif rows[end].is_units() and len(rows[end]) < body.width:
+        return Header(titles, end + 1, [*notes, head.skipped(end, end)])
+    last = min(index + _MOST_DESCRIPTIONS, len(head.lines) - 2)
+    while end <= last and body.is_described_by(rows[end], purpose.every_row):
         below = below or end
-    if below is not None and not _is_rule(rows[below]):
-        notes.append(_skipped(head, below, end))
-    neighbour = rows[below] if below is not None else rows[index - 1] if index else ()
-    if (
-        count_filled(neighbour) > 1 and not _is_rule(neighbour) and "-" not in neighbour
-    ):  # Merged cells leave a name in only one of two header rows.
+        end += 1
+    neighbour = rows[below or index - 1]
+    if below and not neighbour.is_rule:
+        notes.append(head.skipped(below, end - 1))
+    # Merged cells leave a name in only one of two header rows.
+    if neighbour.filled > 1 and not neighbour.is_rule and "-" not in neighbour:
         titles[: len(neighbour)] = [a or b for a, b in zip(titles, neighbour, strict=False)]
-    return Header(titles, end + 1, tuple(notes))
+    return Header(titles, end, notes)
 
 
-def _skipped(head: Head, first: int, last: int) -> str:
-    if first == last:
-        return f"Skipped {head.at(first)}, which holds units or descriptions."
-    return f"Skipped {head.at(first)} to {head.at(last)}, which hold units or descriptions."
+def _given(head: Head, line: int) -> Header:
+    if line == 0:
+        return Header([], head.used[0])
+    if line not in head.lines or (index := head.lines.index(line)) not in head.used:
+        raise UnbendError(f"--header is {line}, but {head.name} has no cells on that line.")
+    below = index + 1
+    if head.rows[below].is_units():
+        return Header(head.rows[index], below + 1, [head.skipped(below, below)])
+    return Header(head.rows[index], below)
 
 
-def _stacked(head: Head, first: int, body: Body) -> Header | None:
+def _stacked(head: Head) -> Header | None:
     """Names, then rows of details that end in a lone label, above a series of dates or years.
 
     pandas writes two levels of names so, and statistics offices their time series.
     """
-    rows = head.rows
-    start = next((at for at in range(first, len(rows)) if _starts_series(rows[at])), first)
-    if start < first + 3 or 0 not in body.kinds or any(rows[start - 1][1:]):
+    first = head.used[0]
+    width = head.body.width
+    start = next((at for at in head.used if value_kind(head.rows[at].first)), first)
+    if start < first + 3 or 0 not in head.body.kinds or width < 2:
         return None
-    titles = list(rows[first])
-    if not all(titles[1:]) or any(
-        len(r) != body.width or not r[0] for r in rows[first + 1 : start]
-    ):
+    names, *details = head.rows[first:start]
+    if len(names) != width or not all(names[1:]) or details[-1].filled > 1:
         return None
-    if len(titles) != body.width or body.width < 2:
+    if not all(len(row) == width and row.first for row in details):
         return None
-    if start == first + 3:
-        titles[0] = rows[start - 1][0]
-    return Header(titles, start, (_skipped(head, first + 1, start - 1),))
+    label = details[-1].first if len(details) == 2 else names.first
+    return Header([label, *names[1:]], start, [head.skipped(first + 1, start - 1)])
 
 
-def _starts_series(row: Row) -> bool:
-    return bool(row) and value_kind(row[0]) is not None
-
-
-def _with_subheadings(titles: Row, row: Row, body: Body) -> list[str] | None:
+def _with_subheadings(titles: list[str], row: Row, body: Body) -> list[str] | None:
     """Where a merged name stands over several, as "Sales" does over "2019" and "2020"."""
-    if len(row) != len(titles) or not titles[0] or count_filled(row) < 2:
+    merged = [not (title and following) for title, following in pairwise([*titles, "end"])]
+    if not titles[0] or row.filled < 2 or list(map(bool, row)) != merged or all(merged):
         return None
-    merged = [not a or not b for a, b in zip(titles, [*titles[1:], "end"], strict=True)]
-    years = all(re.fullmatch(r"(19|20)[0-9]{2}", cell) for cell in row if cell)
-    if list(map(bool, row)) != merged or all(merged):
+    years = all(re.fullmatch(r"(19|20)[0-9]{2}", cell) for cell in row.texts)
+    if not years and (row.has_values or not body.misfits(row)):
         return None
-    if not (years or (body.misfits(row) and not any(map(value_kind, row)))):
-        return None
-    groups = list(accumulate(titles, lambda group, title: title or group, initial=""))[1:]
+    groups = accumulate(titles[1:], lambda group, title: title or group, initial=titles[0])
     return [f"{group} {cell}".strip() for group, cell in zip(groups, row, strict=True)]
 
 
-def _below_details(
-    rows: Sequence[Row], used: list[int], body: Body
-) -> tuple[int, int | None] | None:
+def _below_details(head: Head) -> tuple[int, int | None] | None:
     """As `_choose`, where rows of a key and a value stand above a table of two columns."""
-    if body.filled != 2:
+    if head.body.filled != 2:
         return None
-    worded = [bool(body.misfits(rows[index])) for index in used]
-    ends = (n for n in range(len(used) - 3) if worded[n] and not any(worded[n + 1 : n + 9]))
-    count, units = next(ends, 0), None
-    if count and _are_units(rows[used[count]]):
-        count, units = count - 1, used[count]
-    row, above = rows[used[count]], sum(worded[:count])
-    misfits = body.misfits(row)
-    surely = len(misfits) == 2 or (count > 2 and 2 * above >= count)
-    named = count_filled(row) == 2 and are_names(row) and misfits and not _is_unit(misfits[-1])
-    return (used[count], units) if count > 1 and above and surely and named else None
+    rows = [head.rows[index] for index in head.used]
+    misfits = list(map(head.body.misfits, rows))
+    ends = (n for n in range(len(rows) - 3) if misfits[n] and not any(misfits[n + 1 : n + 9]))
+    count = next(ends, 0)
+    units = None
+    if count and rows[count].is_units():
+        units = head.used[count]
+        count -= 1
+    row = rows[count]
+    words = misfits[count]
+    above = sum(map(bool, misfits[:count]))
+    surely = len(words) == 2 or (count > 2 and 2 * above >= count)
+    named = row.filled == 2 and row.is_names() and words and not is_unit(words[-1])
+    return (head.used[count], units) if count > 1 and above and surely and named else None
 
 
-def are_names(row: Row) -> bool:
-    return _is_distinct(row) and not (_is_rule(row) or _are_units(row) or any(map(value_kind, row)))
-
-
-def _choose(rows: Sequence[Row], used: list[int], body: Body) -> tuple[int, int | None]:
+def _choose(head: Head) -> tuple[int, int | None]:
     """The index of the header, and of a row of units just below it."""
-    chosen = next((index for index in used if body.is_substantial(rows[index])), used[0])
-    below, data_rows = None, 0
-    for previous, index in pairwise(i for i in used if i >= chosen):
-        row, header = rows[index], rows[chosen]
-        if previous == chosen and (_is_rule(row) or (set(row) <= {"", "-"} and len(row) > 1)):
+    body = head.body
+    chosen = next((at for at in head.used if body.is_substantial(head.rows[at])), head.used[0])
+    below = None
+    data_rows = 0
+    for previous, index in pairwise(at for at in head.used if at >= chosen):
+        row = head.rows[index]
+        header = head.rows[chosen]
+        misfits = body.misfits(row)
+        follows = previous == chosen
+        after_gap = index > previous + 1
+        fuller = row.filled > header.filled
+        takes_over = False
+        if follows and (row.is_rule or (set(row.texts) == {"-"} and len(row) > 1)):
             below = index
-        elif index > previous + 1 and count_filled(row) > count_filled(header) and _is_series(row):
-            chosen, below, data_rows = index, None, 0
-        elif not (misfits := body.misfits(row)) or any(map(value_kind, row)):
-            data_rows += not is_comment(row) and body.is_substantial(row) and not misfits
-            if (
-                is_comment(header)
-                and not body.kinds
-                and not is_comment(row)
-                and header[0][1:2] == " "
-            ):
+        elif after_gap and fuller and row.is_series():
+            takes_over = True
+        elif not misfits or row.has_values:
+            data_rows += not (misfits or row.is_comment) and body.is_substantial(row)
+            if header.first.startswith("# ") and not (body.kinds or row.is_comment):
                 chosen = index
             if data_rows >= 3:
                 break
-        elif (
-            previous == chosen
-            and all(map(_is_unit, misfits))
-            and count_filled(header) >= count_filled(row)
-        ):
+        elif follows and all(map(is_unit, misfits)) and not fuller:
             below = index
-        elif row != header and _is_distinct(row):
-            fuller = count_filled(row) > count_filled(header) or not _is_distinct(header)
-            fuller |= (
-                count_filled(header) > body.width + 1 and len(row) == body.width
-            )  # A sentence.
-            apart = index > previous + 1 or (
-                is_comment(header) and count_filled(row) == count_filled(header)
-            )
-            if body.is_substantial(row) and (fuller or apart or body.resembles(header)):
-                if data_rows == 0 or len(misfits) > 1 or index > previous + 1:
-                    chosen, below, data_rows = index, None, 0
-            elif previous == chosen and len(misfits) > 1 and body.width == 2:
-                chosen, below = index, None
+        elif row != header and row.is_distinct:
+            is_sentence = header.filled > body.width + 1 and len(row) == body.width
+            apart = after_gap or (header.is_comment and row.filled == header.filled)
+            poor_header = is_sentence or not header.is_distinct or body.resembles(header)
+            if body.is_substantial(row) and (fuller or apart or poor_header):
+                takes_over = data_rows == 0 or len(misfits) > 1 or after_gap
+            else:
+                takes_over = follows and len(misfits) > 1 and body.width == 2
+        if takes_over:
+            chosen = index
+            below = None
+            data_rows = 0
     return chosen, below
 
 
@@ -208,43 +199,67 @@ def _are_labels(first: Row, others: Sequence[Row]) -> bool:
     """Whether a row of numbers names its columns, as years, wavelengths or 0, 1, 2 do."""
     if not others:
         return False
-    if not first[0] and all(row[0] for row in others):
+    if not first.first and all(row.first for row in others):
         return True
-    if _is_series(first) and not _is_series(others[0]):
+    if first.is_series() and not others[0].is_series():
         return True
-    if are_measures(first):
+    words = [(c, column_of(others, at)) for at, c in enumerate(first) if c and not value_kind(c)]
+    if first.is_measures() or any(cell in column for cell, column in words):
         return False
-    words = [at for at, cell in enumerate(first) if cell and value_kind(cell) is None]
-    columns = [[row[at] for row in others if at < len(row)] for at in words]
-    recur = any(first[at] in column for at, column in zip(words, columns, strict=True))
-    return not recur and any(5 * len(set(column)) <= len(column) for column in columns)
+    return any(5 * len(set(column)) <= len(column) for _, column in words)
 
 
-def _is_series(row: Row) -> bool:
-    numbers = [number for cell in row if (number := plain_number(cell)) is not None]
-    steps = {b - a for a, b in pairwise(numbers)}
-    if numbers and all(number % 1 == 0 and 1800 <= number <= 2100 for number in numbers):
-        return 0 not in steps
-    counts = steps == {1} and (numbers[0] == 0 or (numbers[0] == 1 and len(numbers) > 3))
-    return counts or (len(numbers) >= 8 and (min(steps) > 0 or max(steps) < 0))
+def find_spaced_header(head: Head, lines: Sequence[str]) -> Header | None:
+    """Between spaces, a sentence may have as many words as the table has columns.
+
+    None unless the data follows comments, or aligned names follow a title. `lines` are the file's.
+    """
+    texts = [lines[number - 1] for number in head.lines]
+    return _in_comment(head, texts) or _under_title(head, texts)
 
 
-def _is_rule(row: Row) -> bool:
-    return all(_RULE.fullmatch(cell) for cell in row if cell)
-
-
-def _is_distinct(row: Row) -> bool:
-    return len(set(filter(None, row))) == count_filled(row)
-
-
-def _are_units(row: Row) -> bool:
-    cells = list(filter(None, row))
-    return (
-        len(cells) > 1
-        and not any(map(value_kind, cells))
-        and all(len(cell) > 1 and _is_unit(cell) for cell in cells)
+def _in_comment(head: Head, texts: Sequence[str]) -> Header | None:
+    comments = list(takewhile(lambda at: _COMMENT.match(texts[at].rstrip()), head.used))
+    if not 0 < len(comments) < len(head.used):
+        return None
+    start = head.used[len(comments)]
+    body = Body(head.rows[start:])
+    top = [head.rows[at] for at in head.used[:4]]
+    numbered = column_of(top, 0) == ["#", "1", "2", "3"] and len(top[0]) == body.width
+    if numbered or not body.resembles(head.rows[start]):  # A column may be called "#".
+        return None
+    for at in reversed(comments):
+        text = _COMMENT.sub(lambda sign: " " * len(sign[0]), texts[at].expandtabs().rstrip(), 1)
+        names = Row(word.strip(',"') for word in text.split())
+        if len(names) == body.width and names.is_names() and not _is_shifted(text, texts[start]):
+            place = head.places[at]
+            note = f"Took the comment on {place} for column names; --header overrules that."
+            return Header(names, start, [note])
+    note = (
+        f"No comment has one name for each of the {body.width} columns, so they are V1, V2 and so"
+        " on. To name them, add a line of names above the first row."
     )
+    return Header([], start, [note])
 
 
-def _is_unit(cell: str) -> bool:
-    return is_known_unit(cell) or (cell[0] in "([" and cell[-1] in ")]")
+def _is_shifted(names: str, row: str) -> bool:
+    """Whether aligned names hold spaces, and so are fewer than their words."""
+    gaps = set(map(len, re.findall(r"(?<=\S) +", names)))
+    pairs = zip(re.finditer(r"\S+", names), re.finditer(r"\S+", row.expandtabs()), strict=False)
+    astray = any(name.start() > cell.end() + 2 or name.end() < cell.start() for name, cell in pairs)
+    return astray and 1 in gaps and len(gaps) > 1
+
+
+def _under_title(head: Head, texts: Sequence[str]) -> Header | None:
+    """A title has single spaces, and the names below it are aligned."""
+    at = next((at for at, text in enumerate(texts) if re.search(r"\S  +\S", text)), 0)
+    row = head.rows[at]
+    body = head.body
+    named = len(row) == body.width and len(body.misfits(row)) > 1 and row.is_names()
+    if not (named and head.used[0] < at < head.used[-1]) or any(
+        map(body.resembles, head.rows[:at])
+    ):
+        return None
+    rest = Head(head.name, head.rows[at:-1], head.lines[at:], "line")
+    titles, start, notes = find_header(rest, None, Purpose())
+    return Header(titles, at + start, [head.skipped_above(at), *notes])

@@ -1,17 +1,18 @@
-"""Stata and SPSS files, whose numbers may stand for labels."""
+"""Reading and writing Stata and SPSS files, whose numbers may stand for labels."""
 
-import io
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from unbend.errors import missing_extra
+from unbend.errors import UnbendError, missing_extra
 from unbend.tables.formats.spans import Content, damaged
 from unbend.tables.formats.values import plain_number
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import Loaded, Rows, Sheet
+from unbend.tables.sheet import Rows, Sheet
 from unbend.tables.wording import counted, listed, quoted
 
 _NO_ANSWER = re.compile(
@@ -21,6 +22,7 @@ _NO_ANSWER = re.compile(
 )
 _NINES = re.compile(r"9{2,}[0-9]?|9[6-8]")
 _STATA_DATE = re.compile(r"%-?(?:t([cCdwmqh])|(d))")
+_PROGRAMS = {"dta": "Stata", "sav": "SPSS"}
 _MONTHS = {"m": 1, "q": 3, "h": 6}
 
 
@@ -32,30 +34,38 @@ def readstat() -> Any:
     return pyreadstat
 
 
-def open_labelled(content: Content, program: str, encoding: str | None) -> Sheet:
-    library, file = readstat(), content.whole()
-    read = library.read_dta if program == "Stata" else library.read_sav
+def _faults() -> tuple[type[Exception], ...]:
+    return readstat().ReadstatError, readstat().PyreadstatError, UnicodeError
+
+
+def _read(kind: str, file: Any, **options: Any) -> tuple[pl.DataFrame, Any]:
+    """The cells, and what the file says about them. `kind` is "dta" or "sav"."""
+    source = str(file) if isinstance(file, Path) else file
+    return getattr(readstat(), f"read_{kind}")(source, output_format="polars", **options)
+
+
+def open_labelled(content: Content, kind: str, encoding: str | None) -> Sheet:
+    faults = _faults()
     try:
-        source = file if isinstance(file, io.BytesIO) else str(file)
-        frame, about = read(source, encoding=encoding, output_format="polars")
-    except (library.ReadstatError, library.PyreadstatError, UnicodeError):
-        raise damaged(content.name, program) from None
-    columns, labelled, remarks = [], [], []
+        frame, about = _read(kind, content.whole(), encoding=encoding)
+    except faults:
+        raise damaged(content.name, _PROGRAMS[kind]) from None
+    columns = []
+    remarks = []
     for cells in frame:
         labels = about.variable_value_labels.get(cells.name, {})
-        dated = program == "Stata" and _STATA_DATE.match(about.original_variable_types[cells.name])
+        dated = kind == "dta" and _STATA_DATE.match(about.original_variable_types[cells.name])
         if dated and cells.dtype.is_numeric():
             cells = _stata_dates(cells, dated[1] or dated[2])
         elif labels and not cells.dtype.is_temporal():
             cells, skipped = _by_labels(cells, labels)
-            labelled += [quoted(cells.name)] if cells.dtype == pl.Enum else []
             remarks += skipped
         columns.append(cells)
     names, notes = name_columns(frame.columns)
-    if labelled:
-        notes += (f"Read {listed(labelled)} by the value labels, as categories.",)
-    rows = Rows(dict(zip(names, columns, strict=True)), range(1, len(frame) + 1))
-    return Sheet(content.name, names, [Loaded(rows)], (*notes, *remarks))
+    if labelled := [quoted(c.name) for c in columns if c.dtype == pl.Enum]:
+        notes.append(f"Read {listed(labelled)} by the value labels, as categories.")
+    rows = Rows(list(columns), range(1, len(frame) + 1))
+    return Sheet(content.name, names, [rows.as_piece], notes + remarks)
 
 
 def _by_labels(cells: pl.Series, labels: dict[Any, str]) -> tuple[pl.Series, list[str]]:
@@ -98,12 +108,76 @@ def _stata_dates(cells: pl.Series, unit: str) -> pl.Series:
     if unit == "d":
         return (count - 3653).cast(pl.Date, strict=False)
     whole = count.fill_null(0).to_numpy()
-    months, days = (
-        (12 * (whole // 52), 7 * (whole % 52)) if unit == "w" else (_MONTHS[unit] * whole, 0)
-    )
+    if unit == "w":
+        months = 12 * (whole // 52)
+        days = 7 * (whole % 52)
+    else:
+        months = _MONTHS[unit] * whole
+        days = np.zeros_like(whole)
     dates = (np.datetime64("1960-01") + months).astype("datetime64[D]") + days
     return pl.Series(cells.name, np.where(count.is_null(), np.datetime64("NaT"), dates))
 
 
 def _order(value: float | str) -> tuple[bool, float | str]:
     return isinstance(value, str), value  # Stata's missing values .a to .z come as letters.
+
+
+def write_labelled(kind: str, path: Path, frame: pl.DataFrame, origins: Sequence[Path]) -> None:
+    """If the first columns came from one such file, its labels and missing codes are kept."""
+    about: dict[str, Any] = {}
+    try:
+        if len(origins) == 1 and (own := origins[0].suffix.lower()[1:]) in _PROGRAMS:
+            frame, about = _as_stored(frame, origins[0], own, kind)
+        held = pl.DataFrame(list(map(_held, frame)))
+        getattr(readstat(), f"write_{kind}")(held, str(path), **about)
+    except _faults() as error:
+        raise UnbendError(f"Cannot write this table as .{kind}: {error}. Write CSV.") from None
+    if path.is_file() and not _is_complete(kind, path, len(frame)):
+        raise OSError("the file was cut short, most likely for lack of room")
+
+
+def _is_complete(kind: str, path: Path, rows: int) -> bool:
+    """The library does not notice every write that fails."""
+    try:
+        return len(_read(kind, path, row_offset=max(rows - 1, 0))[0]) == min(rows, 1)
+    except _faults():
+        return False
+
+
+def _as_stored(
+    frame: pl.DataFrame, origin: Path, own: str, kind: str
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Reading turned codes into labels or empty cells, so the stored values are read again."""
+    same = own == kind  # Neither program has the other's kind of missing code.
+    stored, meta = _read(own, origin, user_missing=same)
+    labels = {
+        name: {code: label for code, label in pairs.items() if same or _is_whole(code)}
+        for name, pairs in meta.variable_value_labels.items()
+    }
+    about = {
+        "file_label": meta.file_label or "",
+        "column_labels": meta.column_names_to_labels,
+        "variable_value_labels": {name: pairs for name, pairs in labels.items() if pairs},
+    }
+    if same and kind == "sav":
+        about |= {
+            "missing_ranges": meta.missing_ranges,
+            "variable_measure": meta.variable_measure,
+            "variable_format": meta.original_variable_types,
+        }
+    elif same:
+        about["missing_user_values"] = meta.missing_user_values
+    return stored.hstack(frame.get_columns()[stored.width :]), about
+
+
+def _is_whole(code: float | str) -> bool:
+    """Stata labels no other value, and SPSS has no .a to .z."""
+    return not isinstance(code, str) and code % 1 == 0
+
+
+def _held(cells: pl.Series) -> pl.Series:
+    """Both formats keep numbers as doubles, and times with no zone."""
+    if isinstance(cells.dtype, pl.Datetime):
+        return cells.dt.replace_time_zone(None)
+    long = cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() >= 2**53).any()
+    return cells.cast(pl.String) if long or cells.dtype in (pl.Enum, pl.Categorical) else cells

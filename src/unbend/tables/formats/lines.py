@@ -1,225 +1,178 @@
 """A run of a text file's lines. Polars reads regular ones; Python's csv module reads the rest."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from unbend.errors import UnbendError
 from unbend.passes.blocks import Ints, Mask
-from unbend.tables.cells.codes import EXACT_BELOW
-from unbend.tables.cells.markers import is_marker
+from unbend.tables.cells.bare import EXACT_BELOW
 from unbend.tables.formats.dialect import BadLineError, Dialect
 from unbend.tables.formats.quotes import free_rows
-from unbend.tables.formats.spans import Span, as_array
+from unbend.tables.formats.rows import Row
+from unbend.tables.formats.spans import Span, as_array, places_of
 from unbend.tables.formats.trim import trim
-from unbend.tables.formats.values import value_kind
+from unbend.tables.formats.values import is_value
 from unbend.tables.limits import require_extent
-from unbend.tables.sheet import Piece, Rows, nameless
+from unbend.tables.sheet import Rows
 
-# The cells, each row's line, the lines that have too few fields, and those with stray ones.
-Parsed = tuple[pl.DataFrame, range | Ints, list[int], list[int]]
-
+# The cells, each row's line, the rows that have too few fields, and the lines with stray ones.
+_Parsed = tuple[pl.DataFrame, range | Ints, Mask, list[int]]
 _COMMENTS = ("# ", "% ")
 
 
-@dataclass(frozen=True)
-class Layout:
-    dialect: Dialect
-    titles: dict[str, str]
-    spare: int  # Empty fields that most rows have after the last column.
-    plain: frozenset[str]  # Columns that begin with plain numerals, and are tried as such.
-    whole: frozenset[str]  # Those of them that begin with no fraction, and so may be labels.
-    commas: frozenset[str]  # Columns that begin with decimal commas, and are tried as such.
-    valued: frozenset[str]  # Columns that begin with numbers, dates or markers.
-    every_row: bool
-
-
-@dataclass(frozen=True)
-class Lines(Piece):
+class Lines(NamedTuple):
     span: Span
-    layout: Layout
-    is_first: bool
+    dialect: Dialect
+    titles: list[str]
+    spare: int  # Empty fields that most rows have after the last column.
+    plain: set[int]  # Columns that begin with plain numerals, and are tried as such.
+    whole: set[int]  # Those of them that begin with no fraction, and so may be labels.
+    commas: set[int]  # Columns that begin with decimal commas, and are tried as such.
+    valued: set[int]  # Columns that begin with numbers, dates or markers.
+    every_row: bool
+    is_first: bool = True
 
-    def read(self, as_text: Collection[str]) -> Rows:
-        data = self.span.read()
+    def read(self, as_text: Collection[int]) -> Rows:
+        span = self.span
+        name = span.content.name
+        width = len(self.titles)
+        separator = self.dialect.separator
+        data = span.read()
         if b"\0" in data:  # Fixed-width exports pad with it.
             data = data.replace(b"\0", b"")
-        name, width = self.span.content.name, len(self.layout.titles) + self.layout.spare
-        require_extent(name, self.span.breaks, width, len(data), "Give each row all its fields.")
-        frame, lines, short, stray = self._regular(data, as_text) or self._irregular(data)
-        data, freed, doubtful = self._free_rows(data, lines)
-        if freed:
-            frame, lines, short, stray = self._irregular(data)
-        rows, short = trim(
-            frame,
-            lines,
-            self.layout.titles,
-            name,
-            short=short,
-            first=self.is_first,
-            last=self.span.is_last,
-            every_row=self.layout.every_row,
+        advice = "Give each row all its fields."
+        require_extent(name, span.breaks, width + self.spare, len(data), advice)
+        floats = self.commas.difference(as_text) or self.plain.difference(as_text)
+        parsed = self._regular(data, floats) or self._irregular(data)
+        freed = doubtful = list[int]()
+        if 0 < len(parsed[0]) < span.height(data) and width > 1 and separator != " ":
+            numeric = [at in self.plain for at in range(width)]
+            data, freed, doubtful = free_rows(data, span.line, parsed[1], separator, numeric)
+        frame, lines, short, stray = self._irregular(data) if freed else parsed
+        rows = trim(
+            frame, lines, short, self.titles, name, self.every_row, self.is_first, span.is_last
         )
-        rows.remarks["Left out the text past the last column in {}"] = stray
-        rows.remarks["Took a lone quote for text in {}, since whole rows follow it"] = freed
-        rows.remarks["A stray quote may have joined several lines in {}"] = doubtful
-        if short and frame.width > 1:
-            self._judge_short(short, cut=not data.endswith((b"\n", b"\r")) and short == [lines[-1]])
-            rows.remarks["Read the absent cells as missing in {} with too few fields"] = short
-        return rows
+        lacking = [lines[at] for at in np.flatnonzero(short)] if width > 1 else []
+        if lacking:
+            lacking = np.intersect1d(lacking, rows.lines).tolist()
+        if lacking and lacking == [lines[-1]] and not data.endswith((b"\n", b"\r")):
+            fault = "ends in mid-row, so the file looks truncated. Complete or delete it"
+            raise span.refusal(lacking[0], fault)
+        if lacking and separator == " ":
+            fault = "has too few fields, and spaces cannot show which. Write NA in the gap"
+            raise span.refusal(lacking[0], fault)
+        remarks = {
+            "Left out the text past the last column in {}": stray,
+            "Took a lone quote for text in {}, since whole rows follow it": freed,
+            "A stray quote may have joined several lines in {}": doubtful,
+            "Read the absent cells as missing in {} with too few fields": lacking,
+        }
+        return rows._replace(remarks={**rows.remarks, **remarks})
 
-    def _free_rows(self, data: bytes, lines: range | Ints) -> tuple[bytes, list[int], list[int]]:
-        layout, first = self.layout, self.span.line
-        unbroken = len(lines) >= self.span.breaks + (not data.endswith(b"\n"))
-        if unbroken or not len(lines) or len(layout.titles) < 2 or layout.dialect.separator == " ":
-            return data, [], []
-        numeric = [name in layout.plain for name in layout.titles]
-        starts = np.asarray(lines) - first
-        data, freed, doubtful = free_rows(data, starts, layout.dialect.separator, numeric)
-        return data, [first + line for line in freed], [first + line for line in doubtful]
-
-    def _regular(self, data: bytes, as_text: Collection[str]) -> Parsed | None:
+    def _regular(self, data: bytes, numeric: set[int]) -> _Parsed | None:
         """None unless the quoting is strict, and no row has more fields than the header."""
-        layout, separator = self.layout, self.layout.dialect.separator
-        if (
-            not data
-            or layout.dialect.starts
-            or layout.dialect.wrapped
-            or layout.dialect.quote != '"'
-            or _needs_care(data, separator)
-        ):
+        separator = self.dialect.separator
+        if not data or self.dialect != Dialect(separator) or _needs_care(data, separator):
             return None
-        spare = [f"\n{number}" for number in range(layout.spare)]  # No column has such a name.
-        height = self.span.breaks + (not data.endswith(b"\n"))
-        commas = layout.commas.difference(as_text)
-        numeric = commas or layout.plain.difference(as_text)
-        if numeric & layout.whole and _has_padded_field(data, separator):
-            numeric -= layout.whole
-        quote = '"' if b'"' in data else None  # Polars is quicker when it need not look.
-        for floats in (numeric, frozenset()) if numeric else (numeric,):
-            schema = {n: pl.Float64 if n in floats else pl.String for n in (*layout.titles, *spare)}
-            try:
-                frame = pl.read_csv(
-                    data,
-                    has_header=False,
-                    separator=separator,
-                    quote_char=quote,
-                    schema=schema,
-                    decimal_comma=bool(commas),
-                )
-            except pl.exceptions.PolarsError:
-                continue
-            if commas and floats and _has_points_in_numbers(data, frame):
-                continue
-            if long := [name for name in floats & layout.whole if _is_long(frame[name])]:
-                return self._regular(data, {*as_text, *long})
-            lines: range | Ints = range(self.span.line, self.span.line + height)
-            if len(frame) != height:  # Some cells may hold line breaks.
-                ends = np.flatnonzero(as_array(data)[:-1] == ord("\n"))
-                lines = np.append(0, np.flatnonzero(_unquoted(data, ends)) + 1) + self.span.line
-            if len(frame) != len(lines) or any(frame[name].count() for name in spare):
-                return None
-            frame = frame.drop(spare) if spare else frame
-            if not frame.to_series(-1).has_nulls():
-                return frame, lines, [], []
-            short = _field_counts(data, separator)[: len(lines)] < frame.width
-            return frame, lines, np.asarray(lines)[short].tolist() if short.any() else [], []
-        return None
-
-    def _irregular(self, data: bytes) -> Parsed:
+        if numeric & self.whole and _has_padded_field(data, separator):
+            numeric = numeric - self.whole
+        width = len(self.titles)
+        fields = range(width + self.spare)
+        commas = bool(numeric & self.commas)
         try:
-            rows, starts = self.layout.dialect.split(decode(data, self.span))
+            frame = pl.read_csv(
+                data,
+                has_header=False,
+                separator=separator,
+                quote_char='"' if b'"' in data else None,  # It is quicker when it need not look.
+                schema={str(at): pl.Float64 if at in numeric else pl.String for at in fields},
+                decimal_comma=commas,
+            )
+        except pl.exceptions.PolarsError:
+            return self._regular(data, set()) if numeric else None
+        columns = frame.get_columns()
+        if commas and _has_points_in_numbers(data, frame):
+            return self._regular(data, set())
+        if long := {at for at in numeric & self.whole if _is_long(columns[at])}:
+            return self._regular(data, numeric - long)
+        first = self.span.line
+        lines: range | Ints = range(first, first + self.span.height(data))
+        if len(frame) != len(lines):  # Some cells may hold line breaks.
+            ends = places_of(data[:-1], "\n")
+            lines = first + np.append(0, np.flatnonzero(_unquoted(data, ends)) + 1)
+        if len(frame) != len(lines) or any(map(pl.Series.count, columns[width:])):
+            return None
+        short = np.zeros(len(frame), bool)
+        if columns[width - 1].has_nulls():
+            short = _field_counts(data, separator)[: len(frame)] < width
+        return pl.DataFrame(columns[:width]), lines, short, []
+
+    def _irregular(self, data: bytes) -> _Parsed:
+        try:
+            rows, starts = self.dialect.split(self.span.decode(data))
         except BadLineError as error:
-            raise self._refusal(self.span.line + error.line, error.fault) from None
-        names, lines = list(self.layout.titles), np.array(starts, np.int64) + self.span.line
-        counts = np.fromiter(map(len, rows), np.int64, len(rows))
+            line, fault = error.args
+            raise self.span.refusal(self.span.line + line, fault) from None
+        width = len(self.titles)
+        lines = np.array(starts, np.int64) + self.span.line
+        counts = np.fromiter(map(len, rows), np.int64)
         stray = []
-        for at in np.flatnonzero(counts > len(names)).tolist():
-            if rows[at][0].startswith(_COMMENTS):
-                rows[at], counts[at] = rows[at][:1], 1
-            elif any(map(str.strip, rows[at][len(names) :])):
-                if not self._ends_in_strays([cell.strip() for cell in rows[at]]):
-                    raise self._refusal(
-                        int(lines[at]),
-                        f"has {counts[at]} fields, but the table has {len(names)} columns. Put"
-                        " quotes around a cell that holds the separator, or add the missing"
-                        " names to the header",
+        for at in np.flatnonzero(counts > width):
+            row = rows[at]
+            if row[0].startswith(_COMMENTS):
+                counts[at] = 1
+            elif any(map(str.strip, row[width:])):
+                if not self._ends_in_strays(Row(row)):
+                    raise self.span.refusal(
+                        lines[at],
+                        f"has {len(row)} fields, but the table has {width} columns. Put quotes"
+                        " around a cell that holds the separator, or add the missing names to"
+                        " the header",
                     )
-                stray.append(int(lines[at]))
-            del rows[at][len(names) :]
-        columns = list(zip_longest(*rows))
-        columns += [(None,) * len(rows)] * (len(names) - len(columns))
-        frame = pl.DataFrame([pl.Series(cells, dtype=pl.String) for cells in columns])
-        short = lines[counts < len(names)].tolist()
-        return frame.select(pl.all().replace("", None)), lines, short, stray
+                stray.append(lines[at])
+            del row[min(counts[at], width) :]
+        # A row of full width comes first, so that there are as many columns.
+        columns = zip_longest(range(width), *rows)
+        frame = pl.DataFrame([pl.Series(cells[1:], dtype=pl.String) for cells in columns])
+        return frame.select(pl.all().replace("", None)), lines, counts < width, stray
 
-    def _ends_in_strays(self, row: Sequence[str]) -> bool:
+    def _ends_in_strays(self, row: Row) -> bool:
         """Whether the fields past the last name are no cells that a separator pushed there."""
-        names, valued = list(self.layout.titles), self.layout.valued
-        extra = list(filter(None, row[len(names) :]))
-        if any(value_kind(cell) or is_marker(cell) for cell in extra):
+        width = len(self.titles)
+        extra = row[width:]
+        if any(map(is_value, extra)) or not all(is_value(row[at]) for at in self.valued if row[at]):
             return False
-        own = (cell for name, cell in zip(names, row, strict=False) if cell and name in valued)
-        in_place = all(value_kind(cell) or is_marker(cell) for cell in own)
-        return in_place and (names[-1] in valued or not any(map(str.isalnum, "".join(extra))))
-
-    def _judge_short(self, lines: list[int], *, cut: bool) -> None:
-        if cut:
-            raise self._refusal(
-                lines[0], "ends in mid-row, so the file looks truncated. Complete or delete it"
-            )
-        if self.layout.dialect.separator == " ":
-            raise self._refusal(
-                lines[0], "has too few fields, and spaces cannot show which. Write NA in the gap"
-            )
-
-    def _refusal(self, line: int, fault: str) -> UnbendError:
-        return UnbendError(f"Line {line} of {self.span.content.name} {fault}.")
-
-
-def decode(data: bytes, span: Span) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        line = span.line + data.count(b"\n", 0, error.start)
-        raise UnbendError(
-            f"Line {line} of {span.content.name} is not UTF-8, unlike the lines above. Give the"
-            " file's --encoding, or save it again as UTF-8."
-        ) from None
+        return width - 1 in self.valued or not any(map(str.isalnum, "".join(extra)))
 
 
 def _needs_care(data: bytes, separator: str) -> bool:
     """Whether polars, which follows RFC 4180, would read this otherwise than it was meant."""
-    if b"\r" in data:
-        array = as_array(data)
-        if (array[np.flatnonzero(array[:-1] == ord("\r")) + 1] != ord("\n")).any():
-            return True
-    if b"\\" in data and b'\\"' in data:
+    array = as_array(data)
+    if b"\r" in data and (array[places_of(data[:-1], "\r") + 1] != ord("\n")).any():
+        return True
+    if b"\\" in data and b'\\"' in data:  # One byte is much the quicker to look for.
         return True
     if separator == " ":
         return b"\t" in data or b"  " in data or b"\n " in data or data.startswith(b" ")
     if b'"' not in data:
         return False
-    array = as_array(data)
-    quotes = np.flatnonzero(array[2:] == ord('"'))
-    return bool((array[quotes[array[quotes + 1] == ord(" ")]] == ord(separator)).any())
+    before = places_of(data[2:], '"')  # Two bytes before each quote.
+    return ord(separator) in array[before[array[before + 1] == ord(" ")]]
 
 
 def _has_padded_field(data: bytes, separator: str) -> bool:
     array = as_array(data)
     zeros = np.flatnonzero((array[:-1] == ord("0")) & (array[1:] - np.uint8(ord("0")) < 10))
-    return bool(((zeros == 0) | np.isin(array[zeros - 1], list(f'{separator}\n"'.encode()))).any())
+    return 0 in zeros or bool(np.isin(array[zeros - 1], list(f'{separator}\n"'.encode())).any())
 
 
 def _has_points_in_numbers(data: bytes, frame: pl.DataFrame) -> bool:
     """Asked for decimal commas, polars takes a point for one too."""
-    if b"." not in data:
-        return False
-    texts = (nameless(cells) for cells in frame if cells.dtype == pl.String)
-    return sum(c.str.count_matches(".", literal=True).sum() for c in texts) < data.count(b".")
+    in_text = (c.str.count_matches(r"\.").sum() for c in frame if c.dtype == pl.String)
+    return b"." in data and sum(in_text) < data.count(b".")
 
 
 def _is_long(numbers: pl.Series) -> bool:
@@ -229,7 +182,7 @@ def _is_long(numbers: pl.Series) -> bool:
 def _unquoted(data: bytes, places: Ints) -> Mask:
     if b'"' not in data:
         return np.ones(len(places), bool)
-    return np.searchsorted(np.flatnonzero(as_array(data) == ord('"')), places) % 2 == 0
+    return places_of(data, '"').searchsorted(places) % 2 == 0
 
 
 def _field_counts(data: bytes, separator: str) -> Ints:

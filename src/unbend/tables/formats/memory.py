@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -12,9 +12,8 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.tables.limits import require_extent
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import POINTED, Cells, Loaded, Rows, Sheet, is_grouped, narrowest_type
+from unbend.tables.sheet import POINTED, Cells, Rows, Sheet, Style, is_grouped, narrowest_type
 
-NAME = "the table"
 FIXED_ZONE = re.compile(r"[-+][0-9]{2}:(?!00)[0-9]{2}")  # Polars knows only whole hours.
 KEYS_ADVICE = "Give every record the same fields."
 
@@ -28,63 +27,59 @@ def is_from(library: str, kind: str, data: Any) -> bool:
     return isinstance(data, getattr(sys.modules.get(library), kind, ()))
 
 
-def open_memory(data: Any) -> Sheet:
-    titles, columns = _columns(data)
-    if not columns:
+def is_arrow(data: Any) -> bool:
+    return is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data)
+
+
+def open_memory(data: Any, name: str = "the table") -> Sheet:
+    pairs = list(_titled_columns(data))
+    if not pairs:
         raise UnbendError("The table has no columns.")
-    names, notes = name_columns(titles)
+    columns = [_cells(values) for _, values in pairs]
+    names, notes = name_columns([str(title) for title, _ in pairs])
     height = len(columns[0])
-    for name, cells in zip(names, columns, strict=True):
+    exact = set()
+    doubt_points = False
+    for at, (column, cells) in enumerate(zip(names, columns, strict=True)):
         if len(cells) != height:
             raise UnbendError(
-                f'Column "{name}" has {len(cells)} values, but the first has {height}.'
+                f'Column "{column}" has {len(cells)} values, but the first has {height}.'
             )
-    named = dict(zip(names, columns, strict=True))
-    exact = frozenset(name for name, cells in named.items() if isinstance(cells, _WithNumbers))
-    rows = Rows(
-        {name: pl.Series(c) if name in exact else c for name, c in named.items()},
-        range(1, height + 1),
-        exact=exact,
-    )
-    texts = (c for c in columns if isinstance(c, pl.Series) and c.dtype == pl.String)
-    doubt = any(is_grouped(list(filter(None, cells[:100].to_list()))) for cells in texts)
-    return Sheet(NAME, names, [Loaded(rows)], notes, doubt_points=doubt)
+        if isinstance(cells, _WithNumbers):
+            exact.add(at)
+        if isinstance(cells.dtype, pl.String):
+            doubt_points |= is_grouped(list(filter(None, cells[:100])))
+    rows = Rows(columns, range(1, height + 1), exact=exact)
+    return Sheet(name, names, [rows.as_piece], notes, style=Style(doubt_points=doubt_points))
 
 
 def open_dask(frame: Any) -> Sheet:
-    empty = open_memory(frame._meta)
-    pieces = [part.pipe(_partition) for part in frame.to_delayed()]
-    return Sheet(NAME, empty.titles, pieces, empty.notes, place="", portable=True)
+    pieces = [part.pipe(lambda rows: open_memory(rows).pieces[0]) for part in frame.to_delayed()]
+    return open_memory(frame._meta)._replace(pieces=pieces, place="", portable=True)
 
 
-def _partition(frame: Any) -> Any:
-    return open_memory(frame).pieces[0]
-
-
-def _columns(data: Any) -> tuple[list[str], list[Cells]]:
+def _titled_columns(data: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if isinstance(data, pl.DataFrame):
-        return data.columns, list(data.get_columns())
+        return data.to_dict().items()
     if is_from("pandas", "DataFrame", data):
-        titles = [".".join(map(str, n)) if isinstance(n, tuple) else str(n) for n in data.columns]
-        return titles, [_cells(cells) for _, cells in data.items()]
+        return ((".".join(map(str, n)) if isinstance(n, tuple) else n, c) for n, c in data.items())
     if isinstance(data, Mapping):
-        data = _aligned(data)
-        return list(map(str, data)), list(map(_cells, data.values()))
+        return _aligned(data).items()
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return list(data.dtype.names), [_cells(data[name]) for name in data.dtype.names]
+        return ((name, data[name]) for name in data.dtype.names)
     if isinstance(data, np.ndarray) and data.ndim == 2:
-        data = data if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
-        return [f"x{at}" for at in range(data.shape[1])], list(map(_cells, data.T))
-    if is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data):
-        return data.column_names, list(map(_from_arrow, data.columns))
+        matrix = data if np.ma.isMaskedArray(data) else np.asarray(data)
+        return ((f"x{at}", column) for at, column in enumerate(matrix.T))
+    if is_arrow(data):
+        return zip(data.column_names, data.columns, strict=True)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return _columns(pl.DataFrame(data))
+        return _titled_columns(pl.DataFrame(data))
     if isinstance(data, list) and all(isinstance(record, Mapping) for record in data):
         names = dict.fromkeys(name for record in data for name in record)
         require_extent("The table", len(data), len(names), sum(map(len, data)), KEYS_ADVICE)
-        return list(map(str, names)), [_cells([row.get(name) for row in data]) for name in names]
+        return ((name, [record.get(name) for record in data]) for name in names)
     raise UnbendError(
         f"Cannot read a table from this {type(data).__name__}. Give a path, a polars, pandas, Arrow"
         " or Dask table, a 2-D NumPy array, or a dict of columns."
@@ -95,16 +90,15 @@ def _aligned(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """Columns paired by their rows' keys if they have any, from each form of pandas' `to_dict`."""
     match data:
         case {"schema": {"fields": list()}, "data": list(records)}:
-            return dict(zip(*_columns(records), strict=True))
-        case {"columns": list(names), "data": list(rows), **rest} if rest.keys() <= {
-            "index"
-        } and all(isinstance(row, list) and len(row) == len(names) for row in rows):
-            return {name: [row[at] for row in rows] for at, name in enumerate(names)}
+            return dict(_titled_columns(records))
+        case {"columns": list(names), "data": list(rows), **rest} if rest.keys() <= {"index"}:
+            if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+                return {name: [row[at] for row in rows] for at, name in enumerate(names)}
     if data and all(isinstance(values, Mapping) for values in data.values()):
         keys = dict.fromkeys(key for values in data.values() for key in values)
         outer, inner = (all(str(key).isdecimal() for key in each) for each in (data, keys))
         if not inner and (outer or len(data) > len(keys)):  # One entry for each row.
-            return dict(zip(*_columns(list(data.values())), strict=True))
+            return dict(_titled_columns(list(data.values())))
     keyed = {
         n: v for n, v in data.items() if isinstance(v, Mapping) or is_from("pandas", "Series", v)
     }
@@ -137,11 +131,14 @@ def _from_arrow(values: Any) -> pl.Series:
         values = local_timestamp(values)
     if pa.types.is_dictionary(kind) and kind.ordered:
         whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-        levels = pl.Series(whole.dictionary).cast(pl.String)
-        return levels.cast(pl.Enum(levels.unique(maintain_order=True))).gather(
-            pl.Series(whole.indices)
-        )
+        return _declared(pl.Series(whole.dictionary), pl.Series(whole.indices))
     return pl.Series(values)
+
+
+def _declared(levels: pl.Series, codes: pl.Series) -> pl.Series:
+    """A category whose levels have this order."""
+    text = levels.cast(pl.String)
+    return text.cast(pl.Enum(text.unique(maintain_order=True))).gather(codes)
 
 
 def _cells(values: Any) -> Cells:
@@ -180,10 +177,8 @@ def _from_pandas(values: Any) -> Cells:
             categories = categories.str.strip_suffix(".0")
         elif dtype.categories.dtype.kind == "b":
             categories = categories.str.to_uppercase()
-        levels = categories.cast(pl.Enum(categories.unique(maintain_order=True)))
-        return levels.gather(
-            pl.Series(values.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
-        )
+        codes = pl.Series(values.cat.codes.to_numpy(np.int64))
+        return _declared(categories, codes.replace(-1, None))
     if zone := getattr(dtype, "tz", None):
         if not (getattr(zone, "key", None) or getattr(zone, "zone", None) or str(zone) == "UTC"):
             return _cells(values.dt.tz_localize(None))  # Polars cannot name a fixed offset.

@@ -35,17 +35,22 @@ def inspect_sheet(data: bytes, sheet: str, file: str) -> tuple[bytes, list[Merge
     """An .xlsx file with the cells that the library would drop marked as text, and the merges."""
     with zipfile.ZipFile(io.BytesIO(data)) as book:
         path = _path_of(book, sheet)
-        require_memory(3 * book.getinfo(path).file_size, f"Reading {file}", _ADVICE)
-        xml = book.read(path)
+        xml = _part(book, path, file)
         _require_compact(xml, f'The sheet "{sheet}" of {file}')
         shown = _ERROR.sub(rb'\1"str"', xml) if b' t="e"' in xml else xml
         if b"<f" in xml:
             shown = _uncalculated_shown(
                 shown, b'fullCalcOnLoad="1"' in book.read("xl/workbook.xml")
             )
-        data = data if shown == xml else _with_part(book, path, shown)
+        if shown != xml:
+            data = _with_part(book, path, shown)
     found = _MERGED.findall(xml, max(xml.rfind(b"sheetData>"), 0))
     return data, [Merge(_column(c.decode()), int(top) - 1, int(end)) for c, top, end in found]
+
+
+def _part(book: zipfile.ZipFile, path: str, file: str) -> bytes:
+    require_memory(3 * book.getinfo(path).file_size, f"Reading {file}", _ADVICE)
+    return book.read(path)
 
 
 def _with_part(book: zipfile.ZipFile, path: str, part: bytes) -> bytes:
@@ -76,7 +81,7 @@ def _require_compact(xml: bytes, name: str) -> None:
         columns = sorted(map(_column, places.to_series(0).unique()))
         rows = int(places.to_series(1).cast(pl.Float64).to_numpy().max())
         width = columns[-1] - columns[0] + 1
-        require_extent(name, rows, width, len(tags), _ADVICE, cell_bytes=_CELL_BYTES)
+        require_extent(name, rows, width, len(tags), _ADVICE, _CELL_BYTES)
 
 
 def _uncalculated_shown(xml: bytes, stale: bool) -> bytes:
@@ -99,31 +104,37 @@ def inspect_ods(data: bytes, file: str) -> tuple[bytes, dict[str, list[Merge]]]:
     """
     merges: dict[str, list[Merge]] = {}
     with zipfile.ZipFile(io.BytesIO(data)) as book:
-        require_memory(3 * book.getinfo("content.xml").file_size, f"Reading {file}", _ADVICE)
-        xml = book.read("content.xml")
+        xml = _part(book, "content.xml", file)
         if (shown := xml.replace(b' office:time-value="', b' office:string-value="')) != xml:
             data = _with_part(book, "content.xml", shown)
-        own, at, rows, columns, filled = list[Merge](), 0, 0, 0, 0
+        own: list[Merge] = []
+        at = rows = columns = filled = 0
         for _, element in ElementTree.iterparse(io.BytesIO(xml)):
             if element.tag == f"{_ODS}table-row":
                 repeats = _count(element, "rows-repeated")
                 for start, stop, span in _filled_cells(element):
-                    rows, columns, filled = at + repeats, max(columns, stop), filled + 1
-                    own += [Merge(start, at, at + span)] if span > 1 else []
+                    rows = at + repeats
+                    columns = max(columns, stop)
+                    filled += 1
+                    if span > 1:
+                        own.append(Merge(start, at, at + span))
                 at += repeats
                 element.clear()
             elif element.tag == f"{_ODS}table":
                 name = element.get(f"{_ODS}name", "")
                 whose = f'The sheet "{name}" of {file}'
-                require_extent(whose, rows, columns, filled, _ADVICE, cell_bytes=_CELL_BYTES)
-                merges[name], own, at, rows, columns, filled = own, [], 0, 0, 0, 0
+                require_extent(whose, rows, columns, filled, _ADVICE, _CELL_BYTES)
+                merges[name] = own
+                own = []
+                at = rows = columns = filled = 0
     return data, merges
 
 
 def _filled_cells(row: ElementTree.Element) -> Iterator[tuple[int, int, int]]:
     stop = 0
     for cell in row:
-        start, stop = stop, stop + _count(cell, "columns-repeated")
+        start = stop
+        stop = stop + _count(cell, "columns-repeated")
         if any(name.endswith(("value", "value-type")) for name in cell.attrib):
             yield start, stop, _count(cell, "rows-spanned")
 

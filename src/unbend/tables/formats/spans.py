@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbend.errors import UnbendError
+from unbend.passes.blocks import Ints
 from unbend.passes.threads import ordered_map
 from unbend.tables.scratch import Scratch
 
@@ -24,8 +24,7 @@ _WIDE_LINE = 2**13
 _LONGEST_CELL = 2**17
 
 
-@dataclass(frozen=True)
-class Content:
+class Content(NamedTuple):
     """The bytes of a file, or of a copy that was unpacked or decoded."""
 
     name: str
@@ -46,13 +45,16 @@ class Content:
             raise UnbendError(f"{self.name} changed while it was being read. Run this again.")
         return data
 
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self.holder, Path)
+
     def whole(self) -> Path | io.BytesIO:
-        """As the libraries for binary formats take it."""
+        """As the libraries for workbooks and the like take it."""
         return self.holder if isinstance(self.holder, Path) else io.BytesIO(self.read(0, self.size))
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     content: Content
     start: int
     size: int
@@ -66,15 +68,28 @@ class Span:
     def is_last(self) -> bool:
         return self.start + self.size == self.content.size
 
+    def height(self, data: bytes) -> int:
+        """How many lines it has, given its bytes."""
+        return self.breaks + (not data.endswith(b"\n"))
+
     def after(self, skipped: bytes) -> "Span":
-        size, lines = len(skipped), skipped.count(b"\n")
-        return Span(
-            self.content,
-            self.start + size,
-            self.size - size,
-            self.line + lines,
-            self.breaks - lines,
-        )
+        size = len(skipped)
+        lines = skipped.count(b"\n")
+        start = self.start + size
+        return Span(self.content, start, self.size - size, self.line + lines, self.breaks - lines)
+
+    def decode(self, data: bytes) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            raise self.refusal(
+                self.line + data.count(b"\n", 0, error.start),
+                "is not UTF-8, unlike the lines above. Give the file's --encoding, or save it"
+                " again as UTF-8",
+            ) from None
+
+    def refusal(self, line: int, fault: str) -> UnbendError:
+        return UnbendError(f"Line {line} of {self.content.name} {fault}.")
 
 
 def staged(name: str, blocks: Iterable[bytes]) -> Content:
@@ -113,7 +128,9 @@ def scan_text(content: Content) -> list[Scan]:
 
 def _scan(content: Content, start: int, end: int) -> Scan:
     """In NumPy, which lets other threads run meanwhile, and in blocks that stay in the cache."""
-    breaks, quotes, ascii = 0, 0, True
+    breaks = 0
+    quotes = 0
+    ascii = True
     for at in range(start, end, _BLOCK_BYTES):
         array = as_array(data := content.read(at, min(_BLOCK_BYTES, end - at)))
         breaks += int(np.count_nonzero(array == ord("\n")))
@@ -123,11 +140,13 @@ def _scan(content: Content, start: int, end: int) -> Scan:
 
 
 def split_text(content: Content, scans: Iterable[Scan]) -> list[Span]:
-    start, line = 3 * (content.read(0, 3) == codecs.BOM_UTF8), 1
+    start = 3 * (content.read(0, 3) == codecs.BOM_UTF8)
+    line = 1
     spans: list[Span] = []
     breaks = quotes = 0  # Since `start`.
     for scan in scans:
-        breaks, quotes = breaks + scan.breaks, quotes + scan.quotes
+        breaks += scan.breaks
+        quotes += scan.quotes
         rest = b"" if scan.end == content.size else _unfinished_row(_tail(content, scan), quotes)
         if rest is None:
             if scan.end - start >= _LONGEST_LINE:
@@ -136,35 +155,40 @@ def split_text(content: Content, scans: Iterable[Scan]) -> list[Span]:
                 )
             continue
         later = rest.count(b"\n")
-        spans.append(
-            span := Span(content, start, scan.end - len(rest) - start, line, breaks - later)
-        )
-        start, line = start + span.size, line + span.breaks
-        breaks, quotes = later, rest.count(b'"')
+        end = scan.end - len(rest)
+        spans.append(Span(content, start, end - start, line, breaks - later))
+        start = end
+        line += breaks - later
+        breaks = later
+        quotes = rest.count(b'"')
     return spans
 
 
 def _tail(content: Content, scan: Scan) -> bytes:
     """Enough of the stretch to hold its last row: all of it, if its lines are long."""
-    size = scan.end - scan.start
-    tail = content.read(scan.end - min(size, _BLOCK_BYTES), min(size, _BLOCK_BYTES))
-    return (
-        tail
-        if b"\n" in tail[:_LONGEST_CELL] and b"\n" in tail[-_LONGEST_CELL:]
-        else content.read(scan.start, size)
-    )
+    start = max(scan.start, scan.end - _BLOCK_BYTES)
+    tail = content.read(start, scan.end - start)
+    if b"\n" in tail[:_LONGEST_CELL] and b"\n" in tail[-_LONGEST_CELL:]:
+        return tail
+    return content.read(scan.start, scan.end - scan.start)
 
 
 def _unfinished_row(data: bytes, quotes: int) -> bytes | None:
     """What follows the last line end that is in no quoted cell. A lone inch mark opens none."""
     if not (end := data.rfind(b"\n") + 1):
         return None
-    inside, cut = (quotes - data.count(b'"', end)) % 2, end
+    inside = (quotes - data.count(b'"', end)) % 2
+    cut = end
     while inside and cut > max(end - _LONGEST_CELL, 0):
         previous = data.rfind(b"\n", 0, cut - 1) + 1
-        inside, cut = (inside + data.count(b'"', previous, cut)) % 2, previous
+        inside ^= data.count(b'"', previous, cut) % 2
+        cut = previous
     return data[end if inside or not cut else cut :]
 
 
 def as_array(data: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(data, np.uint8)
+
+
+def places_of(data: bytes, sign: str) -> Ints:
+    return np.flatnonzero(as_array(data) == ord(sign))

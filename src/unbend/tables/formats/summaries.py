@@ -1,19 +1,24 @@
 """Totals, statistics and notes among a table's rows. A label alone never condemns a row."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from unbend.passes.blocks import Floats, Ints, Mask
-from unbend.tables.cells.decide import Wishes, decide
-from unbend.tables.cells.markers import TOTAL, is_marker
+from unbend.tables.cells.decide import decide
+from unbend.tables.cells.markers import TOTAL
 from unbend.tables.cells.typed import open_column
-from unbend.tables.formats.values import value_kind
+from unbend.tables.context import ReadContext
+from unbend.tables.formats.rows import Row
+from unbend.tables.formats.values import is_value, value_kind
+from unbend.tables.sheet import matching
 
-_Statistic = Callable[[Floats], float | np.floating]
+_Statistic = Callable[[Floats], Any]
 
 _MOST_FOOTER_ROWS = 30
 _MANY = 10  # Parts, whose sum no other row matches by chance.
@@ -31,35 +36,33 @@ _STATISTICS: dict[str, _Statistic | None] = {
 _SUMMARY = re.compile(rf"(?i)({'|'.join(_STATISTICS)})([ :.(].*)?")
 
 
-def row_cells(frame: pl.DataFrame, row: int | np.integer) -> list[str]:
-    return ["" if cell is None else str(cell).strip() for cell in frame.row(int(row))]
+class _Candidate(Row):
+    """A row of a frame that may be a summary or a note."""
 
-
-class _Row:
-    def __init__(self, frame: pl.DataFrame, at: int | np.integer) -> None:
-        self.frame, self.at, self.cells = frame, int(at), row_cells(frame, at)
-        kinds = {at: value_kind(cell) for at, cell in enumerate(self.cells) if cell}
-        self.words = [at for at, k in kinds.items() if not k and not is_marker(self.cells[at])]
-        self.figures = [at for at, kind in kinds.items() if kind not in (None, "date")]
-        self.label = self.cells[self.words[0]] if self.words else ""
+    def __init__(self, frame: pl.DataFrame, at: int) -> None:
+        super().__init__(frame.row(at))
+        self.columns = frame.get_columns()
+        self.at = at
+        self.words = [at for at, cell in enumerate(self) if cell and not is_value(cell)]
+        self.figures = [at for at, c in enumerate(self) if value_kind(c) not in (None, "date")]
+        self.label = self[self.words[0]] if self.words else ""
         self.is_total = bool(TOTAL.fullmatch(self.label))
         self.is_named = self.is_total or bool(_SUMMARY.fullmatch(self.label))
+        self.others = Row(self[1:])
+        self.is_footnote = _FOOTNOTE.match(self.first)
+        sparse = self.others.filled < min(len(self.others), 2) and not self.others.has_values
+        self.could_be_note = self.is_footnote or (sparse and self.words)
 
-    def could_be_note(self) -> bool:
-        others = [cell for cell in self.cells[1:] if cell]
-        sparse = len(others) < min(len(self.cells) - 1, 2) and not any(map(value_kind, others))
-        return bool(_FOOTNOTE.match(self.cells[0])) or (sparse and bool(self.words))
-
-    def is_note(self, above: str, *, apart: bool, short: bool) -> bool:
-        first, others = self.cells[0], [cell for cell in self.cells[1:] if cell]
-        if _FOOTNOTE.match(first):
-            return apart or short or not any(map(value_kind, others))
-        if self.words != [0] or others or len(self.cells) == 1:
+    def is_note(self, above: str, apart: bool, short: bool) -> bool:
+        if self.is_footnote:
+            return apart or short or not self.others.has_values
+        if self.words != [0] or self.others.filled or not self.others:
             return False
-        length, under_values = len(first.split()), value_kind(above) is not None
+        length = len(self.first.split())
+        under_values = value_kind(above) is not None
         return apart or length > (2 if short else 6) or (under_values and (short or length > 1))
 
-    def sums_up(self, parts: Ints, *, apart: bool, whole: bool) -> bool:
+    def sums_up(self, parts: Ints, apart: bool, whole: bool) -> bool:
         """Whether this is a summary of the rows `parts`, which are all there are if `whole`."""
         if not self.figures:
             return self.is_total and len(self.words) == 1
@@ -67,108 +70,102 @@ class _Row:
             return False
         if not self.is_named:
             return whole and self._sums_up_unnamed(parts, apart)
-        labels = self.frame.to_series(self.words[0]).gather(parts).cast(pl.String)
+        labels = self.columns[self.words[0]].gather(parts).cast(pl.String)
         if (labels == self.label).any():
             return False
         name = re.sub(r"[:.]$", "", self.label)
         bare = self.is_total or any(re.fullmatch(names, name.lower()) for names in _STATISTICS)
         if len(name) > 2 and bare and (apart or all(map(value_kind, labels[:5].fill_null("")))):
             return True
-        columns = [self._column(at, parts) for at in self.figures]
+        columns = list(self._figures(parts))
         if self.is_total or name.lower().startswith(("total", "sum")):
             # Some of its parts may be absent, or in an earlier piece of the file.
             towering = [len(p) >= _MANY and figure > 2 * p.max() for figure, p in columns]
             if self.is_total and all(towering) and (len(columns) > 1 or not whole):
                 return True
-            return any(_adds_up(figure, values) for figure, values in columns)
+            return any(starmap(_adds_up, columns))
         for names, statistic in _STATISTICS.items():
             if statistic and re.match(rf"(?i)({names})(?!\w)", name):
                 # One whole number may well be the mean of a narrow column by chance.
-                telling = len(columns) > 1 or columns[0][0] % 1 != 0 or not all(self.cells)
+                telling = len(columns) > 1 or columns[0][0] % 1 != 0 or not all(self)
                 return telling and all(_agrees(*column, statistic) for column in columns)
         return False
 
     def _sums_up_unnamed(self, parts: Ints, apart: bool) -> bool:
         if len(self.words) > 1:
             return False
-        if apart and not self.words and not all(self.cells):
-            columns = (self._column(at, parts) for at in self.figures)
+        columns = self._figures(parts)
+        if apart and not self.words and not all(self):
             return all(_adds_up(*column) or _agrees(*column, np.mean) for column in columns)
         # Small made-up tables add up by accident: 1, 2, 3, 4, 10.
-        gaps = not all(self.cells) and len(parts) > 3 and len(self.figures) > len(self.words)
+        gaps = not all(self) and len(parts) > 3 and len(self.figures) > len(self.words)
         if not gaps:
             if len(parts) <= _MANY or not self._stands_out(parts[: 2 * _MANY]):
                 return False
             if len(self.figures) == 1:
-                figure, values = self._column(self.figures[0], parts)
+                figure, values = next(columns)
                 exact = np.isclose(figure, values.sum(), rtol=1e-12, atol=0)
                 return bool(self.words and exact and np.count_nonzero(values) >= _MANY)
-        return all(_adds_up(*self._column(at, parts)) for at in self.figures)
+        return all(starmap(_adds_up, columns))
 
     def _stands_out(self, some: Ints) -> bool:
         """A quick test that an ordinary row fails: no figure of `some` rows is as large."""
-        for at in self.figures[-2:]:
-            size = _size(self.cells[at])
-            if any(_size(str(cell)) > size for cell in self.frame.to_series(at).gather(some)):
-                return False
-        return True
+        return not any(
+            _size(str(cell)) > _size(self[at])
+            for at in self.figures[-2:]
+            for cell in self.columns[at].gather(some)
+        )
 
-    def _column(self, at: int, parts: Ints) -> tuple[float, Floats]:
-        """This row's figure, and the figures of `parts`."""
-        values = _numbers(self.frame.to_series(at).gather(np.append(parts, self.at)))
-        return values[-1], values[:-1][~np.isnan(values[:-1])]
+    def _figures(self, parts: Ints) -> Iterator[tuple[float, Floats]]:
+        """Each of this row's figures, with those of `parts` in its column."""
+        for at in self.figures:
+            values = _numbers(self.columns[at].gather(np.append(parts, self.at)))
+            yield values[-1], values[:-1][~np.isnan(values[:-1])]
 
 
 def find_footer(
-    frame: pl.DataFrame, skipped: Mask, blank: Mask, short: Mask | None, *, whole: bool
-) -> tuple[list[int], list[int]]:
-    """The rows of notes, and of summaries.
+    frame: pl.DataFrame, kept: Ints, blank: Mask, short: Mask, whole: bool
+) -> dict[int, bool]:
+    """For each row of the footer, whether it is a note rather than a summary.
 
     Of the last rows that could be either, the footer begins with the first that surely is.
     """
-    kept = np.flatnonzero(~skipped)
-    tail: list[_Row] = []
-    for at in kept[:0:-1][:_MOST_FOOTER_ROWS]:
-        tail.insert(0, row := _Row(frame, at))
-        if not (row.is_named or row.could_be_note()):
+    tail: list[_Candidate] = []
+    for at in kept[:0:-1][:_MOST_FOOTER_ROWS].tolist():
+        tail.insert(0, row := _Candidate(frame, at))
+        if not (row.is_named or row.could_be_note):
             break
     for count, row in enumerate(tail):
-        parts = kept[: len(kept) - len(tail) + count]
+        parts = kept[: count - len(tail)]
         # In a double-spaced file, a gap sets nothing apart.
-        apart = bool(blank[row.at - 1]) and not (len(parts) > 2 and blank[parts[-2:] - 1].all())
-        lacking = short is not None and bool(short[row.at])
-        noted = row.is_note(row_cells(frame, parts[-1])[0], apart=apart, short=lacking)
-        if noted or row.sums_up(parts, apart=apart, whole=whole):
-            footer = tail[count:]
-            notes = [r.at for r in footer if r.could_be_note() and not r.is_total]
-            notes = notes if noted else [at for at in notes if at != row.at]
-            return notes, [r.at for r in footer if r.at not in notes]
-    return [], []
+        apart = blank[row.at - 1] and not (len(parts) > 2 and blank[parts[-2:] - 1].all())
+        noted = row.is_note(Row(frame.row(int(parts[-1]))).first, apart, short[row.at])
+        if noted or row.sums_up(parts, apart, whole):
+            footer = {r.at: bool(r.could_be_note) and not r.is_total for r in tail[count:]}
+            footer[row.at] &= noted
+            return footer
+    return {}
 
 
-def find_first_total(frame: pl.DataFrame, skipped: Mask) -> list[int]:
+def find_first_total(frame: pl.DataFrame, kept: Ints) -> list[int]:
     """A first row such as "World", where it is the sum of all the others."""
-    kept = np.flatnonzero(~skipped)
-    if len(kept) < 4 or not (row := _Row(frame, kept[0])).words or not row.figures:
+    if len(kept) < 4:
         return []
-    if row.is_named and not row.is_total:
-        return []
-    return [row.at] if row.sums_up(kept[1:], apart=False, whole=True) else []
+    row = _Candidate(frame, int(kept[0]))
+    possible = row.words and row.figures and (row.is_total or not row.is_named)
+    return [row.at] if possible and row.sums_up(kept[1:], apart=False, whole=True) else []
 
 
-def find_subtotals(frame: pl.DataFrame, skipped: Mask) -> list[int]:
+def find_subtotals(frame: pl.DataFrame, kept: Mask) -> list[int]:
     """Rows called "Subtotal" or "East Total", where each is the sum of the rows since the last."""
-    marked = np.zeros(len(frame), bool)
-    for cells in frame.get_columns()[:3]:
-        if cells.dtype == pl.String:
-            marked |= cells.str.contains(_SUBTOTAL).fill_null(False).to_numpy()
-    rows = np.flatnonzero(marked & ~skipped)
+    marked = np.any([matching(cells, _SUBTOTAL) for cells in frame[:, :3]], axis=0)
+    rows = np.flatnonzero(marked & kept)
     if len(rows) > 2 and rows[-1] == rows[-2] + 1:  # The grand total.
         rows = rows[:-1]
     if len(rows) < 2:
         return []
     starts = np.append(0, rows[:-1] + 1)
-    for at in _Row(frame, rows[0]).figures:
+    for at in _Candidate(frame, int(rows[0])).figures:
         values = np.nan_to_num(_numbers(frame.to_series(at)))
         sums = np.add.reduceat(np.where(marked, 0, values)[: rows[-1] + 1], starts)
         if np.allclose(sums, values[rows], rtol=1e-3, atol=0) and np.count_nonzero(sums) > 1:
@@ -177,11 +174,9 @@ def find_subtotals(frame: pl.DataFrame, skipped: Mask) -> list[int]:
 
 
 def _numbers(cells: pl.Series) -> Floats:
-    column = open_column(cells, (), doubt_points=False, typed=False, finite=False)
-    reading = decide({"": column.survey()}, Wishes(kinds={"": "number"}))[""]
-    values, _ = column.convert(reading)
-    assert isinstance(values, np.ndarray)
-    return values
+    column = open_column(cells)
+    reading = decide({"": column.survey()}, ReadContext(kinds={"": "number"}))[""]
+    return np.asarray(column.convert(reading)[0])
 
 
 def _size(cell: str) -> float:
@@ -201,6 +196,5 @@ def _agrees(figure: float, parts: Floats, statistic: _Statistic) -> bool:
     if len(parts) < 2 or parts.min() == parts.max():
         return False
     decimals = len(np.format_float_positional(figure, 9).partition(".")[2])
-    return bool(
-        abs(figure - float(statistic(parts))) <= 0.51 * 10.0**-decimals + 1e-12 * abs(figure)
-    )
+    tolerance = 0.51 * 10.0**-decimals + 1e-12 * abs(figure)
+    return abs(figure - statistic(parts)) <= tolerance

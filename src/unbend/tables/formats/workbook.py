@@ -4,10 +4,9 @@ import io
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -18,20 +17,21 @@ from unbend.options import ReadOptions
 from unbend.passes.blocks import Ints, Mask
 from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
 from unbend.tables.formats.packed import ZIP
+from unbend.tables.formats.rows import Row
 from unbend.tables.formats.sheet_xml import UNCALCULATED, Merge, inspect_ods, inspect_sheet
 from unbend.tables.formats.spans import Content
 from unbend.tables.formats.trim import trim
 from unbend.tables.formats.values import doubts_points
 from unbend.tables.names import match, name_columns
-from unbend.tables.sheet import POINTED, Loaded, Purpose, Sheet, nameless, narrowest_type
+from unbend.tables.sheet import POINTED, Purpose, Sheet, Style, matching, narrowest_type
 from unbend.tables.wording import listed, quoted
 
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ParseError
 _DAY = 86_400_000  # In milliseconds.
 _DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:.]+$"
 
 
-@dataclass(frozen=True)
-class _SheetGrid:
+class _SheetGrid(NamedTuple):
     name: str
     text: pl.DataFrame
     merges: list[Merge]  # By the columns of `text`.
@@ -41,66 +41,66 @@ class _SheetGrid:
 
 def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
     grid = _load(content, options.get("sheet"))
-    frame = grid.text
-    top = frame.head(HEAD_ROWS + (options.get("header") or 0)).rows()
-    rows = [[(cell or "").strip() for cell in row] for row in top]
-    head = Head(content.name, rows, range(1, len(rows) + 1), "row")
-    header = find_header(head, options.get("header"), purpose)
-    names, renamed = name_columns(header.titles or [""] * frame.width)
-    frame, merged = _unmerged(frame, [m for m in grid.merges if m.start >= header.start])
-    frame, uncalculated = _calculated(frame, header.start, list(names), content.name)
-    body = frame.slice(header.start).rename(dict(zip(frame.columns, names, strict=True)))
-    lines = range(header.start + 1, len(frame) + 1)
-    data, _ = trim(body, lines, names, content.name, every_row=purpose.every_row)
-    kept = np.asarray(data.lines, np.int64)
-    for phrase, places in (
-        ("Repeated a merged cell's value in {}", merged),
-        ("Read a formula with no saved value as missing in {}", uncalculated),
-    ):
-        data.remarks[phrase] = kept[places[kept - 1]].tolist()
+    given = options.get("header")
+    top = list(map(Row, grid.text.head(HEAD_ROWS + (given or 0)).rows()))
+    header = find_header(Head(content.name, top, range(1, len(top) + 1), "row"), given, purpose)
+    start = header.start
+    names, renamed = name_columns(header.titles or [""] * grid.text.width)
+    frame, merged = _unmerged(grid.text, [merge for merge in grid.merges if merge.start >= start])
+    body, uncalculated = _calculated(frame[start:], names, content.name)
+    lines = range(start + 1, len(frame) + 1)
+    short = np.zeros(len(body), bool)
+    rows = trim(body, lines, short, list(names.values()), content.name, purpose.every_row)
+    kept = np.asarray(rows.lines, np.int64)
+    remarks = {
+        **rows.remarks,
+        "Repeated a merged cell's value in {}": kept[merged[kept - 1]].tolist(),
+        "Read a formula with no saved value as missing in {}": (
+            kept[uncalculated[kept - 1 - start]].tolist()
+        ),
+    }
     # Numbers pasted as text, with decimal commas, may have points between thousands too.
-    commas = options.get("decimal") in ("comma", ",")
-    commas |= doubts_points(rows[header.start :], semicolons=False)
+    commas = options.get("decimal") in ("comma", ",") or doubts_points(top[start:])
     exact = set()
-    for at, cells in enumerate(data.frame()):
+    for at, cells in enumerate(map(pl.Series, rows.columns)):
         kind = narrowest_type(cells)
-        if (commas or kind == pl.String) and (
-            pointed := nameless(cells).str.contains(POINTED)
-        ).any():
-            # Text is parsed for a float, but never for a boolean.
-            stored = grid.read_as("boolean").to_series(at).gather(kept - 1)
-            if not (pointed & stored.is_not_null()).any():
+        if (commas or kind == pl.String) and (pointed := matching(cells, POINTED)).any():
+            # Text is parsed for a float, but never for a truth value.
+            if not grid.read_as("boolean").to_series(at).gather(kept[pointed] - 1).count():
                 continue
-            exact.add(cells.name)
-        data.columns[cells.name] = cells.cast(kind)
-    data = replace(data, exact=frozenset(exact))
+            exact.add(at)
+        rows.columns[at] = cells.cast(kind)
     notes = [*header.notes, *renamed]
     if others := list(map(quoted, grid.others)):
         notes.insert(0, f"Read the sheet {quoted(grid.name)}; --sheet chooses {listed(others)}.")
-    return Sheet(content.name, names, [Loaded(data)], tuple(notes), typed=False)
+    piece = rows._replace(remarks=remarks, exact=exact).as_piece
+    return Sheet(content.name, names, [piece], notes, style=Style(typed=False))
 
 
 def _load(content: Content, wanted: str | None) -> _SheetGrid:
     import fastexcel
 
-    data, damage = content.read(0, content.size), (zipfile.BadZipFile, zlib.error, EOFError)
+    data = content.read(0, content.size)
     try:
         parts = zipfile.ZipFile(io.BytesIO(data)).namelist() if data.startswith(ZIP) else []
         data, merges = inspect_ods(data, content.name) if "content.xml" in parts else (data, {})
         names = fastexcel.read_excel(data).sheet_names if not merges else list(merges)
-        chosen, book, widest = "", None, 0
-        for name in names if wanted is None else [_find(wanted, names, content.name)]:
+        widest = 0
+        for name in names if wanted is None else [_find(str(wanted), names, content.name)]:
             own = data
             if "xl/workbook.xml" in parts:
                 own, merges[name] = inspect_sheet(data, name, content.name)
             sheet = _sheet(opened := fastexcel.read_excel(own), name, "string")
             # A cover sheet of notes has one column, and gives way to a table.
             if sheet.width > widest and (wanted is not None or sheet.visible == "visible"):
-                chosen, book, widest, text = name, opened, sheet.width, pl.DataFrame(sheet)
+                chosen = name
+                book = opened
+                widest = sheet.width
+                text = pl.DataFrame(sheet)
                 left = sheet.selected_columns[0].absolute_index
             if widest > 1:
                 break
-    except (fastexcel.FastExcelError, *damage, RuntimeError, LookupError, ParseError):
+    except (fastexcel.FastExcelError, *_DAMAGE):
         raise UnbendError(
             f"{content.name} is not a workbook that can be opened: it is damaged, has a password,"
             " or is another kind of archive. Unpack it, or save it again as .xlsx."
@@ -136,23 +136,19 @@ def _unmerged(frame: pl.DataFrame, merges: list[Merge]) -> tuple[pl.DataFrame, M
     return pl.DataFrame(columns), filled
 
 
-def _calculated(
-    frame: pl.DataFrame, start: int, names: list[str], file: str
-) -> tuple[pl.DataFrame, Mask]:
+def _calculated(frame: pl.DataFrame, names: Iterable[str], file: str) -> tuple[pl.DataFrame, Mask]:
     """With empty cells for the formulas that have no value, and their rows."""
     marks = frame.select(pl.all().eq_missing(UNCALCULATED))
-    for name, cells, marked in zip(names, frame[start:], marks[start:], strict=True):
+    for name, cells, marked in zip(names, frame, marks, strict=True):
         if marked.sum() > max(cells.count() / 2, 1):
             raise UnbendError(
                 f"The formulas in {quoted(name)} of {file} were saved without their values. Open"
                 " the workbook in a spreadsheet, recalculate it, and save it."
             )
-    rows = marks.select(pl.any_horizontal(pl.all())).to_series().to_numpy()
-    return frame.select(pl.all().replace(UNCALCULATED, None)) if rows.any() else frame, rows
+    return frame.select(pl.all().replace(UNCALCULATED, None)), marks.max_horizontal().to_numpy()
 
 
 def _find(wanted: str, names: list[str], file: str) -> str:
-    wanted = str(wanted)
     if found := match(wanted, names):
         return found
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
@@ -181,7 +177,8 @@ def _with_durations(text: pl.Series, serials: pl.Series) -> pl.Series:
     limit = _DAY * (3650 if (present % _DAY).any() else 366)
     chosen = ticks < (3650 * _DAY if np.quantile(present, 0.9) < limit else _DAY)
     size = ticks.abs()
-    hours, rest = size // 3_600_000, (size % 3_600_000 * 1_000_000).cast(pl.Time)
+    hours = size // 3_600_000
+    rest = (size % 3_600_000 * 1_000_000).cast(pl.Time)
     spelled = hours.cast(pl.String).str.zfill(2) + rest.dt.to_string(":%M:%S%.f")
     signed = spelled.zip_with(ticks >= 0, "-" + spelled)
-    return text.zip_with(~chosen.fill_null(False), signed)
+    return signed.zip_with(chosen.fill_null(False), text)

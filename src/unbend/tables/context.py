@@ -2,23 +2,36 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
+from typing import NamedTuple
 
 from unbend.errors import UnbendError, did_you_mean
 from unbend.options import Kind, ReadOptions, require_choice
 from unbend.tables.cells.dates import ORDERS
-from unbend.tables.cells.decide import Wishes
-from unbend.tables.names import match, match_all, tidy
-from unbend.tables.sheet import Sheet
+from unbend.tables.names import match, tidy
+from unbend.tables.sheet import Sheet, Style
 from unbend.tables.table import ColumnReading
 
 _MARKS = {None: "", "point": ".", ".": ".", "comma": ",", ",": ","}
-_OPTIONS = (*ReadOptions.__annotations__,)
+
+
+class ReadContext(NamedTuple):
+    """What is known of the columns, apart from their cells."""
+
+    kinds: Mapping[str, Kind] = {}
+    missing: Mapping[str, tuple[str, ...]] = {}
+    saved: Mapping[str, ColumnReading] = {}  # By a model.
+    declared: Sequence[tuple[str | None, str]] = ()  # The user's missing codes, with any column.
+    decimal: str = ""
+    date_order: str = ""
+    as_written: bool = False  # Whether levels stay as R would read them.
+    style: Style = Style()
 
 
 def check_options(options: ReadOptions) -> None:
+    known = ReadOptions.__annotations__
     for name in options:
-        if name not in _OPTIONS:
-            raise UnbendError(f'There is no option "{name}".{did_you_mean(name, _OPTIONS)}')
+        if name not in known:
+            raise UnbendError(f'There is no option "{name}".{did_you_mean(name, known)}')
     if (decimal := options.get("decimal")) not in _MARKS:
         raise UnbendError(f"--decimal is {decimal!r}; use point or comma.")
     if (order := options.get("date_order")) not in (None, *ORDERS):
@@ -33,47 +46,29 @@ def check_options(options: ReadOptions) -> None:
         require_choice(f"--as {name}", kind, Kind)
 
 
-def match_readings(sheet: Sheet, readings: Sequence[ColumnReading]) -> dict[str, str]:
-    """From the sheet's name to the model's, where they differ in case, spaces or accents."""
-    wanted = {reading.name for reading in readings}
-    free = [name for name in sheet.titles if name not in wanted]
-    places = match_all(sorted(wanted.difference(sheet.titles)), free)
-    return {free[at]: name for name, at in places.items()}
-
-
-def gather_wishes(
-    sheet: Sheet, options: ReadOptions, readings: Sequence[ColumnReading], *, as_written: bool
-) -> Wishes:
-    names = list(sheet.titles)
-    saved = {reading.name: reading for reading in readings if reading.name in sheet.titles}
+def gather_context(
+    sheet: Sheet, options: ReadOptions, readings: Sequence[ColumnReading], as_written: bool
+) -> ReadContext:
+    names = sheet.titles
+    saved = {reading.name: reading for reading in readings if reading.name in names}
     kinds = {}
     for wanted, kind in (options.get("kinds") or {}).items():
         if (name := match(str(wanted), names)) is None:
             hint = did_you_mean(str(wanted), names)
             raise UnbendError(f'--as names "{wanted}", but {sheet.name} has no such column.{hint}')
         kinds[name] = kind
-
-    missing = {name: reading.missing for name, reading in saved.items() if reading.missing}
-    given, declared = options.get("missing"), []
-    for code in [given] if isinstance(given, str | int | float) else given or ():
-        column, _, own = str(code).rpartition("=")
+    missing = {name: reading.missing for name, reading in saved.items()}
+    given = options.get("missing")
+    declared = []
+    for code in map(str, [given] if isinstance(given, str | int | float) else given or ()):
+        column, _, own = code.rpartition("=")
         only = match(column, names) if column else None
         if column and only is None and (hint := did_you_mean(column, names)):
             raise UnbendError(f'--missing names "{column}", but there is no such column.{hint}')
-        if word := tidy(own if only else str(code)):
+        if word := tidy(own if only else code):
             declared.append((only, word))
-        for name in [only] if only else names:
-            codes = (*missing.get(name, ()), word)
-            missing[name] = tuple(dict.fromkeys(filter(None, codes)))
-    decimal, order = _MARKS[options.get("decimal")], options.get("date_order") or ""
-    return Wishes(
-        kinds,
-        missing,
-        saved,
-        decimal,
-        order,
-        sheet.semicolons,
-        sheet.na,
-        as_written,
-        tuple(declared),
-    )
+            for name in [only] if only else names:
+                missing[name] = tuple(dict.fromkeys([*missing.get(name, ()), word]))
+    decimal = _MARKS[options.get("decimal")]
+    order = options.get("date_order") or ""
+    return ReadContext(kinds, missing, saved, declared, decimal, order, as_written, sheet.style)
