@@ -40,7 +40,8 @@ class TextCells:
         return self._look_up(exact, {}, exact, Levels((), (), unknown, missing))
 
     def match(self, code_of: Mapping[str, int], unseen: int, missing: int) -> Symbol:
-        levels, codes = tuple(code_of), tuple(code_of.values())
+        levels = tuple(code_of)
+        codes = tuple(code_of.values())
         keyed = {key: codes[at] for key, at in level_keys(levels).items()}
         alike = [level for level in levels if level_key(level) not in keyed]
         written = [*alike, *filter(is_level_marker, levels), *self._spared]
@@ -61,7 +62,8 @@ class TextCells:
         empty: Levels,
     ) -> Symbol:
         """A cell among `written` is looked up in `exact`, and any other by its key."""
-        make, name = self.text.graph.make, self.reading.name
+        make = self.text.graph.make
+        name = self.reading.name
         codes = [code + end for code in self.reading.missing for end in _endings(code)]
         as_written = tuple(dict.fromkeys(map(decomposed, [*written, *self._spared])))
         absent = tuple(map(decomposed, codes))

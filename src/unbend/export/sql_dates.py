@@ -53,6 +53,7 @@ def _ahead_of_utc(utc: Any, zone: str) -> Any:
 
 def _first_day(year: Any, month: Any) -> Any:
     early = np.where(month < 3, 1, 0)  # Years are counted from March, so a leap day comes last.
-    year, month = year - early, month + 12 * early - 3
+    year = year - early
+    month = month + 12 * early - 3
     leaps = np.floor(year / 4) - np.floor(year / 100) + np.floor(year / 400)
     return 365 * year + leaps + np.floor((153 * month + 2) / 5) - 719468

@@ -63,7 +63,10 @@ class Symbol(NDArrayOperatorsMixin):
     """
 
     def __init__(self, graph: Graph, operation: str, operands: Sequence[Symbol], detail: Any):
-        self.graph, self.operation, self.operands, self.detail = graph, operation, operands, detail
+        self.graph = graph
+        self.operation = operation
+        self.operands = operands
+        self.detail = detail
         self.order = len(graph.symbols)  # Operands always come earlier.
         self.label: str | None = None
 
@@ -152,7 +155,8 @@ class Graph:
 
     def _simplify(self, operation: str, parts: list[Symbol]) -> Symbol | None:
         """Only in ways that change no bit of a finite result."""
-        a, b = parts[0], parts[-1]
+        a = parts[0]
+        b = parts[-1]
         match operation, a.value, b.value:
             case ("add" | "subtract", _, 0) | ("multiply" | "divide" | "power", _, 1):
                 return a
@@ -227,7 +231,9 @@ def _without_minus(x: Symbol, factors: int = 8) -> Symbol | None:
 
 
 def _where(graph: Graph, test: Any, yes: Any, no: Any) -> Symbol:
-    test, yes, no = graph.symbol(test), graph.number(yes), graph.number(no)
+    test = graph.symbol(test)
+    yes = graph.number(yes)
+    no = graph.number(no)
     if test.value is not None or yes is no:
         return yes if test.value else no
     if test.operation == "isfinite" and test.operands[0] is yes and no.value is not None:

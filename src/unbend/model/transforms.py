@@ -8,12 +8,12 @@ import msgspec
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.tables.table import ColumnReading, Table
-from unbend.terms.compiler import is_logical
+from unbend.terms.compiler import compile_term, is_logical
 from unbend.terms.expressions import Apply, Column
 from unbend.terms.formula import column_syntax, parse_definition
 from unbend.terms.inverse import learn_inverse
-from unbend.terms.learn import learn_expressions, learn_variables
-from unbend.terms.learning import distinct, learn_together
+from unbend.terms.learn import learn_variable
+from unbend.terms.learning import Learner, distinct, learn_together
 from unbend.terms.names import quote
 from unbend.terms.syntax import Syntax
 from unbend.terms.transforms import AnyTransform, LogBase
@@ -63,28 +63,29 @@ def learn_transforms(
 ) -> Transforms:
     """`.` in a term stands for each of `columns`; with none given, for each numeric column."""
     named = {prefix + name: term for name, term in _named_terms(table, texts, columns).items()}
-    tests = {name: term for name, term in named.items() if is_logical(term)}
-    others = {name: term for name, term in named.items() if name not in tests}
-    variables = dict(zip(others, learn_variables(others.values(), table.source), strict=True))
-    for name, test in zip(tests, learn_expressions(tests.values(), table.source), strict=True):
-        variables[name] = Numeric(tests[name].label, test)
-    numeric = {name: v.expression for name, v in variables.items() if isinstance(v, Numeric)}
-    inverses = learn_together(map(learn_inverse, numeric.values()), table.source)
-    origins = {
-        name: Derivation(inverse.target.name, inverse.steps)
-        for name, inverse in zip(numeric, inverses, strict=True)
-        if isinstance(inverse.target, Column) and table.columns[inverse.target.name].kind != "date"
-    }
-    definitions = tuple(Definition(name, variables[name], origins.get(name)) for name in named)
+    learners = (_definition(name, term, table) for name, term in named.items())
+    definitions = tuple(learn_together(learners, table.source))
     _require_distinct([name for definition in definitions for name in definition.names])
     read = distinct(term.columns for term in named.values())
     return Transforms(tuple(table.columns[name] for name in read), definitions)
 
 
+def _definition(name: str, term: Syntax, table: Table) -> Learner[Definition]:
+    if is_logical(term):  # A test gives one column of 1 or 0, where a formula makes it a factor.
+        return Definition(name, Numeric(term.label, (yield from compile_term(term))))
+    variable = yield from learn_variable(term)
+    if isinstance(variable, Numeric):
+        inverse = yield from learn_inverse(variable.expression)
+        if isinstance(inverse.target, Column) and table.columns[inverse.target.name].kind != "date":
+            return Definition(name, variable, Derivation(inverse.target.name, inverse.steps))
+    return Definition(name, variable)
+
+
 def _named_terms(table: Table, texts: Sequence[str], columns: Sequence[str]) -> dict[str, Syntax]:
     numeric = [name for name, reading in table.columns.items() if reading.kind == "number"]
     each = list(map(table.resolve, columns)) or numeric
-    named, dotted = list[tuple[str, Syntax]](), False
+    named = []
+    dotted = False
     for text in texts:
         name, term = parse_definition(text, table)
         if all(node.kind != "dot" for node in term.walk()):

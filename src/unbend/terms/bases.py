@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
-from unbend.terms.columns import Pieces
+from unbend.terms.columns import Piecewise
 from unbend.terms.learning import Learner, Values
 
 _MOST_DEGREE = 30
 _MOST_SPLINE_DEGREE = 10
 _MOST_KNOTS = 200
+_Summary = tuple[Any, Floats]  # For `poly`: the R of its powers' QR, and the few smallest values.
 
 
 class RawPolynomial(msgspec.Struct, frozen=True, tag="raw_polynomial"):
@@ -38,27 +40,16 @@ class OrthogonalPolynomial(msgspec.Struct, frozen=True, tag="orthogonal_polynomi
         return len(self.centres)
 
     def apply(self, x: Floats) -> Sequence[Floats]:
-        columns: list[Floats] = [np.float64(0), np.float64(1 / self.norms[0])]  # type: ignore[list-item]
+        columns: list[Any] = [0.0, 1 / self.norms[0]]
         for centre, norm, next_norm in zip(self.centres, self.norms, self.norms[1:], strict=False):
             columns.append(((x - centre) * columns[-1] - norm * columns[-2]) / next_norm)
         return columns[2:]
 
 
-class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"):
+class NaturalSpline(Piecewise, frozen=True, tag="natural_spline"):
     """Cubic B-splines, combined so that they are straight beyond the outer knots."""
 
-    knots: tuple[float, ...]  # In order, with the two boundaries.
     intercept: bool = False
-
-    def __post_init__(self) -> None:
-        _require_order(self.knots)
-
-    @property
-    def width(self) -> int:
-        return len(self.knots) - 1 + self.intercept
-
-    def apply(self, x: Floats) -> Sequence[Floats]:
-        return Pieces(x, *self._pieces)
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:
@@ -71,7 +62,8 @@ class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"
             [[1, 0, 0], [h, 1, 0], [h**2, 2 * h, 1], [h**3, 3 * h**2, 3 * h]]
         )
         table = np.pad(inside, [(0, 0), (0, 0), (1, 1)])
-        table[:, :2, 0], table[:, :2, -1] = low[:, :2], high[:, :2]
+        table[:, :2, 0] = low[:, :2]
+        table[:, :2, -1] = high[:, :2]
         curvatures = np.column_stack([low[:, 2], high[:, 2]])
         # The basis turns on the sign of an entry that is 0, so rounding must not give it one.
         curvatures[np.abs(curvatures) <= 1e-13 * np.abs(curvatures).max(axis=0)] = 0.0
@@ -79,24 +71,16 @@ class NaturalSpline(msgspec.Struct, frozen=True, dict=True, tag="natural_spline"
         return breaks, np.tensordot(straight.T, table, axes=1)
 
 
-class BSpline(msgspec.Struct, frozen=True, dict=True, tag="b_spline"):
+class BSpline(Piecewise, frozen=True, tag="b_spline"):
     """Beyond the outer knots, the first and last polynomials go on."""
 
-    knots: tuple[float, ...]  # In order, with the two boundaries.
     degree: int = 3
     intercept: bool = False
 
     def __post_init__(self) -> None:
-        _require_order(self.knots)
+        super().__post_init__()
         if not 1 <= self.degree <= _MOST_SPLINE_DEGREE:
             raise ValueError("a spline's degree is out of range")
-
-    @property
-    def width(self) -> int:
-        return len(self.knots) - 2 + self.degree + self.intercept
-
-    def apply(self, x: Floats) -> Sequence[Floats]:
-        return Pieces(x, *self._pieces)
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:
@@ -104,14 +88,10 @@ class BSpline(msgspec.Struct, frozen=True, dict=True, tag="b_spline"):
         return np.unique(self.knots)[:-1], np.pad(inside, [(0, 0), (0, 0), (1, 0)], mode="edge")
 
 
-def _require_order(knots: tuple[float, ...]) -> None:
-    if len(set(knots)) < 2 or list(knots) != sorted(knots):
-        raise ValueError("a spline needs two or more knots, in order")
-
-
 def _b_splines(given: tuple[float, ...], degree: int) -> Floats:
     """The Cox-de Boor recurrence, on coefficients: [spline, power of (x - start), piece]."""
-    knots, starts = np.pad(given, degree, mode="edge"), np.unique(given)[:-1]
+    knots = np.pad(given, degree, mode="edge")
+    starts = np.unique(given)[:-1]
     splines = np.zeros((len(knots) - 1, degree + 1, len(starts)))
     splines[:, 0] = (knots[:-1, None] <= starts) & (starts < knots[1:, None])
     for k in range(1, degree + 1):
@@ -130,14 +110,15 @@ def poly(
     if raw:
         return RawPolynomial(degree)
     extent = yield from x.extent()
-    centre, spread = extent.mean, extent.sd() or 1.0
+    centre = extent.mean
+    spread = extent.sd() or 1.0
 
-    def summarize(values: Floats) -> tuple[Floats, Floats]:
+    def summarize(values: Floats) -> _Summary:
         powers = np.vander((values - centre) / spread, degree + 1, increasing=True)
-        return _triangle(powers), np.unique(values)[: degree + 1]
+        return np.linalg.qr(powers, "r"), np.unique(values)[: degree + 1]
 
-    def merge(a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-        return _triangle(np.vstack([a[0], b[0]])), np.union1d(a[1], b[1])[: degree + 1]
+    def merge(a: _Summary, b: _Summary) -> _Summary:
+        return np.linalg.qr(np.vstack([a[0], b[0]]), "r"), np.union1d(a[1], b[1])[: degree + 1]
 
     triangle, smallest = yield from x.summarize(summarize, merge)
     if len(smallest) <= degree:
@@ -150,10 +131,6 @@ def poly(
     centres = centre + spread * np.diff(triangle.diagonal(1) / diagonal[:-1], prepend=0)
     norms = np.abs(np.append(diagonal[0], spread * diagonal[1:] / diagonal[:-1]))
     return OrthogonalPolynomial(tuple(centres.tolist()), tuple(norms.tolist()))
-
-
-def _triangle(matrix: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def ns(
@@ -201,7 +178,7 @@ def _place_knots(
         boundary_knots = [extent.low, extent.high]
     if len(set(boundary_knots)) != 2:
         raise UnbendError(f"{spline} needs two different values for its Boundary.knots.")
-    low, high = min(boundary_knots), max(boundary_knots)
+    low, high = sorted(set(boundary_knots))
     if knots is None and count:
         evenly = np.linspace(0, 1, count + 2)[1:-1].tolist()
         inside = x.map(lambda values: np.where((low <= values) & (values <= high), values, np.nan))

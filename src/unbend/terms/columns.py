@@ -10,6 +10,7 @@ from functools import cached_property, reduce, singledispatch
 from operator import add
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
@@ -55,7 +56,8 @@ class Indicators(Combinable):
     """`codes` count the levels from 0; the next two stand for an unseen and a missing level."""
 
     def __init__(self, codes: Ints, shares: Sequence[float]) -> None:
-        self._codes, self._shares = codes, np.array(shares)
+        self._codes = codes
+        self._shares = np.array(shares)
 
     def __len__(self) -> int:
         return len(self._shares)
@@ -64,39 +66,24 @@ class Indicators(Combinable):
         return look_up(self._codes, np.append(weights, [(weights * self._shares).sum(), np.nan]))
 
     def write(self, out: Floats) -> None:
-        first, codes = len(self) - len(out), self._codes
+        first = len(self) - len(out)
+        codes = self._codes
         np.equal(np.arange(first, len(self))[:, None], codes, out=out)
         if codes.max(initial=0) >= len(self):
             out[:, codes == len(self)] = self._shares[first:, None]
             out[:, codes > len(self)] = np.nan
 
 
-class Coded(Combinable):
-    """`table[code]` is a row's value in each column."""
-
-    def __init__(self, codes: Ints, table: Floats) -> None:
-        self._codes, self._table = codes, table
-
-    def __len__(self) -> int:
-        return self._table.shape[1]
-
-    def combine(self, weights: Floats) -> Floats:
-        return look_up(self._codes, (self._table * weights).sum(axis=1))
-
-    def write(self, out: Floats) -> None:
-        out[:] = self._table.T[len(self) - len(out) :].take(self._codes, axis=1)
-
-
 class Pieces(Combinable):
-    """Piecewise polynomials. `table[column, power, piece]` multiplies (x - start) ** power.
+    """A polynomial on each piece: `table[column, power, piece]` multiplies `gap ** power`.
 
-    Piece 0 lies below the first break and starts there; piece k starts at break k - 1.
+    A factor's contrasts are constant on each level, and so need no gap.
     """
 
-    def __init__(self, x: Floats, breaks: Sequence[float] | Floats, table: Floats) -> None:
-        self._piece = bins_of(x, breaks)
-        self._gap = x - look_up(self._piece, np.append(breaks[0], breaks))
+    def __init__(self, table: Floats, piece: Ints, gap: Floats | float = 0.0) -> None:
         self._table = table
+        self._piece = piece
+        self._gap = gap
 
     def __len__(self) -> int:
         return len(self._table)
@@ -112,6 +99,30 @@ class Pieces(Combinable):
         for factors in lower:
             out *= self._gap
             out += factors.take(self._piece, axis=1)
+
+
+class Piecewise(msgspec.Struct, frozen=True, dict=True):
+    """A basis of piecewise polynomials."""
+
+    knots: tuple[float, ...]  # In order, with the two boundaries.
+
+    def __post_init__(self) -> None:
+        if len(set(self.knots)) < 2 or list(self.knots) != sorted(self.knots):
+            raise ValueError("a curve needs two or more knots, in order")
+
+    @cached_property
+    def _pieces(self) -> tuple[Floats, Floats]:
+        """The breaks, and the table. Piece k starts at break k - 1, and piece 0 at break 0."""
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        return len(self._pieces[1])
+
+    def apply(self, x: Floats) -> Sequence[Floats]:
+        breaks, table = self._pieces
+        piece = bins_of(x, breaks)
+        return Pieces(table, piece, x - look_up(piece, np.append(breaks[0], breaks)))
 
 
 def combine(columns: Sequence[Floats], weights: Floats) -> Floats:

@@ -12,12 +12,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block
 from unbend.tables.names import TRUTHS
 from unbend.terms.arguments import Function, Operand, Result, Vector, convert
 from unbend.terms.dates import days_of
 from unbend.terms.expressions import (
     COMPARISONS,
+    NO_ROWS,
     OPERATORS,
     Apply,
     Arithmetic,
@@ -36,8 +36,8 @@ from unbend.terms.transforms import AnyTransform
 from unbend.terms.variables import Basis
 
 _EQUALITIES = (("==",), ("!=",), ("%in%",))
+_PREFIXES = {"-": ("*", -1.0), "!": ("==", 0.0)}  # As arithmetic with a number.
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
-_NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))
 
 
 def gives(node: Syntax) -> Result | None:
@@ -116,7 +116,7 @@ def compile_expression(node: Syntax) -> Learner[Expression]:
         case "number", _:
             made = Constant(node.value)
         case "prefix", sign:
-            word, number = ("*", -1.0) if sign == "-" else ("==", 0.0)
+            word, number = _PREFIXES[sign]
             made = Arithmetic.of(
                 word, (yield from compile_expression(*node.parts)), Constant(number)
             )
@@ -311,7 +311,7 @@ def _folded(made: Expression, node: Syntax) -> Expression:
     if not isinstance(made, Constant) and not 0 < len(given) == len(made.operands):
         return made
     with np.errstate(all="ignore"):
-        value = float(made.evaluate(_NO_ROWS))
+        value = float(made.evaluate(NO_ROWS))
     if not math.isfinite(value) and all(map(math.isfinite, given)):
         raise UnbendError(f"{node.short} is not a finite number.")
     return Constant(value)

@@ -28,7 +28,7 @@ from unbend.terms.functions import learns
 from unbend.terms.learning import learn
 from unbend.terms.matching import numbered
 from unbend.terms.syntax import Syntax
-from unbend.terms.where import only_rows, select_rows, steadied
+from unbend.terms.where import only_rows, select_rows, with_fixed_order
 
 _LONG_STEP = 1.5  # Times the median step. Months and years differ in length by less.
 
@@ -50,20 +50,23 @@ def prepare_table(
     if not isinstance(weights, str | None):
         raise UnbendError("--weights needs a column's name or a term, as text.")
     term = None if weights is None or table.find(weights) else weights
-    texts = [text for text in formulas if isinstance(text, str) and "~" in text]
-    lags = [lag for text in texts if text not in table.columns for lag in lags_in(text, table)]
-    with _about_weights():
-        lags += [] if term is None else lags_in(term, table)
+    lags: dict[str, tuple[str, int]] = {}
+    for text in formulas:
+        if isinstance(text, str) and "~" in text and text not in table.columns:
+            lags |= lags_in(text, table)
+    if term is not None:
+        with _about_weights():
+            lags |= lags_in(term, table)
     if not (lags or ordered) and by.group is not None and by.time is not None:
         raise UnbendError("--group and --time split the rows in different ways; give one.")
     time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
-    lagged = {name: _lag_reading(table, name, *lag, time, group) for name, lag in lags}
-    table = _with_lags(table, [each for each in lagged.values() if each.name not in table.columns])
+    new = [name for name in lags if name not in table.columns]
+    table = _with_lags(table, [_lag_reading(table, name, *lags[name], time, group) for name in new])
     if term is None:
         return table, weights
     with _about_weights():
         reading = _weights_reading(table, term)
-    return table if reading.origin is None else _with_term(table, reading), reading.name
+    return _with_term(table, reading) if reading.origin else table, reading.name
 
 
 def with_history(table: Table) -> Table:
@@ -93,15 +96,16 @@ def open_new_rows(
     table = replace(table, inputs=inputs_of(data)) if hold else table
     absent = [(r, r.origin) for r in every.values() if r.origin and r.name not in table.columns]
     for reading, origin in absent:
-        lacking = [each.name for each in origin.readings if each.name not in table.columns]
+        lacking = _lacking(table, origin)
         if lacking and reading.name in needed:
             raise UnbendError(
                 f'{table.name} has no column "{lacking[0]}", from which the model makes'
                 f' {reading.name}. Add it, with the earlier rows, or a column "{reading.name}".'
             )
-    table = _with_lags(table, [r for r, origin in absent if origin.steps and _has(table, origin)])
+    lags = [reading for reading, origin in absent if origin.steps and not _lacking(table, origin)]
+    table = _with_lags(table, lags)
     for reading, origin in absent:
-        if not origin.steps and _has(table, origin):
+        if not origin.steps and not _lacking(table, origin):
             table = _with_term(table, reading)
     return table
 
@@ -114,8 +118,8 @@ def _about_weights() -> Iterator[None]:
         raise UnbendError(f"--weights: {error}") from None
 
 
-def _has(table: Table, origin: Origin) -> bool:
-    return all(each.name in table.columns for each in origin.readings)
+def _lacking(table: Table, origin: Origin) -> list[str]:
+    return [each.name for each in origin.readings if each.name not in table.columns]
 
 
 def _with_sources(readings: Sequence[ColumnReading]) -> Iterator[ColumnReading]:
@@ -164,7 +168,7 @@ def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
     if not origins:
         return table
     names = list({each.name: None for origin in origins.values() for each in origin.readings})
-    table = steadied(table, names)
+    table = with_fixed_order(table, names)
     rows = concatenate(table.source.map_merge(lambda block: [block.select(names)], add, names))
     first = next(iter(origins.values()))
     order, groups, notes = series_order(table, rows, first.time, first.group)

@@ -93,7 +93,8 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
         def kept(term: Term, i: int) -> range:
             variable = self.variables[i]
-            return range(isinstance(variable, Factor) and i not in term.full, variable.width)
+            has_reference = isinstance(variable, Factor) and i not in term.full
+            return range(1 if has_reference else 0, variable.width)
 
         return [[(i, kept(term, i)) for i in term.variables] for term in self.terms]
 
@@ -139,7 +140,8 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             weights = weights.reshape([len(kept) for _, kept in term], order="F")
             axis = int(np.argmax(weights.shape))
             i, kept = term[axis]
-            along, others = evaluated[i], term[:axis] + term[axis + 1 :]
+            along = evaluated[i]
+            others = term[:axis] + term[axis + 1 :]
             lines = np.moveaxis(weights, axis, -1).reshape((-1, len(kept)), order="F")
             crossed = _factors(others, evaluated)
             lines = np.hstack([np.zeros((len(lines), kept.start)), lines])
@@ -156,10 +158,12 @@ def code_terms(
 
     With no intercept, the first factor stands in for one.
     """
-    coded, owed_intercept = [], not intercept
+    coded = []
+    owed_intercept = not intercept
     earlier: list[frozenset[int]] = [frozenset()]
     for term in terms:
-        members, full = frozenset(term), []
+        members = frozenset(term)
+        full = []
         for i in term:
             if isinstance(variables[i], Factor):
                 if owed_intercept or not any(map((members - {i}).issubset, earlier)):

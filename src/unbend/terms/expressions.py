@@ -11,10 +11,10 @@ import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Labels, once
-from unbend.terms.columns import look_up, total
+from unbend.terms.columns import look_up
 from unbend.terms.dates import date_part, modulo
 from unbend.terms.learning import distinct
-from unbend.terms.matching import LevelIndex, numbered
+from unbend.terms.matching import LevelIndex, level_index
 from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
 Part = Literal["year", "month", "weekday", "hour", "yearday", "monthday", "clock", "easter"]
@@ -23,18 +23,11 @@ Binary = Callable[[Floats, Floats], Floats]
 
 def _comparison(holds: Callable[[Any, Any], Any]) -> Binary:
     """1 or 0; NaN if either side is missing."""
-    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, 1.0 * holds(a, b))
+    return lambda a, b: _unless_missing(a, b, 1.0 * holds(a, b))
 
 
-def _logic(decisive: float) -> Binary:
-    """As in R, one decisive side settles `&` or `|` even if the other is missing."""
-
-    def combine(a: Floats, b: Floats) -> Floats:
-        settled = (np.abs(a) > 0) | (np.abs(b) > 0) if decisive else (a == 0) | (b == 0)
-        unsettled = np.where(np.isnan(a) | np.isnan(b), np.nan, 1 - decisive)
-        return np.where(settled, decisive, unsettled)
-
-    return combine
+def _unless_missing(a: Floats, b: Floats, value: Any) -> Floats:
+    return np.where(np.isnan(a) | np.isnan(b), np.nan, value)
 
 
 COMPARISONS: dict[str, Binary] = {
@@ -44,8 +37,9 @@ COMPARISONS: dict[str, Binary] = {
     ">=": _comparison(operator.ge),
     "==": _comparison(operator.eq),
     "!=": _comparison(operator.ne),
-    "&": _logic(0.0),
-    "|": _logic(1.0),
+    # As in R, one decisive side settles these even if the other is missing.
+    "&": lambda a, b: np.where((a == 0) | (b == 0), 0.0, _unless_missing(a, b, 1.0)),
+    "|": lambda a, b: np.where((abs(a) > 0) | (abs(b) > 0), 1.0, _unless_missing(a, b, 0.0)),
 }
 OPERATORS: dict[str, Binary] = {
     "+": operator.add,
@@ -80,6 +74,7 @@ ONE_WAY: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
+NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))  # Enough for what reads no column.
 _STEPS = frozenset([*COMPARISONS, "%/%", "%%"])
 
 
@@ -167,15 +162,12 @@ class LevelValue(Node, frozen=True, dict=True, tag="level_value"):
             raise ValueError("each level needs one value")
 
     @cached_property
-    def _index(self) -> LevelIndex:
-        return LevelIndex(numbered(self.levels), len(self.levels), len(self.levels) + 1)
-
-    @cached_property
-    def _table(self) -> Floats:
-        return np.array([*self.values, self.unseen, np.nan])
+    def _tables(self) -> tuple[LevelIndex, Floats]:
+        return level_index(self.levels), np.array([*self.values, self.unseen, np.nan])
 
     def evaluate(self, block: Block) -> Floats:
-        return look_up(self._index.codes(cells_of(self.source, block)), self._table)
+        index, values = self._tables
+        return look_up(index.codes(cells_of(self.source, block)), values)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -259,7 +251,8 @@ class Round(Unary, frozen=True, tag="round"):
     digits: int
 
     def evaluate(self, block: Block) -> Floats:
-        x, scale = self.argument.evaluate(in_floats(block)), 10.0 ** abs(self.digits)
+        x = self.argument.evaluate(in_floats(block))
+        scale = 10.0 ** abs(self.digits)
         steps = np.floor(x * scale if self.digits >= 0 else x / scale)
         down, up = (n / scale if self.digits >= 0 else n * scale for n in (steps, steps + 1))
         tied_and_odd = (up - x == x - down) & (np.floor(steps / 2) < steps / 2)
@@ -283,7 +276,7 @@ class Cut(Unary, frozen=True, tag="cut"):
             inside = inside & (x >= self.low if self.both_ends or not self.right else x > self.low)
         if self.high < np.inf:
             inside = inside & (x <= self.high if self.both_ends or self.right else x < self.high)
-        return np.where(inside, total([np.float64(1), *passed]), np.nan)  # type: ignore[list-item]
+        return np.where(inside, sum(passed, 1.0), np.nan)
 
 
 class Fill(Unary, frozen=True, tag="fill"):

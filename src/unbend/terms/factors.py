@@ -39,12 +39,9 @@ class Uncounted(Levelled, frozen=True):
             raise UnbendError(
                 f'{self.label} does not list the level "{unlisted[0]}"; list them all.'
             )
-        keeps_all = self.kind == "logical"  # As in R, TRUE and FALSE stay, used or not.
-        names = {
-            key: name
-            for key, name in self._names(counts).items()
-            if key in counts or (keeps_all and key in ("0", "1"))
-        }
+        if self.kind == "logical":  # As in R, FALSE and TRUE stay, used or not.
+            counts.update({"0": 0, "1": 0})
+        names = {key: name for key, name in self._names(counts).items() if key in counts}
         rows = max(counts.total(), 1)
         shares = tuple(counts[key] / rows for key in names)
         levels = tuple(names.values())
@@ -113,11 +110,8 @@ class Uncounted(Levelled, frozen=True):
             raise UnbendError(f"{self.label} must name one level to come first.")
         wanted = level_name(*reference)
         named = [key for key, name in names.items() if name == wanted]
-        placed = [
-            key
-            for k, key in enumerate(names, counted_from)
-            if str(k) == wanted and reference != [wanted]
-        ]
+        places = {str(k): key for k, key in enumerate(names, counted_from)}
+        placed = [places[wanted]] if wanted in places and not isinstance(reference[0], str) else []
         if not (found := placed + named if counted_from else named + placed):
             raise no_such_level(self.label, wanted, names.values())
         return replace(self, arranged={found[0]: ""} | names, coding=None)

@@ -86,9 +86,9 @@ def parse_assignments(text: str, table: Table) -> list[tuple[Syntax, Syntax]]:
     return list(zip(parts[::2], parts[1::2], strict=True))
 
 
-def lags_in(text: str, table: Table) -> list[tuple[str, tuple[str, int]]]:
+def lags_in(text: str, table: Table) -> dict[str, tuple[str, int]]:
     """The name of each lagged column that the text calls for, its original, and the rows back."""
-    return [(node.value, node.lag) for node in _resolved(text, table).walk() if node.lag]
+    return {node.value: node.lag for node in _resolved(text, table).walk() if node.lag}
 
 
 def parse_definition(text: str, table: Table) -> tuple[str, Syntax]:

@@ -6,7 +6,15 @@ import numpy as np
 from unbend.passes.blocks import Floats
 from unbend.passes.source import Source
 from unbend.tables.wording import listed
-from unbend.terms.expressions import Apply, Arithmetic, Column, Constant, Expression, OneWay
+from unbend.terms.expressions import (
+    NO_ROWS,
+    Apply,
+    Arithmetic,
+    Column,
+    Constant,
+    Expression,
+    OneWay,
+)
 from unbend.terms.learning import Learner, Values, learn
 from unbend.terms.names import name_number, quote
 from unbend.terms.transforms import AnyTransform, Power, Standardize
@@ -45,18 +53,19 @@ def invert_response(response: Expression, source: Source) -> Inverse:
 
 
 def learn_inverse(response: Expression) -> Learner[Inverse]:
-    target, steps = response, list[AnyTransform]()
-    while peeled := _peel(target):
-        inner, outer = peeled
-        last = outer[-1] if outer else None
-        if isinstance(last, Power) and last.power % 1 == 0 and not last.signed:
-            extent = yield from Values("The response", inner.evaluate, inner.columns).extent()
-            if extent.low < 0 < extent.high:
-                break
-            if extent.low < 0:
-                outer = [*outer[:-1], *[_NEGATE] * int(last.power % 2), last, _NEGATE]
-        target, steps = inner, steps + outer
-    return Inverse(target, tuple(steps))
+    inverse = Inverse(response)
+    while True:
+        inner, steps = _peel(inverse.target)
+        match steps:
+            case []:
+                return inverse
+            case [*outer, Power(power) as last] if power % 1 == 0 and not last.signed:
+                extent = yield from Values("The response", inner.evaluate, inner.columns).extent()
+                if extent.low < 0 < extent.high:
+                    return inverse
+                if extent.low < 0:
+                    steps = [*outer, _NEGATE, last, _NEGATE] if power % 2 else [*steps, _NEGATE]
+        inverse = Inverse(inner, (*inverse.steps, *steps))
 
 
 def spelt(target: Expression) -> str:
@@ -83,41 +92,38 @@ def _enclosed(part: Expression) -> str:
     return f"({spelt(part)})" if isinstance(part, Arithmetic) else spelt(part)
 
 
-def _peel(expression: Expression) -> tuple[Expression, list[AnyTransform]] | None:
-    """What lies inside the outermost operation, and that operation, if it can be undone."""
-    if isinstance(expression, Apply):
-        return expression.argument, [expression.transform]
-    if not isinstance(expression, Arithmetic) or not expression.operators:
-        return None
-    *firsts, right = expression.values
-    *words, word = expression.operators
-    left = Arithmetic(tuple(firsts), tuple(words)) if words else firsts[0]
-    if isinstance(right, Constant):
-        steps = _with_constant_after(word, right.value)
-        return (left, steps) if steps else None
-    if all(isinstance(value, Constant) for value in firsts):
-        steps = _with_constant_before(float(left.evaluate(None)), word)  # type: ignore[arg-type]
-        return (right, steps) if steps else None
-    return None
+def _peel(expression: Expression) -> tuple[Expression, list[AnyTransform]]:
+    """What lies inside the outermost operation, and that as steps; none if it cannot be undone."""
+    match expression:
+        case Apply(argument, transform):
+            return argument, [transform]
+        case Arithmetic((*firsts, right), (*words, word)):
+            left = Arithmetic(tuple(firsts), tuple(words)) if words else firsts[0]
+            if isinstance(right, Constant):
+                return left, _as_steps(None, word, right.value)
+            if not left.columns:
+                return right, _as_steps(float(left.evaluate(NO_ROWS)), word, None)
+    return expression, []
 
 
-def _with_constant_after(word: str, number: float) -> list[AnyTransform]:
-    match word:
-        case "+" | "-":
-            return [Standardize(-number if word == "+" else number, 1.0)]
-        case "*" | "/" if number:
-            return [Standardize(0.0, 1 / number if word == "*" else number)]
-        case "^" if number:
+def _as_steps(left: float | None, word: str, right: float | None) -> list[AnyTransform]:
+    """Arithmetic between a number and the target, for which None stands."""
+    number = left or right or 0.0
+    match left, word:
+        case _, "+":
+            return [Standardize(-number, 1.0)]
+        case _, "-":
+            return [Standardize(number, 1.0 if left is None else -1.0)]
+        case _ if not number:
+            return []
+        case _, "*":
+            return [Standardize(0.0, 1 / number)]
+        case None, "/":
+            return [Standardize(0.0, number)]
+        case None, "^":
             return [Power(number)]
-    return []
-
-
-def _with_constant_before(number: float, word: str) -> list[AnyTransform]:
-    match word:
-        case "+" | "*":
-            return _with_constant_after(word, number)
-        case "-":
-            return [Standardize(number, -1.0)]
-        case "/" if number:
-            return [*([] if number == 1 else _with_constant_after("*", number)), Power(-1.0)]
+        case 1, "/":
+            return [Power(-1.0)]
+        case _, "/":
+            return [Standardize(0.0, 1 / number), Power(-1.0)]
     return []

@@ -100,8 +100,12 @@ def learn_variables(terms: Iterable[Syntax], source: Source) -> list[Variable]:
 
     A factor gets indicators, whatever contrasts it asks for.
     """
-    pending = learn_together(map(_compile_variable, terms), source)
-    return learn_together(map(_counted, pending), source)
+    return learn_together(map(learn_variable, terms), source)
+
+
+def learn_variable(term: Syntax) -> Learner[Variable]:
+    pending = yield from _compile_variable(term)
+    return (yield from _counted(pending))
 
 
 def _compile_variable(term: Syntax) -> Learner[Pending]:

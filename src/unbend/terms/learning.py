@@ -4,9 +4,11 @@ A learner is a generator: it yields what it wants to know and is sent the answer
 answers all waiting learners in one pass, so fifty z-scores cost what one does.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
+from itertools import chain
+from operator import call
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -30,7 +32,8 @@ class Summarize(NamedTuple):
 
 
 class _Quantiles(NamedTuple):
-    values: "Values"
+    columns: tuple[str, ...]
+    evaluate: Callable[[Block], Floats]
     probabilities: tuple[float, ...]
 
 
@@ -44,7 +47,8 @@ class Extent(NamedTuple):
 
     @classmethod
     def of(cls, x: Floats) -> "Extent":
-        low, high = float(x.min(initial=np.inf)), float(x.max(initial=-np.inf))
+        low = float(x.min(initial=np.inf))
+        high = float(x.max(initial=-np.inf))
         return cls(Moments.of(x[:, None].copy()), low, high)
 
     def merge(self, other: "Extent") -> "Extent":
@@ -91,7 +95,7 @@ class Values:
         return extent
 
     def quantiles(self, *probabilities: float) -> Learner[list[float]]:
-        found = yield _Quantiles(self, probabilities)
+        found = yield _Quantiles(self.columns, self.evaluate, probabilities)
         self._require(not np.isnan(found).any())
         return found
 
@@ -116,48 +120,46 @@ def learn(learner: Learner[Learned], source: Source) -> Learned:
 
 
 def learn_together(learners: Iterable[Learner[Learned]], source: Source) -> list[Learned]:
-    waiting = list(learners)
-    learned: list[Any] = [None] * len(waiting)
-    answers: dict[int, Any] = dict.fromkeys(range(len(waiting)))
-    while answers:
-        asked: dict[type, dict[int, Any]] = {Summarize: {}, _Quantiles: {}}
-        for i, answer in answers.items():
+    waiting = dict(enumerate(learners))
+    learned = {}
+    answers: dict[int, Any] = {}
+    while waiting:
+        asked = defaultdict[type, dict[int, Any]](dict)
+        for i, learner in list(waiting.items()):
             try:
-                question = waiting[i].send(answer)
+                question = learner.send(answers.get(i))
                 asked[type(question)][i] = question
             except StopIteration as finished:
                 learned[i] = finished.value
-        answers = _summaries(asked[Summarize], source) | _quantiles(asked[_Quantiles], source)
-    return learned
+                del waiting[i]
+        for kind, questions in asked.items():
+            answer: Any = _summaries if kind is Summarize else _quantiles
+            answers |= zip(questions, answer(list(questions.values()), source), strict=True)
+    return [learned[i] for i in sorted(learned)]
 
 
 def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
     """Each name once, in order of first appearance."""
-    return tuple(dict.fromkeys(name for group in groups for name in group))
+    return tuple(dict.fromkeys(chain.from_iterable(groups)))
 
 
-def _summaries(asked: dict[int, Summarize], source: Source) -> dict[int, Any]:
-    def summarize(block: Block) -> dict[int, Any]:
-        return {i: a.summarize(block) for i, a in asked.items()}
-
-    def merge(first: dict[int, Any], second: dict[int, Any]) -> dict[int, Any]:
-        return {i: a.merge(first[i], second[i]) for i, a in asked.items()}
-
-    names = distinct(a.columns for a in asked.values())
-    return source.map_merge(summarize, merge, names) if asked else {}
+def _summaries(asked: list[Summarize], source: Source) -> list[Any]:
+    merges = [each.merge for each in asked]
+    return source.map_merge(
+        lambda block: [each.summarize(block) for each in asked],
+        lambda first, second: list(map(call, merges, first, second)),
+        distinct(each.columns for each in asked),
+    )
 
 
-def _quantiles(asked: dict[int, _Quantiles], source: Source) -> dict[int, Any]:
-    if not asked:
-        return {}
-
+def _quantiles(asked: list[_Quantiles], source: Source) -> list[Any]:
     def values(block: Block) -> Floats:
-        x = np.array([a.values.evaluate(block) for a in asked.values()]).T
+        x = np.array([each.evaluate(block) for each in asked]).T
         return np.where(np.isfinite(x), x, np.nan)
 
-    wanted = sorted({p for a in asked.values() for p in a.probabilities})
-    found = quantiles(source, values, wanted, distinct(a.values.columns for a in asked.values()))
-    return {
-        i: [float(found[wanted.index(p), k]) for p in a.probabilities]
-        for k, (i, a) in enumerate(asked.items())
-    }
+    wanted = sorted({p for each in asked for p in each.probabilities})
+    found = quantiles(source, values, wanted, distinct(each.columns for each in asked))
+    return [
+        found[np.searchsorted(wanted, each.probabilities), k].tolist()
+        for k, each in enumerate(asked)
+    ]

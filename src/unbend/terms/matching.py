@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import count
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -31,39 +32,44 @@ def match_levels(labels: Labels, code_of: dict[str, int], unseen: int, missing: 
     codes = labels.recode(code_of, unknown=unseen, missing=missing)
     if unseen not in codes:
         return codes
-    strangers = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen])]
+    unknown = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen]).tolist()]
     known = list(code_of)
-    respelt = {word: code_of[known[k]] for word, k in match_all(strangers, known).items()}
-    return labels.recode(code_of | respelt, unknown=unseen, missing=missing)
+    matched = {word: code_of[known[k]] for word, k in match_all(unknown, known).items()}
+    return labels.recode(code_of | matched, unknown=unseen, missing=missing)
 
 
 class LevelIndex:
-    """`match_levels` for many blocks, with no Python work for each level in each of them."""
+    """`match_levels` for many blocks, with no Python work for each level in each of them.
 
-    def __init__(self, code_of: dict[str, int], unseen: int, missing: int) -> None:
-        self._known = code_of, unseen, missing
+    Codes count the levels from 0, and the next stands for an unseen level.
+    """
+
+    def __init__(self, levels: tuple[str, ...], pooled: tuple[str, ...], missing: int) -> None:
+        self.code_of = numbered(levels) | dict.fromkeys(pooled, len(levels) - 1)
+        self._known = self.code_of, len(levels), missing
         self._recodings: dict[int, tuple[tuple[str, ...], Ints]] = {}
 
     def codes(self, cells: Any) -> Ints:
         if isinstance(cells, Labels):
-            return self._of_labels(cells)
+            return self._recoding(cells.levels).take(cells.codes)
         if isinstance(cells, np.ndarray):
             return self._of_numbers(cells)
         return cells.match(*self._known)  # An export's symbols.
 
-    def _of_labels(self, labels: Labels) -> Ints:
-        levels = labels.levels  # The blocks of a partition share one tuple.
+    def _recoding(self, levels: tuple[str, ...]) -> Ints:
+        """The blocks of a partition share one tuple. It is kept, so that its id stays its own."""
         if (kept := self._recodings.get(id(levels))) is None:
             every = Labels(np.append(np.arange(len(levels)), -1), levels)
             kept = levels, match_levels(every, *self._known)
             self._recodings = dict([*self._recodings.items()][-_MOST_KEPT:]) | {id(levels): kept}
-        return kept[1].take(labels.codes)
+        return kept[1]
 
     def _of_numbers(self, x: Floats) -> Ints:
         keys, codes, whole = self._numbers
         with np.errstate(invalid="ignore"):
             at = (x - keys[0]).astype(np.int64) if whole else np.searchsorted(keys, x)
-        found, missed = codes.take(at, mode="clip"), keys.take(at, mode="clip") != x
+        found = codes.take(at, mode="clip")
+        missed = keys.take(at, mode="clip") != x
         if missed.any():
             found[missed] = match_levels(as_labels(x[missed]), *self._known)
         return found
@@ -74,7 +80,8 @@ class LevelIndex:
         code_of, unseen, _ = self._known
         keys = pl.Series(list(code_of), dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
         order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
-        keys, codes = keys[order], np.fromiter(code_of.values(), np.int64)[order]
+        keys = keys[order]
+        codes = np.fromiter(code_of.values(), np.int64)[order]
         whole = len(keys) and np.abs(keys).max() < 1e15 and not (keys % 1).any()
         if whole and keys[-1] - keys[0] < 16 * len(keys) + 1000:
             every = np.arange(keys[0], keys[-1] + 1)
@@ -82,3 +89,17 @@ class LevelIndex:
             table[np.searchsorted(every, keys)] = codes
             return every, table, True
         return np.append(keys, np.nan), np.append(codes, unseen), False
+
+
+_IN_USE = WeakValueDictionary[Any, LevelIndex]()
+
+
+def level_index(
+    levels: tuple[str, ...], pooled: tuple[str, ...] = (), missing: int | None = None
+) -> LevelIndex:
+    """One for all who have these levels: a search makes many variables that differ only in values.
+
+    Unless it is given, the code for a missing cell follows the one for an unseen level.
+    """
+    key = levels, pooled, len(levels) + 1 if missing is None else missing
+    return _IN_USE.get(key) or _IN_USE.setdefault(key, LevelIndex(*key))

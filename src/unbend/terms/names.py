@@ -68,26 +68,29 @@ def name_numbers(values: Floats) -> list[str]:
 
 def order_levels(levels: Iterable[str]) -> list[str]:
     """As R sorts in an English locale: by letter, then accent, then case (a, b, B, é, Z)."""
-    return sorted(levels, key=_collation_key)
+    texts = {level: unicodedata.normalize("NFKD", level) for level in levels}
+    weights = {ord(character): _weights(character) for character in set("".join(texts.values()))}
+    letters, accents, capitals = ({code: w[k] for code, w in weights.items()} for k in range(3))
+
+    def key(level: str) -> tuple[str, ...]:
+        text = texts[level]
+        return text.translate(letters), text.translate(accents), text.translate(capitals), level
+
+    return sorted(texts, key=key)
 
 
-def _collation_key(text: str) -> tuple[list[int], list[int], list[bool], str]:
-    letters: list[int] = []
-    accents: list[int] = []
-    capitals: list[bool] = []
-    for character in unicodedata.normalize("NFKD", text):
-        if unicodedata.combining(character) and accents:
-            accents[-1] = _ACCENTS.find(character) + 1 or ord(character)
-            continue
-        folded = character.casefold()
-        for letter in folded.translate(_SPELT_OUT):
-            letters.append(_rank(letter))
-            accents.append(0 if letter == character.lower() else ord(character.lower()[0]))
-            capitals.append(character.isupper())
-    return letters, accents, capitals, text
+def _weights(character: str) -> tuple[str, str, str]:
+    """What it adds to the keys for letters, accents and case. Text compares faster than lists."""
+    if unicodedata.combining(character):
+        return "", chr(_ACCENTS.find(character) + 1 or ord(character)), ""
+    letters = character.casefold().translate(_SPELT_OUT)
+    lower = character.lower()[0]
+    accents = "".join("\0" if letter == lower else lower for letter in letters)
+    return "".join(map(_rank, letters)), accents, str(int(character.isupper())) * len(letters)
 
 
-def _rank(character: str) -> int:
+def _rank(character: str) -> str:
+    """The known signs come first, then the others, and then digits and letters."""
     if character.isalnum():
-        return 0x200000 + ord(character)
-    return _SIGNS.index(character) if character in _SIGNS else len(_SIGNS) + ord(character)
+        return f"c{character}"
+    return f"a{chr(_SIGNS.index(character))}" if character in _SIGNS else f"b{character}"

@@ -17,7 +17,8 @@ _BREAKS = f"{_SIGNS} <>!^&|;"
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORM = 'Write sums of coefficients and numbers, as in "a = b, 2 * c + d = 1".'
 _LONGEST = 20_000
-Token = str | tuple[int, ...]  # A sign or a number; or the coefficients that a name stands for.
+_WHOLE_TERM = re.compile(r" ?`([\d ]*)`( = 0)? ?")
+_NUMBER_THEN_NAME = re.compile(r"([\d.]) `")
 
 
 def restrictions(text: str, names: Sequence[str], terms: Mapping[str, Sequence[int]]) -> Floats:
@@ -27,21 +28,15 @@ def restrictions(text: str, names: Sequence[str], terms: Mapping[str, Sequence[i
     """
     if len(text) > _LONGEST:
         raise UnbendError("it is too long. To test all of a term's coefficients, name the term.")
-    meanings = {name: tuple(own) for name, own in terms.items()}
-    meanings |= {name: (k,) for k, name in enumerate(names)}
+    meanings = {name: f"`{' '.join(map(str, own))}`" for name, own in terms.items()}
+    meanings |= {name: f"`{k}`" for k, name in enumerate(names)}
     meanings = {":".join(name.split(":")[::-1]): own for name, own in meanings.items()} | meanings
     rows = []
-    for equation in _split(list(_tokens(text.strip(), meanings, names)), ","):
-        sides = _split(equation, "=")
-        if (
-            len(sides[0]) == 1
-            and isinstance(term := sides[0][0], tuple)
-            and sides[1:] in ([], [["0"]])
-        ):
-            rows += [_unit(k, len(names)) for k in term]
+    for equation in " ".join(_tokens(text.strip(), meanings, names)).split(","):
+        if term := _WHOLE_TERM.fullmatch(equation):
+            rows += [_unit(int(k), len(names)) for k in term[1].split()]
         else:
-            if len(sides) == 1:
-                sides.append(["0"])
+            sides = equation.split("=") if "=" in equation else [equation, "0"]
             values = [_side(side, names) for side in sides]
             rows += [left - right for left, right in pairwise(values)]
     if not np.isfinite(rows).all():
@@ -56,10 +51,11 @@ def _loose(name: str) -> str:
     return re.sub(r"\(.*\)", lambda m: "".join(m[0].split()), name).replace("`", "").casefold()
 
 
-def _tokens(
-    text: str, meanings: Mapping[str, tuple[int, ...]], names: Sequence[str]
-) -> Iterator[Token]:
-    """A coefficient's name may hold any sign, so the longest that fits is taken."""
+def _tokens(text: str, meanings: Mapping[str, str], names: Sequence[str]) -> Iterator[str]:
+    """Signs, numbers, and in place of each name the places of its coefficients, as in `2 3`.
+
+    A name may hold any sign, so the longest that fits is taken.
+    """
     counts = Counter(map(_loose, meanings))
     loose = {key: own for name, own in meanings.items() if counts[key := _loose(name)] == 1}
     reach = 2 * max(map(len, meanings), default=0)
@@ -69,7 +65,8 @@ def _tokens(
         if name := next((each for each in pieces if each in meanings or _loose(each) in loose), ""):
             yield meanings.get(name) or loose[_loose(name)]
         elif number := _NUMBER.match(text):
-            yield (name := number[0])
+            name = number[0]
+            yield name
         elif text[0] in _SIGNS:
             yield text[0]
             name = "==" if text.startswith("==") else text[0]
@@ -86,38 +83,29 @@ def _tokens(
         text = text[len(name) :]
 
 
-def _split(tokens: list[Token], sign: str) -> list[list[Token]]:
-    cuts = [-1, *(k for k, token in enumerate(tokens) if token == sign), len(tokens)]
-    return [tokens[start + 1 : stop] for start, stop in pairwise(cuts)]
-
-
 def _unit(place: int, count: int) -> Floats:
     return (np.arange(count + 1) == place).astype(np.float64)
 
 
-def _side(tokens: list[Token], names: Sequence[str]) -> Floats:
+def _side(text: str, names: Sequence[str]) -> Floats:
     """The multiple of each coefficient, and then the constant."""
-    words = [""]
-    for token in tokens:
-        if isinstance(token, tuple) and len(token) > 1:
-            own = listed([names[k] for k in token])
-            raise UnbendError(f"a term of several coefficients can only equal 0. Name one: {own}.")
-        times = "*" * bool(_NUMBER.fullmatch(words[-1]))  # "2 a" is "2 * a".
-        words.append(token if isinstance(token, str) else f"{times}`{token[0]}`")
     try:
-        node = parse(" ".join(words))
+        node = parse(_NUMBER_THEN_NAME.sub(r"\1 * `", text))  # "2 a" is "2 * a".
     except UnbendError:
         raise UnbendError(f"it cannot be read. {_FORM}") from None
-    return _linear(node, len(names))
+    return _linear(node, names)
 
 
-def _linear(node: Syntax, count: int) -> Floats:
-    parts = [_linear(part, count) for part in node.parts]
+def _linear(node: Syntax, names: Sequence[str]) -> Floats:
+    parts = [_linear(part, names) for part in node.parts]
     match node.kind:
         case "number":
-            return node.value * _unit(count, count)
+            return node.value * _unit(len(names), len(names))
+        case "quoted" if " " in node.value:
+            own = listed([names[int(k)] for k in node.value.split()])
+            raise UnbendError(f"a term of several coefficients can only equal 0. Name one: {own}.")
         case "quoted":
-            return _unit(int(node.value), count)
+            return _unit(int(node.value), len(names))
         case "prefix" if node.value == "-":
             return -parts[0]
     total = parts[0]

@@ -52,7 +52,8 @@ def likely_meant(word: str, choices: Iterable[str]) -> str:
     """
 
     def likeness(choice: str) -> float:
-        typed, meant = word.casefold(), choice.casefold()
+        typed = word.casefold()
+        meant = choice.casefold()
         swapped = len(typed) > 2 and sorted(typed) == sorted(meant)
         if typed == meant or swapped:
             return 1.0

@@ -29,7 +29,7 @@ class Transform(msgspec.Struct, frozen=True, tag_field="type"):
         raise NotImplementedError
 
     def label(self, argument: str) -> str:
-        raise NotImplementedError
+        return f"{self.name}({argument})"
 
     @property
     def edge(self) -> float:
@@ -75,9 +75,6 @@ class Log1p(Transform, frozen=True, tag="log1p"):
     def invert(self, z: Floats) -> Floats:
         return np.expm1(z)
 
-    def label(self, argument: str) -> str:
-        return f"log1p({argument})"
-
 
 class LogBase(Transform, frozen=True, tag="log_base"):
     base: float
@@ -100,9 +97,6 @@ class Exp(Transform, frozen=True, tag="exp"):
 
     def invert(self, z: Floats) -> Floats:
         return np.log(z)
-
-    def label(self, argument: str) -> str:
-        return f"exp({argument})"
 
     @property
     def edge(self) -> float:
@@ -145,7 +139,7 @@ class Power(Transform, frozen=True, tag="power"):
     def candidates(cls, sorted_values: Floats) -> tuple[Self, ...]:
         if sorted_values[0] < 0:
             return ()
-        return cls(0.5), cls(2.0), *([cls(-1.0)] if sorted_values[0] else [])
+        return tuple(map(cls, (0.5, 2.0, -1.0) if sorted_values[0] else (0.5, 2.0)))
 
 
 class Asinh(Transform, frozen=True, tag="asinh"):
@@ -296,8 +290,9 @@ def _log(x: Values, base: float | None = None) -> Transform:
 def _scale(
     x: Values, center: bool | float = True, scale: bool | float = True
 ) -> Learner[Transform]:
+    spread = float(1 if scale is False else scale)
     if center is not True and scale is not True:
-        return Standardize(float(center), float(1 if scale is False else scale))
+        return Standardize(float(center), spread)
     extent = yield from x.extent()
     centre = extent.mean if center is True else float(center)
     if extent.constant and center is True:
@@ -305,8 +300,8 @@ def _scale(
     if scale is True:  # R's root mean square about the centre: the sd, when that is the mean.
         rows = extent.moments.rows
         away = (extent.mean - centre) * math.sqrt(rows / max(rows - 1, 1))
-        return Standardize(centre, math.hypot(extent.sd(), away))
-    return Standardize(centre, float(1 if scale is False else scale))
+        spread = math.hypot(extent.sd(), away)
+    return Standardize(centre, spread)
 
 
 def _zscore(x: Values, ddof: int = 1) -> Learner[Transform]:
@@ -364,7 +359,7 @@ def _yeojohnson(x: Values, power: float | None = None) -> Learner[Transform]:
     extent = yield from logs.extent()
     if power is None:
         power = yield from best_power(logs, extent, mirrored=True)
-    low, high = extent.low, extent.high
+    _, low, high = extent
     above = safe_log_origin(max(low, 0), high, power) if high > 0 else 0.0
     below = safe_log_origin(max(-high, 0), -low, 2 - power) if low < 0 else 0.0
     return YeoJohnson(power, math.expm1(above) if above or not below else -math.expm1(below))

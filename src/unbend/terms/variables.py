@@ -10,12 +10,12 @@ import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, once
 from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, RawPolynomial
-from unbend.terms.columns import Coded, Indicators, bins_of, look_up
+from unbend.terms.columns import Indicators, Pieces, bins_of, look_up
 from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression, cells_of
 from unbend.terms.learning import distinct
-from unbend.terms.matching import LevelIndex, as_labels, numbered
+from unbend.terms.matching import LevelIndex, as_labels, level_index
 from unbend.terms.names import name_number
 
 
@@ -86,12 +86,8 @@ class Polynomials(_Variable, frozen=True, tag="polynomials"):
 
     def evaluate(self, block: Block) -> Sequence[Floats]:
         powers = [basis.evaluate(block) for basis in self.bases]
-        return [
-            reduce(
-                mul, [own[degree - 1] for own, degree in zip(powers, each, strict=True) if degree]
-            )
-            for each in self.degrees
-        ]
+        factors = ([powers[k][d - 1] for k, d in enumerate(each) if d] for each in self.degrees)
+        return [reduce(mul, each) for each in factors]
 
 
 class Levelled(_Variable, frozen=True):
@@ -103,9 +99,13 @@ class Levelled(_Variable, frozen=True):
         return (self.source,) if isinstance(self.source, str) else self.source.columns
 
     @cached_property
+    def _index(self) -> LevelIndex:
+        return level_index(self.levels)
+
+    @property
     def code_of(self) -> dict[str, int]:
         """The code of every level seen in training."""
-        return numbered(self.levels)
+        return self._index.code_of
 
     @property
     def missing_code(self) -> int:
@@ -114,10 +114,6 @@ class Levelled(_Variable, frozen=True):
     def labels(self, block: Block) -> Labels:
         cells = cells_of(self.source, block)
         return cells if isinstance(cells, Labels) else as_labels(cells)
-
-    @cached_property
-    def _index(self) -> LevelIndex:
-        return LevelIndex(self.code_of, len(self.levels), self.missing_code)
 
     def codes(self, block: Block) -> Ints:
         """Indices into `levels`; then one code for unseen levels, and one for missing cells."""
@@ -150,9 +146,9 @@ class Factor(Levelled, frozen=True, tag="factor"):
         return tuple(self.label + level for level in self.levels)
 
     @cached_property
-    def code_of(self) -> dict[str, int]:
-        keys = map(name_number, self.values) if self.values else self.levels
-        return numbered(keys) | dict.fromkeys(self.pooled, self.width - 1)
+    def _index(self) -> LevelIndex:
+        keys = tuple(map(name_number, self.values))
+        return level_index(keys or self.levels, self.pooled, self.missing_code)
 
     @property
     def missing_code(self) -> int:
@@ -183,10 +179,11 @@ class Contrasts(Levelled, frozen=True, tag="contrasts"):
     @cached_property
     def _table(self) -> Floats:
         matrix = contrast_matrix(self.coding, len(self.levels))
-        return np.vstack([matrix, np.array(self.shares) @ matrix, np.full(self.width, np.nan)])
+        by_code = np.vstack([matrix, np.array(self.shares) @ matrix, np.full(self.width, np.nan)])
+        return by_code.T[:, None]
 
     def evaluate(self, block: Block) -> Sequence[Floats]:
-        return Coded(self.codes(block), self._table)
+        return Pieces(self._table, self.codes(block))
 
 
 class Lookup(Levelled, frozen=True, tag="lookup"):
@@ -207,7 +204,7 @@ class Lookup(Levelled, frozen=True, tag="lookup"):
         return (look_up(self.codes(block), self._table),)
 
 
-class CellAxis(msgspec.Struct, frozen=True):
+class CellAxis(msgspec.Struct, frozen=True, cache_hash=True):
     """Bin k holds the values from break k - 1 up to break k. A lookup ranks a category's levels."""
 
     variable: Numeric | Lookup
@@ -232,7 +229,7 @@ class Cells(_Variable, frozen=True, tag="cells"):
         if not self.axes or len(self.multiples) != math.prod(self.shape):
             raise ValueError("a table needs one value for each cell")
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(axis.breaks) + 1 for axis in self.axes)
 

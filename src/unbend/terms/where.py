@@ -42,9 +42,10 @@ def select_rows(table: Table, where: str | None) -> Table:
     def passes(block: Block) -> Mask:
         return test.evaluate(block) == 1
 
-    table = steadied(table, test.columns)
+    table = with_fixed_order(table, test.columns)
     with np.errstate(all="ignore"):
-        kept, rows = Subset.of(table.source, passes, test.columns), table.source.rows
+        kept = Subset.of(table.source, passes, test.columns)
+        rows = table.source.rows
     if not len(kept):
         raise UnbendError(
             f'--where "{shorten(where)}" holds in none of the {rows:,} rows of {table.name}.'
@@ -55,7 +56,7 @@ def select_rows(table: Table, where: str | None) -> Table:
     return replace(only_rows(table, kept, note), where=where)
 
 
-def steadied(table: Table, names: Sequence[str]) -> Table:
+def with_fixed_order(table: Table, names: Sequence[str]) -> Table:
     """Only rows that are neither in memory nor in files can change places."""
     if table.source.local or table.paths:
         return table
