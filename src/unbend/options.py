@@ -1,10 +1,11 @@
 """What was asked. Each type refuses values that make no sense, whichever interface gave them."""
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Literal, TypedDict, get_args
+from typing import Literal, NamedTuple, TypedDict, get_args
 
 from unbend.errors import UnbendError
 
@@ -16,6 +17,9 @@ Scaling = Literal["zscore", "minmax", "robust", "none"]
 ErrorKind = Literal["classical", "hc0", "hc1", "hc2", "hc3", "hac"]
 Interval = Literal["prediction", "confidence"]
 Listing = Literal["top", "all"]
+FoldCount = int | Literal["loo"]
+File = str | os.PathLike[str]
+Notify = Callable[[str], None] | None  # Is given each note, as `print` would be.
 Names = str | Sequence[str] | None  # What Python takes for an option that the command repeats.
 
 
@@ -31,7 +35,9 @@ def require_level(level: object) -> None:
 
 
 def as_names(given: Names) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else () if given is None else tuple(given)
+    if given is None:
+        return ()
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 class ReadOptions(TypedDict, total=False):
@@ -49,9 +55,9 @@ class ReadOptions(TypedDict, total=False):
     scheduler: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class FoldOptions:
-    folds: int | Literal["loo"] = 5
+    folds: FoldCount = 5
     seed: int = 0
     group: str | None = None
     time: str | None = None
@@ -128,6 +134,15 @@ class EffectOptions:
         require_choice("--effects", self.effects, Listing)
         if not self.what_if and (self.against is not None or self.by is not None):
             raise UnbendError('--against and --by need a --what-if, such as "tv = tv * 1.1".')
+
+
+class Extras(NamedTuple):
+    """The parts of `lm`'s text that are shown only when asked for."""
+
+    steps: bool = False
+    anova: bool = False
+    confint: bool = False
+    cv: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,17 +5,18 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import add
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from unbend.api.fit import FitResult, fit
-from unbend.api.predictor import Predictor
+from unbend.api.fit import FitResult
+from unbend.api.functions import fit
+from unbend.api.predictor import LoadedModel
 from unbend.errors import UnbendError, missing_extra
 from unbend.model.model import Model
-from unbend.options import Kind, PenaltyKind, PenaltyRule, Scaling, Shape
+from unbend.options import FoldCount, Kind, Names, PenaltyKind, PenaltyRule, Scaling, Shape
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.threads import computing
 from unbend.search.settings import DEFAULTS
@@ -45,13 +46,6 @@ _MOST_COPIES = 10  # Of the average row, once a table outgrows the search's samp
 _MOST_CELLS = 20_000_000  # Of a table with its rows repeated.
 
 
-class FittedModel(Predictor):
-    """What an estimator keeps of a fit: no training rows, so its pickle stays small."""
-
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-
 # scikit-learn reads an estimator's parameters from the signature of its __init__.
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -59,9 +53,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     shape: Shape = "auto"
     max_terms: int | None = None
-    keep: str | Sequence[str] = ()
-    drop: str | Sequence[str] = ()
-    folds: int | Literal["loo"] = 5
+    keep: Names = ()
+    drop: Names = ()
+    folds: FoldCount = 5
     seed: int = 0
     group: str | None = None
     time: str | None = None
@@ -81,7 +75,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """`formula` has {} in place of the target."""
         self.__dict__.pop("_model", None)  # A refit that fails must not leave the old model in use.
         cells = self._cells(X, y=y, reset=True)
-        title, y = getattr(y, "name", None), validation.column_or_1d(y, warn=True)
+        title = getattr(y, "name", None)
+        y = validation.column_or_1d(y, warn=True)
         validation.check_consistent_length(cells[0], y)
         weights = None if sample_weight is None else _weights(sample_weight, len(y))
         y, fixed = self._target(y, np.ones(len(y), bool) if weights is None else weights > 0)
@@ -139,14 +134,16 @@ class _Predicting(_Estimator):
     l1_ratio: float | None = None
     rule: PenaltyRule = "min"
     scale: Scaling = "zscore"
-    unpenalized: str | Sequence[str] = ()
+    unpenalized: Names = ()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 3 counts as three copies of it."""
         result = self._search(X, y, sample_weight)
-        self.shape_, self.formula_, self.equation_ = result.shape, result.formula, result.equation
+        self.shape_ = result.shape
+        self.formula_ = result.formula
+        self.equation_ = result.equation
         self._model = result.model
-        self.model_ = FittedModel(result.model)
+        self.model_ = LoadedModel(result.model)  # It holds no rows, so a pickle stays small.
         return self
 
 
@@ -226,7 +223,8 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
             model = result.search.simple.model
         # A penalty keeps every level's column; here the coding must not depend on which one won.
         terms = tuple(Term(term.variables) for term in model.design.terms)
-        self._model, self._design = model, replace(model.design, terms=terms)
+        self._model = model
+        self._design = replace(model.design, terms=terms)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -235,7 +233,8 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """R's name for each column, such as `log(age)` or `regionwest`."""
         validation.check_is_fitted(self)
-        features, design = self._features(input_features), self._design
+        features = self._features(input_features)
+        design = self._design
         if not hasattr(self, "feature_names_in_"):  # An array's columns were fitted as x0, x1...
 
             def renamed(label: str) -> str:

@@ -57,8 +57,3 @@ def wrap(text: str, first: str = "", indent: int | None = None) -> list[str]:
             line, rest = _split(margin + rest, WIDTH)
         gap = " "
     return [*lines, line]
-
-
-def titled(title: str, lines: list[str]) -> list[str]:
-    """No lines need no title."""
-    return [*wrap(title), *lines] if lines else []

@@ -83,7 +83,8 @@ def test_profile_shows_what_the_suggested_log_does(public_data, written):
 @pytest.mark.parametrize("values", [list("abcab"), [1e308, -1e308, 0.0, 5.0], [4.0], [7.0] * 3])
 def test_a_profile_with_little_to_draw(written, values):
     result = unbend.profile(pl.DataFrame({"only": values}))
-    assert "only" in str(result) and "only" in written(result).texts("th")
+    page = written(result)
+    assert "only" in str(result) and "only" in page.texts("th") + page.texts("dt")
 
 
 def test_a_large_table_is_sampled_and_says_so(written):

@@ -14,9 +14,8 @@ from unbend.api.fit import FitResult
 from unbend.engine.losses import Ratio
 from unbend.options import FitOptions
 from unbend.passes.threads import computing
-from unbend.render.charts.grids import grid_panels
-from unbend.render.ratios import compared, costs
-from unbend.render.wording import rounded
+from unbend.render.report.parts import grid_panels
+from unbend.render.wording import compared, costs, rounded
 from unbend.search.settings import DEFAULTS
 from unbend.search.summary.evidence import chance_groups
 from unbend.search.summary.parts import additions

@@ -1,134 +1,35 @@
-"""`unbend.fit`: decide on cleaning, scaling, transforms and a penalty; fit; explain."""
+"""The result of `unbend.fit`."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import msgspec
-import polars as pl
 
-from unbend.api.effects import Explained
-from unbend.api.predictor import Predictor
-from unbend.api.result import Result, recorded
-from unbend.api.tidy import records_table
+from unbend.api.model_result import ModelResult
 from unbend.effects.debiased import SearchedEffects
 from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.forecast import Forecast
-from unbend.findings.short import Length, Shortness
+from unbend.findings.lengths import Length, Shortness
 from unbend.inference.analysis import lazy
-from unbend.inference.coefficients import Coefficient, Penalized
+from unbend.inference.coefficients import Coefficient
 from unbend.inference.diagnostics import Diagnosis
-from unbend.options import (
-    EffectOptions,
-    FitOptions,
-    FoldOptions,
-    Listing,
-    Names,
-    PenaltyKind,
-    PenaltyOptions,
-    PenaltyRule,
-    ReadOptions,
-    Scaling,
-    Shape,
-    as_names,
-)
-from unbend.passes.threads import computing
-from unbend.render.cleaning import Decision
-from unbend.render.decisions import decisions
-from unbend.render.equation import equation_pieces, fitted_scale
-from unbend.render.findings import Finding, worded_checks
+from unbend.options import EffectOptions, FitOptions
+from unbend.render.cleaning import Decision, cleaning_decisions
+from unbend.render.decisions import decisions, scale_answer
+from unbend.render.document import Section
+from unbend.render.equation import equation_pieces
 from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.latex import latex_equation
-from unbend.render.report.call import Call
+from unbend.render.targets import label_words
 from unbend.render.verdict import EFFECT_LENGTHS, verdict_text
 from unbend.search.run import SearchRun
 from unbend.search.settings import DEFAULTS, Settings
-from unbend.tables.open import open_table
 from unbend.tables.table import Table
-from unbend.terms.derived import prepare_table, with_history
-from unbend.terms.names import name_number
 
 if TYPE_CHECKING:
     from unbend.export.cell import CellFormula
-    from unbend.render.report.blocks import Report
-
-_KEYS = (
-    *("rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula"),
-    *("equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values"),
-    *("penalty", "cv", "stricter_cv", "forecast", "decisions", "alternatives", "diagnostics"),
-    *("short", "short_cost", "latex", "spreadsheet"),
-)
-
-
-@recorded
-def fit(
-    data: Any,
-    target: str,
-    *,
-    shape: Shape = "auto",
-    max_terms: int | None = None,
-    assess: bool = True,
-    keep: Names = (),
-    drop: Names = (),
-    where: str | None = None,
-    weights: str | None = None,
-    family: str | None = None,
-    link: str | None = None,
-    positive: str | float | None = None,
-    keep_rows: bool = False,
-    penalty: PenaltyKind | None = None,
-    lambda_: float | None = None,
-    l1_ratio: float | None = None,
-    rule: PenaltyRule = "min",
-    scale: Scaling = "zscore",
-    unpenalized: Names = (),
-    folds: int | Literal["loo"] = 5,
-    seed: int = 0,
-    group: str | None = None,
-    time: str | None = None,
-    what_if: Names = (),
-    against: str | None = None,
-    by: str | None = None,
-    effects: Listing = "top",
-    **reading: Unpack[ReadOptions],
-) -> "FitResult":
-    """Find the best equation for `target`: a column, or a formula that names the predictors.
-
-    `shape` limits how far the equation may bend, and `max_terms` how many coefficients it has
-    besides the intercept. With `assess`, the whole search is repeated
-    without each of `folds` folds, for an honest error in `result.cv`; `group` keeps groups whole
-    and `time` trains only on the past. With no `penalty`, the search decides. A target with
-    two values gets the probability of `positive`. `family` and `link` overrule the search, and
-    `keep_rows` keeps targets that look mistyped.
-
-    The decisions' reasons and the diagnostics are worked out when first asked for, so leave `data`
-    unchanged until then.
-    """
-    options = FitOptions(
-        shape=shape,
-        max_terms=max_terms,
-        assess=assess,
-        keep=as_names(keep),
-        drop=as_names(drop),
-        weights=weights,
-        family=family,
-        link=link,
-        positive=None if positive is None else _label(positive),
-        keep_rows=keep_rows,
-        folds=FoldOptions(folds=folds, seed=seed, group=group, time=time),
-        penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
-    )
-    asked = EffectOptions(as_names(what_if), against, by, effects)
-    with computing(threads := reading.get("threads")):
-        table = open_table(data, reading)
-        table, weights = prepare_table(table, [target], where, weights, options.folds)
-        table = with_history(table)
-        return FitResult(table, target, replace(options, weights=weights), asked, threads)
-
-
-def _label(value: str | float) -> str:
-    return value if isinstance(value, str) else name_number(float(value))
 
 
 class Alternatives(msgspec.Struct, frozen=True):
@@ -140,8 +41,15 @@ class Alternatives(msgspec.Struct, frozen=True):
     penalties: tuple[Alternative, ...]
 
 
-class FitResult(Result, Predictor, Explained):
+class FitResult(ModelResult):
     """Its attributes carry the JSON's names."""
+
+    _keys = (
+        "rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula",
+        "equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values",
+        "penalty", "cv", "stricter_cv", "forecast", "decisions", "alternatives", "diagnostics",
+        "short", "short_cost", "latex", "spreadsheet", "importance", "effects", "pairs", "what_ifs",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -152,11 +60,19 @@ class FitResult(Result, Predictor, Explained):
         threads: int | None = None,
         settings: Settings = DEFAULTS,
     ) -> None:
-        self.table, self.threads, self._inputs = table, threads, table.inputs
+        self.table = table
+        self.threads = threads
         self.search = run = SearchRun(table, target, options, threads, settings)
-        self.model, self.rows, self.formula = run.model, run.model.rows, run.model.formula
-        self.search_rows, problem = len(run.training.sample), run.learned.problem
-        self.penalty: Penalized = run.penalty
+        self.model = run.model
+        self.rows = run.model.rows
+        self.formula = run.model.formula
+        self.search_rows = len(run.training.sample)
+        self.penalty = run.penalty
+        # Not from the summary, which a fit that is only to predict need not work out.
+        problem = run.learned.problem
+        self._yes_no = problem.yes_no
+        # The value of a yes/no target whose probability is predicted.
+        self.positive = problem.yes_no.positive if problem.yes_no else None
         estimator = SearchedEffects(
             run.model,
             run.training.source,
@@ -178,12 +94,6 @@ class FitResult(Result, Predictor, Explained):
     @property
     def link(self) -> str:
         return self.search.summary.link or "identity"
-
-    @property
-    def positive(self) -> str | None:
-        """The value of a yes/no target whose probability is predicted."""
-        yes_no = self.search.learned.problem.yes_no
-        return yes_no.positive if yes_no else None
 
     @property
     def rows_set_aside(self) -> int:
@@ -209,7 +119,8 @@ class FitResult(Result, Predictor, Explained):
 
     @property
     def alternatives(self) -> Alternatives:
-        run, found = self.search, self.search.summary
+        run = self.search
+        found = self.search.summary
         return Alternatives(
             run.scalings, run.transforms_tried, found.form.tried, found.penalty.tried
         )
@@ -221,8 +132,8 @@ class FitResult(Result, Predictor, Explained):
 
     @property
     def simple_equation(self) -> str:
-        run = self.search
-        return " ".join(equation_pieces(run.simple_equation, run.learned.problem.yes_no))
+        equation = self.search.simple_equation
+        return " ".join(equation_pieces(equation, label_words(equation.response, self._yes_no)))
 
     @property
     def simple_against_flexible(self) -> Ratio | None:
@@ -252,9 +163,13 @@ class FitResult(Result, Predictor, Explained):
 
         return cell_formula(self.model, short.mean, list(self.table.columns))
 
-    @property
+    @lazy
     def coefficients(self) -> tuple[Coefficient, ...]:
         return self.search.coefficients
+
+    @lazy
+    def diagnosis(self) -> Diagnosis:
+        return self.search.diagnosis
 
     @property
     def p_values(self) -> str | None:
@@ -262,33 +177,31 @@ class FitResult(Result, Predictor, Explained):
         tested = any(row.p_value is not None for row in self.coefficients)
         return "after a search, so too small" if tested else None
 
-    def term_table(self) -> pl.DataFrame:
-        """One row for each coefficient. Errors and p-values ignore the search, so they flatter."""
-        return records_table(Coefficient, self.coefficients)
-
     @property
-    def diagnosis(self) -> Diagnosis:
-        return self.search.diagnosis
+    def _title(self) -> str:
+        return f"What predicts {self.search.summary.target}"
 
-    @property
-    def diagnostics(self) -> tuple[Finding, ...]:
-        return worded_checks(self.diagnosis)
-
-    def _report(self, call: Call) -> "Report":
+    def _sections(self) -> Iterator[Section]:
         from unbend.profiling.portrait import portray
-        from unbend.render.report.fit import fit_report
-        from unbend.render.report.model import Fitted
+        from unbend.render import report
 
         run = self.search
-        fitted = Fitted(self._effects, fitted_scale(run.summary), self.diagnosis)
-        names = [*self.model.target.columns, *fitted.predictors, *run.learned.problem.predictors]
-        portrait = portray(self.table, run.training.source, list(dict.fromkeys(names)))
-        return fit_report(
-            run.summary, self._effects.summary(), run.evidence, fitted, portrait, call
+        summary = run.summary
+        locate = self.table.locate
+        yield report.opening.of_fit(summary, self.model, self._effects.summary(), self.diagnostics)
+        yield from report.forecast.of_fit(summary, run.evidence.forecast)
+        names = self._by_importance(run.learned.problem.predictors)
+        portrait = portray(self.table, run.training.source, names)
+        cleaning = [each.reason for each in cleaning_decisions(summary)]
+        yield report.data.of_model(portrait, cleaning, summary.columns)
+        answer = [scale_answer(summary)]
+        yield report.scaling.section(
+            portrait, locate, summary.target, answer, run.evidence.scalings
         )
-
-    def _document(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _KEYS} | self._effects_document()
+        yield report.transforms.of_fit(summary, run.evidence, [*self._sizes])
+        yield report.penalty.of_fit(summary, run.evidence.paths)
+        yield report.model.of_fit(summary, run.evidence, self.spreadsheet, self._curve_blocks())
+        yield report.checks.of_fit(summary, run.evidence, self.diagnosis, locate)
 
     def __str__(self) -> str:
         effects = [self._effects.summary(*length) for length in EFFECT_LENGTHS]

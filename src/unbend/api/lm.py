@@ -1,124 +1,47 @@
-"""`unbend.lm`: fit exactly the model that a formula writes."""
+"""The result of `unbend.lm`, and the reading of formulas that `compare` shares."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from unbend.api.effects import Explained
-from unbend.api.predictor import Predictor
-from unbend.api.result import Result, recorded
-from unbend.api.tidy import records_table
+from unbend.api.model_result import ModelResult, records_table
 from unbend.effects.find import Effects, written_effects
 from unbend.engine.request import Request
-from unbend.engine.written import WrittenFit, fit_formula
+from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
-from unbend.inference.analysis import Analysis
+from unbend.inference.analysis import Analysis, lazy
 from unbend.inference.anova import AnovaKind, AnovaRow
-from unbend.inference.coefficients import Coefficient, Penalized
-from unbend.model.family import family_named
-from unbend.options import (
-    EffectOptions,
-    ErrorKind,
-    FoldOptions,
-    Listing,
-    Names,
-    PenaltyKind,
-    PenaltyOptions,
-    PenaltyRule,
-    ReadOptions,
-    Scaling,
-    as_names,
-    require_choice,
-)
+from unbend.inference.coefficients import Penalized
+from unbend.inference.measures import Measures
+from unbend.options import EffectOptions, Extras, PenaltyRule, ReadOptions, Scaling, require_choice
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import computing
-from unbend.render.findings import Finding, worded_checks
-from unbend.render.lm import Extras, lm_notes, lm_text
-from unbend.render.report.call import Call
+from unbend.render.document import Blocks, Section
+from unbend.render.effects import effect_list, scenario_blocks
+from unbend.render.lm import lm_notes, lm_text
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
+from unbend.tables.table import Table
+from unbend.terminal import shorten
 from unbend.terms.derived import prepare_table
-from unbend.terms.formula import parse_formula
-
-if TYPE_CHECKING:
-    from unbend.render.report.blocks import Report
+from unbend.terms.expressions import Column, Expression
+from unbend.terms.formula import Formula, parse_formula
 
 
-@recorded
-def lm(
-    data: Any,
-    formula: str,
-    *,
-    where: str | None = None,
-    weights: str | None = None,
-    family: str = "gaussian",
-    link: str | None = None,
-    se: ErrorKind | None = None,
-    cluster: Names = None,
-    lags: int | None = None,
-    test: Names = (),
-    level: float = 0.95,
-    penalty: PenaltyKind | None = None,
-    lambda_: float | None = None,
-    l1_ratio: float | None = None,
-    rule: PenaltyRule = "min",
-    scale: Scaling = "zscore",
-    unpenalized: Names = (),
-    folds: int | Literal["loo"] | None = None,
-    seed: int = 0,
-    group: str | None = None,
-    time: str | None = None,
-    steps: bool = False,
-    anova: bool = False,
-    confint: bool = False,
-    what_if: Names = (),
-    against: str | None = None,
-    by: str | None = None,
-    effects: Listing = "top",
-    **reading: Unpack[ReadOptions],
-) -> "LmResult":
-    """Fit `formula` to the complete rows of `data`, as R's `lm` does, or with a `family` its `glm`.
-
-    Each `test` is a hypothesis, such as "a = b, c = 0". `se="hac"` takes `lags`.
-    `se` is "classical", or "hc1" with a `cluster`. A `penalty` with no `lambda_` is chosen by
-    cross-validation over `folds` (5). With no penalty, `folds`, `group` or `time` adds the held-out
-    error to the text, as `steps`, `anova` and `confint` add their sections.
-
-    The coefficients and the model are fixed now. What needs the rows again, such as the
-    diagnostics, is worked out when first asked for, so leave `data` unchanged until then.
-    """
-    request = Request(
-        weights=weights,
-        se=se,
-        cluster=as_names(cluster),
-        lags=lags,
-        tests=as_names(test),
-        family=family_named(family, link),
-        level=level,
-        penalty=PenaltyOptions(
-            penalty or "none", lambda_, l1_ratio, rule, scale, as_names(unpenalized)
-        ),
-        folds=FoldOptions(folds=5 if folds is None else folds, seed=seed, group=group, time=time),
-    )
-    if request.penalized and (anova or confint):
-        raise UnbendError(
-            "A penalized fit has no tests or intervals; leave out --anova and --confint."
-        )
-    if anova and not request.family.constant_weights:
-        raise UnbendError("--anova is for least squares; with --family, use unbend compare.")
-    extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
-    asked = EffectOptions(as_names(what_if), against, by, effects)
-    with computing(reading.get("threads")):
-        table = open_table(data, reading, as_written=True)
-        table, weights = prepare_table(table, [formula], where, weights, request.folds, se == "hac")
-        request = replace(request, weights=weights).resolve(table)
-        parsed = parse_formula(formula, table, request.not_predictors)
-        return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras, asked)
+def read_formulas(
+    data: Any, texts: Sequence[str], where: str | None, request: Request, reading: ReadOptions
+) -> tuple[list[Formula], Table, Request]:
+    """Also the table, and the request in the table's own names."""
+    table = open_table(data, reading, as_written=True)
+    in_order = request.se == "hac"
+    table, weights = prepare_table(table, texts, where, request.weights, request.folds, in_order)
+    request = replace(request, weights=weights).resolve(table)
+    return [parse_formula(text, table, request.not_predictors) for text in texts], table, request
 
 
 class WrittenPenalty(Penalized, frozen=True):
@@ -127,8 +50,15 @@ class WrittenPenalty(Penalized, frozen=True):
     rule: PenaltyRule | None  # None if lambda was given.
 
 
-class LmResult(Analysis, Result, Predictor, Explained):
+class LmResult(Analysis, ModelResult):
     """Its attributes carry the JSON's names."""
+
+    _keys = (
+        "rows", "rows_left_out", "formula", "family", "link", "positive", "absorbed",
+        "coefficients", "se", "clusters", "lags", "level", "tests", *Measures.__struct_fields__,
+        "residual_quartiles", "loo", "cv", "anova", "penalty", "path", "importance", "effects",
+        "pairs", "what_ifs", "diagnostics", "vif",
+    )  # fmt: skip
 
     sigma = property(attrgetter("measures.sigma"))
     f_test = property(attrgetter("measures.f_test"))
@@ -153,44 +83,37 @@ class LmResult(Analysis, Result, Predictor, Explained):
         asked: EffectOptions | None = None,
     ) -> None:
         super().__init__(fit, threads)
-        self._extras, self._inputs = extras, fit.table.inputs
-        found, options, covariance = fit.estimate, fit.request.penalty, self.covariance
-        self.family, self.link = fit.spec.family.name, fit.spec.family.link.name
-        self.positive, self.df_residual = fit.positive, found.df_residual
+        self._extras = extras
+        self.family = fit.spec.family.name
+        self.link = fit.spec.family.link.name
+        self.positive = fit.positive
+        self.df_residual = fit.estimate.df_residual
         self.absorbed = {variable.label: len(variable.levels) for variable in fit.spec.absorbed}
-        self.se = None if covariance is None else fit.request.errors
-        self.clusters = min(covariance.clusters, default=None) if covariance else None
+        self.se = fit.request.errors if self.covariance else None
+        self.clusters = min(self.covariance.clusters, default=None) if self.covariance else None
         self.level = float(fit.request.level)
         self.penalty = None
-        if fit.request.penalized:
-            kind, rule = options.kind or "none", options.rule if found.tuning else None
+        options = fit.request.penalty
+        if options.kind and fit.request.penalized:
             self.penalty = WrittenPenalty(
-                kind,
-                found.solution.lambda_,
-                found.rank,
-                options.l1_share(kind),
+                options.kind,
+                fit.estimate.solution.lambda_,
+                fit.estimate.rank,
+                options.l1_share(options.kind),
                 options.scale,
-                rule,
+                options.rule if fit.estimate.tuning else None,
             )
         self._asked = asked
         if asked and asked.what_if:  # At once, to refuse a bad one before anything is saved.
             self._effects = written_effects(self, asked)
 
-    @cached_property
-    def _effects(self) -> Effects:  # type: ignore[override]
+    @lazy
+    def _effects(self) -> Effects:
         return written_effects(self, self._asked)
-
-    @property
-    def diagnostics(self) -> tuple[Finding, ...]:
-        return worded_checks(self.diagnosis)
 
     @property
     def vif(self) -> dict[str, float]:
         return self.diagnosis.vif
-
-    def term_table(self) -> pl.DataFrame:
-        """One row for each coefficient, aliased ones included."""
-        return records_table(Coefficient, self.coefficients)
 
     def model_table(self) -> pl.DataFrame:
         """One row for the whole model."""
@@ -209,24 +132,27 @@ class LmResult(Analysis, Result, Predictor, Explained):
 
         These are on the scale of the response, and empty for rows that were left out.
         """
-        fit, rule = self.fit, self.fit.observations.rule
-        equation, sigma = self.equation, fit.estimate.dispersion**0.5
-        df, rank, linear = fit.estimate.df_residual, fit.estimate.rank, fit.spec.family.linear
+        rule = self.fit.observations.rule
+        equation = self.equation
+        found = self.estimate
+        sigma = found.dispersion**0.5
 
         def compute(block: Block) -> dict[str, Floats]:
-            rows, used = equation.rows(block), rule.usable(block)
+            rows = equation.rows(block)
             added = {
                 "fitted": rows.mean,
-                "residual": rows.residual if linear else rows.actual - rows.mean,
+                "residual": rows.residual,
                 "leverage": rows.leverage,
                 "standardized": rows.standardized(sigma),
-                "studentized": rows.studentized(sigma, df),
-                "cooks_distance": rows.cooks(sigma, rank),
+                "studentized": rows.studentized(sigma, found.df_residual),
+                "cooks_distance": rows.cooks(sigma, found.rank),
                 "loo_residual": rows.left_out,
             }
-            if not linear:  # A working residual is on the link's scale.
+            if not found.spec.family.linear:  # A working residual is on the link's scale.
+                added["residual"] = rows.actual - rows.mean
                 added["standardized"] = rows.deviance / (sigma * np.sqrt(rows.freedom))
                 added["studentized"] = added["loo_residual"] = np.full(len(block), np.nan)
+            used = rule.usable(block)
             return {prefix + name: np.where(used, x, np.nan) for name, x in added.items()}
 
         with computing(self.threads):
@@ -244,7 +170,8 @@ class LmResult(Analysis, Result, Predictor, Explained):
         """One row for each penalty. `coefficients` is a struct with a field for each term."""
         if (tuning := self.tuning) is None:
             raise UnbendError('Only a penalized fit has a path; give penalty="lasso", say.')
-        path, terms = tuning.path, [row.term for row in self.coefficients]
+        path = tuning.path
+        terms = [row.term for row in self.coefficients]
         values = np.column_stack([path.intercepts, path.slopes])
         values = values[:, values.shape[1] - len(terms) :]
         return pl.DataFrame(
@@ -262,38 +189,50 @@ class LmResult(Analysis, Result, Predictor, Explained):
     def notes(self) -> tuple[str, ...]:
         return tuple(lm_notes(self))
 
-    def _report(self, call: Call) -> "Report":
-        from unbend.render.report.lm import lm_report
-
-        return lm_report(self, self._effects, self._extras, self.notes, call)
-
-    def _document(self) -> dict[str, Any]:
-        tuned, sequential = self.penalty and self.penalty.rule, self.anova()
-        return {
-            "rows": self.rows,
-            "rows_left_out": self.rows_left_out,
-            "formula": self.formula,
-            "family": self.family,
-            "link": self.link,
-            "positive": self.positive,
-            "absorbed": self.absorbed,
-            "coefficients": self.coefficients,
-            "se": self.se,
-            "clusters": self.clusters,
-            "lags": self.lags,
-            "level": self.level,
-            "tests": self.tests,
-            **msgspec.structs.asdict(self.measures),
-            "residual_quartiles": self.residual_quartiles,
-            "loo": self.loo,
-            "cv": self.cv if self._extras.cv else None,
-            "anova": sequential and {"sequential": sequential, "II": self.anova("II")},
-            "penalty": self.penalty,
-            "path": self.path_table().to_dicts() if tuned else None,
-            **self._effects_document(),
-            "diagnostics": self.diagnostics,
-            "vif": self.vif,
-        }
+    def _document(self, **given: Any) -> dict[str, Any]:
+        sequential = self.anova()
+        tuned = self.penalty and self.penalty.rule
+        return super()._document(
+            cv=self.cv if self._extras.cv else None,
+            anova=sequential and {"sequential": sequential, "II": self.anova("II")},
+            path=self.path_table().to_dicts() if tuned else None,
+            **given,
+        )
 
     def __str__(self) -> str:
-        return lm_text(self, self._extras, self._effects)
+        return lm_text(self, self._extras, *self._effect_parts(most=8, each=2))
+
+    def _effect_parts(self, most: int, each: int) -> tuple[Blocks, Blocks]:
+        summary = self._effects.summary(most, each)
+        level = self.level if self._effects.estimator.has_limits else None
+        return effect_list(self.model, summary, level), scenario_blocks(self.model, summary)
+
+    @property
+    def _title(self) -> str:
+        return shorten(self.formula, 200)
+
+    def _sections(self) -> Iterator[Section]:
+        from unbend.render import report
+
+        effects, what_ifs = self._effect_parts(most=5, each=1)
+        yield report.opening.of_lm(self, self._extras.cv, effects + what_ifs, self.diagnostics)
+        yield from self._data_sections([self], self.notes)
+        yield from report.penalty.of_lm(self)
+        yield report.model.of_lm(self, self._extras, self._curve_blocks())
+        yield report.checks.of_lm(self)
+
+    def _data_sections(self, models: Sequence[Analysis], notes: Sequence[str]) -> Iterator[Section]:
+        """The data, scaling and transforms of `models`, which have this one's rows."""
+        from unbend.profiling.portrait import portray, written_terms
+        from unbend.render import report
+
+        terms: dict[str, Expression] = {}
+        for model in models:
+            terms |= written_terms(model.spec.design, model.response, model.spec.response)
+        names = self._by_importance([name for m in models for name in m.spec.design.columns])
+        portrait = portray(self.table, self.fit.observations.source, names, terms)
+        yield report.data.of_model(portrait, notes, len(names), self.rows_left_out)
+        target = self.model.target
+        name = target.name if isinstance(target, Column) else self.response
+        yield report.scaling.section(portrait, self.table.locate, name)
+        yield from report.transforms.of_formulas(portrait, name)

@@ -1,41 +1,29 @@
 """What every result can do: print itself, give its JSON, write its report and draw its charts."""
 
-import inspect
-import os
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import wraps
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-import unbend
-from unbend.api.keywords import Arguments, known_keywords
+from unbend.api.calls import Call
 from unbend.errors import UnbendError, did_you_mean
+from unbend.options import File
 from unbend.passes.threads import computing
-from unbend.render.report.call import Call, python_call
-from unbend.tables.inputs import Input
+from unbend.render.document import Section, charts_in
+from unbend.tables.table import Table
 from unbend.tables.write import atomic_path, check_output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from unbend.render.charts.marks import Chart
-    from unbend.render.report.blocks import Report
-
 SCHEMA_VERSION = 1
-Made = TypeVar("Made", bound="Result")
 
 
 class Printed(ABC):
     """Text and JSON."""
 
-    @abstractmethod
-    def _document(self) -> dict[str, Any]:
-        """The JSON's keys. Values may be structs or dataclasses of plain Python values."""
+    _keys: tuple[str, ...]  # The JSON's, in order. Each is an attribute.
 
     @abstractmethod
     def __str__(self) -> str:
@@ -49,6 +37,10 @@ class Printed(ABC):
     def __repr__(self) -> str:
         return str(self)
 
+    def _document(self, **given: Any) -> dict[str, Any]:
+        """The JSON, as records. What is `given` stands in for an attribute, or is added."""
+        return {key: None if key in given else getattr(self, key) for key in self._keys} | given
+
     def to_json(self) -> str:
         """What `--json` prints. NaN and infinity become null."""
         document = {"schema_version": SCHEMA_VERSION, **self._document()}
@@ -59,81 +51,72 @@ class Printed(ABC):
 
 
 class Result(Printed):
+    """Most runs write no report, so what only a report needs is imported when one is written."""
+
+    table: Table
+    rows: int
     _call: Call
-    _inputs: tuple[Input, ...] = ()
+
+    @property
+    @abstractmethod
+    def _title(self) -> str: ...
 
     @abstractmethod
-    def _report(self, call: Call) -> "Report":
-        """Imports what it needs, since most runs write no report."""
+    def _sections(self) -> Iterator[Section]:
+        """Of the report. Each is worked out when it is reached."""
 
     def _record(self, call: Call) -> None:
         self._call = call
 
-    def report(self, path: str | os.PathLike[str], *, command: str | None = None) -> None:
+    def report(self, path: File, *, command: str | None = None) -> None:
         """Write one self-contained HTML page.
 
         It ends with the call that made this result, or with `command` in its place.
         """
-        from unbend.render.report.html import page
+        from unbend.profiling.checksum import files_checksum, values_checksum
+        from unbend.render.html import page
+        from unbend.render.report.origin import repeat_section, subtitle
 
-        _spare_saved_model(check_output(path, self._inputs))
-        with computing(self._call.threads):
-            text = page(self._report(replace(self._call, text=command or self._call.text)))
-        with atomic_path(path, self._inputs) as draft:
+        table = self.table
+        call = self._call
+        if (target := check_output(path, table.inputs)).is_file():
+            with target.open("rb") as file:
+                if b'"format": "unbend ' in file.read(64):
+                    raise UnbendError(
+                        f"{target} is a saved model, and would be lost; name another file."
+                    )
+        with computing(call.threads):
+            of_files = files_checksum(table.paths, call.finished)
+            checksum = of_files or values_checksum(table)
+            last = repeat_section(command or call.text, call.seed, table, checksum, bool(of_files))
+            text = page(self._title, subtitle(table, self.rows), [*self._sections(), last])
+        with atomic_path(path, table.inputs) as draft:
             draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+    def _repr_html_(self) -> str:
+        from unbend.render.html import fragment
+        from unbend.render.report.origin import subtitle
+
+        with computing(self._call.threads):
+            return fragment(self._title, subtitle(self.table, self.rows), next(self._sections()))
 
     @property
     def charts(self) -> tuple[str, ...]:
         """The names that `plot` takes for this result."""
         with computing(self._call.threads):
-            return tuple(dict.fromkeys(c.name for charts in self._by_section() for c in charts))
+            names = (chart.name for each in self._sections() for chart in charts_in(each.blocks))
+            return tuple(dict.fromkeys(names))
 
     def plot(self, name: str) -> "Figure":
         """One of the report's charts, as a new matplotlib figure that pyplot does not hold."""
         from unbend.render.charts.paint import figure
 
-        names: dict[str, None] = {}
         with computing(self._call.threads):
-            for charts in self._by_section():
-                if found := [chart for chart in charts if chart.name == name]:
+            for section in self._sections():
+                if found := [chart for chart in charts_in(section.blocks) if chart.name == name]:
                     return figure(found)
-                names |= dict.fromkeys(chart.name for chart in charts)
+        names = self.charts
         raise UnbendError(
             f'This result has no chart "{name}".{did_you_mean(str(name), names)}'
             f" It has {', '.join(names) or 'none'}."
         )
-
-    def _by_section(self) -> Iterator[list["Chart"]]:
-        from unbend.render.report.blocks import charts_in
-
-        return (list(charts_in(section.blocks)) for section in self._report(self._call).sections)
-
-    def _repr_html_(self) -> str:
-        from unbend.render.report.html import fragment
-
-        with computing(self._call.threads):
-            return fragment(self._report(self._call))
-
-
-def recorded(function: Callable[Arguments, Made]) -> Callable[Arguments, Made]:
-    """Lets the result's report say how it was asked for."""
-    signature = inspect.signature(function)
-
-    @wraps(function)
-    def run(*given: Arguments.args, **named: Arguments.kwargs) -> Made:
-        result = function(*given, **named)
-        options: dict[str, Any] = {name: p.default for name, p in signature.parameters.items()}
-        options |= named
-        text = python_call(function.__name__, signature, given, named)
-        seed, threads = options.get("seed"), options.get("threads")
-        result._record(Call(text, unbend.__version__, seed, threads, time.time()))
-        return result
-
-    return known_keywords(run)
-
-
-def _spare_saved_model(path: Path) -> None:
-    if path.is_file():
-        with path.open("rb") as file:
-            if b'"format": "unbend ' in file.read(64):
-                raise UnbendError(f"{path} is a saved model, and would be lost; name another file.")

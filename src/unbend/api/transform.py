@@ -1,23 +1,20 @@
-"""`unbend.transform`: the table with new columns."""
+"""The work of `unbend.transform`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Unpack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from unbend.api.keywords import known_keywords
 from unbend.errors import UnbendError
 from unbend.model import storage
 from unbend.model.model import finite
-from unbend.model.storage import File
 from unbend.model.transforms import Definition, Transforms, learn_transforms
-from unbend.options import Names, ReadOptions, as_names
-from unbend.passes.blocks import Block, Floats, Mask
-from unbend.passes.threads import computing
+from unbend.options import File, Notify, ReadOptions
+from unbend.passes.blocks import Block, Floats
 from unbend.tables.extend import extend
-from unbend.tables.inputs import inputs_at
+from unbend.tables.inputs import Input, inputs_at
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Table
 from unbend.terms.expressions import Column
@@ -28,83 +25,68 @@ from unbend.terms.variables import Factor
 _CLASH = "Choose another name, or give the new columns a --prefix."
 
 
-@known_keywords
-def transform(
-    data: Any,
-    *terms: str,
-    columns: Names = (),
-    save: File | None = None,
-    load: File | None = None,
-    invert: bool = False,
-    prefix: str = "",
-    output: File | None = None,
-    notify: Callable[[str], None] | None = None,
-    **reading: Unpack[ReadOptions],
-) -> Any:
-    """`data` with a new column for each "NAME = TERM", such as "z = zscore(wt)".
-
-    A `.` in a term stands for each of `columns`, or for each numeric column: "z = zscore(.)" adds
-    z_mpg, z_wt and so on. `save` keeps what was learned; `load`, in place of terms, applies that to
-    other rows, or with `invert` turns the new columns back into the original ones.
-
-    Returns the kind of table that it was given, or writes the file `output`. A cell is empty where
-    its term has no finite value; `notify=print` counts those, and shows what was learned.
-    """
-    _check_request(terms, bool(columns or save), load, invert)
-    saved = None if load is None else storage.load(load, Transforms)
-    inputs = () if load is None else inputs_at(load)
-    with computing(reading.get("threads")):
-        readings = _readings(saved, invert) if saved else ()
-        table = open_table(data, reading, readings, every_row=True)
-        learned = saved or learn_transforms(table, terms, as_names(columns), prefix)
-        steps = _undoing(learned, table) if invert else _making(learned)
-        job = _Job(steps, prefix if saved else "")
-        names = [table.resolve(name) for name in distinct(step.reads for step in steps)]
-        if save is not None:  # First, so that it is written even if the table's reader leaves.
-            _refuse_clashes(learned, table)
-            storage.save(learned, save, table.inputs)
-            inputs += inputs_at(save)
-        extended = extend(
-            table, job.compute, names, output=output, protect=inputs, clash_advice=_CLASH
-        )
-    if notify:
-        read = [note.text for note in table.notes_on(names)]
-        found = [f"{d.name} = {d.learned}" for d in learned.definitions if d.learned and not saved]
-        for note in (*read, *found, *job.notes(table)):
-            notify(note)
-    return extended
-
-
-def _check_request(terms: Sequence[str], learning: bool, load: File | None, invert: bool) -> None:
-    if not all(isinstance(term, str) for term in terms):
-        raise UnbendError('Give each term as its own text: transform(data, "a = log(x)", ...).')
-    if load is None and invert:
-        raise UnbendError("--invert needs --load FILE, with a file that --save wrote.")
-    if load is None and not terms:
-        raise UnbendError('Name a new column, as in "z = zscore(x)", or give --load FILE.')
-    if load is not None and (terms or learning):
-        raise UnbendError(
-            "--load applies what was saved; give no term, --column or --save with it."
-        )
-
-
-def _readings(saved: Transforms, invert: bool) -> Sequence[ColumnReading]:
-    if not invert:
-        return saved.readings
-    return [ColumnReading(each.name, "number") for each in saved.definitions if each.origin]
-
-
-def _refuse_clashes(learned: Transforms, table: Table) -> None:
-    for name in distinct(definition.names for definition in learned.definitions):
-        if name in table.columns:
-            raise UnbendError(f'{table.name} already has a column "{name}". {_CLASH}')
-
-
-@dataclass(frozen=True)
-class _Step:
-    reads: tuple[str, ...]
-    evaluate: Callable[[Block], Iterator[tuple[str, Floats]]]
+class _Step(NamedTuple):
+    reads: Sequence[str]
+    evaluate: Callable[[Block], Iterable[tuple[str, Floats]]]
     definition: Definition
+
+
+class _Trouble(NamedTuple):
+    """In one block."""
+
+    first: int  # The position of the first row that has it.
+    rows: int
+    wording: str
+
+
+class NewColumns(NamedTuple):
+    table: Table
+    steps: Sequence[_Step]
+    protected: Sequence[Input]  # Files that the output must not replace.
+    prefix: str = ""  # If it is not in their names already.
+    estimates: Sequence[str] = ()  # What was learned, in words.
+
+    @classmethod
+    def learned(
+        cls,
+        data: Any,
+        terms: Sequence[str],
+        columns: Sequence[str],
+        prefix: str,
+        save: File | None,
+        reading: ReadOptions,
+    ) -> Self:
+        table = open_table(data, reading, every_row=True)
+        found = learn_transforms(table, terms, columns, prefix)
+        if save is not None:  # First, so that it is written even if the table's reader leaves.
+            for name in distinct(each.names for each in found.definitions):
+                if name in table.columns:
+                    raise UnbendError(f'{table.name} already has a column "{name}". {_CLASH}')
+            storage.save(found, save, table.inputs)
+        estimates = [f"{each.name} = {each.learned}" for each in found.definitions if each.learned]
+        return cls(table, _making(found), inputs_at(save) if save else (), estimates=estimates)
+
+    @classmethod
+    def loaded(cls, data: Any, path: File, invert: bool, prefix: str, reading: ReadOptions) -> Self:
+        saved = storage.load(path, Transforms)
+        made = [ColumnReading(each.name, "number") for each in saved.definitions if each.origin]
+        table = open_table(data, reading, made if invert else saved.readings, every_row=True)
+        steps = _undoing(saved, table) if invert else _making(saved)
+        return cls(table, steps, inputs_at(path), prefix)
+
+    def add(self, output: File | None, notify: Notify) -> Any:
+        table = self.table
+        names = [table.resolve(name) for name in distinct(step.reads for step in self.steps)]
+        troubles: list[_Trouble] = []  # Appending is safe from any thread.
+        compute = partial(_compute, self.steps, self.prefix, troubles)
+        extended = extend(
+            table, compute, names, output=output, protect=self.protected, clash_advice=_CLASH
+        )
+        if notify:
+            read = (note.text for note in table.notes_on(names))
+            for note in (*read, *self.estimates, *_worded(troubles, table)):
+                notify(note)
+        return extended
 
 
 def _making(learned: Transforms) -> list[_Step]:
@@ -120,43 +102,37 @@ def _undoing(learned: Transforms, table: Table) -> list[_Step]:
 
     def step(each: Definition, column: str, inverse: Inverse) -> _Step:
         name = column if sources[column] == 1 else f"{column}_from_{each.name}"
-        return _Step(
-            (each.name,), lambda b: iter([(name, inverse.apply(b.numbers(each.name)))]), each
-        )
+        return _Step([each.name], lambda b: [(name, inverse.apply(b.numbers(each.name)))], each)
 
     # With none present, the first is asked for, so that the message names it.
     return [step(d, o.column, Inverse(Column(o.column), o.steps)) for d, o in present or origins]
 
 
-@dataclass(frozen=True)
-class _Job:
-    steps: list[_Step]
-    prefix: str
-    # For each block and trouble: its wording, how many rows, and the first. Threads only append.
-    troubles: list[tuple[str, int, int]] = field(default_factory=list)
-
-    def compute(self, block: Block) -> dict[str, Floats]:
-        def record(wording: str, rows: Mask) -> None:
+def _compute(
+    steps: Sequence[_Step], prefix: str, troubles: list[_Trouble], block: Block
+) -> dict[str, Floats]:
+    added = {}
+    for reads, evaluate, definition in steps:
+        for name, values in evaluate(block):
+            added[prefix + name] = values = finite(values)
+        missing = np.logical_or.reduce([block.missing(column) for column in reads])
+        found = {f'"{name}" has no finite value, and is left empty': np.isnan(values) & ~missing}
+        if isinstance(factor := definition.variable, Factor):
+            wording = f"{factor.label} has an unseen level, given the average of the others"
+            found[wording] = factor.unseen(block)
+        for wording, rows in found.items():
             if rows.any():
-                self.troubles.append((wording, int(rows.sum()), block.positions[rows.argmax()]))
+                troubles.append(_Trouble(int(block.positions[rows.argmax()]), rows.sum(), wording))
+    return added
 
-        added = {}
-        for step in self.steps:
-            missing = np.logical_or.reduce([block.missing(name) for name in step.reads])
-            variable = step.definition.variable
-            for name, values in step.evaluate(block):
-                added[self.prefix + name] = values = finite(values)
-            record(f'"{name}" has no finite value, and is left empty', np.isnan(values) & ~missing)
-            if isinstance(variable, Factor):
-                wording = f"{variable.label} has an unseen level, given the average of the others"
-                record(wording, variable.unseen(block))
-        return added
 
-    def notes(self, table: Table) -> Iterator[str]:
-        found: dict[str, tuple[int, int]] = {}
-        for wording, count, position in sorted(self.troubles, key=lambda trouble: trouble[2]):
-            total, first = found.get(wording, (0, position))
-            found[wording] = total + count, first
-        for wording, (count, first) in found.items():
-            rows = f"{count:,} rows, from " if count > 1 else ""
-            yield f"{wording}, in {rows}{table.locate(int(first))}."
+def _worded(troubles: list[_Trouble], table: Table) -> Iterator[str]:
+    """Each once, in the order of their first rows."""
+    counts = Counter[str]()
+    firsts: dict[str, int] = {}
+    for first, rows, wording in sorted(troubles, key=lambda trouble: trouble.first):
+        counts[wording] += rows
+        firsts.setdefault(wording, first)
+    for wording, count in counts.items():
+        many = f"{count:,} rows, from " if count > 1 else ""
+        yield f"{wording}, in {many}{table.locate(firsts[wording])}."

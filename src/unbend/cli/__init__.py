@@ -10,7 +10,8 @@ from typing import NoReturn
 from unbend.cli.streams import discard_output, is_closed_pipe, tell
 from unbend.errors import UnbendError
 
-_FAILED, _BAD_INPUT = 1, 2
+_FAILED = 1
+_BAD_INPUT = 2
 _SIGNALLED = 128  # Plus the signal's number, as shells report it.
 
 

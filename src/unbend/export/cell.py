@@ -13,7 +13,7 @@ from unbend.export.excel import DAYS_TO_1970, MOST_CHARACTERS, Excel
 from unbend.export.program import Code
 from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import SymbolBlock
-from unbend.findings.short import MeanRule
+from unbend.findings.lengths import MeanRule
 from unbend.model.calibrated import BackTransform, Calibrated
 from unbend.model.model import Model
 from unbend.terms.transforms import LogOdds, Power

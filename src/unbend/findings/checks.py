@@ -4,6 +4,7 @@ A fault is flagged only if it is beyond chance, given how many tests were made; 
 matter, since with enough rows every test rejects; and not already allowed for.
 """
 
+from functools import partial
 from typing import Literal
 
 import msgspec
@@ -45,8 +46,9 @@ Remedy = Literal[
 
 class Check(msgspec.Struct, frozen=True):
     measured: Measurement
-    outcome: Literal["unclear", "slight", "allowed_for", "flagged"]
     tests: int  # How many shared the chance of a false alarm.
+    penalized: bool  # Whether the model was.
+    outcome: Literal["unclear", "slight", "allowed_for", "flagged"]
     allowance: Allowance | None = None
     remedy: Remedy | None = None
     rows: tuple[str, ...] = ()  # At fault, as in "line 26".
@@ -58,34 +60,31 @@ def judge(diagnosis: Diagnosis) -> tuple[Check, ...]:
 
 
 def _judged(measured: Measurement, diagnosis: Diagnosis, tests: int) -> Check:
-    level = SIGNIFICANT / tests
+    setting = diagnosis.setting
+    check = partial(Check, measured, tests, setting.shrunk)
     if isinstance(measured, Influence):
-        return _influence(measured, diagnosis, tests)
+        # The p-value assumes normal errors of one size; without them, ask for a larger distance.
+        normal = setting.classical and diagnosis.spec.family.linear and not diagnosis.two_valued
+        large = measured.statistic > LARGE_COOKS * (1 if normal else 2)
+        if large and measured.p_value < _RARE_INFLUENCE:
+            return check("flagged", remedy="refit_without", rows=measured.places)
+        # A row alone in an absorbed level has no say in the slopes; a search shrinks its levels.
+        if measured.alone and setting.written and not diagnosis.spec.absorbed:
+            return check("flagged", remedy="merge_levels", rows=measured.alone)
+        return check("unclear" if measured.statistic > LARGE_COOKS else "slight")
+    level = SIGNIFICANT / tests
     if isinstance(measured, ResidualTest) and not measured.p_value < level:
-        return Check(measured, "unclear", tests)
+        return check("unclear")
     if not _matters(measured):
-        return Check(measured, "slight", tests)
+        return check("slight")
     rows: tuple[str, ...] = ()
     if isinstance(measured, Outliers):
         rows = measured.places[: sum(p < level for p in measured.p_values)]
-        if not diagnosis.setting.classical and measured.p_apart < level:
+        if not setting.classical and measured.p_apart < level:
             rows = rows[: measured.apart]
     if allowance := _allowance(measured, diagnosis, level):
-        return Check(measured, "allowed_for", tests, allowance, rows=rows)
-    return Check(measured, "flagged", tests, remedy=_remedy(measured, diagnosis), rows=rows)
-
-
-def _influence(measured: Influence, diagnosis: Diagnosis, tests: int) -> Check:
-    setting, spec = diagnosis.setting, diagnosis.spec
-    # The p-value assumes normal errors of one size; without them, ask for a larger distance.
-    normal = setting.classical and spec.family.linear and not diagnosis.two_valued
-    large = measured.statistic > LARGE_COOKS * (1 if normal else 2)
-    if large and measured.p_value < _RARE_INFLUENCE:
-        return Check(measured, "flagged", tests, remedy="refit_without", rows=measured.places)
-    # A row alone in an absorbed level has no say in the slopes, and a search shrinks its levels.
-    if measured.alone and setting.written and not spec.absorbed:
-        return Check(measured, "flagged", tests, remedy="merge_levels", rows=measured.alone)
-    return Check(measured, "unclear" if measured.statistic > LARGE_COOKS else "slight", tests)
+        return check("allowed_for", allowance, rows=rows)
+    return check("flagged", remedy=_remedy(measured, diagnosis), rows=rows)
 
 
 def _matters(measured: Measurement) -> bool:
@@ -110,7 +109,8 @@ def _matters(measured: Measurement) -> bool:
 
 
 def _allowance(measured: Measurement, diagnosis: Diagnosis, level: float) -> Allowance | None:
-    setting, huber = diagnosis.setting, diagnosis.spec.family.rules.robust
+    setting = diagnosis.setting
+    huber = diagnosis.spec.family.rules.robust
     apart = setting.tested_apart or bool(setting.folds.time or setting.folds.group)
     match measured:
         case Curvature() if not (setting.written or setting.straightened_by):
@@ -137,14 +137,17 @@ def _allowance(measured: Measurement, diagnosis: Diagnosis, level: float) -> All
 
 
 def _remedy(measured: Measurement, diagnosis: Diagnosis) -> Remedy:
-    setting, spec = diagnosis.setting, diagnosis.spec
+    setting = diagnosis.setting
+    spec = diagnosis.spec
     match measured:
         case Curvature() if not setting.written:
             return "free_the_search"
         case Curvature(term=None) if diagnosis.two_valued and spec.family.linear:
             return "use_binomial"
         case Curvature():
-            return "add_square" if measured.bare else "spline" if measured.term else "interaction"
+            if measured.bare:
+                return "add_square"
+            return "spline" if measured.term else "interaction"
         case UnequalVariance():
             return "use_weights" if setting.shrunk else "use_robust_errors"
         case Normality():

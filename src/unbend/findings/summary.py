@@ -15,7 +15,7 @@ from unbend.findings.decisions import (
     YesNo,
 )
 from unbend.findings.forecast import Forecast
-from unbend.findings.short import Length, Shortness
+from unbend.findings.lengths import Length, Shortness
 
 _WORTH_SAYING = 1.15
 
@@ -58,7 +58,8 @@ class HeldOutError(msgspec.Struct, frozen=True):
         return self.believed or self
 
     def over(self, other: "HeldOutError") -> float:
-        own, base = self.shown, other.shown
+        own = self.shown
+        base = other.shown
         return (own.log_loss or own.rmse) / (base.log_loss or base.rmse or 1)
 
     def exceeds(self, other: "HeldOutError") -> bool:

@@ -1,4 +1,7 @@
-"""Why a row has no prediction, or is unlike the training rows."""
+"""Why a row has no prediction, or is unlike the training rows.
+
+A flag is a cell of the prediction's output, like its bounds, so it is worded here.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -27,7 +30,8 @@ def input_doubts(
     model: Model, block: Block, evaluated: Evaluated, fitted: Floats
 ) -> Iterator[Doubt]:
     """The gravest come first."""
-    design, familiar = model.design, model.training.familiar if model.training else Familiar()
+    design = model.design
+    familiar = model.training.familiar if model.training else Familiar()
     gaps = {name: rows for name in design.columns if (rows := block.missing(name)).any()}
     failed = np.isnan(fitted)
     undefined = list(_undefined(model, block, evaluated)) if gaps or failed.any() else []
@@ -47,7 +51,8 @@ def input_doubts(
     for i, variable in design.used.items():
         if not isinstance(variable, Levelled):
             continue
-        codes[i], known = variable.codes(block), len(variable.levels)
+        codes[i] = variable.codes(block)
+        known = len(variable.levels)
         pools = isinstance(variable, Factor) and bool(variable.pooled)
         if pools or i not in familiar.unseen:
             cause = "rare or unseen level" if i in familiar.rare else "unseen level"
@@ -56,7 +61,8 @@ def input_doubts(
             yield Doubt("rare level, pooled", variable.label, codes[i] == known - 1)
     for name in design.columns:
         if name in model.ranges:
-            (low, high), x = model.ranges[name], block.numbers(name)
+            (low, high) = model.ranges[name]
+            x = block.numbers(name)
             if model.horizon and name == model.horizon.column:
                 yield Doubt(
                     "farther ahead than was tested",

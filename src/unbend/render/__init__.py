@@ -1,1 +1,1 @@
-"""Text, charts, reports and exports. Nothing here computes a statistic."""
+"""Every sentence and chart. Findings are worded as blocks, which `text` and `html` write out."""

@@ -1,11 +1,14 @@
 """The words for what `fit` left out, set aside, filled or noticed."""
 
-from typing import Literal, assert_never
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal, assert_never
 
 import msgspec
 
 from unbend.findings import decisions as facts
-from unbend.render.wording import rounded
+from unbend.findings.summary import FitSummary
+from unbend.render.wording import at_most, rounded
 from unbend.tables.wording import counted, listed, quoted
 
 _CAUSES = {
@@ -21,6 +24,19 @@ _SIGNS = {
     "bands": "each of its values covers one band of the target",
     "separation": "it tells every yes from every no",
 }
+# In the verdict, what changes the rows or needs an answer comes first.
+_FIRST = (
+    facts.RowsSetAside,
+    facts.RowsLeftOut,
+    facts.LikelyLabel,
+    facts.StrayValues,
+    facts.ColumnLeftOut,
+    facts.ColumnsScreened,
+    facts.CellsFilled,
+    facts.KeptDespiteRole,
+    facts.ReadingNote,
+    facts.CopiedRows,
+)
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -36,22 +52,28 @@ def _clean(column: str | None, choice: str, reason: str, term: str | None = None
     return Decision("clean", column, choice, term, reason)
 
 
+def cleaning_decisions(summary: FitSummary) -> list[Decision]:
+    said = f"Nothing to do: all {counted(summary.rows, 'row')} and every column were used."
+    return [*map(worded_cleaning, summary.cleaning)] or [_clean(None, "none", said)]
+
+
 def worded_cleaning(fact: facts.Cleaning) -> Decision:
     match fact:
         case facts.RowsLeftOut(count, columns, weighted):
-            lack = f"no value for {listed([*map(quoted, columns)])}{', or no weight' * weighted}"
-            return _clean(columns[0], "drop_rows", f"Left out {counted(count, 'row')} with {lack}.")
+            said = f"Left out {counted(count, 'row')} with no value for {_names(columns)}"
+            said += ", or no weight." if weighted else "."
+            return _clean(columns[0], "drop_rows", said)
         case facts.Spellings(name, label, others):
-            said = f"Counted {listed([*map(quoted, others)])} as {quoted(label)} in {quoted(name)}."
+            said = f"Counted {_names(others)} as {quoted(label)} in {quoted(name)}."
             return _clean(name, "note", said)
-        case facts.RowsSetAside():
-            return _clean(fact.column, "set_aside", _set_aside(fact))
+        case facts.RowsSetAside(name):
+            return _clean(name, "set_aside", _set_aside(fact))
         case facts.ColumnLeftOut(name):
-            return _clean(name, "drop", f"Left out {quoted(name)}, {why_left_out(fact)}.")
+            return _clean(name, "drop", _left_out([fact]))
         case facts.ColumnsScreened(kind, given, kept):
             kinds = "numeric columns" if kind == "number" else "categories"
             return _clean(None, "screen", f"Kept the {kept:,} strongest of {given:,} {kinds}.")
-        case facts.CellsFilled(column=name, marker=marker):
+        case facts.CellsFilled(name, marker=marker):
             return _clean(name, "fill_and_mark" if marker else "fill", _filled(fact), marker)
         case facts.StrayValues(name, places):
             where = f", as on {listed(places)}" if places else ""
@@ -61,44 +83,43 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             said = f"Counted {counted(levels, 'level')} of {quoted(name)} with under {least} rows"
             return _clean(name, "pool", f"{said} as the average level; --keep stores them.")
         case facts.ManyLevels(name, levels, shrunk):
-            said = f"Gave each of {levels:,} levels of {quoted(name)} an effect"
-            return _clean(name, "shrink", said + ", shrunk where rows are few" * shrunk + ".")
+            how = ", shrunk where rows are few" if shrunk else ""
+            said = f"Gave each of {levels:,} levels of {quoted(name)} an effect{how}."
+            return _clean(name, "shrink", said)
         case facts.CalendarParts(name, parts):
             added = f", and added {listed(parts)}" if parts else ""
             return _clean(name, "calendar", f"Counted {quoted(name)} in days since 1970{added}.")
         case facts.Leak(columns):
             return _clean(columns[0] if len(columns) == 1 else None, "warn", _leak(fact))
-        case facts.WildRows(places, share, rare):
-            verb, them = ("makes", "it") if len(places) == 1 else ("make", "them")
-            said = f"{listed(places)} alone {verb} {share:.0%} of the squared error, so every"
-            said += f" figure here hangs on {them}. Check for a mistyped value"
-            said += (
-                f", or try --keep {quoted(rare)}, whose level there is too rare to store."
-                if rare
-                else "."
-            )
-            return _clean(None, "warn", said[0].upper() + said[1:])
+        case facts.WildRows():
+            return _clean(None, "warn", _wild(fact))
         case facts.LikelyLabel(name, values, share):
             said = f"{quoted(name)} may be a label: its {values:,} values account for {share:.0%}"
             return _clean(name, "note", f"{said} of the squared error.{_as_category(name)}")
         case facts.KeptDespiteRole(name, role, number):
-            way = _as_category(name) * (number and "label" in role)
+            way = _as_category(name) if number and "label" in role else ""
             return _clean(name, "note", f"Kept {quoted(name)}: {role}.{way}")
         case facts.ReadingNote(column, text):
             return _clean(column, "note", text)
         case facts.CopiedRows(text, together):
-            return _clean(None, "note", text + " Copies stay in one fold." * together)
+            return _clean(None, "note", f"{text} Copies stay in one fold." if together else text)
     assert_never(fact)
 
 
-def why_left_out(fact: facts.ColumnLeftOut) -> str:
-    if fact.cause == "copy":
-        return f"a copy of {quoted(fact.detail)}"
-    return _CAUSES.get(fact.cause, fact.detail)
+def _names(names: Sequence[str]) -> str:
+    return listed([*map(quoted, names)])
 
 
 def _as_category(name: str) -> str:
     return f' If it is one, add --as "{name}=category".'
+
+
+def _left_out(columns: Sequence[facts.ColumnLeftOut]) -> str:
+    reasons = []
+    for each in columns:
+        why = f"a copy of {quoted(each.detail)}" if each.cause == "copy" else each.detail
+        reasons.append(f"{quoted(each.column)}, {_CAUSES.get(each.cause, why)}")
+    return f"Left out {'; '.join(reasons)}."
 
 
 def _set_aside(fact: facts.RowsSetAside) -> str:
@@ -107,9 +128,8 @@ def _set_aside(fact: facts.RowsSetAside) -> str:
     if fact.codes:
         codes = listed([f"{code:g}" for code in fact.codes])
         why = f"{codes} in {quoted(fact.column)} looks like a code for no value"
-        why += ", and the others may be mistyped" * any(
-            v not in fact.codes for _, v in fact.examples
-        )
+        if any(value not in fact.codes for _, value in fact.examples):
+            why += ", and the others may be mistyped"
     them = "it" if fact.count == 1 else "them"
     return f"Set aside {listed(rows, fact.count)}: {why}. --keep-rows keeps {them}."
 
@@ -119,18 +139,79 @@ def _filled(fact: facts.CellsFilled) -> str:
     if fact.untested:
         return f"Counted {cells} as none of the levels that the equation names."
     if fact.median is None:
-        return (
-            f"Counted {cells} as {'a level of their own' if fact.marker else 'the average level'}."
-        )
+        level = "a level of their own" if fact.marker else "the average level"
+        return f"Counted {cells} as {level}."
     median = "date" if fact.kind == "date" else f"({fact.median:.6g})"
-    return f"Filled {cells} with the median {median}{', and marked them' * bool(fact.marker)}."
+    return f"Filled {cells} with the median {median}{', and marked them' if fact.marker else ''}."
 
 
 def _leak(fact: facts.Leak) -> str:
-    names = listed([*map(quoted, fact.columns)] or ["other columns"])
+    names = _names(fact.columns) if fact.columns else "other columns"
     if fact.sign in ("sum", "product"):
-        said = f"The target is all but exactly a {fact.sign} of {names}."
-        return f"{said} Leave out with --drop any that is known only once the target is."
+        return (
+            f"The target is all but exactly a {fact.sign} of {names}. Leave out with --drop any"
+            " that is known only once the target is."
+        )
     sign = _SIGNS.get(fact.sign) or f"their correlation is {fact.correlation:.4f}"
-    advice = "If it is known only once the target is, leave it out with --drop."
-    return f"{names} may be the target in disguise: {sign}. {advice}"
+    return (
+        f"{names} may be the target in disguise: {sign}. If it is known only once the target is,"
+        " leave it out with --drop."
+    )
+
+
+def _wild(fact: facts.WildRows) -> str:
+    places = listed(fact.places)
+    verb, them = ("makes", "it") if len(fact.places) == 1 else ("make", "them")
+    said = (
+        f"{places[0].upper()}{places[1:]} alone {verb} {fact.share:.0%} of the squared error, so"
+        f" every figure here hangs on {them}. Check for a mistyped value"
+    )
+    if fact.rare:
+        said += f", or try --keep {quoted(fact.rare)}, whose level there is too rare to store"
+    return f"{said}."
+
+
+def cleaning_in_brief(summary: FitSummary, most: int) -> list[str]:
+    """Like steps share a sentence. Those that the verdict gives as warnings are left out."""
+    kinds: dict[type, list[facts.Cleaning]] = {kind: [] for kind in _FIRST}
+    for fact in summary.cleaning:
+        if not isinstance(fact, facts.Leak | facts.WildRows):
+            kinds.setdefault(type(fact), []).append(fact)
+    said = [sentence for alike in kinds.values() for sentence in _together(alike)]
+    if summary.search_rows < summary.rows:
+        sample = f"{summary.search_rows:,} of the {summary.rows:,} rows"
+        said.append(f"Made its choices on a sample: {sample}.")
+    said = at_most(said, most, "And {} more, in the JSON and under The data in the report.", 1)
+    return said or [f"Nothing. All {counted(summary.rows, 'row')} were used as they are."]
+
+
+def _together(alike: list[Any]) -> list[str]:
+    """`alike` are facts of one class."""
+    decisions = [*map(worded_cleaning, alike)]
+    if len(alike) > 1:
+        names = _names([each.column or "" for each in decisions])
+        match alike[0]:
+            case facts.ColumnLeftOut():
+                return [
+                    _left_out(alike) if len(alike) <= 3 else f"Left out {names}; --json says why."
+                ]
+            case facts.ReadingNote():
+                return _noted(alike)
+            case facts.CellsFilled():
+                return [f"Filled empty cells in {names}."]
+            case facts.RareLevels(least_rows=least):
+                said = f"Counted levels with under {least} rows as average, in {names}"
+                return [f"{said}; --keep stores them."]
+            case facts.ManyLevels():
+                return [f"Gave an effect to each of the many levels of {names}."]
+    return [each.reason for each in decisions]
+
+
+def _noted(notes: Sequence[facts.ReadingNote]) -> list[str]:
+    """Columns that were read in the same way share a note."""
+    columns = defaultdict[str, list[str]](list)
+    for note in notes:
+        name = quoted(note.column or "")
+        text = note.text.removeprefix(f"{name}: ")
+        columns[text] += [] if text == note.text else [name]
+    return [f"{listed(names)}: {text}" if names else text for text, names in columns.items()]

@@ -1,15 +1,14 @@
 """The answers to the three questions, each with the criterion that decided it."""
 
-from collections.abc import Sequence
-
+from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
-from unbend.render.cleaning import Decision, worded_cleaning
-from unbend.render.equation import term_words
-from unbend.render.ratios import costs
+from unbend.render.cleaning import Decision, cleaning_decisions
+from unbend.render.targets import search_words
+from unbend.render.wording import at_most, costs, joined, term_words
 from unbend.tables.wording import counted, listed
 
-SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
+_SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
 _NAMES = {
     "none": "no penalty",
     "enet": "elastic net",
@@ -21,46 +20,37 @@ _STRAIGHT = {
     "kind": "since dates, and columns of two values, take no transform",
     "gain": "since no transform gained more than chance would",
 }
+_LINKS = {
+    "log_link": "The target is fitted through a log link, so effects multiply.",
+    "logit_link": "The target is fitted through a logit link, so it stays between 0 and 1.",
+}
 _FORM_LIMITS = {
     "written": "is as you wrote it",
     "shape": "is left as it is, as --shape linear asks",
     "units": "is left as it is, since --lambda and offsets are in its units",
     "two_values": "is left as it is: it has only two values",
+    "yes_no": "has two values, so it is fitted on the {scale}",
+    "family": "is fitted through the {link} link, as you asked",
 }
-_MOST_NAMED = 3
 
 
 def decisions(summary: FitSummary) -> tuple[Decision, ...]:
-    form, penalty = summary.form, summary.penalty
+    form = summary.form
+    penalty = summary.penalty
     transforms = [
         Decision("transform", t.column, t.choice, t.term, _transform(summary, t), t.stability)
         for t in summary.transforms
     ]
+    no_numbers = f"The model has no numeric column{' but those written' if summary.named else ''}."
     return (
         *cleaning_decisions(summary),
         Decision("scale", None, summary.scale.choice, None, scale_answer(summary)),
-        *(transforms or [Decision("transform", None, "none", None, _no_numbers(summary))]),
+        *(transforms or [Decision("transform", None, "none", None, no_numbers)]),
         Decision("target", form.column, form.choice, form.term, _form(summary), form.stability),
         Decision(
             "regularize", None, penalty.choice, None, penalty_answer(summary), penalty.stability
         ),
     )
-
-
-def cleaning_decisions(summary: FitSummary) -> list[Decision]:
-    said = f"Nothing to do: all {counted(summary.rows, 'row')} and every column were used."
-    return [*map(worded_cleaning, summary.cleaning)] or [
-        Decision("clean", None, "none", None, said)
-    ]
-
-
-def answers(summary: FitSummary) -> dict[str, list[str]]:
-    """Under each question, a yes or a no and then the reasons."""
-    return {
-        "Scale?": [scale_answer(summary)],
-        "Transform?": transform_answer(summary),
-        "Regularize?": [penalty_answer(summary)],
-    }
 
 
 def name_of(tried: Alternative) -> str:
@@ -78,59 +68,63 @@ def scale_answer(summary: FitSummary) -> str:
     if scale.choice == "none":
         return "No, as you asked: the penalty then depends on each column's units."
     why = "as you asked" if scale.asked else "so that units do not sway the penalty"
-    return f"Yes: {SCALINGS[scale.choice]}, {why}."
+    return f"Yes: {_SCALINGS[scale.choice]}, {why}."
 
 
 def transform_answer(summary: FitSummary) -> list[str]:
     """What was changed comes first: the target, or the predictors."""
-    shape, form = summary.shape, summary.form
-    if shape.choice == "mean":
+    form = summary.form
+    if summary.shape.choice == "mean":
         return ["No. No transform makes these columns predict."]
-    bent, target = _bent(summary), _form(summary)
-    changed = form.choice != "none" and summary.yes_no is None
-    if bent:
-        return [f"Yes: {bent}", *([target] if changed or form.limit is None else [])]
+    target = _form(summary)
+    changed = form.choice != "none" and search_words(summary).transformable
+    describe = _flexible_terms if summary.shape.choice == "flexible" else _simple_terms
+    if terms := describe(summary):
+        return [f"Yes: {terms}", target] if changed or form.limit is None else [f"Yes: {terms}"]
     limits = {each.limit for each in summary.transforms}
-    if "shape" in limits and not changed:
-        return ["No, as --shape linear asks."]
-    straight = "No predictor gains more from one than chance would." * ("gain" in limits)
     if changed:
-        return [f"Yes. {target} {straight}".rstrip()]
-    tried = ["a predictor"] * bool(straight) + ["the target"] * (form.limit is None)
-    said = f"No: transforming {' or '.join(tried)} gained no more than chance would."
-    return [(said if tried else "No: no predictor can take one.") + f" {target}" * bool(form.limit)]
+        straight = "No predictor gains more from one than chance would." if "gain" in limits else ""
+        return [joined("Yes.", target, straight)]
+    if "shape" in limits:
+        return ["No, as --shape linear asks."]
+    if form.limit is None:
+        tried = "a predictor or the target" if "gain" in limits else "the target"
+        return [f"No: transforming {tried} gained no more than chance would."]
+    if "gain" in limits:
+        return [f"No: transforming a predictor gained no more than chance would. {target}"]
+    return [f"No: no predictor can take one. {target}"]
 
 
-def _bent(summary: FitSummary) -> str:
+def _transformed(summary: FitSummary) -> list[str]:
+    return [term_words(each.term) for each in summary.transformed if each.choice != "curve"]
+
+
+def _simple_terms(summary: FitSummary) -> str:
+    """Empty if no predictor is transformed."""
+    names = _transformed(summary)
+    if len(names) == 1:
+        gain = costs(summary.transformed[0].without, "Without it")
+        return f"{names[0]}.{gain or ' That barely lowers the error.'}"
+    gain = costs(summary.shape.straight, "Without them")
+    return f"{listed(names)}.{gain or ' Each helps, given the others.'}" if names else ""
+
+
+def _flexible_terms(summary: FitSummary) -> str:
     """A flexible model's transforms, curves and pairs were chosen, and are measured, together."""
-    shape, changed = summary.shape, summary.transformed
-    named = [term_words(each.term) for each in changed if each.choice != "curve"]
-    if shape.choice != "flexible":
-        if not named:
-            return ""
-        alone = len(named) == 1
-        without = changed[0].without if alone else shape.straight
-        gain = costs(without, "Without it" if alone else "Without them")
-        slight = "That barely lowers the error." if alone else "Each helps, given the others."
-        return f"{listed(named)}.{gain or f' {slight}'}"
-    found = [*_first(named, "more transform"), *["curves"] * any(p.curved for p in summary.parts)]
-    found += ["columns that act together"] * any(len(p.columns) > 1 for p in summary.parts)
-    found += ["a level that moves"] * bool(summary.forecast and summary.forecast.trend)
+    shape = summary.shape
+    found = at_most(_transformed(summary), 2, "{} more transforms", slack=1)
+    if any(part.curved for part in summary.parts):
+        found.append("curves")
+    if any(len(part.columns) > 1 for part in summary.parts):
+        found.append("columns that act together")
+    if summary.forecast and summary.forecast.trend:
+        found.append("a level that moves")
     gain = costs(shape.straight, "With straight lines alone")
     gain = gain or costs(shape.other, "With the best simple equation")
-    asked = ", as --shape flexible asks" * shape.asked
+    asked = ", as --shape flexible asks" if shape.asked else ""
     *most, last = found or ["slight curves"]
-    return " and ".join(filter(None, [", ".join(most), last])) + f"{asked}.{gain}"
-
-
-def _first(names: Sequence[str], noun: str) -> list[str]:
-    if len(names) <= _MOST_NAMED:
-        return list(names)
-    return [*names[: _MOST_NAMED - 1], counted(len(names) - _MOST_NAMED + 1, noun)]
-
-
-def _no_numbers(summary: FitSummary) -> str:
-    return "The model has no numeric column" + " but those written" * bool(summary.named) + "."
+    named = f"{', '.join(most)} and {last}" if most else last
+    return f"{named}{asked}.{gain}"
 
 
 def _transform(summary: FitSummary, found: TransformChoice) -> str:
@@ -149,33 +143,24 @@ def _transform(summary: FitSummary, found: TransformChoice) -> str:
 def _form(summary: FitSummary) -> str:
     form = summary.form
     link = form.choice.removesuffix("_link")
-    if form.limit == "yes_no":
-        scale = "log-odds" if link == "logit" else f"{link} scale"
-        return f"The target has two values, so it is fitted on the {scale}."
-    if form.limit == "family":
-        return f"The target is fitted through the {link} link, as you asked."
     if form.limit is not None:
-        return f"The target {_FORM_LIMITS[form.limit]}."
+        scale = "log-odds" if link == "logit" else f"{link} scale"
+        return f"The target {_FORM_LIMITS[form.limit]}.".format(link=link, scale=scale)
     if form.choice == "none":
         return "The target is left as it is: no other form clearly gained."
-    said = f"The target is fitted as {term_words(form.term)}."
-    if form.choice == "log_link":
-        said = "The target is fitted through a log link, so effects multiply."
-    elif form.choice == "logit_link":
-        said = "The target is fitted through a logit link, so it stays between 0 and 1."
-    plain = next((each.against_chosen for each in form.tried if each.choice == "none"), None)
+    said = _LINKS.get(form.choice, f"The target is fitted as {term_words(form.term)}.")
+    plain = _left_plain(form.tried)
     gain = costs(plain, "Without that")
     gain = gain or costs(form.among_simple, "Among simple equations, without that")
     if gain or (plain or form.among_simple) is None:
         return said + gain
-    evener = ", but it makes the misses more even in size" * form.evener
+    evener = ", but it makes the misses more even in size" if form.evener else ""
     return f"{said} That is a near tie on error{evener}."
 
 
 def penalty_answer(summary: FitSummary) -> str:
     penalty = summary.penalty
     size = f"{counted(penalty.rows, 'row')} for {counted(penalty.terms, 'term')}"
-    tried = {each.choice: each.against_chosen for each in penalty.tried}
     name = _NAMES.get(penalty.choice, penalty.choice)
     if penalty.choice == "mean":
         return "Yes, all the way: no term gained more than chance would."
@@ -191,10 +176,14 @@ def penalty_answer(summary: FitSummary) -> str:
     if penalty.asked:
         strength = "" if penalty.lambda_ is None else f" (λ = {penalty.lambda_:.3g})"
         return f"Yes, as you asked: {name}{strength}, {does}."
-    gain = costs(tried.get("none"), "Without it")
-    if "none" not in tried:
-        gain = " Without it, some terms have too few rows to settle them."
+    gain = " Without it, some terms have too few rows to settle them."
+    if unpenalized := _left_plain(penalty.tried):
+        gain = costs(unpenalized, "Without it")
     return f"Yes: {name}, {does}.{gain}"
+
+
+def _left_plain(tried: tuple[Alternative, ...]) -> Ratio | None:
+    return next((each.against_chosen for each in tried if each.choice == "none"), None)
 
 
 def _no_gain(summary: FitSummary) -> str:

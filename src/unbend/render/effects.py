@@ -7,13 +7,15 @@ import msgspec
 from unbend.effects.changes import Move, Value
 from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.model.model import Model
-from unbend.render.explanation import target_name
-from unbend.render.wording import date_text, rounded, signed
+from unbend.render.document import Blocks, Tabular, Text, bullets, by_column, headed
+from unbend.render.targets import TargetWords, model_words
+from unbend.render.text import as_text
+from unbend.render.wording import date_text, is_year, joined, rounded, signed
 from unbend.tables.wording import counted, listed
-from unbend.terminal import WIDTH, pad, printable, titled, width, wrap
+from unbend.terminal import WIDTH, pad, printable, width, wrap
 
-_MONTHS = "January February March April May June July August September October November December"
-_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+MONTHS = "January February March April May June July August September October November December"
+WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _SPANS = {1: "day", 7: "week", 364: "year", 365.25: "year"}
 _FEW_ROWS = 10
 
@@ -53,11 +55,13 @@ class WhatIfResult(msgspec.Struct, frozen=True):
     groups: tuple["WhatIfResult", ...]
 
     def __repr__(self) -> str:
-        return "\n".join(what_if_lines(self))
+        return as_text(_answer(self))
 
 
 def worded_effect(model: Model, effect: ColumnEffect) -> Effect:
-    amount, contrast, change = effect.amount, effect.move.contrast(), change_words(effect.move)
+    amount = effect.amount
+    contrast = effect.move.contrast()
+    change = _change(effect.move)
     return Effect(
         effect.move.column,
         change,
@@ -66,131 +70,131 @@ def worded_effect(model: Model, effect: ColumnEffect) -> Effect:
         amount.upper,
         amount.percent,
         effect.size,
-        f"{change} {_goes_with(model, amount, effect.varies)}.",
+        f"{change} {_goes_with(model_words(model), amount, effect.varies)}.",
         contrast.change.text,
         contrast.against.text if contrast.against else None,
         effect.rows,
     )
 
 
-def change_words(move: Move) -> str:
+def _change(move: Move) -> str:
     name = move.column
     if move.kind == "factor":
         return f"{float(move.to) - 1:.0%} more {name}"
     if move.start is not None:
-        return f"{name} {_value(move, move.to)} rather than {_value(move, move.start, False)}"
+        return f"{name} {_destination(move)} rather than {_value(move, move.start)}"
     step = float(move.to)
     return f"{name} a {_SPANS[step]} later" if move.dated else f"{rounded(step)} more {name}"
 
 
-def _value(move: Move, value: Value, first: bool = True) -> str:
+def _destination(move: Move) -> str:
+    preposition = {"month": "in ", "weekday": "on ", "hour": "at "}.get(move.kind, "")
+    return preposition + _value(move, move.to)
+
+
+def _value(move: Move, value: Value) -> str:
     if isinstance(value, str):
         return value
     if move.kind == "month":
-        return "in " * first + _MONTHS.split()[int(value) - 1]
+        return MONTHS.split()[int(value) - 1]
     if move.kind == "weekday":
-        return "on " * first + f"a {_WEEKDAYS.split()[int(value) - 1]}"
+        return f"a {WEEKDAYS.split()[int(value) - 1]}"
     if move.kind == "hour":
-        return "at " * first + f"{value:02.0f}:00"
-    years = all(_is_year(end) for end in (move.start, move.to) if isinstance(end, float))
+        return f"{value:02.0f}:00"
+    years = all(is_year(end) for end in (move.start, move.to) if isinstance(end, float))
     return _number(value, move.dated) if years or move.dated else rounded(value, 7)
 
 
-def _is_year(value: float) -> bool:
-    return 1700 <= value <= 2100 and value % 1 == 0
+def _number(value: float, dated: bool) -> str:
+    if dated:
+        return date_text(value)
+    return f"{value:.0f}" if is_year(value) else rounded(value, 7)
 
 
-def _number(value: float, dated: bool = False) -> str:
-    """With no comma in what may be a year."""
-    return date_text(value) if dated else f"{value:.0f}" if _is_year(value) else rounded(value, 7)
-
-
-def _goes_with(model: Model, amount: Amount, varies: bool) -> str:
-    name, size = target_name(model), abs(amount.estimate)
+def _goes_with(words: TargetWords, amount: Amount, varies: bool) -> str:
+    figure, limits = _figures(words, amount)
     if not amount.clear:
-        limits = f": {_figure(model, amount)} {_limits(model, amount)}" * (amount.lower is not None)
-        return f"has no {'clear ' * bool(limits)}link with {name}{limits}"
-    more = amount.estimate > 0
+        clear = f"has no clear link with {words.name}: {figure} {limits}"
+        return clear if limits else f"has no link with {words.name}"
+    said = words.difference(amount.estimate)
     if amount.percent:
+        size = abs(amount.estimate)
         figure = f"{size:.1f}" if 1 <= size < 100 else rounded(size)
-        words = f"{figure}% {'more' if more else 'less'} {name}"
-    elif model.outcome.is_chance:
-        side = "higher" if more else "lower"
-        words = f"a chance of {name} that is {rounded(100 * size)} percentage points {side}"
-    else:
-        words = f"{rounded(size)} {'more' if more else 'less'} {name}"
-    return f"goes with {words}{' on average' * varies} {_limits(model, amount)}".rstrip()
+        said = f"{figure}% {'more' if amount.estimate > 0 else 'less'} {words.name}"
+    return joined("goes with", said, "on average" if varies else "", limits)
 
 
-def _figure(model: Model, amount: Amount, value: float | None = None) -> str:
-    """Of the estimate, or of one of its limits."""
-    points = model.outcome.is_chance and not amount.percent
-    figure = signed((amount.estimate if value is None else value) * (100 if points else 1))
-    return figure + ("%" if amount.percent else " points" * (points and value is None))
+def _figures(words: TargetWords, amount: Amount) -> tuple[str, str]:
+    """The estimate, and its limits if it has any."""
 
+    def figure(value: float) -> str:
+        return f"{signed(value)}%" if amount.percent else signed(value * words.change_scale)
 
-def _limits(model: Model, amount: Amount) -> str:
+    estimate = figure(amount.estimate) + ("" if amount.percent else words.change_unit)
     if amount.lower is None or amount.upper is None:
-        return ""
-    return f"({_figure(model, amount, amount.lower)} to {_figure(model, amount, amount.upper)})"
+        return estimate, ""
+    return estimate, f"({figure(amount.lower)} to {figure(amount.upper)})"
 
 
 def worded_pair(model: Model, pair: PairEffect) -> Pair:
-    name, other = pair.move.column, pair.held[0].column
-    unit = "" if model.outcome.is_chance else f" {target_name(model)}"
+    words = model_words(model)
+    name = pair.move.column
+    other = pair.held[0].column
     first, second = (
-        f"{_figure(model, amount)}{unit} where {other} is {_value(held, held.to)}"
+        f"{_figures(words, amount)[0]}{words.after_change} where {other} is {_destination(held)}"
         for amount, held in zip(pair.amounts, pair.held, strict=True)
     )
-    sentence = f"{name} and {other} act together: {change_words(pair.move)} goes with"
-    return Pair((name, other), f"{sentence} {first}, and {second}.")
+    said = f"{name} and {other} act together: {_change(pair.move)} goes with {first}, and {second}."
+    return Pair((name, other), said)
 
 
 def worded_scenario(model: Model, found: Scenario) -> WhatIfResult:
-    amount, change, against = found.amount, found.contrast.change, found.contrast.against
-    group, name = _group(found, found.by in found.dates), target_name(model)
-    if amount is None:
-        figures: tuple[float | None, float | None, float | None] = None, None, None
-        said = "the table cannot tell: other columns determine this, or too few rows show it"
-    else:
+    words = model_words(model)
+    change = found.contrast.change.text
+    against = found.contrast.against.text if found.contrast.against else None
+    figures: tuple[float | None, float | None, float | None] = None, None, None
+    said = "the table cannot tell: other columns determine this, or too few rows show it"
+    if amount := found.amount:
         figures = amount.estimate, amount.lower, amount.upper
-        said = f"{_figure(model, amount)} {_limits(model, amount)}".rstrip()
+        said = joined(*_figures(words, amount))
         if not amount.clear:
-            said = f"no {'clear ' * bool(amount.estimate)}change, {said}"
-        elif found.percent_change and found.one_sided and not model.outcome.is_chance:
+            said = f"no {'clear change' if amount.estimate else 'change'}, {said}"
+        elif found.percent_change and found.one_sided and words.has_percentages:
             said += f", or {signed(found.percent_change)}%"
+    rows = counted(found.averaged, "row")
+    group = _group(found)
+    lead = f"Where {found.by} is {group} ({rows})"
     if group is None:
-        subject = f"the chance of {name}" if model.outcome.is_chance else f"the mean of {name}"
-        lead = f"With {change.text}" + (f" rather than {against.text}" if against else "")
-        sentence = f"{lead}, {subject} over {counted(found.averaged, 'row')}: {said}."
-    else:
-        sentence = f"Where {found.by} is {group} ({counted(found.averaged, 'row')}): {said}."
+        asked = f"{change} rather than {against}" if against else change
+        lead = f"With {asked}, {words.mean} over {rows}"
     return WhatIfResult(
-        change.text,
-        against.text if against else None,
+        change,
+        against,
         *figures,
         found.percent_change,
         found.rows,
-        sentence,
+        f"{lead}: {said}.",
         tuple(_cautions(model, found)),
         group,
         tuple(worded_scenario(model, each) for each in found.groups),
     )
 
 
-def _group(found: Scenario, dated: bool) -> str | None:
+def _group(found: Scenario) -> str | None:
+    dated = found.by in found.dates
     if not isinstance(found.group, tuple):
         return date_text(float(found.group)) if found.group and dated else found.group
-    low, high = (None if end is None else _number(end, dated) for end in found.group)
-    return " and ".join(filter(None, [low and f"over {low}", high and f"up to {high}"]))
+    ends = zip(("over", "up to"), found.group, strict=True)
+    return " and ".join(f"{side} {_number(end, dated)}" for side, end in ends if end is not None)
 
 
 def _cautions(model: Model, found: Scenario) -> Iterator[str]:
     for each in found.outside:
-        low, high = (_number(end, each.column in found.dates) for end in (each.low, each.high))
+        dated = each.column in found.dates
         yield (
-            f"This takes {each.column} outside its training range, {low} to {high}, in"
-            f" {counted(each.rows, 'row')}; there the answer is a guess, whatever its limits."
+            f"This takes {each.column} outside its training range, {_number(each.low, dated)} to"
+            f" {_number(each.high, dated)}, in {counted(each.rows, 'row')}; there the answer is a"
+            " guess, whatever its limits."
         )
     if found.amount and found.rows < min(_FEW_ROWS, found.averaged / 4) and not found.outside:
         yield f"One side rests on {counted(found.rows, 'row')}."
@@ -198,15 +202,20 @@ def _cautions(model: Model, found: Scenario) -> Iterator[str]:
         yield f"Left out {counted(model.rows - found.averaged, 'row')} in which a value is missing."
 
 
-def what_if_lines(result: WhatIfResult) -> list[str]:
-    parts = [f"{each.sentence} {' '.join(each.notes)}".rstrip() for each in result.groups]
-    lines = wrap(result.sentence, indent=4)
-    return lines + [line for text in (*parts, *result.notes) for line in wrap(text, "  ", 4)]
+def _answer(result: WhatIfResult) -> Blocks:
+    groups = (joined(each.sentence, *each.notes) for each in result.groups)
+    return [Text(result.sentence, indent=4), *bullets([*groups, *result.notes])]
 
 
-def remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
+def scenario_blocks(model: Model, summary: EffectSummary) -> Blocks:
+    blocks = [b for each in summary.scenarios for b in _answer(worded_scenario(model, each))]
+    return headed("What if (association, not cause):", blocks)
+
+
+def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
     """The sentences that follow the effects."""
-    yield from (worded_pair(model, pair).sentence for pair in summary.pairs)
+    for pair in summary.pairs:
+        yield worded_pair(model, pair).sentence
     if summary.unclear:
         yield f"No clear link: {', '.join(summary.unclear)}."
     if summary.entangled:
@@ -223,42 +232,38 @@ def remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
         yield f"And {counted(summary.more, 'smaller column')}; --effects all prints them."
 
 
-def effect_sentences(model: Model, summary: EffectSummary) -> list[str]:
-    return [*(worded_effect(model, e).sentence for e in summary.effects), *remarks(model, summary)]
+def effect_list(model: Model, summary: EffectSummary, level: float | None) -> Blocks:
+    """For `lm`: a sentence for each change. `level` is that of the limits, if there are any."""
+    limits = f"; {rounded(100 * level, 6)}% limits" if level else ""
+    title = f"Effects, with the other columns held fixed (association, not cause{limits}):"
+    sentences = (worded_effect(model, each).sentence for each in summary.effects)
+    return headed(title, bullets([*sentences, *_remarks(model, summary)]))
 
 
-def effect_title(model: Model) -> str:
-    name = ("the chance of " * model.outcome.is_chance) + target_name(model)
-    return f"What goes with {name}, other columns held equal (association, not cause)"
+def effect_table(model: Model, summary: EffectSummary) -> Blocks:
+    """For `fit`: a row for each change."""
+    words = model_words(model)
+    rows = []
+    for effect in summary.effects:
+        figure, limits = _figures(words, effect.amount)
+        limits += "" if effect.amount.clear else ", no clear link"
+        rows.append((printable(_change(effect.move)), figure, limits))
+    title = f"What goes with {words.outcome}, other columns held equal (association, not cause)"
+    remarks = bullets(_remarks(model, summary))
+    if not rows:
+        return headed(title, remarks)
+    columns = by_column(("Change", "Goes with", "95% limits"), rows)
+    return [Tabular(title, columns, layout=_effect_lines), *remarks]
 
 
-def effect_rows(model: Model, summary: EffectSummary) -> list[tuple[str, str, str]]:
-    return [
-        (
-            printable(change_words(effect.move)),
-            _figure(model, effect.amount),
-            _limits(model, effect.amount) + ", no clear link" * (not effect.amount.clear),
-        )
-        for effect in summary.effects
-    ]
-
-
-def effect_table(model: Model, summary: EffectSummary) -> list[str]:
-    """For the verdict of `fit`: a title, then a line for each change."""
-    rows = effect_rows(model, summary)
-    middle, right = (max((len(row[k]) for row in rows), default=0) for k in (1, 2))
-    room = WIDTH - middle - right - 6
-    left = max((width(row[0]) for row in rows if width(row[0]) <= room), default=0)
-    lines = []
-    for change, figure, limits in rows:
-        fits = width(change) <= left
-        lines += [] if fits else wrap(change, "  ", 4)
-        lines.append(f"  {pad(change if fits else '', left or 2)}  {figure:>{middle}}  {limits}")
-    lines += [line for text in remarks(model, summary) for line in wrap(text, "  ", 4)]
-    return titled(effect_title(model), lines)
-
-
-def scenario_lines(model: Model, summary: EffectSummary) -> list[str]:
-    found = (worded_scenario(model, each) for each in summary.scenarios)
-    lines = [line for result in found for line in what_if_lines(result)]
-    return titled("What if (association, not cause):", lines)
+def _effect_lines(table: Tabular) -> Iterator[str]:
+    """With no headings. A change that would push its figures off the screen has its own line."""
+    changes, figures, limits = table.columns.values()
+    middle = max(map(len, figures))
+    room = WIDTH - middle - max(map(len, limits)) - 6
+    left = max((size for size in map(width, changes) if size <= room), default=0)
+    for change, figure, limit in table.rows:
+        if width(change) > left:
+            yield from wrap(change, "  ", 4)
+            change = ""
+        yield f"  {pad(change, left or 2)}  {figure:>{middle}}  {limit}"

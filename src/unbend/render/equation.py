@@ -1,99 +1,116 @@
-"""A simple model's equation, with enough digits to use; and a flexible model's parts."""
+"""A model in words: its equation, with enough digits to use; or a flexible model's parts."""
 
+import re
 from collections.abc import Iterator
 
-from unbend.findings.decisions import YesNo
+from unbend.findings.lengths import Length, Shortness
 from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize
-from unbend.render.ratios import change
-from unbend.render.short import cost_words, product_words, short_lines
-from unbend.render.wording import rounded
-from unbend.tables.wording import counted
+from unbend.render.targets import TargetWords, search_words
+from unbend.render.wording import at_most, change, change_or_noise, joined, rounded, term_words
+from unbend.tables.wording import counted, listed
 
 _MOST_LEVELS = 6
-
-
-def term_words(label: str) -> str:
-    """Standing alone, I(1/x) is just 1/x."""
-    return label[2:-1] if label.startswith("I(") and label.endswith(")") else label
-
-
-def yes_words(label: str, yes_no: YesNo) -> str:
-    """A target that is a test says what it means itself."""
-    test = label.startswith("I(") and {yes_no.positive, yes_no.negative} == {"0", "1"}
-    if test:
-        return term_words(label) + " is false" * (yes_no.positive == "0")
-    return f"{label} is {yes_no.positive}"
-
-
-def response_words(label: str, link: str | None, yes_no: YesNo | None) -> str:
-    """What the terms add up to."""
-    if yes_no is not None:
-        return f"{'log-odds' if link == 'logit' else link}({yes_words(label, yes_no)})"
-    label = term_words(label)
-    return label if link in (None, "identity") else f"{link}(mean {label})"
+# Quoted names and levels are matched too, so that what is inside them stays as it is.
+_TOKENS = re.compile(r'"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`|(?<![\w.])(?:as\.numeric|I)(?=\()|:')
+_PLAINER = {":": " × ", "as.numeric": "", "I": ""}
 
 
 def fitted_scale(summary: FitSummary) -> str:
-    return response_words(summary.form.term, summary.link, summary.yes_no)
+    return search_words(summary, summary.form.term).left_side(summary.link)
 
 
-def equation_pieces(equation: Equation, yes_no: YesNo | None, most: int | None = None) -> list[str]:
+def model_pieces(summary: FitSummary, most: int | None = None) -> list[str]:
+    """The saved model, and never another. A short equation is given whole."""
+    if (equation := summary.equation) is None:
+        return _part_pieces(summary, most or len(summary.parts))
+    words = search_words(summary, equation.response)
+    return equation_pieces(equation, words, None if summary.short else most)
+
+
+def equation_pieces(equation: Equation, words: TargetWords, most: int | None = None) -> list[str]:
     """As in ["y = 12", "+ 3.1 log(x)"], with the `most` largest terms."""
     largest = sorted(equation.terms, key=lambda term: -term.size)[:most]
-    shown = [term for term in equation.terms if most is None or term in largest]
-    response = response_words(equation.response, equation.link, yes_no)
-    found = [f"{response} = {rounded(*equation.intercept)}"]
-    found += [piece for term in shown for piece in _pieces(term, most is not None)]
-    found += ["+ the offset"] * equation.offset
-    rest = len(equation.terms) - len(shown)
-    return [*found, f"+ {counted(rest, 'smaller term')}"] if rest else found
+    pieces = [f"{words.left_side(equation.link)} = {rounded(*equation.intercept)}"]
+    for term in equation.terms:
+        if most is None or term in largest:
+            pieces += _term_pieces(term, brief=most is not None)
+    if equation.offset:
+        pieces.append("+ the offset")
+    if rest := len(equation.terms) - len(largest):
+        pieces.append(f"+ {counted(rest, 'smaller term')}")
+    return pieces
 
 
-def _pieces(term: EquationTerm, brief: bool) -> Iterator[str]:
-    if term.kind == "absorbed" or (term.kind == "levels" and brief and term.levels > _MOST_LEVELS):
+def _term_pieces(term: EquationTerm, brief: bool) -> Iterator[str]:
+    if term.kind == "number":
+        for name, b, digits in term.coefficients:
+            # As in `wt × (am == "yes")`, where a test counts as 1 or 0.
+            product = _TOKENS.sub(lambda found: _PLAINER.get(found[0], found[0]), name)
+            yield f"{'-' if b < 0 else '+'} {rounded(abs(b), digits)} {product}"
+    elif term.kind == "absorbed" or (brief and term.levels > _MOST_LEVELS):
         yield f"+ {term.label}[{term.levels:,} levels]"
-    elif term.kind == "levels":
+    else:
         levels = (f"{level}: {rounded(b, digits)}" for level, b, digits in term.coefficients)
         yield f"+ {term.label}[{', '.join(levels)}]"
-    else:
-        for name, b, digits in term.coefficients:
-            yield f"{'-' if b < 0 else '+'} {rounded(abs(b), digits)} {product_words(name)}"
 
 
-def part_pieces(summary: FitSummary, most: int) -> list[str]:
+def _part_pieces(summary: FitSummary, most: int) -> list[str]:
     """A flexible model's own parts. They have no one coefficient each, so this is no equation."""
     terms = {each.column: each.term for each in summary.transformed}
 
     def name(part: PartSize) -> str:
-        joined = " × ".join(part.columns)
-        if (ahead := summary.forecast) and ahead.trend and joined == ahead.column:
-            return f"trend({joined})"
-        return f"curve({joined})" if part.curved else term_words(terms.get(joined, joined))
+        columns = " × ".join(part.columns)
+        if (forecast := summary.forecast) and forecast.trend and columns == forecast.column:
+            return f"trend({columns})"
+        return f"curve({columns})" if part.curved else term_words(terms.get(columns, columns))
 
-    parts = summary.parts
-    found = [*map(name, parts[: most + (len(parts) == most + 1)])]
-    found += [f"and {len(parts) - len(found):,} more"] * (len(parts) > len(found))
-    response = fitted_scale(summary)
-    return [
-        f"{response} is a sum of parts, the largest first:",
-        *(f"{each}," for each in found[:-1]),
-        *found[-1:],
-    ]
+    names = at_most([*map(name, summary.parts)], most, "and {} more", slack=1)
+    lead = f"{fitted_scale(summary)} is a sum of parts, the largest first:"
+    return [lead, *(f"{each}," for each in names[:-1]), *names[-1:]]
 
 
-def model_pieces(summary: FitSummary, most: int) -> list[str]:
-    """The saved model, and never another."""
-    if summary.equation is None:
-        return part_pieces(summary, most)
-    return equation_pieces(summary.equation, summary.yes_no, None if summary.short else most)
-
-
-def about_equation(summary: FitSummary) -> list[str]:
+def about_equation(summary: FitSummary) -> Iterator[str]:
     """How to use a short equation; or what one would cost, where the model is none."""
-    simple = summary.shape.other
-    if summary.short_cost is not None:
-        return [cost_words(summary.short_cost)]
-    if summary.equation is not None or simple is None or summary.forecast:
-        return short_lines(summary)
-    noise = ", within noise" * simple.tie
-    return [f"--shape simple gives an equation, whose error is {change(simple.ratio)}{noise}."]
+    short = summary.short
+    if summary.short_cost:
+        yield _cost(summary.short_cost)
+    elif summary.equation and short and short.terms:
+        words = search_words(summary)
+        sides = zip(("below", "above"), short.mean.limits, short.mean.reached, strict=True)
+        limits = (words.limit(side, value) for side, value, reached in sides if reached)
+        if said := joined(words.undoing(summary, summary.equation), *limits):
+            yield said
+        yield trade_off(short)
+    elif summary.shape.other and not (summary.equation or summary.forecast):
+        simple = change_or_noise(summary.shape.other)
+        yield f"--shape simple gives an equation, whose error is {simple}."
+
+
+def unlimited_name(short: Shortness) -> str:
+    return "the flexible model" if short.unlimited_is_flexible else "no --max-terms"
+
+
+def trade_off(short: Shortness) -> str:
+    fewer = [each for each in short.lengths if each.max_terms < short.terms]
+    more = [each for each in short.lengths if each.max_terms > short.max_terms]
+    # The longest is named by the fewest terms that do as well.
+    more = [each for each in more if each.against_saved.ratio == more[-1].against_saved.ratio]
+    shown = [fewer[(len(fewer) - 1) // 2]] if fewer else []
+    if short.terms == short.max_terms and more and more[0].against_saved.ratio < 1:
+        shown.append(more[0])
+    others = [f"{change(each.against_saved.ratio)} with {each.max_terms}" for each in shown]
+    if short.unlimited:
+        size = change(short.unlimited.ratio)
+        noise = " (within noise)" if short.unlimited.tie and size[0].isdigit() else ""
+        others.append(f"{size} with {unlimited_name(short)}{noise}")
+    spare = "; more gained nothing" if short.terms < short.max_terms else ""
+    said = f"That is {counted(short.terms, 'term')}{spare}."
+    return f"{said} The error is {listed(others)}." if others else said
+
+
+def _cost(cost: Length) -> str:
+    size = change(cost.against_saved.ratio)
+    # The quick search behind this finds no better an equation than the full one, and often worse.
+    if size != "far higher":
+        size = f"up to about {size}" if cost.against_saved.ratio > 1.05 else f"about {size}"
+    return f"--max-terms {cost.max_terms} gives an equation, whose error is {size}."

@@ -1,11 +1,11 @@
 """A short equation as LaTeX, for amsmath. Names and levels are set as text."""
 
 import re
+from collections.abc import Iterator
 
 from unbend.errors import UnbendError
 from unbend.findings.summary import Equation, FitSummary
-from unbend.render.equation import response_words
-from unbend.render.short import mean_words
+from unbend.render.targets import search_words
 from unbend.render.wording import rounded
 from unbend.terminal import printable
 from unbend.terms.names import name_number
@@ -38,29 +38,31 @@ _LINE = 110  # Characters of LaTeX; about half of them show.
 
 
 def latex_equation(summary: FitSummary) -> str | None:
-    if (short := summary.short) is None or (equation := summary.equation) is None:
+    equation = summary.equation
+    if summary.short is None or equation is None:
         return None
-    response = _text(response_words(equation.response, equation.link, summary.yes_no))
-    response = response if equation.link else _label(equation.response)
+    left_side = search_words(summary, equation.response).left_side(equation.link)
+    response = _text(left_side) if equation.link else _label(equation.response)
     lines = [f"{response} ={{}} & {_number(*equation.intercept)}"]
     for piece in _pieces(equation):
         if len(lines[-1] + piece) > _LINE:
             lines.append("&")
         lines[-1] += f" {piece}"
-    if said := mean_words(summary, equation, short.mean):
+    if said := search_words(summary).undoing(summary, equation):
         lines.append(f"& {_text(said)}")
     return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
 
-def _pieces(equation: Equation) -> list[str]:
-    pieces = []
+def _pieces(equation: Equation) -> Iterator[str]:
     for term in equation.terms:
-        for name, b, digits in (each for each in term.coefficients if each[1]):
-            label = f"[{_label(term.label)} = {_text(name)}]" if term.kind == "levels" else None
-            pieces.append(
-                rf"{'-' if b < 0 else '+'} {_number(abs(b), digits)}\,{label or _label(name)}"
+        for name, b, digits in term.coefficients:
+            label = (
+                f"[{_label(term.label)} = {_text(name)}]" if term.kind == "levels" else _label(name)
             )
-    return pieces + [f"+ {_text('the offset')}"] * equation.offset
+            if b:
+                yield rf"{'-' if b < 0 else '+'} {_number(abs(b), digits)}\,{label}"
+    if equation.offset:
+        yield f"+ {_text('the offset')}"
 
 
 def _label(label: str) -> str:
@@ -80,9 +82,8 @@ def _spelt(node: Syntax) -> str:
         case "call" if node.value == "I" and node.parts[0].kind == "chain":
             return parts[0] if node.parts[0].words in (("^",), ("/",)) else f"({parts[0]})"
         case "call" if not any(node.words):
-            return _CALLS.get(
-                node.value, _text(node.value).replace("%", "%%") + "(%s)"
-            ) % ", ".join(parts)
+            template = _CALLS.get(node.value, _text(node.value).replace("%", "%%") + "(%s)")
+            return template % ", ".join(parts)
         case "prefix" if node.value == "-":
             return f"-{parts[0]}"
         case "chain" if node.words == ("^",):

@@ -1,12 +1,30 @@
-"""The notes that go with `predict`."""
+"""The words of `predict`, `explain --row` and `score`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
-from unbend.inference.score import Misses
+import numpy as np
+from msgspec.structs import asdict
+
+from unbend.inference.score import Drift, Misses
 from unbend.model.calibrated import Calibrated
 from unbend.model.model import Model
+from unbend.model.training import Promise
 from unbend.options import Interval
-from unbend.render.explanation import accuracy_note
+from unbend.passes.blocks import Block, Labels
+from unbend.render.document import Preformatted, bullets, headed
+from unbend.render.targets import model_words
+from unbend.render.text import as_text
+from unbend.render.wording import at_most, date_text, joined, rounded, signed
+from unbend.tables.wording import counted, quoted
+from unbend.terminal import pad, printable, shorten, width
+from unbend.terms.names import name_number
+
+_MOST_SHARES = 10
+_MOST_DRIFTS = 10
+
+
+class WordedDrift(Drift, frozen=True):
+    sentence: str
 
 
 def prediction_notes(
@@ -19,10 +37,9 @@ def prediction_notes(
     ahead: bool,
 ) -> Iterator[str]:
     """`names` are the columns that were read."""
-    outcome = model.outcome
     if interval == "prediction":
         yield from unweighted(model, names)
-    elif isinstance(outcome, Calibrated) and outcome.transformed:
+    elif isinstance(model.outcome, Calibrated) and model.outcome.transformed:
         yield "The target was transformed, so the confidence bounds describe the median."
     if model.approximate and len(model.leverage.levels) > 1:
         yield "The bounds are approximate, because several effects were absorbed."
@@ -36,10 +53,147 @@ def prediction_notes(
             "A period had several rows in training; each prediction is for one row, not their sum."
         )
     if misses.scored:
-        covers = interval == "prediction" and not outcome.is_chance
-        yield accuracy_note(misses, level if covers else None)
+        said = f"RMSE {misses.rmse:.7g} on {counted(misses.scored, 'row')}. {_bias_words(misses)}"
+        if interval == "prediction" and model_words(model).has_intervals:
+            said += f" {100 * level:g}% intervals held {misses.covered / misses.scored:.0%}."
+        yield said
 
 
 def unweighted(model: Model, names: list[str]) -> Iterator[str]:
     if model.weights and model.weights not in names:
         yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
+
+
+def row_account(
+    model: Model, row: Block, place: str, explained: Mapping[str, float], flag: str | None
+) -> str:
+    """`explained` has that row's columns of `explain`."""
+    prediction = explained["prediction"]
+    if np.isnan(prediction):
+        return as_text([f"There is no prediction for {place}: {flag}."])
+    shares = [
+        (f"{column} is {_cell(model, row, column)}", share)
+        for column in model.design.columns
+        if (share := explained[f"share_{column}"])
+    ]
+    shares.sort(key=lambda share: -abs(share[1]))
+    if len(shares) > _MOST_SHARES:
+        rest = [share for _, share in shares[_MOST_SHARES - 1 :]]
+        shares[_MOST_SHARES - 1 :] = [(f"{len(rest):,} other columns", sum(rest))]
+    names, values = zip(
+        ("A typical row", explained["typical"]), *shares, ("Prediction", prediction), strict=True
+    )
+    largest = max(map(abs, values)) or 1
+    decimals = max(3 - int(np.floor(np.log10(largest))), 0)
+    style = f",.{decimals}f" if 1e-4 < largest < 1e15 else ".3e"
+    figures = [f"{value:+z{style}}" for value in values]
+    for total in 0, -1:
+        figures[total] = figures[total].removeprefix("+")
+    labels = [shorten(printable(name), 56) for name in names]
+    left = max(map(width, labels))
+    right = max(map(len, figures))
+    lines = [f"  {pad(a, left)}  {b:>{right}}" for a, b in zip(labels, figures, strict=True)]
+    return as_text(
+        [
+            f"For {place}, the predicted {model_words(model).predicted} is {figures[-1]}.",
+            Preformatted(lines),
+            *([f"This row is flagged: {flag}."] if flag else []),
+            "The shares show how the model reasons, not what causes what.",
+        ]
+    )
+
+
+def _cell(model: Model, row: Block, column: str) -> str:
+    values = row.columns[column]
+    if row.missing(column)[0]:
+        return "empty"
+    if isinstance(values, Labels):
+        return values.levels[values.codes[0]]
+    if _is_date(model, column):
+        return date_text(values[0])
+    return name_number(float(f"{values[0]:.7g}"))
+
+
+def _is_date(model: Model, column: str) -> bool:
+    return any(reading.name == column and reading.kind == "date" for reading in model.readings)
+
+
+def _bias(misses: Misses) -> float:
+    """Less its rounding error."""
+    return misses.bias if abs(misses.bias) > 1e-9 * misses.rmse else 0
+
+
+def _bias_words(misses: Misses) -> str:
+    if not _bias(misses):
+        return "No bias."
+    side = f"{rounded(abs(misses.bias))} too {'high' if misses.bias > 0 else 'low'}"
+    return f"Bias: {side} on average{'' if misses.biased else ', within noise'}."
+
+
+def score_text(
+    model: Model, misses: Misses, promise: Promise | None, drifts: Sequence[WordedDrift]
+) -> str:
+    words = model_words(model)
+    rmse, mae, coverage = (getattr(promise, name, None) for name in ("rmse", "mae", "coverage"))
+    rows = [
+        ("", "here", "promised"),
+        ("RMSE", _error(misses.rmse), _error(rmse)),
+        ("MAE", _error(misses.absolute / misses.scored), _error(mae)),
+        ("Bias", signed(_bias(misses)), "0"),
+    ]
+    if words.has_intervals:
+        promised = "95%" if coverage is None else f"{coverage:.0%}"
+        rows.append(("95% intervals held", f"{misses.covered / misses.scored:.0%}", promised))
+    table = Preformatted([f"  {a:<18}{b:>14}{c:>14}".rstrip() for a, b, c in rows])
+    sentences = [each.sentence for each in drifts]
+    changes = bullets(at_most(sentences, _MOST_DRIFTS, "And {} more; --json has them all."))
+    return as_text(
+        [f"Predictions of {words.name} for {counted(misses.scored, 'row')}:", table],
+        [joined(*_remarks(misses, promise))],
+        headed("Drifted since training:", changes) or ["No column has clearly drifted."],
+    )
+
+
+def _error(value: float | None) -> str:
+    return "" if value is None else rounded(value, 4)
+
+
+def _remarks(misses: Misses, promise: Promise | None) -> Iterator[str]:
+    if promise and promise.rmse:
+        gap = misses.rmse / promise.rmse - 1
+        compared = f"{abs(gap):.0%} {'above' if gap > 0 else 'below'}"
+        if abs(gap) < 0.005:
+            compared = "the same as"
+        elif gap > 2:
+            compared = f"{rounded(gap + 1, 2)} times"
+        basis = "held-out rows" if promise.held_out else "the training rows, and so flatters"
+        yield f"The RMSE is {compared} the promise, which comes from {basis}."
+        if gap > 0.5 and 0 < misses.wild <= misses.scored / 20:
+            rows = counted(misses.wild, "row")
+            yield f"The target is far outside its interval in {rows}: check for a typo or a code."
+    yield _bias_words(misses)
+    if misses.flagged:
+        yield f"predict flags {misses.flagged:,} of the {misses.rows:,} rows, and says why."
+    if unscored := misses.rows - misses.scored:
+        yield f"Left out {counted(unscored, 'row')} with no target or no prediction."
+
+
+def worded_drift(model: Model, drift: Drift) -> WordedDrift:
+    return WordedDrift(**asdict(drift), sentence=_drift_sentence(model, drift))
+
+
+def _drift_sentence(model: Model, drift: Drift) -> str:
+    before = drift.before
+    now = drift.now
+    dated = _is_date(model, drift.column)
+    if drift.measure == "mean" and dated:
+        return f"{drift.column} centres on {date_text(now // 1)}; it was {date_text(before // 1)}."
+    if drift.measure in ("mean", "sd"):
+        digits = 3 + max(int(np.log10(max(abs(now), abs(before)) / abs(now - before))), 0)
+        verb = "averages" if drift.measure == "mean" else "has a standard deviation of"
+        unit = " days" if dated else ""
+        figures = f"{rounded(now, digits)}{unit}; it was {rounded(before, digits)}"
+        return f"{drift.column} {verb} {figures}."
+    states = {"missing": "empty", "other levels": "a rare or new level"}
+    state = states.get(drift.measure, quoted(drift.level or ""))
+    return f"{drift.column} is {state} in {now:.0%} of the rows; it was {before:.0%}."

@@ -1,17 +1,30 @@
-"""The text of a profile, for a terminal 80 columns wide."""
+"""The words and tables of a profile. In a terminal, they fit 80 columns."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 from unbend.profiling.levels import MOST_LEVELS
-from unbend.profiling.records import ColumnProfile, Correlations, Histogram, Profile
+from unbend.profiling.records import ColumnProfile, Histogram, Profile
 from unbend.render.advice import Advice
+from unbend.render.document import (
+    Blocks,
+    Bullets,
+    Facts,
+    Preformatted,
+    Tabular,
+    by_column,
+    headed,
+    notes,
+)
+from unbend.render.r_format import decimals_needed
+from unbend.render.text import as_text
+from unbend.render.wording import at_most
 from unbend.tables.wording import counted
 from unbend.terminal import WIDTH, pad, printable, shorten, width, wrap
 
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = " ▁▂▃▄▅▆▇█"
 _CELL = 8
 _WIDEST_CELL = 12  # Six of these fill a line.
 _WIDEST_NAME = 26
@@ -20,67 +33,59 @@ _LARGEST_MATRIX = 8
 _LEVELS_SHOWN = 8
 _HINTS_SHOWN = 8
 
-Row = tuple[str, str]  # A name, and the rest of its line.
-
 
 def profile_text(profile: Profile, advice: Sequence[Advice], name: str) -> str:
-    numbers, categories, dates = (
-        [column for column in profile.columns if column.kind == kind]
-        for kind in ("number", "category", "date")
-    )
-    names = (width(printable(column.name)) for column in profile.columns)
-    margin = max([len("Categories"), *(cells for cells in names if cells <= _WIDEST_NAME)])
-    sections = [
-        _heading(profile, name),
-        _cleaning(profile.cleaning),
-        _summaries(numbers, margin),
-        _shapes(numbers, margin),
-        _categories(categories, margin),
-        _dates(dates, margin),
-        _correlations(profile.correlations, sum(c.min is not None for c in numbers), margin),
-        _advice(advice),
-    ]
-    texts = ("\n".join(line.rstrip() for line in section) for section in sections)
-    return "\n\n".join(text for text in texts if text)
-
-
-def _heading(profile: Profile, name: str) -> list[str]:
     kinds = Counter(column.kind for column in profile.columns)
     parts = ", ".join(counted(number, kind) for kind, number in kinds.most_common())
-    parts = parts.replace("categorys", "categories")
     size = f"{counted(profile.rows, 'row')}, {counted(len(profile.columns), 'column')}"
-    return wrap(f"{name}: {size} ({parts})")
+    return as_text(
+        [f"{name}: {size} ({parts.replace('categorys', 'categories')})"],
+        cleaning_blocks(profile.cleaning),
+        *column_parts(profile.columns, sketched=True),
+        _correlations(profile),
+        [advice_topics(advice)],
+        trim=True,
+    )
 
 
-def _cleaning(sentences: Sequence[str]) -> Iterator[str]:
-    yield "Reading and cleaning"
-    for sentence in sentences or ["Every cell was read as it stands, and no row is a duplicate."]:
-        yield from wrap(sentence, "- ")
+def cleaning_blocks(sentences: Sequence[str]) -> Blocks:
+    said = sentences or ["Every cell was read as it stands, and no row is a duplicate."]
+    return headed("Reading and cleaning", [Bullets(said, "- ", 2)])
 
 
-def _table(rows: Sequence[Row], margin: int) -> Iterator[str]:
-    """A name that would push its figures off the screen or out of line gets a line to itself."""
-    for name, rest in rows:
-        if width(printable(name)) <= margin and margin + width(rest) <= WIDTH:
-            yield pad(printable(name), margin) + rest
-        else:
-            yield from wrap(name)
-            yield " " * min(margin, WIDTH - width(rest)) + rest
+def advice_topics(advice: Sequence[Advice]) -> Facts:
+    topics: dict[str, list[str]] = {}
+    for each in advice:
+        topics.setdefault(each.topic.capitalize(), []).append(each.text)
+    more = "and {} more, in --json."
+    shown = {topic: at_most(said, 1 + _HINTS_SHOWN, more) for topic, said in topics.items()}
+    return Facts(shown, marker="- ")
 
 
-def _cells(texts: Sequence[str], cells: int = _CELL) -> str:
-    return "".join(f" {text:>{cells}}" for text in texts)
+def column_parts(columns: Sequence[ColumnProfile], sketched: bool = False) -> Iterator[Blocks]:
+    """The summaries of each kind of column; if `sketched`, with histograms made of characters."""
+    margin = _margin(columns)
+    if numbers := [each for each in columns if each.kind == "number"]:
+        yield [_six_numbers(numbers, margin)]
+        yield _shapes(numbers, margin, sketched)
+    room = WIDTH - margin - 2
+    if levels := {each.name: [_levels(each, room)] for each in columns if each.kind == "category"}:
+        yield headed("Categories", [Facts(levels, margin + 2)])
+    if dates := {each.name: [_span(each, sketched)] for each in columns if each.kind == "date"}:
+        yield headed("Dates", [Facts(dates, margin + 2)])
 
 
-def _summaries(columns: Sequence[ColumnProfile], margin: int) -> Iterator[str]:
-    if not columns:
-        return
-    texts = [alike([c.min, c.q1, c.median, c.mean, c.q3, c.max]) for c in columns]
-    room = (WIDTH - margin) // 6 - 1
-    cells = max(_CELL, *(min(len(text), room) for row in texts for text in row))
-    header = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
-    rows = [(c.name, _cells(row, cells)) for c, row in zip(columns, texts, strict=True)]
-    yield from _table([("Numbers", _cells(header, cells)), *rows], margin)
+def _margin(columns: Sequence[ColumnProfile]) -> int:
+    sizes = (width(printable(column.name)) for column in columns)
+    return max([len("Categories"), *(size for size in sizes if size <= _WIDEST_NAME)])
+
+
+def _six_numbers(columns: Sequence[ColumnProfile], margin: int) -> Tabular:
+    rows = [[c.name, *alike([c.min, c.q1, c.median, c.mean, c.q3, c.max])] for c in columns]
+    longest = max(len(text) for row in rows for text in row[1:])
+    cells = max(_CELL, min(longest, (WIDTH - margin) // 6 - 1))
+    headings = "Numbers", "Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."
+    return Tabular("", by_column(headings, rows), layout=partial(_evenly, margin, cells))
 
 
 def alike(figures: Sequence[float | None]) -> list[str]:
@@ -88,14 +93,16 @@ def alike(figures: Sequence[float | None]) -> list[str]:
     values = [figure for figure in figures if figure is not None]
     if not values:
         return ["-"] * len(figures)
-    largest, span = max(map(abs, values)), max(values) - min(values)
+    largest = max(map(abs, values))
+    span = max(values) - min(values)
     values = [value if abs(value) > 1e-12 * largest else 0.0 for value in values]
-    decimals = max(map(_decimals, values))
+    decimals = decimals_needed(values, _DIGITS)
+    size = largest or 1
     if 0 < span < math.inf:  # Figures far from zero must still differ from each other.
+        size = span
         decimals = max(decimals, 1 - math.floor(math.log10(span)))
-        decimals = min(decimals, max(_decimals(value, 15) for value in values))
+        decimals = min(decimals, decimals_needed(values, 15))
     # One figure near zero must not lengthen the others without end.
-    size = span if 0 < span < math.inf else largest or 1
     decimals = min(decimals, max(5 - math.floor(math.log10(size)), 0))
     texts = [f"{value:z.{decimals}f}" for value in values]
     if max(map(len, texts)) > _WIDEST_CELL:
@@ -103,55 +110,63 @@ def alike(figures: Sequence[float | None]) -> list[str]:
     return texts
 
 
-def _decimals(value: float, digits: int = _DIGITS) -> int:
-    mantissa, exponent = f"{abs(value):.{digits - 1}e}".split("e")
-    return max(len(mantissa.rstrip("0")) - 2 - int(exponent), 0)
+def _shapes(columns: Sequence[ColumnProfile], margin: int, sketched: bool) -> Blocks:
+    table = {
+        "Shape": [each.name for each in columns],
+        "Missing": [f"{each.missing:,}" for each in columns],
+        "SD": [_sd(each.sd) for each in columns],
+        "Skew": [_two_places(each.skewness) for each in columns],
+        "Outliers": [f"{each.box.outliers:,}" if each.box else "-" for each in columns],
+    }
+    if sketched:
+        table["Histogram"] = [_bars(each.sketch) for each in columns]
+    blocks: Blocks = [Tabular("", table, ["Histogram"], partial(_evenly, margin, 9))]
+    if any(each.box and each.box.outliers for each in columns):
+        blocks += notes(
+            "Outliers lie over 1.5 interquartile ranges beyond the quartiles. All are kept."
+        )
+    return blocks
 
 
-def _shapes(columns: Sequence[ColumnProfile], margin: int) -> Iterator[str]:
-    if not columns:
-        return
-    rows = [("Shape", _cells(["Missing", "SD", "Skew", "Outliers"], 9) + "  Histogram")]
-    for column in columns:
-        sd, skew = column.sd, column.skewness
-        figures = [
-            f"{column.missing:,}",
-            "-" if sd is None else f"{sd:.0f}" if 1e4 <= sd < 1e9 else f"{sd:.{_DIGITS}g}",
-            "-" if skew is None else f"{skew:z.2f}",
-            f"{column.box.outliers:,}" if column.box else "-",
-        ]
-        rows.append((column.name, f"{_cells(figures, 9)}  {_bars(column.sketch)}"))
-    yield from _table(rows, margin)
-    if any(column.box and column.box.outliers for column in columns):
-        yield "Outliers lie over 1.5 interquartile ranges beyond the quartiles. All are kept."
+def _sd(sd: float | None) -> str:
+    if sd is None:
+        return "-"
+    return f"{sd:.0f}" if 1e4 <= sd < 1e9 else f"{sd:.{_DIGITS}g}"
+
+
+def _two_places(value: float | None) -> str:
+    return "-" if value is None else f"{value:z.2f}"
 
 
 def _bars(histogram: Histogram | None) -> str:
     if histogram is None:
         return ""
     tallest = max(histogram.counts)
-    heights = (math.ceil(count / tallest * len(_BARS)) for count in histogram.counts)
-    return "".join(_BARS[height - 1] if height else " " for height in heights)
+    return "".join(_BARS[math.ceil(8 * count / tallest)] for count in histogram.counts)
 
 
-def _described(rows: Sequence[Row], margin: int) -> Iterator[str]:
-    for name, sentence in rows:
-        if fits := width(printable(name)) <= margin:
-            name = printable(name)
-        else:
-            yield from wrap(name)
-        yield from wrap(sentence, pad(name if fits else "", margin + 2))
+def _evenly(margin: int, cells: int, table: Tabular) -> Iterator[str]:
+    """A table's lines, with its figures in columns of one width."""
+    _, *headings = table.columns
+    for name, *texts in [table.columns, *table.rows]:
+        aligned = (
+            f"  {text}" if heading in table.wordy else f" {text:>{cells}}"
+            for heading, text in zip(headings, texts, strict=True)
+        )
+        yield from _named(name, aligned, margin)
+
+
+def _named(name: str, cells: Iterable[str], margin: int) -> list[str]:
+    """A name that would push its figures off the screen or out of line gets a line to itself."""
+    rest = "".join(cells)
+    room = WIDTH - width(rest)
+    if width(printable(name)) <= margin <= room:
+        return [pad(printable(name), margin) + rest]
+    return [*wrap(name), " " * min(margin, room) + rest]
 
 
 def _gaps(column: ColumnProfile) -> str:
     return f", {column.missing:,} missing" if column.missing else ""
-
-
-def _categories(columns: Sequence[ColumnProfile], margin: int) -> Iterator[str]:
-    if columns:
-        yield "Categories"
-        room = WIDTH - margin - 2
-        yield from _described([(column.name, _levels(column, room)) for column in columns], margin)
 
 
 def _levels(column: ColumnProfile, room: int) -> str:
@@ -163,43 +178,27 @@ def _levels(column: ColumnProfile, room: int) -> str:
         more = f"{', ' if shown else ': '}{shorten(printable(level.name), 24)} ({level.count:,})"
         ellipsis = ", …" if shown + 1 < column.distinct else ""
         if shown == _LEVELS_SHOWN or (shown and width(text + more + ellipsis) > room):
-            return text + ", …"
+            return f"{text}, …"
         text += more
     return text
 
 
-def _dates(columns: Sequence[ColumnProfile], margin: int) -> Iterator[str]:
-    if columns:
-        yield "Dates"
-        spans = (f"{c.first} to {c.last}" if c.first else "no dates" for c in columns)
-        rows = [
-            (column.name, f"{span.replace('T', ' ')}{_gaps(column)}  {_bars(column.sketch)}")
-            for column, span in zip(columns, spans, strict=True)
-        ]
-        yield from _described(rows, margin)
+def _span(column: ColumnProfile, sketched: bool) -> str:
+    span = f"{column.first} to {column.last}".replace("T", " ") if column.first else "no dates"
+    return f"{span}{_gaps(column)}  {_bars(column.sketch) if sketched else ''}"
 
 
-def _correlations(found: Correlations, numbers: int, margin: int) -> Iterator[str]:
+def _correlations(profile: Profile) -> Blocks:
+    found = profile.correlations
     count = len(found.columns)
     if 1 < count <= _LARGEST_MATRIX:
-        yield "Correlations (Pearson)"
-        rows = [("", _cells([f"({index})" for index in range(1, count)], 5))]
-        for index, (name, row) in enumerate(zip(found.columns, found.matrix, strict=True)):
-            figures = ["-" if r is None else f"{r:z.2f}" for r in row[:index]]
-            rows.append((f"({index + 1}) {name}", _cells(figures, 5)))
-        yield from _table(rows, margin + 4)
-    elif found.strongest:
-        among = f" among the first {count:,} numbers" if count < numbers else ""
-        yield f"Strongest correlations{among} (Pearson; --json has the matrix)"
-        for pair in found.strongest:
-            yield from wrap(f"{pair.first} and {pair.second}", f"{pair.r:z6.2f}  ")
-
-
-def _advice(every: Sequence[Advice]) -> Iterator[str]:
-    for topic, group in groupby(every, lambda advice: advice.topic):
-        general, *hints = group
-        yield from wrap(general.text, pad(topic.capitalize(), 13))
-        for hint in hints[:_HINTS_SHOWN]:
-            yield from wrap(hint.text, " " * 13 + "- ")
-        if len(hints) > _HINTS_SHOWN:
-            yield " " * 13 + f"- and {len(hints) - _HINTS_SHOWN:,} more, in --json."
+        margin = _margin(profile.columns) + 4
+        lines = _named("", (f"   ({k})" for k in range(1, count)), margin)
+        for k, name in enumerate(found.columns):
+            cells = (f" {_two_places(r):>5}" for r in found.matrix[k][:k])
+            lines += _named(f"({k + 1}) {name}", cells, margin)
+        return ["Correlations (Pearson)", Preformatted(lines)]
+    numbers = sum(column.min is not None for column in profile.columns if column.kind == "number")
+    among = f" among the first {count:,} numbers" if count < numbers else ""
+    pairs = [Facts({f"{p.r:z6.2f}": [f"{p.first} and {p.second}"]}, 8) for p in found.strongest]
+    return headed(f"Strongest correlations{among} (Pearson; --json has the matrix)", pairs)

@@ -1,128 +1,166 @@
-"""What R's `summary` prints for `lm` and `glm`, digit for digit."""
+"""What R's `summary` prints for `lm` and `glm`, digit for digit; and the like for a penalty."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from unbend.inference.analysis import Analysis
-from unbend.inference.measures import FTest
-from unbend.render.r_numbers import (
-    format_alone,
-    format_general,
-    format_p_values,
-    format_together,
-    named_vector,
-    zap_small,
-)
-from unbend.render.r_tables import DIGITS, coefficient_table
+from unbend.render import r_format as r
+from unbend.render.document import Blocks, Preformatted, Text
+from unbend.render.r_format import DIGITS, format_alone
 from unbend.terminal import printable
 
 _MOST_DF_LISTED = 5  # With so few degrees of freedom, R lists every residual.
+_RULES = {
+    "min": "which has the least cross-validated error",
+    "1se": "the largest within one standard error of the least cross-validated error",
+}
+_SCALES = {
+    "zscore": "z-scores",
+    "minmax": "columns scaled by their range",
+    "robust": "columns scaled by their interquartile range",
+    "none": "unscaled columns",
+}
 
 
-def r_summary(analysis: Analysis) -> list[str]:
-    family = analysis.spec.family
+def r_summary(analysis: Analysis) -> list[Blocks]:
+    rows = analysis.coefficients
+    coefficients: Blocks = ["No Coefficients"]
+    if rows:
+        aliased = sum(row.estimate is None for row in rows)
+        note = f" ({aliased} not defined because of singularities)" if aliased else ""
+        coefficients = [f"Coefficients:{note}", *r.coefficient_table(rows, analysis.statistic)]
+    ending = _spread(analysis) if analysis.spec.family.linear else _deviances(analysis)
     return [
-        "Call:",
-        printable(_call(analysis)),
-        "",
-        *residual_lines(analysis),
-        "",
-        *_coefficients(analysis),
-        "",
-        *(_spread(analysis) if family.linear else _deviances(analysis)),
+        [Preformatted(["Call:", printable(_call(analysis))])],
+        _residuals(analysis),
+        coefficients,
+        [Preformatted([*ending])],
     ]
+
+
+def penalized_summary(analysis: Analysis) -> list[Blocks]:
+    options = analysis.request.penalty
+    rows = analysis.coefficients
+    measures = analysis.measures
+    found = analysis.estimate
+    family = analysis.spec.family
+    name = penalty_name(analysis)
+    if options.kind == "enet":
+        name += f" (l1 ratio {options.l1_share('enet'):g})"
+    fit = f"R-squared: {format_alone(measures.r_squared, DIGITS)}"
+    if not family.constant_weights:
+        name += f", {family.name} with the {family.link.name} link"
+        null = format_alone(measures.null_deviance, DIGITS + 1)
+        fit = f"Deviance: {format_alone(measures.deviance, DIGITS + 1)} (null: {null})"
+    fit += f" on {analysis.rows} rows, with {found.rank:.4g} effective degrees of freedom"
+    chosen = _RULES[options.rule] if found.tuning else "as given"
+    strength = f"Lambda {found.solution.lambda_:.6g}, {chosen}, on {_SCALES[options.scale]}."
+    if options.unpenalized:
+        strength += f" Not penalized: {', '.join(options.unpenalized)}."
+    zeros = sum(row.estimate == 0 for row in rows)
+    title = f"Coefficients, in original units{f' ({zeros} shrunk to 0)' if zeros else ''}:"
+    return [
+        [Text(f"{name}: {analysis.formula}", indent=2), strength],
+        _residuals(analysis),
+        term_table(analysis, title, {"Estimate": [row.estimate for row in rows]}, DIGITS),
+        [Preformatted([fit, *_left_out(analysis)])],
+    ]
+
+
+def penalty_name(analysis: Analysis) -> str:
+    return {"ridge": "Ridge", "lasso": "Lasso"}.get(
+        str(analysis.request.penalty.kind), "Elastic net"
+    )
+
+
+def term_table(
+    analysis: Analysis, title: str, columns: dict[str, list[r.Cell]], digits: int
+) -> Blocks:
+    """A row for each coefficient, which ends in the standardized one where there is no link."""
+    rows = analysis.coefficients
+    if analysis.spec.family.linear:
+        columns["Standardized"] = [row.standardized for row in rows]
+    return [r.plain_table(title, [row.term for row in rows], columns, digits)]
 
 
 def _call(analysis: Analysis) -> str:
-    family, weights = analysis.spec.family, analysis.request.weights
-    function, arguments = "rlm" if family.rules.robust else "lm", ""
+    family = analysis.spec.family
+    function = "rlm" if family.rules.robust else "lm"
+    arguments = f"formula = {analysis.formula}"
     if not family.linear:
-        link = "" if family.link.name == family.rules.links[0] else f'(link = "{family.link.name}")'
-        function, arguments = "glm", f", family = {_r_name(family.name)}{link}"
-    arguments += "" if weights is None else f", weights = {weights}"
-    return f"{function}(formula = {analysis.formula}{arguments})"
+        function = "glm"
+        arguments += f", family = {_family_name(analysis)}"
+        if family.link.name != family.rules.links[0]:
+            arguments += f'(link = "{family.link.name}")'
+    if analysis.request.weights is not None:
+        arguments += f", weights = {analysis.request.weights}"
+    return f"{function}({arguments})"
 
 
-def _r_name(family: str) -> str:
-    return family.replace("gamma", "Gamma")
+def _family_name(analysis: Analysis) -> str:
+    return analysis.spec.family.name.replace("gamma", "Gamma")
 
 
-def _deviances(analysis: Analysis) -> list[str]:
-    fit, measures = analysis.fit, analysis.measures
-    null, residual = format_together([measures.null_deviance, measures.deviance], DIGITS + 1)
-    dfs = format_together([fit.rows - fit.spec.design.intercept, measures.df_residual], 15)
-    name, dispersion = _r_name(fit.spec.family.name), format_alone(fit.estimate.dispersion, 7)
-    return [
-        f"(Dispersion parameter for {name} family taken to be {dispersion})",
-        "",
-        f"    Null deviance: {null}  on {dfs[0]}  degrees of freedom",
-        f"Residual deviance: {residual}  on {dfs[1]}  degrees of freedom",
-        *left_out_lines(analysis),
-        f"AIC: {format_alone(measures.aic, DIGITS + 1)}",
-        "",
-        f"Number of Fisher Scoring iterations: {fit.estimate.iterations}",
-    ]
-
-
-def _spread(analysis: Analysis) -> list[str]:
-    measures = analysis.measures
-    sigma = math.nan if measures.sigma is None else float(f"{measures.sigma:.{DIGITS}g}")
-    lines = [
-        f"Residual standard error: {format_alone(sigma, 7)} on {measures.df_residual} degrees of "
-        "freedom",
-        *left_out_lines(analysis),
-    ]
-    if measures.f_test is not None or measures.within_r_squared is not None:
-        r_squared, adjusted = map(_general, (measures.r_squared, measures.adj_r_squared))
-        lines.append(f"Multiple R-squared:  {r_squared},\tAdjusted R-squared:  {adjusted} ")
-    if measures.f_test is not None:
-        lines.append(_f_line(measures.f_test, analysis.request.errors != "classical"))
-    return lines
-
-
-def residual_lines(analysis: Analysis) -> list[str]:
+def _deviances(analysis: Analysis) -> Iterator[str]:
     fit = analysis.fit
-    heading = "Residuals:" if fit.observations.equal_weights else "Weighted Residuals:"
-    heading, gap = (heading, 1) if fit.spec.family.linear else ("Deviance Residuals: ", 2)
-    if fit.estimate.df_residual > _MOST_DF_LISTED or fit.request.penalized or fit.spec.absorbed:
-        quartiles = zap_small(analysis.residual_quartiles, DIGITS + 1)
-        return [
-            heading,
-            *named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles, DIGITS, gap),
-        ]
-    if not fit.estimate.df_residual and fit.spec.family.linear:
-        return [
-            heading,
-            f"ALL {fit.estimate.rank} residuals are 0: no residual degrees of freedom!",
-        ]
-    rows = analysis.first_rows(fit.rows + fit.observations.weightless)
-    names = [str(position + 1) for position in rows.positions]
-    # Exact fits, less their rounding.
-    residuals = np.where(np.isnan(rows.freedom), 0, rows.deviance)
-    return [heading, *named_vector(names, residuals.tolist(), DIGITS, gap)]
+    measures = analysis.measures
+    null, residual = r.format_together([measures.null_deviance, measures.deviance], DIGITS + 1)
+    dfs = r.format_together([fit.rows - fit.spec.design.intercept, measures.df_residual], 15)
+    dispersion = format_alone(fit.estimate.dispersion)
+    yield f"(Dispersion parameter for {_family_name(analysis)} family taken to be {dispersion})"
+    yield ""
+    yield f"    Null deviance: {null}  on {dfs[0]}  degrees of freedom"
+    yield f"Residual deviance: {residual}  on {dfs[1]}  degrees of freedom"
+    yield from _left_out(analysis)
+    yield f"AIC: {format_alone(measures.aic, DIGITS + 1)}"
+    yield ""
+    yield f"Number of Fisher Scoring iterations: {fit.estimate.iterations}"
 
 
-def left_out_lines(analysis: Analysis) -> list[str]:
-    count = analysis.rows_left_out
-    return [f"  ({count} observation{'s' * (count > 1)} deleted due to missingness)"] * (count > 0)
-
-
-def _coefficients(analysis: Analysis) -> list[str]:
-    if not analysis.coefficients:
-        return ["No Coefficients"]
-    aliased = sum(row.estimate is None for row in analysis.coefficients)
-    note = f" ({aliased} not defined because of singularities)" if aliased else ""
-    return [f"Coefficients:{note}", *coefficient_table(analysis.coefficients, analysis.statistic)]
-
-
-def _general(value: float | None) -> str:
-    return format_general(math.nan if value is None else value)
-
-
-def _f_line(test: FTest, robust: bool) -> str:
-    p = format_p_values([test.p_value], DIGITS)[0]
-    name = "Wald F-statistic" if robust else "F-statistic"
-    return (
-        f"{name}: {_general(test.statistic)} on {test.df} and {test.df_residual} DF,  p-value: {p}"
+def _spread(analysis: Analysis) -> Iterator[str]:
+    measures = analysis.measures
+    test = measures.f_test
+    sigma = math.nan if measures.sigma is None else float(f"{measures.sigma:.{DIGITS}g}")
+    yield (
+        f"Residual standard error: {format_alone(sigma)} on {measures.df_residual} degrees of "
+        "freedom"
     )
+    yield from _left_out(analysis)
+    if test or measures.within_r_squared is not None:
+        yield (
+            f"Multiple R-squared:  {r.format_general(measures.r_squared)},\t"
+            f"Adjusted R-squared:  {r.format_general(measures.adj_r_squared)} "
+        )
+    if test:
+        name = "F-statistic" if analysis.request.errors == "classical" else "Wald F-statistic"
+        p = r.format_p_values([test.p_value], DIGITS)[0]
+        yield (
+            f"{name}: {r.format_general(test.statistic)} on {test.df} and {test.df_residual} DF,"
+            f"  p-value: {p}"
+        )
+
+
+def _residuals(analysis: Analysis) -> Blocks:
+    fit = analysis.fit
+    linear = fit.spec.family.linear
+    gap = 1 if linear else 2
+    if fit.estimate.df_residual > _MOST_DF_LISTED or fit.request.penalized or fit.spec.absorbed:
+        quartiles = r.zap_small(analysis.residual_quartiles, DIGITS + 1)
+        lines = r.named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles, gap)
+    elif linear and not fit.estimate.df_residual:
+        lines = [f"ALL {fit.estimate.rank} residuals are 0: no residual degrees of freedom!"]
+    else:
+        rows = analysis.first_rows(fit.rows + fit.observations.weightless)
+        names = [str(position + 1) for position in rows.positions]
+        # Exact fits, less their rounding.
+        residuals = np.where(np.isnan(rows.freedom), 0, rows.deviance)
+        lines = r.named_vector(names, residuals.tolist(), gap)
+    heading = "Residuals:" if fit.observations.equal_weights else "Weighted Residuals:"
+    return [Preformatted([heading if linear else "Deviance Residuals: ", *lines])]
+
+
+def _left_out(analysis: Analysis) -> Iterator[str]:
+    if count := analysis.rows_left_out:
+        yield f"  ({count} observation{'s' if count > 1 else ''} deleted due to missingness)"

@@ -1,6 +1,5 @@
 """`compare --table`: the models' coefficients side by side, as journals print them."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,7 +10,8 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis
 from unbend.inference.coefficients import INTERCEPT, Coefficient
-from unbend.render.comparison import score_name
+from unbend.options import File
+from unbend.render.comparison import held_out_scores, measured, score_name
 from unbend.render.latex import latex_escaped
 from unbend.tables.spreadsheet import write_workbook
 from unbend.terminal import printable
@@ -42,16 +42,15 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
         for label in dict.fromkeys(label for own in absorbed for label in own)
     ]
     where = models[0].table.where
-    measures.append(
-        ["Observations" + f" where {where}" * bool(where), *(f"{model.rows:,}" for model in models)]
-    )
+    observations = f"Observations where {where}" if where else "Observations"
+    measures.append([observations, *(f"{model.rows:,}" for model in models)])
     family = models[0].spec.family
     names = {"R-squared": "r_squared", "Adjusted R-squared": "adj_r_squared"}
     names["Within R-squared"] = "within_r_squared"
     if not (family.constant_weights or family.rules.robust):
         names = {"Deviance": "deviance", "Log-likelihood": "log_likelihood", "AIC": "aic"}
-    figures = {key: [getattr(m.measures, name) for m in models] for key, name in names.items()}
-    figures[f"Held-out {score_name(models[0])}"] = [m.cv.score if m.cv else None for m in models]
+    figures = measured(models, names)
+    figures[f"Held-out {score_name(models[0])}"] = held_out_scores(models)
     measures += [[key, *map(_figure, values)] for key, values in figures.items() if any(values)]
     kind = "" if family.constant_weights else f"{family.name}, {family.link.name} link"
     heading = [
@@ -89,7 +88,7 @@ def _markdown(path: Path, table: SideBySide) -> None:
 def _latex(path: Path, table: SideBySide) -> None:
     def escaped(text: str) -> str:
         """The end of the row before would take a first [ or * for its own."""
-        return "{}" * text.startswith(("[", "*")) + latex_escaped(text)
+        return ("{}" if text.startswith(("[", "*")) else "") + latex_escaped(text)
 
     def figure(text: str) -> str:
         return re.sub(r"\*+", r"$^{\g<0>}$", text.replace("-", "$-$"))
@@ -116,7 +115,7 @@ def _workbook(path: Path, table: SideBySide) -> None:
 _WRITERS = {".md": _markdown, ".tex": _latex, ".xlsx": _workbook}
 
 
-def table_writer(path: str | os.PathLike[str]) -> Callable[[Path, SideBySide], None]:
+def table_writer(path: File) -> Callable[[Path, SideBySide], None]:
     if (suffix := Path(path).suffix.lower()) not in _WRITERS:
         raise UnbendError(f"--table is {path}; end its name in .md, .tex or .xlsx.")
     return _WRITERS[suffix]

@@ -1,1 +1,1 @@
-"""Charts are described as plain data (`marks`), and only `paint` knows matplotlib."""
+"""Charts are described as plain data (`marks`), and the other files draw them with matplotlib."""

@@ -30,13 +30,15 @@ from unbend.render.charts.marks import (
 # One path has one opacity, so dots are dealt among several, and darken where they pile up.
 _LAYERS = 6
 _SHADES = 8  # On each side of 0.
+_NUDGES = {"left": 0.02, "center": 0, "right": -0.02}  # Of a callout, clear of its point.
 _SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 _BLUE_TO_RED = LinearSegmentedColormap.from_list("", [BLUE, "#ebebeb", RED])
 
 
 def line_artist(line: Line) -> Line2D:
-    x, y = np.asarray(line.x), np.asarray(line.y)
-    return Line2D(x, y, lw=line.width, ls=line.dashes, color=line.colour, solid_capstyle="butt")
+    return Line2D(
+        line.x, line.y, lw=line.width, ls=line.dashes, color=line.colour, solid_capstyle="butt"
+    )
 
 
 def add_mark(ax: Axes, mark: Mark, order: float, strokes: bool) -> None:
@@ -48,7 +50,8 @@ def add_mark(ax: Axes, mark: Mark, order: float, strokes: bool) -> None:
             ax.add_line(line_artist(mark)).set(zorder=order, label=mark.label)
         case Area():
             known = np.isfinite(mark.lower) & np.isfinite(mark.upper)
-            x, y = mark.x[known], np.append(mark.lower[known], mark.upper[known][::-1])
+            x = mark.x[known]
+            y = np.append(mark.lower[known], mark.upper[known][::-1])
             outline = np.column_stack([np.append(x, x[::-1]), y])
             ax.add_artist(Polygon(outline, color=mark.colour, alpha=mark.opacity, lw=0))
         case Bars():
@@ -75,23 +78,26 @@ def _shades(heat: Heat) -> Iterator[PathPatch]:
 
 
 def _dots(dots: Dots, strokes: bool) -> Iterator[Line2D]:
-    count = max(len(dots.x), 1)
+    count = max(np.size(dots.x), 1)
     size = dots.size or float(np.clip(12 * count**-0.2, 2.8, 5.2))
     opacity = float(np.clip(2.2 * count**-0.28, 0.28, 0.8))
     shared: dict[str, Any] = {"color": dots.colour, "alpha": opacity}
     if not strokes:
         yield Line2D(dots.x, dots.y, ls="none", marker="o", ms=size, mew=0, **shared)
         return
-    known = np.isfinite(dots.x) & np.isfinite(dots.y)
-    layers = min(_LAYERS, int(known.sum()))
+    points = np.column_stack([dots.x, dots.y])
+    points = points[np.isfinite(points).all(axis=1)]
+    layers = min(_LAYERS, len(points))
     for k in range(layers):
-        x, y = (np.outer(v[known][k::layers], [1, 1, np.nan]).ravel() for v in (dots.x, dots.y))
+        x, y = (np.outer(values, [1, 1, np.nan]).ravel() for values in points[k::layers].T)
         yield Line2D(x, y, lw=size, solid_capstyle="round", snap=False, **shared)
 
 
 def _note(ax: Axes, note: Callout) -> None:
     x, y = (ax.transScale + ax.transLimits).transform((note.x, note.y))
-    side, step = ("center", 0) if note.centred else ("left", 0.02) if x < 0.5 else ("right", -0.02)
-    place = x + step, min(max(y, 0.04), 0.96)
+    side = "left" if x < 0.5 else "right"
+    if note.centred:
+        side = "center"
+    place = x + _NUDGES[side], min(max(y, 0.04), 0.96)
     text = fitted(note.text, 26)
     ax.text(*place, text, ha=side, va="center", size=9.5, transform=ax.transAxes)

@@ -11,9 +11,12 @@ from unbend.render.charts.marks import Area, Axis, Bars, Dots, Line, Mark, Panel
 from unbend.terminal import printable, shorten, width
 
 Side = Literal["x", "y"]
-_MARGIN, _MOST_STEPS = 0.04, 6
-_MOST_NAMES, _LONGEST_NAME = 12, 14
-_SUFFIXES = (1e9, "B"), (1e6, "M"), (1e4, "k")
+_MARGIN = 0.04
+_MOST_STEPS = 6
+_MOST_NAMES = 12
+_LONGEST_NAME = 14
+_UNITS = {"B": 1e9, "M": 1e6, "k": 1e3, "": 1}
+_SUFFIXES = {"B": 2e9, "M": 2e6, "k": 2e4}  # Each is used above this size.
 
 
 def limits(panel: Panel, side: Side) -> tuple[float, float]:
@@ -60,23 +63,25 @@ def ticks(
     if axis.kind == "log":
         return ticker.LogLocator(numticks=5), ticker.StrMethodFormatter("{x:g}")
     longest = max(map(len, tick_labels(ends)))
-    return _locator(
-        _MOST_STEPS if room is None else min(max(room // (longest + 2), 2), _MOST_STEPS)
-    ), _TickFormatter()
+    steps = _MOST_STEPS if room is None else min(max(room // (longest + 2), 2), _MOST_STEPS)
+    return _locator(steps), _TickFormatter()
 
 
 def named_ticks(axis: Axis, room: int | None) -> list[tuple[float, str]]:
     """Across, a few names are all kept but cut short; of many, some are skipped."""
     count = len(axis.names)
     if room is None:
-        step, cells = -(-count // _MOST_NAMES), _LONGEST_NAME
+        step = -(-count // _MOST_NAMES)
+        cells = _LONGEST_NAME
     elif count <= _MOST_STEPS and axis.names[0][0]:
-        step, cells = 1, min(room // count - 1, _LONGEST_NAME)
+        step = 1
+        cells = min(room // count - 1, _LONGEST_NAME)
     else:
         cells = min(max(width(name) for _, name in axis.names), _LONGEST_NAME)
         step = -(-count * (cells + 2) // room)
     # A long name at the very end would stick out of the panel.
-    ticks = axis.names[: count - (room is not None and not axis.names[0][0] and cells > 4)]
+    sticks_out = room is not None and not axis.names[0][0] and cells > 4
+    ticks = axis.names[:-1] if sticks_out else axis.names
     return [(place, fitted(name, cells)) for place, name in ticks[::step]]
 
 
@@ -97,10 +102,11 @@ class _TickFormatter(ticker.Formatter):
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         if len(values) < 2:
             return [self(value) for value in values]
-        largest, step = max(map(abs, values)), abs(values[1] - values[0])
+        largest = max(map(abs, values))
+        step = abs(values[1] - values[0])
         digits = min(3 + int(np.log10(largest / step)), 15)
-        unit, suffix = next(((u, s) for u, s in _SUFFIXES if 2 * u < largest < 1e13), (1.0, ""))
-        unit = 1e3 if suffix == "k" else unit
+        suffix = next((s for s, least in _SUFFIXES.items() if least < largest < 1e13), "")
+        unit = _UNITS[suffix]
 
         def written(value: float) -> str:
             if abs(value) < 1e-9 * step:

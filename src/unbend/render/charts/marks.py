@@ -1,14 +1,13 @@
 """What a chart is made of. Sizes are in points."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.passes.blocks import Floats
-from unbend.render.wording import rounded
+from unbend.render.wording import joined, rounded
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -17,30 +16,30 @@ PALE, GREY, MUTED, INK, WHITE = "#a9cde6", "#b4bcc6", "#55616f", "#1d2733", "#ff
 Dashes = Literal["solid", "dashed", "dotted", "dashdot"]
 
 
-@dataclass(frozen=True)
-class Dots:
-    x: Floats
-    y: Floats
+class Dots(NamedTuple):
+    x: ArrayLike
+    y: ArrayLike
     colour: str = BLUE
     size: float | None = None  # By their number, unless given.
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     """NaN makes a gap."""
 
     x: ArrayLike
     y: ArrayLike
     colour: str = RED
-    _: KW_ONLY
     width: float = 1.6
     dashes: Dashes = "solid"
     label: str = ""
     guide: bool = False  # A guide may run off the panel; it does not widen the axes.
 
+    @property
+    def transposed(self) -> "Line":
+        return self._replace(x=self.y, y=self.x)
 
-@dataclass(frozen=True)
-class Area:
+
+class Area(NamedTuple):
     x: Floats
     lower: Floats
     upper: Floats
@@ -49,29 +48,25 @@ class Area:
     guide: bool = False
 
 
-@dataclass(frozen=True)
-class Bars:
+class Bars(NamedTuple):
     edges: Floats
     heights: Floats
 
 
-@dataclass(frozen=True)
-class Heat:
+class Heat(NamedTuple):
     """Cell (i, j) is the unit square from x = i, y = j. From -1, blue, to 1, red; NaN is bare."""
 
     values: Floats
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """Right across the panel, at one value of `axis`."""
 
     axis: Literal["x", "y"]
     at: float
 
 
-@dataclass(frozen=True)
-class Callout:
+class Callout(NamedTuple):
     """Beside a point, on the side that has more room; or centred on it."""
 
     x: float
@@ -83,8 +78,7 @@ class Callout:
 Mark = Dots | Line | Area | Bars | Heat | Rule | Callout
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     label: str = ""
     kind: Literal["number", "log", "date", "named", "hidden"] = "number"
     limits: tuple[float, float] | None = None  # Around the marks, unless given.
@@ -98,23 +92,26 @@ class Axis:
 HIDDEN = Axis(kind="hidden")
 
 
-@dataclass(frozen=True)
-class Panel:
+class Panel(NamedTuple):
     title: str
-    description: str  # For a reader who cannot see it.
+    description: str  # What kind of picture it is, and of what.
     marks: Sequence[Mark]
-    x: Axis = field(default_factory=Axis)
-    y: Axis = field(default_factory=Axis)
-    _: KW_ONLY
+    x: Axis = Axis()
+    y: Axis = Axis()
+    caption: str = ""
     # In place of a y axis: a name and a figure, written above y = 0, 1, 2... from the top down.
     rows: Sequence[tuple[str, str]] = ()
     row_height: float = 31
-    caption: str = ""
     flagged: bool = False
 
+    @property
+    def alternative(self) -> str:
+        """For a reader who cannot see it."""
+        rows = "; ".join(f"{name}: {figure}" for name, figure in self.rows)
+        return joined(self.description, rows and f"{rows}.", self.caption)
 
-@dataclass(frozen=True)
-class Chart:
+
+class Chart(NamedTuple):
     name: str  # For `result.plot`. Charts of one name make one figure.
     panels: Sequence[Panel]
     columns: int = 3
@@ -133,31 +130,31 @@ def spans(
     """A level bar at each y."""
     y, low, high = np.broadcast_arrays(*map(np.atleast_1d, (y, low, high)))
     gap = np.full(len(y), np.nan)
-    x, y = np.column_stack([low, high, gap]), np.column_stack([y, y, gap])
-    return Line(x.ravel(), y.ravel(), colour, width=width, label=label)
+    return Line(
+        np.c_[low, high, gap].ravel(), np.c_[y, y, gap].ravel(), colour, width=width, label=label
+    )
 
 
-def uprights(x: ArrayLike, y: ArrayLike, colour: str, reach: float = 0.2) -> Line:
+def uprights(x: ArrayLike, y: ArrayLike, colour: str, reach: float) -> Line:
     """A short upright stroke at each point."""
-    level = spans(x, np.subtract(y, reach), np.add(y, reach), colour, 2)
-    return Line(level.y, level.x, colour, width=2)
+    return spans(x, np.subtract(y, reach), np.add(y, reach), colour, 2).transposed
 
 
 def ranking(
     title: str,
     rows: Sequence[tuple[str, str]],
     sizes: Sequence[float],
-    marked: Sequence[bool],
     caption: str = "",
+    marked: Sequence[bool] | bool = True,
 ) -> Panel:
     """Bars from zero, with their figures written out. One far beyond the marked ones is cut off."""
-    lengths, chosen, places = np.array(sizes), np.array(marked), np.arange(len(sizes))
+    lengths = np.array(sizes, dtype=np.float64)
+    chosen = np.full(len(sizes), marked)
     lengths = np.fmin(lengths, 4 * lengths[chosen].max(initial=0) or np.inf)
     lengths = np.where(np.isfinite(lengths), lengths, 0)
     marks = [
-        spans(places[some], 0, lengths[some], colour, 9)
+        spans(np.flatnonzero(some), 0, lengths[some], colour, 9)
         for some, colour in ((chosen, BLUE), (~chosen, GREY))
     ]
-    listed = "; ".join(f"{name}: {figure}" for name, figure in rows)
     x = Axis(kind="hidden", limits=(0, lengths.max() or 1))
-    return Panel(title, f"Bars. {listed}.", marks, x, rows=rows, caption=caption)
+    return Panel(title, "Bars.", marks, x, rows=rows, caption=caption)

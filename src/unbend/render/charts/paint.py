@@ -7,9 +7,8 @@ length, since an automatic layout draws everything twice.
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import font_manager, style
@@ -30,14 +29,21 @@ from unbend.render.charts.marks import (
 )
 from unbend.terminal import width as cells
 
-WIDTH, CELL = 300.0, 130.0
-_PLOT_HEIGHT, _ROW_NAME, _KEY_ROW, _TITLE, _GUTTER = 165, 12, 15, 28, 14
-_FONT, _CHARACTER, _LEAST_LEFT = 10.5, 6.0, 44
+WIDTH = 300.0
+CELL = 130.0
+_PLOT_HEIGHT = 165
+_ROW_NAME = 12
+_KEY_ROW = 15
+_TITLE = 28
+_GUTTER = 14
+_FONT = 10.5
+_CHARACTER = 6.0
+_LEAST_LEFT = 44
 # DejaVu comes with matplotlib, but has no Chinese, Japanese, Korean, Thai or Indian letters.
 _MORE_FONTS = (
-    *("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS"),
-    *("Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI"),
-)
+    "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS",
+    "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI",
+)  # fmt: skip
 _STYLE: dict[str, Any] = {
     "font.size": _FONT,
     "text.color": INK,
@@ -62,8 +68,7 @@ class ChartFigure(Figure):
         return image.getvalue()
 
 
-@dataclass(frozen=True)
-class PanelFrame:
+class PanelFrame(NamedTuple):
     """A panel's size, and the margins around its axes."""
 
     width: float
@@ -103,10 +108,12 @@ def _grid(charts: Sequence[Chart]) -> Figure:
     ]
     across = max(map(len, lines))
     heights = [_TITLE + max(frame_of(panel).height for panel in line) for line in lines]
-    made = blank(across * (WIDTH + _GUTTER) + _GUTTER, top := sum(heights) + _GUTTER / 2)
+    top = sum(heights) + _GUTTER / 2
+    made = blank(across * (WIDTH + _GUTTER) + _GUTTER, top)
     for line, height in zip(lines, heights, strict=True):
         for k, panel in enumerate(line):
-            frame, left = frame_of(panel), _GUTTER + k * (WIDTH + _GUTTER)
+            frame = frame_of(panel)
+            left = _GUTTER + k * (WIDTH + _GUTTER)
             ax = place(add_axes(made), frame, left, top - _TITLE - frame.height)
             paint(ax, panel, frame)
             title = axes.fitted(panel.title, int((WIDTH - frame.left) / 7.2))
@@ -116,15 +123,17 @@ def _grid(charts: Sequence[Chart]) -> Figure:
 
 
 def _matrix(chart: Chart) -> Figure:
-    count, margin = chart.columns, 60
-    made = blank(side := count * CELL + margin + _GUTTER, side)
+    count = chart.columns
+    margin = 60
+    side = count * CELL + margin + _GUTTER
+    made = blank(side, side)
     frame = PanelFrame(CELL, CELL, 6, 6, 6, 6)
     for k, panel in enumerate(chart.panels):
         row, column = divmod(k, count)
         ax = place(add_axes(made), frame, margin + column * CELL, margin + (count - 1 - row) * CELL)
         x = panel.x if row == count - 1 else panel.x.hidden
         y = panel.y if row and not column else panel.y.hidden
-        paint(ax, replace(panel, x=x, y=y), frame)
+        paint(ax, panel._replace(x=x, y=y), frame)
         if column > row:
             ax.text(
                 0.5, 0.5, panel.title, ha="center", va="center", size=17, transform=ax.transAxes
@@ -150,13 +159,16 @@ def add_axes(made: Figure) -> Axes:
 def place(ax: Axes, frame: PanelFrame, left: float = 0, bottom: float = 0) -> Axes:
     """With the frame's lower left corner at this point of the figure."""
     width, height = np.multiply(ax.figure.bbox.size, 72 / ax.figure.dpi)
-    x, y = left + frame.left, bottom + frame.bottom
+    x = left + frame.left
+    y = bottom + frame.bottom
     ax.set_position((x / width, y / height, frame.across / width, frame.up / height))
     return ax
 
 
 def frame_of(panel: Panel) -> PanelFrame:
-    bottom = 2 if panel.x.kind == "hidden" else 39 if panel.x.label else 23
+    bottom = 39 if panel.x.label else 23
+    if panel.x.kind == "hidden":
+        bottom = 2
     top = _KEY_ROW * -(-len(_keyed(panel)) // 2) + 6
     if panel.rows:
         side = 1 if panel.x.kind == "hidden" else 10
@@ -176,7 +188,9 @@ def _keyed(panel: Panel) -> list[Line]:
 
 def paint(ax: Axes, panel: Panel, frame: PanelFrame, strokes: bool = False) -> None:
     """With `strokes`, a dot is a line of no length, which is a tenth of a marker's size in SVG."""
-    x, y, across = panel.x, HIDDEN if panel.rows else panel.y, frame.across
+    x = panel.x
+    y = HIDDEN if panel.rows else panel.y
+    across = frame.across
     if (scale := "log" if x.kind == "log" else "linear") != ax.get_xscale():
         ax.set_xlim(1, 10)  # Limits that suit either scale.
         ax.set_xscale(scale)
@@ -200,7 +214,8 @@ def paint(ax: Axes, panel: Panel, frame: PanelFrame, strokes: bool = False) -> N
         add_mark(ax, mark, 2 + order / 1000, strokes)
     for k, (name, said) in enumerate(panel.rows):
         room = int(across / _CHARACTER) - len(said) - 2
-        baseline, along = k + top + (_ROW_NAME - 1) / panel.row_height, ax.get_yaxis_transform()
+        baseline = k + top + (_ROW_NAME - 1) / panel.row_height
+        along = ax.get_yaxis_transform()
         ax.text(0, baseline, axes.fitted(name, room), transform=along)
         ax.text(1, baseline, said, ha="right", color=MUTED, transform=along)
     if keyed := _keyed(panel):
@@ -210,8 +225,9 @@ def paint(ax: Axes, panel: Panel, frame: PanelFrame, strokes: bool = False) -> N
 def _key(ax: Axes, keyed: list[Line], across: float, up: float) -> None:
     for k, line in enumerate(keyed):
         row, column = divmod(k, 2)
-        x, y = column / 2, 1 + (_KEY_ROW * ((len(keyed) - 1) // 2 - row) + 8) / up
-        sample = line_artist(replace(line, x=[x, x + 18 / across], y=[y + 3.5 / up] * 2))
+        x = column / 2
+        y = 1 + (_KEY_ROW * ((len(keyed) - 1) // 2 - row) + 8) / up
+        sample = line_artist(line._replace(x=[x, x + 18 / across], y=[y + 3.5 / up] * 2))
         sample.set(transform=ax.transAxes, clip_on=False)
         ax.add_line(sample)
         name = axes.fitted(line.label, int((across / min(len(keyed), 2) - 24) / _CHARACTER))

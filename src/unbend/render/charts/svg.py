@@ -28,7 +28,8 @@ class Easel:
     """
 
     def __init__(self, prefix: str) -> None:
-        self._prefix, self._drawn = prefix, 0
+        self._prefix = prefix
+        self._drawn = 0
         self._figure = blank(CELL, CELL)
         self._figure.patch.set_visible(False)
         self._axes = add_axes(self._figure)
@@ -37,7 +38,8 @@ class Easel:
         """What goes between the svg tags. A `cell` of a matrix has its marks alone."""
         if cell:
             panel = Panel("", "", panel.marks, panel.x.hidden, panel.y.hidden)
-        frame, ax = PanelFrame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel), self._axes
+        frame = PanelFrame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel)
+        ax = self._axes
         for artist in (*ax.lines, *ax.patches, *ax.texts):
             artist.remove()
         self._figure.set_size_inches(frame.width / 72, frame.height / 72)
@@ -47,7 +49,8 @@ class Easel:
             # The letters are drawn by the browser, so it does not matter which fonts are here.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             FigureCanvasSVG(self._figure).print_svg(out := io.StringIO())  # type: ignore[no-untyped-call]
-        text, self._drawn = out.getvalue(), self._drawn + 1
+        text = out.getvalue()
+        self._drawn = self._drawn + 1
         body = text[text.index('<g id="figure_1"') : text.rindex("</svg>")]
         return frame, re.sub(r">\n *<", "><", _TAG.sub(self._tidy, body))
 

@@ -1,1 +1,14 @@
-"""The HTML report. Each command lists its sections as plain data; `html` writes them out."""
+"""The sections of the HTML report, one to a file, each with its charts."""
+
+from unbend.render.report import (
+    checks,
+    data,
+    forecast,
+    model,
+    opening,
+    penalty,
+    scaling,
+    transforms,
+)
+
+__all__ = ["checks", "data", "forecast", "model", "opening", "penalty", "scaling", "transforms"]

@@ -1,79 +1,68 @@
-"""The sections on the data and its scaling, which every command shares."""
+"""The section on the data as it is: summaries, histograms, scatter plots and the pair panel."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, product
 
-from unbend.findings.decisions import ScalingError
-from unbend.inference.trends import MOST_POINTS
-from unbend.profiling.portrait import Change, Portrait
+import numpy as np
+
+from unbend.inference.trends import MOST_POINTS, correlation, straight_line, thin_pairs
+from unbend.passes.blocks import Floats
+from unbend.profiling.portrait import Portrait
 from unbend.profiling.records import ColumnProfile
-from unbend.render.advice import Locate
-from unbend.render.charts import columns as column_charts
-from unbend.render.charts import scaling
-from unbend.render.charts.marks import Chart, Panel
-from unbend.render.profile import alike
-from unbend.render.report import ideas
-from unbend.render.report.blocks import Block, Gallery, Section, Tabular, Text, bullets, folded
-from unbend.render.wording import rounded
+from unbend.profiling.shapes import shape_of
+from unbend.render.charts.marks import BLUE, Axis, Bars, Chart, Dots, Line, Panel, between, ranking
+from unbend.render.document import Blocks, Section, folded, gallery, headed, notes
+from unbend.render.profile import cleaning_blocks, column_parts
 from unbend.tables.wording import counted
 
-MOST_CHANGES = 10
-_OPEN_CHANGES = 3
-_SIX = "Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."
+_MOST_PAIRED = 6
+_MOST_LEVELS = 6
+_OPEN_COLUMNS = 12
+_MOST_COLUMNS = 36
 
 
-def data_section(portrait: Portrait, cleaning: Sequence[str], columns: int) -> Section:
+def of_model(
+    portrait: Portrait, cleaning: Sequence[str], columns: int, incomplete: int = 0
+) -> Section:
     """`columns` is how many the model has, of which the portrait may hold only the first."""
-    blocks = [*cleaning_blocks(cleaning), *summaries(portrait.columns)]
-    if columns > (described := sum(s.expression is None for s in portrait.subjects.values())):
-        said = f"These are the {described} that matter most, of {columns:,} columns."
-        blocks.append(Text(said, "note"))
-    paired = portrait.drawable[: column_charts.MOST_PAIRED]
+    if incomplete:
+        cleaning = [f"Left out {counted(incomplete, 'incomplete row')}.", *cleaning]
+    blocks = cleaning_blocks(cleaning or ["Every cell was read as it stands."])
+    blocks += chain(*column_parts(portrait.columns))
+    described = sum(subject.expression is None for subject in portrait.subjects.values())
+    if described < columns:
+        blocks += notes(f"These are the {described} that matter most, of {columns:,} columns.")
+    paired = portrait.drawable[:_MOST_PAIRED]
     paired.sort(key=lambda column: column is portrait.columns[0])  # Last, the target runs upward.
-    blocks += pair_panel(portrait, paired, "The columns that matter most, and the target")
-    return Section("The data", ideas.DATA, blocks)
-
-
-def cleaning_blocks(sentences: Sequence[str]) -> list[Block]:
-    found = bullets(sentences or ["Every cell was read as it stands."])
-    return [Text("What was cleaned", "heading"), *found]
-
-
-def summaries(columns: Sequence[ColumnProfile]) -> Iterator[Tabular]:
-    if numbers := [column for column in columns if column.kind == "number"]:
-        header = "Column", *_SIX, "SD", "Skew", "Missing"
-        yield Tabular("Numbers", header, list(map(_six_numbers, numbers)))
-    if others := [column for column in columns if column.kind != "number"]:
-        rows = [(column.name, _values(column), f"{column.missing:,}") for column in others]
-        yield Tabular("Categories and dates", ("Column", "Values", "Missing"), rows, wordy=[1])
-
-
-def _six_numbers(column: ColumnProfile) -> list[str]:
-    six = alike([column.min, column.q1, column.median, column.mean, column.q3, column.max])
-    sd = "-" if column.sd is None else rounded(column.sd, 4).replace(",", "")
-    skew = "-" if column.skewness is None else f"{column.skewness:z.2f}"
-    return [column.name, *six, sd, skew, f"{column.missing:,}"]
-
-
-def _values(column: ColumnProfile) -> str:
-    if column.kind == "date":
-        return f"{column.first} to {column.last}".replace("T", " ") if column.first else "No dates"
-    if column.distinct is None:
-        return "Too many levels to count"
-    named = [f"{level.name[:80]} ({level.count:,})" for level in column.levels[:4]]
-    named += ["…"] * (column.distinct > len(named))
-    return f"{counted(column.distinct, 'level')}: {', '.join(named)}".removesuffix(": ")
-
-
-def pair_panel(portrait: Portrait, columns: Sequence[ColumnProfile], title: str) -> list[Block]:
-    if len(columns) < 2:
-        return []
-    said = (
-        "On the diagonal, each column's histogram and density. Below it, scatter plots with fitted"
-        " lines: the column named above runs across, and the one named to the right runs up. Above"
-        f" it, Pearson correlations. {sampling(portrait.rows, portrait.sample_rows)}"
+    blocks += headed("The columns that matter most, and the target", _pairs(portrait, paired))
+    idea = (
+        "Cleaning comes first, since no model can mend a misread column. The six numbers show where"
+        " each column's values lie, and the pair panel shows how columns move together."
     )
-    chart = column_charts.pairs(portrait, columns)
-    return [Text(title, "heading"), Gallery([chart]), Text(said.strip(), "note")]
+    return Section("The data", idea, blocks)
+
+
+def of_profile(portrait: Portrait) -> Section:
+    columns = [column for column in portrait.columns if column.role is None]
+    panels = [*_distributions(portrait, columns[:_MOST_COLUMNS])]
+    rest = panels[_OPEN_COLUMNS:]
+    blocks = gallery(Chart("histograms", panels[:_OPEN_COLUMNS]))
+    blocks += folded(counted(len(rest), "more column"), gallery(Chart("histograms", rest)))
+    if len(columns) > _MOST_COLUMNS:
+        blocks += notes(f"The first {_MOST_COLUMNS} of {len(columns):,} columns are drawn.")
+    if portrait.sample_rows < portrait.rows:
+        blocks += notes(f"Numbers are drawn from a sample of {portrait.sample_rows:,} rows.")
+    # With no target to go by, those in the strongest correlations are paired, in the table's order.
+    drawable = {column.name: column for column in portrait.drawable}
+    strongest = (name for p in portrait.correlations.strongest for name in (p.first, p.second))
+    chosen = [name for name in dict.fromkeys([*strongest, *drawable]) if name in drawable]
+    paired = [column for name, column in drawable.items() if name in chosen[:_MOST_PAIRED]]
+    blocks += headed("How the columns move together", _pairs(portrait, paired))
+    idea = (
+        "A histogram shows where a column's values lie, and a long tail on one side is skew. The"
+        " pair panel shows how columns move together."
+    )
+    return Section("The data", idea, blocks)
 
 
 def sampling(rows: int, sample_rows: int, lines: bool = True) -> str:
@@ -86,42 +75,65 @@ def sampling(rows: int, sample_rows: int, lines: bool = True) -> str:
     return f"{said}."
 
 
-def notes(*sentences: str) -> list[Block]:
-    said = " ".join(filter(None, sentences))
-    return [Text(said, "note")] if said else []
+def histogram(title: str, name: str, values: Floats) -> Panel:
+    if (shape := shape_of(values)) is None:
+        return Panel(title, f"{name} has one value in these rows.", [], Axis(name), Axis("Rows"))
+    marks = Bars(shape.edges, shape.heights), Line(shape.nodes, shape.density, BLUE)
+    described = f"Histogram of {name}, with its density."
+    return Panel(title, described, marks, Axis(name), Axis("Rows"), f"Skew {shape.skewness:z.1f}.")
 
 
-def scaling_section(
-    portrait: Portrait,
-    locate: Locate,
-    said: Sequence[str] = (),
-    errors: Sequence[ScalingError] = (),
-    target: str | None = None,
-) -> Section:
-    blocks, charts = bullets(said), []
-    if drawable := portrait.drawable:
-        example = next((c for c in drawable if c.name != target and not c.two_valued), drawable[0])
-        charts = [
-            scaling.boxes(portrait, example),
-            scaling.z_scores(portrait, example),
-            scaling.min_max(portrait, locate),
-        ]
-    blocks.append(Gallery([*charts, scaling.scalers(errors)]))
-    if portrait.sample_rows < portrait.rows:
-        sample = f"the z-scores' bars from a sample of {portrait.sample_rows:,}"
-        blocks += notes(f"Box plots come from all {portrait.rows:,} rows, and {sample}.")
-    return Section("Scaling", ideas.SCALING, blocks)
+def scatter(title: str, x_name: str, x: Floats, y_name: str, y: Floats) -> Panel:
+    marks = Dots(*thin_pairs(x, y)), Line(*straight_line(x, y), guide=True)
+    r = correlation(x, y)
+    said = "" if r is None else f"Correlation {r:z.2f}."
+    described = f"Scatter plot of {y_name} against {x_name}, with the fitted line."
+    return Panel(title, described, marks, Axis(x_name), Axis(y_name), said)
 
 
-def change_blocks(changes: Sequence[tuple[Change, Sequence[Panel]]]) -> list[Block]:
-    """Each transform under its own heading, and all but the first few folded away."""
-    groups: list[list[Block]] = [
-        [
-            Text(f"{change.column} → {change.term}", "heading"),
-            Gallery([Chart("transforms", panels, len(panels))]),
-        ]
-        for change, panels in changes
-    ]
-    first, rest = groups[:_OPEN_CHANGES], groups[_OPEN_CHANGES:]
-    title = counted(len(rest), "more transform")
-    return [*(b for group in first for b in group), *folded(title, [b for g in rest for b in g])]
+def _pairs(portrait: Portrait, columns: Sequence[ColumnProfile]) -> Blocks:
+    if len(columns) < 2:
+        return []
+    values = portrait.values
+    names = [column.name for column in columns]
+    ends = {name: (np.nanmin(values[name]), np.nanmax(values[name])) for name in names}
+
+    def shared(name: str) -> Axis:
+        low, high = ends[name]
+        margin = 0.06 * (high - low)
+        return Axis(name, limits=(low - margin, high + margin) if margin else None)
+
+    def cell(y: str, x: str) -> Panel:
+        if y == x:
+            return histogram(x, x, values[x])._replace(caption=between(*ends[x]))
+        if names.index(y) > names.index(x):
+            return scatter("", x, values[x], y, values[y])._replace(x=shared(x), y=shared(y))
+        r = portrait.correlation(x, y)
+        said = "–" if r is None else f"{r:z.2f}".replace("-", "−")
+        return Panel(said, f"Correlation of {y} and {x}: {said}.", [], flagged=abs(r or 0) >= 0.5)
+
+    panels = [cell(y, x) for y, x in product(names, names)]
+    return gallery(Chart("pairs", panels, len(names), matrix=True)) + notes(
+        "On the diagonal, each column's histogram and density. Below it, scatter plots with fitted"
+        " lines: the column named above runs across, and the one named to the right runs up. Above"
+        " it, Pearson correlations.",
+        sampling(portrait.rows, portrait.sample_rows),
+    )
+
+
+def _distributions(portrait: Portrait, columns: Sequence[ColumnProfile]) -> Iterator[Panel]:
+    """Of the columns, of any kind, that have something to show."""
+    for column in columns:
+        name = column.name
+        if levels := column.levels[:_MOST_LEVELS]:
+            present = portrait.rows - column.missing
+            rows = [(each.name, f"{each.count:,} ({each.count / present:.1%})") for each in levels]
+            more = (column.distinct or 0) > len(levels)
+            caption = f"The commonest of {column.distinct:,} levels." if more else ""
+            yield ranking(name, rows, [each.count for each in levels], caption)
+        elif column.kind == "date" and column.histogram and column.first != column.last:
+            bars = Bars(np.array(column.histogram.edges), np.array(column.histogram.counts, float))
+            said = f"{column.first} to {column.last}.".replace("T", " ")
+            yield Panel(name, "Histogram:", [bars], Axis(name, "date"), Axis("Rows"), said)
+        elif portrait.can_draw(column):
+            yield histogram(name, name, portrait.values[name])

@@ -1,10 +1,8 @@
-"""The section of `fit`'s report on a forecast."""
+"""The section on a forecast."""
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from unbend.findings.forecast import Forecast, ForecastCurves, Season
+from unbend.findings.forecast import ForecastCurves, Season
 from unbend.findings.summary import FitSummary
 from unbend.render import forecast as words
 from unbend.render.charts.marks import (
@@ -15,12 +13,11 @@ from unbend.render.charts.marks import (
     Axis,
     Chart,
     Line,
-    Mark,
     Panel,
     Rule,
     ranking,
 )
-from unbend.render.report.blocks import Gallery, Section, bullets
+from unbend.render.document import Section, bullets, gallery
 from unbend.render.wording import rounded, signed
 
 _IDEA = (
@@ -31,56 +28,49 @@ _MOST_BARS = 12
 _MEANS = "Where a point stands for several rows, it is their mean."
 
 
-def forecast_sections(summary: FitSummary, curves: ForecastCurves | None) -> Iterator[Section]:
+def of_fit(summary: FitSummary, curves: ForecastCurves | None) -> Iterator[Section]:
     if (forecast := summary.forecast) is None or curves is None:
         return
-    x, y = Axis(forecast.column, "date" if forecast.dated else "number"), Axis(summary.target)
+    x = Axis(forecast.column, "date" if forecast.dated else "number")
+    y = Axis(summary.target)
     panels = []
     if curves.tested is not None:
         times, actual, predicted, lower, upper = curves.tested
-        marks: list[Mark] = [
+        marks = (
             Area(times, lower, upper),
             Line(times, actual, INK, width=1, label="happened"),
-        ]
-        marks.append(Line(times, predicted, label="forecast"))
+            Line(times, predicted, label="forecast"),
+        )
         said = f"Each stretch was forecast from the rows before it, with 95% intervals. {_MEANS}"
-        panels.append(Panel("Forecast against actual", said, marks, x, y, caption=said))
+        panels.append(Panel("Forecast against actual", "Lines.", marks, x, y, said))
     if curves.trend is not None and forecast.trend:
-        said = words.trend_words(forecast, forecast.trend)
-        marks = [
+        lines = (
             Line(curves.history[0], curves.history[1], GREY, width=1, label="happened"),
             Rule("x", forecast.end),
-        ]
-        marks.append(Line(curves.trend[0], curves.trend[1], BLUE, label="level"))
-        panels.append(Panel("The trend", said, marks, x, y, caption=f"{said} {_MEANS}"))
-    cycles = [_season(each, y) for each in forecast.seasons] + list(_holidays(forecast))
-    charts = [Chart("forecast", panels, columns=2), Chart("seasons", cycles)]
-    galleries = [Gallery([chart]) for chart in charts if chart.panels]
-    said_of = [
-        *words.against_naive(summary),
-        *words.season_words(forecast),
-        words.ahead_words(forecast),
-    ]
-    yield Section("The forecast", _IDEA, [*bullets(said_of), *galleries])
-
-
-def _season(season: Season, y: Axis) -> Panel:
-    title, said = f"Over {words.CYCLES[season.cycle]}", "The mean prediction, at the last level."
-    if len(season.places) <= _MOST_BARS and min(season.means) > 0:
-        rows = [
-            (place, rounded(mean)) for place, mean in zip(season.places, season.means, strict=True)
-        ]
-        return ranking(title, rows, season.means, [True] * len(rows), said)
-    x, places = Axis("place in the cycle"), np.arange(1.0, len(season.places) + 1)
-    if season.cycle == "day":
-        x, places = Axis("hour"), np.array([int(p[:2]) + int(p[3:]) / 60 for p in season.places])
-    return Panel(title, said, [Line(places, season.means, BLUE)], x, y, caption=said)
-
-
-def _holidays(forecast: Forecast) -> Iterator[Panel]:
+            Line(curves.trend[0], curves.trend[1], BLUE, label="level"),
+        )
+        said = f"{words.trend_words(forecast, forecast.trend)} {_MEANS}"
+        panels.append(Panel("The trend", "Lines.", lines, x, y, said))
+    cycles = [_season(each, y) for each in forecast.seasons]
     if days := forecast.holidays[:_MOST_BARS]:
         rows = [(day.name, signed(day.change, 2)) for day in days]
         said = "What each adds to the mean prediction. A day that meets two rules gets both."
-        yield ranking(
-            "Days apart", rows, [abs(day.change) for day in days], [True] * len(days), said
-        )
+        cycles.append(ranking("Days apart", rows, [abs(day.change) for day in days], said))
+    blocks = bullets(
+        [*words.against_naive(summary), *words.season_words(forecast), words.ahead_words(forecast)]
+    )
+    blocks += gallery(Chart("forecast", panels, columns=2)) + gallery(Chart("seasons", cycles))
+    yield Section("The forecast", _IDEA, blocks)
+
+
+def _season(season: Season, y: Axis) -> Panel:
+    title = f"Over {words.CYCLES[season.cycle]}"
+    said = "The mean prediction, at the last level."
+    if len(season.places) <= _MOST_BARS and min(season.means) > 0:
+        rows = zip(season.places, map(rounded, season.means), strict=True)
+        return ranking(title, [*rows], season.means, said)
+    if season.cycle == "day":
+        hours = [int(place[:2]) + int(place[3:]) / 60 for place in season.places]
+        return Panel(title, "Line.", [Line(hours, season.means, BLUE)], Axis("hour"), y, said)
+    line = Line(range(1, len(season.places) + 1), season.means, BLUE)
+    return Panel(title, "Line.", [line], Axis("place in the cycle"), y, said)

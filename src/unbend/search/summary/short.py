@@ -11,7 +11,7 @@ from msgspec.structs import replace as replace_fields
 from unbend.engine.losses import Ratio
 from unbend.errors import UnbendError
 from unbend.findings import decisions as facts
-from unbend.findings.short import Length, MeanRule, Shortness
+from unbend.findings.lengths import Length, MeanRule, Shortness
 from unbend.model.calibrated import Calibrated
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Floats

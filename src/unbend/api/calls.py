@@ -1,0 +1,87 @@
+"""What happens around every public call: its keywords are checked, and it is recorded."""
+
+import inspect
+import os
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+
+from unbend.errors import UnbendError, did_you_mean
+from unbend.options import Names, ReadOptions
+
+if TYPE_CHECKING:
+    from unbend.api.result import Result
+
+P = ParamSpec("P")
+Returned = TypeVar("Returned")
+Made = TypeVar("Made", bound="Result")
+
+
+class Call(NamedTuple):
+    """How a result was asked for."""
+
+    text: str
+    seed: int | None  # None where nothing is shuffled.
+    threads: int | None
+    finished: float  # On the clock that dates files.
+
+
+def option_types(function: Callable[..., Any]) -> dict[str, Any]:
+    """Each parameter's annotation, with those that `**reading` stands for."""
+    types: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            types |= ReadOptions.__annotations__
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            types[name] = Names
+        else:
+            types[name] = parameter.annotation
+    return types
+
+
+def public(function: Callable[P, Returned]) -> Callable[P, Returned]:
+    """Refuses a misspelt keyword, which `**reading` would take in, and runs on the `threads`."""
+    known = option_types(function).keys() - {inspect.getfullargspec(function).varargs}
+
+    @wraps(function)
+    def run(*given: P.args, **named: P.kwargs) -> Returned:
+        from unbend.passes.threads import computing
+
+        for name in named:
+            if name not in known:
+                raise UnbendError(
+                    f'There is no option "{name}".{did_you_mean(name, sorted(known))}'
+                )
+        threads: Any = named.get("threads")
+        with computing(threads):
+            return function(*given, **named)
+
+    return run
+
+
+def recorded(function: Callable[P, Made]) -> Callable[P, Made]:
+    """As `public`; and lets the result's report say how it was asked for."""
+    defaults = function.__kwdefaults__ or {}
+    checked = public(function)
+
+    @wraps(function)
+    def run(*given: P.args, **named: P.kwargs) -> Made:
+        result = checked(*given, **named)
+        parts = [_written(value, k == 0) for k, value in enumerate(given)]
+        for key, value in named.items():
+            if key == "data" or repr(value) not in ("None", repr(defaults.get(key))):
+                parts.append(f"{key}={_written(value, key == 'data')}")
+        text = f"unbend.{function.__name__}({', '.join(parts)})"
+        options: dict[str, Any] = defaults | named
+        result._record(Call(text, options.get("seed"), options.get("threads"), time.time()))
+        return result
+
+    return run
+
+
+def _written(value: object, is_data: bool) -> str:
+    """A table in memory is written as `data`."""
+    if isinstance(value, os.PathLike):
+        return repr(os.fspath(value))
+    return "data" if is_data and not isinstance(value, str) else repr(value)

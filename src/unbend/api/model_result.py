@@ -1,0 +1,119 @@
+"""What the results of `fit` and `lm` share: coefficients, checks and effects."""
+
+from collections.abc import Sequence
+
+import msgspec
+import polars as pl
+
+from unbend.api.predictor import Predictor
+from unbend.api.result import Result
+from unbend.effects.find import Effects
+from unbend.inference.analysis import lazy
+from unbend.inference.coefficients import Coefficient
+from unbend.inference.diagnostics import Diagnosis
+from unbend.passes.threads import computing
+from unbend.render import effects as words
+from unbend.render.checks import Finding, worded_checks
+from unbend.render.document import Blocks
+from unbend.tables.inputs import Input
+
+_TYPES = {str: pl.String, int: pl.Int64}
+
+
+class Importance(msgspec.Struct, frozen=True):
+    kind: str
+    columns: tuple[str, ...]
+    size: float
+
+
+class ModelResult(Result, Predictor):
+    threads: int | None
+    coefficients: tuple[Coefficient, ...]
+    diagnosis: Diagnosis
+    _effects: Effects
+
+    @property
+    def _inputs(self) -> tuple[Input, ...]:  # type: ignore[override]
+        return self.table.inputs
+
+    def term_table(self) -> pl.DataFrame:
+        """One row for each coefficient, aliased ones included.
+
+        After `fit`, errors and p-values ignore the search, so they flatter.
+        """
+        return records_table(Coefficient, self.coefficients)
+
+    @property
+    def diagnostics(self) -> tuple[Finding, ...]:
+        return worded_checks(self.diagnosis)
+
+    def what_if(
+        self,
+        change: str | Sequence[str],
+        against: str | Sequence[str] | None = None,
+        by: str | None = None,
+    ) -> words.WhatIfResult:
+        """The mean target with a change such as "tv = tv * 1.1", less that with `against`.
+
+        Averaged over the rows, which are as they are unless `against` is given. Several
+        assignments, in a list or with commas, are made together. `by` adds `groups`.
+        """
+        with computing(self.threads):
+            return words.worded_scenario(self.model, self._effects.what_if(change, against, by))
+
+    @lazy
+    def effects(self) -> tuple[words.Effect, ...]:
+        return tuple(words.worded_effect(self.model, each) for each in self._effects.all)
+
+    @lazy
+    def pairs(self) -> tuple[words.Pair, ...]:
+        return tuple(words.worded_pair(self.model, each) for each in self._effects.pairs)
+
+    @lazy
+    def what_ifs(self) -> tuple[words.WhatIfResult, ...]:
+        """The answers to the `what_if` option."""
+        return tuple(words.worded_scenario(self.model, each) for each in self._effects.scenarios)
+
+    @lazy
+    def importance(self) -> tuple[Importance, ...]:
+        ranking = self._effects.ranking
+        return tuple(Importance("column", (name,), size) for name, size in ranking.items() if size)
+
+    @property
+    def _sizes(self) -> dict[str, float]:
+        """Of the columns that move the prediction, the largest first."""
+        return {name: size for name, size in self._effects.ranking.items() if size > 0}
+
+    def _by_importance(self, predictors: Sequence[str]) -> list[str]:
+        """After the target."""
+        return list(dict.fromkeys([*self.model.target.columns, *self._sizes, *predictors]))
+
+    def _curve_blocks(self) -> Blocks:
+        from unbend.effects.curves import Curves
+        from unbend.render.report.curves import MOST_CURVES, MOST_WORDED, DrawnEffects, curve_blocks
+
+        names = [*self._sizes][:MOST_CURVES]
+        found = self._effects.of(names[:MOST_WORDED])
+        traced = Curves(self._effects.estimator)
+        curves = []
+        for name in names:
+            # The levels that a caption may name are drawn first.
+            ends = (v for e in found if e.move.column == name for v in (e.move.start, e.move.to))
+            if curve := traced.of(name, [end for end in ends if isinstance(end, str)]):
+                curves.append(curve)
+        drawn = DrawnEffects(
+            self._sizes,
+            curves,
+            found,
+            [name for name in names if self.table.columns[name].kind == "date"],
+            self._effects.estimator.level,
+            not self._effects.written,
+            len(self.diagnosis.sample),
+        )
+        return curve_blocks(self.model, drawn)
+
+
+def records_table(kind: type[msgspec.Struct], records: Sequence[msgspec.Struct]) -> pl.DataFrame:
+    """Its columns and types never depend on the values."""
+    schema = {f.name: _TYPES.get(f.type, pl.Float64) for f in msgspec.structs.fields(kind)}
+    return pl.DataFrame([msgspec.structs.astuple(r) for r in records], schema, orient="row")

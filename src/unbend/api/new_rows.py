@@ -1,0 +1,229 @@
+"""A model applied to a table: the work of `predict`, `explain` and `score`."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from numbers import Integral
+from operator import add
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from unbend.api.predictor import Predictor
+from unbend.api.result import Printed
+from unbend.errors import UnbendError, did_you_mean
+from unbend.inference.score import Misses, drift, measure
+from unbend.inference.total import Total
+from unbend.model.explain import explain_block
+from unbend.model.horizon import SECONDS
+from unbend.model.model import Model
+from unbend.model.prediction import predict_block
+from unbend.model.training import TrainingSummary
+from unbend.options import File, Interval, Notify, ReadOptions
+from unbend.passes.blocks import Block, concatenate
+from unbend.render import predictions as words
+from unbend.render.targets import model_words
+from unbend.tables.extend import Compute, extend
+from unbend.tables.wording import listed, quoted
+from unbend.tables.writers import write_table
+from unbend.terms.derived import open_new_rows
+
+_MOST_FUTURE_ROWS = 10_000_000
+
+
+class NewRows:
+    """A table that has the model's predictors, and where what is added to it is to go."""
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        data: Any,
+        reading: ReadOptions,
+        prefix: str = "",
+        output: File | None = None,
+        notify: Notify = None,
+    ) -> None:
+        self.model = model = predictor.model
+        self._inputs = predictor._inputs
+        self._prefix = prefix
+        self._output = output
+        self._notify = notify
+        self.table = table = open_new_rows(data, reading, model.readings, model.design.columns)
+        # All that are absent are named at once, so that one correction is enough.
+        if absent := [name for name in model.design.columns if table.find(name) is None]:
+            spare = table.columns.keys() - {table.find(each.name) for each in model.readings}
+            way_out = f" Add or rename columns to match. {_without(model, absent)}".rstrip()
+            raise UnbendError(
+                f"{table.name} has no column{'s' if len(absent) > 1 else ''}"
+                f" {listed([*map(quoted, absent)])}, which the model needs."
+                f"{did_you_mean(absent[0], sorted(spare)) or way_out}"
+            )
+        optional = [*model.target.columns, model.weights or ""]
+        present = (name for name in optional if name in table.columns)
+        # The columns to read: the predictors, and any target and weights.
+        self.names = list(dict.fromkeys([*map(table.resolve, model.design.columns), *present]))
+
+    def predict(self, level: float, interval: Interval, total: bool, ahead: bool) -> Any:
+        model = self.model
+        notify = self._notify
+        tally: list[Misses] = []  # Appending is safe from any thread.
+
+        def compute(block: Block) -> dict[str, Any]:
+            added = predict_block(model, block, level, interval)
+            if notify:
+                tally.append(Misses.of(added))
+            return added
+
+        extended = self._total(level, interval) if total else self._extend(compute, self.names)
+        misses = reduce(Misses.merge, tally, Misses())
+        notes = words.prediction_notes(
+            model, misses, self.names, interval, level, self._prefix, ahead
+        )
+        self._tell(self.names, *notes)
+        return extended
+
+    def _total(self, level: float, interval: Interval) -> pl.DataFrame | None:
+        with np.errstate(all="ignore"):
+            found = Total.of(self.model, self.table.source, self.names, level, interval)
+        if found.unpredicted:
+            raise UnbendError(
+                f"{found.unpredicted:,} of the {found.rows:,} rows have no prediction, so there is"
+                " no total. Without --total, the flags say why."
+            )
+        lower, upper = found.bounds(self.model, level, interval)
+        flags = (f"{text} ({rows:,} of the rows)" for text, rows in found.flags.most_common(3))
+        cells = {
+            "rows": found.rows,
+            "prediction": found.sums[0],
+            "lower": lower,
+            "upper": upper,
+            "flag": "; ".join(flags) or None,
+        }
+        row = pl.DataFrame(cells, schema_overrides={"flag": pl.String})
+        row = row.rename(lambda name: self._prefix + name)
+        if self._output is None:
+            return row
+        write_table(self._output, iter([row]), [*self.table.inputs, *self._inputs])
+        return None
+
+    def explain(self, training: TrainingSummary, row: int | None) -> Any:
+        model = self.model
+        names = model.design.columns
+        explain = partial(explain_block, model, training.averages)
+        self._tell(names)
+        if row is None:
+            return self._extend(explain, names)
+        source = self.table.source
+        if not (isinstance(row, Integral) and 1 <= row <= source.rows):
+            name = self.table.name
+            raise UnbendError(f"--row is {row!r}, and {name} has rows 1 to {source.rows:,}.")
+        block = concatenate(
+            source.map_merge(lambda b: [b.where(b.positions == row - 1)], add, names)
+        )
+        shares = {name: float(values[0]) for name, values in explain(block).items()}
+        flags = predict_block(model, block)["flag"].counts()
+        return words.row_account(model, block, f"row {row:,}", shares, next(iter(flags), None))
+
+    def _extend(self, compute: Compute, names: Sequence[str]) -> Any:
+        prefix = self._prefix  # A cluster is sent this alone, and not the table.
+        return extend(
+            self.table,
+            lambda block: {prefix + name: values for name, values in compute(block).items()},
+            names,
+            output=self._output,
+            protect=self._inputs,
+            clash_advice="Give the new columns a --prefix, such as --prefix new_.",
+        )
+
+    def reading_notes(self, names: Sequence[str]) -> list[str]:
+        return [note.text for note in self.table.notes_on(names)]
+
+    def _tell(self, names: Sequence[str], *notes: str) -> None:
+        if self._notify:
+            for note in (*self.reading_notes(names), *notes):
+                self._notify(note)
+
+
+class ScoreResult(Printed):
+    """Its attributes carry the JSON's names."""
+
+    _keys = (
+        "rows", "rows_flagged", "rows_left_out", "rmse", "mae", "bias", "coverage", "promised",
+        "drift",
+    )  # fmt: skip
+
+    def __init__(self, new: NewRows, training: TrainingSummary) -> None:
+        model = new.model
+        if absent := [name for name in model.target.columns if name not in new.names]:
+            raise UnbendError(
+                f"{new.table.name} has no column {quoted(absent[0])}, so there is nothing to score"
+                " against. Add it, or use predict."
+            )
+        misses, sums = measure(model, training, new.table.source, new.names)
+        if not misses.scored:
+            raise UnbendError(
+                f"No row of {new.table.name} has both a target and a prediction; predict's flags"
+                " say why a prediction is missing."
+            )
+        self.rows = misses.scored
+        self.rows_flagged = misses.flagged
+        self.rows_left_out = misses.rows - misses.scored
+        self.rmse = misses.rmse
+        self.mae = misses.absolute / misses.scored
+        self.bias = misses.bias
+        self.coverage = misses.covered / misses.scored if model_words(model).has_intervals else None
+        self.promised = training.promise
+        self.drift = tuple(words.worded_drift(model, d) for d in drift(training, sums, misses.rows))
+        self._notes = *new.reading_notes(new.names), *words.unweighted(model, new.names)
+        self._text = words.score_text(model, misses, self.promised, self.drift)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._notes
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def future_rows(model: Model, ahead: int) -> pl.DataFrame:
+    if isinstance(ahead, bool) or not isinstance(ahead, Integral) or ahead < 1:
+        raise UnbendError(f"--ahead is {ahead!r}; give the number of periods, from 1 up.")
+    if (horizon := model.horizon) is None:
+        raise UnbendError(
+            "--ahead needs a model that unbend fit made with --time, and with that column among its"
+            " predictors. Fit it so, or give a table of the rows to predict."
+        )
+    if others := [n for n in model.design.columns if n not in (horizon.column, *horizon.series)]:
+        raise UnbendError(
+            "--ahead makes only the periods, and the model also needs"
+            f" {listed([*map(quoted, others)])}. Give a table of future rows."
+            f" {_without(model, others)}"
+        )
+    series = pl.DataFrame({name: _plain(pl.Series(each)) for name, each in horizon.series.items()})
+    if ahead * max(len(series), 1) > _MOST_FUTURE_ROWS:
+        raise UnbendError(
+            f"--ahead {ahead} would make over {_MOST_FUTURE_ROWS:,} rows; ask for fewer."
+        )
+    times = pl.Series(horizon.column, horizon.cadence.after(horizon.end, int(ahead)))
+    if horizon.cadence.unit == "number":
+        rows = _plain(times.round_sig_figs(12)).to_frame()
+    elif (times % 1).abs().max():
+        rows = (times * SECONDS * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms")).to_frame()
+    else:
+        rows = times.cast(pl.Int32).cast(pl.Date).to_frame()
+    return rows.join(series, how="cross", maintain_order="left_right") if horizon.series else rows
+
+
+def _plain(values: pl.Series) -> pl.Series:
+    whole = values.dtype == pl.Float64 and not (values.to_numpy() % 1).any()
+    return values.cast(pl.Int64) if whole else values
+
+
+def _without(model: Model, absent: Sequence[str]) -> str:
+    """The way out, where a forecast needs columns that the future does not have yet."""
+    if model.horizon is None or model.horizon.column in absent:
+        return ""
+    made = {each.name for each in model.readings if each.origin}
+    drops = " ".join(f"--drop {quoted(name)}" for name in absent)
+    way = "a formula without them" if made & {*absent} else f"{drops}, or a formula without them"
+    return f"If their future values are not known, fit again with {way}."

@@ -1,0 +1,141 @@
+"""The blocks that a result is worded in. `text` writes them for a terminal, and `html` for a page.
+
+Every string is plain text, which the writers escape. A bare string is a paragraph.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from unbend.render.charts.marks import Chart
+from unbend.render.wording import joined
+
+SHORT_TABLE = 16  # On a page, a longer table has its end folded away.
+
+
+class Text(NamedTuple):
+    text: str
+    kind: Literal["plain", "lead", "heading", "note", "warning"] = "plain"
+    indent: int = 0  # In a terminal, of the lines after the first.
+
+
+class Bullets(NamedTuple):
+    items: Sequence[str]
+    marker: str = "  "
+    indent: int = 4
+
+
+class Facts(NamedTuple):
+    """Sentences under their topics. In a terminal, `marker` starts each but a topic's first."""
+
+    topics: Mapping[str, Sequence[str]]
+    margin: int = 13
+    marker: str = ""
+
+
+class Preformatted(NamedTuple):
+    lines: Sequence[str]
+
+
+class Flowing(NamedTuple):
+    """Pieces between which a line may break, such as the terms of an equation."""
+
+    pieces: Sequence[str]
+
+
+class Tabular(NamedTuple):
+    """The first column names the rows. The others are figures, unless `wordy` has their heading."""
+
+    title: str
+    columns: Mapping[str, Sequence[str]]
+    wordy: Sequence[str] = ()
+    # Its lines in a terminal, if they are not to be aligned as R aligns a matrix.
+    layout: Callable[["Tabular"], Iterable[str]] | None = None
+
+    @property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*self.columns.values(), strict=True))
+
+
+# The other blocks are for a page alone.
+
+
+class Tiles(NamedTuple):
+    figures: Mapping[str, tuple[str, str]]  # By its label, a figure and a note on it.
+
+
+class Gallery(NamedTuple):
+    charts: Sequence[Chart]
+    checks: Sequence[tuple[bool, str]] = ()  # Those with no picture: whether flagged, and words.
+
+
+class Fold(NamedTuple):
+    """Closed until the reader opens it. Paper cannot be clicked, so it opens there."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+class Beside(NamedTuple):
+    """Two columns, where the screen is wide enough."""
+
+    left: Sequence["Block"]
+    right: Sequence["Block"]
+
+
+Block = (
+    str
+    | Text
+    | Bullets
+    | Facts
+    | Preformatted
+    | Flowing
+    | Tabular
+    | Tiles
+    | Gallery
+    | Fold
+    | Beside
+)
+Blocks = list[Block]
+
+
+class Section(NamedTuple):
+    title: str
+    idea: str  # In a sentence or two, for a newcomer.
+    blocks: Sequence[Block]
+
+
+def by_column(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> dict[str, Sequence[str]]:
+    return dict(zip(headings, zip(*rows, strict=True), strict=True))
+
+
+def charts_in(blocks: Iterable[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Gallery):
+            yield from (chart for chart in block.charts if chart.panels)
+        elif isinstance(block, Fold):
+            yield from charts_in(block.blocks)
+
+
+# Each of these gives no block if it has nothing to show.
+
+
+def headed(title: str, blocks: Sequence[Block]) -> Blocks:
+    return [Text(title, "heading"), *blocks] if blocks else []
+
+
+def folded(title: str, blocks: Sequence[Block]) -> Blocks:
+    return [Fold(title, blocks)] if blocks else []
+
+
+def bullets(sentences: Iterable[str]) -> Blocks:
+    items = list(sentences)
+    return [Bullets(items)] if items else []
+
+
+def notes(*sentences: str) -> Blocks:
+    said = joined(*sentences)
+    return [Text(said, "note")] if said else []
+
+
+def gallery(*charts: Chart) -> Blocks:
+    return [Gallery(charts)] if any(chart.panels for chart in charts) else []

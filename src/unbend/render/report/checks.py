@@ -1,0 +1,253 @@
+"""The section on checks: charts of a model's errors, each with its finding."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from unbend.findings.evidence import ChanceGroups, FitEvidence
+from unbend.findings.summary import FitSummary, HeldOutError
+from unbend.inference import trends
+from unbend.inference.analysis import Analysis
+from unbend.inference.diagnostics import Diagnosis
+from unbend.inference.equation import FittedRows
+from unbend.passes.blocks import Floats
+from unbend.render.advice import Locate
+from unbend.render.charts.marks import (
+    BLUE,
+    INK,
+    RED,
+    Axis,
+    Bars,
+    Callout,
+    Chart,
+    Dots,
+    Line,
+    Mark,
+    Panel,
+    Rule,
+    ranking,
+    spans,
+)
+from unbend.render.checks import worded_checks
+from unbend.render.document import Gallery, Section, notes
+from unbend.render.equation import fitted_scale
+from unbend.render.held_out import scheme_words
+from unbend.render.report.data import sampling
+from unbend.render.report.model import figure
+from unbend.render.targets import search_words
+from unbend.render.wording import change, rounded
+
+_IDEA = (
+    "A residual is what the model missed: the actual value less the fitted one. Residuals should"
+    " look like noise, and a pattern in them is something that the model has not caught."
+)
+# The checks that have a chart, and its name.
+_CHARTS = {
+    "curvature": "residuals",
+    "normality": "qq",
+    "variance": "scale_location",
+    "influence": "leverage",
+}
+_EXTREMES = 20  # Of each kind, drawn whether or not the sample has them.
+_COOKS = 0.5
+
+
+def of_fit(
+    summary: FitSummary, evidence: FitEvidence, diagnosis: Diagnosis, locate: Locate
+) -> Section:
+    rows = "Nothing was held out (--no-assess), so this flatters: fitted rows"
+    if summary.cv:
+        rows = f"Rows held out in {scheme_words(summary.cv.scheme)}"
+    charts = [_error(summary, summary.leading)] if summary.leading else []
+    if evidence.chances:
+        charts += _chances(evidence.chances, search_words(summary).name, rows)
+    else:
+        rows += ", without those set aside." if summary.rows_set_aside else "."
+        charts += _predictions(
+            summary.target, evidence.actual, evidence.predicted, summary.cv, rows
+        )
+    return _section("Checks", charts, diagnosis, fitted_scale(summary), locate)
+
+
+def of_lm(analysis: Analysis, title: str = "Checks") -> Section:
+    rows = analysis.diagnosis.sampled
+    predicted = rows.mean
+    said = "These are the rows that it was fitted to, so this flatters."
+    if analysis.loo:
+        predicted = rows.response - rows.left_out
+        said = f"With each row left out in turn, the RMSE is {figure(analysis.loo.rmse)}."
+    charts = [*_predictions(analysis.response, rows.actual, predicted, analysis.loo, said)]
+    return _section(title, charts, analysis.diagnosis, analysis.response, analysis.table.locate)
+
+
+def _section(
+    title: str, charts: Sequence[Chart], diagnosis: Diagnosis, response: str, locate: Locate
+) -> Section:
+    findings = worded_checks(diagnosis)
+    others = [(each.flagged, each.in_full) for each in findings if each.check not in _CHARTS]
+    residuals = [] if diagnosis.exact else [*_residual_charts(diagnosis, response, locate)]
+    said = [sampled := sampling(diagnosis.rows, len(diagnosis.sample))]
+    if not residuals:
+        said.insert(0, "The fit is exact, so there are no residuals to check.")
+    elif sampled:
+        said.append(
+            "The most extreme rows of the whole table are added to the residual and leverage plots."
+        )
+    return Section(title, _IDEA, [Gallery([*charts, *residuals], others), *notes(*said)])
+
+
+def _error(summary: FitSummary, cv: HeldOutError) -> Chart:
+    words = search_words(summary)
+    plain, constant = (1 / (each.ratio or 1e-9) for each in (cv.against_baseline, cv.against_mean))
+    # Some folds' searches may have kept an equation, where the whole table's kept none.
+    own = "The search" if summary.shape.choice == "mean" else "This model"
+    rows = [
+        (own, rounded(cv.log_loss or cv.rmse)),
+        (words.plain_rival.capitalize(), change(plain)),
+        (words.constant_rival.capitalize(), change(constant)),
+    ]
+    title = f"Held-out error ({words.error})"
+    return Chart("error", [ranking(title, rows, [1, plain, constant], marked=[True, False, False])])
+
+
+def _predictions(
+    target: str, actual: Floats, predicted: Floats, held_out: object, said: str
+) -> Iterator[Chart]:
+    predicted, actual = trends.thin_pairs(predicted, actual)
+    if len(actual):
+        ends = [actual.min(), actual.max()]
+        panel = Panel(
+            "Held-out predictions against actual" if held_out else "Fitted against actual",
+            f"Scatter plot of actual against predicted {target}.",
+            [Dots(predicted, actual), Line(ends, ends)],
+            Axis(f"Predicted {target}"),
+            Axis("Actual"),
+            f"Perfect predictions would lie on the line. {said}",
+        )
+        yield Chart("predictions", [panel])
+
+
+def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
+    """Whether predicted chances come true, and how well they rank the rows."""
+    predicted = 100 * groups.predicted
+    observed = 100 * groups.observed
+    ends = [0, max(predicted.max(), observed.max())]
+    limits = spans(predicted, 100 * groups.lower, 100 * groups.upper, BLUE, 1)
+    calibration = Panel(
+        "Calibration",
+        "Dots.",
+        [Line(ends, ends), limits.transposed, Dots(predicted, observed, size=7)],
+        Axis("Predicted chance (%)"),
+        Axis("Came true (% of rows)"),
+        f"{rows}, in {len(predicted)} groups by their chance that {event}. Chances that come true"
+        " lie on the line, within each group's 95% limits.",
+    )
+    lift = Panel(
+        "Lift",
+        "Bars of lift.",
+        [Bars(100 * groups.edges, groups.lift), Rule("y", 1)],
+        Axis("Rows, the highest chance first (%)"),
+        Axis("Times the overall rate"),
+        f"In the {groups.edges[1]:.0%} of rows with the highest chance, {event} in"
+        f" {groups.observed[0]:.0%}: {groups.lift[0]:.1f} times the overall rate.",
+    )
+    return [Chart("calibration", [calibration]), Chart("lift", [lift])]
+
+
+def _residual_charts(diagnosis: Diagnosis, response: str, locate: Locate) -> Iterator[Chart]:
+    findings = {finding.check: finding for finding in worded_checks(diagnosis)}
+    rows = _drawn(diagnosis)
+    fitted = Axis(f"Fitted {response}")
+    panels = {"curvature": _residuals(diagnosis.sampled, rows, fitted, locate)}
+    if diagnosis.spec.family.linear:
+        if not diagnosis.two_valued:
+            panels["normality"] = _quantiles(diagnosis)
+        panels["variance"] = _spread(diagnosis, rows, fitted)
+    if "influence" in findings:
+        panels["influence"] = _leverage(diagnosis, rows, locate)
+    for check, panel in panels.items():
+        if found := findings.get(check):
+            yield Chart(
+                _CHARTS[check], [panel._replace(caption=found.in_full, flagged=found.flagged)]
+            )
+        elif np.ptp(rows.fitted) > 1e-9 * diagnosis.sigma:  # Or every dot would be in one column.
+            yield Chart(_CHARTS[check], [panel._replace(caption="No test applies here.")])
+
+
+def _drawn(diagnosis: Diagnosis) -> FittedRows:
+    sampled = diagnosis.sampled
+    pool = diagnosis.plotted
+    sizes = np.abs(pool.pearson), pool.cooks(diagnosis.sigma, diagnosis.rank)
+    extremes = [pool.take(np.argsort(-size)[:_EXTREMES]) for size in sizes]
+    rows = FittedRows.join([sampled.take(trends.thin(len(sampled))), *extremes])
+    return rows.take(np.unique(rows.positions, return_index=True)[1])
+
+
+def _worst(rows: FittedRows, x: Floats, y: Floats, sizes: Floats, locate: Locate) -> Iterator[Mark]:
+    """The row of the largest size, in red and with its place."""
+    if np.isfinite(sizes).any():
+        k = np.nanargmax(sizes)
+        yield Dots([x[k]], [y[k]], RED, 5.5)
+        yield Callout(x[k], y[k], locate(int(rows.positions[k])))
+
+
+def _residuals(sampled: FittedRows, rows: FittedRows, fitted: Axis, locate: Locate) -> Panel:
+    marks = (
+        Dots(rows.fitted, rows.pearson),
+        Rule("y", 0),
+        Line(*trends.local_trend(sampled.fitted, sampled.pearson), guide=True),
+        *_worst(rows, rows.fitted, rows.pearson, np.abs(rows.pearson), locate),
+    )
+    described = "Scatter plot of residuals against fitted values, with their trend."
+    return Panel("Residuals against fitted: any bend?", described, marks, fitted, Axis("Residual"))
+
+
+def _quantiles(diagnosis: Diagnosis) -> Panel:
+    values = diagnosis.sampled.standardized(diagnosis.sigma)
+    scores, ordered = trends.normal_quantiles(values)
+    ends = scores[[0, -1]]
+    return Panel(
+        "Q-Q: are the errors normal?",
+        "Q-Q plot of the residuals, with the line that normal ones would follow.",
+        [Dots(scores, ordered), Line(ends, trends.quartile_line(values, ends), guide=True)],
+        Axis("Normal quantile"),
+        Axis("Standardized residual"),
+    )
+
+
+def _spread(diagnosis: Diagnosis, rows: FittedRows, fitted: Axis) -> Panel:
+    def sizes(some: FittedRows) -> tuple[Floats, Floats]:
+        return some.fitted, np.sqrt(np.abs(some.standardized(diagnosis.sigma)))
+
+    return Panel(
+        "Scale-location: an even spread?",
+        "Scatter plot of the residuals' size against fitted values, with its trend.",
+        [Dots(*sizes(rows)), Line(*trends.local_trend(*sizes(diagnosis.sampled)), guide=True)],
+        fitted,
+        Axis("√|standardized residual|"),
+    )
+
+
+def _leverage(diagnosis: Diagnosis, rows: FittedRows, locate: Locate) -> Panel:
+    standardized = rows.standardized(diagnosis.sigma)
+    leverage = np.where(np.isnan(standardized), np.nan, rows.leverage)
+    reach = min(1.08 * np.nanmax(leverage), 1) or 1
+    nodes = np.linspace(reach / 100, reach, 60)
+    contour = trends.cooks_contour(_COOKS, diagnosis.rank, nodes)
+    label = f"Cook's distance {_COOKS}"
+    if not contour.min() < 1.1 * np.nanmax(np.abs(standardized)):
+        label += ": off the chart"
+    both_sides = np.r_[nodes, np.nan, nodes], np.r_[contour, np.nan, -contour]
+    distances = rows.cooks(diagnosis.sigma, diagnosis.rank)
+    marks = (
+        Dots(leverage, standardized),
+        Line(*both_sides, INK, 1, "dashed", label, guide=True),
+        *_worst(rows, leverage, standardized, distances, locate),
+    )
+    return Panel(
+        "Leverage: does one row steer the fit?",
+        "Scatter plot of residuals against leverage, with a contour of Cook's distance.",
+        marks,
+        Axis("Leverage", limits=(0, reach)),
+        Axis("Standardized residual"),
+    )

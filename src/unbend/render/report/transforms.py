@@ -1,0 +1,126 @@
+"""The section on transforms: each column before and after, and the errors of the other forms."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+from unbend.findings.decisions import Alternative
+from unbend.findings.evidence import FitEvidence, Transformed
+from unbend.findings.summary import FitSummary
+from unbend.passes.blocks import Floats
+from unbend.profiling.portrait import Change, Portrait
+from unbend.render.charts.marks import Chart, Panel, ranking
+from unbend.render.decisions import name_of, transform_answer
+from unbend.render.document import Blocks, Section, bullets, folded, gallery, headed, notes
+from unbend.render.report.data import histogram, sampling, scatter
+from unbend.render.wording import SAME, change, term_words
+from unbend.tables.wording import counted
+
+_IDEA = (
+    "Unlike scaling, a transform such as the log changes a column's shape, so a bent relation can"
+    " become a straight one. Columns need not be normal: skew is only a hint, and held-out error"
+    " decides."
+)
+_FORMS = "The error of each form tried"
+_OPEN = 3
+_MOST_DRAWN = 10
+
+
+def of_fit(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) -> Section:
+    """`ranked` has the predictors, the strongest first."""
+    target = evidence.target
+    form = summary.form
+    numbers = evidence.numbers
+    transformed = [numbers[each.column] for each in summary.transformed if each.skewness]
+    drawn = []
+    for number in transformed[:_MOST_DRAWN]:
+        tried = evidence.transforms_tried.get(number.column, ())
+        said = "Held-out error, with the other columns as they were chosen."
+        errors = alternatives(_FORMS, tried, said)
+        drawn.append(_before_and_after(number, (target.term, target.after), more=errors))
+    said = "Held-out error, always measured on the target as it is."
+    errors = alternatives(_FORMS, form.tried, said)
+    if form.choice != "none" and summary.link is None:
+        strongest = next(((name, numbers[name].before) for name in ranked if name in numbers), None)
+        own = Change(summary.target, target.term, target.before, target.after)
+        drawn.insert(0, _before_and_after(own, strongest, is_target=True, more=errors))
+        errors = []
+    blocks = bullets(transform_answer(summary))
+    if form.limit is None:
+        blocks += agreement(summary, form.stability, "form of the target")
+    blocks += _first_open(drawn) + headed("The target", gallery(Chart("target", errors)))
+    if transformed and summary.equation is None:
+        blocks += notes(
+            "A curve can bend a transformed column further; The model draws both together."
+        )
+    if drawn:
+        blocks += notes(sampling(summary.rows, summary.search_rows))
+    if (count := len(transformed)) > _MOST_DRAWN:
+        blocks += notes(f"The {_MOST_DRAWN} transforms that matter most are drawn, of {count:,}.")
+    return Section("Transforms", _IDEA, blocks)
+
+
+def of_formulas(portrait: Portrait, target: str) -> Iterator[Section]:
+    drawn = []
+    for each in islice(portrait.written_changes(), _MOST_DRAWN):
+        is_target = each.column == target
+        # The target is drawn against the first predictor, and a predictor against the target.
+        others = (c.name for c in portrait.drawable if (c.name != target) == is_target)
+        other = next(((name, portrait.values[name]) for name in others), None)
+        drawn.append(_before_and_after(each, other, is_target))
+    if drawn:
+        sampled = notes(sampling(portrait.rows, portrait.sample_rows))
+        yield Section("Transforms", _IDEA, _first_open(drawn) + sampled)
+
+
+def of_profile(portrait: Portrait) -> Iterator[Section]:
+    changes = {c.term: c for c in (*portrait.written_changes(), *portrait.suggested_changes())}
+    if drawn := [_before_and_after(each) for each in islice(changes.values(), _MOST_DRAWN)]:
+        yield Section("Transforms", _IDEA, _first_open(drawn))
+
+
+def _before_and_after(
+    found: Change | Transformed,
+    other: tuple[str, Floats] | None = None,
+    is_target: bool = False,
+    more: Sequence[Panel] = (),
+) -> Blocks:
+    """Histograms; then, given an `other` column's name and values, scatter plots against it."""
+    sides = ("Before", found.column, found.before), ("After", found.term, found.after)
+    panels = [histogram(*side) for side in sides]
+    for title, name, values in sides:
+        if other and is_target:
+            panels.append(
+                scatter(f"{title}, against the strongest predictor", *other, name, values)
+            )
+        elif other:
+            panels.append(scatter(f"{title}, against the target", name, values, *other))
+    panels += more
+    chart = Chart("transforms", panels, len(panels))
+    return headed(f"{found.column} → {found.term}", gallery(chart))
+
+
+def _first_open(drawn: Sequence[Blocks]) -> Blocks:
+    rest = drawn[_OPEN:]
+    return [*chain(*drawn[:_OPEN]), *folded(counted(len(rest), "more transform"), [*chain(*rest)])]
+
+
+def alternatives(title: str, tried: Sequence[Alternative], caption: str) -> list[Panel]:
+    """Their errors as bars, if there was more than one."""
+    if len(tried) < 2:
+        return []
+    rows = []
+    for each in tried:
+        name = name_of(each).capitalize()
+        if each.term and not each.choice.endswith("_link"):
+            name = term_words(each.term)
+        rows.append((name, "chosen" if each.chosen else change(each.against_chosen.ratio)))
+    if any(each.against_chosen.ratio < 1 - SAME for each in tried):
+        caption += " A choice must gain more than chance would, so the least need not win."
+    return [ranking(title, rows, [t.rmse for t in tried], caption, [t.chosen for t in tried])]
+
+
+def agreement(summary: FitSummary, share: float | None, choice: str) -> Blocks:
+    if summary.cv is None or share is None:
+        return []
+    folds = summary.cv.scheme.folds
+    return notes(f"The search chose this {choice} in {round(share * folds):,} of {folds:,} folds.")

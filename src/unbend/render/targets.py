@@ -1,0 +1,175 @@
+"""The vocabulary of each kind of target. Other files ask it, and never test for a kind.
+
+A new kind is a subclass of `TargetWords` that overrides what differs, and a line in each lookup.
+"""
+
+from collections.abc import Iterator
+
+from unbend.findings.decisions import YesNo
+from unbend.findings.summary import Equation, FitSummary, HeldOutError
+from unbend.model.model import Model
+from unbend.render.wording import percent, rounded, term_words
+from unbend.tables.wording import quoted
+from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
+from unbend.terms.inverse import spelt
+from unbend.terms.names import name_number, plain_label
+
+
+class TargetWords:
+    """Of a number."""
+
+    plain_rival = "plain regression"
+    constant_rival = "the mean alone"
+    statistic = "t"  # Of a searched model's coefficients.
+    change_scale = 1  # A change in the mean is written times this,
+    change_unit = ""  # with this after it.
+    has_intervals = True  # For a new row.
+    has_percentages = True  # Whether a change in the mean is also given as one.
+    has_residual_dots = True
+    has_naive_rival = True  # Whether a forecast is compared with repeating the past.
+    transformable = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.subject = name  # Completes "Predicts ...".
+        self.predicted = name  # Completes "the predicted ...".
+        self.outcome = name  # Completes "What goes with ...".
+        self.mean = f"the mean of {name}"
+        self.axis = name
+        self.after_change = f" {name}"  # As in "+3.1 price".
+        self.error = f"RMSE, in units of {name}"
+
+    def left_side(self, link: str | None) -> str:
+        """What the terms of an equation add up to."""
+        label = term_words(self.name)
+        return label if link in (None, "identity") else f"{link}(mean {label})"
+
+    def difference(self, estimate: float) -> str:
+        """Completes "goes with ..."."""
+        return f"{rounded(abs(estimate))} {'more' if estimate > 0 else 'less'} {self.name}"
+
+    def accuracy(
+        self, summary: FitSummary, cv: HeldOutError, rows: str, against: str
+    ) -> Iterator[str]:
+        """The held-out error on `rows`; then how it stands `against` the plain rival."""
+        flat = summary.shape.choice == "mean"
+        if cv.median_miss is not None and 0.001 <= cv.median_miss < 1:
+            rows += f"; half the misses are under {rounded(100 * cv.median_miss, 2)}%"
+        lead = "Its typical miss is" if flat else f"Predicts {self.subject} with a typical miss of"
+        yield f"{lead} {rounded(cv.rmse)} (RMSE on {rows})."
+        said = f"That is {against}."
+        if cv.r_squared is not None and not flat:
+            said += f" R² is {cv.r_squared:z.{3 if cv.r_squared > 0.99 else 2}f}."
+        yield f"{said} 95% intervals held {cv.coverage:.0%}."
+
+    def undoing(self, summary: FitSummary, equation: Equation) -> str:
+        """How a short equation gives the mean; empty if it does so as it stands."""
+        assert summary.short
+        rule = summary.short.mean
+        steps = []
+        if equation.link not in (None, "identity"):
+            steps.append(f"undo the {equation.link}")
+        elif summary.form.choice == "sqrt":
+            steps.append("square that (0 if it is negative)")
+        elif rule.undoes and summary.form.limit == "written":
+            steps.append("undo the transform")
+        elif rule.undoes:
+            steps.append(f"solve {plain_label(equation.response)} for {self.name}")
+        if rule.factor != 1:
+            steps.append(f"multiply by {rounded(rule.factor, 12)}")
+        if rule.constant:
+            verb = "add" if rule.constant > 0 else "subtract"
+            steps.append(f"{verb} {rounded(abs(rule.constant))}")
+        return f"For the mean, {' and '.join(steps)}." if steps else ""
+
+    def limit(self, side: str, value: float) -> str:
+        """Of a short equation that can pass it."""
+        return f"A result {side} {rounded(value, 4)} counts as {rounded(value, 4)}."
+
+
+class ChanceWords(TargetWords):
+    """Of a yes or a no. Its name is the event, as in "status is left"."""
+
+    plain_rival = "plain logistic regression"
+    constant_rival = "the overall rate"
+    statistic = "z"
+    change_scale = 100
+    change_unit = " points"
+    has_intervals = False
+    has_percentages = False
+    has_residual_dots = False  # They would lie outside 0 to 1.
+    has_naive_rival = False
+    transformable = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.subject = f"the chance that {name}"
+        self.predicted = f"chance of {name}"
+        self.outcome = self.mean = f"the chance of {name}"
+        self.axis = f"Chance (0 to 1) of {name}"
+        self.after_change = ""
+        self.error = "log loss"
+
+    def left_side(self, link: str | None) -> str:
+        return f"{'log-odds' if link == 'logit' else link}({self.name})"
+
+    def difference(self, estimate: float) -> str:
+        side = "higher" if estimate > 0 else "lower"
+        points = rounded(100 * abs(estimate))
+        return f"a chance of {self.name} that is {points} percentage points {side}"
+
+    def accuracy(
+        self, summary: FitSummary, cv: HeldOutError, rows: str, against: str
+    ) -> Iterator[str]:
+        flat = summary.shape.choice == "mean"
+        lead = "Its log loss is" if flat else f"Predicts {self.subject} with a log loss of"
+        yield f"{lead} {cv.log_loss:.3g} on {rows}."
+        said = f"That is {against}"
+        if cv.against_mean.upper < 1 and not flat:
+            said += f", and {percent(cv.against_mean.ratio)} better than {self.constant_rival}"
+        if cv.auc is not None and not flat and (labels := summary.yes_no):
+            said += (
+                f". A row of {quoted(labels.positive)} gets a higher chance than a row of"
+                f" {quoted(labels.negative)} {cv.auc:.{int(cv.auc > 0.99)}%} of the time (AUC)"
+            )
+        yield f"{said}."
+
+    def undoing(self, summary: FitSummary, equation: Equation) -> str:
+        if equation.link == "logit":
+            return "The probability is 1 / (1 + exp(-log-odds))."
+        return f"Undo the {equation.link} for the probability."
+
+    def limit(self, side: str, value: float) -> str:
+        return ""
+
+
+def label_words(label: str, yes_no: YesNo | None) -> TargetWords:
+    if yes_no is None:
+        return TargetWords(label)
+    # A target that is a test says what it means itself.
+    if term_words(label) != label and {yes_no.positive, yes_no.negative} == {"0", "1"}:
+        return ChanceWords(term_words(label) + (" is false" if yes_no.positive == "0" else ""))
+    return ChanceWords(f"{label} is {yes_no.positive}")
+
+
+def search_words(summary: FitSummary, label: str | None = None) -> TargetWords:
+    """Of what `fit` was asked to predict, or of the `label` under which it was fitted."""
+    return label_words(label or summary.target, summary.yes_no)
+
+
+def model_words(model: Model) -> TargetWords:
+    """Of what a model's `prediction` estimates."""
+    kind = ChanceWords if model.outcome.is_chance else TargetWords
+    match model.target:
+        case Column(name):
+            return kind(name)
+        case InLevels(name, (level,)) | LevelValue(str(name), (*_, level), (0.0, *_, 1.0)):
+            return kind(f"{name} = {level}")
+        case Arithmetic((Column(name), Constant(value)), ("==",)):
+            return kind(f"{name} = {name_number(value)}")
+    if model.target != model.outcome.response:
+        return kind(spelt(model.target))
+    written = model.formula.partition(" ~ ")[0]
+    if written.startswith("cbind("):
+        return kind(model.target.columns[0])
+    return kind(term_words(written) if model.outcome.is_chance else written)
