@@ -54,7 +54,8 @@ class Move:
             return Contrast(
                 _joined(self._set(self.to), *also), _joined(self._set(self.start), *also)
             )
-        sign, size = "+" if self.kind == "step" else "*", float(self.to)
+        sign = "+" if self.kind == "step" else "*"
+        size = float(self.to)
         grown = Assignment(name, Arithmetic((Column(name), Constant(size)), (sign,)))
         change = f"{quote(name)} = {quote(name)} {sign} {_number(size)}", grown
         return Contrast(_joined(change, *also), _joined(*also) if also else None)

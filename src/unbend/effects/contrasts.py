@@ -96,7 +96,8 @@ def parse_change(given: str | Sequence[str], table: Table) -> Change:
             raise UnbendError('A what-if needs a change, such as "tv = tv * 1.1".')
         return change
     cycle = next(each for each in CYCLES if each == found[1])
-    column, values = table.resolve(found[2]), CYCLES[cycle]
+    column = table.resolve(found[2])
+    values = CYCLES[cycle]
     if table.columns[column].kind != "date":
         raise UnbendError(f"{cycle}() needs a column of dates; see --as COL=date.")
     if not (found[3].isdecimal() and int(found[3]) in values):

@@ -56,7 +56,9 @@ class Curves:
             settings, levels, others, row_x = _by_level(values, listed)
             x = np.arange(len(levels), dtype=np.float64)
         else:
-            levels, others, row_x = (), 0, values
+            levels = ()
+            others = 0
+            row_x = values
             settings = x = _grid(probe, in_order(values))
         fitted = self._fitted - probe.touched.fitted(model, self._rows) + probe.at(settings)
         reach = self._reach(probe, settings, fitted.mean(axis=1))

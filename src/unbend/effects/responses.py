@@ -80,7 +80,8 @@ def respond(
             alike = list(run)  # These often share a side, such as the reference level.
             sides = rows.sides(*touched[columns], {c for each in alike for c in each.changes})
             for contrast in alike:
-                first, second = sides[contrast.change], sides[contrast.against]
+                first = sides[contrast.change]
+                second = sides[contrast.against]
                 usable = first.usable & second.usable & contrast.in_group(block)
                 if usable.all():
                     responses.append(rows.between(first, second, sides[None]))

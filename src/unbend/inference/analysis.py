@@ -12,16 +12,14 @@ from unbend.engine.build import aliases, determined_by_levels
 from unbend.engine.penalized import trace_path
 from unbend.engine.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
-from unbend.inference.assumptions import shared_by_neighbours
-from unbend.inference.coefficients import Coefficient, coefficients
-from unbend.inference.collinearity import Inflation
-from unbend.inference.covariance import Covariance
+from unbend.inference.coefficients import coefficients
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, examine
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.hypotheses import wald_test
 from unbend.inference.measures import Measures, measures
 from unbend.inference.newey_west import lags_of
+from unbend.inference.residual_sample import ResidualSample
 from unbend.inference.sandwich import covariance
 from unbend.inference.setting import Setting
 from unbend.inference.survey import ResidualSurvey, survey
@@ -55,14 +53,22 @@ def lazy(compute: Callable[[Any], Value]) -> "cached_property[Value]":
 
 class Analysis:
     def __init__(self, fit: WrittenFit, threads: int | None) -> None:
-        self.fit, self.threads, request = fit, threads, fit.request
-        self.spec, self.request, self.estimate = fit.spec, request, fit.estimate
-        self.response: str = fit.formula.response.label
-        self.formula, self.rows, self.table = fit.formula.text, fit.rows, fit.table
-        self.covariance: Covariance | None = None if request.penalized else covariance(fit)
-        self.coefficients: tuple[Coefficient, ...] = coefficients(
-            fit.estimate, self.covariance, request.level
-        )
+        self.fit = fit
+        self.threads = threads
+        self.request = request = fit.request
+        self.spec = fit.spec
+        self.estimate = fit.estimate
+        self.response = fit.formula.response.label
+        self.formula = fit.formula.text
+        self.rows = fit.rows
+        self.table = fit.table
+        # Rows of weight 0 are not among those left out for being incomplete, nor among `rows`.
+        self.rows_left_out = fit.table.source.rows - fit.rows - fit.observations.weightless
+        self.weight = fit.observations.sums.moments.weight  # With no weights, the number of rows.
+        self.statistic = "t" if fit.spec.family.rules.dispersed else "z"  # Of the coefficients.
+        self.covariance = None if request.penalized else covariance(fit)
+        self.coefficients = coefficients(fit.estimate, self.covariance, request.level)
+        self._least_squares = not request.penalized and fit.spec.family.constant_weights
         self.tests = tuple(
             wald_test(text, fit.estimate, self.covariance)
             for text in request.tests
@@ -84,46 +90,24 @@ class Analysis:
         names = self.spec.design.names
         return [names[j] for j in np.flatnonzero(determined_by_levels(self.estimate))]
 
-    @property
-    def rows_left_out(self) -> int:
-        """For being incomplete. Rows of weight 0 are not among them, nor among `rows`."""
-        return self.table.source.rows - self.rows - self.fit.observations.weightless
-
-    @property
-    def weight(self) -> float:
-        """Of all the rows; with no weights, their number."""
-        return self.fit.observations.sums.moments.weight
-
-    @property
-    def statistic(self) -> str:
-        """That of the coefficients' tests."""
-        return "t" if self.spec.family.rules.dispersed else "z"
-
     @lazy
     def model(self) -> Model:
         return self.fit.model
 
     @lazy
     def _survey(self) -> ResidualSurvey:
-        return survey(self.equation, self.fit.observations.source, self.rows)
+        seen = self.fit.observations
+        first = len(self.spec.design.variables)
+        sizes = [counts for variable, counts in seen.level_counts.items() if variable >= first]
+        return survey(self.equation, seen.source, self.rows, sizes)
 
     @lazy
     def diagnosis(self) -> Diagnosis:
-        fit, request = self.fit, self.request
-        setting = Setting(
-            True, request.penalized, request.folds, request.errors, bool(request.cluster)
-        )
-        seen, first = fit.observations, len(fit.spec.design.variables)
-        sizes = [seen.level_counts[first + k] for k in range(len(fit.spec.absorbed))]
-        shared = shared_by_neighbours(fit.spec, seen.source, sizes)
-        return examine(
-            self.equation,
-            self._survey,
-            self.table.locate,
-            Inflation(self.equation, aliases(fit.estimate)),
-            setting,
-            shared,
-        )
+        request = self.request
+        clustered = bool(request.cluster)
+        setting = Setting(True, request.penalized, request.folds, request.errors, clustered)
+        sample = ResidualSample(self.equation, self._survey, setting)
+        return examine(sample, self.equation, aliases(self.estimate), self.table.locate)
 
     @lazy
     def loo(self) -> LeaveOneOut | None:
@@ -133,9 +117,8 @@ class Analysis:
             return None
         if math.isnan(press := self._survey.press):
             return None
-        moments = self.fit.observations.sums.moments
-        explained = 1 - press / moments.scatter[-1, -1]
-        return LeaveOneOut(press, math.sqrt(press / moments.weight), float(explained))
+        explained = 1 - press / self.fit.observations.sums.moments.scatter[-1, -1]
+        return LeaveOneOut(press, math.sqrt(press / self.weight), float(explained))
 
     @lazy
     def cv(self) -> CrossValidation | None:
@@ -145,16 +128,17 @@ class Analysis:
     @lazy
     def tuning(self) -> Tuning | None:
         """The errors and coefficients along the penalty's path; None with no penalty."""
-        fit, source = self.fit, self.fit.observations.source
-        if not fit.request.penalized or fit.estimate.tuning is not None:
-            return fit.estimate.tuning
-        folds = plan_folds(source, fit.request.folds)
-        return trace_path(fit.spec, source, fit.request.penalty, folds)
+        if self.estimate.tuning or not self.request.penalized:
+            return self.estimate.tuning
+        source = self.fit.observations.source
+        folds = plan_folds(source, self.request.folds)
+        return trace_path(self.spec, source, self.request.penalty, folds)
 
     @lazy
     def residual_quartiles(self) -> tuple[float, ...]:
         """Of the deviance residuals, from the least. As in R, a row of weight 0 counts as a 0."""
-        equation, seen = self.equation, self.fit.observations
+        equation = self.equation
+        seen = self.fit.observations
         if held := self._survey.residuals:
             every = np.concatenate([*held, np.zeros(seen.weightless)])
             return tuple(np.quantile(every, _QUARTILES, overwrite_input=True).tolist())
@@ -169,16 +153,12 @@ class Analysis:
         with computing(self.threads):
             return anova(self.estimate, kind) if self._least_squares else None
 
-    @property
-    def _least_squares(self) -> bool:
-        return self.covariance is not None and self.spec.family.constant_weights
-
     def first_rows(self, count: int) -> FittedRows:
         """Of the complete rows, those of weight 0 included."""
-        equation, parts = self.equation, list[FittedRows]()
+        parts = []
         with computing(self.threads):
-            for load in self.fit.observations.complete.partitions(equation.names):
-                parts.append(equation.rows(load().take(slice(count - sum(map(len, parts))))))
-                if sum(map(len, parts)) == count:
+            for load in self.fit.observations.complete.partitions(self.equation.names):
+                parts.append(self.equation.rows(load().take(slice(count))))
+                if not (count := count - len(parts[-1])):
                     break
         return FittedRows.join(parts)

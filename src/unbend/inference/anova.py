@@ -1,6 +1,5 @@
 """Analysis of variance by term: sequential, and type II. Neither needs a pass over the rows."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -28,7 +27,8 @@ class AnovaRow(msgspec.Struct, frozen=True):
 
 def anova(found: Estimate, kind: AnovaKind) -> tuple[AnovaRow, ...]:
     """The F tests are the classical ones, whatever errors the coefficients have."""
-    design, df = found.spec.design, int(found.df_residual)
+    design = found.spec.design
+    df = int(found.df_residual)
     variance = np.float64(found.dispersion)
     shares = _sequential(found) if kind == "sequential" else _type_two(found)
 
@@ -43,7 +43,8 @@ def anova(found: Estimate, kind: AnovaKind) -> tuple[AnovaRow, ...]:
 
 
 def _sequential(found: Estimate) -> Iterator[tuple[int, float]]:
-    solution, kept = found.solution, found.solution.kept
+    solution = found.solution
+    kept = found.solution.kept
     for span in found.spec.design.spans:
         effects = solution.effects[slice(*np.searchsorted(kept, [span.start, span.stop]))]
         yield len(effects), float(effects @ effects)
@@ -51,10 +52,13 @@ def _sequential(found: Estimate) -> Iterator[tuple[int, float]]:
 
 def _type_two(found: Estimate) -> Iterator[tuple[int, float]]:
     """What each term adds to all the terms that don't contain it."""
-    design, solution = found.spec.design, found.solution
-    kept, aliased = solution.kept, solution.aliased
+    design = found.spec.design
+    solution = found.solution
+    kept = solution.kept
+    aliased = solution.aliased
     sizes = np.linalg.norm(solution.root, axis=1)[:, None]
-    directions, ingredients = solution.root / sizes, recipes(found.moments, solution)
+    directions = solution.root / sizes
+    ingredients = recipes(found.moments, solution)
     ingredients = ingredients / sizes
     ingredients /= np.maximum(np.linalg.norm(ingredients, axis=0), 1e-300)
 
@@ -71,15 +75,11 @@ def _type_two(found: Estimate) -> Iterator[tuple[int, float]]:
         along = solution.effects @ np.linalg.qr(gone.T).Q
         return len(gone), float(along @ along)
 
-    terms_with = defaultdict(set)
-    for k, term in enumerate(design.terms):
-        for variable in term.variables:
-            terms_with[variable].add(k)
-    for k, term in enumerate(design.terms):
+    for term, span in zip(design.terms, design.spans, strict=True):
         dropped = np.zeros(design.width, dtype=bool)
-        for other in set.intersection(*(terms_with[v] for v in term.variables)) - {k}:
-            dropped[design.spans[other]] = True
+        for other in design.terms_with[design.variables[term.variables[0]].columns[0]]:
+            dropped[design.spans[other]] = {*term.variables} < {*design.terms[other].variables}
         before = lost(dropped)
-        dropped[design.spans[k]] = True
+        dropped[span] = True
         after = lost(dropped)
         yield after[0] - before[0], max(after[1] - before[1], 0.0)

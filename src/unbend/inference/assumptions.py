@@ -3,18 +3,13 @@
 A test that has too few rows gives None.
 """
 
-from collections.abc import Sequence
-from functools import partial
-
 import numpy as np
 from scipy.special import chdtrc, ndtr, stdtr
 
-from unbend.engine.spec import Spec
 from unbend.inference.residual_sample import ResidualSample, ResidualTest, orthonormal
 from unbend.inference.shapiro import LEAST_VALUES, MOST_VALUES, shapiro_wilk
-from unbend.passes.blocks import Block, Ints
-from unbend.passes.source import Source
 from unbend.terms.design import Basis, Numeric
+from unbend.terms.expressions import Column
 
 
 class Curvature(ResidualTest, frozen=True):
@@ -46,7 +41,9 @@ class Autocorrelation(ResidualTest, frozen=True):
 
 def curvature(sample: ResidualSample) -> Curvature | None:
     """The t test of each numeric term's square, and Tukey's of the fitted value's."""
-    spec, rows, basis = sample.equation.spec, sample.rows, sample.basis
+    spec = sample.equation.spec
+    rows = sample.rows
+    basis = sample.basis
     df = sample.df - 1
     curved = {c for v in spec.design.used.values() if isinstance(v, Basis) for c in v.columns}
     straight = {
@@ -58,9 +55,11 @@ def curvature(sample: ResidualSample) -> Curvature | None:
     tukey = sample.setting.written and (spec.family.linear or not spec.absorbed)
     values = np.vstack([sample.matrix.T[list(straight)], rows.fitted * tukey])
     varies = np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1)
-    values -= values.mean(axis=1, keepdims=True) * spec.design.intercept
+    if spec.design.intercept:
+        values -= values.mean(axis=1, keepdims=True)
     values /= np.abs(values).max(axis=1, keepdims=True)
-    squares, roots = np.nan_to_num(values**2), np.sqrt(rows.weights)
+    squares = np.nan_to_num(values**2)
+    roots = np.sqrt(rows.weights)
     new = sample.within_levels(squares) * roots
     new -= (new @ basis) @ basis.T
     residual = rows.pearson - basis @ (rows.pearson @ basis)
@@ -74,13 +73,14 @@ def curvature(sample: ResidualSample) -> Curvature | None:
     if not (sample.setting.classical and spec.family.constant_weights):
         t = np.fmin(t, np.abs(new @ residual) / np.sqrt(new**2 @ residual**2))  # White's errors.
     best = int(np.argmax(t.round(7)))  # With one term, it ties with the fitted value.
-    tried, bent = len(np.unique(gains[testable].round(10))), [*straight.values(), None][best]
+    tried = len(np.unique(gains[testable].round(10)))
+    variable = [*straight.values(), None][best]
     return Curvature(
         float(np.copysign(t[best], links[best])),
         min(float(2 * tried * stdtr(df, -t[best])), 1.0),
         sample.scope(len(rows)),
-        term=bent.label if bent else None,
-        bare=bent is not None and bent.label.strip("`") in bent.columns,
+        term=variable.label if variable else None,
+        bare=variable is not None and isinstance(variable.expression, Column),
         gain=float(gains[best]),
         terms_tried=tried,
     )
@@ -88,12 +88,15 @@ def curvature(sample: ResidualSample) -> Curvature | None:
 
 def variance(sample: ResidualSample) -> UnequalVariance | None:
     """Koenker's studentized Breusch-Pagan test, against the model's columns."""
-    rows, equation, basis = sample.rows, sample.equation, sample.basis
+    rows = sample.rows
+    equation = sample.equation
+    basis = sample.basis
     if equation.weighted or equation.tables or not equation.design.intercept:
         basis = orthonormal(sample.controls, np.ones(len(rows)), intercept=True)
     squares = (sample.residuals / np.nanmax(np.abs(sample.residuals))) ** 2
     squares = np.nan_to_num(squares, nan=np.nanmean(squares))
-    centred, df = squares - squares.mean(), basis.shape[1] - 1
+    centred = squares - squares.mean()
+    df = basis.shape[1] - 1
     if df < 1 or len(rows) < df + 3 or not centred @ centred > 1e-20:
         return None
     count = sample.df if equation.tables else len(rows)  # A level's residuals are alike in size.
@@ -122,63 +125,42 @@ def normality(sample: ResidualSample) -> Normality | None:
     if len(residuals) < LEAST_VALUES or not np.ptp(residuals):
         return None
     z = (residuals - residuals.mean()) / residuals.std()
-    skewness, excess = float((z * z * z).mean()), float(((z * z) ** 2).mean() - 3)
+    squares = z * z
+    skewness = float(squares @ z) / len(z)
+    excess = float(squares @ squares) / len(z) - 3
     scope = sample.scope(len(z)) if len(sample.rows) > MOST_VALUES or sample.sampled else None
     return Normality(*shapiro_wilk(z), scope, skewness, excess)
 
 
-def autocorrelation(sample: ResidualSample, shared: float) -> Autocorrelation | None:
+def autocorrelation(sample: ResidualSample) -> Autocorrelation | None:
     """Durbin-Watson in the table's order; two-sided, normal with d's exact mean and variance.
 
-    `shared` is from `shared_by_neighbours`. A table sorted by its response gets no test.
+    A table sorted by its response gets no test.
     """
-    survey, basis, rises = sample.survey, sample.basis, np.diff(sample.rows.actual)
-    n, d, df = survey.rows, survey.steps / survey.rss, survey.rows - basis.shape[1]
+    survey = sample.survey
+    basis = sample.basis
+    rises = np.diff(sample.rows.actual)
+    squared_steps, shared = survey.neighbours.tolist()
+    n = survey.rows
+    d = squared_steps / survey.rss
+    df = n - basis.shape[1]
     if df < 3 or (rises >= 0).all() or (rises <= 0).all():
         return None
-    mean, spread = 2.0, 4 / n
-    if sample.equation.tables:
+    mean = 2.0
+    spread = 4 / n
+    if tables := sample.equation.tables:
+        # Taking out a level's mean pushes its residuals apart. This is the total beside the hat
+        # matrix's diagonal, in which every category but one repeats the intercept.
+        shared += (1 - (len(tables) - 1) * (n - 1)) / n
         df = max(n - survey.rank, 1)
-        mean, spread = 2 + 2 * shared / df, 4 / df
+        mean = 2 + 2 * shared / df
+        spread = 4 / df
     elif not sample.sampled:
         steps = np.diff(basis, axis=0)
-        inner, bends = steps.T @ steps, np.diff(steps, axis=0, prepend=0, append=0)
+        inner = steps.T @ steps
+        second = np.diff(steps, axis=0, prepend=0, append=0)
         mean = (2 * (n - 1) - inner.trace()) / df
-        square = 2 * (3 * n - 4) - 2 * (bends**2).sum() + (inner**2).sum()
+        square = 2 * (3 * n - 4) - 2 * (second**2).sum() + (inner**2).sum()
         spread = 2 * (square - df * mean**2) / (df * (df + 2))
     p = float(2 * ndtr(-abs(d - mean) / np.sqrt(spread)))
     return Autocorrelation(d, p, None, float(mean - d) / 2)
-
-
-def shared_by_neighbours(spec: Spec, source: Source, sizes: Sequence[Ints]) -> float:
-    """What absorbed levels, of these sizes, put beside the hat matrix's diagonal, in total.
-
-    Taking out a level's mean pushes its residuals apart.
-    """
-    if not sizes:
-        return 0.0
-    total, _ = source.map_merge(
-        partial(_shared, spec, sizes), partial(_joined, sizes), spec.columns
-    )
-    return total + 1 / int(sizes[0].sum())
-
-
-def _shared(spec: Spec, sizes: Sequence[Ints], block: Block) -> tuple[float, Ints]:
-    """The total within a block, and the codes of its first and last rows."""
-    codes = np.array(spec.codes(block))
-    return _between(sizes, codes), codes[:, [0, -1]] if len(block) else codes
-
-
-def _joined(
-    sizes: Sequence[Ints], before: tuple[float, Ints], after: tuple[float, Ints]
-) -> tuple[float, Ints]:
-    seam = _between(sizes, np.hstack([before[1][:, -1:], after[1][:, :1]]))
-    ends = np.hstack([before[1], after[1]])
-    return before[0] + seam + after[0], np.hstack([ends[:, :1], ends[:, -1:]])
-
-
-def _between(sizes: Sequence[Ints], codes: Ints) -> float:
-    rows, total = int(sizes[0].sum()), max(codes.shape[1] - 1, 0)
-    pairs = zip(codes, sizes, strict=True)
-    same = sum(float(((np.diff(each) == 0) / size[each[1:]]).sum()) for each, size in pairs)
-    return same - (len(sizes) - 1) * total / rows

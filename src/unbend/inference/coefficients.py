@@ -35,7 +35,9 @@ def coefficients(
     estimate: Estimate, covariance: Covariance | None, level: float = 0.95
 ) -> tuple[Coefficient, ...]:
     """Absorbed effects are not listed, and fixed ones take the intercept with them."""
-    spec, solution, absorption = estimate.spec, estimate.solution, estimate.absorption
+    spec = estimate.spec
+    solution = estimate.solution
+    absorption = estimate.absorption
     slopes = np.where(solution.aliased, np.nan, solution.slopes)
     estimates = np.append(solution.intercept, slopes)
     errors = p_values = reach = statistics = standardized = np.full(len(estimates), np.nan)

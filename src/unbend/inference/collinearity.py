@@ -8,7 +8,6 @@ from scipy.linalg.lapack import dtrtri
 
 from unbend.inference.equation import FittedEquation
 from unbend.model.model import Alias
-from unbend.terms.learning import distinct
 
 LARGE_VIF = 10.0
 _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be named as a partner.
@@ -27,65 +26,41 @@ class Collinearity(msgspec.Struct, frozen=True):
     partners: tuple[str, ...]  # None unless the VIF is large, and other columns make it so.
 
 
-class Inflation:
-    """Worked from the coefficients' correlations, so it needs no rows."""
-
-    def __init__(self, equation: FittedEquation, aliases: Sequence[Alias]) -> None:
-        design, root = equation.design, equation.root
-        self.design, self.aliases = design, aliases
-        self._term_of = np.repeat(np.arange(len(design.terms)), [len(s) for s in design.spans])[
-            equation.kept
-        ]
-        self._root = root / np.linalg.norm(root, axis=1)[:, None]
-        self._inverse = self._root
-        if len(root):  # Columns whose inner products are the design's own, in the same scale.
-            self._inverse = dtrtri(np.linalg.qr(self._root.T, mode="r"))[0]
-        self.by_term = {int(k): self._generalized(k) for k in np.unique(self._term_of)}
-
-    def _generalized(self, term: int) -> float:
-        """Fox and Monette's (1992) GVIF, which is the VIF for a term of one column."""
-        members = self._term_of == term
-        sides = self._root[members], self._inverse[members]
-        return float(np.exp(sum(np.linalg.slogdet(side @ side.T)[1] for side in sides)))
-
-    @property
-    def by_label(self) -> dict[str, float]:
-        return {self.design.labels[k]: value for k, value in self.by_term.items()}
-
-    def per_column(self, term: int) -> float:
-        return float(self.by_term[term] ** (1 / np.count_nonzero(self._term_of == term)))
-
-    def partners(self, term: int) -> list[int]:
-        """The terms that count most in a regression of this one on the others, largest first."""
-        members = self._term_of == term
-        multiples = np.abs(self._root[members] @ self._root.T).max(axis=0)
-        parts = np.where(members, 0, multiples * np.linalg.norm(self._inverse, axis=1))
-        order = np.argsort(-parts)[: np.count_nonzero(parts > _LEAST_PART * parts.max())]
-        return list(dict.fromkeys(self._term_of[order].tolist()))
-
-    def related(self, term: int, other: int) -> bool:
-        """Whether they are built from a common column, as x and x² are."""
-        return not set(self.columns(term)).isdisjoint(self.columns(other))
-
-    def columns(self, term: int) -> tuple[str, ...]:
-        design = self.design
-        return distinct(design.variables[i].columns for i in design.terms[term].variables)
-
-
-def collinearity(inflation: Inflation, written: bool) -> Aliasing | Collinearity | None:
-    labels, names, aliases = inflation.design.labels, inflation.design.names, inflation.aliases
+def collinearity(
+    equation: FittedEquation, aliases: Sequence[Alias], written: bool
+) -> tuple[dict[str, float], Aliasing | Collinearity | None]:
+    """Each term's VIF, and the worst case. It is worked from the coefficients' correlations."""
+    design = equation.design
+    term_of = np.repeat(range(len(design.terms)), list(map(len, design.spans)))[equation.kept]
+    root = equation.root / np.linalg.norm(equation.root, axis=1)[:, None]
+    # Columns whose inner products are the design's own, in the same scale.
+    inverse = dtrtri(np.linalg.qr(root.T, mode="r"))[0] if len(root) else root
+    vif = {}
+    per_column = {}
+    for term in np.unique(term_of).tolist():
+        # Fox and Monette's (1992) GVIF, which is the VIF for a term of one column.
+        sides = root[term_of == term], inverse[term_of == term]
+        size = float(np.exp(sum(np.linalg.slogdet(side @ side.T)[1] for side in sides)))
+        vif[design.labels[term]] = size
+        per_column[term] = size ** (1 / len(sides[0]))
     if aliases:
-        first, *rest = (names[alias.column] for alias in aliases)
-        return Aliasing(first, tuple(names[column] for column in aliases[0].others), tuple(rest))
-    if len(inflation.by_term) < 2:
-        return None
-    sizes = {term: inflation.per_column(term) for term in inflation.by_term}
-    if not written:  # The user never saw a search's terms, and knows only the columns.
-        labels = tuple(":".join(inflation.columns(k)) for k in range(len(labels)))
-    ranked = sorted(sizes, key=lambda term: -sizes[term])
-    for term in (term for term in ranked if sizes[term] >= LARGE_VIF):
-        partners = inflation.partners(term)
-        if not inflation.related(term, partners[0]):
-            others = dict.fromkeys(labels[k] for k in partners if labels[k] != labels[term])
-            return Collinearity(sizes[term], labels[term], tuple(others))
-    return Collinearity(sizes[ranked[0]], labels[ranked[0]], ())
+        first, *rest = (design.names[alias.column] for alias in aliases)
+        return vif, Aliasing(first, tuple(design.names[j] for j in aliases[0].others), tuple(rest))
+    if len(per_column) < 2:
+        return vif, None
+
+    def label(term: int) -> str:
+        """The user never saw a search's terms, and knows only the columns."""
+        return design.labels[term] if written else ":".join(design.columns_of(term))
+
+    ranked = sorted(per_column, key=lambda term: -per_column[term])
+    for term in (term for term in ranked if per_column[term] >= LARGE_VIF):
+        # Its partners count most in a regression of this term on the others.
+        multiples = np.abs(root[term_of == term] @ root.T).max(axis=0)
+        parts = np.where(term_of == term, 0, multiples * np.linalg.norm(inverse, axis=1))
+        partners = term_of[np.argsort(-parts)[: (parts > _LEAST_PART * parts.max()).sum()]]
+        # Terms that are built from one column, as x and x² are, are bound to go together.
+        if set(design.columns_of(term)).isdisjoint(design.columns_of(partners[0])):
+            others = dict.fromkeys(name for name in map(label, partners) if name != label(term))
+            return vif, Collinearity(per_column[term], label(term), tuple(others))
+    return vif, Collinearity(per_column[ranked[0]], label(ranked[0]), ())

@@ -26,10 +26,10 @@ class Covariance:
 
     def errors(self, along: Floats) -> Floats:
         """Of weighted sums of the coefficients, each given as its weights times `factor`."""
-        variance = np.einsum("ij,ij->i", np.dot(along, self.meat), along)
+        variance = np.vecdot(np.dot(along, self.meat), along)
         if self.blind is not None:
-            unseen = np.einsum("ij,ij->i", along @ self.blind, along)
-            variance[unseen > NEGLIGIBLE * (along**2).sum(axis=1)] = np.nan
+            unseen = np.vecdot(along @ self.blind, along)
+            variance[unseen > NEGLIGIBLE * np.vecdot(along, along)] = np.nan
         # Two-way clustering subtracts, and can leave less than nothing.
         return np.sqrt(variance if len(self.clusters) > 1 else np.maximum(variance, 0))
 
@@ -37,19 +37,18 @@ class Covariance:
         """Of a standard error, for half a confidence interval."""
         return float(stdtrit(self.df, (1 + level) / 2))
 
-    def wald(self, effects: Floats) -> float:
-        """F for all the slopes, whose coordinates are `effects`; NaN if the meat is singular."""
-        slopes = slice(self.factor.shape[1] - len(effects), None)
-        values, vectors = np.linalg.eigh(np.atleast_2d(self.meat)[slopes, slopes])
-        if self.blind is not None or values[0] <= NEGLIGIBLE * values[-1]:
-            return np.nan
-        return float(((effects @ vectors) ** 2 / values).mean())
+    def wald(self, directions: Floats, gaps: Floats) -> float:
+        """χ² for gaps along orthonormal (rank, m) directions; NaN if their meat is singular."""
+        values, vectors = np.linalg.eigh(np.dot(directions.T, self.meat) @ directions)
+        singular = values[0] <= NEGLIGIBLE * values[-1]
+        return np.nan if singular else float(((gaps @ vectors) ** 2 / values).sum())
 
 
 def classical_covariance(estimate: Estimate) -> Covariance:
     """Needs no rows. Where the family knows its dispersion, the tests are normal ones."""
     solution = estimate.solution
-    intercept, kept = int(solution.base > 0), solution.kept
+    intercept = int(solution.base > 0)
+    kept = solution.kept
     factor = np.zeros((1 + len(solution.slopes), intercept + len(kept)))
     factor[1 + kept, intercept:] = solution.root
     if intercept:

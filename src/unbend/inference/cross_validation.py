@@ -8,25 +8,20 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from unbend.engine.estimate import Estimate, as_far_as_it_goes, response_moments, solved
+from unbend.engine.estimate import Estimate, as_far_as_it_goes, response_moments
 from unbend.engine.losses import PairedLosses
 from unbend.engine.outcomes import outcome_of
-from unbend.engine.penalized import moments_by_fold
 from unbend.engine.precision import least_squares
 from unbend.engine.resample import Predict, held_out, resample
 from unbend.engine.spec import Spec
-from unbend.engine.sums import ScoringStep, Sums
 from unbend.engine.written import WrittenFit, learn_spec
 from unbend.errors import UnbendError
 from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
-from unbend.model.classical import Classical, bends
-from unbend.model.generalized import Generalized
+from unbend.model.classical import Classical
 from unbend.passes.blocks import Block, Floats
-from unbend.passes.folds import Folds, plan_folds
-from unbend.passes.moments import Moments
+from unbend.passes.folds import plan_folds
 from unbend.passes.source import Source
-from unbend.solvers.tuning import training_sets
 from unbend.terms.expressions import Expression
 from unbend.terms.formula import Formula
 from unbend.terms.learning import distinct
@@ -60,26 +55,26 @@ class HeldOut:
 
 def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
     """The fits share their table, request and rows."""
-    source, options, spec = fits[0].observations.source, fits[0].request.folds, fits[0].spec
-    target, family = _one_target(fits), spec.family
+    first = fits[0]
+    source = first.observations.source
+    options = first.request.folds
+    spec = first.spec
+    target = _one_target(fits)
     by_row = options.folds == "loo" and options.group is None and options.time is None
-    models: list[dict[int, Predict]]
-    if by_row and all(map(_has_shortcut, fits)):
-        folds, count = None, fits[0].rows
-        models = [
-            {0: partial(_left_out, FittedEquation.estimated(f.estimate), f.outcome)} for f in fits
-        ]
-    else:
+    models = [{0: found} for fit in fits if by_row and (found := _by_leverage(fit))]
+    folds = None
+    if len(models) < len(fits):
         folds = plan_folds(source, options)
-        models = [_refits(fit, folds) for fit in fits]
-        count, source = len(models[0]), folds.rows_in(source, list(models[0]))
+        models = [resample(partial(_without_fold, fit), source, folds) for fit in fits]
+        source = folds.rows_in(source, list(models[0]))
+    count = len(models[0]) if folds else first.rows
     predictors = {k: partial(_side_by_side, [each[k] for each in models]) for k in models[0]}
     names = distinct(fit.spec.columns for fit in fits)
     score = partial(held_out, predictors, source, folds, target, spec.weights, names)
     losses = errors = score()
-    if not family.constant_weights:
-        if family.scale is not None:  # Robust losses compare only on one scale.
-            family = min((fit.spec.family for fit in fits), key=lambda each: each.scale or 0)
+    if not spec.family.constant_weights:
+        # Robust losses compare only on one scale.
+        family = min((fit.spec.family for fit in fits), key=lambda each: each.scale or 0)
         losses = score(family.loss)
     spread = response_moments(replace(spec, response=target), source).scatter[0, 0]
     scheme = "leave-one-out" if by_row else f"{count} {options.scheme}"
@@ -93,12 +88,13 @@ def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
 
 def _one_target(fits: Sequence[WrittenFit]) -> Expression:
     first = fits[0]
+    way = ", as it is or transformed" if first.spec.family.linear else ""
     for fit in fits:
         if (fit.target, fit.spec.weights) != (first.target, first.spec.weights):
             raise UnbendError(
                 f"{first.formula.response.label} and {fit.formula.response.label} cannot be turned "
                 "back into the same target, so their errors cannot be compared. Give every formula "
-                f"one target{', as it is or transformed' * first.spec.family.linear}."
+                f"one target{way}."
             )
     return first.target
 
@@ -117,57 +113,48 @@ def _learns_nothing(formula: Formula) -> bool:
     return all(map(fixed, parts))
 
 
-def _has_shortcut(fit: WrittenFit) -> bool:
-    outcome, absorption = fit.outcome, fit.estimate.absorption
-    if not (fit.spec.family.constant_weights and isinstance(outcome, Classical)):
-        return False
-    if bends(outcome.inverse) or not _learns_nothing(fit.formula):
-        return False
-    if absorption and not absorption.solver.exact_leverage:
-        return False
-    surveyed = survey(FittedEquation.estimated(fit.estimate), fit.observations.source, fit.rows)
-    return not np.isnan(surveyed.press)
+def _by_leverage(fit: WrittenFit) -> Predict | None:
+    """Leave-one-out predictions with no refit, where those are exact."""
+    outcome = fit.outcome
+    absorption = fit.estimate.absorption
+    if not (fit.spec.family.constant_weights and _learns_nothing(fit.formula)):
+        return None
+    if outcome.transformed or (absorption and not absorption.solver.exact_leverage):
+        return None
+    equation = FittedEquation.estimated(fit.estimate)
+
+    def predict(block: Block) -> Floats:
+        rows = equation.rows(block)
+        return outcome.mean(rows.response - rows.left_out)
+
+    return None if np.isnan(survey(equation, fit.observations.source, fit.rows).press) else predict
 
 
-def _left_out(equation: FittedEquation, outcome: Classical | Generalized, block: Block) -> Floats:
-    rows = equation.rows(block)
-    return outcome.mean(rows.response - rows.left_out)
+def _without_fold(fit: WrittenFit, training: Source, fold: int) -> Predict:
+    """Where smearing has no mean, it predicts the median or the edge of the target's range."""
+    found = _refit(fit.spec, training) if _learns_nothing(fit.formula) else None
+    if found is None or found.solution.rank < fit.estimate.solution.rank:
+        # With a single level left, say, there is nothing to learn, and that column is aliased.
+        with suppress(UnbendError):
+            spec, rule = learn_spec(fit.formula, training, fit.request)
+            found = _refit(spec, training.where(rule.usable, rule.columns))
+    found = found or _refit(fit.spec, training)
+    outcome = outcome_of(found, training)
+    linear_predictor = partial(found.predictor.of, found.spec)
+
+    def predict(block: Block) -> Floats:
+        mean = outcome.mean(fitted := linear_predictor(block))
+        if isinstance(outcome, Classical):
+            return np.where(np.isnan(mean), outcome.inverse.limit(fitted), mean)
+        return mean
+
+    return predict
 
 
-def _refits(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
-    """Least squares from the folds' cross-products, unless terms or levels must be learned anew."""
-    spec, source, fixed = fit.spec, fit.observations.source, _learns_nothing(fit.formula)
+def _refit(spec: Spec, training: Source) -> Estimate:
     plain = spec.family.constant_weights and not spec.absorbed
-    known = dict(training_sets(moments_by_fold(spec, source, folds), folds)) if plain else {}
-
-    def refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:
-        if not plain:
-            return as_far_as_it_goes(spec, training)
-        sums = ScoringStep(spec).gather(training) if moments is None else Sums(moments, 0.0, 0.0)
-        exact = partial(least_squares, spec, training, strict=False)
-        return solved(ScoringStep(spec), sums, training, exact)
-
-    def learn(training: Source, fold: int) -> Predict:
-        found = refit(spec, training, known.get(fold)) if fixed else None
-        if found is None or found.solution.rank < fit.estimate.solution.rank:
-            # With a single level left, say, there is nothing to learn, and that column is aliased.
-            with suppress(UnbendError):
-                anew, rule = learn_spec(fit.formula, training, fit.request)
-                found = refit(anew, training.where(rule.usable, rule.columns))
-        found = found or refit(spec, training, known.get(fold))
-        return partial(
-            _mean, FittedEquation.estimated(found, leverage=False), outcome_of(found, training)
-        )
-
-    return resample(learn, source, folds)
-
-
-def _mean(equation: FittedEquation, outcome: Classical | Generalized, block: Block) -> Floats:
-    """Where smearing has none, the median or the edge of the target's range."""
-    mean = outcome.mean(fitted := equation.fitted(block))
-    if isinstance(outcome, Classical):
-        return np.where(np.isnan(mean), outcome.inverse.limit(fitted), mean)
-    return mean
+    exact = partial(least_squares, spec, training, strict=False)
+    return as_far_as_it_goes(spec, training, solve=exact if plain else None)
 
 
 def _side_by_side(predictors: Sequence[Predict], block: Block) -> Floats:

@@ -1,7 +1,7 @@
 """The measurements of the residuals that suit a model, whether written or searched for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,13 @@ import numpy as np
 from unbend.engine.estimate import Estimate
 from unbend.engine.spec import Spec
 from unbend.inference import assumptions, family_checks
-from unbend.inference.collinearity import Aliasing, Collinearity, Inflation, collinearity
-from unbend.inference.equation import FittedEquation, FittedRows, FlexibleEquation
+from unbend.inference.collinearity import Aliasing, Collinearity, collinearity
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.residual_sample import ResidualSample, ResidualTest
 from unbend.inference.setting import Setting
-from unbend.inference.survey import ResidualSurvey, survey
+from unbend.inference.survey import survey
 from unbend.inference.unusual_rows import Influence, Locate, influence, outliers
-from unbend.model.model import Model
+from unbend.model.model import Alias, Model
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
 from unbend.terms.variables import Basis, Cells
@@ -55,54 +55,55 @@ def diagnose(
     """One pass over a searched model's training rows. `held_out` is the actual and predicted."""
     equation = whole = FittedEquation.of(model)
     if any(isinstance(variable, Basis | Cells) for variable in model.design.used.values()):
-        equation = FlexibleEquation.around(model, whole, found.rank * found.solution.base)
-    surveyed = survey(equation, source.where(equation.usable, equation.names), model.rows)
-    return examine(
-        equation, surveyed, locate, Inflation(whole, model.aliases), setting, held_out=held_out
-    )
+        equation = whole.lines_of(model, found.rank * found.solution.base)
+    sample = ResidualSample(equation, survey(equation, source, model.rows), setting)
+    return examine(sample, whole, model.aliases, locate, held_out)
 
 
 def examine(
-    equation: FittedEquation,
-    surveyed: ResidualSurvey,
+    sample: ResidualSample,
+    whole: FittedEquation,
+    aliases: Sequence[Alias],
     locate: Locate,
-    inflation: Inflation,
-    setting: Setting,
-    shared: float = 0.0,
     held_out: tuple[Floats, Floats] | None = None,
 ) -> Diagnosis:
-    """`shared` is from `shared_by_neighbours`."""
-    spec, rows, rank = equation.spec, surveyed.sampled, round(surveyed.rank, 6)
-    df, sample = surveyed.rows - rank, ResidualSample(equation, surveyed, rows, setting)
+    """`whole` has every term, where the sample's own equation may have only the lines."""
+    spec = whole.spec
+    rows = sample.rows
+    surveyed = sample.survey
+    setting = sample.setting
+    rank = round(surveyed.rank, 6)
+    df = surveyed.rows - rank
     sigma = math.sqrt(surveyed.rss / df) if df > 0 else math.nan
     both = FittedRows.join([rows, surveyed.extremes])
     plotted = both.take(np.unique(both.positions, return_index=True)[1])
     two_valued = bool(np.isin(both.actual, [both.actual.min(), both.actual.max()]).all())
-    measured: list[Measurement | None] = [collinearity(inflation, setting.written)]
+    vif, collinear = collinearity(whole, aliases, setting.written)
+    measured: list[Measurement | None] = []
     exact = not (df >= 1 and sigma > _ROUNDING * np.abs(rows.response * rows.weights**0.5).mean())
     # A forecast's forward errors answer the other checks' questions.
     if not (exact or setting.forecast):
-        measured[:0] = [
+        measured += [
             assumptions.curvature(sample),
             *_of_distribution(sample, two_valued, sigma**2, held_out),
-            assumptions.autocorrelation(sample, shared),
+            assumptions.autocorrelation(sample),
         ]
+    measured.append(collinear)
     if not (exact or two_valued) and (spec.family.linear or not setting.written):
         # A penalty shrinks every residual and fixes none, so all count toward sigma.
         measured.append(
             outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, locate)
         )
     if not spec.family.rules.dispersed:
-        sigma = max(sigma, 1.0) if not two_valued else 1.0
-    flexible = isinstance(equation, FlexibleEquation)
-    if not (exact or setting.forecast or flexible or spec.family.rules.robust):
+        sigma = 1.0 if two_valued else max(sigma, 1.0)
+    if not (exact or setting.forecast or sample.equation.flexible or spec.family.rules.robust):
         measured.append(influence(surveyed, rows, sigma, rank, locate))
     return Diagnosis(
-        tuple(each for each in measured if each is not None),
+        tuple(filter(None, measured)),
         setting,
         spec,
         two_valued,
-        inflation.by_label,
+        vif,
         surveyed.rows,
         rank,
         sigma,
@@ -119,7 +120,9 @@ def _of_distribution(
     dispersion: float,
     held_out: tuple[Floats, Floats] | None,
 ) -> Iterator[Measurement | None]:
-    spec, rows, setting = sample.equation.spec, sample.rows, sample.setting
+    spec = sample.equation.spec
+    rows = sample.rows
+    setting = sample.setting
     if spec.family.linear:
         yield assumptions.variance(sample)
         yield None if two_valued else assumptions.normality(sample)

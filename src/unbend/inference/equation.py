@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +11,11 @@ from unbend.model.calibrated import Calibrated
 from unbend.model.family import GAUSSIAN
 from unbend.model.generalized import Generalized
 from unbend.model.model import Model
-from unbend.passes.blocks import Block, Floats, Ints, Mask, Selection
+from unbend.passes.blocks import Block, Floats, Ints, Selection
+from unbend.solvers.levels import LevelLeverage
 from unbend.terms.design import Design, Factor, Numeric
 from unbend.terms.expressions import Column
 from unbend.terms.learning import distinct
-
-if TYPE_CHECKING:
-    from unbend.solvers.levels import LevelLeverage
 
 _LEAST_FREEDOM = 1e-10  # 1 - leverage below this is rounding: the row is fitted exactly.
 
@@ -96,12 +93,15 @@ class FittedEquation:
     base: float
     perfect: bool = False  # The residuals are known to be 0, whatever rounding makes of them.
     tables: tuple[Floats, ...] = ()  # By code: the levels' fit to each column, and to the response.
-    levels: "LevelLeverage | None" = None  # In place of `base`.
+    levels: LevelLeverage | None = None  # In place of `base`.
+    flexible: Model | None = None  # Gives the fitted values, where `spec` has only its lines.
 
     @classmethod
     def of(cls, model: Model) -> "FittedEquation":
-        leverage, outcome = model.leverage, model.outcome
-        kept, centre = np.array(leverage.columns, dtype=np.int64), np.zeros(model.design.width)
+        leverage = model.leverage
+        outcome = model.outcome
+        kept = np.array(leverage.columns, dtype=np.int64)
+        centre = np.zeros(model.design.width)
         centre[kept] = leverage.centre
         family = outcome.family if isinstance(outcome, Generalized) else GAUSSIAN
         if isinstance(outcome, Calibrated):
@@ -120,8 +120,10 @@ class FittedEquation:
     @classmethod
     def estimated(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":
         """Without `leverage`, that of absorbed levels is left out, which saves their inverse."""
-        solution, absorption = found.solution, found.absorption
-        slopes, linear = solution.slopes, found.spec.family.constant_weights
+        solution = found.solution
+        absorption = found.absorption
+        slopes = solution.slopes
+        linear = found.spec.family.constant_weights
         # The response's mean has more digits than the intercept can give back.
         level = solution.intercept + solution.centre @ slopes
         level = found.moments.mean[-1] if linear and solution.base else level
@@ -139,6 +141,24 @@ class FittedEquation:
             absorption.leverage if absorption and leverage else None,
         )
 
+    def lines_of(self, model: Model, base: float) -> "FittedEquation":
+        """A model with curves or cells, seen cheaply: its lines, and the average leverage `base`.
+
+        A row at the end of a curve has high leverage by design, and sways only its surroundings.
+        """
+        design = self.design
+        lines = {
+            term: span
+            for term, span in zip(design.terms, design.spans, strict=True)
+            if len(term.variables) == 1
+            and isinstance(design.variables[term.variables[0]], Numeric | Factor)
+        }
+        spec = replace(self.spec, design=Design(design.intercept, design.variables, tuple(lines)))
+        slopes = self.slopes[[j for span in lines.values() for j in span]]
+        kept = self.kept[:0]
+        root = self.root[:0, :0]
+        return FittedEquation(spec, 0.0, slopes, self.centre, kept, root, base, flexible=model)
+
     @property
     def design(self) -> Design:
         return self.spec.design
@@ -150,23 +170,15 @@ class FittedEquation:
     @property
     def names(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
-        return self.spec.columns
-
-    def usable(self, block: Block) -> Mask:
-        """Rows with a response and a weight."""
-        return np.isfinite(self.spec.response.evaluate(block)) & (
-            self.spec.weights_or_ones(block) > 0
-        )
-
-    def fitted(self, block: Block) -> Floats:
-        return self._centred_and_fitted(block, self.spec.codes(block))[1]
+        return distinct([self.spec.columns, self.flexible.design.columns if self.flexible else ()])
 
     def rows(self, block: Block) -> FittedRows:
         return self.decompose(block)[0]
 
     def decompose(self, block: Block) -> tuple[FittedRows, Floats]:
         """The rows, and their (kept, rows) coordinates, in which the columns are orthonormal."""
-        family, codes = self.spec.family, self.spec.codes(block)
+        family = self.spec.family
+        codes = self.spec.codes(block)
         centred, fitted = self._centred_and_fitted(block, codes)
         if not np.array_equal(self.kept, np.arange(len(centred))):
             centred = centred.take(self.kept, axis=0)
@@ -176,11 +188,12 @@ class FittedEquation:
         mean = fitted
         if family.linear:
             residual = np.zeros(len(fitted)) if self.perfect else response - fitted
-            deviance = residual * np.sqrt(weights) if self.weighted else residual
+            deviance = residual * np.sqrt(weights)
         else:
             response, working = family.working(actual, fitted, mean := family.mean(fitted))
             deviance = np.sqrt(np.abs(weights * family.loss(actual, mean))) * np.sign(actual - mean)
-            residual, weights = response - fitted, weights * working
+            residual = response - fitted
+            weights = weights * working
         base = self.levels.of(codes) if self.levels else self.base
         leverage = weights * (base + np.einsum("ij,ij->j", coordinates, coordinates))
         rows = FittedRows(
@@ -189,7 +202,10 @@ class FittedEquation:
         return rows, coordinates
 
     def _centred_and_fitted(self, block: Block, codes: list[Ints]) -> tuple[Floats, Floats]:
-        centred, level = self.design.matrix(block).T, self.level
+        if self.flexible:
+            return np.zeros((0, len(block))), self.flexible.fitted(block)
+        centred = self.design.matrix(block).T
+        level = self.level
         centred -= self.centre[:, None]
         for table, each in zip(self.tables, codes, strict=True):
             by_level = table.take(each, axis=0).T
@@ -199,34 +215,3 @@ class FittedEquation:
         if self.design.offset:
             fitted += self.design.offset.evaluate(block)
         return centred, fitted
-
-
-@dataclass(frozen=True, kw_only=True)
-class FlexibleEquation(FittedEquation):
-    """A model with curves or cells, seen cheaply: its lines, and the average leverage.
-
-    A row at the end of a curve has high leverage by design, and sways only its own surroundings.
-    """
-
-    model: Model
-
-    @classmethod
-    def around(cls, model: Model, whole: FittedEquation, base: float) -> "FlexibleEquation":
-        design = model.design
-        lines = [
-            k
-            for k, term in enumerate(design.terms)
-            if len(term.variables) == 1
-            and isinstance(design.variables[term.variables[0]], Numeric | Factor)
-        ]
-        slopes = model.slopes[[j for k in lines for j in design.spans[k]]]
-        straight = Design(design.intercept, design.variables, tuple(design.terms[k] for k in lines))
-        spec, kept = replace(whole.spec, design=straight), np.zeros(0, dtype=np.int64)
-        return cls(spec, 0.0, slopes, 0 * slopes, kept, np.zeros((0, 0)), base, model=model)
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return distinct([self.spec.columns, self.model.design.columns])
-
-    def _centred_and_fitted(self, block: Block, codes: list[Ints]) -> tuple[Floats, Floats]:
-        return np.zeros((0, len(block))), self.model.fitted(block)

@@ -7,7 +7,8 @@ from unbend.inference.residual_sample import ResidualSample, ResidualTest
 from unbend.passes.blocks import Floats
 
 OVERDISPERSED = 1.2  # From here, classical errors are a tenth too small.
-_MOST_GROUPS, _GROUP_ROWS = 10, 20
+_MOST_GROUPS = 10
+_GROUP_ROWS = 20
 
 
 class Overdispersion(ResidualTest, frozen=True):
@@ -33,7 +34,8 @@ class Miscalibration(ResidualTest, frozen=True):
 
 def overdispersion(sample: ResidualSample, dispersion: float) -> Overdispersion | None:
     """Dean's (1992) score test, which small means don't upset, with Satterthwaite's χ² tail."""
-    rows, family = sample.rows, sample.equation.spec.family
+    rows = sample.rows
+    family = sample.equation.spec.family
     errors = rows.prior * (rows.actual - rows.mean)
     variances = rows.prior * family.variance(rows.mean)
     skew, room = (1 - 2 * rows.mean, 1 - 1 / rows.prior) if family.of_shares else (1, 1)
@@ -51,7 +53,8 @@ def excess_zeros(sample: ResidualSample, dispersion: float) -> ExcessZeros | Non
     rows = sample.rows
     if (rows.actual % 1).any() or (rows.prior != 1).any():
         return None
-    chances, seen = np.exp(-rows.mean), int((rows.actual == 0).sum())
+    chances = np.exp(-rows.mean)
+    seen = int((rows.actual == 0).sum())
     spread = chances @ (1 - chances) - (chances @ rows.mean) ** 2 / rows.mean.sum()
     z = float((seen - chances.sum() - 0.5) / np.sqrt(max(spread, 1)))
     extra = max(dispersion - 1, 1e-9)
@@ -75,7 +78,8 @@ def calibration(
         return None
     # Where next to no events are expected, one event would otherwise decide the test.
     parts = (seen - expected) ** 2 / np.maximum(expected * (1 - expected / sizes), 1)
-    worst, statistic = int(parts.argmax()), float(parts.sum())
+    worst = int(parts.argmax())
+    statistic = float(parts.sum())
     return Miscalibration(
         statistic,
         float(chdtrc(df, statistic)),

@@ -40,7 +40,7 @@ def wald_test(text: str, found: Estimate, covariance: Covariance) -> HypothesisT
         raise UnbendError('--test needs a hypothesis as text, such as "a = b, c = 0".')
     try:
         rows = _restrictions(text, found)
-        gaps = rows @ np.concatenate([[found.solution.intercept], found.solution.slopes, [1]])
+        gaps = rows @ np.hstack([found.solution.intercept, found.solution.slopes, 1])
         size = _distance(gaps, rows[:, :-1] @ covariance.factor, covariance)
     except UnbendError as error:
         raise UnbendError(f"--test {quoted(text)}: {error}") from None
@@ -50,14 +50,15 @@ def wald_test(text: str, found: Estimate, covariance: Covariance) -> HypothesisT
 
 def _restrictions(text: str, found: Estimate) -> Floats:
     """With a column for the intercept, whether or not the model has one."""
-    design, aliased = found.spec.design, found.solution.aliased
+    design = found.spec.design
+    aliased = found.solution.aliased
     first = int(design.intercept and not found.spec.fixed_effects)
     terms = {
         label: own
         for label, span in zip(design.labels, design.spans, strict=True)
         if (own := [j + first for j in span if not aliased[j]])
     }
-    rows = restrictions(text, [INTERCEPT] * first + list(design.names), terms)
+    rows = restrictions(text, [INTERCEPT, *design.names][1 - first :], terms)
     rows = np.pad(rows, [(0, 0), (1 - first, 0)])
     for j in np.flatnonzero(aliased & rows[:, 1:-1].any(axis=0)):
         raise UnbendError(f"{design.names[j]} has no estimate, as other terms determine it.")
@@ -70,16 +71,14 @@ def _restrictions(text: str, found: Estimate) -> Floats:
 def _distance(gaps: Floats, along: Floats, covariance: Covariance) -> float:
     """gaps' V⁻¹ gaps. Making the directions orthonormal first keeps the digits."""
     directions, triangle = np.linalg.qr(along.T)
-    spread = np.dot(directions.T, covariance.meat) @ directions
-    if not (covariance.df > 0 and np.isfinite(spread).all() and spread.any()):
+    unit = "cluster" if covariance.clusters else "row"
+    if not (covariance.df > 0 and np.isfinite(covariance.meat).all() and np.any(covariance.meat)):
         raise UnbendError("the fit is exact, so it leaves no errors to test against.")
-    if covariance.blind is not None and (
-        np.trace(directions.T @ covariance.blind @ directions) > NEGLIGIBLE
+    if (
+        covariance.blind is not None
+        and np.vdot(covariance.blind @ directions, directions) > NEGLIGIBLE
     ):
-        unit = "cluster" if covariance.clusters else "row"
         raise UnbendError(f"it rests wholly on one {unit}, so it has no robust error.")
-    values, vectors = np.linalg.eigh(spread)
-    if values[0] <= NEGLIGIBLE * values[-1]:
-        units = "clusters" if covariance.clusters else "rows"
-        raise UnbendError(f"there are too few {units} to test so much at once; test less.")
-    return float(((np.linalg.solve(triangle.T, gaps) @ vectors) ** 2 / values).sum())
+    if np.isnan(size := covariance.wald(directions, np.linalg.solve(triangle.T, gaps))):
+        raise UnbendError(f"there are too few {unit}s to test so much at once; test less.")
+    return size

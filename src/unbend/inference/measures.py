@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 from operator import add
 from typing import Any
 
@@ -19,7 +18,6 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import cross_products
 from unbend.terms.design import Design
-from unbend.terms.expressions import Expression
 
 
 class FTest(msgspec.Struct, frozen=True):
@@ -55,10 +53,13 @@ class Measures(msgspec.Struct, frozen=True, kw_only=True):
 
 def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
     """Least squares needs no rows for them, unless it has an offset."""
-    found, family = fit.estimate, fit.spec.family
+    found = fit.estimate
+    family = fit.spec.family
     if family.constant_weights:
-        own, likelihood = _of_least_squares(fit, covariance), math.nan
-        squares, null = found.deviance, _squares(fit.observations.sums.moments, fit.spec)
+        own = _of_least_squares(fit, covariance)
+        likelihood = math.nan
+        squares = found.deviance
+        null = _squares(fit.observations.sums.moments, fit.spec)
     else:
         own = {"sigma": family.scale}
         squares, likelihood, null = _of_family(fit)
@@ -66,7 +67,8 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
         spread = np.log(2 * np.pi * np.float64(squares) / fit.rows)
         likelihood = (fit.observations.log_weight - fit.rows * (1 + spread)) / 2
     likelihood = math.nan if covariance is None else likelihood
-    mse, count = squares / fit.observations.sums.moments.weight, found.rank + family.rules.dispersed
+    mse = squares / fit.observations.sums.moments.weight
+    count = found.rank + family.rules.dispersed
     return Measures(
         **own,
         df_residual=found.df_residual,
@@ -87,20 +89,31 @@ def _squares(moments: Moments, spec: Spec) -> float:
 
 
 def _of_least_squares(fit: WrittenFit, covariance: Covariance | None) -> dict[str, Any]:
-    found, spec, solution = fit.estimate, fit.spec, fit.estimate.solution
-    rss, df = np.float64(found.deviance), np.float64(found.df_residual)
-    explained, f_test = _squares(found.moments, spec) - rss, None
+    found = fit.estimate
+    spec = fit.spec
+    solution = fit.estimate.solution
+    rss = np.float64(found.deviance)
+    df = np.float64(found.df_residual)
+    explained = _squares(found.moments, spec) - rss
+    f_test = None
     if covariance is not None:
         explained = np.float64(solution.effects @ solution.effects)
     own = explained / (explained + rss)
     if covariance is not None and (count := len(solution.effects)):
         if spec.design.offset and not spec.absorbed:
-            summarize = partial(_fitted_moments, spec, found.predictor)
-            fitted = fit.observations.source.map_merge(summarize, Moments.merge, spec.columns)
+            fitted = fit.observations.source.map_merge(
+                lambda b: Moments.of(found.fitted(b)[:, None], spec.weights_of(b)),
+                Moments.merge,
+                spec.columns,
+            )
             explained = np.float64(_squares(fitted, spec))
-        robust = fit.request.errors != "classical" and df
-        statistic = covariance.wald(solution.effects) if robust else explained / count / (rss / df)
-        f_test = FTest.of(statistic, count, covariance.df)
+        chi_squared = float(explained / (rss / df))
+        if covariance.blind is not None:
+            chi_squared = np.nan
+        elif fit.request.errors != "classical" and df:
+            slopes = np.eye(covariance.factor.shape[1])[:, -count:]
+            chi_squared = covariance.wald(slopes, solution.effects)
+        f_test = FTest.of(chi_squared / count, count, covariance.df)
     if spec.absorbed:
         explained = _squares(fit.observations.sums.moments, spec) - rss
     unexplained = rss / (explained + rss)
@@ -115,38 +128,33 @@ def _of_least_squares(fit: WrittenFit, covariance: Covariance | None) -> dict[st
     }
 
 
-def _fitted_moments(spec: Spec, predictor: LinearPredictor, block: Block) -> Moments:
-    return Moments.of(predictor.of(spec, block)[:, None], spec.weights_of(block))
-
-
 def _of_family(fit: WrittenFit) -> tuple[float, float, float]:
     """The sum of squared errors, the log-likelihood, and the null deviance."""
-    found, spec, source = fit.estimate, fit.spec, fit.observations.source
-    moments, design = fit.observations.sums.moments, spec.design
+    found = fit.estimate
+    spec = fit.spec
+    source = fit.observations.source
+    moments = fit.observations.sums.moments
+    design = spec.design
+    family = spec.family
     null = replace(spec, design=Design(design.intercept, (), (), design.offset), absorbed=())
     level = 0.0
-    if design.intercept and (design.offset or spec.family.rules.robust):
+    if design.intercept and (design.offset or family.rules.robust):
         level = as_far_as_it_goes(null, source, None).solution.intercept
     elif design.intercept:
-        level = float(spec.family.link.apply(moments.mean[-1:])[0])
-    trials, spread = fit.observations.rule.frames[0].trials, found.deviance / moments.weight
+        level = float(family.link.apply(moments.mean[-1:])[0])
     flat = LinearPredictor(level, np.zeros(0))
-    summarize = partial(_family_sums, spec, found.predictor, null, flat, trials, spread)
-    return tuple(source.map_merge(summarize, add, spec.columns).tolist())
+    predictor = found.predictor
+    trials = fit.observations.rule.frames[0].trials
+    spread = found.deviance / moments.weight
 
+    def sums(block: Block) -> Floats:
+        y = spec.response.evaluate(block)
+        weights = spec.weights_or_ones(block)
+        mean = family.mean(predictor.of(spec, block))
+        sizes = trials.evaluate(block) if trials else weights
+        density = family.rules.density
+        likelihood = density(y, mean, weights, sizes, spread).sum() if density else np.nan
+        null_losses = family.weighted_loss(y, family.mean(flat.of(null, block)), weights)
+        return np.array([weights @ (y - mean) ** 2, likelihood, null_losses.sum()])
 
-def _family_sums(
-    spec: Spec,
-    predictor: LinearPredictor,
-    null: Spec,
-    flat: LinearPredictor,
-    trials: Expression | None,
-    spread: float,
-    block: Block,
-) -> Floats:
-    family, y, weights = spec.family, spec.response.evaluate(block), spec.weights_or_ones(block)
-    mean, density = family.mean(predictor.of(spec, block)), family.rules.density
-    sizes = trials.evaluate(block) if trials else weights
-    likelihood = density(y, mean, weights, sizes, spread).sum() if density else np.nan
-    null_losses = family.weighted_loss(y, family.mean(flat.of(null, block)), weights)
-    return np.array([weights @ (y - mean) ** 2, likelihood, null_losses.sum()])
+    return tuple(source.map_merge(sums, add, spec.columns).tolist())

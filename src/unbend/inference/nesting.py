@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 import msgspec
 import numpy as np
@@ -57,7 +56,8 @@ def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
 
 
 def _overdispersion(found: Estimate) -> float | None:
-    family, ratio = found.spec.family, found.pearson / found.df_residual
+    family = found.spec.family
+    ratio = found.pearson / found.df_residual
     counts = not family.rules.dispersed and not (family.of_shares and found.spec.weights is None)
     clear = ratio >= OVERDISPERSED and chdtrc(found.df_residual, found.pearson) < 0.05
     return ratio if counts and clear else None
@@ -65,47 +65,45 @@ def _overdispersion(found: Estimate) -> float | None:
 
 def _within(small: WrittenFit, large: WrittenFit) -> bool:
     """By the columns' values, not their names: x lies within poly(x, 2), and within factor(x)."""
-    inner, outer = small.spec, large.spec
+    inner = small.spec
+    outer = large.spec
     if (
         small.estimate.rank >= large.estimate.rank
         or (inner.response, inner.weights) != (outer.response, outer.weights)
         or small.estimate.deviance < large.estimate.deviance * (1 - 1e-6)
     ):
         return False
-    if inner.design.offset != outer.design.offset and not _can_fit(
-        large, partial(_offsets_gap, inner, outer), inner
-    ):
-        return False
-    return _can_fit(large, partial(_at_random(small).of, _plain(inner)), inner)
+    predictor = _at_random(small.estimate)
+
+    def mix(block: Block) -> Floats:
+        return predictor.at(inner.design.matrix(block), inner.codes(block))
+
+    def offsets_gap(block: Block) -> Floats:
+        offsets = inner.design.offset, outer.design.offset
+        first, second = (each.evaluate(block) if each else 0 for each in offsets)
+        return np.subtract(first, second)
+
+    probes = [mix] if inner.design.offset == outer.design.offset else [offsets_gap, mix]
+    return all(_can_fit(large, probe, inner) for probe in probes)
 
 
-def _plain(spec: Spec) -> Spec:
-    return replace(spec, design=msgspec.structs.replace(spec.design, offset=None))
-
-
-def _offsets_gap(inner: Spec, outer: Spec, block: Block) -> Floats:
-    offsets = inner.design.offset, outer.design.offset
-    first, second = (each.evaluate(block) if each else np.zeros(len(block)) for each in offsets)
-    return first - second
-
-
-def _at_random(fit: WrittenFit) -> LinearPredictor:
+def _at_random(found: Estimate) -> LinearPredictor:
     """A mix of all the model's directions. What can fit it exactly can fit each of them."""
-    random, solution = np.random.default_rng(0), fit.estimate.solution
+    random = np.random.default_rng(0)
+    solution = found.solution
     slopes = np.zeros(len(solution.slopes))
     slopes[solution.kept] = solution.root @ random.uniform(1, 2, len(solution.kept))
-    slopes *= fit.estimate.moments.weight**0.5
-    effects = tuple(random.normal(size=len(each)) for each in fit.estimate.predictor.effects)
-    intercept = fit.spec.design.intercept - float(solution.centre @ slopes)
+    slopes *= found.moments.weight**0.5
+    effects = tuple(random.normal(size=len(each)) for each in found.predictor.effects)
+    intercept = found.spec.design.intercept - float(solution.centre @ slopes)
     return LinearPredictor(intercept, slopes, effects)
 
 
 def _can_fit(fit: WrittenFit, values: Callable[[Block], Floats], inner: Spec) -> bool:
     names = distinct([fit.spec.columns, inner.columns])
-    spec = replace(_plain(fit.spec), response=Column(_PROBE), family=GAUSSIAN)
+    design = msgspec.structs.replace(fit.spec.design, offset=None)
+    spec = replace(fit.spec, design=design, response=Column(_PROBE), family=GAUSSIAN)
     found = estimate(spec, with_column(fit.observations.source, _PROBE, values, names))
     moments = found.absorption.before if found.absorption else found.moments
-    total = cross_products(moments, spec.design.intercept)[-1, -1]
-    return bool(
-        found.deviance <= _ROUNDING * total or (moments.constant[-1] and spec.design.intercept)
-    )
+    total = cross_products(moments, design.intercept)[-1, -1]
+    return bool(found.deviance <= _ROUNDING * total or (moments.constant[-1] and design.intercept))

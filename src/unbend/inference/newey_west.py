@@ -56,7 +56,8 @@ def lags_of(fit: WrittenFit) -> int:
 
 
 def newey_west_meat(fit: WrittenFit, scores: Scores, rank: int) -> Floats:
-    lags, by = lags_of(fit), fit.request.folds
+    lags = lags_of(fit)
+    by = fit.request.folds
     if lags >= fit.rows:
         raise UnbendError(f"--lags is {lags:,}, and {fit.rows:,} rows are usable; give fewer lags.")
     if by.time is None and by.group is None:
@@ -74,7 +75,8 @@ def _in_order(fit: WrittenFit, scores: Scores, rank: int, lags: int) -> Floats:
 
     Any row may follow any other, so the scores are held in memory.
     """
-    by, table = fit.request.folds, fit.table
+    by = fit.request.folds
+    table = fit.table
     keys = [name for name in (by.time, by.group) if name is not None]
     advice = "Sort the rows by time, and leave out --time and --group."
     require_memory(40 * fit.rows * rank, "Putting the rows in order", advice)

@@ -6,15 +6,17 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from unbend.inference.equation import FittedEquation, FittedRows, FlexibleEquation
+from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.setting import Setting
 from unbend.inference.survey import ResidualSurvey
-from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.blocks import Block, Floats, Ints, concatenate
+from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import independent_columns
 from unbend.terms.design import Factor, Numeric, Variable
 
-_MOST_COLUMNS, _MOST_SEARCHED = 300, 40
+_MOST_COLUMNS = 300
+_MOST_SEARCHED = 40
 
 
 class ResidualTest(msgspec.Struct, frozen=True):
@@ -29,12 +31,15 @@ class ResidualSample:
 
     equation: FittedEquation
     survey: ResidualSurvey
-    rows: FittedRows
     setting: Setting
 
     @cached_property
     def block(self) -> Block:
-        return self.survey.sample
+        return concatenate(self.survey.samples)
+
+    @cached_property
+    def rows(self) -> FittedRows:
+        return self.equation.rows(self.block)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -56,9 +61,8 @@ class ResidualSample:
         weights = self.rows.weights
         for codes in self.equation.spec.codes(self.block):
             totals = np.maximum(np.bincount(codes, weights), 1e-300)
-            values = np.array(
-                [x - (np.bincount(codes, x * weights) / totals)[codes] for x in values]
-            )
+            means = KeyedSums.of(codes, len(totals), values * weights).totals / totals
+            values = values - means[:, codes]
         return values
 
     @cached_property
@@ -73,7 +77,8 @@ class ResidualSample:
     @cached_property
     def main_effects(self) -> dict[int, tuple[Variable, str | None]]:
         """Those of `columns` that a reader can name: a number, or a factor and its level."""
-        design, found = self.equation.design, dict[int, tuple[Variable, str | None]]()
+        design = self.equation.design
+        found: dict[int, tuple[Variable, str | None]] = {}
         for term, span in zip(design.terms, design.spans, strict=True):
             variable, *others = (design.variables[i] for i in term.variables)
             if not others and isinstance(variable, Numeric):
@@ -86,13 +91,12 @@ class ResidualSample:
     @cached_property
     def controls(self) -> Floats:
         chosen = self.matrix.T.take(self.columns, axis=0)
-        partial = len(self.columns) < np.count_nonzero(self.equation.slopes)
-        partial |= isinstance(self.equation, FlexibleEquation)
+        partial = self.equation.flexible or len(chosen) < np.count_nonzero(self.equation.slopes)
         return (np.vstack([chosen, self.rows.fitted]) if partial else chosen).T
 
     @cached_property
     def basis(self) -> Floats:
-        controls = self.within_levels(self.controls.T).T if self.controls.size else self.controls
+        controls = self.within_levels(self.controls.T).T
         return orthonormal(controls, self.rows.weights, self.equation.design.intercept)
 
     @property

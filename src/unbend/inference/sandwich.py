@@ -33,7 +33,9 @@ _EXACT = 1e-8  # Of 1 - leverage.
 
 def covariance(fit: WrittenFit) -> Covariance:
     """Of the kind that was asked for."""
-    found, request, source = fit.estimate, fit.request, fit.observations.source
+    found = fit.estimate
+    request = fit.request
+    source = fit.observations.source
     classical = classical_covariance(found)
     if request.errors == "classical" or found.df_residual <= 0 or not found.rank:
         return classical
@@ -53,7 +55,9 @@ def covariance(fit: WrittenFit) -> Covariance:
     else:
         meat, blind = source.map_merge(partial(_meat, equation, power), add, equation.names)
         if request.errors == "hac":
-            meat = newey_west_meat(fit, partial(_score_rows, equation), len(meat))
+            meat = newey_west_meat(
+                fit, lambda b: np.multiply(*_scores(equation, b)[1:]).T, len(meat)
+            )
         meat = meat * (fit.rows / found.df_residual if request.errors in ("hc1", "hac") else 1)
         robust = replace(classical, meat=meat, blind=blind if blind.max() > NEGLIGIBLE else None)
     if not fit.spec.family.rules.robust:
@@ -62,27 +66,23 @@ def covariance(fit: WrittenFit) -> Covariance:
     return replace(robust, meat=bread @ robust.meat @ bread)
 
 
-def scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats, Floats]:
+def _scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats, Floats]:
     """The rows; their weighted (rank, rows) coordinates, with the intercept first; and the
     residuals by which those are multiplied to give each row's score."""
     rows, basis = equation.decompose(block)
     if equation.design.intercept:
         basis = np.vstack([np.full(len(rows), equation.base**0.5), basis])
-    pull, family = rows.residual, equation.spec.family
+    residual = rows.residual
+    family = equation.spec.family
     if equation.weighted:
         basis *= np.sqrt(rows.weights)
-        pull = rows.pearson
-    return rows, basis, pull * family.trust(pull) if family.rules.robust else pull
-
-
-def _score_rows(equation: FittedEquation, block: Block) -> Floats:
-    _, basis, pull = scores(equation, block)
-    return (basis * pull).T
+        residual = rows.pearson
+    return rows, basis, residual * family.trust(residual) if family.rules.robust else residual
 
 
 def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
-    rows, basis, pull = scores(equation, block)
-    sizes = pull / rows.freedom ** (power / 2)
+    rows, basis, residual = _scores(equation, block)
+    sizes = residual / rows.freedom ** (power / 2)
     # A row with leverage 1 has no say in the coefficients that don't rest on it.
     alone = basis[:, np.isnan(sizes)]
     alone[: bool(equation.tables)] = 0  # Absorbed levels stand in for the intercept.
@@ -92,7 +92,7 @@ def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
 
 def _trusted(equation: FittedEquation, block: Block) -> Floats:
     """Under a robust family, only the rows that count in full hold the fit in place."""
-    rows, basis, _ = scores(equation, block)
+    rows, basis, _ = _scores(equation, block)
     inside = basis[:, equation.spec.family.trust(rows.pearson) == 1]
     return inside @ inside.T
 
@@ -169,8 +169,11 @@ def contrast_variances(
 
 def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance) -> Covariance:
     """In several ways at once by inclusion and exclusion (Cameron, Gelbach and Miller, 2011)."""
-    request, source, absorbed = fit.request, fit.observations.source, fit.spec.absorbed
-    power, rank = _POWERS[request.errors], classical.factor.shape[1]
+    request = fit.request
+    source = fit.observations.source
+    absorbed = fit.spec.absorbed
+    power = _POWERS[request.errors]
+    rank = classical.factor.shape[1]
     known = {variable.columns: variable for variable in absorbed}
     wanted = [(name,) for name in request.cluster if (name,) not in known]
     known |= zip(wanted, learn_groupings(wanted, source), strict=True)
@@ -185,9 +188,10 @@ def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance)
     for size in range(1, len(ways) + 1):
         for crossed in combinations(ways, size):
             sums = _cluster_sums(equation, source, crossed, bool(power))
-            totals, count = sums[:, 0], min(counts) if absorbed else len(sums)
+            totals = sums[:, 0]
+            count = min(counts) if absorbed else len(sums)
             if power:
-                totals, unseen = _stretched(totals, sums[:, 1:], power)
+                totals, unseen = _adjusted(totals, sums[:, 1:], power)
                 blind += unseen
             meat -= (-1) ** size * (1 if power else count / (count - 1)) * (totals.T @ totals)
     if request.errors == "hc1":
@@ -197,7 +201,8 @@ def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance)
 
 
 def _keys(ways: tuple[Lookup, ...], block: Block) -> Floats:
-    codes, sizes = [way.codes(block) for way in ways], [len(way.levels) for way in ways]
+    codes = [way.codes(block) for way in ways]
+    sizes = [len(way.levels) for way in ways]
     return np.ravel_multi_index(codes, sizes).astype(np.float64)
 
 
@@ -206,7 +211,8 @@ def _cluster_sums(
 ) -> Floats:
     """(clusters, 1, rank) scores. With `shares`, each cluster's cross-products follow its own."""
     names = distinct(way.columns for way in ways)
-    keys, count = None, len(ways[0].levels)
+    keys = None
+    count = len(ways[0].levels)
     if len(ways) > 1:
         count = len(keys := distinct_values(source, lambda b: [_keys(ways, b)], names)[0])
     rank = equation.design.intercept + len(equation.kept)
@@ -214,8 +220,8 @@ def _cluster_sums(
     require_memory(6 * size, "Adding up the clusters", "Use fewer terms, or --se hc1.")
 
     def summarize(block: Block) -> KeyedSums:
-        _, basis, pull = scores(equation, block)
-        values = basis * pull
+        _, basis, residual = _scores(equation, block)
+        values = basis * residual
         if shares:
             values = np.vstack([values, (basis[:, None] * basis).reshape(rank**2, -1)])
         codes = ways[0].codes(block) if keys is None else np.searchsorted(keys, _keys(ways, block))
@@ -225,13 +231,13 @@ def _cluster_sums(
     return found.totals.T.reshape(count, -1, rank)
 
 
-def _stretched(totals: Floats, products: Floats, power: int) -> tuple[Floats, Floats]:
+def _adjusted(totals: Floats, products: Floats, power: int) -> tuple[Floats, Floats]:
     """HC2's or HC3's scores, and the directions that rest wholly on one cluster."""
     # Q'(I - QQ')^-a e = (I - Q'Q)^-a Q'e, whose matrix is small whatever the cluster's size.
     shares, vectors = np.linalg.eigh(products)
     free = shares < 1 - NEGLIGIBLE
-    stretch = np.where(free, np.abs(1 - shares) ** (-power / 2), 0)
-    along = np.einsum("gi,gij->gj", totals, vectors) * stretch
+    factors = np.where(free, np.abs(1 - shares) ** (-power / 2), 0)
+    along = np.einsum("gi,gij->gj", totals, vectors) * factors
     alone = vectors.transpose(0, 2, 1)[~free]
     return np.einsum("gij,gj->gi", vectors, along), alone.T @ alone
 

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from operator import add
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
-from unbend.model.training import LevelSummary, NumberSummary, TrainingSummary
+from unbend.model.training import NumberSummary, TrainingSummary
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
 from unbend.terms.matching import match_levels
@@ -19,12 +19,11 @@ from unbend.terms.matching import match_levels
 _CHANCE = 3.5  # In standard errors; high, because many columns are looked at.
 _WILD = 5
 _MOVED = 0.25  # In training standard deviations.
-_SPREAD = 1.5  # As a ratio of standard deviations.
+_SPREAD = math.log(1.5)  # Of a ratio of standard deviations.
 _SHARE = 0.1  # As a difference between shares of the rows.
 
 
-@dataclass(frozen=True)
-class Misses:
+class Misses(NamedTuple):
     """Sums over rows, which merge. A miss is the prediction less the actual value."""
 
     rows: int = 0
@@ -42,7 +41,8 @@ class Misses:
         """From the columns of `predict`."""
         prediction = predicted["prediction"]
         residual = predicted.get("residual", np.full(len(prediction), np.nan))
-        actual, miss = prediction + residual, -residual[~np.isnan(residual)]
+        actual = prediction + residual
+        miss = -residual[~np.isnan(residual)]
         return cls(
             len(prediction),
             int((predicted["flag"].codes >= 0).sum()),
@@ -56,8 +56,7 @@ class Misses:
         )
 
     def merge(self, other: "Misses") -> "Misses":
-        sums = {name: value + vars(other)[name] for name, value in vars(self).items()}
-        return replace(Misses(**sums), norm=math.hypot(self.norm, other.norm))
+        return Misses._make(map(add, self, other))._replace(norm=math.hypot(self.norm, other.norm))
 
     @property
     def rmse(self) -> float:
@@ -73,9 +72,12 @@ class Misses:
         return self.bias**2 * (self.scored - 1) > 4 * (self.rmse**2 - self.bias**2) > 0
 
 
+Measure = Literal["mean", "sd", "missing", "level", "other levels"]
+
+
 class Drift(msgspec.Struct, frozen=True):
     column: str
-    measure: Literal["mean", "sd", "missing", "level", "other levels"]
+    measure: Measure
     level: str | None
     before: float  # For the last three measures, a share of the rows.
     now: float
@@ -114,54 +116,49 @@ def _column_sums(training: TrainingSummary, block: Block) -> dict[str, Floats]:
 
 def drift(training: TrainingSummary, sums: dict[str, Floats], rows: int) -> list[Drift]:
     """The largest difference in each column that has one; the largest first."""
-    found = []
-    for name, summary in (training.numbers | training.categories).items():
-        if isinstance(summary, NumberSummary):
-            changes = list(_in_numbers(name, summary, sums[name], rows, training.rows))
-        else:
-            changes = list(_in_levels(name, summary, sums[name] / rows, rows, training.rows))
-        found += sorted(changes, key=lambda change: -change.size)[:1]
-    return sorted(found, key=lambda change: -change.size)
 
-
-def _in_numbers(
-    name: str, before: NumberSummary, sums: Floats, rows: int, trained: int
-) -> Iterator[Drift]:
-    count, total, squares = sums.tolist()
-    if size := _between_shares(before.missing, 1 - count / rows, rows, trained):
-        yield Drift(name, "missing", None, before.missing, 1 - count / rows, size)
-    if not count or before.missing == 1:
-        return
-    shift, unit = total / count, before.sd or 1
-    spread = math.sqrt(max(squares / count - shift**2, 0))
-    noise = math.sqrt(1 / count + 1 / (trained * (1 - before.missing)))
-    if abs(shift) > max(_MOVED, _CHANCE * noise):
-        yield Drift(
-            name, "mean", None, before.mean, before.mean + shift * unit, abs(shift) / _MOVED
+    def in_share(
+        name: str, kind: Measure, before: float, count: float, level: str | None = None
+    ) -> list[Drift]:
+        now = count / rows
+        pooled = (before * training.rows + count) / (training.rows + rows)
+        noise = math.sqrt(max(pooled * (1 - pooled), 0) * (1 / rows + 1 / training.rows))
+        drifted = abs(now - before) > max(_SHARE, _CHANCE * noise)
+        return (
+            [Drift(name, kind, level, before, now, abs(now - before) / _SHARE)] if drifted else []
         )
-    # A long tail makes an sd far less steady than a normal sample's.
-    elif before.sd and abs(math.log(spread or 1e-9)) > max(math.log(_SPREAD), 3 * _CHANCE * noise):
-        size = abs(math.log(spread or 1e-9)) / math.log(_SPREAD)
-        yield Drift(name, "sd", None, before.sd, spread * unit, size)
+
+    found = []
+    for name, number in training.numbers.items():
+        count, total, squares = sums[name].tolist()
+        found += in_share(name, "missing", number.missing, rows - count)
+        if count and number.missing < 1:
+            noise = math.sqrt(1 / count + 1 / (training.rows * (1 - number.missing)))
+            found += _in_values(name, number, total / count, squares / count, _CHANCE * noise)
+    for name, category in training.categories.items():
+        *named, other, missing = sums[name].tolist()
+        rest = max(1 - category.missing - sum(category.shares.values()), 0)
+        changes = in_share(name, "other levels", rest, other)
+        changes = changes or in_share(name, "missing", category.missing, missing)
+        if not changes:  # Otherwise the known levels have merely made room.
+            for (level, share), count in zip(category.shares.items(), named, strict=True):
+                changes += in_share(name, "level", share, count, level)
+        found += changes
+    largest: dict[str, Drift] = {}
+    for change in sorted(found, key=lambda change: -change.size):
+        largest.setdefault(change.column, change)
+    return list(largest.values())
 
 
-def _in_levels(
-    name: str, before: LevelSummary, shares: Floats, rows: int, trained: int
+def _in_values(
+    name: str, before: NumberSummary, shift: float, square: float, chance: float
 ) -> Iterator[Drift]:
-    *named, other, missing = shares.tolist()
-    rest = max(1 - before.missing - sum(before.shares.values()), 0)
-    if size := _between_shares(rest, other, rows, trained):
-        yield Drift(name, "other levels", None, rest, other, size)
-    elif size := _between_shares(before.missing, missing, rows, trained):
-        yield Drift(name, "missing", None, before.missing, missing, size)
-    else:  # Otherwise the known levels have merely made room.
-        for (level, share), now in zip(before.shares.items(), named, strict=True):
-            if size := _between_shares(share, now, rows, trained):
-                yield Drift(name, "level", level, share, now, size)
-
-
-def _between_shares(before: float, now: float, rows: int, trained: int) -> float:
-    """The size of the drift; 0 if there is none."""
-    pooled = (before * trained + now * rows) / (trained + rows)
-    noise = math.sqrt(max(pooled * (1 - pooled), 0) * (1 / rows + 1 / trained))
-    return abs(now - before) / _SHARE * (abs(now - before) > max(_SHARE, _CHANCE * noise))
+    """`shift` and `square` are the means of the standardized values and of their squares."""
+    spread = math.sqrt(max(square - shift**2, 0))
+    log_ratio = abs(math.log(spread or 1e-9))
+    if abs(shift) > max(_MOVED, chance):
+        now = before.mean + shift * (before.sd or 1)
+        yield Drift(name, "mean", None, before.mean, now, abs(shift) / _MOVED)
+    # A long tail makes an sd far less steady than a normal sample's.
+    elif before.sd and log_ratio > max(_SPREAD, 3 * chance):
+        yield Drift(name, "sd", None, before.sd, spread * before.sd, log_ratio / _SPREAD)

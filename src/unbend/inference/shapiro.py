@@ -6,7 +6,8 @@ from scipy.special import ndtr, ndtri
 
 from unbend.passes.blocks import Floats
 
-LEAST_VALUES, MOST_VALUES = 6, 5000
+LEAST_VALUES = 6
+MOST_VALUES = 5000
 
 
 def shapiro_wilk(values: Floats) -> tuple[float, float]:
@@ -20,7 +21,8 @@ def shapiro_wilk(values: Floats) -> tuple[float, float]:
     ]
     ends = scores[-2:] / np.sqrt(total) + corrections
     weights = scores * np.sqrt((1 - 2 * ends @ ends) / (total - 2 * scores[-2:] @ scores[-2:]))
-    weights[-2:], weights[:2] = ends, -ends[::-1]
+    weights[-2:] = ends
+    weights[:2] = -ends[::-1]
     ordered = np.sort(values) - values.mean()
     w = min(float((weights @ ordered) ** 2 / (ordered @ ordered)), 1.0)
     distance = np.log1p(-w)

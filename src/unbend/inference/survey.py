@@ -1,85 +1,86 @@
 """The one pass over the residuals that serves leave-one-out error, quartiles and diagnostics."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
 from unbend.engine.observations import TOO_WIDE
 from unbend.inference.equation import FittedEquation, FittedRows
-from unbend.passes.blocks import Block, Floats, Ints, concatenate
+from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.capacity import make_room
 from unbend.passes.sample import in_sample
 from unbend.passes.source import Source
 
 MOST_EXTREMES = 100  # Of each kind: by residual, and by influence.
-_SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 4_000_000
+_SAMPLE_ROWS = 10_000
+_SAMPLE_CELLS = 4_000_000
 _MOST_RESIDUALS = 4_000_000
 
 
-@dataclass(frozen=True)
-class ResidualSurvey:
+class ResidualSurvey(NamedTuple):
     rows: int
     rss: float
     rank: float  # The sum of the leverages.
     press: float  # NaN if a row has leverage 1.
-    steps: float  # The sum of squared differences between one residual and the next.
-    ends: Floats  # The first and last residual; empty with no rows.
-    extremes: FittedRows
-    samples: list[tuple[Block, FittedRows]]
+    samples: list[Block]
     residuals: list[Floats]  # Every deviance residual, unless there are too many to hold.
+    neighbours: Floats  # As `_between_neighbours` gives them.
+    ends: Floats  # What that needs of the first and last row.
+    extremes: FittedRows
 
     def merge(self, other: "ResidualSurvey") -> "ResidualSurvey":
         if not self.rows or not other.rows:
             return self if self.rows else other
+        ends = np.hstack([self.ends, other.ends])
+        neighbours = self.neighbours + _between_neighbours(ends[:, 1:3]) + other.neighbours
+        extremes = _extremes(FittedRows.join([self.extremes, other.extremes]))
+        totals = map(add, self[:-3], other[:-3])
+        return ResidualSurvey._make([*totals, neighbours, ends[:, [0, -1]], extremes])
+
+
+def survey(
+    equation: FittedEquation, source: Source, count: int, sizes: Sequence[Ints] = ()
+) -> ResidualSurvey:
+    """Of about `count` rows. `sizes` are those of the levels of each absorbed category."""
+    width = max(equation.design.width, len(equation.names))
+    share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / width) / max(count, 1)
+    hold = count <= _MOST_RESIDUALS
+
+    def summarize(block: Block) -> ResidualSurvey:
+        rows = equation.rows(block)
+        if not (usable := np.isfinite(rows.residual) & (rows.prior > 0)).all():
+            return summarize(block.where(usable))
+        pearson = rows.pearson
+        left_out = pearson / rows.freedom
+        codes = equation.spec.codes(block) if sizes else []
+        marks = np.array([pearson, *codes, *map(np.take, sizes, codes)])
         return ResidualSurvey(
-            self.rows + other.rows,
-            self.rss + other.rss,
-            self.rank + other.rank,
-            self.press + other.press,
-            self.steps + other.steps + float(other.ends[0] - self.ends[1]) ** 2,
-            np.array([self.ends[0], other.ends[1]]),
-            _extremes(FittedRows.join([self.extremes, other.extremes])),
-            self.samples + other.samples,
-            self.residuals + other.residuals,
+            rows=len(rows),
+            rss=float(pearson @ pearson),
+            rank=float(rows.leverage.sum()),
+            press=float(left_out @ left_out),
+            samples=[block.where(in_sample(block.positions, share))],
+            residuals=[rows.deviance] if hold else [],
+            neighbours=_between_neighbours(marks),
+            ends=np.hstack([marks[:, :1], marks[:, -1:]]),
+            extremes=_extremes(rows),
         )
 
-    @property
-    def sample(self) -> Block:
-        return concatenate([block for block, _ in self.samples])
-
-    @property
-    def sampled(self) -> FittedRows:
-        return FittedRows.join([rows for _, rows in self.samples])
-
-
-def survey(equation: FittedEquation, source: Source, rows: int) -> ResidualSurvey:
-    """`source` holds only usable rows, about `rows` of them."""
-    width = max(equation.design.width, len(equation.names))
-    share = min(_SAMPLE_ROWS, _SAMPLE_CELLS / width) / max(rows, 1)
-    summarize = partial(_survey, equation, share, rows <= _MOST_RESIDUALS)
     source = make_room(source, 2 * width, TOO_WIDE, matrices=0)
     return source.map_merge(summarize, ResidualSurvey.merge, equation.names)
 
 
-def _survey(equation: FittedEquation, share: float, hold: bool, block: Block) -> ResidualSurvey:
-    rows = equation.rows(block)
-    if not (fitted := np.isfinite(rows.residual)).all():
-        block, rows = block.where(fitted), rows.take(fitted)
-    pearson = rows.pearson
-    left_out, steps = pearson / rows.freedom, np.diff(pearson)
-    drawn = np.flatnonzero(in_sample(block.positions, share))
-    return ResidualSurvey(
-        rows=len(rows),
-        rss=float(pearson @ pearson),
-        rank=float(rows.leverage.sum()),
-        press=float(left_out @ left_out),
-        steps=float(steps @ steps),
-        ends=np.append(pearson[:1], pearson[-1:]),
-        extremes=_extremes(rows),
-        samples=[(block.take(drawn), rows.take(drawn))],
-        residuals=[rows.deviance] if hold else [],
-    )
+def _between_neighbours(marks: Floats) -> Floats:
+    """Two sums over each row and the next: of the squared step between their residuals, and of
+    1 / size for each absorbed level that they share.
+
+    `marks` has the residuals, then the codes of each category, then the sizes of those levels.
+    """
+    steps = np.diff(marks[0])
+    codes, sizes = np.split(marks[1:], 2)
+    return np.array([steps @ steps, ((np.diff(codes) == 0) / sizes[:, 1:]).sum()])
 
 
 def _extremes(rows: FittedRows) -> FittedRows:
@@ -92,6 +93,4 @@ def _extremes(rows: FittedRows) -> FittedRows:
 
 def _largest(values: Floats) -> Ints:
     """NaN is the largest of all."""
-    if len(values) <= MOST_EXTREMES:
-        return np.arange(len(values))
-    return np.argpartition(values, -MOST_EXTREMES)[-MOST_EXTREMES:]
+    return np.argpartition(values, -min(len(values), MOST_EXTREMES))[-MOST_EXTREMES:]

@@ -6,8 +6,9 @@ forward tests. Any other model's share what is wrong with its coefficients, and 
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -24,8 +25,7 @@ _FORWARD_DF = 6  # The correlations rest on a few origins.
 _BUCKETS = 4093  # For series. Two that share one count as one, which errs on the wide side.
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(NamedTuple):
     """A mergeable summary. A row's reach is half of its interval."""
 
     rows: int
@@ -43,33 +43,31 @@ class Total:
         return source.map_merge(partial(_total, model, level, interval), cls.merge, names)
 
     def merge(self, other: "Total") -> "Total":
-        return Total(
-            self.rows + other.rows,
-            self.unpredicted + other.unpredicted,
-            self.flags + other.flags,
-            self.sums + other.sums,
-            self.shared + other.shared,
-            min(self.nearest, other.nearest),
-            max(self.farthest, other.farthest),
-        )
+        ends = min(self.nearest, other.nearest), max(self.farthest, other.farthest)
+        return Total._make([*map(add, self[:-2], other[:-2]), *ends])
 
     def bounds(self, model: Model, level: float, interval: Interval) -> tuple[float, float]:
         total, below, above, own = self.sums.tolist()
-        together, whole = float(self.shared @ self.shared), (below + above) / 2
+        together = float(self.shared @ self.shared)
+        whole = (below + above) / 2
         if not 0 < whole < np.inf:
             return total - below, total + above
         if horizon := _horizon(model, interval):
             window = np.array(max(self.farthest, self.farthest - self.nearest))
             # What has gone wrong by the first of the rows is common to them all.
             before = horizon.added(np.array(max(self.nearest - horizon.cadence.length, 0)))
-            near, across = horizon.within.at(window), horizon.between.at(window)
+            near = horizon.within.at(window)
+            across = horizon.between.at(window)
             within = (near + before) / (1 + before)
             between = across * within / max(float(near), 1e-9)
-            doubt = (stdtrit(_FORWARD_DF, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
-            together = float(doubt * (within * (together - own) + between * (whole**2 - together)))
+            widening = (stdtrit(_FORWARD_DF, (1 + level) / 2) / ndtri((1 + level) / 2)) ** 2
+            together = float(
+                widening * (within * (together - own) + between * (whole**2 - together))
+            )
         share = min((own + together) ** 0.5 / whole, 1)
-        lean = share * (above - below) / 2  # Skew cancels as the errors do.
-        down, up = min(share * (whole - lean), below), min(share * (whole + lean), above)
+        skew = share * (above - below) / 2  # Skew cancels as the errors do.
+        down = min(share * (whole - skew), below)
+        up = min(share * (whole + skew), above)
         return total - down, total + up
 
 
@@ -79,26 +77,31 @@ def _horizon(model: Model, interval: Interval) -> Horizon | None:
 
 def _total(model: Model, level: float, interval: Interval, block: Block) -> Total:
     found = predict_block(model, block, level, interval)
-    mean, reach = found["prediction"], (found["upper"] - found["lower"]) / 2
-    below, above = mean - found["lower"], found["upper"] - mean
+    mean = found["prediction"]
+    reach = (found["upper"] - found["lower"]) / 2
+    below = mean - found["lower"]
+    above = found["upper"] - mean
     ahead = np.zeros(len(block))
     if horizon := _horizon(model, interval):
         series = row_keys(block, [name for name in horizon.series if name in block.columns])
-        shared, own = np.bincount((series % _BUCKETS).astype(np.int64), reach, _BUCKETS), reach**2
+        shared = np.bincount((series % _BUCKETS).astype(np.int64), reach, _BUCKETS)
+        own = reach**2
         ahead = horizon.since_end(block)
     else:
         line = (
             found if interval == "confidence" else predict_block(model, block, level, "confidence")
         )
-        doubt = (line["upper"] - line["lower"]) / 2
+        line_reach = (line["upper"] - line["lower"]) / 2
         base, spread = model.leverage.roots(model.design, block)
         if model.horizon:
             base = base + model.horizon.added(model.horizon.distance(block))
         directions = np.vstack([np.sqrt(np.maximum(base, 0)), spread])
-        shared = directions @ (doubt / (np.linalg.norm(directions, axis=0) + 1e-300))
-        own = np.maximum(reach**2 - doubt**2, 0)
+        shared = directions @ (line_reach / (np.linalg.norm(directions, axis=0) + 1e-300))
+        own = np.maximum(reach**2 - line_reach**2, 0)
         if model.outcome.is_chance and interval == "prediction":  # The total is then a count.
-            own, below, above = ndtri((1 + level) / 2) ** 2 * mean * (1 - mean), mean, 1 - mean
+            own = ndtri((1 + level) / 2) ** 2 * mean * (1 - mean)
+            below = mean
+            above = 1 - mean
     return Total(
         len(block),
         int(np.isnan(mean).sum()),

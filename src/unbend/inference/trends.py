@@ -38,11 +38,9 @@ def complete(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 def straight_line(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The two ends of the least-squares line; no points if x does not vary."""
     x, y = complete(x, y)
-    if not len(x) or not (span := np.ptp(x)):
+    if not (len(x) and np.ptp(x)):
         return x[:0], y[:0]
-    ends, centred = np.array([x.min(), x.max()]), (x - x.mean()) / span
-    slope = centred @ (y - y.mean()) / (centred @ centred)
-    return ends, y.mean() + slope * (ends - x.mean()) / span
+    return np.polynomial.Polynomial.fit(x, y, 1).linspace(2)  # type: ignore[return-value]
 
 
 def correlation(x: Floats, y: Floats) -> float | None:

@@ -13,7 +13,8 @@ from unbend.passes.blocks import Floats
 
 Locate = Callable[[int], str]
 LARGE_COOKS = 0.5
-_TAIL_ROWS, _MOST_APART = 30, 5
+_TAIL_ROWS = 30
+_MOST_APART = 5
 
 
 class Outliers(ResidualTest, frozen=True):
@@ -65,11 +66,13 @@ def _widest_gap(largest: Floats) -> tuple[int, float]:
 def influence(
     survey: ResidualSurvey, sampled: FittedRows, sigma: float, rank: float, locate: Locate
 ) -> Influence | None:
-    rows, df = survey.extremes, survey.rows - rank
+    rows = survey.extremes
+    df = survey.rows - rank
     if rank < 0.5:
         return None
     cooks = np.nan_to_num(rows.cooks(sigma, rank))
-    largest, others = float(cooks.max()), sampled.take(~np.isin(sampled.positions, rows.positions))
+    largest = float(cooks.max())
+    others = sampled.take(~np.isin(sampled.positions, rows.positions))
 
     def chances(some: FittedRows) -> float:
         """A squared standardized residual over its degrees of freedom has a beta distribution."""
