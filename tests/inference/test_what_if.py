@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import unbend
+from unbend.passes.source import Source
 
 
 def figures(found):
@@ -246,3 +247,41 @@ def test_absorbed_levels_weigh_the_trials_of_cbind():
         for site in ("| site", "+ factor(site)")
     )
     assert figures(absorbed) == pytest.approx(figures(written), rel=1e-6)
+
+
+def test_lines_of_a_large_table_take_no_pass_and_a_product_takes_one(monkeypatch):
+    monkeypatch.setattr("unbend.effects.written._LARGE", 100)
+    table = confounded(13, 30000, 3)
+    passes = []
+    map_merge = Source.map_merge
+
+    def counted(source, *arguments):
+        passes.append(source.rows)
+        return map_merge(source, *arguments)
+
+    plain = unbend.lm(table, "y ~ column_0 + column_1")
+    product = unbend.lm(table, "y ~ column_0 * column_1")
+    monkeypatch.setattr(Source, "map_merge", counted)
+    rows = {row.term: row for row in plain.coefficients}
+    for effect in plain.effects:
+        assert figures(effect) == pytest.approx(figures(rows[effect.column]))
+        assert effect.rows == 30000
+    assert 30000 not in passes
+    assert len(product.effects) == 2
+    assert passes.count(30000) == 1
+
+
+def test_a_wide_category_that_none_of_the_rows_used_has_does_no_harm():
+    random = np.random.default_rng(14)
+    unit = np.repeat(np.arange(200), 10)
+    level = random.normal(size=200)[unit]
+    x = level + random.normal(size=2000)
+    table = pl.DataFrame({"unit": unit, "x": x, "y": 2 * level - x + random.normal(size=2000)})
+    name = pl.format("u{}", "unit")
+    table = table.with_columns(
+        shop=pl.when(pl.col("unit") < 100).then(name),
+        site=pl.when(pl.col("unit") >= 100).then(name),
+    )
+    result = unbend.fit(table, "y ~ x + shop + site", shape="linear", assess=False)
+    right = unbend.lm(table.drop_nulls("shop"), "y ~ x | unit", se="hc2").coefficients[0]
+    assert figures(result.what_if("x = x + 1")) == pytest.approx(figures(right), abs=0.002)

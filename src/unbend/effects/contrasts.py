@@ -14,7 +14,7 @@ from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.tables.table import Table
 from unbend.terms.assignments import WhatIf, compile_what_if
 from unbend.terms.design import Factor, Variable
-from unbend.terms.expressions import Column, Constant, DatePart
+from unbend.terms.expressions import Column, Constant, DatePart, Expression
 from unbend.terms.learning import distinct
 from unbend.terms.names import quote
 
@@ -110,6 +110,14 @@ def constants(change: Change | None) -> dict[str, Floats | Labels]:
     assignments = change.assignments if isinstance(change, WhatIf) else ()
     fixed = (each for each in assignments if isinstance(each.value, Constant))
     return {each.column: each.evaluate(_ONE_ROW) for each in fixed}
+
+
+def even_factor(
+    label: str, source: str | Expression, levels: Sequence[str], missing_level: int
+) -> Factor:
+    """An unseen level counts as an equal share of each."""
+    shares = (1 / len(levels),) * len(levels)
+    return Factor(label, source, tuple(levels), shares, missing_level=missing_level)
 
 
 @dataclass(frozen=True)

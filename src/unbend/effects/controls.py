@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from unbend.effects.changes import in_order, nearest
-from unbend.effects.contrasts import CYCLES, cycles_of
+from unbend.effects.contrasts import CYCLES, cycles_of, even_factor
 from unbend.effects.responses import Touched
 from unbend.engine.stepwise import forward_selection
 from unbend.passes.blocks import Block, Floats, Mask
@@ -27,6 +27,7 @@ _MOST_PAIRS = 12
 _MOST_CURVED_PAIRS = 2
 _WIDEST_PAIR = 12
 _WIDEST = 1500
+_MOST_SCREENED = 400  # Controls that may predict a changed column: the most correlated with it.
 _RIDGE = 1.0  # For curves and pairs: an empty corner must leave an answer, and a useful one.
 _FIRM_RIDGE = 60.0  # For a line times a curve.
 # About an F statistic. A needless predictor of the changed column costs width, not truth.
@@ -66,7 +67,7 @@ class Controls:
     ) -> "Controls":
         """The changed columns, and the controls that predict either them or the target.
 
-        After Belloni, Chernozhukov and Hansen (2014). `values` is (controls, rows), centred.
+        After Belloni, Chernozhukov and Hansen (2014). `values` is (controls, rows), in z-scores.
         """
         design = self.design
         own = [j for k in self._terms_within(columns) for j in design.spans[k]]
@@ -82,7 +83,10 @@ class Controls:
                 )
                 kept[chosen] = True
             for j in own[:3]:
-                kept[forward_selection(values, values[j], barred + _LENIENT, most)] = True
+                # Each step costs a look at every candidate, and noise alone earns many steps.
+                likely = np.sort(np.argsort(-np.abs(values @ values[j]))[:_MOST_SCREENED])
+                charges = barred[likely] + _LENIENT
+                kept[likely[forward_selection(values[likely], values[j], charges, most)]] = True
         terms = [k for k, span in enumerate(design.spans) if kept[span.start : span.stop].any()]
         narrow = Design(True, design.variables, tuple(design.terms[k] for k in terms))
         ridges = np.where(kept, self.ridges, np.inf)[[j for k in terms for j in design.spans[k]]]
@@ -177,14 +181,6 @@ def _absorbed(
             levels = tuple(level for level, count in found.items() if count > 1)
             absorbed[name] = Lookup(name, name, levels, (0.0,) * len(levels), 0.0)
     return absorbed
-
-
-def even_factor(
-    label: str, source: str | Expression, levels: Sequence[str], missing_level: int
-) -> Factor:
-    """An unseen level counts as an equal share of each."""
-    shares = (1 / len(levels),) * len(levels)
-    return Factor(label, source, tuple(levels), shares, missing_level=missing_level)
 
 
 def _indicators(name: str, counts: Counter[str], rows: Block) -> Factor:

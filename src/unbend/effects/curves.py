@@ -11,6 +11,7 @@ import numpy as np
 
 from unbend.effects.changes import Probe, in_order, least_rows, nearest, scattered
 from unbend.effects.estimators import EffectEstimator
+from unbend.effects.responses import residuals_of
 from unbend.inference.trends import thin
 from unbend.model.classical import Classical
 from unbend.model.explain import slope_of
@@ -40,7 +41,7 @@ class Curves:
         self._estimator = estimator
         self._model = model = estimator.model
         self._sample = sample = estimator.sample
-        self._residual = model.target.evaluate(sample) - model.mean(sample)
+        self._residual = residuals_of(model, sample)
         self._rows = scattered(sample.where(np.isfinite(self._residual)), _ROWS)
         self._fitted = model.fitted(self._rows)
         self._average = model.design.matrix(self._rows).mean(axis=0)

@@ -20,7 +20,7 @@ from scipy.special import stdtrit
 from unbend.effects.contrasts import Contrast, Difference
 from unbend.effects.controls import Controls, controls_for
 from unbend.effects.estimators import EffectEstimator
-from unbend.effects.responses import respond
+from unbend.effects.responses import residuals_of, respond
 from unbend.engine.estimate import estimate
 from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
@@ -82,10 +82,11 @@ class SearchedEffects(EffectEstimator):
         model = _without_terms(self.model) if crowded or self._memorized else self.model
         found: dict[Contrast, Difference] = {}
         for _, run in groupby(contrasts, lambda c: (c.columns, c.by) if crowded or c.by else None):
-            first, *_ = batch = list(run)
+            batch = list(run)
+            first = batch[0]
             controls = self._controls
             if crowded:
-                controls = controls.doubly_selected(*self._centred, first.columns)
+                controls = controls.doubly_selected(*self._standardized, first.columns)
             if first.by:
                 controls = controls.split_by(first.by, first.columns)
             found |= self._corrected(model, controls, batch)
@@ -105,12 +106,12 @@ class SearchedEffects(EffectEstimator):
             source = source.where(lambda block: in_sample(block.positions, share), ())
             some = _with_residuals(model, source, names, spec.design.width)
 
+        # The model's own answer, and the regression's.
         found = estimate(spec, every, partial(_ridge, controls.ridges))
         responses = respond(model, spec, some, contrasts)
         if some is not every:  # A contrast that leaves rows out needs an exact count of them.
-            responses |= respond(
-                model, spec, every, [c for c in contrasts if responses[c].left_out]
-            )
+            incomplete = [each for each in contrasts if responses[each].left_out]
+            responses |= respond(model, spec, every, incomplete)
         totals = map(np.array, zip(*responses.values(), strict=True))
         seen, left_out, gaps, squares, bases, residuals, moves, _ = totals
         rows = found.rows - left_out
@@ -120,6 +121,7 @@ class SearchedEffects(EffectEstimator):
         estimates = gaps / seen + first - second
         bases = (bases + residuals) / seen + second
 
+        # The limits.
         by_slope, by_level = np.hsplit(moves[:, 0] - moves[:, 1], [spec.design.width])
         if found.absorption:
             by_slope, by_level = found.absorption.partial_out(by_slope, by_level)
@@ -134,9 +136,8 @@ class SearchedEffects(EffectEstimator):
         spare = found.rows - len(found.solution.kept) - max(levels, 1)
         if model is self.model:  # Its residuals are too small by its own coefficients.
             variance *= max(spare / found.rows / max(1 - self._model_df / model.rows, 0.25), 1)
-        variance += (squares / seen - (gaps / seen) ** 2).clip(0) * (
-            1 / seen - 1 / rows
-        )  # Sampling.
+        # What is added where a sample stood in for all the rows.
+        variance += (squares / seen - (gaps / seen) ** 2).clip(0) * (1 / seen - 1 / rows)
         reaches = stdtrit(np.minimum(df, spare), (1 + self.level) / 2) * np.sqrt(variance)
         figures = np.where(known & np.isfinite(reaches), [estimates, bases, reaches], np.nan)
         return dict(zip(responses, map(Difference, rows.tolist(), *figures.tolist()), strict=True))
@@ -162,11 +163,12 @@ class SearchedEffects(EffectEstimator):
         return controls_for(design, self.sample, self.sizes, self.pairs, self.counts, whole)
 
     @cached_property
-    def _centred(self) -> tuple[Floats, Floats]:
-        """The controls on the sample, as (columns, rows), and the target."""
+    def _standardized(self) -> tuple[Floats, Floats]:
+        """The controls on the sample, as (columns, rows) of z-scores, and the target."""
         rows = self.sample.where(self._controls.known(self.sample))
         matrix = np.nan_to_num(self._controls.design.matrix(rows), copy=False)
         matrix -= matrix.mean(axis=0)
+        matrix /= np.maximum(matrix.std(axis=0), 1e-300)
         return matrix.T, self.model.target.evaluate(rows)
 
 
@@ -186,9 +188,7 @@ def _with_residuals(model: Model, source: Source, names: Sequence[str], width: i
     """The rows that have one. `names` will be read, and make a design of `width` columns."""
     read = model.design.columns + model.target.columns
     names = distinct([names, read])
-    source = with_column(
-        source, _RESIDUAL, lambda b: model.target.evaluate(b) - model.mean(b), read
-    )
+    source = with_column(source, _RESIDUAL, partial(residuals_of, model), read)
     source = source.where(lambda block: np.isfinite(block.numbers(_RESIDUAL)), [_RESIDUAL])
     if source.rows * len(names) <= _HELD_CELLS:
         source = MemorySource(draw_sample(source, source.rows, names))

@@ -73,7 +73,8 @@ class Effects:
         moves = [move for name in columns for move in self._moves_of(name)]
         contrasts = list(map(self._contrast, moves))
         held = [move.contrast(each) for move, both in self._pair_moves for each in both]
-        self._answers |= self._ask([c for c in contrasts + held if c not in self._answers])
+        new = [contrast for contrast in contrasts + held if contrast not in self._answers]
+        self._answers |= self._ask(new, uncounted=held)
         effects = []
         for move, contrast in zip(moves, contrasts, strict=True):
             found, rows = self._answers[contrast]
@@ -188,9 +189,12 @@ class Effects:
                 + (did_you_mean(name, predictors) or way)
             )
 
-    def _ask(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Answer]:
+    def _ask(
+        self, contrasts: list[Contrast], uncounted: Collection[Contrast] = ()
+    ) -> dict[Contrast, Answer]:
         found = self.estimator.differences(contrasts) if contrasts else {}
-        sides = fewer_rows(self.estimator.source, contrasts, self._as_levels)
+        counted = [contrast for contrast in contrasts if contrast not in uncounted]
+        sides = fewer_rows(self.estimator.source, counted, self._as_levels)
         return {c: (each, min(each.rows, sides.get(c, each.rows))) for c, each in found.items()}
 
     def _contrast(self, move: Move) -> Contrast:
@@ -200,7 +204,10 @@ class Effects:
         for variable in touched.used.values():
             straight &= isinstance(variable, Numeric) and isinstance(variable.expression, Column)
         alike = (straight or move.kind == "values") and len(touched.columns) == 1
-        return replace(move.contrast(), uniform=alike and not self._varies(move.column))
+        # Under some links a change can take rows out of the family's range, and those don't count.
+        unbounded = np.isfinite(self.model.outcome.mean(np.array([-30.0, 30.0]))).all()
+        uniform = alike and unbounded and not self._varies(move.column)
+        return replace(move.contrast(), uniform=bool(uniform))
 
     def _moves_of(self, name: str) -> list[Move]:
         if name not in self._moves and name in self._listable:

@@ -23,6 +23,11 @@ from unbend.terms.design import Design, Evaluated
 from unbend.terms.learning import distinct
 
 
+def residuals_of(model: Model, block: Block) -> Floats:
+    """In the target's own units."""
+    return model.target.evaluate(block) - model.mean(block)
+
+
 class Touched:
     """The terms of a design, and its offset, that read any of some columns."""
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.effects.changes import in_order, nearest
-from unbend.effects.contrasts import CalendarMove, Change, Contrast, constants
-from unbend.effects.controls import even_factor
+from unbend.effects.contrasts import CalendarMove, Change, Contrast, constants, even_factor
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.source import Source

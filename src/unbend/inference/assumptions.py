@@ -51,9 +51,10 @@ def curvature(sample: ResidualSample) -> Curvature | None:
         for column, (variable, _) in sample.main_effects.items()
         if isinstance(variable, Numeric) and curved.isdisjoint(variable.columns)
     }
-    # Through a link, or after a search, a fitted value is no longer independent of its residual.
+    # After a search, or through a link with absorbed effects, a fitted value is no longer
+    # independent of its residual.
     tukey = sample.setting.written and (spec.family.linear or not spec.absorbed)
-    values = np.vstack([sample.matrix.T[list(straight)], rows.fitted * tukey])
+    values = np.vstack([sample.matrix.T[list(straight)], np.where(tukey, rows.fitted, 0)])
     varies = np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1)
     if spec.design.intercept:
         values -= values.mean(axis=1, keepdims=True)
@@ -91,7 +92,7 @@ def variance(sample: ResidualSample) -> UnequalVariance | None:
     rows = sample.rows
     equation = sample.equation
     basis = sample.basis
-    if equation.weighted or equation.tables or not equation.design.intercept:
+    if np.ptp(rows.weights) or equation.tables or not equation.design.intercept:
         basis = orthonormal(sample.controls, np.ones(len(rows)), intercept=True)
     squares = (sample.residuals / np.nanmax(np.abs(sample.residuals))) ** 2
     squares = np.nan_to_num(squares, nan=np.nanmean(squares))
@@ -101,11 +102,11 @@ def variance(sample: ResidualSample) -> UnequalVariance | None:
         return None
     count = sample.df if equation.tables else len(rows)  # A level's residuals are alike in size.
     statistic = float(count * ((centred @ basis) ** 2).sum() / (centred @ centred))
-    drivers = np.vstack([rows.fitted, sample.matrix.T[list(sample.main_effects)]])
-    drivers -= drivers.mean(axis=1, keepdims=True)
-    links = np.nan_to_num(np.abs(drivers @ centred) / np.linalg.norm(drivers, axis=1))
+    columns = np.vstack([rows.fitted, sample.matrix.T[list(sample.main_effects)]])
+    columns -= columns.mean(axis=1, keepdims=True)
+    links = np.nan_to_num(np.abs(columns @ centred) / np.linalg.norm(columns, axis=1))
     best = 0 if links[0] >= 0.8 * links.max() else int(links.argmax())
-    high = drivers[best] > 0
+    high = columns[best] > 0
     ratio = np.sqrt((squares @ high) / high.sum() / ((squares @ ~high) / (~high).sum()))
     variable, level = [(None, None), *sample.main_effects.values()][best]
     return UnequalVariance(

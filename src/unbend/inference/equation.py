@@ -164,10 +164,6 @@ class FittedEquation:
         return self.spec.design
 
     @property
-    def weighted(self) -> bool:
-        return self.spec.weights is not None or not self.spec.family.linear
-
-    @property
     def names(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
         return distinct([self.spec.columns, self.flexible.design.columns if self.flexible else ()])

@@ -55,10 +55,9 @@ def covariance(fit: WrittenFit) -> Covariance:
     else:
         meat, blind = source.map_merge(partial(_meat, equation, power), add, equation.names)
         if request.errors == "hac":
-            meat = newey_west_meat(
-                fit, lambda b: np.multiply(*_scores(equation, b)[1:]).T, len(meat)
-            )
-        meat = meat * (fit.rows / found.df_residual if request.errors in ("hc1", "hac") else 1)
+            meat = newey_west_meat(fit, partial(_score_rows, equation), len(meat))
+        if request.errors in ("hc1", "hac"):
+            meat *= fit.rows / found.df_residual
         robust = replace(classical, meat=meat, blind=blind if blind.max() > NEGLIGIBLE else None)
     if not fit.spec.family.rules.robust:
         return robust
@@ -72,12 +71,15 @@ def _scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats,
     rows, basis = equation.decompose(block)
     if equation.design.intercept:
         basis = np.vstack([np.full(len(rows), equation.base**0.5), basis])
-    residual = rows.residual
+    basis *= np.sqrt(rows.weights)
+    residual = rows.pearson
     family = equation.spec.family
-    if equation.weighted:
-        basis *= np.sqrt(rows.weights)
-        residual = rows.pearson
     return rows, basis, residual * family.trust(residual) if family.rules.robust else residual
+
+
+def _score_rows(equation: FittedEquation, block: Block) -> Floats:
+    _, basis, residual = _scores(equation, block)
+    return (basis * residual).T
 
 
 def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
