@@ -1,3 +1,4 @@
+import inspect
 import pickle
 import subprocess
 import sys
@@ -230,3 +231,11 @@ def test_unbend_fits_without_loading_scikit_learn_or_pandas():
 def test_without_scikit_learn_the_error_says_what_to_install():
     done = python("import sys; sys.modules['sklearn'] = None; import unbend.sklearn")
     assert done.stderr.endswith('extra: pip install "scikit-learn"\n')
+
+
+def test_the_defaults_are_those_of_fit():
+    keywords = inspect.signature(unbend.fit).parameters
+    parameters = UnbendRegressor().get_params()
+    assert parameters.keys() - keywords.keys() == {"kinds", "missing", "threads"}
+    shared = parameters.keys() & keywords.keys()
+    assert all(parameters[name] == keywords[name].default for name in shared)

@@ -70,7 +70,8 @@ def test_scaling_example_shows_both_summaries_and_the_steps(cars, written):
 
 
 def test_responses_on_different_scales_get_no_r_squared(cars, written):
-    assert "R²" not in written(unbend.compare(cars, "mpg ~ wt", "log(mpg) ~ wt")).texts("th")
+    assert "R-squared" in written(unbend.compare(cars, "mpg ~ wt", "mpg ~ hp")).texts("th")
+    assert "R-squared" not in written(unbend.compare(cars, "mpg ~ wt", "log(mpg) ~ wt")).texts("th")
 
 
 def test_profile_shows_what_the_suggested_log_does(public_data, written):
@@ -208,3 +209,13 @@ def test_only_reports_and_plots_load_their_libraries(cars):
         "assert 'matplotlib' in sys.modules and 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_page_has_the_words_that_the_terminal_prints(cars, fitted, leaving, written):
+    compared = unbend.compare(cars, "mpg ~ wt", "mpg ~ wt + hp")
+    for result in fitted, leaving, compared:
+        page = "".join(written(result).text.split())
+        printed = str(result).partition("\n\nChecks\n")[0]  # The page has a section for those.
+        lines = ["".join(line.split()).removesuffix(":") for line in printed.splitlines()]
+        assert len(lines) > 10
+        assert [line for line in lines if line not in page] == []

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from unbend.api.model_result import ModelResult
+from unbend.api.model_result import ModelResult, forwarded
 from unbend.effects.debiased import SearchedEffects
 from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
@@ -13,8 +13,6 @@ from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.forecast import Forecast
 from unbend.findings.lengths import Length, Shortness
 from unbend.inference.analysis import lazy
-from unbend.inference.coefficients import Coefficient
-from unbend.inference.diagnostics import Diagnosis
 from unbend.options import EffectOptions, FitOptions
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.decisions import decisions, scale_answer
@@ -51,6 +49,17 @@ class FitResult(ModelResult):
         "short", "short_cost", "latex", "spreadsheet", "importance", "effects", "pairs", "what_ifs",
     )  # fmt: skip
 
+    shape: ModelShape = forwarded("search.picks.shape")
+    family: str = forwarded("search.summary.family")
+    rows_set_aside: int = forwarded("search.summary.rows_set_aside")
+    simple_against_flexible: Ratio | None = forwarded("search.summary.simple_against_flexible")
+    # With `max_terms`: how the equation gives the mean, and the error at other lengths.
+    short: Shortness | None = forwarded("search.summary.short")
+    # For a flexible model, about what `max_terms` would cost.
+    short_cost: Length | None = forwarded("search.summary.short_cost")
+    coefficients = forwarded("search.coefficients")
+    diagnosis = forwarded("search.diagnosis")
+
     def __init__(
         self,
         table: Table,
@@ -84,20 +93,8 @@ class FitResult(ModelResult):
         self._effects = Effects(estimator, table, problem.kept, effects, threads)
 
     @property
-    def shape(self) -> ModelShape:
-        return self.search.picks.shape
-
-    @property
-    def family(self) -> str:
-        return self.search.summary.family
-
-    @property
     def link(self) -> str:
         return self.search.summary.link or "identity"
-
-    @property
-    def rows_set_aside(self) -> int:
-        return self.search.summary.rows_set_aside
 
     @property
     def cv(self) -> AssessedError | None:
@@ -136,20 +133,6 @@ class FitResult(ModelResult):
         return " ".join(equation_pieces(equation, label_words(equation.response, self._yes_no)))
 
     @property
-    def simple_against_flexible(self) -> Ratio | None:
-        return self.search.summary.simple_against_flexible
-
-    @property
-    def short(self) -> Shortness | None:
-        """With `max_terms`: how the equation gives the mean, and the error at other lengths."""
-        return self.search.summary.short
-
-    @property
-    def short_cost(self) -> Length | None:
-        """For a flexible model, about what `max_terms` would cost."""
-        return self.search.summary.short_cost
-
-    @property
     def latex(self) -> str | None:
         """With `max_terms`, the equation."""
         return latex_equation(self.search.summary)
@@ -162,14 +145,6 @@ class FitResult(ModelResult):
         from unbend.export.cell import cell_formula
 
         return cell_formula(self.model, short.mean, list(self.table.columns))
-
-    @lazy
-    def coefficients(self) -> tuple[Coefficient, ...]:
-        return self.search.coefficients
-
-    @lazy
-    def diagnosis(self) -> Diagnosis:
-        return self.search.diagnosis
 
     @property
     def p_values(self) -> str | None:

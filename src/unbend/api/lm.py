@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from unbend.api.model_result import ModelResult, records_table
+from unbend.api.model_result import ModelResult, forwarded, records_table
 from unbend.effects.find import Effects, written_effects
 from unbend.engine.request import Request
 from unbend.engine.written import WrittenFit
@@ -60,20 +59,21 @@ class LmResult(Analysis, ModelResult):
         "pairs", "what_ifs", "diagnostics", "vif",
     )  # fmt: skip
 
-    sigma = property(attrgetter("measures.sigma"))
-    f_test = property(attrgetter("measures.f_test"))
-    r_squared = property(attrgetter("measures.r_squared"))
-    adj_r_squared = property(attrgetter("measures.adj_r_squared"))
-    within_r_squared = property(attrgetter("measures.within_r_squared"))
-    r_squared_beyond_offset = property(attrgetter("measures.r_squared_beyond_offset"))
-    mse = property(attrgetter("measures.mse"))
-    rmse = property(attrgetter("measures.rmse"))
-    log_likelihood = property(attrgetter("measures.log_likelihood"))
-    aic = property(attrgetter("measures.aic"))
-    bic = property(attrgetter("measures.bic"))
-    deviance = property(attrgetter("measures.deviance"))
-    null_deviance = property(attrgetter("measures.null_deviance"))
-    dispersion = property(attrgetter("measures.dispersion"))
+    sigma = forwarded("measures.sigma")
+    f_test = forwarded("measures.f_test")
+    r_squared = forwarded("measures.r_squared")
+    adj_r_squared = forwarded("measures.adj_r_squared")
+    within_r_squared = forwarded("measures.within_r_squared")
+    r_squared_beyond_offset = forwarded("measures.r_squared_beyond_offset")
+    mse = forwarded("measures.mse")
+    rmse = forwarded("measures.rmse")
+    log_likelihood = forwarded("measures.log_likelihood")
+    aic = forwarded("measures.aic")
+    bic = forwarded("measures.bic")
+    deviance = forwarded("measures.deviance")
+    null_deviance = forwarded("measures.null_deviance")
+    dispersion = forwarded("measures.dispersion")
+    vif: dict[str, float] = forwarded("diagnosis.vif")
 
     def __init__(
         self,
@@ -110,10 +110,6 @@ class LmResult(Analysis, ModelResult):
     @lazy
     def _effects(self) -> Effects:
         return written_effects(self, self._asked)
-
-    @property
-    def vif(self) -> dict[str, float]:
-        return self.diagnosis.vif
 
     def model_table(self) -> pl.DataFrame:
         """One row for the whole model."""

@@ -1,6 +1,8 @@
 """What the results of `fit` and `lm` share: coefficients, checks and effects."""
 
 from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -111,6 +113,11 @@ class ModelResult(Result, Predictor):
             len(self.diagnosis.sample),
         )
         return curve_blocks(self.model, drawn)
+
+
+def forwarded(path: str) -> Any:
+    """A result's attribute that is read, each time, from the one at this dotted path."""
+    return property(attrgetter(path))
 
 
 def records_table(kind: type[msgspec.Struct], records: Sequence[msgspec.Struct]) -> pl.DataFrame:

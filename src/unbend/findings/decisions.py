@@ -5,21 +5,19 @@ Every ratio is of another model's held-out error to the saved model's, measured 
 
 from typing import Literal
 
-import msgspec
-
 from unbend.engine.losses import Ratio
+from unbend.findings.fact import Fact
 from unbend.options import PenaltyKind, Scaling
 
-Fact = msgspec.Struct
 ModelShape = Literal["mean", "linear", "simple", "flexible"]
 
 
-class YesNo(Fact, frozen=True):
+class YesNo(Fact):
     positive: str  # The label whose probability is predicted.
     negative: str
 
 
-class Spellings(Fact, frozen=True):
+class Spellings(Fact):
     """Other labels of a yes/no target that were taken to mean this one."""
 
     column: str
@@ -27,33 +25,33 @@ class Spellings(Fact, frozen=True):
     others: tuple[str, ...]
 
 
-class RowsLeftOut(Fact, frozen=True):
+class RowsLeftOut(Fact):
     count: int
     columns: tuple[str, ...]  # Of the target.
     weighted: bool
 
 
-class RowsSetAside(Fact, frozen=True):
+class RowsSetAside(Fact):
     column: str
     count: int
     examples: tuple[tuple[str, float], ...]  # The first few: a place, as "line 31", and a value.
     codes: tuple[float, ...]  # Such as -999, among them.
 
 
-class ColumnLeftOut(Fact, frozen=True):
+class ColumnLeftOut(Fact):
     column: str
     # "rare_levels": under two of its levels have enough rows to be stored.
     cause: Literal["asked", "groups", "weights", "role", "copy", "constant", "empty", "rare_levels"]
     detail: str = ""  # The role, as in "a row number", or the column that it copies.
 
 
-class ColumnsScreened(Fact, frozen=True):
+class ColumnsScreened(Fact):
     kind: Literal["number", "category"]
     given: int
     kept: int
 
 
-class CellsFilled(Fact, frozen=True):
+class CellsFilled(Fact):
     column: str
     kind: Literal["number", "category", "date"]
     count: int
@@ -62,12 +60,12 @@ class CellsFilled(Fact, frozen=True):
     untested: bool = False  # They fail every test for a level, as in a short equation.
 
 
-class StrayValues(Fact, frozen=True):
+class StrayValues(Fact):
     column: str
     places: tuple[str, ...]
 
 
-class RareLevels(Fact, frozen=True):
+class RareLevels(Fact):
     """They are not stored, and count as the average level."""
 
     column: str
@@ -76,18 +74,18 @@ class RareLevels(Fact, frozen=True):
     least_rows: int
 
 
-class ManyLevels(Fact, frozen=True):
+class ManyLevels(Fact):
     column: str
     levels: int
     shrunk: bool  # If not, they were written after a bar, as fixed effects.
 
 
-class CalendarParts(Fact, frozen=True):
+class CalendarParts(Fact):
     column: str
     parts: tuple[str, ...]  # As in "month(date)".
 
 
-class Leak(Fact, frozen=True):
+class Leak(Fact):
     """Columns that may be the target in disguise."""
 
     columns: tuple[str, ...]
@@ -95,13 +93,13 @@ class Leak(Fact, frozen=True):
     correlation: float | None = None
 
 
-class WildRows(Fact, frozen=True):
+class WildRows(Fact):
     places: tuple[str, ...]
     share: float  # Of the squared error.
     rare: str | None = None  # A column whose level is not stored, in just such rows.
 
 
-class LikelyLabel(Fact, frozen=True):
+class LikelyLabel(Fact):
     """A number whose values have effects of their own, which no curve follows."""
 
     column: str
@@ -109,18 +107,18 @@ class LikelyLabel(Fact, frozen=True):
     share: float  # Of the squared error.
 
 
-class KeptDespiteRole(Fact, frozen=True):
+class KeptDespiteRole(Fact):
     column: str
     role: str  # As in "a number that looks like a label".
     number: bool
 
 
-class ReadingNote(Fact, frozen=True):
+class ReadingNote(Fact):
     column: str | None
     text: str
 
 
-class CopiedRows(Fact, frozen=True):
+class CopiedRows(Fact):
     text: str
     kept_together: bool  # In one fold.
 
@@ -145,7 +143,7 @@ Cleaning = (
 )
 
 
-class Alternative(Fact, frozen=True):
+class Alternative(Fact):
     choice: str
     term: str | None
     rmse: float  # In the target's own units; the log loss of a yes/no target.
@@ -154,7 +152,7 @@ class Alternative(Fact, frozen=True):
     skewness: float | None = None
 
 
-class ScalingError(Fact, frozen=True):
+class ScalingError(Fact):
     """Held-out errors of the model's lines and levels, like `Alternative.rmse`."""
 
     scaling: Scaling
@@ -162,7 +160,7 @@ class ScalingError(Fact, frozen=True):
     with_ridge: float
 
 
-class ScaleChoice(Fact, frozen=True):
+class ScaleChoice(Fact):
     """Without a penalty it is "none". With one, z-scores keep the units out of the predictions."""
 
     choice: Scaling
@@ -170,7 +168,7 @@ class ScaleChoice(Fact, frozen=True):
     asked: bool
 
 
-class TransformChoice(Fact, frozen=True):
+class TransformChoice(Fact):
     column: str
     choice: str  # A transform's name, "curve", "hinge" or "none".
     term: str
@@ -181,7 +179,7 @@ class TransformChoice(Fact, frozen=True):
     stability: float | None
 
 
-class TargetChoice(Fact, frozen=True):
+class TargetChoice(Fact):
     column: str
     choice: str  # "none", a transform's name, or a link's, as in "log_link".
     term: str
@@ -194,7 +192,7 @@ class TargetChoice(Fact, frozen=True):
     evener: bool = False  # Whether its misses are likelier under one normal law.
 
 
-class PenaltyChoice(Fact, frozen=True):
+class PenaltyChoice(Fact):
     choice: PenaltyKind | Literal["mean"]
     asked: bool
     lambda_: float | None
@@ -205,7 +203,7 @@ class PenaltyChoice(Fact, frozen=True):
     stability: float | None
 
 
-class ShapeChoice(Fact, frozen=True):
+class ShapeChoice(Fact):
     choice: ModelShape
     asked: bool
     straight: Ratio | None  # With no transform, curve, pair or cell; None if the model has none.

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import msgspec
-
 from unbend.engine.losses import Ratio
+from unbend.findings.fact import Fact
 from unbend.passes.blocks import Floats
 
 Cycle = Literal["year", "week", "day", "steps", "none"]
 
 
-class Season(msgspec.Struct, frozen=True):
+class Season(Fact):
     """The mean prediction for the last year's rows at each place in a cycle, at the last level."""
 
     cycle: Cycle
@@ -19,12 +18,12 @@ class Season(msgspec.Struct, frozen=True):
     means: tuple[float, ...]
 
 
-class Holiday(msgspec.Struct, frozen=True):
+class Holiday(Fact):
     name: str
     change: float  # In the target's units, at the last level.
 
 
-class Trend(msgspec.Struct, frozen=True):
+class Trend(Fact):
     """The mean prediction with the seasons averaged: at the end, and some distance after it."""
 
     now: float
@@ -33,7 +32,7 @@ class Trend(msgspec.Struct, frozen=True):
     half_life: float | None  # Of a row's weight.
 
 
-class Backtest(msgspec.Struct, frozen=True):
+class Backtest(Fact):
     """On the outer folds. The naive rival repeats the last `cycle` before each fold."""
 
     distance: float  # The farthest that a fold was predicted.
@@ -42,7 +41,7 @@ class Backtest(msgspec.Struct, frozen=True):
     against_naive: Ratio
 
 
-class Forecast(msgspec.Struct, frozen=True):
+class Forecast(Fact):
     """Times and distances are in the column's own units, which for dates are days."""
 
     column: str

@@ -1,18 +1,17 @@
 """What a short equation gives, and what it gives up. Ratios are to the saved model's error."""
 
-import msgspec
-
 from unbend.engine.losses import Ratio
+from unbend.findings.fact import Fact
 
 
-class Length(msgspec.Struct, frozen=True):
+class Length(Fact):
     """The best equation of at most so many terms."""
 
     max_terms: int
     against_saved: Ratio
 
 
-class MeanRule(msgspec.Struct, frozen=True):
+class MeanRule(Fact):
     """Undo the equation's transform or link, times `factor`, plus `constant`, within `limits`."""
 
     undoes: bool  # Whether there is a transform to undo.
@@ -22,7 +21,7 @@ class MeanRule(msgspec.Struct, frozen=True):
     reached: tuple[bool, bool]  # Whether the terms can pass each, within their training values.
 
 
-class Shortness(msgspec.Struct, frozen=True):
+class Shortness(Fact):
     max_terms: int
     terms: int
     mean: MeanRule

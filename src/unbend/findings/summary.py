@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import msgspec
-
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import (
     Cleaning,
@@ -14,13 +12,14 @@ from unbend.findings.decisions import (
     TransformChoice,
     YesNo,
 )
+from unbend.findings.fact import Fact
 from unbend.findings.forecast import Forecast
 from unbend.findings.lengths import Length, Shortness
 
 _WORTH_SAYING = 1.15
 
 
-class Scheme(msgspec.Struct, frozen=True):
+class Scheme(Fact):
     """How rows were held out. "units" are rows that share their values of `columns`."""
 
     kind: Literal["shuffled", "loo", "copies", "group", "time", "units"]
@@ -29,7 +28,7 @@ class Scheme(msgspec.Struct, frozen=True):
     halved: bool = False  # Each fold was fitted to half of its training rows.
 
 
-class HeldOutError(msgspec.Struct, frozen=True):
+class HeldOutError(Fact):
     """Of the whole procedure, pooled over the held-out rows, in the target's own units.
 
     For a yes/no target the ratios are of log losses, and the baseline is logistic.
@@ -66,7 +65,7 @@ class HeldOutError(msgspec.Struct, frozen=True):
         return self.over(other) > _WORTH_SAYING
 
 
-class PartSize(msgspec.Struct, frozen=True):
+class PartSize(Fact):
     """All the terms on one column, a pair or a triple."""
 
     columns: tuple[str, ...]  # A part of a calendar counts as one, as in "weekday(date)".
@@ -74,7 +73,7 @@ class PartSize(msgspec.Struct, frozen=True):
     curved: bool  # Of one column: whether it bends enough, beside the noise, to say so.
 
 
-class EquationTerm(msgspec.Struct, frozen=True):
+class EquationTerm(Fact):
     label: str
     kind: Literal["number", "levels", "absorbed"]
     # Each coefficient: its column's name or its level, its value, and the digits that it needs.
@@ -83,7 +82,7 @@ class EquationTerm(msgspec.Struct, frozen=True):
     size: float  # For leaving out the smallest.
 
 
-class Equation(msgspec.Struct, frozen=True):
+class Equation(Fact):
     response: str
     link: str | None  # As in "log" or "logit": the equation then gives that of the mean.
     intercept: tuple[float, int]
@@ -91,7 +90,7 @@ class Equation(msgspec.Struct, frozen=True):
     offset: bool
 
 
-class FitSummary(msgspec.Struct, frozen=True):
+class FitSummary(Fact):
     target: str
     yes_no: YesNo | None
     family: str

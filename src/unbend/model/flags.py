@@ -85,7 +85,7 @@ def input_doubts(
 
 def _subject(variable: Variable) -> str:
     """A short equation's indicators go by their column."""
-    by_column = isinstance(variable, Lookup) and variable.label.startswith("as.numeric(")
+    by_column = isinstance(variable, Lookup) and {*variable.values, variable.default} == {0, 1}
     return quote(variable.columns[0]) if by_column else variable.label
 
 

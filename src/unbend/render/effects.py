@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from unbend.effects.changes import Move, Value
 from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
+from unbend.findings.fact import Fact
 from unbend.model.model import Model
 from unbend.render.document import Blocks, Tabular, Text, bullets, by_column, headed
 from unbend.render.targets import TargetWords, model_words
@@ -20,7 +19,7 @@ _SPANS = {1: "day", 7: "week", 364: "year", 365.25: "year"}
 _FEW_ROWS = 10
 
 
-class Effect(msgspec.Struct, frozen=True):
+class Effect(Fact):
     column: str
     change: str  # As in "10% more lotsize".
     estimate: float  # The change in the mean target: in its units, or in percent.
@@ -34,12 +33,12 @@ class Effect(msgspec.Struct, frozen=True):
     rows: int  # The fewer of those on its two sides.
 
 
-class Pair(msgspec.Struct, frozen=True):
+class Pair(Fact):
     columns: tuple[str, str]
     sentence: str
 
 
-class WhatIfResult(msgspec.Struct, frozen=True):
+class WhatIfResult(Fact):
     """In the target's units. The figures are None where the table cannot tell."""
 
     what_if: str

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from unbend.render.charts.marks import Panel
 from unbend.render.charts.paint import house_style
-from unbend.render.charts.svg import Easel
+from unbend.render.charts.svg import SvgWriter
 from unbend.render.document import SHORT_TABLE, Section
 from unbend.render.wording import at_most
 from unbend.terminal import printable
@@ -38,11 +38,11 @@ def fragment(title: str, subtitle: str, section: Section) -> str:
 def _render(name: str, prefix: str, **content: object) -> str:
     template = _environment().get_template(name)
     with house_style():
-        return template.render(content, picture=partial(_picture, Easel(prefix)))
+        return template.render(content, picture=partial(_picture, SvgWriter(prefix)))
 
 
-def _picture(easel: Easel, panel: Panel, cell: bool = False) -> Markup:
-    frame, body = easel.draw(panel, cell)
+def _picture(writer: SvgWriter, panel: Panel, cell: bool = False) -> Markup:
+    frame, body = writer.draw(panel, cell)
     return _PICTURE.format(frame.width, frame.height, printable(panel.alternative), Markup(body))
 
 

@@ -41,7 +41,7 @@ def profile_text(profile: Profile, advice: Sequence[Advice], name: str) -> str:
     return as_text(
         [f"{name}: {size} ({parts.replace('categorys', 'categories')})"],
         cleaning_blocks(profile.cleaning),
-        *column_parts(profile.columns, sketched=True),
+        *column_parts(profile.columns, printed=True),
         _correlations(profile),
         [advice_topics(advice)],
         trim=True,
@@ -62,16 +62,16 @@ def advice_topics(advice: Sequence[Advice]) -> Facts:
     return Facts(shown, marker="- ")
 
 
-def column_parts(columns: Sequence[ColumnProfile], sketched: bool = False) -> Iterator[Blocks]:
-    """The summaries of each kind of column; if `sketched`, with histograms made of characters."""
+def column_parts(columns: Sequence[ColumnProfile], printed: bool = False) -> Iterator[Blocks]:
+    """Summaries of each kind of column. A `printed` profile has histograms made of characters."""
     margin = _margin(columns)
     if numbers := [each for each in columns if each.kind == "number"]:
         yield [_six_numbers(numbers, margin)]
-        yield _shapes(numbers, margin, sketched)
+        yield _shapes(numbers, margin, printed)
     room = WIDTH - margin - 2
     if levels := {each.name: [_levels(each, room)] for each in columns if each.kind == "category"}:
         yield headed("Categories", [Facts(levels, margin + 2)])
-    if dates := {each.name: [_span(each, sketched)] for each in columns if each.kind == "date"}:
+    if dates := {each.name: [_span(each, printed)] for each in columns if each.kind == "date"}:
         yield headed("Dates", [Facts(dates, margin + 2)])
 
 
@@ -110,7 +110,7 @@ def alike(figures: Sequence[float | None]) -> list[str]:
     return texts
 
 
-def _shapes(columns: Sequence[ColumnProfile], margin: int, sketched: bool) -> Blocks:
+def _shapes(columns: Sequence[ColumnProfile], margin: int, printed: bool) -> Blocks:
     table = {
         "Shape": [each.name for each in columns],
         "Missing": [f"{each.missing:,}" for each in columns],
@@ -118,13 +118,12 @@ def _shapes(columns: Sequence[ColumnProfile], margin: int, sketched: bool) -> Bl
         "Skew": [_two_places(each.skewness) for each in columns],
         "Outliers": [f"{each.box.outliers:,}" if each.box else "-" for each in columns],
     }
-    if sketched:
+    if printed:
         table["Histogram"] = [_bars(each.sketch) for each in columns]
     blocks: Blocks = [Tabular("", table, ["Histogram"], partial(_evenly, margin, 9))]
     if any(each.box and each.box.outliers for each in columns):
-        blocks += notes(
-            "Outliers lie over 1.5 interquartile ranges beyond the quartiles. All are kept."
-        )
+        said = "Outliers lie over 1.5 interquartile ranges beyond the quartiles."
+        blocks += notes(said, "All are kept." if printed else "")
     return blocks
 
 
@@ -183,9 +182,9 @@ def _levels(column: ColumnProfile, room: int) -> str:
     return text
 
 
-def _span(column: ColumnProfile, sketched: bool) -> str:
+def _span(column: ColumnProfile, printed: bool) -> str:
     span = f"{column.first} to {column.last}".replace("T", " ") if column.first else "no dates"
-    return f"{span}{_gaps(column)}  {_bars(column.sketch) if sketched else ''}"
+    return f"{span}{_gaps(column)}  {_bars(column.sketch) if printed else ''}"
 
 
 def _correlations(profile: Profile) -> Blocks:

@@ -21,7 +21,7 @@ _IDLE = re.compile(
 _CLIP = re.compile(r'(id="|#)p[0-9a-f]{10}')
 
 
-class Easel:
+class SvgWriter:
     """Draws every panel on the same axes, since making new ones would double the time.
 
     Make and use it in the house style.
