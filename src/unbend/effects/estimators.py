@@ -92,10 +92,10 @@ class EffectEstimator(ABC):
         known = np.isfinite(x)
         moments = Moments.of(np.where(known, x - x.mean(axis=0, where=known), 0))
         squares = moments.scatter.diagonal()
-        eased = replace(moments, scatter=moments.scatter + np.diag(1e-10 * squares))
-        kept, root = independent_columns(eased, True, np.arange(len(names)))
+        ridged = replace(moments, scatter=moments.scatter + np.diag(1e-10 * squares))
+        kept, root = independent_columns(ridged, True, np.arange(len(names)))
         left = 1 / np.vecdot(root, root)
-        # A column that the others determine has no leeway, and no change of it can be told.
+        # A column that the others determine has no leeway, and its effect cannot be estimated.
         free = ((j, rss) for j, rss in zip(kept, left, strict=True) if rss > 1e-7 * squares[j])
         return {names[j]: float(rss / (len(rows) - len(names))) ** 0.5 for j, rss in free}
 
