@@ -13,8 +13,8 @@ from scipy import stats
 import unbend
 from unbend import UnbendError
 from unbend.effects.curves import Curves
-from unbend.inference import trends
 from unbend.profiling.shapes import shape_of
+from unbend.render.charts import overlays
 from unbend.render.charts.axes import fitted as shortened
 from unbend.render.charts.axes import tick_labels
 
@@ -106,12 +106,14 @@ def test_a_curve_averages_predictions_over_the_other_columns(skewed, column):
 def test_the_leverage_plot_marks_cooks_distance(cars):
     rows = unbend.lm(cars, "mpg ~ wt + hp").row_table()
     leverage, cooks = rows["leverage"].to_numpy(), rows["cooks_distance"].to_numpy()
-    np.testing.assert_allclose(trends.cooks_contour(cooks, 3, leverage), rows["standardized"].abs())
+    np.testing.assert_allclose(
+        overlays.cooks_contour(cooks, 3, leverage), rows["standardized"].abs()
+    )
 
 
 def test_normal_quantiles_keep_both_tails():
     values = np.random.default_rng(0).normal(size=9000)
-    scores, ordered = trends.normal_quantiles(values)
+    scores, ordered = overlays.normal_quantiles(values)
     ranks = np.searchsorted(np.sort(values), ordered)
     assert len(scores) < 1200 and {*range(100), *range(8900, 9000)} <= set(ranks)
     np.testing.assert_allclose(scores, stats.norm.ppf((ranks + 0.5) / 9000))
@@ -120,7 +122,7 @@ def test_normal_quantiles_keep_both_tails():
 def test_the_trend_is_a_weighted_line_at_each_node():
     x, noise = np.random.default_rng(1).normal(size=(2, 200))
     y = x**2 + noise
-    for node, found in zip(*trends.local_trend(x, y), strict=True):
+    for node, found in zip(*overlays.local_trend(x, y), strict=True):
         gaps = np.abs(x - node)
         weights = np.maximum(1 - (gaps / np.quantile(gaps, 2 / 3)) ** 3, 0) ** 3
         assert found == pytest.approx(np.polyfit(x - node, y, 1, w=weights**0.5)[1], abs=1e-6)

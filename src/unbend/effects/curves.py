@@ -12,10 +12,10 @@ import numpy as np
 from unbend.effects.changes import Probe, in_order, least_rows, nearest, scattered
 from unbend.effects.estimators import EffectEstimator
 from unbend.effects.responses import residuals_of
-from unbend.inference.trends import thin
 from unbend.model.classical import Classical
 from unbend.model.explain import slope_of
 from unbend.passes.blocks import Floats, Labels
+from unbend.passes.sample import thin
 from unbend.terms.design import Lookup
 from unbend.terms.matching import as_labels
 

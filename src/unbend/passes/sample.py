@@ -8,6 +8,8 @@ from unbend.passes.blocks import Block, Ints, Mask, concatenate
 from unbend.passes.hashing import scramble
 from unbend.passes.source import Names, Source
 
+MOST_POINTS = 1500  # In a scatter plot.
+
 
 def in_sample(positions: Ints, share: float) -> Mask:
     if share >= 1:
@@ -20,3 +22,8 @@ def draw_sample(source: Source, size: int, names: Names = None) -> Block:
     share = size / max(source.rows, 1)
     parts = source.map_merge(lambda b: [b.where(in_sample(b.positions, share))], add, names)
     return concatenate(parts)
+
+
+def thin(count: int, most: int = MOST_POINTS) -> Ints:
+    """Places in order, chosen as if at random: every k-th row could fall in step with a season."""
+    return np.sort(scramble(np.arange(count, dtype=np.uint64), 0).argsort()[:most])

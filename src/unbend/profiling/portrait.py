@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.inference.trends import correlation
 from unbend.passes.blocks import Floats
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
@@ -14,6 +13,7 @@ from unbend.profiling.advice import skewed, suggested_transform
 from unbend.profiling.columns import Subject, describe
 from unbend.profiling.numbers import FiveNumbers
 from unbend.profiling.records import ColumnProfile, Correlations, Profile
+from unbend.profiling.shapes import correlation
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Numeric
 from unbend.terms.expressions import Column, Expression

@@ -76,3 +76,15 @@ def trimmed_min_max(values: Floats) -> Standardize | None:
 
 def _normal(z: Floats) -> Floats:
     return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+
+
+def complete(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    both = np.isfinite(x) & np.isfinite(y)
+    return x[both], y[both]
+
+
+def correlation(x: Floats, y: Floats) -> float | None:
+    x, y = complete(x, y)
+    if len(x) < 3 or not (np.ptp(x) and np.ptp(y)):
+        return None
+    return float(np.corrcoef((x - x[0]) / np.ptp(x), (y - y[0]) / np.ptp(y))[0, 1])

@@ -1,1 +1,1 @@
-"""Charts are described as plain data (`marks`), and the other files draw them with matplotlib."""
+"""Charts are described as plain data (`marks`, `overlays`); the rest draws them with matplotlib."""

@@ -6,12 +6,13 @@ import numpy as np
 
 from unbend.findings.evidence import ChanceGroups, FitEvidence
 from unbend.findings.summary import FitSummary, HeldOutError
-from unbend.inference import trends
 from unbend.inference.analysis import Analysis
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.equation import FittedRows
 from unbend.passes.blocks import Floats
+from unbend.passes.sample import thin
 from unbend.render.advice import Locate
+from unbend.render.charts import overlays
 from unbend.render.charts.marks import (
     BLUE,
     INK,
@@ -113,7 +114,7 @@ def _error(summary: FitSummary, cv: HeldOutError) -> Chart:
 def _predictions(
     target: str, actual: Floats, predicted: Floats, held_out: object, said: str
 ) -> Iterator[Chart]:
-    predicted, actual = trends.thin_pairs(predicted, actual)
+    predicted, actual = overlays.thin_pairs(predicted, actual)
     if len(actual):
         ends = [actual.min(), actual.max()]
         panel = Panel(
@@ -179,7 +180,7 @@ def _drawn(diagnosis: Diagnosis) -> FittedRows:
     pool = diagnosis.plotted
     sizes = np.abs(pool.pearson), pool.cooks(diagnosis.sigma, diagnosis.rank)
     extremes = [pool.take(np.argsort(-size)[:_EXTREMES]) for size in sizes]
-    rows = FittedRows.join([sampled.take(trends.thin(len(sampled))), *extremes])
+    rows = FittedRows.join([sampled.take(thin(len(sampled))), *extremes])
     return rows.take(np.unique(rows.positions, return_index=True)[1])
 
 
@@ -195,7 +196,7 @@ def _residuals(sampled: FittedRows, rows: FittedRows, fitted: Axis, locate: Loca
     marks = (
         Dots(rows.fitted, rows.pearson),
         Rule("y", 0),
-        Line(*trends.local_trend(sampled.fitted, sampled.pearson), guide=True),
+        Line(*overlays.local_trend(sampled.fitted, sampled.pearson), guide=True),
         *_worst(rows, rows.fitted, rows.pearson, np.abs(rows.pearson), locate),
     )
     described = "Scatter plot of residuals against fitted values, with their trend."
@@ -204,12 +205,12 @@ def _residuals(sampled: FittedRows, rows: FittedRows, fitted: Axis, locate: Loca
 
 def _quantiles(diagnosis: Diagnosis) -> Panel:
     values = diagnosis.sampled.standardized(diagnosis.sigma)
-    scores, ordered = trends.normal_quantiles(values)
+    scores, ordered = overlays.normal_quantiles(values)
     ends = scores[[0, -1]]
     return Panel(
         "Q-Q: are the errors normal?",
         "Q-Q plot of the residuals, with the line that normal ones would follow.",
-        [Dots(scores, ordered), Line(ends, trends.quartile_line(values, ends), guide=True)],
+        [Dots(scores, ordered), Line(ends, overlays.quartile_line(values, ends), guide=True)],
         Axis("Normal quantile"),
         Axis("Standardized residual"),
     )
@@ -222,7 +223,7 @@ def _spread(diagnosis: Diagnosis, rows: FittedRows, fitted: Axis) -> Panel:
     return Panel(
         "Scale-location: an even spread?",
         "Scatter plot of the residuals' size against fitted values, with its trend.",
-        [Dots(*sizes(rows)), Line(*trends.local_trend(*sizes(diagnosis.sampled)), guide=True)],
+        [Dots(*sizes(rows)), Line(*overlays.local_trend(*sizes(diagnosis.sampled)), guide=True)],
         fitted,
         Axis("√|standardized residual|"),
     )
@@ -233,7 +234,7 @@ def _leverage(diagnosis: Diagnosis, rows: FittedRows, locate: Locate) -> Panel:
     leverage = np.where(np.isnan(standardized), np.nan, rows.leverage)
     reach = min(1.08 * np.nanmax(leverage), 1) or 1
     nodes = np.linspace(reach / 100, reach, 60)
-    contour = trends.cooks_contour(_COOKS, diagnosis.rank, nodes)
+    contour = overlays.cooks_contour(_COOKS, diagnosis.rank, nodes)
     label = f"Cook's distance {_COOKS}"
     if not contour.min() < 1.1 * np.nanmax(np.abs(standardized)):
         label += ": off the chart"

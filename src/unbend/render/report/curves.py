@@ -7,7 +7,6 @@ import numpy as np
 
 from unbend.effects.curves import EffectCurve
 from unbend.findings.effects import ColumnEffect
-from unbend.inference.trends import scatter_evenly
 from unbend.model.model import Model
 from unbend.render.charts.marks import (
     RED,
@@ -22,6 +21,7 @@ from unbend.render.charts.marks import (
     spans,
     uprights,
 )
+from unbend.render.charts.overlays import scatter_evenly
 from unbend.render.document import Blocks, folded, gallery, headed, notes
 from unbend.render.effects import worded_effect
 from unbend.render.report.data import sampling

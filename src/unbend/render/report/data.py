@@ -5,12 +5,13 @@ from itertools import chain, product
 
 import numpy as np
 
-from unbend.inference.trends import MOST_POINTS, correlation, straight_line, thin_pairs
 from unbend.passes.blocks import Floats
+from unbend.passes.sample import MOST_POINTS
 from unbend.profiling.portrait import Portrait
 from unbend.profiling.records import ColumnProfile
-from unbend.profiling.shapes import shape_of
+from unbend.profiling.shapes import correlation, shape_of
 from unbend.render.charts.marks import BLUE, Axis, Bars, Chart, Dots, Line, Panel, between, ranking
+from unbend.render.charts.overlays import straight_line, thin_pairs
 from unbend.render.document import Blocks, Section, folded, gallery, headed, notes
 from unbend.render.profile import cleaning_blocks, column_parts
 from unbend.tables.wording import counted

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.findings.decisions import ScalingError
-from unbend.inference.trends import scatter_evenly, thin
 from unbend.passes.blocks import Floats
+from unbend.passes.sample import thin
 from unbend.profiling import shapes
 from unbend.profiling.advice import squeezes
 from unbend.profiling.portrait import Portrait
@@ -34,6 +34,7 @@ from unbend.render.charts.marks import (
     spans,
     uprights,
 )
+from unbend.render.charts.overlays import scatter_evenly
 from unbend.render.document import Section, gallery, notes
 from unbend.render.wording import rounded
 from unbend.terms.transforms import Standardize

@@ -3,18 +3,13 @@
 import numpy as np
 from scipy.special import ndtri
 
-from unbend.passes.blocks import Floats, Ints
-from unbend.passes.hashing import scramble
+from unbend.passes.blocks import Floats
+from unbend.passes.sample import thin
+from unbend.profiling.shapes import complete
 
-MOST_POINTS = 1500
 _SPAN = 2 / 3
 _NODES = 30
 _TAIL = 100
-
-
-def thin(count: int, most: int = MOST_POINTS) -> Ints:
-    """Places in order, chosen as if at random: every k-th row could fall in step with a season."""
-    return np.sort(scramble(np.arange(count, dtype=np.uint64), 0).argsort()[:most])
 
 
 def thin_pairs(x: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -30,24 +25,12 @@ def scatter_evenly(count: int) -> Floats:
     return (np.arange(count) * (5**0.5 - 1) / 2 + 0.5) % 1 - 0.5
 
 
-def complete(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    both = np.isfinite(x) & np.isfinite(y)
-    return x[both], y[both]
-
-
 def straight_line(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The two ends of the least-squares line; no points if x does not vary."""
     x, y = complete(x, y)
     if not (len(x) and np.ptp(x)):
         return x[:0], y[:0]
     return np.polynomial.Polynomial.fit(x, y, 1).linspace(2)  # type: ignore[return-value]
-
-
-def correlation(x: Floats, y: Floats) -> float | None:
-    x, y = complete(x, y)
-    if len(x) < 3 or not (np.ptp(x) and np.ptp(y)):
-        return None
-    return float(np.corrcoef((x - x[0]) / np.ptp(x), (y - y[0]) / np.ptp(y))[0, 1])
 
 
 def local_trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
