@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import partial
 from operator import xor
 from pathlib import Path
 
@@ -17,7 +16,7 @@ _CHUNK = 2**20
 
 def files_checksum(paths: Sequence[Path], read_at: float) -> str | None:
     """SHA-256 of the files' bytes in turn; None unless all are as they were when read."""
-    if not paths or not all(path.is_file() and _unchanged(path, read_at) for path in paths):
+    if not paths or not all(path.is_file() and path.stat().st_mtime <= read_at for path in paths):
         return None
     digest = hashlib.sha256()
     for path in paths:
@@ -29,13 +28,10 @@ def files_checksum(paths: Sequence[Path], read_at: float) -> str | None:
 
 def values_checksum(table: Table) -> str:
     """Of every cleaned value and its place, however the table was stored or split up."""
-    return f"{table.source.map_merge(partial(_summarize, list(table.columns)), xor):016x}"
+    names = list(table.columns)
 
+    def summarize(block: Block) -> int:
+        places = scramble(block.positions.astype(np.uint64), seed=2)
+        return int(np.bitwise_xor.reduce(scramble(row_keys(block, names) ^ places)))
 
-def _unchanged(path: Path, since: float) -> bool:
-    return path.stat().st_mtime <= since
-
-
-def _summarize(names: Sequence[str], block: Block) -> int:
-    places = scramble(block.positions.astype(np.uint64), seed=2)
-    return int(np.bitwise_xor.reduce(scramble(row_keys(block, names) ^ places)))
+    return f"{table.source.map_merge(summarize, xor):016x}"

@@ -1,10 +1,9 @@
 """Every column's figures and their correlations: the passes for quantiles, then one more."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +12,16 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.capacity import make_room
 from unbend.passes.quantiles import quantiles
 from unbend.passes.source import Source
-from unbend.profiling.correlations import MOST_CORRELATED, correlate, pair_sums
-from unbend.profiling.levels import LevelTally
-from unbend.profiling.numbers import FiveNumbers, NumberTally
-from unbend.profiling.records import ColumnProfile, Correlations
+from unbend.profiling.records import ColumnProfile, CorrelatedPair, Correlations, Profile
+from unbend.profiling.tallies import FiveNumbers, LevelTally, NumberTally
 from unbend.terms.expressions import Expression
 
+_MOST_CORRELATED = 500  # Columns: the matrix grows with the square.
+_STRONGEST_KEPT = 10
+_ROUNDING = 1e-12
 
-@dataclass(frozen=True)
-class Subject:
+
+class Subject(NamedTuple):
     """A column to describe: one of the table's, or a term computed from them."""
 
     name: str
@@ -41,39 +41,38 @@ class Subject:
         if self.expression is None:
             return 0
         filled = [~block.missing(name) for name in self.expression.columns]
-        return int(np.logical_and.reduce([np.isnan(self.numbers(block)), *filled]).sum())
+        return int(np.all([np.isnan(self.numbers(block)), *filled], axis=0).sum())
 
 
-@dataclass(frozen=True)
-class _Tallies:
-    rows: int
-    numbers: dict[str, NumberTally]
-    levels: dict[str, LevelTally]
-    undefined: Counter[str]
-    pairs: Floats
-
-    def merge(self, other: "_Tallies") -> "_Tallies":
-        return _Tallies(
-            self.rows + other.rows,
-            {name: tally.merge(other.numbers[name]) for name, tally in self.numbers.items()},
-            {name: tally.merge(other.levels[name]) for name, tally in self.levels.items()},
-            self.undefined + other.undefined,
-            self.pairs + other.pairs,
-        )
-
-
-def describe(
-    source: Source, subjects: Sequence[Subject]
-) -> tuple[tuple[ColumnProfile, ...], Correlations]:
+def describe(source: Source, subjects: Sequence[Subject]) -> Profile:
+    """With no sentences on cleaning."""
     source = make_room(source, len(subjects), "Profile fewer columns at a time.", matrices=0)
     fives = _five_numbers(source, [s for s in subjects if s.kind != "category"])
-    paired = [s for s in subjects if s.kind == "number" and s.name in fives][:MOST_CORRELATED]
-    names = [s.name for s in paired]
-    tallies = source.map_merge(partial(_tally, subjects, fives, names), _Tallies.merge)
-    return (
-        tuple(_column(subject, fives, tallies) for subject in subjects),
-        correlate(names, tallies.pairs, [s.role is None and s.expression is None for s in paired]),
-    )
+    paired = [s for s in subjects if s.kind == "number" and s.name in fives][:_MOST_CORRELATED]
+
+    def summarize(block: Block) -> list[Any]:
+        values = {s.name: s.numbers(block) for s in subjects if s.name in fives}
+        centred = np.array([fives[s.name].centre(values[s.name]) for s in paired])
+        pairs = _pair_sums(centred.reshape(len(paired), len(block)))
+        summary = [len(block), pairs, np.array([s.count_undefined(block) for s in subjects])]
+        for name, kind, *_ in subjects:
+            if name in fives:
+                summary.append(NumberTally.of(values[name], block.positions, fives[name]))
+            else:  # A column with no value is tallied as a category with no level.
+                counts = block.labels(name).counts() if kind == "category" else Counter()
+                summary.append(LevelTally(counts.total(), counts))
+        return summary
+
+    rows, pairs, undefined, *tallies = source.map_merge(summarize, lambda a, b: [*map(add, a, b)])
+    columns = []
+    for (name, kind, term, _, role), tally, count in zip(subjects, tallies, undefined, strict=True):
+        figures = tally.figures() if kind == "category" else {}
+        if five := fives.get(name):
+            figures = _date_range(five) if kind == "date" else tally.figures(five, term)
+            figures |= tally.histograms(five)
+        figures |= {"missing": rows - tally.present, "undefined": int(count)}
+        columns.append(ColumnProfile(name=name, kind=kind, role=role, **figures))
+    return Profile(rows, tuple(columns), _correlate(paired, pairs), ())
 
 
 def _five_numbers(source: Source, subjects: Sequence[Subject]) -> dict[str, FiveNumbers]:
@@ -83,50 +82,46 @@ def _five_numbers(source: Source, subjects: Sequence[Subject]) -> dict[str, Five
     found = quantiles(
         source, lambda block: np.array([s.numbers(block) for s in subjects]).T, np.arange(5) / 4
     )
-    return {
-        subject.name: FiveNumbers(*five.tolist())
-        for subject, five in zip(subjects, found.T, strict=True)
-        if not np.isnan(five[0])
-    }
-
-
-def _tally(
-    subjects: Sequence[Subject], fives: Mapping[str, FiveNumbers], paired: list[str], block: Block
-) -> _Tallies:
-    values = {s.name: s.numbers(block) for s in subjects if s.name in fives}
-    centred = np.array([fives[name].centre(values[name]) for name in paired])
-    return _Tallies(
-        len(block),
-        {name: NumberTally.of(x, block.positions, fives[name]) for name, x in values.items()},
-        {s.name: LevelTally.of(block.labels(s.name)) for s in subjects if s.kind == "category"},
-        Counter({s.name: s.count_undefined(block) for s in subjects}),
-        pair_sums(centred.reshape(len(paired), len(block))),
-    )
-
-
-def _column(subject: Subject, fives: Mapping[str, FiveNumbers], tallies: _Tallies) -> ColumnProfile:
-    present = 0
-    figures: dict[str, Any] = {}
-    if levels := tallies.levels.get(subject.name):
-        present = levels.present
-        figures = levels.figures()
-    elif numbers := tallies.numbers.get(subject.name):
-        five = fives[subject.name]
-        own = _date_range(five) if subject.kind == "date" else numbers.figures(five, subject.term)
-        present = numbers.present
-        figures = own | numbers.histograms(five)
-    return ColumnProfile(
-        name=subject.name,
-        kind=subject.kind,
-        missing=tallies.rows - present,
-        undefined=tallies.undefined[subject.name],
-        role=subject.role,
-        **figures,
-    )
+    pairs = zip(subjects, found.T.tolist(), strict=True)
+    return {subject.name: FiveNumbers(*five) for subject, five in pairs if not np.isnan(five[0])}
 
 
 def _date_range(days: FiveNumbers) -> dict[str, Any]:
-    ends = np.rint(np.array([days.low, days.high]) * 86_400).astype("datetime64[s]")
-    timed = days.low % 1 or days.high % 1
+    ends = np.rint(np.array([days.min, days.max]) * 86_400).astype("datetime64[s]")
+    timed = days.min % 1 or days.max % 1
     first, last = np.datetime_as_string(ends, unit="s" if timed else "D").tolist()
     return {"first": first, "last": last}
+
+
+def _pair_sums(centred: Floats) -> Floats:
+    """For columns x and y, over the rows that have both: n, Σx, Σx² and Σxy. Blocks' sums add.
+
+    `centred` is (k, rows), roughly centred and NaN where missing. It is overwritten.
+    """
+    missing = np.isnan(centred)
+    centred[missing] = 0
+    # With no gaps, one row of this stands for every column.
+    present = 1.0 - (missing if missing.any() else missing[:1])
+    sums = [rows @ present.T for rows in (present, centred, centred**2)]
+    return np.array(np.broadcast_arrays(*sums, centred @ centred.T))
+
+
+def _correlate(subjects: Sequence[Subject], sums: Floats) -> Correlations:
+    """Pearson's r. Only ordinary columns of the table can be named among the strongest pairs."""
+    n, total, squares, products = sums
+    spread = squares - total**2 / n
+    root = np.sqrt(np.where(spread > _ROUNDING * squares, spread, np.nan))
+    r = np.clip((products - total * total.T / n) / (root * root.T), -1, 1)
+    np.fill_diagonal(r, r.diagonal().round())
+    ordinary = np.array([not (s.role or s.expression) for s in subjects], bool)
+    # Any two rows lie on a line.
+    eligible = np.outer(ordinary, ordinary) & (n > 2) & ~np.isnan(r)
+    first, second = np.nonzero(np.triu(eligible, k=1))
+    order = np.argsort(-np.abs(r[first, second]), kind="stable")[:_STRONGEST_KEPT]
+    names = tuple(subject.name for subject in subjects)
+    strongest = zip(first[order], second[order], strict=True)
+    return Correlations(
+        names,
+        tuple(map(tuple, np.where(np.isnan(r), np.array(None), r).tolist())),
+        tuple(CorrelatedPair(names[i], names[j], float(r[i, j])) for i, j in strongest),
+    )

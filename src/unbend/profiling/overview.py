@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from unbend.errors import UnbendError
 from unbend.profiling.columns import Subject, describe
 from unbend.profiling.records import ColumnProfile, Profile
@@ -36,17 +38,9 @@ def list_subjects(table: Table, definitions: Sequence[str]) -> tuple[Subject, ..
 
 
 def make_profile(table: Table, subjects: Sequence[Subject]) -> Profile:
-    rows = table.source.rows
-    columns, correlations = describe(table.source, subjects)
-    notes = [*table.notes, *likely_codes(table)]
-    if duplicates := duplicate_rows(table):
-        notes.append(duplicates)
-    return Profile(
-        rows=rows,
-        columns=columns,
-        correlations=correlations,
-        cleaning=(*(note.text for note in notes), *_remarks(columns)),
-    )
+    found = describe(table.source, subjects)
+    notes = filter(None, [*table.notes, *likely_codes(table), duplicate_rows(table)])
+    return replace(found, cleaning=(*(note.text for note in notes), *_remarks(found.columns)))
 
 
 def _remarks(columns: Sequence[ColumnProfile]) -> Iterator[str]:

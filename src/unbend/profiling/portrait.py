@@ -1,8 +1,7 @@
 """What a report shows of some columns: exact summaries, and a sample of rows to draw."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
 from unbend.profiling.advice import skewed, suggested_transform
 from unbend.profiling.columns import Subject, describe
-from unbend.profiling.numbers import FiveNumbers
-from unbend.profiling.records import ColumnProfile, Correlations, Profile
+from unbend.profiling.records import ColumnProfile, Profile
 from unbend.profiling.shapes import correlation
+from unbend.profiling.tallies import FiveNumbers
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Numeric
 from unbend.terms.expressions import Column, Expression
@@ -25,8 +24,7 @@ _SAMPLE_ROWS = 10_000
 _DRAWABLE = 1e-150, 1e150  # Of a column's sd and size: beyond these, squares are lost.
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """A column before and after a transform, on the same rows."""
 
     column: str
@@ -35,24 +33,22 @@ class Change:
     after: Floats
 
 
-@dataclass(frozen=True)
 class Portrait:
-    rows: int
-    columns: tuple[ColumnProfile, ...]
-    correlations: Correlations
-    subjects: dict[str, Subject]
-    values: dict[str, Floats]  # Of the columns that hold numbers or dates, in the sample.
-    sample_rows: int
-
-    @cached_property
-    def drawable(self) -> list[ColumnProfile]:
-        """The table's own numbers that vary, in order; but labels and two-valued ones last."""
-        found = [
-            column
-            for column in self.columns
-            if self.can_draw(column) and self.subjects[column.name].expression is None
+    def __init__(self, found: Profile, source: Source, subjects: Sequence[Subject]) -> None:
+        self.rows = found.rows
+        self.columns = found.columns
+        self.correlations = found.correlations
+        self.subjects = {subject.name: subject for subject in subjects}
+        names = distinct(s.expression.columns if s.expression else [s.name] for s in subjects)
+        sample = draw_sample(source, -(-_SAMPLE_ROWS * source.rows // found.rows), names)
+        self.sample_rows = len(sample)
+        # Of the columns that hold numbers or dates, in the sample.
+        self.values = {s.name: s.numbers(sample) for s in subjects if s.kind != "category"}
+        own = [
+            c for c in found.columns if self.can_draw(c) and not self.subjects[c.name].expression
         ]
-        return sorted(found, key=lambda column: (column.role is not None, column.two_valued))
+        # The table's own numbers that vary, in order; but labels and two-valued ones last.
+        self.drawable = sorted(own, key=lambda c: (c.role is not None, c.two_valued))
 
     def can_draw(self, column: ColumnProfile) -> bool:
         if not column.sd or column.name not in self.values:
@@ -101,15 +97,13 @@ def portray(
         if label not in table.columns
     ]
     subjects = [*own, *made[:MOST_DESCRIBED]]
-    columns, correlations = describe(source, subjects)
-    rows = source.map_merge(len, int.__add__, names[:1])
-    return _sampled(Profile(rows, columns, correlations, ()), source, subjects)
+    return Portrait(describe(source, subjects), source, subjects)
 
 
 def portray_profile(found: Profile, table: Table, subjects: Sequence[Subject]) -> Portrait:
     """New columns are drawn wherever they stand; of the table's own, the first."""
     new = [subject for subject in subjects if subject.expression is not None]
-    return _sampled(found, table.source, list(dict.fromkeys([*subjects[:MOST_DESCRIBED], *new])))
+    return Portrait(found, table.source, list(dict.fromkeys([*subjects[:MOST_DESCRIBED], *new])))
 
 
 def written_terms(design: Design, label: str, response: Expression) -> dict[str, Expression]:
@@ -117,11 +111,3 @@ def written_terms(design: Design, label: str, response: Expression) -> dict[str,
     numeric = {v.label: v.expression for v in design.used.values() if isinstance(v, Numeric)}
     every = {label: response} | numeric
     return {label: term for label, term in every.items() if not isinstance(term, Column)}
-
-
-def _sampled(found: Profile, source: Source, subjects: Sequence[Subject]) -> Portrait:
-    names = distinct(s.expression.columns if s.expression else [s.name] for s in subjects)
-    sample = draw_sample(source, -(-_SAMPLE_ROWS * source.rows // found.rows), names)
-    by_name = {subject.name: subject for subject in subjects}
-    values = {s.name: s.numbers(sample) for s in subjects if s.kind != "category"}
-    return Portrait(found.rows, found.columns, found.correlations, by_name, values, len(sample))

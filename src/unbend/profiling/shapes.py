@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from unbend.passes.blocks import Floats
-from unbend.profiling.histogram import count_cells, make_histogram
 from unbend.profiling.records import ColumnProfile
+from unbend.profiling.tallies import count_cells, make_histogram
 from unbend.terms.transforms import Standardize
 
 TRIM = 0.05

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from unbend.profiling.levels import MOST_LEVELS
 from unbend.profiling.records import ColumnProfile, Histogram, Profile
+from unbend.profiling.tallies import MOST_LEVELS
 from unbend.render.advice import Advice
 from unbend.render.document import (
     Blocks,

@@ -1,6 +1,5 @@
 """Tables that go out: every input row with new columns beside it, or the cleaned table."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -15,7 +14,7 @@ from unbend.passes.progress import progress
 from unbend.passes.source import Names
 from unbend.passes.threads import ordered_map
 from unbend.tables.formats.memory import is_arrow, is_from
-from unbend.tables.inputs import Input
+from unbend.tables.inputs import FilePath, Input
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Table
 from unbend.tables.writers import SEPARATORS, check_table_output, write_table
@@ -29,7 +28,7 @@ def extend(
     compute: Compute,
     names: Names = None,
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: FilePath | None = None,
     protect: Sequence[Input] = (),
     clash_advice: str = "Choose another name.",
 ) -> Any:
@@ -90,9 +89,7 @@ def extend(
     return whole.lazy() if isinstance(native, pl.LazyFrame) else whole
 
 
-def write_cleaned(
-    table: Table, output: str | os.PathLike[str], compute: Compute | None = None
-) -> None:
+def write_cleaned(table: Table, output: FilePath, compute: Compute | None = None) -> None:
     """Write the values as they were read, with any columns that `compute` makes from them."""
     check_table_output(output, table.inputs, table.source.rows)
     numeric = [name for name, reading in table.columns.items() if reading.kind != "category"]

@@ -13,6 +13,7 @@ import polars as pl
 
 from unbend.tables.formats.memory import is_from
 
+FilePath = str | os.PathLike[str]
 _Stamp = tuple[int, int, int, int]
 
 
@@ -32,7 +33,7 @@ class Input(NamedTuple):
         return any(place.exists() and place.samefile(self.path) for place in places)
 
 
-def inputs_at(*paths: str | os.PathLike[str]) -> tuple[Input, ...]:
+def inputs_at(*paths: FilePath) -> tuple[Input, ...]:
     """Those of `paths` that exist."""
     found = []
     for path in map(os.path.expanduser, paths):

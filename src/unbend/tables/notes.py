@@ -2,20 +2,30 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import get_args
 
 from unbend.errors import UnbendError
-from unbend.tables.cells.notes import describe_reading, describe_trouble
-from unbend.tables.cells.survey import SHOWN, Findings, Sightings, Trouble
+from unbend.tables.cells.decide import (
+    has_long_labels,
+    has_point_currency,
+    has_uneven_padding,
+    mixes_orders,
+    mostly_numbers,
+    proven_mark,
+    proven_order,
+)
+from unbend.tables.cells.survey import FEW, SHOWN, Findings, Sightings, Survey, Trouble
+from unbend.tables.cells.units import DURATIONS, FLAG, IN_HOURS, IN_MINUTES, ONES, may_be_left_off
 from unbend.tables.context import ReadContext
 from unbend.tables.reading import Account, TypedRows
 from unbend.tables.sheet import Sheet
-from unbend.tables.table import Note
+from unbend.tables.table import ColumnReading, Note
 from unbend.tables.wording import counted, listed, quoted
 
 _NONE = Sightings(0, [], set())
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
 class Locator:
@@ -54,10 +64,10 @@ def write_notes(
     troubles = get_args(Trouble)
     for name in context.saved or kept:
         reading = typed.readings[name]
-        for text in describe_reading(reading, typed.surveys[name], context):
+        for text in _describe_reading(reading, typed.surveys[name], context):
             yield Note(name, text)
         for trouble in filter(findings[name].get, troubles):
-            yield Note(name, describe_trouble(reading, trouble, findings[name][trouble], locate))
+            yield Note(name, _describe_trouble(reading, trouble, findings[name][trouble], locate))
     for only, code in context.declared:
         names = [only] if only else findings
         if not any(code in findings[name].get("marker", _NONE).codes for name in names):
@@ -105,3 +115,129 @@ def _remarks(accounts: Sequence[Account], locate: Locator) -> Iterator[str]:
             places[phrase] += [locate.line(piece, line) for line in lines[:3]]
     for phrase, count in (+counts).items():
         yield f"{phrase.format(counted(count, 'row'))}: {listed(places[phrase][:3], count)}."
+
+
+def _describe_reading(
+    reading: ColumnReading, survey: Survey, context: ReadContext
+) -> Iterator[str]:
+    name = quoted(reading.name)
+    if reading.kind == "number":
+        yield from _numbers(name, reading, survey, context)
+    elif reading.kind == "date":
+        yield from _dates(name, reading, survey, context)
+    elif reading.name not in context.saved:
+        if "NA" in reading.literal and "NA" not in reading.missing:
+            yield f'{name}: kept "NA" as a level; --missing NA makes it missing.'
+        if reading.name not in context.kinds:
+            yield from _left_as_text(name, survey, context)
+
+
+def _dates(
+    name: str, reading: ColumnReading, survey: Survey, context: ReadContext
+) -> Iterator[str]:
+    if reading.date_order:
+        sure = context.date_order or proven_order(survey) or reading.name in context.saved
+        doubt = "" if sure else " The other order is possible; --date-order settles it."
+        yield f"{name}: read dates with the {_ORDERS[reading.date_order]}.{doubt}"
+    if reading.swapped:
+        yield (
+            f"{name}: changed day and month back in {counted(survey.dates.count, 'date')} that a"
+            f" spreadsheet seems to have swapped; --as {name}=date takes them as they are."
+        )
+    named = sorted(zone for zone in survey.zones if isinstance(zone, str))
+    if reading.utc and survey.zones - {0, *named}:
+        yield f"{name}: moved times to UTC, because their offsets differ."
+    if named and len(survey.zones) > 1:
+        yield (
+            f"{name}: took times in {listed(named)} as written. Offsets such as -05:00 would put"
+            " them on one clock."
+        )
+
+
+def _numbers(
+    name: str, reading: ColumnReading, survey: Survey, context: ReadContext
+) -> Iterator[str]:
+    saved = context.saved.get(reading.name)
+    marks = survey.marks
+    styles = []
+    if reading.unit in DURATIONS:
+        meant = "minutes and seconds" if reading.unit == IN_MINUTES else "hours and minutes"
+        example = f", taking a cell like 12:30 for {meant}" if survey.units[IN_HOURS] else ""
+        styles.append(f"times as hours{example}")
+        if reading.unit == IN_MINUTES and survey.units[""]:
+            styles.append("a bare number as seconds")
+    elif reading.unit == ONES:
+        styles.append("k as thousands, M as millions and B as billions")
+    elif reading.unit and survey.units[reading.unit]:
+        styles.append(f"numbers in {reading.unit}")
+    elif saved and not may_be_left_off(saved.unit):
+        unit = " hours" if saved.unit in DURATIONS else saved.unit
+        styles.append(f"a number like 12 as 12{unit}, the unit in training")
+    if marks[","] and reading.decimal == ",":
+        styles.append("decimal commas")
+    if survey.units[FLAG] and not reading.unit:
+        styles.append(f"{counted(survey.units[FLAG], 'number')} without a flag or footnote mark")
+    if styles:
+        yield f"{name}: read {listed(styles)}."
+    padded = survey.padded.high > min(2, survey.widths.low)
+    if padded and not saved and reading.name not in context.kinds:
+        yield f"{name}: read as numbers, though leading zeros suggest codes (--as {name}=category)."
+    proven = proven_mark(survey, bool(saved))
+    settled = (
+        proven == saved.decimal if saved else proven or has_point_currency(survey, reading.unit)
+    )
+    if (marks["?,"] or marks["?."]) and not (context.decimal or settled):
+        mark = "," if marks["?,"] else "."
+        value = "1.234" if mark == reading.decimal else "1234"
+        other = "comma" if reading.decimal == "." else "point"
+        yield f"{name}: read a cell like 1{mark}234 as {value}; if not so, give --decimal {other}."
+
+
+def _left_as_text(name: str, survey: Survey, context: ReadContext) -> Iterator[str]:
+    numbers = survey.units.total()
+    if (long := has_long_labels(survey, context)) or has_uneven_padding(survey):
+        cause = "a number would lose their last digits" if long else "leading zeros tell them apart"
+        yield f"{name}: read as labels, because {cause}. --as {name}=number overrules that."
+    elif survey.seasons == survey.filled > 0:
+        yield f"{name}: took cells like 2011-12 for seasons; --as {name}=date makes them months."
+    elif 2 * survey.possible > survey.filled:
+        cause = "either day or month could come first"
+        if mixes_orders(survey):
+            cause = "some have the day first and some the month"
+        yield f"{name}: left dates as text, because {cause}. --date-order dmy or mdy settles it."
+    elif 2 * numbers > survey.filled and len(survey.numbers) > min(FEW, numbers / 2):
+        units = [unit or "none" for unit, count in survey.units.most_common(4) if count]
+        if len(units) > 1 and mostly_numbers(survey, numbers):
+            yield f"{name}: left as text, because it mixes units ({', '.join(units)}). Use one."
+        elif survey.words:
+            yield (
+                f"{name}: left as text, because of cells such as {quoted(min(survey.words))}."
+                f" --as {name}=number makes those missing."
+            )
+
+
+def _describe_trouble(
+    reading: ColumnReading, trouble: Trouble, found: Sightings, locate: Callable[[int], str]
+) -> str:
+    places: dict[str, list[str]] = {}
+    for position, text in found.first:
+        places.setdefault(text, []).append(locate(position))
+    shown = "; ".join(f"{quoted(text)} on {', '.join(at)}" for text, at in places.items())
+    if found.cells > SHOWN:
+        shown += f" and {found.cells - SHOWN:,} more"
+    cells = counted(found.cells, "cell")
+    unit = "" if reading.unit in ("", ONES) else f" in {reading.unit}"
+    wanted = "time" if reading.unit in DURATIONS else reading.kind + unit
+    mark = "point" if reading.decimal == "," else "comma"
+    sentences = {
+        "marker": f"{cells} marked as missing: {shown}.",
+        "unreadable": f"{cells} with no {wanted}, read as missing: {shown}.",
+        "mark": f"read {cells} with a decimal {mark}, unlike the rest: {shown}. If the whole"
+        f" column has them, give --decimal {mark}.",
+        "bound": f"took the limit for the value in {cells}: {shown}.",
+        "range": f"took the middle of the range in {cells}: {shown}.",
+        "century": f"read two-digit years as {reading.first_year} to {reading.first_year + 99},"
+        f" which may be a century off in {cells}: {shown}. Four digits settle it.",
+        "total": f"kept {counted(found.cells, 'row')} that may be totals: {shown}.",
+    }
+    return f"{quoted(reading.name)}: {sentences[trouble]}"

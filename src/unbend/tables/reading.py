@@ -33,17 +33,7 @@ class Account(NamedTuple):
     lines: range | Ints
     remarks: Mapping[str, list[int]]
     readings: Readings
-    plain: set[str]  # Columns of nothing but plain numerals and blanks.
     findings: dict[str, Findings]
-
-    def stale(self, readings: Readings) -> list[str]:
-        """The columns whose values would differ under these readings."""
-        return [
-            name
-            for name, own in self.readings.items()
-            if own != readings[name]
-            and not (name in self.plain and _is_plain(own) and _is_plain(readings[name]))
-        ]
 
 
 class TypedRows(NamedTuple):
@@ -82,7 +72,7 @@ def read_pieces(
         finite = not _have_infinity([column.values for column in numeric.values()], len(rows.lines))
         for name, column in numeric.items():
             column.is_finite = finite
-            column.is_plain = name not in with_commas
+            column.had_commas = name in with_commas
         return rows, columns
 
     def convert(index: int, columns: dict[str, Column], readings: Readings) -> dict[str, Findings]:
@@ -100,9 +90,8 @@ def read_pieces(
         rows, columns = open_piece(piece, places, as_text)
         surveys = {name: column.survey() for name, column in columns.items()}
         readings = decide(surveys, context)
-        plain = {name for name, column in columns.items() if column.is_plain}
         findings = convert(index, columns, readings)
-        return surveys, [Account(rows.lines, rows.remarks, readings, plain, findings)]
+        return surveys, [Account(rows.lines, rows.remarks, readings, findings)]
 
     surveys, accounts = workers.map_merge(first, pieces, _merge, "Reading")
     readings = decide(surveys, context) if len(pieces) > 1 else accounts[0].readings
@@ -111,7 +100,11 @@ def read_pieces(
         store = None  # Its memory is needed again.
         return read_pieces(sheet, context, cluster, True)
 
-    stale = [(at, names) for at, each in enumerate(accounts) if (names := each.stale(readings))]
+    stale = [
+        (at, [name for name in places if account.readings[name] != readings[name]])
+        for at, account in enumerate(accounts)
+        if account.readings != readings
+    ]
 
     def again(index: int, piece: Piece) -> list[tuple[int, dict[str, Findings]]]:
         at, names = stale[index]
@@ -136,13 +129,13 @@ def _merge(first: _Partial, second: _Partial) -> _Partial:
     return {name: s.merge(second[0][name]) for name, s in first[0].items()}, first[1] + second[1]
 
 
-def _is_plain(reading: ColumnReading) -> bool:
-    """Whether plain numerals are read as they stand."""
-    return reading.kind == "number" and may_be_left_off(reading.unit)
-
-
 def _need_text(readings: Mapping[str, ColumnReading]) -> set[str]:
-    return {name for name, r in readings.items() if not _is_plain(r) or r.decimal == ","}
+    """The columns in which a plain numeral may not be read as it stands."""
+    return {
+        name
+        for name, reading in readings.items()
+        if reading.kind != "number" or reading.decimal == "," or not may_be_left_off(reading.unit)
+    }
 
 
 def _have_infinity(columns: list[Floats], rows: int) -> bool:

@@ -1,16 +1,15 @@
 """Writing files whole or not at all."""
 
-import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from unbend.errors import UnbendError
-from unbend.tables.inputs import Input
+from unbend.tables.inputs import FilePath, Input
 
 
-def check_output(path: str | os.PathLike[str], protect: Sequence[Input] = ()) -> Path:
+def check_output(path: FilePath, protect: Sequence[Input] = ()) -> Path:
     """Refuse, before any work is done, a path that cannot or must not be written."""
     target = Path(path).expanduser()
     if target.is_dir():
@@ -27,7 +26,7 @@ def check_output(path: str | os.PathLike[str], protect: Sequence[Input] = ()) ->
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str], protect: Sequence[Input] = ()) -> Iterator[Path]:
+def atomic_path(path: FilePath, protect: Sequence[Input] = ()) -> Iterator[Path]:
     """A temporary path to write, which replaces `path` only if the block ends without error."""
     target = check_output(path, protect)
     try:

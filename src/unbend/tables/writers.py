@@ -15,7 +15,7 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.tables.formats.labelled import readstat, write_labelled
-from unbend.tables.inputs import Input
+from unbend.tables.inputs import FilePath, Input
 from unbend.tables.spreadsheet import SHEET_ROWS, write_workbook
 from unbend.tables.write import atomic_path, check_output
 
@@ -28,9 +28,7 @@ _FORMULA = r"^[\t\r\n]*[-+=@]"
 _HARMLESS = r"^[-+]([-+]*|\p{Sc}? ?[0-9.,' ]+([eE][-+]?[0-9]+)? ?[%\p{Sc}]?|[iI]nf)$"
 
 
-def check_table_output(
-    path: str | os.PathLike[str], protect: Sequence[Input] = (), rows: int = 0
-) -> str:
+def check_table_output(path: FilePath, protect: Sequence[Input] = (), rows: int = 0) -> str:
     """The format that `path` asks for. One that cannot or must not be written is refused."""
     if path == "-":
         return "csv"
@@ -52,7 +50,7 @@ def check_table_output(
 
 
 def write_table(
-    path: str | os.PathLike[str],
+    path: FilePath,
     frames: Iterable[pl.DataFrame],
     protect: Sequence[Input],
     titles: Mapping[str, str] = {},

@@ -88,14 +88,9 @@ class DateForm(NamedTuple):
         return "side" in self.texts or self.zone.upper() in ("Z", "UTC", "GMT")
 
     def in_order(self, order: str) -> "DateForm":
-        return self._renamed("abc", order) if self.needs_order else self
-
-    def swapped(self) -> "DateForm":
-        return self._renamed("md", "dm")
-
-    def _renamed(self, old: str, new: str) -> "DateForm":
-        moved = {name: self.places[was] for was, name in zip(old, new, strict=False)}
-        return self._replace(places=self.places | moved)
+        """Or, where the order is known, "ydm" changes day and month over."""
+        parts = zip(order, "abc" if self.needs_order else "ymd", strict=False)
+        return self._replace(places=self.places | {new: self.places[old] for new, old in parts})
 
     def part(self, characters: Characters, name: str, otherwise: int = 0) -> Ints:
         if name in self.places:
@@ -109,7 +104,7 @@ class DateForm(NamedTuple):
 
     def short_years(self, characters: Characters, order: str) -> Ints:
         """The years as written if they have two digits; otherwise none."""
-        places = self.in_order(order).places.get("y", ())
+        places = self.in_order(order if self.needs_order else "").places.get("y", ())
         return read_digits(characters if len(places) == 2 else characters[:0], places)
 
     def seasons(self, characters: Characters) -> Mask:
@@ -119,10 +114,10 @@ class DateForm(NamedTuple):
         return (self.part(characters, "y") + 1) % 100 == self.part(characters, "m")
 
     def values(self, characters: Characters, reading: ColumnReading) -> Floats:
-        if self.needs_order and not reading.date_order:
+        order = "ydm" if reading.swapped and self.has_day else ""
+        if self.needs_order and not (order := reading.date_order):
             return np.full(1, np.nan)
-        form = self.swapped() if reading.swapped and self.has_day else self
-        return form.in_order(reading.date_order).days(characters, reading.first_year, reading.utc)
+        return self.in_order(order).days(characters, reading.first_year, reading.utc)
 
     def days(
         self, characters: Characters, first_year: int = FIRST_YEAR, utc: bool = False
@@ -195,13 +190,6 @@ def _month_starts() -> Ints:
     """Looking a month up is several times quicker than NumPy's calendar."""
     months = np.arange(12 * (1000 - 1970), 12 * (3000 - 1970) + 1).astype("datetime64[M]")
     return months.astype("datetime64[D]").astype(np.int64)
-
-
-def is_first_of_month(days: Floats) -> bool:
-    """The first few days are tried alone, since they mostly settle it."""
-    starts = _month_starts()
-    whole = (np.floor(some).astype(np.int64) for some in (days[:100], days))
-    return all((starts[starts.searchsorted(some)] == some).all() for some in whole)
 
 
 def days_from_numbers(numbers: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from unbend.options import Kind
-from unbend.tables.cells.decide_dates import proven_order, read_dates
+from unbend.tables.cells.dates import first_year_of_births
 from unbend.tables.cells.survey import FEW, Survey
 from unbend.tables.cells.units import (
     DURATIONS,
@@ -27,12 +27,17 @@ _STRAY_SHARE = 0.1
 _CODE = re.compile(r"[0-9]+[A-Za-z]|[A-Za-z][0-9]+")
 _NUMBERED_LEVEL = re.compile(rf"{_CODE.pattern}|[0-9]+ ?more")
 _REGION_CODE = re.compile(r"(?!(NO|OK|YES)$)[A-Z]{2,5}")
+_BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])|gebur|naiss|nacim|nasc")
 
 
 def decide(surveys: Mapping[str, Survey], context: ReadContext) -> dict[str, ColumnReading]:
     kinds = {name: _kind(name, survey, context) for name, survey in surveys.items()}
     numeric = {name: surveys[name] for name, kind in kinds.items() if kind == "number"}
-    proofs = {name: survey for name, survey in numeric.items() if _shown_mark(survey)}
+    proofs = {
+        name: (mark, survey.marks[mark])
+        for name, survey in numeric.items()
+        if (mark := proven_mark(survey, name in context.saved))
+    }
     orders = {proven_order(survey) for survey in surveys.values()} - {""}
     shared_order = orders.pop() if len(orders) == 1 else ""
     among_numbers = any("NA" in s.markers and s.filled for s in numeric.values())
@@ -45,7 +50,7 @@ def decide(surveys: Mapping[str, Survey], context: ReadContext) -> dict[str, Col
         saved = context.saved.get(name)
         details: dict[str, Any] = {}
         if kind == "date":
-            details = read_dates(name, survey, shared_order, context)
+            details = _read_dates(name, survey, shared_order, context)
             is_asked = saved or name in context.kinds
             if survey.unordered and not details["date_order"] and not is_asked:
                 kind = "category"
@@ -75,7 +80,7 @@ def _kind(name: str, survey: Survey, context: ReadContext) -> Kind:
     if survey.seasons == survey.filled:
         return "category"
     dates = survey.dates.count + survey.possible
-    if dates and _are_few(survey.filled - dates, dates, _STRAY_SHARE):
+    if dates and _are_few(survey.filled - dates, survey.filled, _STRAY_SHARE):
         return "date"
     worded = survey.texts or survey.bounds
     if context.as_written and worded and len(survey.numbers) <= min(FEW, survey.filled / 3):
@@ -87,14 +92,13 @@ def has_long_labels(survey: Survey, context: ReadContext) -> bool:
     """A formula can make no use of levels that never repeat, so there such a column is numbers."""
     if context.as_written and 10 * survey.tied < survey.long:
         return False
-    return not _are_few(survey.long, survey.filled - survey.long, 0.02)
+    return not _are_few(survey.long, survey.filled, 0.02)
 
 
 def has_uneven_padding(survey: Survey) -> bool:
     """Whether leading zeros tell codes apart, as in 0117 and 117, and do not just fill a width."""
-    padded = survey.padded.count
     uneven = survey.widths.low < survey.padded.high
-    return uneven and not _are_few(padded, survey.filled - padded, 0.02)
+    return uneven and not _are_few(survey.padded.count, survey.filled, 0.02)
 
 
 def mostly_numbers(survey: Survey, numbers: int) -> bool:
@@ -112,13 +116,16 @@ def mostly_numbers(survey: Survey, numbers: int) -> bool:
     if levels and (len(survey.numbers) <= FEW or all(map(_CODE.fullmatch, survey.words))):
         return False
     if len(survey.numbers) <= min(FEW, numbers / 2):
-        return _are_few(strays, numbers, 0.01)
+        return _are_few(strays, survey.filled, 0.01)
     stock_phrases = strays == survey.texts < numbers and len(survey.words) <= 3  # As in "ask".
-    return _are_few(strays, numbers, _STRAY_SHARE) or (stock_phrases and len(survey.numbers) > FEW)
+    return _are_few(strays, survey.filled, _STRAY_SHARE) or (
+        stock_phrases and len(survey.numbers) > FEW
+    )
 
 
-def _are_few(strays: int, values: int, share: float) -> bool:
-    return strays <= max(values >= 3, share * (strays + values))
+def _are_few(strays: int, cells: int, share: float) -> bool:
+    """Up to that share of all `cells`, or one among at least three others."""
+    return strays <= max(cells - strays >= 3, share * cells)
 
 
 def _unit(survey: Survey, saved: ColumnReading | None) -> str:
@@ -127,7 +134,7 @@ def _unit(survey: Survey, saved: ColumnReading | None) -> str:
         return own
     if saved.unit == IN_PARTS and own == IN_MINUTES:
         return own
-    if saved.unit == IN_MINUTES and any(isinstance(n, float) and n > 10 for n in survey.numbers):
+    if saved.unit == IN_MINUTES and _largest_bare(survey) > 10:
         return saved.unit  # 59.8 is in seconds, as it was beside 1:01.2.
     return saved.unit if any(survey.units) else ""  # Bare numbers are taken to be in the old unit.
 
@@ -139,15 +146,15 @@ def _main_unit(survey: Survey) -> tuple[str, int]:
     if not named:
         return "", bare
     unit = max(named, key=lambda unit: (named[unit], unit))
+    # A bare number is like 950 beside 1.2k, and not like 45 beside 60k.
+    thousands = unit == "k" and _largest_bare(survey) >= 300
     if unit in DURATIONS or (unit in SECONDS and _mixes(named, SECONDS, DURATIONS)):
         unit = _duration_unit(survey)
-    elif unit in MULTIPLIERS and (
-        _mixes(named, MULTIPLIERS) or (unit == "k" and _is_large(survey))
-    ):
+    elif thousands or (unit in MULTIPLIERS and _mixes(named, MULTIPLIERS)):
         unit = ONES
     count = sum(count for own, count in named.items() if suits(own, unit))
     # Accounts put the sign on the first amount only. Elsewhere a lone one is a stray.
-    signed = unit == survey.first_unit or bare < 10 or not _are_few(count, bare, 0.01)
+    signed = unit == survey.first_unit or bare < 10 or not _are_few(count, count + bare, 0.01)
     shared = is_currency(unit) or unit in (ONES, IN_MINUTES)
     if unit == FLAG or not (count >= bare or (shared and signed)):
         return "", bare + named.get(FLAG, 0)
@@ -158,9 +165,8 @@ def _mixes(units: Collection[str], sizes: Mapping[str, int], others: Collection[
     return len({sizes.get(unit) for unit in units if unit in sizes or unit in others}) > 1
 
 
-def _is_large(survey: Survey) -> bool:
-    """Whether the bare numbers are like 950 beside 1.2k, and not like 45 beside 60k."""
-    return any(isinstance(number, float) and number >= 300 for number in survey.numbers)
+def _largest_bare(survey: Survey) -> float:
+    return max((n for n in survey.numbers if isinstance(n, float)), default=0)
 
 
 def _duration_unit(survey: Survey) -> str:
@@ -176,18 +182,14 @@ def _duration_unit(survey: Survey) -> str:
     return IN_MINUTES if passes else IN_HOURS
 
 
-def _shown_mark(survey: Survey) -> str:
-    """The decimal mark that the column's own cells show, if they show one."""
-    points = survey.marks.get(".", 0)
-    return "," if survey.marks.get(",", 0) > points else "." if points else ""
-
-
 def proven_mark(survey: Survey, saved: bool) -> str:
-    """The mark shown, unless only by what may be slips among many cells such as 1,234."""
-    mark = _shown_mark(survey)
-    if mark and not survey.marks[f"!{mark}"] and _outnumbered(survey.marks[mark], survey, saved):
+    """The decimal mark that cells show, unless they may be slips among many such as 1,234."""
+    if not (marks := survey.marks):
         return ""
-    return mark
+    mark = "," if marks[","] > marks["."] else "."
+    if marks[f"!{mark}"] or not _outnumbered(marks[mark], survey, saved):
+        return mark
+    return ""
 
 
 def _outnumbered(proofs: int, survey: Survey, saved: bool) -> bool:
@@ -201,27 +203,27 @@ def has_point_currency(survey: Survey, unit: str) -> bool:
 
 
 def _decimal(
-    name: str, survey: Survey, unit: str, showing: Mapping[str, Survey], context: ReadContext
+    name: str, survey: Survey, unit: str, proofs: dict[str, tuple[str, int]], context: ReadContext
 ) -> str:
+    """`proofs` has the mark that each column proves, and in how many cells."""
     saved = context.saved.get(name)
-    if mark := context.decimal or proven_mark(survey, bool(saved)):
-        return mark
+    if context.decimal or name in proofs:
+        return context.decimal or proofs[name][0]
     if not saved and has_point_currency(survey, unit):
         return "."
-    proofs = {
+    marks = {
         other: mark
-        for other, shown in showing.items()
-        if (mark := proven_mark(shown, other in context.saved))
-        and (shown.marks[mark] > 2 or not _outnumbered(shown.marks[mark], survey, bool(saved)))
+        for other, (mark, cells) in proofs.items()
+        if cells > 2 or not _outnumbered(cells, survey, bool(saved))
     }
-    if saved:
-        # New rows may come from a computer that is set up for another country.
+    if saved:  # New rows may come from a computer that is set up for another country.
+        before = context.saved
         changed = (
-            m for n, m in proofs.items() if n in context.saved and m != context.saved[n].decimal
+            m for other, m in marks.items() if other in before and m != before[other].decimal
         )
         return next(changed, saved.decimal)
-    if proofs:
-        return max(",.", key=list(proofs.values()).count)
+    if marks:
+        return max(",.", key=list(marks.values()).count)
     if is_currency(sign := unit.partition(" ")[0]):  # Prices seldom have three decimals.
         grouped = survey.marks["?."] and (context.style.semicolons or sign not in _POINT_CURRENCIES)
         return "," if grouped else "."
@@ -239,3 +241,80 @@ def _literal(survey: Survey, blanks_only: bool, na: str) -> tuple[str, ...]:
     if "+" in survey.words:
         literal += sorted(word for word in survey.markers if set(word) == {"-"})
     return tuple(literal)
+
+
+def _most_valid(survey: Survey) -> int:
+    return max((calendar.count for calendar in survey.calendars.values()), default=0)
+
+
+def _possible_orders(survey: Survey) -> list[str]:
+    """The orders that make the most cells dates. The year comes first only on good evidence."""
+    most = _most_valid(survey)
+    spans = {order: days.span for order, days in survey.calendars.items() if days.count == most}
+    if "ymd" in spans and len(spans) > 1:
+        year_first = spans.pop("ymd")
+        if most > FEW and 3 * year_first < min(spans.values()):
+            return ["ymd"]
+    return list(spans)
+
+
+def mixes_orders(survey: Survey) -> bool:
+    """Whether some dates can only be day first, and others only month first."""
+    valid = _most_valid(survey)
+    return survey.possible - valid > max(valid >= 3, valid / 1000)
+
+
+def proven_order(survey: Survey) -> str:
+    orders = _possible_orders(survey) if survey.unordered else []
+    return orders[0] if len(orders) == 1 and not mixes_orders(survey) else ""
+
+
+def _choose_order(survey: Survey, saved: str, shared: str) -> str:
+    """`saved` is a model's order, and `shared` the one that the table's other dates prove."""
+    if mixes_orders(survey):
+        return ""
+    calendars = survey.calendars
+    if saved in calendars and calendars[saved].count == _most_valid(survey):
+        return saved
+    orders = _possible_orders(survey)
+    if len(orders) <= 1:
+        return orders[0] if orders else "dmy"  # With no real date, any order will do.
+    if shared in orders:
+        return shared
+    monthly = (o for o in orders if o not in survey.mid_month and calendars[o].span > 366)
+    return next(monthly, "dmy" if survey.dotted else "")
+
+
+def _read_dates(name: str, survey: Survey, shared: str, context: ReadContext) -> dict[str, Any]:
+    """The fields of a date's reading. `shared` is the order that the table's other dates prove."""
+    saved = context.saved.get(name)
+    order = context.date_order or _choose_order(survey, saved.date_order if saved else "", shared)
+    fields = {
+        "date_order": order if survey.unordered else "",
+        "swapped": name not in context.kinds and _half_swapped(survey, order),
+    }
+    if saved:
+        return fields | {"first_year": saved.first_year, "utc": saved.utc, "zone": saved.zone}
+    if _BIRTH.search(name):
+        years = {year for own, year in survey.short_years if own in (order, "")}
+        fields["first_year"] = first_year_of_births(years)
+    offsets = [zone for zone in survey.zones if isinstance(zone, int)]
+    zone = survey.zone
+    if len(offsets) == 1:
+        hours, minutes = divmod(abs(offsets[0]), 60)
+        zone = ("-" if offsets[0] < 0 else "+") + f"{hours:02}:{minutes:02}"
+    return fields | {"utc": len(offsets) > 1 or offsets == [0], "zone": zone}
+
+
+def _half_swapped(survey: Survey, order: str) -> bool:
+    """A spreadsheet that expects the other order makes dates only of the cells with a day up to 12.
+
+    It leaves the rest as text. So every date here could be swapped, and no text could.
+    """
+    text = survey.calendars.get(order)
+    other = {"dmy": "mdy", "mdy": "dmy"}.get(order)
+    if not (text and other) or other in survey.calendars:
+        return False
+    closer = (text + survey.swapped).span <= (text + survey.dates).span + 31
+    swappable = survey.swapped.count
+    return closer and swappable == survey.dates.count and min(swappable, text.count) >= 4

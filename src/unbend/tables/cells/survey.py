@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct, field, structs
 
 from unbend.options import Kind
-from unbend.passes.blocks import Floats, Ints, Mask
+from unbend.passes.blocks import Floats, Ints, Labels, Mask
 from unbend.tables.cells.markers import is_level_marker
 
 FEW = 12  # Distinct values. A survey counts no further than is needed to tell few from many.
@@ -127,6 +127,7 @@ class Sightings(NamedTuple):
 
 
 Findings = dict[Trouble, Sightings]
+Converted = tuple[Floats | Labels, Findings]
 
 
 def sight(

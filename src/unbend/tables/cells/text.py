@@ -8,14 +8,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from unbend.passes.blocks import Floats, Ints, Labels, Mask
+from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.bare import BareNumerals, declared_missing, sample_numbers, survey_digits
 from unbend.tables.cells.dates import (
     ORDERS,
     DateForm,
     days_from_numbers,
     doubtful_century,
-    is_first_of_month,
     parse_date,
 )
 from unbend.tables.cells.durations import Duration, parse_duration
@@ -25,7 +24,7 @@ from unbend.tables.cells.shapes import Characters, Shapes, has_digit
 from unbend.tables.cells.survey import (
     MOST_KEPT,
     MOST_WORDS,
-    Findings,
+    Converted,
     MinMax,
     Survey,
     Trouble,
@@ -61,8 +60,6 @@ class TextColumn:
         self._words = Words(cells.filter(self._worded), missing)
         self._blank = self._words.among([""])
         self._marked = self._words.among(self._words.markers)
-        # Whether every reading as numbers gives the same values.
-        self.is_plain = self._blank.all() and not any(map(np.any, self._bare.ambiguous.values()))
 
     @cached_property
     def _forms(self) -> list[tuple[_Form, Ints, Characters]]:
@@ -74,7 +71,7 @@ class TextColumn:
             return []
         shapes = Shapes(words)
         forms = {
-            shape: form for shape, word in enumerate(shapes.examples) if (form := _parse(word))
+            shape: form for shape, word in enumerate(shapes.examples) if (form := parse_cell(word))
         }
         if any(isinstance(form, Numeral) and form.unit in MULTIPLIERS for form in forms.values()):
             for shape, word in enumerate(shapes.examples):  # Elsewhere 2B is a seat or a size.
@@ -114,7 +111,7 @@ class TextColumn:
         survey.words.update(dict(zip(distinct[texts], counts[texts].tolist(), strict=True)))
         return survey
 
-    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+    def convert(self, reading: ColumnReading) -> Converted:
         if reading.kind == "category":
             return self._labels(reading)
         values = self._values(reading)
@@ -181,7 +178,7 @@ class TextColumn:
         rows[self._worded] = words[self._words.codes]
         return rows
 
-    def _labels(self, reading: ColumnReading) -> tuple[Labels, Findings]:
+    def _labels(self, reading: ColumnReading) -> Converted:
         words = self._words if self._worded.all() else Words(self._cells, self._missing)
         markers = [
             word
@@ -196,7 +193,7 @@ class TextColumn:
         return tidy(self._cells[row])
 
 
-def _parse(word: str) -> _Form | None:
+def parse_cell(word: str) -> _Form | None:
     if not has_digit(word):
         return None
     if (duration := parse_duration(word)) or _JUMBLED.search(word):
@@ -238,14 +235,17 @@ def _survey_dates(survey: Survey, form: DateForm, characters: Characters, counts
         survey.dates += real(form.days(characters))
         survey.seasons += int(counts[form.seasons(characters)].sum())
         if form.has_day and (form.part(characters, "d") < 13).all():
-            survey.swapped += real(form.swapped().days(characters))
+            survey.swapped += real(form.in_order("ydm").days(characters))
         return
-    by_order = {order: form.in_order(order).days(characters) for order in ORDERS}
-    for order, days in by_order.items():
-        if (calendar := real(days)).count:
-            survey.calendars[order] += calendar
-        if not is_first_of_month(days[~np.isnan(days)]):
+    possible = np.zeros(len(counts), bool)
+    for order in ORDERS:
+        ordered = form.in_order(order)
+        days = ordered.days(characters)
+        if (valid := ~np.isnan(days)).any():
+            survey.calendars[order] += real(days)
+        if (ordered.part(characters, "d")[valid] > 1).any():
             survey.mid_month.add(order)
+        possible |= valid
     survey.unordered += int(counts.sum())
-    survey.possible += real(np.fmin.reduce([*by_order.values()])).count
+    survey.possible += int(counts[possible].sum())
     survey.dotted |= form.texts["sign"] == "."

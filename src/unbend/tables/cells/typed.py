@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from unbend.passes.blocks import Floats, Labels
+from unbend.passes.blocks import Floats
 from unbend.tables.cells.bare import declared_missing, sample_numbers, survey_digits
 from unbend.tables.cells.dates import days_from_numbers
-from unbend.tables.cells.survey import Findings, MinMax, Survey, sight
+from unbend.tables.cells.survey import Converted, Findings, MinMax, Survey, sight
 from unbend.tables.cells.text import TextColumn
 from unbend.tables.cells.words import Words
 from unbend.tables.names import name_single, tidy
@@ -20,7 +20,7 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 
 class NumberColumn:
     # The reader of a piece may know better of both.
-    is_plain = True  # False if the cells were parsed with decimal commas.
+    had_commas = False  # Whether the cells were parsed with decimal commas.
     is_finite = False
 
     def __init__(self, cells: Cells, missing: Sequence[str]) -> None:
@@ -36,14 +36,14 @@ class NumberColumn:
                 survey_digits(survey, self._cells, self.values)
         if survey.numbers or not np.isnan(self.values).all():  # NaN is not counted as null.
             survey.filled = survey.units[""] = len(self.values) - survey.blanks
-        if not self.is_plain:
+        if self.had_commas:
             fractions = np.count_nonzero(self.values > np.floor(self.values))
             survey.marks[","] = survey.marks["!,"] = int(fractions)
         if least := min((number for number in survey.numbers if number >= 1), default=0):
             survey.widths = MinMax(low=len(f"{least:.0f}"))
         return survey
 
-    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+    def convert(self, reading: ColumnReading) -> Converted:
         values = self.values
         findings = Findings()
         if self._missing:
@@ -71,8 +71,6 @@ class NumberColumn:
 
 
 class DateColumn:
-    is_plain = False
-
     def __init__(self, cells: pl.Series) -> None:
         self._cells = cells
         self._zone = getattr(cells.dtype, "time_zone", None) or ""
@@ -81,7 +79,7 @@ class DateColumn:
         filled = self._cells.count()
         return Survey("date", zone=self._zone, filled=filled, dates=MinMax(filled))
 
-    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+    def convert(self, reading: ColumnReading) -> Converted:
         cells = self._cells
         if self._zone and not reading.utc:
             cells = cells.dt.replace_time_zone(None)
@@ -96,8 +94,6 @@ class DateColumn:
 class CategoryColumn:
     """Its levels are the owner's own, so none is taken for a number or a missing marker."""
 
-    is_plain = False
-
     def __init__(self, cells: pl.Series, missing: Sequence[str]) -> None:
         self._missing = missing
         self._levels = cells.dtype.categories if isinstance(cells.dtype, pl.Enum) else ()
@@ -108,7 +104,7 @@ class CategoryColumn:
     def survey(self) -> Survey:
         return Survey("category", tuple(map(tidy, self._levels)))
 
-    def convert(self, reading: ColumnReading) -> tuple[Floats | Labels, Findings]:
+    def convert(self, reading: ColumnReading) -> Converted:
         if reading.kind != "category":
             return TextColumn(self._text, self._missing).convert(reading)
         words = Words(self._text, self._missing)

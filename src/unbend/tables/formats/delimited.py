@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Sequence
-from itertools import accumulate, islice, pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 from statistics import mode
 
 from unbend.errors import UnbendError
@@ -11,15 +11,15 @@ from unbend.options import ReadOptions
 from unbend.tables.formats.dialect import Dialect, find_dialect
 from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header, find_spaced_header
 from unbend.tables.formats.lines import Lines
-from unbend.tables.formats.rows import Row
-from unbend.tables.formats.spans import Span
-from unbend.tables.formats.values import (
+from unbend.tables.formats.rows import (
+    Row,
     doubts_points,
     is_value,
     plain_number,
     proves_commas,
     value_kind,
 )
+from unbend.tables.formats.spans import Span
 from unbend.tables.names import name_columns
 from unbend.tables.sheet import Purpose, Sheet, Style
 
@@ -55,11 +55,11 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
         rows[0] = Row()
     spaced = dialect.separator == " "
     if (header := arff) is None:
-        head = Head(content.name, rows, [start + 1 for start in starts], "line")
+        head = Head(content.name, rows, [start + 1 for start in starts[:-1]], "line")
         header = find_spaced_header(head, lines) if spaced and given is None else None
         header = header or find_header(head, given, purpose)
     body = [row for row in rows[header.start :] if row.filled]
-    start = starts[header.start] if header.start < len(starts) else _after(lines, starts)
+    start = starts[header.start]
     titles = list(header.titles)
     notes = list(header.notes)
 
@@ -134,12 +134,6 @@ def _first_lines(span: Span, header_line: int) -> list[str]:
             break
         size *= 4
     return list(islice(io.StringIO(span.decode(data), newline=""), HEAD_ROWS + header_line))
-
-
-def _after(lines: Sequence[str], starts: Sequence[int]) -> int:
-    """The line after the last whole row, when the head ends with the header."""
-    quotes = accumulate(line.count('"') for line in lines[starts[-1] :])
-    return next((at for at, n in enumerate(quotes, starts[-1] + 1) if n % 2 == 0), len(lines))
 
 
 def _has_row_names(body: Sequence[Row], named: int, first_line: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.tables.cells.markers import is_marker
-from unbend.tables.formats.values import is_value, value_kind
+from unbend.tables.formats.rows import is_value, value_kind
 
 _SEPARATORS = "\t;|, "  # In a tie, the first: the later ones also turn up inside cells.
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "bar": "|"}
@@ -33,7 +33,10 @@ class Dialect(NamedTuple):
     quote: str = '"'
 
     def split(self, text: str, *, partial: bool = False) -> tuple[list[list[str]], list[int]]:
-        """The rows, and each one's first line from 0. A `partial` text may end anywhere."""
+        """The rows; and the line, from 0, on which each starts and the next would.
+
+        A `partial` text may end anywhere.
+        """
         if self.starts:
             return self._slice(text, partial)
         if self.wrapped:
@@ -44,7 +47,7 @@ class Dialect(NamedTuple):
             text = re.sub(r"(?m)^%.*", "%", text).replace("\\'", "''")
         if self.separator == " ":
             text = re.sub(r"(?m) +(?=\r?$)", "", text.replace("\t", " "))
-        ending = "" if text.endswith(("\n", "\r")) or not text else "\n"
+        ending = "" if text[-1:] in "\r\n" else "\n"
         lines = io.StringIO(text + ending + _END, newline="")
         padded = self.separator == " " or f"{self.separator} {self.quote}" in text
         reader = csv.reader(
@@ -65,11 +68,11 @@ class Dialect(NamedTuple):
                 "opens a quote that is never closed, or has a cell of over 131,072 characters."
                 " If the file is not truncated, close the quote",
             )
-        return rows, starts[:-2]
+        return rows, starts[:-1]
 
     def _slice(self, text: str, partial: bool) -> tuple[list[list[str]], list[int]]:
-        lines = [line.rstrip("\r\n").expandtabs() for line in io.StringIO(text, newline="")]
-        bounds = list(zip(self.starts, (*self.starts[1:], None), strict=True))
+        lines = map(str.expandtabs, io.StringIO(text, newline=""))
+        bounds = list(pairwise([*self.starts, None]))
         rows = []
         for number, line in enumerate(lines):
             if not any(line[start - 1 : start].strip() for start in self.starts[1:]):
@@ -80,7 +83,7 @@ class Dialect(NamedTuple):
                 raise BadLineError(
                     number, "is not aligned with the rows above. Save the file as CSV"
                 )
-        return rows, list(range(len(rows)))
+        return rows, list(range(len(rows) + 1))
 
 
 def find_dialect(head: str, separator: str | None, csv_named: bool) -> Dialect:

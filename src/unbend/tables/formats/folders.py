@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from unbend.errors import UnbendError, did_you_mean
+from unbend.tables.inputs import FilePath
 from unbend.tables.names import match_all
 from unbend.tables.sheet import Piece, Rows, Sheet, Style, narrowest_type
 
@@ -19,7 +20,7 @@ from unbend.tables.sheet import Piece, Rows, Sheet, Style, narrowest_type
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
-def find_files(data: str | os.PathLike[str]) -> list[Path]:
+def find_files(data: FilePath) -> list[Path]:
     """A name that exists is never taken for a pattern, whatever brackets it has."""
     path = Path(os.path.expanduser(data))  # noqa: PTH111  (Path's raises for an unknown user)
     if not os.fspath(data):
@@ -80,9 +81,7 @@ def _counting_order(path: Path) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path))
 
 
-def join_sheets(
-    sheets: Sequence[Sheet], paths: Sequence[Path], data: str | os.PathLike[str]
-) -> Sheet:
+def join_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], data: FilePath) -> Sheet:
     """The columns may come in any order, but every file must have the same ones."""
     first = sheets[0]
     keys = _folder_keys(paths, data)
@@ -124,7 +123,7 @@ def _arranged(
     return rows._replace(columns=[columns[at] for at in order], exact=exact)
 
 
-def _folder_keys(paths: Sequence[Path], data: str | os.PathLike[str]) -> dict[str, pl.Series]:
+def _folder_keys(paths: Sequence[Path], data: FilePath) -> dict[str, pl.Series]:
     """A folder named COLUMN=VALUE gives its files that cell, unless `data` spells it out."""
     given = Path(data).expanduser()
     fixed = takewhile(lambda part: given.exists() or glob.escape(part) == part, given.parts)

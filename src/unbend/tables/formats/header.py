@@ -6,8 +6,7 @@ from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
 from unbend.errors import UnbendError
-from unbend.tables.formats.rows import Body, Row, column_of, is_unit
-from unbend.tables.formats.values import value_kind
+from unbend.tables.formats.rows import Body, Row, column_of, is_unit, value_kind
 from unbend.tables.names import match_all
 from unbend.tables.sheet import Purpose
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError, missing_extra
+from unbend.tables.formats.rows import plain_number
 from unbend.tables.formats.spans import Content, damaged
-from unbend.tables.formats.values import plain_number
 from unbend.tables.names import name_columns
 from unbend.tables.sheet import Rows, Sheet
 from unbend.tables.wording import counted, listed, quoted

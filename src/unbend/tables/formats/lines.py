@@ -1,7 +1,10 @@
 """A run of a text file's lines. Polars reads regular ones; Python's csv module reads the rest."""
 
-from collections.abc import Collection
-from itertools import zip_longest
+import csv
+import io
+from collections.abc import Collection, Sequence
+from itertools import compress, zip_longest
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +13,9 @@ import polars as pl
 from unbend.passes.blocks import Ints, Mask
 from unbend.tables.cells.bare import EXACT_BELOW
 from unbend.tables.formats.dialect import BadLineError, Dialect
-from unbend.tables.formats.quotes import free_rows
-from unbend.tables.formats.rows import Row
+from unbend.tables.formats.rows import Row, is_value
 from unbend.tables.formats.spans import Span, as_array, places_of
 from unbend.tables.formats.trim import trim
-from unbend.tables.formats.values import is_value
 from unbend.tables.limits import require_extent
 from unbend.tables.sheet import Rows
 
@@ -50,7 +51,7 @@ class Lines(NamedTuple):
         freed = doubtful = list[int]()
         if 0 < len(parsed[0]) < span.height(data) and width > 1 and separator != " ":
             numeric = [at in self.plain for at in range(width)]
-            data, freed, doubtful = free_rows(data, span.line, parsed[1], separator, numeric)
+            data, freed, doubtful = _free_rows(data, span.line, parsed[1], separator, numeric)
         frame, lines, short, stray = self._irregular(data) if freed else parsed
         rows = trim(
             frame, lines, short, self.titles, name, self.every_row, self.is_first, span.is_last
@@ -117,7 +118,7 @@ class Lines(NamedTuple):
             line, fault = error.args
             raise self.span.refusal(self.span.line + line, fault) from None
         width = len(self.titles)
-        lines = np.array(starts, np.int64) + self.span.line
+        lines = np.array(starts[:-1], np.int64) + self.span.line
         counts = np.fromiter(map(len, rows), np.int64)
         stray = []
         for at in np.flatnonzero(counts > width):
@@ -190,3 +191,47 @@ def _field_counts(data: bytes, separator: str) -> Ints:
     signs = np.flatnonzero((array == ord(separator)) | (array == ord("\n")))
     ends = array[signs[_unquoted(data, signs)]] == ord("\n")
     return np.diff(np.flatnonzero(np.append(ends, True)), prepend=-1)
+
+
+def _free_rows(
+    data: bytes, first: int, starts: range | Ints, separator: str, numeric: Sequence[bool]
+) -> tuple[bytes, list[int], list[int]]:
+    """Look at each row that runs over several lines, where every line would do as a row.
+
+    `starts` has each row's first line, and `data` begins at line `first`.
+    If every line has its numbers in the `numeric`
+    columns, the quotes are text. Returns the data with such quotes escaped, the first lines of
+    those rows, and the first lines of the rows that no number settles.
+    """
+    lines = data.splitlines()
+    signs = np.fromiter(map(methodcaller("count", separator.encode()), lines), np.int64)
+    starts = np.subtract(starts, first)
+    sizes = np.diff(starts, append=len(lines))
+    width = len(numeric)
+    full = np.minimum.reduceat(signs, starts) >= width - 1
+    freed = []
+    doubtful = []
+    for at in np.flatnonzero(full & (sizes > 1)):
+        span = range(starts[at], starts[at] + sizes[at])
+        rows = [_split(lines[n].decode(errors="replace"), separator, width) for n in span]
+        if any(len(row) != width for row in rows):
+            continue
+        figures = (Row(compress(row, numeric)).numbers for row in rows)
+        if not any(numeric):
+            doubtful.append(first + span[0])
+        elif all(figures):
+            freed.append(first + span[0])
+            for number, row in zip(span, rows, strict=True):
+                text = io.StringIO()
+                csv.writer(text, delimiter=separator, lineterminator="").writerow(row)
+                lines[number] = text.getvalue().encode()
+    return (b"\n".join([*lines, b""]) if freed else data), freed, doubtful
+
+
+def _split(line: str, separator: str, width: int) -> list[str]:
+    if len(cells := line.split(separator)) > width:
+        try:
+            return next(csv.reader([line], delimiter=separator))
+        except csv.Error:
+            return cells
+    return [c[1:-1] if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]

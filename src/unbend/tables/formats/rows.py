@@ -1,23 +1,88 @@
-"""What one row looks like, what a table's data rows look like, and how the two compare."""
+"""What one cell or row looks like, what a table's data rows look like, and how the two compare."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, zip_longest
 from statistics import median_high
 
-from unbend.tables.cells.markers import is_marker
-from unbend.tables.cells.shapes import has_digit
-from unbend.tables.cells.units import is_known_unit
-from unbend.tables.formats.values import fits_kind, is_filled, plain_number, value_kind
+from unbend.tables.cells.dates import DateForm
+from unbend.tables.cells.durations import Duration
+from unbend.tables.cells.markers import ZEROS, is_marker
+from unbend.tables.cells.numerals import Numeral
+from unbend.tables.cells.shapes import has_digit, plain
+from unbend.tables.cells.text import parse_cell
+from unbend.tables.cells.units import (
+    FLAG,
+    IN_PARTS,
+    MULTIPLIERS,
+    SECONDS,
+    is_currency,
+    is_known_unit,
+)
+from unbend.tables.sheet import POINTED, is_grouped
 
+_DECIMAL_COMMA = re.compile(r"-?[0-9.]+,([0-9]{1,2}|[0-9]{4,})")
 _SAMPLE_ROWS = 12
 _SAMPLE_COLUMNS = 200
 _LONGEST_WORD = 12
 _TYPE = re.compile(r"(?i)(int|integer|float|double|real|numeric|number|date|continuous)(32|64)?")
 _CENSORED = re.compile(r"[<>≤≥~]=? ?[0-9.,]+")
 _RULE = re.compile(r"[-=:+]{3,}")
+
+
+def plain_number(cell: str) -> float | None:
+    try:
+        return float(cell) if cell[-1:].isdigit() and "_" not in cell else None
+    except ValueError:
+        return None
+
+
+def value_kind(cell: str) -> str | None:
+    """None for text. Otherwise "date", "number", or the unit of a measure."""
+    if plain_number(cell) is not None or cell in ZEROS:
+        return "number"
+    match parse_cell(plain(cell.strip())):
+        case DateForm():
+            return "date"
+        case Duration():
+            return IN_PARTS
+        case Numeral(unit=unit, bound=False):  # 65+ may name a column.
+            return "number" if unit in ("", FLAG) or is_currency(unit) else unit
+    return None
+
+
+def is_value(cell: str) -> bool:
+    """Whether it belongs in a column of numbers or dates."""
+    return is_marker(cell) or value_kind(cell) is not None
+
+
+def is_filled(cell: str) -> bool:
+    return bool(cell) and not is_marker(cell)
+
+
+def _fits_kind(cell: str, kind: str) -> bool:
+    """A plain number fits any column. 407k and 29M may share one, and so may 2h and 2h 50m."""
+    own = value_kind(cell)
+    pair = {own, kind}
+    return own in ("number", kind) or pair <= MULTIPLIERS.keys() or pair <= {IN_PARTS, *SECONDS}
+
+
+def doubts_points(rows: Sequence[Sequence[str]], semicolons: bool = False) -> bool:
+    """Whether these rows suggest a country where 1.234 is over a thousand."""
+    cells = [cell for row in rows[:30] for cell in row[:200]]
+    pointed = [cell for cell in cells if "." in cell and plain_number(cell) is not None]
+    grouped = semicolons and bool(pointed) and all(re.match(POINTED, c) for c in pointed)
+    columns = islice(zip_longest(*rows, fillvalue=""), 200)
+    return grouped or any(map(_DECIMAL_COMMA.fullmatch, cells)) or any(map(is_grouped, columns))
+
+
+def proves_commas(column: Sequence[str]) -> bool:
+    """Whether these are bare numerals, and most could have no other decimal mark than a comma."""
+    cells = set(column)
+    bare = all(re.fullmatch(r"-?[0-9]+(,[0-9]+)?", cell) for cell in cells)
+    return bare and 2 * len(list(filter(_DECIMAL_COMMA.fullmatch, cells))) > len(cells) > 9
 
 
 class Row(list[str]):
@@ -89,7 +154,7 @@ class Body:
     def misfits(self, row: Row) -> list[str]:
         """The cells that stand above numbers or dates and are something else."""
         cells = ((row[at], kind) for at, kind in self.kinds.items() if at < len(row))
-        return [cell for cell, kind in cells if is_filled(cell) and not fits_kind(cell, kind)]
+        return [cell for cell, kind in cells if is_filled(cell) and not _fits_kind(cell, kind)]
 
     def is_substantial(self, row: Row) -> bool:
         if row.first.startswith("```") or (row.is_comment and len(row) < self.width):

@@ -16,6 +16,7 @@ from unbend.passes.blocks import Ints
 from unbend.passes.threads import ordered_map
 from unbend.tables.scratch import Scratch
 
+ZIP = b"PK\x03\x04"  # How an archive or a workbook begins.
 SPAN_BYTES = 8 * 2**20
 _BLOCK_BYTES = 2**19
 _STAGED_IN_MEMORY = 16 * 2**20

@@ -16,12 +16,10 @@ from unbend.errors import UnbendError
 from unbend.options import ReadOptions
 from unbend.passes.blocks import Ints, Mask
 from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
-from unbend.tables.formats.packed import ZIP
-from unbend.tables.formats.rows import Row
+from unbend.tables.formats.rows import Row, doubts_points
 from unbend.tables.formats.sheet_xml import UNCALCULATED, Merge, inspect_ods, inspect_sheet
-from unbend.tables.formats.spans import Content
+from unbend.tables.formats.spans import ZIP, Content
 from unbend.tables.formats.trim import trim
-from unbend.tables.formats.values import doubts_points
 from unbend.tables.names import match, name_columns
 from unbend.tables.sheet import POINTED, Purpose, Sheet, Style, matching, narrowest_type
 from unbend.tables.wording import listed, quoted
