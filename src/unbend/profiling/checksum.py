@@ -11,8 +11,6 @@ from unbend.passes.blocks import Block
 from unbend.passes.hashing import row_keys, scramble
 from unbend.tables.table import Table
 
-_CHUNK = 2**20
-
 
 def files_checksum(paths: Sequence[Path], read_at: float) -> str | None:
     """SHA-256 of the files' bytes in turn; None unless all are as they were when read."""
@@ -21,8 +19,7 @@ def files_checksum(paths: Sequence[Path], read_at: float) -> str | None:
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
-            while chunk := file.read(_CHUNK):
-                digest.update(chunk)
+            hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()
 
 

@@ -62,12 +62,14 @@ def write_notes(
     if empty := sum(not title and name not in kept for name, title in sheet.titles.items()):
         yield Note(None, f"Skipped {counted(empty, 'column')} with no name and no cells.")
     troubles = get_args(Trouble)
+    describers = {"number": _numbers, "date": _dates, "category": _levels}
     for name in context.saved or kept:
         reading = typed.readings[name]
-        for text in _describe_reading(reading, typed.surveys[name], context):
-            yield Note(name, text)
+        texts = list(describers[reading.kind](reading, typed.surveys[name], context))
         for trouble in filter(findings[name].get, troubles):
-            yield Note(name, _describe_trouble(reading, trouble, findings[name][trouble], locate))
+            texts.append(_describe_trouble(reading, trouble, findings[name][trouble], locate))
+        for text in texts:
+            yield Note(name, f"{quoted(name)}: {text}")
     for only, code in context.declared:
         names = [only] if only else findings
         if not any(code in findings[name].get("marker", _NONE).codes for name in names):
@@ -117,46 +119,28 @@ def _remarks(accounts: Sequence[Account], locate: Locator) -> Iterator[str]:
         yield f"{phrase.format(counted(count, 'row'))}: {listed(places[phrase][:3], count)}."
 
 
-def _describe_reading(
-    reading: ColumnReading, survey: Survey, context: ReadContext
-) -> Iterator[str]:
-    name = quoted(reading.name)
-    if reading.kind == "number":
-        yield from _numbers(name, reading, survey, context)
-    elif reading.kind == "date":
-        yield from _dates(name, reading, survey, context)
-    elif reading.name not in context.saved:
-        if "NA" in reading.literal and "NA" not in reading.missing:
-            yield f'{name}: kept "NA" as a level; --missing NA makes it missing.'
-        if reading.name not in context.kinds:
-            yield from _left_as_text(name, survey, context)
-
-
-def _dates(
-    name: str, reading: ColumnReading, survey: Survey, context: ReadContext
-) -> Iterator[str]:
+def _dates(reading: ColumnReading, survey: Survey, context: ReadContext) -> Iterator[str]:
     if reading.date_order:
         sure = context.date_order or proven_order(survey) or reading.name in context.saved
         doubt = "" if sure else " The other order is possible; --date-order settles it."
-        yield f"{name}: read dates with the {_ORDERS[reading.date_order]}.{doubt}"
+        yield f"read dates with the {_ORDERS[reading.date_order]}.{doubt}"
     if reading.swapped:
         yield (
-            f"{name}: changed day and month back in {counted(survey.dates.count, 'date')} that a"
-            f" spreadsheet seems to have swapped; --as {name}=date takes them as they are."
+            f"changed day and month back in {counted(survey.dates.count, 'date')} that a"
+            f" spreadsheet seems to have swapped; --as {quoted(reading.name)}=date takes them as"
+            " they are."
         )
     named = sorted(zone for zone in survey.zones if isinstance(zone, str))
     if reading.utc and survey.zones - {0, *named}:
-        yield f"{name}: moved times to UTC, because their offsets differ."
+        yield "moved times to UTC, because their offsets differ."
     if named and len(survey.zones) > 1:
         yield (
-            f"{name}: took times in {listed(named)} as written. Offsets such as -05:00 would put"
+            f"took times in {listed(named)} as written. Offsets such as -05:00 would put"
             " them on one clock."
         )
 
 
-def _numbers(
-    name: str, reading: ColumnReading, survey: Survey, context: ReadContext
-) -> Iterator[str]:
+def _numbers(reading: ColumnReading, survey: Survey, context: ReadContext) -> Iterator[str]:
     saved = context.saved.get(reading.name)
     marks = survey.marks
     styles = []
@@ -178,10 +162,11 @@ def _numbers(
     if survey.units[FLAG] and not reading.unit:
         styles.append(f"{counted(survey.units[FLAG], 'number')} without a flag or footnote mark")
     if styles:
-        yield f"{name}: read {listed(styles)}."
+        yield f"read {listed(styles)}."
     padded = survey.padded.high > min(2, survey.widths.low)
     if padded and not saved and reading.name not in context.kinds:
-        yield f"{name}: read as numbers, though leading zeros suggest codes (--as {name}=category)."
+        name = quoted(reading.name)
+        yield f"read as numbers, though leading zeros suggest codes (--as {name}=category)."
     proven = proven_mark(survey, bool(saved))
     settled = (
         proven == saved.decimal if saved else proven or has_point_currency(survey, reading.unit)
@@ -190,28 +175,35 @@ def _numbers(
         mark = "," if marks["?,"] else "."
         value = "1.234" if mark == reading.decimal else "1234"
         other = "comma" if reading.decimal == "." else "point"
-        yield f"{name}: read a cell like 1{mark}234 as {value}; if not so, give --decimal {other}."
+        yield f"read a cell like 1{mark}234 as {value}; if not so, give --decimal {other}."
 
 
-def _left_as_text(name: str, survey: Survey, context: ReadContext) -> Iterator[str]:
+def _levels(reading: ColumnReading, survey: Survey, context: ReadContext) -> Iterator[str]:
+    if reading.name in context.saved:
+        return
+    if "NA" in reading.literal and "NA" not in reading.missing:
+        yield 'kept "NA" as a level; --missing NA makes it missing.'
+    if reading.name in context.kinds:
+        return
+    name = quoted(reading.name)
     numbers = survey.units.total()
     if (long := has_long_labels(survey, context)) or has_uneven_padding(survey):
         cause = "a number would lose their last digits" if long else "leading zeros tell them apart"
-        yield f"{name}: read as labels, because {cause}. --as {name}=number overrules that."
+        yield f"read as labels, because {cause}. --as {name}=number overrules that."
     elif survey.seasons == survey.filled > 0:
-        yield f"{name}: took cells like 2011-12 for seasons; --as {name}=date makes them months."
+        yield f"took cells like 2011-12 for seasons; --as {name}=date makes them months."
     elif 2 * survey.possible > survey.filled:
         cause = "either day or month could come first"
         if mixes_orders(survey):
             cause = "some have the day first and some the month"
-        yield f"{name}: left dates as text, because {cause}. --date-order dmy or mdy settles it."
+        yield f"left dates as text, because {cause}. --date-order dmy or mdy settles it."
     elif 2 * numbers > survey.filled and len(survey.numbers) > min(FEW, numbers / 2):
         units = [unit or "none" for unit, count in survey.units.most_common(4) if count]
         if len(units) > 1 and mostly_numbers(survey, numbers):
-            yield f"{name}: left as text, because it mixes units ({', '.join(units)}). Use one."
+            yield f"left as text, because it mixes units ({', '.join(units)}). Use one."
         elif survey.words:
             yield (
-                f"{name}: left as text, because of cells such as {quoted(min(survey.words))}."
+                f"left as text, because of cells such as {quoted(min(survey.words))}."
                 f" --as {name}=number makes those missing."
             )
 
@@ -240,4 +232,4 @@ def _describe_trouble(
         f" which may be a century off in {cells}: {shown}. Four digits settle it.",
         "total": f"kept {counted(found.cells, 'row')} that may be totals: {shown}.",
     }
-    return f"{quoted(reading.name)}: {sentences[trouble]}"
+    return sentences[trouble]

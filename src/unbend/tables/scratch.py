@@ -11,18 +11,18 @@ from unbend.errors import UnbendError
 class Scratch:
     def __init__(self, in_memory: int) -> None:
         """Nothing touches the disk until there are more than `in_memory` bytes."""
-        self._file = tempfile.SpooledTemporaryFile(in_memory)  # noqa: SIM115
+        self.file = tempfile.SpooledTemporaryFile(in_memory)  # noqa: SIM115
         self._lock = Lock()
         self.size = 0
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, self.file.close)
 
     def append(self, data: Any) -> int:
         """Where the bytes of `data`, any buffer, begin."""
         with self._lock:
-            start = self._file.seek(self.size)
+            start = self.file.seek(self.size)
             try:
-                self.size += self._file.write(data)
-                self._file.flush()  # Or a full disk would show only at the next seek.
+                self.size += self.file.write(data)
+                self.file.flush()  # Or a full disk would show only at the next seek.
             except OSError as error:
                 raise UnbendError(
                     f"Cannot keep a large table's rows in {tempfile.gettempdir()}:"
@@ -32,5 +32,5 @@ class Scratch:
 
     def read(self, start: int, size: int) -> bytes:
         with self._lock:
-            self._file.seek(start)
-            return self._file.read(size)
+            self.file.seek(start)
+            return self.file.read(size)

@@ -16,20 +16,14 @@ _AMONG_VALUES = LEVEL_MARKERS | frozenset(
     | {": c", ": u", ": z"}  # Eurostat's, with a reason.
 )
 # A spreadsheet's accounting format shows zero as a dash beside the currency's sign.
-ZEROS = frozenset(
-    word
-    for sign in "$€£¥₹"
-    for gap in (" " * width for width in range(5))
-    for word in (f"{sign}{gap}-", f"-{gap}{sign}")
-)
+ZERO = re.compile(r"[$€£¥₹] {0,4}-|- {0,4}[$€£¥₹]")
 TOTAL = re.compile(
     r"(?i)((grand|sub|overall)[- ]?)?(totals?|sum|summe|gesamt|insgesamt|totaa?le?|totalt|suma"
     r"|итого|всего|合计|合計|总计)( general| général| geral)?:?"
 )
 # Any of these or a blank, for polars.
-SPECIAL = "(?i)^(?:|{}|{})$".format(
-    TOTAL.pattern,
-    "|".join(re.sub(r"[.?*$\\]", r"\\\g<0>", word) for word in sorted(_AMONG_VALUES | ZEROS)),
+SPECIAL = "(?i)^(?:{})$".format(
+    "|".join(["", TOTAL.pattern, ZERO.pattern, *map(re.escape, _AMONG_VALUES)])
 )
 
 

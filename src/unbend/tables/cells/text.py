@@ -18,7 +18,7 @@ from unbend.tables.cells.dates import (
     parse_date,
 )
 from unbend.tables.cells.durations import Duration, parse_duration
-from unbend.tables.cells.markers import TOTAL, ZEROS, is_level_marker
+from unbend.tables.cells.markers import TOTAL, ZERO, is_level_marker
 from unbend.tables.cells.numerals import Numeral, Range, parse_numeral, parse_range
 from unbend.tables.cells.shapes import Characters, Shapes, has_digit
 from unbend.tables.cells.survey import (
@@ -64,7 +64,9 @@ class TextColumn:
     @cached_property
     def _forms(self) -> list[tuple[_Form, Ints, Characters]]:
         """Each shape that is a number or a date, with the words that have it."""
-        meant = {word: word.replace("-", "0") for word in ZEROS.intersection(self._words.special)}
+        meant = {
+            word: word.replace("-", "0") for word in filter(ZERO.fullmatch, self._words.special)
+        }
         meant |= dict.fromkeys(self._words.markers, "")
         words = self._words.distinct.replace(meant) if meant else self._words.distinct
         if not words.str.contains(r"\d").any():

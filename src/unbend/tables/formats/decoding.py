@@ -5,24 +5,35 @@ import io
 from collections.abc import Sequence
 
 from unbend.errors import UnbendError
-from unbend.tables.formats.spans import SPAN_BYTES, Content, Scan, scan_text, staged
+from unbend.tables.formats.spans import Content, Scan, Span, scan_text, split_text, staged
 
 _HEAD_BYTES = 2**16
 _CONTROLS = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
 _NOT_ASCII = bytes(range(128, 256))
 
 
-def as_utf8(content: Content, encoding: str | None) -> tuple[Content, list[Scan]]:
-    """The file itself if it needs no change, and its scans."""
+def as_utf8(content: Content, encoding: str | None) -> tuple[list[Span], str]:
+    """Spans of the file, or of a copy if it needs any change; and the encoding that it had."""
     if encoding is None:
         head = content.read(0, _HEAD_BYTES)
         scans = scan_text(content)
         encoding = _detect(content, head, scans)
         old_mac = head.count(b"\r") > 2 * head.count(b"\n")
         if encoding == "utf_8" and not old_mac:
-            return content, scans
-    decoded = _decoded(content, encoding)
-    return decoded, scan_text(decoded)
+            return split_text(content, scans), encoding
+    try:
+        with content.open() as raw, io.TextIOWrapper(raw, encoding) as text:
+            blocks = iter(lambda: text.read(2**20).encode(), b"")
+            decoded = staged(content.name, blocks)
+    except LookupError:
+        raise UnbendError(f'--encoding "{encoding}" is unknown; an example is shift_jis.') from None
+    except UnicodeError:
+        raise UnbendError(
+            f"{content.name} is not {encoding} text throughout: it is truncated, or needs"
+            " another --encoding."
+        ) from None
+    _require_text(decoded.read(0, _HEAD_BYTES), content.name)
+    return split_text(decoded, scan_text(decoded)), encoding
 
 
 def _detect(content: Content, head: bytes, scans: Sequence[Scan]) -> str:
@@ -63,25 +74,3 @@ def _require_text(head: bytes, name: str) -> None:
             f"{name} is a binary file, not a table that unbend reads. Save it as CSV, Excel,"
             " Parquet or JSON Lines."
         )
-
-
-def _decoded(content: Content, encoding: str) -> Content:
-    try:
-        b"".decode(encoding) + "a".encode(encoding).decode(encoding)
-        decoder = codecs.getincrementaldecoder(encoding)()
-    except LookupError:
-        raise UnbendError(f'--encoding "{encoding}" is unknown; an example is shift_jis.') from None
-    lines = io.IncrementalNewlineDecoder(decoder, True)
-    blocks = (
-        lines.decode(content.read(start, SPAN_BYTES), start + SPAN_BYTES >= content.size).encode()
-        for start in range(0, content.size, SPAN_BYTES)
-    )
-    try:
-        decoded = staged(content.name, blocks)
-    except UnicodeError:
-        raise UnbendError(
-            f"{content.name} is not {encoding} text throughout: it is truncated, or needs"
-            " another --encoding."
-        ) from None
-    _require_text(decoded.read(0, _HEAD_BYTES), content.name)
-    return decoded._replace(decoded_from=encoding)

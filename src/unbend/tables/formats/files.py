@@ -17,8 +17,8 @@ from unbend.tables.formats.decoding import as_utf8
 from unbend.tables.formats.delimited import open_delimited
 from unbend.tables.formats.labelled import open_labelled
 from unbend.tables.formats.parquet import open_parquet
-from unbend.tables.formats.records import looks_like_json, open_records
-from unbend.tables.formats.spans import ZIP, Content, copied, damaged, split_text, staged
+from unbend.tables.formats.records import open_records
+from unbend.tables.formats.spans import ZIP, Content, copied, damaged, staged
 from unbend.tables.formats.workbook import open_workbook
 from unbend.tables.limits import require_growth
 from unbend.tables.sheet import Purpose, Sheet
@@ -68,11 +68,9 @@ def _open(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
         return open_labelled(content, "sav", encoding)
     if head.startswith(b"<stata_dta>") or re.match(rb"[h-s][\x01\x02]\x01", head):
         return open_labelled(content, "dta", encoding)
-    content, scans = as_utf8(content, encoding)
-    spans = split_text(content, scans)
-    is_json = looks_like_json(content.read(spans[0].start, 1000))
-    sheet = open_records(spans) if is_json else open_delimited(spans, options, purpose)
-    if encoding is None and content.decoded_from == "cp1252":
+    spans, found = as_utf8(content, encoding)
+    sheet = open_records(spans) or open_delimited(spans, options, purpose)
+    if encoding is None and found == "cp1252":
         note = "Read the text as Western Windows text; if letters look wrong, give --encoding."
         return sheet._replace(notes=[note, *sheet.notes])
     return sheet
@@ -85,8 +83,7 @@ def _unpacked(content: Content) -> Content:
             return _unzipped(content)
         for magic, opener in _OPENERS.items():
             if head.startswith(magic):
-                whole = content.whole()
-                with whole.open("rb") if isinstance(whole, Path) else whole as packed:
+                with content.open() as packed:
                     return staged(content.name, _blocks(content.name, packed, opener(packed)))
     except (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile):
         raise damaged(

@@ -23,6 +23,7 @@ _DEEPEST = 100
 _STRING = re.compile(rb'"(?:[^"\\\n]|\\.)*+"')
 _COMMENT = re.compile(rb"(?m)^(?:#|//|```).*")
 _NOT_FINITE = re.compile(rb"(" + _STRING.pattern + rb")|NaN|-?Infinity")
+_OPENING = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _WHOLE_TABLE = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*[\[{]')
 _FAULTS = pl.exceptions.PolarsError, pl.exceptions.PanicException
 _TOKEN = r'"(?:[^"\\\n]|\\.)*"\s*:?|[{}]'
@@ -31,17 +32,15 @@ _STEP[list(b"[{")] = 1
 _STEP[list(b"]}")] = -1
 
 
-def looks_like_json(head: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', _COMMENT.sub(b"", head)) is not None
-
-
-def open_records(spans: Sequence[Span]) -> Sheet:
+def open_records(spans: Sequence[Span]) -> Sheet | None:
+    """None if the text is not JSON."""
     content = spans[0].content
     whole = spans[0]._replace(size=content.size - spans[0].start)
-    head = content.read(whole.start, 2**20)
-    if table := _one_object(whole, head):
+    if not (opening := _OPENING.match(_COMMENT.sub(b"", content.read(whole.start, 1000)))):
+        return None
+    if table := _one_object(whole):
         return open_memory(table, content.name)._replace(place="record")
-    is_list = _COMMENT.sub(b"", head).lstrip().startswith(b"[")
+    is_list = bool(opening[1])
     pieces: list[Piece]
     if is_list or len(spans) == 1:
         columns, lines = _parse(whole if is_list else spans[0], is_list)
@@ -57,8 +56,9 @@ def open_records(spans: Sequence[Span]) -> Sheet:
     return Sheet(content.name, names, pieces, notes, place, portable=portable)
 
 
-def _one_object(span: Span, head: bytes) -> Mapping[str, Any] | None:
+def _one_object(span: Span) -> Mapping[str, Any] | None:
     """A whole table in one object, as pandas' `to_json` writes it, and not one nested record."""
+    head = span.content.read(span.start, 2**20)
     if not _WHOLE_TABLE.match(head) or re.search(rb"\}\s*\n\s*\{", head):
         return None
     data = _standard(span)

@@ -9,7 +9,7 @@ from statistics import median_high
 
 from unbend.tables.cells.dates import DateForm
 from unbend.tables.cells.durations import Duration
-from unbend.tables.cells.markers import ZEROS, is_marker
+from unbend.tables.cells.markers import ZERO, is_marker
 from unbend.tables.cells.numerals import Numeral
 from unbend.tables.cells.shapes import has_digit, plain
 from unbend.tables.cells.text import parse_cell
@@ -41,7 +41,7 @@ def plain_number(cell: str) -> float | None:
 
 def value_kind(cell: str) -> str | None:
     """None for text. Otherwise "date", "number", or the unit of a measure."""
-    if plain_number(cell) is not None or cell in ZEROS:
+    if plain_number(cell) is not None or ZERO.fullmatch(cell):
         return "number"
     match parse_cell(plain(cell.strip())):
         case DateForm():

@@ -31,7 +31,6 @@ class Content(NamedTuple):
     name: str
     holder: Path | Scratch
     size: int
-    decoded_from: str = ""
 
     def read(self, start: int, size: int) -> bytes:
         if isinstance(self.holder, Scratch):
@@ -49,6 +48,12 @@ class Content(NamedTuple):
     @property
     def is_file(self) -> bool:
         return isinstance(self.holder, Path)
+
+    def open(self) -> IO[bytes]:
+        """For one reader, from the start. A copy is gone once this is closed."""
+        file = self.holder.open("rb") if isinstance(self.holder, Path) else self.holder.file
+        file.seek(0)
+        return file
 
     def whole(self) -> Path | io.BytesIO:
         """As the libraries for workbooks and the like take it."""
@@ -148,7 +153,7 @@ def split_text(content: Content, scans: Iterable[Scan]) -> list[Span]:
     for scan in scans:
         breaks += scan.breaks
         quotes += scan.quotes
-        rest = b"" if scan.end == content.size else _unfinished_row(_tail(content, scan), quotes)
+        rest = b"" if scan.end == content.size else _unfinished_row(content, scan, quotes)
         if rest is None:
             if scan.end - start >= _LONGEST_LINE:
                 raise UnbendError(
@@ -165,17 +170,12 @@ def split_text(content: Content, scans: Iterable[Scan]) -> list[Span]:
     return spans
 
 
-def _tail(content: Content, scan: Scan) -> bytes:
-    """Enough of the stretch to hold its last row: all of it, if its lines are long."""
-    start = max(scan.start, scan.end - _BLOCK_BYTES)
-    tail = content.read(start, scan.end - start)
-    if b"\n" in tail[:_LONGEST_CELL] and b"\n" in tail[-_LONGEST_CELL:]:
-        return tail
-    return content.read(scan.start, scan.end - scan.start)
-
-
-def _unfinished_row(data: bytes, quotes: int) -> bytes | None:
+def _unfinished_row(content: Content, scan: Scan, quotes: int) -> bytes | None:
     """What follows the last line end that is in no quoted cell. A lone inch mark opens none."""
+    size = scan.end - scan.start
+    data = content.read(scan.end - min(size, _BLOCK_BYTES), min(size, _BLOCK_BYTES))
+    if b"\n" not in data[:_LONGEST_CELL] or b"\n" not in data[-_LONGEST_CELL:]:  # Long lines.
+        data = content.read(scan.start, size)
     if not (end := data.rfind(b"\n") + 1):
         return None
     inside = (quotes - data.count(b'"', end)) % 2
