@@ -31,24 +31,16 @@ _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 class Locator:
     """Puts a row's position into words: "line 26", or "row 25 of b.parquet" among many files."""
 
-    def __init__(self, sheets: Sequence[Sheet], accounts: Sequence[Account]) -> None:
-        self._places = [
-            (sheet.place, f" of {sheet.name}" if len(sheets) > 1 else "")
-            for sheet in sheets
-            for _ in sheet.pieces
-        ]
-        self._lines = [account.lines for account in accounts]
-        self.starts = [0, *accumulate(map(len, self._lines))]
+    def __init__(self, accounts: Sequence[Account]) -> None:
+        self._pieces = [account.rows for account in accounts]
+        self.starts = [0, *accumulate(len(rows.lines) for rows in self._pieces)]
 
     def __call__(self, position: int) -> str:
         piece = bisect_right(self.starts, position) - 1
-        if not self._places[piece][0]:
+        rows = self._pieces[piece]
+        if not rows.place:
             return f"row {position + 1}"
-        return self.line(piece, self._lines[piece][position - self.starts[piece]])
-
-    def line(self, piece: int, number: int) -> str:
-        place, file = self._places[piece]
-        return f"{place} {number}{file}"
+        return rows.line(rows.lines[position - self.starts[piece]])
 
 
 def write_notes(
@@ -57,7 +49,7 @@ def write_notes(
     """With a model's readings, only its columns are spoken of."""
     findings = _merge_findings(typed.accounts, locate.starts)
     _check_kinds(typed, findings, context)
-    for text in *sheet.notes, *_remarks(typed.accounts, locate):
+    for text in *sheet.notes, *_remarks(typed.accounts):
         yield Note(None, text)
     if empty := sum(not title and name not in kept for name, title in sheet.titles.items()):
         yield Note(None, f"Skipped {counted(empty, 'column')} with no name and no cells.")
@@ -108,13 +100,13 @@ def _check_kinds(typed: TypedRows, findings: dict[str, Findings], context: ReadC
             )
 
 
-def _remarks(accounts: Sequence[Account], locate: Locator) -> Iterator[str]:
+def _remarks(accounts: Sequence[Account]) -> Iterator[str]:
     counts = Counter[str]()
     places = defaultdict[str, list[str]](list)
-    for piece, account in enumerate(accounts):
-        for phrase, lines in account.remarks.items():
+    for rows, _, _ in accounts:
+        for phrase, lines in rows.remarks.items():
             counts[phrase] += len(lines)
-            places[phrase] += [locate.line(piece, line) for line in lines[:3]]
+            places[phrase] += map(rows.line, lines[:3])
     for phrase, count in (+counts).items():
         yield f"{phrase.format(counted(count, 'row'))}: {listed(places[phrase][:3], count)}."
 

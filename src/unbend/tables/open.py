@@ -50,11 +50,9 @@ def open_table(
         from unbend.tables.formats.folders import find_files, join_sheets
 
         paths = [] if data == "-" else find_files(data)
-        sheets = open_files(paths, options, Purpose(wanted, every_row))
-        sheet = join_sheets(sheets, paths, data)
+        sheet = join_sheets(open_files(paths, options, Purpose(wanted, every_row)), paths, data)
     else:
         sheet = open_dask(data) if on_dask else open_memory(data)
-        sheets = [sheet]
     sheet = _renamed(sheet, wanted)
     context = gather_context(sheet, options, readings, as_written)
 
@@ -87,7 +85,7 @@ def open_table(
         if title != name and repeats[title] == 1:  # A repeated heading names no one column.
             columns[name] = replace(columns[name], heading=title)
     source, spelling_notes = respell(typed, context)
-    locate = Locator(sheets, typed.accounts)
+    locate = Locator(typed.accounts)
     return Table(
         name=sheet.name,
         source=source,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.blocks import Block, Floats
 from unbend.passes.pieces import PiecedSource, Workers
 from unbend.passes.source import Names, Source
 from unbend.passes.threads import ordered_map
@@ -30,8 +30,7 @@ Readings = dict[str, ColumnReading]
 class Account(NamedTuple):
     """What is remembered of a piece, apart from its values."""
 
-    lines: range | Ints
-    remarks: Mapping[str, list[int]]
+    rows: Rows  # With no columns.
     readings: Readings
     findings: dict[str, Findings]
 
@@ -67,7 +66,7 @@ def read_pieces(
             doubted = doubt_points and places[name] not in rows.exact
             missing = context.missing.get(name, ())
             cells = rows.columns[places[name]]
-            columns[name] = open_column(cells, missing, doubted, context.style.typed)
+            columns[name] = open_column(cells, missing, doubted)
         numeric = {n: column for n, column in columns.items() if isinstance(column, NumberColumn)}
         finite = not _have_infinity([column.values for column in numeric.values()], len(rows.lines))
         for name, column in numeric.items():
@@ -91,7 +90,7 @@ def read_pieces(
         surveys = {name: column.survey() for name, column in columns.items()}
         readings = decide(surveys, context)
         findings = convert(index, columns, readings)
-        return surveys, [Account(rows.lines, rows.remarks, readings, findings)]
+        return surveys, [Account(rows._replace(columns=[]), readings, findings)]
 
     surveys, accounts = workers.map_merge(first, pieces, _merge, "Reading")
     readings = decide(surveys, context) if len(pieces) > 1 else accounts[0].readings
@@ -120,7 +119,7 @@ def read_pieces(
         values = {name: column.convert(readings[name])[0] for name, column in columns.items()}
         return Block(values, np.arange(start, start + len(rows.lines)))
 
-    sizes = [len(account.lines) for account in accounts]
+    sizes = [len(account.rows.lines) for account in accounts]
     source = store.finish(sizes) if store else PiecedSource(pieces, sizes, load, workers)
     return TypedRows(source, readings, surveys, accounts)
 

@@ -27,6 +27,11 @@ class Rows(NamedTuple):
     remarks: Mapping[str, list[int]] = {}
     # Columns of text in which cells such as 1.234 were stored as numbers, and have one reading.
     exact: Collection[int] = ()
+    place: str = "row"  # What `lines` are called; "" if they count only within the piece.
+    file: str = ""  # As in " of b.parquet", among many.
+
+    def line(self, number: int) -> str:
+        return f"{self.place} {number}{self.file}"
 
     def as_piece(self, as_text: Collection[int]) -> "Rows":
         return self
@@ -53,7 +58,6 @@ class Sheet(NamedTuple):
     titles: dict[str, str]  # From each column's name to its heading as written; "" if it has none.
     pieces: Sequence[Piece]  # Or Dask tasks that give them.
     notes: Sequence[str]
-    place: str = "row"  # What its lines are called.
     style: Style = Style()
     portable: bool = False  # Whether another machine can read the pieces.
 

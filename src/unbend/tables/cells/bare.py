@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -75,6 +77,7 @@ def survey_digits(survey: Survey, cells: pl.Series, values: Floats) -> None:
         digits = cells.filter(values > 0)
         widths = digits.str.len_bytes().to_numpy()
         padded = widths[digits.str.contains(r"^0[0-9]+$").to_numpy()]
+        survey.codes = int(cells.str.contains(r"^[0-9]+$").sum())
         survey.widths = min_max(widths, len(widths))
         survey.padded = min_max(padded, len(padded))
 
@@ -86,16 +89,19 @@ def _is_rounded(text: str) -> bool:
 
 
 def declared_missing(
-    values: Floats, codes: Sequence[str], *, single: bool = False
+    values: Floats, codes: Sequence[str], single: bool = False
 ) -> tuple[Mask, list[str]]:
     """Where a number equals a declared code, however either is written; and the codes found.
 
     A fraction may have been through single precision, and any code may if `single`.
     """
-    numbers = pl.Series([code.replace(",", ".") for code in codes]).cast(pl.Float64, strict=False)
-    matches = {
-        code: np.isin(values, [number, rounded if single or number % 1 else number])
-        for code, number, rounded in zip(codes, numbers, numbers.cast(pl.Float32), strict=True)
-        if number is not None
-    }
-    return np.any([*matches.values()], axis=0), [c for c in matches if matches[c].any()]
+    marked: Any = False
+    found = []
+    for code in codes:
+        with suppress(ValueError):  # It is a word.
+            number = float(code.replace(",", "."))
+            rounded = float(np.float32(number)) if single or number % 1 else number
+            if (same := np.isin(values, [number, rounded])).any():
+                marked = marked | same
+                found.append(code)
+    return marked, found

@@ -74,7 +74,7 @@ def _kind(name: str, survey: Survey, context: ReadContext) -> Kind:
         return "number" if survey.is_empty else "category"
     if has_long_labels(survey, context) or has_uneven_padding(survey):
         return "category"
-    if survey.codes == survey.filled and not survey.markers:
+    if context.style.typed and survey.codes == survey.filled and not survey.markers:
         repeating = len(survey.numbers) <= min(FEW, survey.codes / 2)
         return "category" if survey.padded.high > 2 or repeating else "number"
     if survey.seasons == survey.filled:

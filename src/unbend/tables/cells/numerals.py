@@ -59,18 +59,8 @@ class Numeral(NamedTuple):
     unit: str
     open_ended: bool  # 50- is an accountant's negative, or a band of ages.
     bound: bool  # As in 55+ or <0.5.
-
-    @property
-    def evidence(self) -> str:
-        """The decimal mark that this proves; "?," or "?." for 1,234 or 1.234; else empty."""
-        if len(self.marks) == 1:
-            return self.marks
-        return next((f"?{mark}" for mark in ".," if mark in self.body), "")
-
-    @property
-    def explains(self) -> bool:
-        """Whether it proves what a mark before three digits is, as 0,125 and 1.234,5 do."""
-        return len(self.marks) == 1 and _THREE_DIGITS.search(self.body) is not None
+    evidence: str  # The decimal mark that it proves; "?," or "?." for 1,234 or 1.234; else empty.
+    explains: bool  # Whether it proves what a mark before three digits is, as 0,125 and 1.234,5 do.
 
     def values(self, characters: Characters, reading: ColumnReading) -> Floats:
         """The reading's decimal mark settles only what the shape leaves open."""
@@ -131,7 +121,8 @@ def _exact(word: str, start: int = 0, *, bound: bool = False) -> Numeral | None:
     if found is None:
         return None
     sign = _SIGNS.get("".join(found.group("before", "inside", "early", "late")))
-    marks = "".join(mark for mark, body in _BODIES.items() if body.fullmatch(found["body"]))
+    body = found["body"]
+    marks = "".join(mark for mark, pattern in _BODIES.items() if pattern.fullmatch(body))
     money = found["money"] or ""
     unit = found["unit"] or ""
     power = 0
@@ -145,7 +136,17 @@ def _exact(word: str, start: int = 0, *, bound: bool = False) -> Numeral | None:
     if not money and (_FLAGS.fullmatch(unit) if unit else found["footnote"]):
         unit = FLAG
     unit = " ".join(unit_name(part) for part in (money, unit) if part)
-    exponent = range(*found.span("exponent"))
-    open_ended = found["early"] == "-"
-    start = found.start("body")
-    return Numeral(found["body"], start, marks, exponent, power, sign, unit, open_ended, bound)
+    proves = len(marks) == 1
+    return Numeral(
+        body,
+        found.start("body"),
+        marks,
+        range(*found.span("exponent")),
+        power,
+        sign,
+        unit,
+        open_ended=found["early"] == "-",
+        bound=bound,
+        evidence=marks if proves else next((f"?{mark}" for mark in ".," if mark in body), ""),
+        explains=proves and _THREE_DIGITS.search(body) is not None,
+    )

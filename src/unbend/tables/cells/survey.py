@@ -59,7 +59,7 @@ class Survey(Struct):
     clocks: dict[str, MinMax] = field(default_factory=partial(defaultdict, MinMax))  # By unit.
 
     # Whole numbers that may be labels: as floats, 0117 would be 117, and long ones be rounded.
-    codes: int = 0  # Nothing but digits, stored as text by a table with types.
+    codes: int = 0  # Nothing but digits, stored as text.
     long: int = 0  # That would lose digits.
     tied: int = 0  # Of those, how many would equal another.
     widths: MinMax = MinMax()  # In digits.

@@ -43,18 +43,13 @@ _Form = Numeral | Range | Duration | DateForm
 
 
 class TextColumn:
-    """With `doubt_points`, 1.234 may be a thousand. `typed` says that its table has types."""
+    """With `doubt_points`, 1.234 may be a thousand."""
 
     def __init__(
-        self,
-        cells: pl.Series,
-        missing: Sequence[str],
-        doubt_points: bool = False,
-        typed: bool = False,
+        self, cells: pl.Series, missing: Sequence[str], doubt_points: bool = False
     ) -> None:
         self._cells = cells
         self._missing = missing
-        self._typed = typed
         self._bare = BareNumerals(cells, doubt_points)
         self._worded = ~self._bare.found
         self._words = Words(cells.filter(self._worded), missing)
@@ -95,8 +90,6 @@ class TextColumn:
             survey.units[""] = len(numbers)
             survey.numbers = sample_numbers(numbers)
             survey_digits(survey, self._cells, self._bare.as_decimals)
-            if self._typed:
-                survey.codes = int(self._cells.str.contains(r"^[0-9]+$").sum())
         for form, members, characters in self._forms:
             if isinstance(form, Range):  # A column of these is a category.
                 continue
@@ -117,17 +110,13 @@ class TextColumn:
         if reading.kind == "category":
             return self._labels(reading)
         values = self._values(reading)
-        marked = self._rows(self._marked)
-        codes = self._words.markers
-        if self._missing:
-            numbers = self._bare.as_decimals if reading.kind == "date" else values
-            declared, found = declared_missing(numbers, self._missing)
-            marked |= declared
-            codes = codes + found
+        numbers = self._bare.as_decimals if reading.kind == "date" else values
+        declared, codes = declared_missing(numbers, self._missing)
+        marked = self._rows(self._marked) | declared
         unreadable = ~(np.isfinite(values) | marked | self._rows(self._blank))
         values[marked] = np.nan
         values[unreadable] = UNREADABLE
-        findings = sight("marker", marked, self._text, codes)
+        findings = sight("marker", marked, self._text, codes + self._words.markers)
         findings |= sight("unreadable", unreadable, self._text)
         for trouble, rows in self._doubts(reading).items():
             findings |= sight(trouble, rows & ~(marked | unreadable), self._text)

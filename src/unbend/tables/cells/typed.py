@@ -46,12 +46,11 @@ class NumberColumn:
     def convert(self, reading: ColumnReading) -> Converted:
         values = self.values
         findings = Findings()
-        if self._missing:
-            single = isinstance(self._cells.dtype, pl.Float32)
-            marked, codes = declared_missing(values, self._missing, single=single)
-            if codes:
-                values = np.where(marked, np.nan, values)
-                findings = sight("marker", marked, self._text, codes)
+        single = isinstance(self._cells.dtype, pl.Float32)
+        marked, codes = declared_missing(values, self._missing, single)
+        if codes:
+            values = np.where(marked, np.nan, values)
+            findings = sight("marker", marked, self._text, codes)
         if reading.kind == "category":
             # From the cells, because a float cannot hold every long integer.
             text = pl.Series(self._cells).cast(pl.String).str.strip_suffix(".0")
@@ -119,10 +118,8 @@ def _floats(cells: pl.Series) -> Floats:
     return (cells if cells.dtype == pl.Float64 else cells.cast(pl.Float64)).to_numpy()
 
 
-def open_column(
-    cells: Cells, missing: Sequence[str] = (), doubt_points: bool = False, typed: bool = False
-) -> Column:
-    """The last two are for text; see `TextColumn`."""
+def open_column(cells: Cells, missing: Sequence[str] = (), doubt_points: bool = False) -> Column:
+    """`doubt_points` is for text; see `TextColumn`."""
     if isinstance(cells, np.ndarray):
         return NumberColumn(cells, missing)
     # Polars takes a name such as "^a$" for a pattern, even in a Series' own methods.
@@ -131,7 +128,7 @@ def open_column(
     if kind.is_numeric():
         return NumberColumn(cells, missing)
     if kind in (pl.String, pl.Null):
-        return TextColumn(cells.cast(pl.String), missing, doubt_points, typed)
+        return TextColumn(cells.cast(pl.String), missing, doubt_points)
     if kind in (pl.Date, pl.Datetime):
         return DateColumn(cells)
     if kind in (pl.Time, pl.Duration):  # In hours, like 7:30 typed as text.

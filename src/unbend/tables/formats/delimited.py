@@ -94,7 +94,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
     semicolons = dialect.separator == ";"
     na = _meaning_of_na(spans, text, dialect.separator)
     style = Style(False, doubts_points(body, semicolons), semicolons, na, commas)
-    return Sheet(content.name, names, pieces, notes + renamed, "line", style, content.is_file)
+    return Sheet(content.name, names, pieces, notes + renamed, style, content.is_file)
 
 
 def _arff_header(lines: Sequence[str]) -> Header | None:

@@ -18,7 +18,7 @@ from unbend.tables.formats.delimited import open_delimited
 from unbend.tables.formats.labelled import open_labelled
 from unbend.tables.formats.parquet import open_parquet
 from unbend.tables.formats.records import open_records
-from unbend.tables.formats.spans import ZIP, Content, copied, damaged, staged
+from unbend.tables.formats.spans import ZIP, Content, copied, damaged, open_content, staged
 from unbend.tables.formats.workbook import open_workbook
 from unbend.tables.limits import require_growth
 from unbend.tables.sheet import Purpose, Sheet
@@ -39,19 +39,8 @@ def open_files(paths: list[Path], options: ReadOptions, purpose: Purpose) -> lis
         if sys.stdin is None or sys.stdin.isatty():
             raise UnbendError('"-" reads standard input, but nothing is piped in. Name a file.')
         return [_open(copied("standard input", sys.stdin.buffer), options, purpose)]
-    sheets = []
-    for path in paths:
-        name = path.name if len(paths) == 1 else str(path)
-        try:
-            if path.is_file():
-                content = Content(name, path.resolve(), path.stat().st_size)
-            else:  # A pipe can be read only once.
-                with path.open("rb") as stream:
-                    content = copied(name, stream)
-        except OSError as error:
-            raise UnbendError(f"Cannot read {path}: {error.strerror}.") from None
-        sheets.append(_open(content, options, purpose))
-    return sheets
+    contents = (open_content(path, path.name if len(paths) == 1 else str(path)) for path in paths)
+    return [_open(content, options, purpose) for content in contents]
 
 
 def _open(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:

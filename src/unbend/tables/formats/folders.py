@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from unbend.errors import UnbendError, did_you_mean
+from unbend.tables.formats.spans import open_content
 from unbend.tables.inputs import FilePath
 from unbend.tables.names import match_all
 from unbend.tables.sheet import Piece, Rows, Sheet, Style, narrowest_type
@@ -57,11 +58,7 @@ def _is_parquet(file: Path) -> bool:
         return False
     if file.suffix.lower() in (".parquet", ".pq"):
         return True
-    try:
-        with file.open("rb") as stream:
-            return stream.read(5) == b"PAR1\x15"
-    except OSError as error:
-        raise UnbendError(f"Cannot read {file}: {error.strerror}.") from None
+    return open_content(file, file.name).read(0, 5) == b"PAR1\x15"
 
 
 def _refuse_logged_tables(files: Sequence[Path]) -> None:
@@ -102,7 +99,8 @@ def join_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], data: FilePath) 
             )
         constants = [added[name] for name in own[len(sheet.titles) :]]
         order = [sources[at] for at in range(len(names))]
-        pieces += [partial(_arranged, piece, constants, order) for piece in sheet.pieces]
+        file = f" of {sheet.name}" if len(sheets) > 1 else ""
+        pieces += [partial(_arranged, piece, file, constants, order) for piece in sheet.pieces]
     if len(sheets) == 1:
         return first._replace(titles=titles, pieces=pieces)
     notes = [f"Read {len(sheets):,} files as one table."]
@@ -110,17 +108,17 @@ def join_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], data: FilePath) 
     typed, doubt_points, semicolons, na, _ = zip(*(sheet.style for sheet in sheets), strict=True)
     style = Style(all(typed), any(doubt_points), semicolons[0], na[0] if len(set(na)) == 1 else "")
     portable = all(sheet.portable for sheet in sheets)
-    return Sheet(os.fspath(data), titles, pieces, notes[:10], first.place, style, portable)
+    return Sheet(os.fspath(data), titles, pieces, notes[:10], style, portable)
 
 
 def _arranged(
-    piece: Piece, constants: list[pl.Series], order: list[int], as_text: Collection[int]
+    piece: Piece, file: str, constants: list[pl.Series], order: list[int], as_text: Collection[int]
 ) -> Rows:
     """The piece's columns, and one for each constant, taken in this order."""
     rows = piece({order[at] for at in as_text})
     columns = rows.columns + [cell.new_from_index(0, len(rows.lines)) for cell in constants]
     exact = set(map(order.index, rows.exact))
-    return rows._replace(columns=[columns[at] for at in order], exact=exact)
+    return rows._replace(columns=[columns[at] for at in order], exact=exact, file=file)
 
 
 def _folder_keys(paths: Sequence[Path], data: FilePath) -> dict[str, pl.Series]:

@@ -71,7 +71,7 @@ class Lines(NamedTuple):
             "A stray quote may have joined several lines in {}": doubtful,
             "Read the absent cells as missing in {} with too few fields": lacking,
         }
-        return rows._replace(remarks={**rows.remarks, **remarks})
+        return rows._replace(remarks={**rows.remarks, **remarks}, place="line")
 
     def _regular(self, data: bytes, numeric: set[int]) -> _Parsed | None:
         """None unless the quoting is strict, and no row has more fields than the header."""

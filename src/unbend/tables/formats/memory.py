@@ -31,7 +31,7 @@ def is_arrow(data: Any) -> bool:
     return is_from("pyarrow", "Table", data) or is_from("pyarrow", "RecordBatch", data)
 
 
-def open_memory(data: Any, name: str = "the table") -> Sheet:
+def open_memory(data: Any, name: str = "the table", place: str = "row") -> Sheet:
     pairs = list(_titled_columns(data))
     if not pairs:
         raise UnbendError("The table has no columns.")
@@ -49,13 +49,15 @@ def open_memory(data: Any, name: str = "the table") -> Sheet:
             exact.add(at)
         if isinstance(cells.dtype, pl.String):
             doubt_points |= is_grouped(list(filter(None, cells[:100])))
-    rows = Rows(columns, range(1, height + 1), exact=exact)
-    return Sheet(name, names, [rows.as_piece], notes, style=Style(doubt_points=doubt_points))
+    rows = Rows(columns, range(1, height + 1), exact=exact, place=place)
+    return Sheet(name, names, [rows.as_piece], notes, Style(doubt_points=doubt_points))
 
 
 def open_dask(frame: Any) -> Sheet:
-    pieces = [part.pipe(lambda rows: open_memory(rows).pieces[0]) for part in frame.to_delayed()]
-    return open_memory(frame._meta)._replace(pieces=pieces, place="", portable=True)
+    pieces = [
+        part.pipe(lambda rows: open_memory(rows, place="").pieces[0]) for part in frame.to_delayed()
+    ]
+    return open_memory(frame._meta)._replace(pieces=pieces, portable=True)
 
 
 def _titled_columns(data: Any) -> Iterable[tuple[Any, Any]]:

@@ -1,7 +1,8 @@
 """JSON Lines, and a JSON list of records. The fields of a nested record become "outer.inner"."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -39,21 +40,18 @@ def open_records(spans: Sequence[Span]) -> Sheet | None:
     if not (opening := _OPENING.match(_COMMENT.sub(b"", content.read(whole.start, 1000)))):
         return None
     if table := _one_object(whole):
-        return open_memory(table, content.name)._replace(place="record")
-    is_list = bool(opening[1])
+        return open_memory(table, content.name, "record")
     pieces: list[Piece]
+    is_list = bool(opening[1])
     if is_list or len(spans) == 1:
-        columns, lines = _parse(whole if is_list else spans[0], is_list)
-        fields = list(columns)
-        pieces = [_rows(whole, fields, columns, lines).as_piece]
+        fields, rows = _parse(whole, is_list=is_list)
+        pieces = [rows.as_piece]
     else:  # A field may first appear on the last line.
-        found = ordered_map(lambda span: list(_parse(span)[0]), spans)
+        found = ordered_map(lambda span: _parse(span)[0], spans)
         fields = list(dict.fromkeys(name for some in found for name in some))
-        pieces = [partial(_read, span, fields) for span in spans]
+        pieces = [partial(lambda span, _: _parse(span, fields)[1], span) for span in spans]
     names, notes = name_columns(fields)
-    portable = content.is_file and len(pieces) > 1
-    place = "record" if is_list else "line"
-    return Sheet(content.name, names, pieces, notes, place, portable=portable)
+    return Sheet(content.name, names, pieces, notes, portable=content.is_file and len(pieces) > 1)
 
 
 def _one_object(span: Span) -> Mapping[str, Any] | None:
@@ -70,43 +68,35 @@ def _one_object(span: Span) -> Mapping[str, Any] | None:
     return whole if alike or ("data" in whole and whole.keys() & {"columns", "schema"}) else None
 
 
-def _read(span: Span, fields: list[str], as_text: Collection[int]) -> Rows:
-    return _rows(span, fields, *_parse(span))
-
-
-def _rows(span: Span, fields: list[str], found: dict[str, pl.Series], lines: range | Ints) -> Rows:
-    absent = pl.repeat(None, len(lines), dtype=pl.String, eager=True)
-    columns = [found.get(name, absent) for name in fields]
-    exact = {at for at, cells in enumerate(columns) if _had_numbers(cells, span)}
-    return Rows(list(columns), lines, exact=exact)
-
-
-def _had_numbers(cells: pl.Series, span: Span) -> bool:
-    """Polars turns a field's numbers into text if any of its values is text."""
-    pointed = cells.filter(matching(cells, POINTED))[:3]
-    return any(f'"{cell}"'.encode() not in span.read() for cell in pointed)
-
-
-def _parse(span: Span, is_list: bool = False) -> tuple[dict[str, pl.Series], range | Ints]:
-    """The columns, and each record's line; or its number, in a list."""
+def _parse(span: Span, fields: Sequence[str] = (), is_list: bool = False) -> tuple[list[str], Rows]:
+    """The span's own fields; and its records, in those or else in `fields`."""
     data = _standard(span)
     name = span.content.name
     _require_few_keys(data, name)
+    lines: range | Ints = range(span.line, span.line + span.height(data))
     if is_list:
         frame = _read_list(data, f"{name} is truncated, or is not a JSON list of like records.")
-        return dict(_leaves(frame)), range(1, len(frame) + 1)
-    try:
-        frame = pl.read_ndjson(data, infer_schema_length=None)
-    except _FAULTS:
-        frame = _read_each_line(data, span)
-    lines: range | Ints = range(span.line, span.line + span.height(data))
+        lines = range(1, len(frame) + 1)
+    else:
+        frame = _read_lines(data, span)
     if len(frame) != len(lines):
         lines = span.line + np.flatnonzero([*map(len, map(bytes.strip, data.split(b"\n")))])
-    return dict(_leaves(frame)), lines
+    found = dict(_leaves(frame))
+    absent = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
+    columns = [found.get(field, absent) for field in fields or found]
+    exact = {at for at, cells in enumerate(columns) if _had_numbers(cells, data)}
+    return list(found), Rows(list(columns), lines, {}, exact, "record" if is_list else "line")
 
 
-def _read_each_line(data: bytes, span: Span) -> pl.DataFrame:
-    """As a list: only that reader takes true for 1 in a field of numbers."""
+def _had_numbers(cells: pl.Series, data: bytes) -> bool:
+    """Polars turns a field's numbers into text if any of its values is text."""
+    pointed = cells.filter(matching(cells, POINTED))[:3]
+    return any(f'"{cell}"'.encode() not in data for cell in pointed)
+
+
+def _read_lines(data: bytes, span: Span) -> pl.DataFrame:
+    with suppress(*_FAULTS):
+        return pl.read_ndjson(data, infer_schema_length=None)
     lines = [line.strip() for line in data.split(b"\n")]
     for number, line in enumerate(lines, span.line):
         try:
@@ -117,6 +107,7 @@ def _read_each_line(data: bytes, span: Span) -> pl.DataFrame:
                 "is not one whole JSON record. If the file is not truncated, write one {...} on"
                 " each line",
             ) from None
+    # Only the reader of lists takes true for 1 in a field of numbers.
     refusal = f"{span.content.name} has a field that is nested on some lines only. Flatten it."
     return _read_list(b"[%b]" % b",".join(filter(None, lines)), refusal)
 

@@ -109,6 +109,16 @@ def copied(name: str, stream: IO[bytes]) -> Content:
     return staged(name, iter(partial(stream.read, 2**20), b""))
 
 
+def open_content(path: Path, name: str) -> Content:
+    try:
+        if path.is_file():
+            return Content(name, path.resolve(), path.stat().st_size)
+        with path.open("rb") as stream:  # A pipe can be read only once.
+            return copied(name, stream)
+    except OSError as error:
+        raise UnbendError(f"Cannot read {path}: {error.strerror}.") from None
+
+
 def damaged(name: str, kind: str) -> UnbendError:
     return UnbendError(f"{name} is a damaged or truncated {kind} file. Copy or export it again.")
 

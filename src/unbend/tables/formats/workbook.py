@@ -72,7 +72,7 @@ def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> S
     if others := list(map(quoted, grid.others)):
         notes.insert(0, f"Read the sheet {quoted(grid.name)}; --sheet chooses {listed(others)}.")
     piece = rows._replace(remarks=remarks, exact=exact).as_piece
-    return Sheet(content.name, names, [piece], notes, style=Style(typed=False))
+    return Sheet(content.name, names, [piece], notes, Style(typed=False))
 
 
 def _load(content: Content, wanted: str | None) -> _SheetGrid:
