@@ -2,8 +2,8 @@
 
 import csv
 import io
-from collections.abc import Collection, Sequence
-from itertools import compress, zip_longest
+from collections.abc import Collection
+from itertools import zip_longest
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -50,8 +50,7 @@ class Lines(NamedTuple):
         parsed = self._regular(data, floats) or self._irregular(data)
         freed = doubtful = list[int]()
         if 0 < len(parsed[0]) < span.height(data) and width > 1 and separator != " ":
-            numeric = [at in self.plain for at in range(width)]
-            data, freed, doubtful = _free_rows(data, span.line, parsed[1], separator, numeric)
+            data, freed, doubtful = self._free_rows(data, parsed[1])
         frame, lines, short, stray = self._irregular(data) if freed else parsed
         rows = trim(
             frame, lines, short, self.titles, name, self.every_row, self.is_first, span.is_last
@@ -140,6 +139,36 @@ class Lines(NamedTuple):
         frame = pl.DataFrame([pl.Series(cells[1:], dtype=pl.String) for cells in columns])
         return frame.select(pl.all().replace("", None)), lines, counts < width, stray
 
+    def _free_rows(self, data: bytes, starts: range | Ints) -> tuple[bytes, list[int], list[int]]:
+        """Ditto marks and inch marks would, by RFC 4180, make many rows one cell.
+
+        Looks at each row that runs over several lines, where every line would do as a row. If each
+        has its numbers in place, the quotes are text. Returns the data with such quotes escaped,
+        the `starts` of those rows, and those of the rows that no number settles.
+        """
+        separator = self.dialect.separator
+        width = len(self.titles)
+        lines = data.splitlines()
+        signs = np.fromiter(map(methodcaller("count", separator.encode()), lines), np.int64)
+        edges = np.append(np.subtract(starts, self.span.line), len(lines))
+        full = np.minimum.reduceat(signs, edges[:-1]) >= width - 1
+        freed = []
+        doubtful = []
+        for at in np.flatnonzero(full & (np.diff(edges) > 1)):
+            own = range(edges[at], edges[at + 1])
+            rows = [_split(lines[n].decode(errors="replace"), separator, width) for n in own]
+            if any(len(row) != width for row in rows):
+                continue
+            if not self.plain:
+                doubtful.append(starts[at])
+            elif all(Row(row[column] for column in self.plain).numbers for row in rows):
+                freed.append(starts[at])
+                for number, row in zip(own, rows, strict=True):
+                    text = io.StringIO()
+                    csv.writer(text, delimiter=separator, lineterminator="").writerow(row)
+                    lines[number] = text.getvalue().encode()
+        return (b"\n".join([*lines, b""]) if freed else data), freed, doubtful
+
     def _ends_in_strays(self, row: Row) -> bool:
         """Whether the fields past the last name are no cells that a separator pushed there."""
         width = len(self.titles)
@@ -191,41 +220,6 @@ def _field_counts(data: bytes, separator: str) -> Ints:
     signs = np.flatnonzero((array == ord(separator)) | (array == ord("\n")))
     ends = array[signs[_unquoted(data, signs)]] == ord("\n")
     return np.diff(np.flatnonzero(np.append(ends, True)), prepend=-1)
-
-
-def _free_rows(
-    data: bytes, first: int, starts: range | Ints, separator: str, numeric: Sequence[bool]
-) -> tuple[bytes, list[int], list[int]]:
-    """Look at each row that runs over several lines, where every line would do as a row.
-
-    `starts` has each row's first line, and `data` begins at line `first`.
-    If every line has its numbers in the `numeric`
-    columns, the quotes are text. Returns the data with such quotes escaped, the first lines of
-    those rows, and the first lines of the rows that no number settles.
-    """
-    lines = data.splitlines()
-    signs = np.fromiter(map(methodcaller("count", separator.encode()), lines), np.int64)
-    starts = np.subtract(starts, first)
-    sizes = np.diff(starts, append=len(lines))
-    width = len(numeric)
-    full = np.minimum.reduceat(signs, starts) >= width - 1
-    freed = []
-    doubtful = []
-    for at in np.flatnonzero(full & (sizes > 1)):
-        span = range(starts[at], starts[at] + sizes[at])
-        rows = [_split(lines[n].decode(errors="replace"), separator, width) for n in span]
-        if any(len(row) != width for row in rows):
-            continue
-        figures = (Row(compress(row, numeric)).numbers for row in rows)
-        if not any(numeric):
-            doubtful.append(first + span[0])
-        elif all(figures):
-            freed.append(first + span[0])
-            for number, row in zip(span, rows, strict=True):
-                text = io.StringIO()
-                csv.writer(text, delimiter=separator, lineterminator="").writerow(row)
-                lines[number] = text.getvalue().encode()
-    return (b"\n".join([*lines, b""]) if freed else data), freed, doubtful
 
 
 def _split(line: str, separator: str, width: int) -> list[str]:

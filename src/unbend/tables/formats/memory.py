@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -159,15 +160,15 @@ def _cells(values: Any) -> Cells:
         return _from_objects([values] if single else list(values))
     if values.ndim != 1:
         raise UnbendError(f"A column has the shape {values.shape}; give one value for each row.")
-    if values.dtype == np.float32:  # Its 0.3 is not a float64's, as a level or a missing code.
-        return pl.Series(values)
-    if values.dtype.kind == "f":
-        return values.astype(np.float64, copy=False)
-    if values.dtype.kind in "mM":
-        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
-    if values.dtype.kind in "iub":
+    kind = values.dtype.kind
+    # A float32's 0.3 is not a float64's, as a level or a missing code.
+    if kind in "iub" or values.dtype == np.float32:
         return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
-    return _from_objects((values.astype(str) if values.dtype.kind == "S" else values).tolist())
+    if kind == "f":
+        return values.astype(np.float64, copy=False)
+    if kind in "mM":
+        return pl.Series(values.astype(f"{kind}8[us]"))
+    return _from_objects((values.astype(str) if kind == "S" else values).tolist())
 
 
 def _from_pandas(values: Any) -> Cells:
@@ -199,12 +200,9 @@ def _from_pandas(values: Any) -> Cells:
 def _from_objects(values: list[Any]) -> pl.Series:
     if Decimal in set(map(type, values)):  # Polars holds no NaN or infinity among them.
         values = [_from_decimal(value) if isinstance(value, Decimal) else value for value in values]
-    try:
-        cells = pl.Series(values)
-        if cells.dtype != pl.Object:
+    with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
+        if (cells := pl.Series(values)).dtype != pl.Object:
             return cells
-    except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
-        pass
     # Mixed types, such as 1, 2.5 and "n/a", are read as a file's text would be.
     text = pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
     pointed = text.str.contains(POINTED).arg_true()
