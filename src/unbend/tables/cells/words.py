@@ -17,9 +17,9 @@ class Words:
     """`codes` has each cell's index among the `distinct` words. An empty cell is the word ""."""
 
     def __init__(self, cells: pl.Series, missing: Sequence[str] = ()) -> None:
-        self.codes, self.distinct = _numbered(cells.fill_null(""))
+        self.codes, self.distinct = number_words(cells.fill_null(""))
         if not (tidied := _tidied(self.distinct)).equals(self.distinct):
-            merged, self.distinct = _numbered(tidied)
+            merged, self.distinct = number_words(tidied)
             self.codes = merged[self.codes]
         special = self.distinct.str.contains(SPECIAL)
         if missing:
@@ -45,7 +45,7 @@ class Words:
         return labels, sight("marker", self.among(markers)[self.codes], self.text, markers)
 
 
-def _numbered(words: pl.Series) -> tuple[Ints, pl.Series]:
+def number_words(words: pl.Series) -> tuple[Ints, pl.Series]:
     """Each word's index among the distinct words, and those in order of appearance."""
     hashes = (some.hash().to_numpy() for some in (words[:_SHORT], words))
     if all(np.diff(np.sort(some)).all() for some in hashes):  # The quickest test for no repeats.
