@@ -71,6 +71,15 @@ def test_duplicates_are_counted_and_placed(read):
     assert duplicate_rows(read("x,k\n1,a\n1,b\n").table) is None
 
 
+def test_rows_of_a_wide_table_that_differ_in_one_column_are_no_duplicates(load):
+    for column in range(40):
+        matrix = np.zeros((3, 40))
+        matrix[1, column] = 1
+        assert duplicate_rows(load(matrix[:2]).table) is None
+        note = duplicate_rows(load(matrix).table)
+        assert note.text == "Kept 1 duplicate row: row 3 repeats row 1."
+
+
 def test_duplicates_are_estimated_from_a_share(load, monkeypatch):
     rows = np.random.default_rng(0).integers(20, size=(8000, 3))
     count = len(rows) - len(np.unique(rows, axis=0))

@@ -64,7 +64,7 @@ class Portrait:
         return self.correlations.matrix[names.index(first)][names.index(second)]
 
     def written_changes(self) -> Iterator[Change]:
-        """Of each term that bends one numeric column. One that only scales it is no transform."""
+        """Of each term that transforms one numeric column, and does more than scale it."""
         own = {column.name for column in self.drawable}
         for column in filter(self.can_draw, self.columns):
             subject = self.subjects[column.name]

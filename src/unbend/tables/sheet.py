@@ -38,8 +38,8 @@ class Rows(NamedTuple):
 
 
 # Reads some rows of a sheet, any number of times and on any thread. Text that is all plain
-# numerals, or has `Style.commas`, may come as float64, but not
-# in the columns whose positions it is given.
+# numerals, or has `Style.commas`, may come as float64, but not in the columns whose positions
+# it is given.
 Piece = Callable[[Collection[int]], Rows]
 
 

@@ -20,5 +20,5 @@ def listed(items: Sequence[str], total: int | None = None, or_more: bool = False
     """The first few of `total` items, as in "a, b and 7 more"."""
     shown = list(items[:_MOST_LISTED])
     if rest := (len(items) if total is None else total) - len(shown):
-        shown.append(f"{'at least ' * or_more}{rest:,} more")
+        shown.append(f"at least {rest:,} more" if or_more else f"{rest:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

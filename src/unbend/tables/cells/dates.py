@@ -88,7 +88,7 @@ class DateForm(NamedTuple):
         return "side" in self.texts or self.zone.upper() in ("Z", "UTC", "GMT")
 
     def in_order(self, order: str) -> "DateForm":
-        """Or, where the order is known, "ydm" changes day and month over."""
+        """With its parts taken in this order. If that is known already, "ydm" swaps two."""
         parts = zip(order, "abc" if self.needs_order else "ymd", strict=False)
         return self._replace(places=self.places | {new: self.places[old] for new, old in parts})
 

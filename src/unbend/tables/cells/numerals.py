@@ -127,7 +127,8 @@ def _exact(word: str, start: int = 0, *, bound: bool = False) -> Numeral | None:
     unit = found["unit"] or ""
     power = 0
     if money and unit.lower() in MULTIPLIERS and not found["exponent"]:
-        unit, power = "", MULTIPLIERS[unit.lower()]
+        power = MULTIPLIERS[unit.lower()]
+        unit = ""
     elif money and is_currency(unit):  # As in $5 USD.
         money = ""
     rate = bool(money) and unit.startswith("/")  # As in $1,200/mo.

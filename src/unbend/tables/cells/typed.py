@@ -19,9 +19,9 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 
 
 class NumberColumn:
-    # The reader of a piece may know better of both.
+    # Set by the reader of a piece.
     had_commas = False  # Whether the cells were parsed with decimal commas.
-    is_finite = False
+    is_finite = False  # Whether it has looked for infinities, and found none.
 
     def __init__(self, cells: Cells, missing: Sequence[str]) -> None:
         self._cells = cells

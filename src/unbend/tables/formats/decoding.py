@@ -13,7 +13,7 @@ _NOT_ASCII = bytes(range(128, 256))
 
 
 def as_utf8(content: Content, encoding: str | None) -> tuple[list[Span], str]:
-    """Spans of the file, or of a copy if it needs any change; and the encoding that it had."""
+    """Spans of the file, or of a copy if it needs a change; and the encoding that it had."""
     if encoding is None:
         head = content.read(0, _HEAD_BYTES)
         scans = scan_text(content)
