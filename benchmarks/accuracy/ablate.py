@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from benchmarks.accuracy.real import jobs_of
-from benchmarks.accuracy.rules import RULES
+from benchmarks.accuracy.rules import without
 from benchmarks.peers import Job
 from unbend.options import FitOptions
 from unbend.passes.blocks import Block
 from unbend.passes.sample import draw_sample
 from unbend.passes.threads import computing
-from unbend.search.finish import finish
+from unbend.search.finish import fit_model
 from unbend.search.inputs.problem import Problem, pose
 from unbend.search.inputs.training import Training, gather
-from unbend.search.learn import learn
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.tables.open import open_table
 
@@ -45,7 +44,7 @@ class _Fold:
         """For each tested row, its squared error and whether its 95% interval held it."""
         options, test = replace(self.problem.options, max_terms=max_terms), self.test
         problem = replace(self.problem, settings=settings, options=options)
-        model = finish(learn(problem, self.training)).model
+        model = fit_model(problem, self.training).model
         evaluated, y = model.design.evaluate(test), model.target.evaluate(test)
         fitted = model.fitted(test, evaluated)
         lower, upper = model.bounds(test, evaluated, fitted, np.ones(len(y)), 0.95, "prediction")
@@ -74,11 +73,8 @@ def report(tables: Iterable[tuple[str, pl.DataFrame, str]], rules: Sequence[str]
         print("| Rule | Mean error | Harmed by over 1% | Helped | Worst | Coverage | Time |")
         print("|---|--:|--:|--:|---|--:|--:|")
         for rule in rules:
-            max_terms = 8 if rule.startswith("short_") else None
-            on, off = (
-                measure(settings, max_terms)
-                for settings in (DEFAULTS, replace(DEFAULTS, **{rule: RULES[rule]}))
-            )
+            max_terms = 8 if rule.startswith("short.") else None
+            on, off = (measure(settings, max_terms) for settings in (DEFAULTS, without(rule)))
             change = off[0] / on[0] - 1
             harmed, helped = (change > _NOTABLE).sum(), (change < -_NOTABLE).sum()
             worst = f"{list(folds)[change.argmax()]} {change.max():+.1%}" if harmed else ""

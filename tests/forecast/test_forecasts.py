@@ -9,9 +9,8 @@ import pytest
 from dateutil.easter import easter
 
 import unbend
+from unbend.engine.parts import assemble
 from unbend.passes.blocks import Block
-from unbend.search.forecast.forward import Forecaster
-from unbend.search.parts import assemble
 from unbend.terms.expressions import Column, DatePart
 
 
@@ -72,13 +71,13 @@ def test_forward_scores_equal_weighted_ridge_on_the_earlier_rows():
     table = monthly().with_columns(
         pl.col("y") + (pl.col("when").dt.month() == 3) * pl.int_range(120)
     )
-    learned = forecast(table).search.learned
-    found, sample = learned.smooth, learned.training.sample
-    assert isinstance(found, Forecaster) and found.scorer.recency is not None
+    selected = forecast(table).search.selected
+    found, sample = selected.smooth, selected.training.sample
+    assert found.scorer.recency is not None
     x = np.column_stack([assemble(found.parts).matrix(sample), np.ones(120)])
     x[:, :-1] -= x[:, :-1].mean(axis=0)
-    weights, z = found.scorer.gram.weights, found.scorer.response
-    for tested, _ in found.scorer.rows.holdout.splits:
+    weights, z = found.scorer.weights, found.scorer.response
+    for tested in found.scorer.sample.splits.folds:
         first = tested[0]
         w = weights[:first] * weights[-1] / weights[first]
         system = x[:first].T * w @ x[:first] + np.diag([*found.solution.penalties, 0])
@@ -87,8 +86,8 @@ def test_forward_scores_equal_weighted_ridge_on_the_earlier_rows():
 
 
 def test_the_saved_model_is_the_candidate_that_was_scored(assessed, tmp_path):
-    learned = assessed.search.learned
-    assert assessed.model.fitted(learned.training.sample) == pytest.approx(learned.chosen.fitted)
+    selected = assessed.search.selected
+    assert assessed.model.fitted(selected.training.sample) == pytest.approx(selected.chosen.fitted)
     assessed.save(tmp_path / "m.json")
     assert unbend.load(tmp_path / "m.json").predict(ahead=5).equals(assessed.predict(ahead=5))
 

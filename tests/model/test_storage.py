@@ -102,7 +102,7 @@ def test_a_model_of_30000_rows_with_many_cells_stays_under_2_mb(tmp_path):
     rows = pl.DataFrame(x.T).with_columns(shop=pl.format("shop {}", pl.Series(shop)), y=y)
     result = unbend.fit(rows, "y", assess=False)
     result.save(tmp_path / "model.json")
-    cells = sum(len(table.values) for table in result.search.learned.chosen.tables)
+    cells = sum(len(table.values) for table in result.search.selected.chosen.tables)
     assert cells > 50_000
     assert (tmp_path / "model.json").stat().st_size < 2_000_000
 

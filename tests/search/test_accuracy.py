@@ -10,7 +10,7 @@ import pytest
 from scipy.special import expit
 
 import unbend
-from benchmarks.accuracy.rules import RULES
+from benchmarks.accuracy.rules import RULES, without
 from unbend.search.settings import DEFAULTS
 
 FRESH = 5000
@@ -73,4 +73,4 @@ def test_the_error_on_fresh_rows_is_no_worse(law, rows, limit):
 
 
 def test_each_rule_that_the_ablation_switches_off_exists_and_is_on():
-    assert [rule for rule, off in RULES.items() if getattr(DEFAULTS, rule, off) == off] == []
+    assert [rule for rule in RULES if without(rule) == DEFAULTS] == []

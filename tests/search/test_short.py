@@ -13,8 +13,8 @@ import pytest
 
 import unbend
 from benchmarks.accuracy.simulated import recovery
-from unbend.search.candidates.short_features import Feature, Pool, _knots
-from unbend.search.candidates.short_steps import Stepwise
+from unbend.search.propose.features import Feature, Pool, _knots
+from unbend.search.propose.term_selection import TermSelection
 from unbend.search.settings import DEFAULTS
 
 ROWS = 400
@@ -207,9 +207,13 @@ def test_cross_products_rank_each_move_as_refitting_would():
     x, weights = random.uniform(1, 3, (5, 60)), random.uniform(0.5, 2, 60)
     y = x[0] + x[1] * x[2] + random.normal(size=60)
     features = [Feature("line", name, row, 0.0, None) for name, row in zip("abcde", x, strict=True)]
-    pool = Pool(features, [], np.zeros((0, 60)), (), frozenset("abcde"), DEFAULTS)
-    search, terms = Stepwise(pool, y, weights, 60), [(features[0],), (features[1], features[3])]
-    costs = search._costs(search._fit(tuple(terms)), [None, features[1]])
+    pool = Pool(features, [], np.zeros((0, 60)), (), frozenset("abcde"), DEFAULTS.short)
+    search, terms = (
+        TermSelection(pool, y, weights, 60),
+        [(features[0],), (features[1], features[3])],
+    )
+    parents, costs = search._rank(search.fit(tuple(terms)))
+    costs = np.exp(costs[:, [0, parents.index(features[1])]] / 60)
 
     def charged(terms):
         columns = [np.ones(60), *(np.prod([f.values for f in term], axis=0) for term in terms)]

@@ -5,7 +5,6 @@ import pytest
 from scipy.optimize import minimize
 
 from unbend.passes.moments import Moments
-from unbend.solvers import evidence
 from unbend.solvers.evidence import Prior, ridge, weigh_evidence
 
 
@@ -28,8 +27,7 @@ def test_ridge_solves_the_penalized_normal_equations(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_without_hyperpriors_the_fixed_point_maximizes_the_marginal_likelihood(seed, monkeypatch):
-    monkeypatch.setattr(evidence, "FAMILY_FIRMNESS", 1e-9)
+def test_without_hyperpriors_the_fixed_point_maximizes_the_marginal_likelihood(seed):
     block = np.repeat([0, 1], 8)
     x, y = centred_data(seed, np.array([2.0, 0.4])[block])
 
@@ -39,7 +37,13 @@ def test_without_hyperpriors_the_fixed_point_maximizes_the_marginal_likelihood(s
 
     best = np.exp(minimize(deviance, np.zeros(2)).x)
     prior = Prior(
-        np.ones(16), block, np.arange(2), np.full(2, 1e12), np.zeros((2, 2), int), np.ones(2)
+        np.ones(16),
+        block,
+        np.arange(2),
+        np.full(2, 1e12),
+        np.zeros((2, 2), int),
+        np.ones(2),
+        (1e-9, 1),
     )
-    found = weigh_evidence(Moments.of(np.column_stack([x, y])), prior, 1e-12)
+    found = weigh_evidence(Moments.of(np.column_stack([x, y])), prior, 80, 1e-12)
     assert 1 / found.penalties == pytest.approx(best[block], rel=1e-3)

@@ -78,10 +78,10 @@ class FitResult(ModelResult):
         self.search_rows = len(run.training.sample)
         self.penalty = run.penalty
         # Not from the summary, which a fit that is only to predict need not work out.
-        problem = run.learned.problem
-        self._yes_no = problem.yes_no
+        problem = run.selected.problem
+        self._labels = problem.event.labels if problem.event else None
         # The value of a yes/no target whose probability is predicted.
-        self.positive = problem.yes_no.positive if problem.yes_no else None
+        self.positive = self._labels.positive if self._labels else None
         estimator = SearchedEffects(
             run.model,
             run.training.source,
@@ -130,7 +130,7 @@ class FitResult(ModelResult):
     @property
     def simple_equation(self) -> str:
         equation = self.search.simple_equation
-        return " ".join(equation_pieces(equation, label_words(equation.response, self._yes_no)))
+        return " ".join(equation_pieces(equation, label_words(equation.response, self._labels)))
 
     @property
     def latex(self) -> str | None:
@@ -165,7 +165,7 @@ class FitResult(ModelResult):
         locate = self.table.locate
         yield report.opening.of_fit(summary, self.model, self._effects.summary(), self.diagnostics)
         yield from report.forecast.of_fit(summary, run.evidence.forecast)
-        names = self._by_importance(run.learned.problem.predictors)
+        names = self._by_importance(run.selected.problem.predictors)
         portrait = portray(self.table, run.training.source, names)
         cleaning = [each.reason for each in cleaning_decisions(summary)]
         yield report.data.of_model(portrait, cleaning, summary.columns)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from unbend.engine.estimate import Estimate
+from unbend.model.calibrated import Calibrated
+from unbend.model.classical import Classical
+from unbend.model.generalized import Generalized
 from unbend.model.model import Alias, LevelSpread, Leverage, Model
-from unbend.model.outcome import Outcome
+from unbend.model.widening import Widening
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import Solution, recipes, solve
@@ -26,30 +28,30 @@ def build_model(
     target: Expression,
     weights: str | None,
     ranges: dict[str, tuple[float, float]],
-    outcome: Outcome,
+    outcome: Classical | Calibrated | Generalized,
     approximate: bool,
-    **others: Any,
+    leverage: Leverage | None = None,
+    widening: Widening | None = None,
 ) -> Model:
-    """Absorbed effects become the last terms. `others` set further fields, or replace these."""
+    """A search gives its own `leverage`, and flags no row for an alias."""
     solution = estimate.solution
+    design = full_design(estimate)
     slopes = np.where(solution.aliased, np.nan, solution.slopes).tolist()
-    fields: dict[str, Any] = {
-        "rows": estimate.rows,
-        "design": full_design(estimate),
-        "intercept": solution.intercept,
-        "coefficients": (*map(known, slopes), *[1.0] * len(estimate.lookups)),
-        "outcome": outcome,
-        "aliases": others.get("aliases") or (*aliases(estimate), *_aliases_by_levels(estimate)),
-        "leverage": others.get("leverage") or _leverage(estimate),
-    }
     return Model(
         formula=formula,
+        rows=estimate.rows,
         readings=tuple(readings),
         target=target,
         weights=weights,
+        design=design,
+        intercept=solution.intercept,
+        coefficients=(*map(known, slopes), *[1.0] * (design.width - len(slopes))),
         ranges=ranges,
+        aliases=() if leverage else (*aliases(estimate), *_aliases_by_levels(estimate)),
+        leverage=leverage or _leverage(estimate),
+        widening=widening or Widening(),
+        outcome=outcome,
         approximate=approximate,
-        **(fields | others),
     )
 
 
@@ -58,16 +60,18 @@ def known(value: float) -> float | None:
 
 
 def full_design(estimate: Estimate) -> Design:
-    design, lookups = estimate.spec.design, estimate.lookups
-    if not lookups:
+    """Absorbed effects, and then the variables of known coefficient, become the last terms."""
+    design = estimate.spec.design
+    if not (more := (*estimate.lookups, *estimate.spec.known)):
         return design
-    added = (Term((len(design.variables) + k,)) for k in range(len(lookups)))
-    return Design(True, design.variables + lookups, (*design.terms, *added), design.offset)
+    added = (Term((len(design.variables) + k,)) for k in range(len(more)))
+    return Design(True, design.variables + more, (*design.terms, *added), design.offset)
 
 
 def determined_by_levels(estimate: Estimate) -> Mask:
     """The columns that have no estimate only because of the absorbed effects."""
-    aliased, absorption = estimate.solution.aliased, estimate.absorption
+    aliased = estimate.solution.aliased
+    absorption = estimate.absorption
     if absorption is None or not aliased.any():
         return np.zeros(len(aliased), dtype=bool)
     return aliased & ~solve(absorption.before).aliased
@@ -75,7 +79,8 @@ def determined_by_levels(estimate: Estimate) -> Mask:
 
 def aliases(estimate: Estimate) -> tuple[Alias, ...]:
     """How the other columns make up each one that they determine."""
-    solution, moments = estimate.solution, estimate.moments
+    solution = estimate.solution
+    moments = estimate.moments
     if solution.kind != "none" or not solution.aliased.any():
         return ()
     if estimate.absorption:
@@ -86,7 +91,8 @@ def aliases(estimate: Estimate) -> tuple[Alias, ...]:
 def _relations(moments: Moments, solution: Solution, spreads: Floats) -> Iterator[Alias]:
     columns = np.flatnonzero(solution.aliased)
     for column, recipe in zip(columns, recipes(moments, solution).T, strict=True):
-        others, weights = solution.kept[recipe != 0], recipe[recipe != 0]
+        others = solution.kept[recipe != 0]
+        weights = recipe[recipe != 0]
         constant = float(solution.centre[column] - solution.centre[others] @ weights)
         size = abs(moments.mean[column]) + np.abs(moments.mean[others]) @ np.abs(weights)
         tolerance = float(1e-5 * spreads[column] + 1e-10 * size)
@@ -96,21 +102,25 @@ def _relations(moments: Moments, solution: Solution, spreads: Floats) -> Iterato
 
 def _aliases_by_levels(estimate: Estimate) -> Iterator[Alias]:
     """How the absorbed levels, with any other columns, make up each one that they determine."""
-    absorption, solution = estimate.absorption, estimate.solution
+    absorption = estimate.absorption
+    solution = estimate.solution
     if not (absorption and solution.kind == "none" and solution.aliased.any()):
         return
     lost = determined_by_levels(estimate)
     for alias in _relations(estimate.moments, solution, absorption.before.sd):
         if lost[alias.column]:
-            columns, weights = [*alias.others, alias.column], np.append(alias.weights, -1)
+            columns = [*alias.others, alias.column]
+            weights = np.append(alias.weights, -1)
             added = (tuple((table[:, columns] @ -weights).tolist()) for table in absorption.tables)
             levels = dict(enumerate(added, len(estimate.spec.design.variables)))
             yield msgspec.structs.replace(alias, levels=levels)
 
 
 def _leverage(estimate: Estimate) -> Leverage:
-    solution, levels = estimate.solution, []
-    kept, root = solution.kept, tuple(map(tuple, solution.root.tolist()))
+    solution = estimate.solution
+    levels = []
+    kept = solution.kept
+    root = tuple(map(tuple, solution.root.tolist()))
     if estimate.absorption and estimate.spec.fixed_effects:
         first = len(estimate.spec.design.variables)
         parts = estimate.absorption.tables, estimate.level_weights, estimate.predictor.effects

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -25,15 +26,21 @@ from unbend.tables.wording import listed
 from unbend.terms.design import Lookup
 
 Solve = Callable[[Moments], Solution]
+Point = LinearPredictor | Eta | None  # With None, the likelihood says where to start.
 
 # Of a step's squared length against the deviance: next to nothing where passes are cheap, and
 # otherwise R's own. Below the third, a step that no longer shrinks is rounding.
-_STRICT, _R_TOLERANCE, _STALLED, _SMALL_JOB = 1e-20, 1e-8, 1e-11, 5e6
+_STRICT = 1e-20
+_R_TOLERANCE = 1e-8
+_STALLED = 1e-11
+_SMALL_JOB = 5e6
 _ROUGH = 1e-6  # From this tolerance up only the fitted values matter, and slopes may still drift.
 _MOST_STEPS = 200
-_FADED, _MOST_FADED_STEPS = 1e-10, 12
-_LEAST_SAMPLED, _SAMPLE_ROWS = 120_000, 20_000
-_NORMAL_MAD = 0.6745
+_SLOW = 4.0  # Unless a step's squared length falls by this factor, the working weights are stale.
+_FADED = 1e-10
+_MOST_FADED_STEPS = 12
+_LEAST_SAMPLED = 120_000
+_SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,8 @@ class Estimate:
     def predictor(self) -> LinearPredictor:
         if self.point:
             return self.point
-        solution, found = self.solution, self.absorption
+        solution = self.solution
+        found = self.absorption
         effects = found.by_code(found.effects @ np.append(-solution.slopes, 1)) if found else ()
         return LinearPredictor(solution.intercept, solution.slopes, effects)
 
@@ -104,33 +112,81 @@ class Diverged(NotConverged):
 
     def __init__(self, message: str, last: Estimate | None = None, separated: bool = False):
         super().__init__(message)
-        self.last, self.separated = last, separated
+        self.last = last
+        self.separated = separated
+
+
+class Gram(Protocol):
+    """Where cross-products come from: a pass over a source, or the search's cache."""
+
+    def step(
+        self, spec: Spec, point: Point, solve: Solve | None, ceiling: float, exact: bool
+    ) -> Estimate | None:
+        """Least squares on the working response at `point`, whose deviance it reports.
+
+        None if that deviance is above `ceiling`, or not finite. Unless `exact`, the working weights
+        of an earlier point may serve: that changes the path, but not where it ends.
+        """
+
+    def residual_size(self, spec: Spec, point: LinearPredictor, share: float) -> float:
+        """The size that this share of the weighted residuals do not exceed."""
+
+    def response_mean(self, spec: Spec) -> float: ...
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Each step is one pass."""
+
+    source: Source
+
+    def step(
+        self, spec: Spec, point: Point, solve: Solve | None, ceiling: float, exact: bool
+    ) -> Estimate | None:
+        step = ScoringStep(spec, point)
+        sums = step.gather(self.source)
+        sound = spec.family.constant_weights or (sums.finite and sums.deviance <= ceiling)
+        return solved(step, sums, self.source, solve) if sound else None
+
+    def residual_size(self, spec: Spec, point: LinearPredictor, share: float) -> float:
+        def sizes(block: Block) -> Floats:
+            y = spec.response.evaluate(block)
+            return (np.abs([y - point.of(spec, block), y]) * np.sqrt(spec.weights_or_ones(block))).T
+
+        residual, response = quantiles(self.source, sizes, [share], spec.columns)[0]
+        return float(residual) if residual > 1e-13 * response else 0.0
+
+    def response_mean(self, spec: Spec) -> float:
+        return float(response_moments(spec, self.source).mean[0])
 
 
 def estimate(
     spec: Spec,
-    source: Source,
+    rows: Source | Gram,
     solve: Solve | None = None,
-    start: Eta | Estimate | None = None,
+    start: Point | Estimate = None,
     tolerance: float | None = None,
     sample: Sequence[Block] = (),
 ) -> Estimate:
-    """Every row of `source` must be complete, with a weight above 0.
+    """Every row must be complete, with a weight above 0.
 
     `solve` is least squares unless given. Reweighting calls it at each step, so its penalty should
-    stay put. `start` gives a first eta, or is an estimate of the same columns. With neither, a
-    large table starts from a `sample`, which is drawn unless given.
+    stay put. `start` is a first eta, or a fit of the same columns. With none, a large table
+    starts from a `sample`, which is drawn unless given.
     """
+    gram = Streamed(rows) if isinstance(rows, Source) else rows
     if spec.family.constant_weights:
-        return solved(ScoringStep(spec), ScoringStep(spec).gather(source), source, solve)
-    rows, width = source.rows, spec.design.width
-    if start is None and solve is None and not spec.absorbed and rows > _LEAST_SAMPLED:
-        with suppress(UnbendError):  # A sample may be separated where the table is not.
-            start = _from_samples(spec, source, sample)
+        found = gram.step(spec, None, solve, math.inf, False)
+        assert found is not None
+        return found
+    if isinstance(rows, Source) and solve is None:
+        if start is None and not spec.absorbed and rows.rows > _LEAST_SAMPLED:
+            with suppress(UnbendError):  # A sample may be separated where the table is not.
+                start = _from_samples(spec, rows, sample)
+        if tolerance is None and rows.rows * (spec.design.width + 10) <= _SMALL_JOB:
+            tolerance = _STRICT
     point = start.predictor if isinstance(start, Estimate) else start
-    small = solve is None and rows * (width + 10) <= _SMALL_JOB
-    tolerance = tolerance or (_STRICT if small else _R_TOLERANCE)
-    return _reweigh(spec, source, solve, point, tolerance)
+    return _reweigh(spec, gram, solve, point, tolerance or _R_TOLERANCE)
 
 
 def _from_samples(spec: Spec, source: Source, drawn: Sequence[Block]) -> Estimate | None:
@@ -138,8 +194,9 @@ def _from_samples(spec: Spec, source: Source, drawn: Sequence[Block]) -> Estimat
     sample = concatenate(drawn) if drawn else draw_sample(source, _SAMPLE_ROWS, spec.columns)
     if len(sample) <= 10 * spec.design.width:
         return None
-    rough = _reweigh(spec, MemorySource(sample), None, None, 1e-2)
-    step, sixth = ScoringStep(rough.spec, rough.predictor), source.where(_every_sixth_run, ())
+    rough = _reweigh(spec, Streamed(MemorySource(sample)), None, None, 1e-2)
+    step = ScoringStep(rough.spec, rough.predictor)
+    sixth = source.where(_every_sixth_run, ())
     sums = step.gather(sixth)
     return solved(step, sums, sixth) if sums.finite and sums.moments.rows > rough.rows else rough
 
@@ -151,14 +208,14 @@ def _every_sixth_run(block: Block) -> Mask:
 
 def as_far_as_it_goes(
     spec: Spec,
-    source: Source,
+    rows: Source | Gram,
     tolerance: float | None = 1e-10,
     solve: Solve | None = None,
-    start: Eta | None = None,
+    start: Point | Estimate = None,
 ) -> Estimate:
     """For predicting: under separation the estimates are infinite, but the fitted values settle."""
     try:
-        return estimate(spec, source, solve, start, tolerance)
+        return estimate(spec, rows, solve, start, tolerance)
     except Diverged as error:
         if error.last is None:
             raise
@@ -167,49 +224,61 @@ def as_far_as_it_goes(
 
 def solved(step: ScoringStep, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:
     """The estimate from one pass's sums."""
-    spec, moments, absorption = step.spec, sums.moments, None
-    if spec.absorbed:
-        absorption = absorb(step, sums, source)
-        moments = absorption.moments
+    absorption = absorb(step, sums, source) if step.spec.absorbed else None
+    return least_squares_step(step.spec, sums, absorption, solve)
+
+
+def least_squares_step(
+    spec: Spec, sums: Sums, absorption: Absorption | None, solve: Solve | None
+) -> Estimate:
+    moments = absorption.moments if absorption else sums.moments
     solution = solve(moments) if solve else least_squares.solve(moments, spec.design.intercept)
     found = Estimate(spec, solution, moments, absorption, sums.deviance, sums.pearson)
-    if not spec.family.constant_weights:
-        return found
-    charged = zip(spec.level_penalties, found.predictor.effects, strict=False)
-    rss = max(solution.rss - sum(each * float(b @ b) for each, b in charged), 0.0)
-    return replace(found, deviance=rss, pearson=rss)
+    if spec.family.constant_weights:
+        return replace(found, deviance=_rss(found), pearson=_rss(found))
+    return found
+
+
+def _rss(found: Estimate) -> float:
+    """Without what the levels' penalties add to it."""
+    rss = found.solution.rss
+    if penalties := found.spec.level_penalties:
+        rss -= np.dot(penalties, [effects @ effects for effects in found.predictor.effects])
+    return max(float(rss), 0.0)
 
 
 def _reweigh(
-    spec: Spec,
-    source: Source,
-    solve: Solve | None,
-    point: LinearPredictor | Eta | None,
-    tolerance: float,
+    spec: Spec, gram: Gram, solve: Solve | None, point: Point, tolerance: float
 ) -> Estimate:
-    """Fisher scoring. A step that leaves the family's range, or fits worse, is halved."""
+    """Fisher scoring. A step that leaves the likelihood's range, or fits worse, is halved."""
     sound: LinearPredictor | None = None  # The last point that was not turned back.
     first: Estimate | None = None
     found: Estimate | None = None
-    ceiling, before, faded, deviances = math.inf, math.inf, 0, list[float]()
-    rough = tolerance >= _ROUGH
+    ceiling = before = math.inf
+    exact = False
+    faded = 0
+    deviances = []
     for _ in range(_MOST_STEPS):
-        if spec.family.rules.robust and isinstance(point, LinearPredictor):
-            spec, ceiling = _rescaled(spec, source, point), math.inf
-        step = ScoringStep(spec, point)
-        sums = step.gather(source)
-        if not (sums.finite and sums.deviance <= ceiling):
-            sound = sound or _flat(spec, source)
+        if isinstance(point, LinearPredictor):
+            family = spec.family.updated(partial(gram.residual_size, spec, point))
+            if family != spec.family:
+                spec = replace(spec, family=family)
+                ceiling = math.inf
+        if (step := gram.step(spec, point, solve, ceiling, exact)) is None:
+            sound = sound or _flat(spec, gram)
             point = point.blend(0.5, sound, 0.5) if isinstance(point, LinearPredictor) else sound
+            exact = True
             continue
-        last, found = found, solved(step, sums, source, solve)
+        last = found
+        found = step
         first = first or found
-        deviances.append(sums.deviance)
+        deviances.append(found.deviance)
         if not isinstance(point, LinearPredictor):
             point = found.predictor
             continue
         move = found.predictor.blend(1, point, -1)
         length = _square(move, found)
+
         # Under separation the slopes keep moving, along rows that have lost their weight.
         moved = float(move.slopes @ first.moments.scatter[:-1, :-1] @ move.slopes)
         moving = moved > 1e-4 * first.moments.weight / first.rows and length < moved / 2
@@ -218,23 +287,29 @@ def _reweigh(
         if last and (lost or faded > _MOST_FADED_STEPS):
             drift = last.solution.slopes - (sound or point).slopes if lost else move.slopes
             raise _separation(last, drift * first.moments.sd[:-1])
-        size = abs(sums.deviance) + 1e-9 * _square(point, found)
-        stalled = before <= length <= _STALLED * size
-        small = length <= tolerance * size or stalled
-        if small and (rough or not moving) and (last or solve):  # One step cannot show separation.
-            changes = np.abs(np.diff(deviances)) / (np.abs(deviances[1:]) + 0.1)
-            count = 1 + int(np.append(changes < _R_TOLERANCE, True).argmax())
-            return replace(found, iterations=count)
-        # A penalty may raise the deviance, but by no more than its gradient allows.
-        penalized = found.solution.kind != "none" or spec.level_penalties
-        slack = 2 * math.sqrt(length * sums.pearson) + length if penalized else 0.0
-        ceiling = sums.deviance + 1e-7 * size + slack if last else math.inf
-        sound, point, before = point, found.predictor, length
+
+        size = abs(found.deviance) + 1e-9 * _square(point, found)
+        small = length <= tolerance * size or before <= length <= _STALLED * size
+        # One step cannot show separation.
+        if small and (tolerance >= _ROUGH or not moving) and (last or solve):
+            return replace(found, iterations=_steps_that_r_takes(deviances))
+        # A penalty may raise the deviance, but by no more than the step has saved in penalty.
+        saved = _rss(found) - found.pearson + length if solve or spec.level_penalties else 0.0
+        ceiling = found.deviance + 1e-7 * size + max(saved, 0.0)
+        exact = length > before / _SLOW
+        sound = point
+        point = found.predictor
+        before = length
     raise Diverged(
         f"The {spec.family.name} fit with the {spec.family.link.name} link did not converge in "
         f"{_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge.",
         found,
     )
+
+
+def _steps_that_r_takes(deviances: Sequence[float]) -> int:
+    changes = np.abs(np.diff(deviances)) / (np.abs(deviances[1:]) + 0.1)
+    return 1 + int(np.append(changes < _R_TOLERANCE, True).argmax())
 
 
 def _square(eta: LinearPredictor, at: Estimate) -> float:
@@ -243,7 +318,8 @@ def _square(eta: LinearPredictor, at: Estimate) -> float:
     level = eta.intercept + moments.mean[:-1] @ eta.slopes
     total = moments.weight * level**2 + eta.slopes @ moments.scatter[:-1, :-1] @ eta.slopes
     if at.absorption:
-        effects, crosstab = np.hstack([b[:-2] for b in eta.effects]), at.absorption.solver.crosstab
+        effects = np.hstack([b[:-2] for b in eta.effects])
+        crosstab = at.absorption.solver.crosstab
         along = at.absorption.sums[:, :-1] @ eta.slopes + level * crosstab.weights
         total += 2 * effects @ along + crosstab.square(effects)
     return max(float(total), 0.0)
@@ -257,33 +333,16 @@ def _response_moments(spec: Spec, block: Block) -> Moments:
     return Moments.of(spec.response.evaluate(block)[:, None].copy(), spec.weights_of(block))
 
 
-def _flat(spec: Spec, source: Source) -> LinearPredictor:
+def _flat(spec: Spec, gram: Gram) -> LinearPredictor:
     """The mean for every row."""
-    level = spec.family.link.apply(response_moments(spec, source).mean)
+    level = spec.family.link.apply(np.array([gram.response_mean(spec)]))
     effects = tuple(np.zeros(len(variable.levels) + 2) for variable in spec.absorbed)
     return LinearPredictor(float(level[0]), np.zeros(spec.design.width), effects)
 
 
-def _rescaled(spec: Spec, source: Source, point: LinearPredictor) -> Spec:
-    """With the scale that the median size of a residual implies."""
-
-    def sizes(block: Block) -> Floats:
-        y, weights = spec.response.evaluate(block), spec.weights_of(block)
-        root = 1.0 if weights is None else np.sqrt(weights)
-        return (np.abs([y - point.of(spec, block), y]) * root).T
-
-    residual, response = quantiles(source, sizes, [0.5], spec.columns)[0]
-    if residual <= 1e-13 * response:
-        raise Diverged(
-            f"Half of the rows or more are fitted exactly, so --family {spec.family.name} has no "
-            "scale to judge the others by. Leave out --family."
-        )
-    scale = float(residual) / _NORMAL_MAD
-    return replace(spec, family=msgspec.structs.replace(spec.family, scale=scale))
-
-
 def _separation(last: Estimate, drift: Floats) -> Diverged:
-    names, sizes = last.spec.design.names, np.abs(drift)
+    names = last.spec.design.names
+    sizes = np.abs(drift)
     named = [names[j] for j in np.argsort(-sizes)[:4] if sizes[j] >= 0.2 * sizes.max()]
     outcome = "one outcome" if last.spec.family.of_shares else "only zeros"
     return Diverged(

@@ -1,6 +1,7 @@
 """Several models' held-out losses on the same rows, and the uncertainty of their ratios."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -13,6 +14,36 @@ from unbend.passes.hashing import Keys
 # Groups are hashed into this many units. Two that collide count as one, which is still valid.
 _UNITS = 2**14
 _ROUNDING = 1e-9  # Errors this close belong to one model written in two ways.
+
+
+Loss = Callable[[Floats, Floats], Floats]  # By row, from the actual and the predicted.
+
+
+def squared(actual: Floats, predicted: Floats) -> Floats:
+    return (actual - predicted) ** 2
+
+
+def log_loss(actual: Floats, predicted: Floats) -> Floats:
+    """Of zeros and ones."""
+    return -np.log(np.abs(1 - actual - predicted))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How predictions of one kind of target are judged, whichever likelihood made them."""
+
+    loss: Loss
+    power: float  # The error that is reported is the mean loss to this power.
+    scale: Callable[[Floats], float]  # The target's, by which it is divided before a loss is taken.
+    dispersion: float | None = None  # Where the target's mean settles its variance.
+
+    @property
+    def squares(self) -> bool:
+        return self.loss is squared
+
+
+SQUARED_ERROR = Metric(squared, 0.5, lambda y: float(y.std()) or 1.0)
+LOG_LOSS = Metric(log_loss, 1.0, lambda y: 1.0, dispersion=1.0)
 
 
 class Ratio(msgspec.Struct, frozen=True):
@@ -55,11 +86,13 @@ class PairedLosses:
             units = (groups % np.uint64(_UNITS)).astype(np.int64)
             sums = [np.bincount(units, values, _UNITS) for values in (*losses.T, weights)]
             by_group = np.column_stack(sums).astype(np.float64)
-        rows, weight = int(np.count_nonzero(weights)), float(weights.sum())
+        rows = int(np.count_nonzero(weights))
+        weight = float(weights.sum())
         return cls(rows, weight, losses.sum(axis=0), losses.T @ losses, by_group, squares)
 
     def merge(self, other: "PairedLosses") -> "PairedLosses":
-        mine, theirs = self.by_group, other.by_group
+        mine = self.by_group
+        theirs = other.by_group
         return PairedLosses(
             self.rows + other.rows,
             self.weight + other.weight,
@@ -80,21 +113,24 @@ class PairedLosses:
 
     def ratio(self, model: int, reference: int, level: float = 0.95) -> Ratio:
         """By the delta method on the log of the ratio, with Student's t on the number of units."""
-        a, b = float(self.totals[model]), float(self.totals[reference])
+        a = float(self.totals[model])
+        b = float(self.totals[reference])
         power = 0.5 if self.squares else 1.0
         if math.isclose(a, b, rel_tol=_ROUNDING):
             return Ratio(1.0, 1.0, 1.0, 0.0)
         if not (0 < a < math.inf and 0 < b < math.inf):
             ratio = abs(a / b) ** power if b else math.inf
             return Ratio(ratio, ratio, ratio, 0.0)
-        units, products = self.rows, self.products
+        units = self.rows
+        products = self.products
         if self.by_group is not None:
             units = int(np.count_nonzero(self.by_group[:, -1]))
             products = self.by_group.T @ self.by_group
         ratio = (a / b) ** power
         if units < 2:
             return Ratio(ratio, 0.0, math.inf, math.inf)
-        contrast, pair = np.array([1 / a, -1 / b]), [model, reference]
+        contrast = np.array([1 / a, -1 / b])
+        pair = [model, reference]
         spread = contrast @ products[np.ix_(pair, pair)] @ contrast
         error = math.sqrt(max(spread, 0) * units / (units - 1)) * power
         reach = math.exp(stdtrit(units - 1, (1 + level) / 2) * error)
@@ -104,6 +140,7 @@ class PairedLosses:
 def area_under_curve(actual: Floats, predicted: Floats) -> float | None:
     """The chance that a yes is ranked above a no. None unless there are both."""
     places = np.unique(predicted, return_inverse=True)[1]
-    yes, no = np.bincount(places, actual), np.bincount(places, 1 - actual)
+    yes = np.bincount(places, actual)
+    no = np.bincount(places, 1 - actual)
     pairs = yes.sum() * no.sum()
     return float(yes @ (np.cumsum(no) - no / 2) / pairs) if pairs else None

@@ -24,7 +24,8 @@ from unbend.terms.variables import Levelled, Numeric
 
 TOO_WIDE = "Use fewer terms, or leave out categories with many levels."
 _WORKING_MATRICES = 2  # Besides the folds' own.
-_SAMPLE_CELLS, _LEAST_SAMPLE = 200_000, 2000
+_SAMPLE_CELLS = 200_000
+_LEAST_SAMPLE = 2000
 _LEAST_SIZE = 1e-145  # The squares of smaller numbers lose digits.
 
 
@@ -96,7 +97,8 @@ def observe(
     spec: Spec, rule: RowRule, table: Table, source: Source, label: str, folds: Folds | None = None
 ) -> Observations:
     """For the first of the rule's frames; `source` must already be complete in the others."""
-    own, design = replace(rule, frames=rule.frames[:1]), spec.design
+    own = replace(rule, frames=rule.frames[:1])
+    design = spec.design
     matrices = _WORKING_MATRICES + (folds.count if folds else 0)
     source = make_room(source, design.width + 1, TOO_WIDE, matrices)
     numeric = [name for name in design.columns if table.columns[name].kind != "category"]
@@ -105,7 +107,8 @@ def observe(
     observer = _Observer(spec, own, folds, numeric, share)
     names = distinct([own.columns, folds.needs if folds else ()])
     tally = source.map_merge(observer.tally, _Observed.merge, names)
-    labels, moments = [*design.names, label], tally.sums.moments
+    labels = [*design.names, label]
+    moments = tally.sums.moments
     if tally.fault:
         position, column = tally.fault
         raise _refusal(spec, labels, column, f"{table.locate(position)} of {table.name}")
@@ -189,9 +192,15 @@ class _Observer:
         return ends
 
     def tally(self, block: Block) -> _Observed:
-        spec, rule, folds = self.spec, self.rule, self.folds
-        matrix, weights = spec.matrix(block), spec.weights_of(block)
-        seen, weightless, undefined, fault = len(block), 0, 0, None
+        spec = self.spec
+        rule = self.rule
+        folds = self.folds
+        matrix = spec.matrix(block)
+        weights = spec.weights_of(block)
+        seen = len(block)
+        weightless = 0
+        undefined = 0
+        fault = None
         allowed = np.ones(1, dtype=bool)
         if not spec.family.linear:
             allowed = spec.family.rules.allows(spec.response.evaluate(block))
@@ -207,7 +216,8 @@ class _Observer:
             filled = ~np.logical_or.reduce([block.missing(name) for name in rule.columns])
             undefined = int(np.count_nonzero(filled & ~complete))
             faults = np.zeros((seen, matrix.shape[1] + 2), dtype=bool)
-            faults[:, :-2], faults[:, -1] = ~np.isfinite(matrix), ~allowed
+            faults[:, :-2] = ~np.isfinite(matrix)
+            faults[:, -1] = ~allowed
             if weights is not None:
                 keep = complete & (weights != 0)
                 weightless = int(np.count_nonzero(complete & ~keep))
@@ -217,11 +227,13 @@ class _Observer:
                 row = int(faulty.argmax())
                 fault = int(block.positions[row]), int(faults[row].argmax())
             block = block.take(rows := np.flatnonzero(keep & ~faulty))
-            matrix, weights = matrix.T.take(rows, axis=1).T, spec.weights_of(block)
+            matrix = matrix.T.take(rows, axis=1).T
+            weights = spec.weights_of(block)
             ends = _ends(matrix)
         sizes = np.ones(1) if weights is None else weights
         ends = np.column_stack([self._ends(block, ends), _ends(sizes[:, None])])
-        codes, ones = [v.codes(block) for v in self.levelled.values()], np.ones((1, len(block)))
+        codes = [v.codes(block) for v in self.levelled.values()]
+        ones = np.ones((1, len(block)))
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
         if spec.absorbed and spec.family.constant_weights:
             sums = Sums.of(spec, Weighed(matrix, weights, codes[-len(spec.absorbed) :]))

@@ -23,7 +23,8 @@ _NODES = 32
 
 def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
     """A transformed response takes a pass, to smear its residuals."""
-    spec, df = found.spec, float(found.df_residual)
+    spec = found.spec
+    df = float(found.df_residual)
     if not spec.family.linear:
         dispersed = spec.family.rules.dispersed
         return Generalized(spec.response, spec.family, found.dispersion, df if dispersed else None)
@@ -34,7 +35,8 @@ def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
 
 def with_robust_spread(found: Estimate, source: Source) -> Estimate:
     """Huber's (1981, section 7.6) covariance: that of least squares, with a robust σ²."""
-    spec, rows = found.spec, found.rows
+    spec = found.spec
+    rows = found.rows
     residuals = partial(_residuals, spec, found.predictor)
 
     def sums(block: Block) -> Floats:
@@ -48,7 +50,8 @@ def with_robust_spread(found: Estimate, source: Source) -> Estimate:
     found = replace(found, pearson=float(squares * (correction / share) ** 2))
     if found.solution.kind != "none":
         return found
-    plain, point = estimate(replace(spec, family=GAUSSIAN), source), found.predictor
+    plain = estimate(replace(spec, family=GAUSSIAN), source)
+    point = found.predictor
     solution = replace(plain.solution, intercept=point.intercept, slopes=point.slopes)
     return replace(
         found, solution=solution, moments=plain.moments, absorption=plain.absorption, point=point
@@ -62,7 +65,8 @@ def _residuals(spec: Spec, predictor: LinearPredictor, block: Block) -> tuple[Fl
 
 def _smearing(found: Estimate, source: Source, inverse: Inverse) -> Smearing:
     """One shift is exact for a log and two for a square root; anything else gets a Gauss rule."""
-    residuals, names = partial(_residuals, found.spec, found.predictor), found.spec.columns
+    residuals = partial(_residuals, found.spec, found.predictor)
+    names = found.spec.columns
     outer = inverse.steps[0]
     plain = not bends(Inverse(inverse.target, inverse.steps[1:]))
     if plain and isinstance(outer, Log | Log1p | LogBase):
@@ -95,6 +99,7 @@ def _smearing(found: Estimate, source: Source, inverse: Inverse) -> Smearing:
 
     (nodes, weights), ends = source.map_merge(summarize, merge, names)
     order = np.argsort(nodes)
-    shifts, shares = nodes[order].tolist(), (weights[order] / weights.sum()).tolist()
+    shifts = nodes[order].tolist()
+    shares = (weights[order] / weights.sum()).tolist()
     extremes = () if mirrored else (float(ends[0]), float(-ends[1]))
     return Smearing(tuple(shifts), tuple(shares), extremes, mirrored)

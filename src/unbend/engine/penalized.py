@@ -21,7 +21,7 @@ from unbend.passes.folds import Folds
 from unbend.passes.moments import Moments, fold_moments, merge_all, merge_folds
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import Solution, cross_products
-from unbend.solvers.paths import Path, Penalty, at_penalty, fit_path, lambda_grid
+from unbend.solvers.paths import Path, Penalty, lambda_grid, solve_at
 from unbend.solvers.tuning import Scales, Tuning, learn_scales, tune
 from unbend.tables.names import match
 from unbend.terms.design import Design
@@ -92,7 +92,8 @@ class _Fits:
         folds: Folds | None,
         parts: Sequence[Moments] | None = None,
     ) -> "_Fits":
-        design, penalty = spec.design, penalty_of(spec.design, options)
+        design = spec.design
+        penalty = penalty_of(spec.design, options)
         scales = learn_scales(
             options.scale, source, design.matrix, design.width, design.columns, folds
         )
@@ -106,22 +107,18 @@ class _Fits:
     def at(
         self, lambda_: float, start: Estimate | None = None, tolerance: float = 1e-16
     ) -> Estimate:
+        solve = partial(solve_at, self.penalty, lambda_, self.plain.moments.weight, self._scales)
         if not self.spec.family.constant_weights:
-            return estimate(self.spec, self.source, partial(self._solve, lambda_), start, tolerance)
-        solution = self._solve(lambda_, self.plain.moments)
+            return estimate(self.spec, self.source, solve, start, tolerance)
+        solution = solve(self.plain.moments)
         return replace(self.plain, solution=solution, deviance=solution.rss, pearson=solution.rss)
-
-    def _solve(self, lambda_: float, moments: Moments) -> Solution:
-        """Working weights must change neither the columns' scales nor the penalty's strength."""
-        strength, scales = lambda_ * (self.plain.moments.weight / moments.weight), self._scales
-        slopes = fit_path(moments, self.penalty, [strength], scales).slopes[0]
-        return replace(at_penalty(moments, self.penalty, strength, slopes, scales), lambda_=lambda_)
 
     @property
     def _scales(self) -> Floats:
         moments = self.plain.moments
         spreads = np.sqrt(np.abs(cross_products(moments, False).diagonal()) / moments.weight)
-        default, given = np.where(moments.constant, spreads, moments.sd)[:-1], self.scales.get(None)
+        default = np.where(moments.constant, spreads, moments.sd)[:-1]
+        given = self.scales.get(None)
         return default if given is None else np.where(given > 0, given, default)
 
     def tune(self, folds: Folds) -> Tuning:
@@ -140,14 +137,16 @@ class _Fits:
                 fits = replace(self, source=training, plain=plain, scales=scales)
                 paths[fold] = [each.predictor for each in fits._along(lambdas)]
         lambdas = lambdas[: min([len(whole), *map(len, paths.values())])]
-        spec, count = whole[-1].spec, len(lambdas)
+        spec = whole[-1].spec
+        count = len(lambdas)
 
         def losses(path: list[LinearPredictor], rows: Source) -> Floats:
             return rows.map_merge(partial(_losses, spec, path[:count]), add, spec.columns)
 
         fitted = [each.predictor for each in whole]
         held = {k: losses(path, folds.rows_in(self.source, [k])) for k, path in paths.items()}
-        held, own = {k: sums for k, sums in held.items() if sums[-1]}, losses(fitted, self.source)
+        held = {k: sums for k, sums in held.items() if sums[-1]}
+        own = losses(fitted, self.source)
         return Tuning.of(
             _path(lambdas, fitted),
             own[:-1] / own[-1],
@@ -188,7 +187,8 @@ def moments_by_fold(spec: Spec, source: Source, folds: Folds | None) -> list[Mom
 
 
 def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
-    matrix, weights = spec.matrix(block), spec.weights_of(block)
+    matrix = spec.matrix(block)
+    weights = spec.weights_of(block)
     if folds is None:
         return [Moments.of(matrix, weights)]
     return fold_moments(matrix, weights, folds.assign(block), folds.count)
@@ -196,9 +196,13 @@ def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
 
 def _losses(spec: Spec, path: Sequence[LinearPredictor], block: Block) -> Floats:
     """The total loss at each point of the path, and last the total weight."""
-    family, design, y = spec.family, spec.design, spec.response.evaluate(block)
-    columns, codes, weights = design.matrix(block), spec.codes(block), spec.weights_or_ones(block)
-    offset = design.offset.evaluate(block) if design.offset else 0.0
+    family = spec.family
+    design = spec.design
+    y = spec.response.evaluate(block)
+    columns = design.matrix(block)
+    codes = spec.codes(block)
+    weights = spec.weights_or_ones(block)
+    offset = spec.offset_of(block)
     means = (family.mean(point.at(columns, codes) + offset) for point in path)
     totals = np.array(
         [*(family.weighted_loss(y, mean, weights).sum() for mean in means), weights.sum()]

@@ -22,14 +22,16 @@ from unbend.solvers.extended import (
 from unbend.solvers.least_squares import Solution, cross_products, recipes, solve, uninformative
 
 # The error that is put up with: next to none where the second pass takes only milliseconds.
-_STRICT, _LENIENT = 2e-14, 1e-9
+_STRICT = 2e-14
+_LENIENT = 1e-9
 _SMALL_JOB = 2e6
 _DOUBLED_MATRICES = 6
 _DOUBLED_COPIES = 8  # Of a block's matrix.
 
 
 def least_squares(spec: Spec, source: Source, moments: Moments, strict: bool = True) -> Solution:
-    intercept, width = spec.design.intercept, len(moments.mean)
+    intercept = spec.design.intercept
+    width = len(moments.mean)
     solution = solve(moments, intercept)
     small = strict and (moments.rows + 20 * width) * (width + 10) * 10 <= _SMALL_JOB
     precise = relative_error(moments, solution) <= (_STRICT if small else _LENIENT)
@@ -68,7 +70,8 @@ def _cross_products(spec: Spec, centre: Floats, block: Block) -> Doubled:
         name: column if isinstance(column, Labels) else as_typed(column)
         for name, column in block.columns.items()
     }
-    exact, design = Block(columns, block.positions), spec.design
+    exact = Block(columns, block.positions)
+    design = spec.design
     response = spec.response.evaluate(exact)
     if design.offset:
         response = response - design.offset.evaluate(exact)

@@ -1,12 +1,13 @@
 """Learning without each fold in turn, and scoring every row by the fit that never saw it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from operator import add, call
+from typing import TypeVar
 
 import numpy as np
 
-from unbend.engine.losses import PairedLosses
+from unbend.engine.losses import Loss, PairedLosses, squared
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds, Grouped
@@ -19,48 +20,35 @@ from unbend.terms.learning import distinct
 
 Learned = TypeVar("Learned")
 Predict = Callable[[Block], Floats]  # (rows, models)
-Loss = Callable[[Floats, Floats], Floats]  # By row, from the actual and the predicted.
 
 
-def squared(actual: Floats, predicted: Floats) -> Floats:
-    return (actual - predicted) ** 2
+def refits(
+    learn: Callable[[Source, int], Learned], source: Source, folds: Folds
+) -> dict[int, Callable[[], Learned]]:
+    """A job for each fold that has rows to test and rows to learn from."""
+    sizes = source.map_merge(
+        lambda block: np.bincount(folds.assign(block), minlength=folds.count), add, folds.needs
+    )
+    if not (tested := folds.usable(sizes)):
+        raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
+    return {k: partial(learn, folds.rows_in(source, folds.training(k)), k) for k in tested}
+
+
+def run_refits(jobs: Collection[Callable[[], Learned]], threads: int | None = 1) -> list[Learned]:
+    done = []
+    with progress(len(jobs), "Refitting without each fold") as advance:
+        for learned in ordered_map(call, jobs, threads):
+            done.append(learned)
+            advance(1)
+    return done
 
 
 def resample(
-    learn: Callable[[Source, int], Learned],
-    source: Source,
-    folds: Folds,
-    threaded: bool = False,
-    first: Callable[[], object] | None = None,
+    learn: Callable[[Source, int], Learned], source: Source, folds: Folds
 ) -> dict[int, Learned]:
-    """By fold, for those that have rows to test and rows to learn from.
-
-    `first` is one more job, such as the fit to all rows, which shares the threads with the folds.
-    """
-    sizes = source.map_merge(
-        lambda block: np.bincount(folds.assign(block), minlength=folds.count),
-        lambda first, second: first + second,
-        folds.needs,
-    )
-    tested = [fold for fold in folds.tested if sizes[fold] and sizes[folds.training(fold)].any()]
-    if not tested:
-        raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
-
-    def without(fold: int) -> Learned:
-        return learn(folds.rows_in(source, folds.training(fold)), fold)
-
-    jobs: list[Callable[[], Any]] = [
-        first or (lambda: None),
-        *(partial(without, k) for k in tested),
-    ]
-    found = ordered_map(lambda job: job(), jobs) if threaded else (job() for job in jobs)
-    by_fold = {}
-    with progress(len(tested), "Refitting without each fold") as advance:
-        next(found)
-        for fold, learned in zip(tested, found, strict=True):
-            by_fold[fold] = learned
-            advance(1)
-    return by_fold
+    """What is learned without each fold, by fold."""
+    jobs = refits(learn, source, folds)
+    return dict(zip(jobs, run_refits(jobs.values()), strict=True))
 
 
 def held_out(
@@ -91,7 +79,8 @@ def _losses(
 ) -> PairedLosses:
     assigned = folds.assign(block) if folds else np.zeros(len(block), dtype=np.int64)
     order = np.argsort(assigned, kind="stable")
-    block, (present, starts) = block.take(order), np.unique(assigned[order], return_index=True)
+    block = block.take(order)
+    (present, starts) = np.unique(assigned[order], return_index=True)
     spans = map(slice, starts, [*starts[1:], None])
     parts = [predictors[fold](block.take(rows)) for fold, rows in zip(present, spans, strict=False)]
     predicted = np.concatenate(parts or [next(iter(predictors.values()))(block)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from unbend.model.family import GAUSSIAN, Family
 from unbend.passes.blocks import Block, Floats, Ints
-from unbend.terms.design import Design, Lookup
+from unbend.terms.design import Design, Lookup, Variable
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
@@ -21,12 +21,13 @@ class Spec:
     family: Family = GAUSSIAN
     absorbed: tuple[Lookup, ...] = ()  # Only their levels count. The design needs an intercept.
     level_penalties: tuple[float, ...] = ()  # One for each of those; with none, fixed effects.
+    known: tuple[Variable, ...] = ()  # Their coefficient is 1, so they add to the offset.
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
         weights = [self.weights] if self.weights else []
-        readers = self.response, self.design, *self.absorbed, *weights
+        readers = self.response, self.design, *self.absorbed, *self.known, *weights
         return distinct(reader.columns for reader in readers)
 
     @property
@@ -37,9 +38,13 @@ class Spec:
         """The design's columns, then the response less any offset."""
         matrix = self.design.matrix(block, spare=1)
         matrix[:, -1] = self.response.evaluate(block)
-        if self.design.offset:
-            matrix[:, -1] -= self.design.offset.evaluate(block)
+        if self.design.offset or self.known:
+            matrix[:, -1] -= self.offset_of(block)
         return matrix
+
+    def offset_of(self, block: Block) -> Floats | float:
+        written = self.design.offset.evaluate(block) if self.design.offset else 0.0
+        return sum((variable.evaluate(block)[0] for variable in self.known), written)
 
     def weights_of(self, block: Block) -> Floats | None:
         return None if self.weights is None else self.weights.evaluate(block)
@@ -66,8 +71,7 @@ class LinearPredictor:
         return eta
 
     def of(self, spec: Spec, block: Block) -> Floats:
-        eta = self.at(spec.design.matrix(block), spec.codes(block))
-        return eta + spec.design.offset.evaluate(block) if spec.design.offset else eta
+        return self.at(spec.design.matrix(block), spec.codes(block)) + spec.offset_of(block)
 
     def blend(self, own: float, other: "LinearPredictor", theirs: float) -> "LinearPredictor":
         """`own` times this, plus `theirs` times the other."""

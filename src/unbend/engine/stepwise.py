@@ -6,19 +6,22 @@ A `Selection` says what may be chosen and what it costs. `Columns` is the usual 
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
+from unbend.errors import NotConverged
 from unbend.passes.blocks import Floats, Ints
 
 Item = TypeVar("Item")
 
 _LEAST_PIVOT = 1e-9  # The share of a column's squares that the others must leave unexplained.
 _PERFECT = 1e-13  # Of the response's squares: less than this is rounding.
+_MOST_ROUNDS = 1000
+_SETTLED = 0.1  # The change in the log of a penalty below which it counts as found.
 _DIGITS = 6  # Costs that agree to so many decimals tie, and then the first one offered wins.
 
 
@@ -78,7 +81,7 @@ class Sweep:
         return np.maximum(self.rss + lost**2 - gains, _PERFECT), pivots
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step(Generic[Item]):
     chosen: tuple[Item, ...]
     cost: float
@@ -189,6 +192,27 @@ class Columns:
         return costs
 
 
+def swapped_with_ridge(columns: Columns, start: Sequence[int]) -> Step[int]:
+    """Swaps, in turn with MacKay's update of the ridge penalty. Both lower the cost."""
+    chosen = start
+    ridge = 1.0
+    for round_ in range(_MOST_ROUNDS):
+        columns = replace(columns, ridge=ridge)
+        step = columns.fit(chosen)
+        assert step is not None
+        if round_:  # The first penalty is only a guess.
+            step = stepwise(columns, step, most=0)[0]
+        sweep = step.sweep
+        df = len(chosen) - ridge * sweep.variances.sum()
+        wanted = (df + 0.1) * sweep.rss / columns.rows / (sweep.slopes @ sweep.slopes + 1e-300)
+        wanted = min(max(wanted, 1e-8 * columns.rows), 100 * columns.rows)
+        if round_ and not abs(math.log(wanted / ridge)) > _SETTLED:
+            return step
+        chosen = step.chosen
+        ridge = wanted if round_ < 20 else math.sqrt(wanted * ridge)  # Damped, so it cannot cycle.
+    raise NotConverged("The search for transforms did not converge. Use --shape linear.")
+
+
 def forward_selection(
     columns: Floats,
     response: Floats,
@@ -203,13 +227,14 @@ def forward_selection(
     first and count toward `most`, less any that earlier ones determine.
     """
     centred = response - response.mean()
-    row_of = cache(lambda candidate: columns @ columns[candidate])
+    centred = (centred / (np.linalg.norm(centred) or 1)).astype(columns.dtype)
+    row_of = cache(lambda candidate: (columns @ columns[candidate]).astype(np.float64))
     paid = charges.copy()
     paid[list(given)] = 0
     pool = Columns(
         lambda chosen: np.reshape([*map(row_of, chosen)], (len(chosen), len(columns))),
         np.einsum("ij,ij->i", columns, columns),
-        columns @ centred / (np.linalg.norm(centred) or 1),
+        (columns @ centred).astype(np.float64),
         len(response) - len(given) - 2,
         paid,
     )

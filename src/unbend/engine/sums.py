@@ -34,29 +34,26 @@ class ScoringStep:
     point: LinearPredictor | Eta | None = None
 
     def weigh(self, block: Block) -> Weighed:
-        spec, family, point = self.spec, self.spec.family, self.point
-        matrix, prior, codes = spec.matrix(block), spec.weights_of(block), spec.codes(block)
+        spec = self.spec
+        family = self.spec.family
+        point = self.point
+        matrix = spec.matrix(block)
+        prior = spec.weights_of(block)
+        codes = spec.codes(block)
         if family.linear and family.scale is None:
             return Weighed(matrix, prior, codes)
-        y, sizes = spec.response.evaluate(block), 1.0 if prior is None else prior
-        offset = spec.design.offset.evaluate(block) if spec.design.offset else 0.0
+        y = spec.response.evaluate(block)
+        offset = spec.offset_of(block)
         if isinstance(point, LinearPredictor):
             eta = point.at(matrix[:, :-1], codes) + offset
         else:
-            eta = family.start(y, sizes) if point is None else point(block)
-        if family.linear:
-            residual = (y - eta) * np.sqrt(sizes)
-            weights, losses = sizes * family.trust(residual), family.weighted_loss(y, eta, sizes)
-            return Weighed(matrix, weights, codes, float(losses.sum()), float(residual @ residual))
-        mean = family.mean(eta)
-        response, weights = family.working(y, eta, mean)
-        losses = family.loss(y, mean)
-        if prior is not None:
-            weights, losses = weights * prior, losses * prior
-        matrix[:, -1], residual = response - offset, response - eta
-        return Weighed(
-            matrix, weights, codes, float(losses.sum()), float(weights * residual @ residual)
-        )
+            eta = (
+                family.start(y, 1.0 if prior is None else prior) if point is None else point(block)
+            )
+        gradient, curvature, deviance = family.derivatives(y, eta, prior)
+        residual = gradient / curvature
+        matrix[:, -1] = eta + residual - offset
+        return Weighed(matrix, curvature, codes, deviance, float(gradient @ residual))
 
     def gather(self, source: Source) -> "Sums":
         return source.map_merge(self._sums, Sums.merge, self.spec.columns)

@@ -69,7 +69,8 @@ class WrittenFit:
     @cached_property
     def model(self) -> Model:
         """From what fitting gathered: the table is not read again."""
-        seen, outcome = self.observations, self.outcome
+        seen = self.observations
+        outcome = self.outcome
         model = build_model(
             self.estimate,
             formula=self.formula.text,
@@ -123,7 +124,8 @@ def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
 
 def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec, RowRule]:
     """With the rule for which rows count."""
-    family, extras = request.family, RowRule((), request.weights, request.cluster)
+    family = request.family
+    extras = RowRule((), request.weights, request.cluster)
     if formula.trials and not family.of_shares:
         raise UnbendError("cbind(successes, failures) needs --family binomial or quasibinomial.")
     present = source.where(extras.complete, extras.columns) if extras.columns else None
@@ -139,7 +141,8 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
 
 def _two_labels(formula: Formula, source: Source, request: Request) -> Expression | None:
     """A response of labels as 0 and 1: as in R, the later level is 1."""
-    written, label = formula.response, formula.response.label
+    written = formula.response
+    label = formula.response.label
     if written.kind == "category":
         (found,) = learn_groupings([written.columns], source)
         if set(found.levels) <= TRUTHS.keys() and not set(found.levels) <= {"0", "1"}:
@@ -186,7 +189,8 @@ def _require_variation(formula: Formula, table: Table, seen: Observations) -> No
 
 
 def _require_rows(table: Table, seen: Observations) -> None:
-    moments, intercept = seen.sums.moments, seen.rule.frames[0].design.intercept
+    moments = seen.sums.moments
+    intercept = seen.rule.frames[0].design.intercept
     wanted = intercept + int(np.count_nonzero(~uninformative(moments, intercept)[:-1]))
     # Aliased columns need no rows of their own, so only a design of full row rank is refused.
     if wanted > moments.rows and solve(moments, intercept).rank == moments.rows:
@@ -197,7 +201,8 @@ def _require_rows(table: Table, seen: Observations) -> None:
 
 
 def _require_a_slope(found: Estimate) -> None:
-    lost, spec = determined_by_levels(found), found.spec
+    lost = determined_by_levels(found)
+    spec = found.spec
     if lost.any() and found.solution.aliased.all():
         names = [spec.design.names[j] for j in np.flatnonzero(lost)]
         raise UnbendError(

@@ -89,7 +89,8 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
             size = np.sqrt(leverage) * (self.dispersion**0.5 if family else self.spread.at(fitted))
             first, second = (self.mean(fitted + side * size) for side in stdtrit(self.df, tails))
         else:
-            reach, noise = self.quantiles.at(ndtri(tails)), self.unit_weight / weights
+            reach = self.quantiles.at(ndtri(tails))
+            noise = self.unit_weight / weights
             if family is None or self.power is None:
                 size = self.spread.at(fitted) * np.sqrt(leverage + noise)
                 first, second = (self.back.unheld(fitted + side * size) for side in reach)
@@ -100,5 +101,6 @@ class Calibrated(Outcome, frozen=True, tag="calibrated"):
                 first, second = (end ** (1 / self.power) for end in ends)
         # The far side is not capped, or the interval would close as the row grew more doubtful.
         least, most = self.back.outer_limits
-        lower, upper = np.minimum(first, second), np.maximum(first, second)
+        lower = np.minimum(first, second)
+        upper = np.maximum(first, second)
         return np.clip(lower, least, mean), np.clip(upper, mean, most)

@@ -48,7 +48,8 @@ class Classical(Outcome, frozen=True, tag="classical"):
         return self.inverse.apply(fitted)
 
     def mean(self, fitted: Floats) -> Floats:
-        median, smearing = self.median(fitted), self.smearing
+        median = self.median(fitted)
+        smearing = self.smearing
         if smearing is None:
             return median
         moved = (fitted + shift for shift in smearing.shifts)

@@ -4,18 +4,21 @@ A new family is one entry in `_FAMILIES`, and a new link one in `_LINKS`.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 from scipy.special import gammaincinv, gammaln, nbdtrik, ndtr, ndtri, xlogy
 
-from unbend.errors import UnbendError
+from unbend.errors import NotConverged, UnbendError
 from unbend.passes.blocks import Floats, Mask
 
 HUBER_K = 1.345  # In robust standard deviations: 95% efficient on normal errors.
+_NORMAL_MAD = 0.6745
 _TINY = 1e-300
-_ANY, _POSITIVE, _SHARE = (-np.inf, np.inf), (0.0, np.inf), (0.0, 1.0)
+_ANY = (-np.inf, np.inf)
+_POSITIVE = (0.0, np.inf)
+_SHARE = (0.0, 1.0)
 
 
 class _LinkRules(NamedTuple):
@@ -86,7 +89,8 @@ def _binomial_loss(y: Floats, mean: Floats) -> Floats:
 
 def _binomial_density(y: Floats, mean: Floats, weights: Floats, trials: Floats, _: float) -> Floats:
     """As in R, weights count as trials unless cbind gave those."""
-    hits, misses = np.round(trials * y), np.round(trials * (1 - y))
+    hits = np.round(trials * y)
+    misses = np.round(trials * (1 - y))
     ways = gammaln(hits + misses + 1) - gammaln(hits + 1) - gammaln(misses + 1)
     return weights / trials * (ways + xlogy(hits, mean) + xlogy(misses, 1 - mean))
 
@@ -103,7 +107,8 @@ def _gamma_density(y: Floats, mean: Floats, weights: Floats, _: Floats, spread: 
 def _count_quantile(share: float, mean: Floats, variance: Floats) -> Floats:
     """Of a negative binomial; with less variance than a count has, of a count of smaller units."""
     unit = np.minimum(variance / mean, 1)
-    mean, variance = mean / unit, variance / unit**2
+    mean = mean / unit
+    variance = variance / unit**2
     size = mean**2 / np.maximum(variance - mean, 1e-7 * mean)
     return unit * np.ceil(nbdtrik(share, size, size / (size + mean)) - 1e-9).clip(0)
 
@@ -170,6 +175,14 @@ _FAMILIES = {
 }
 
 
+class Derivatives(NamedTuple):
+    """Of the weighted rows' log-likelihood, by the linear predictor."""
+
+    gradient: Floats
+    curvature: Floats  # The expected one, which is each row's working weight.
+    deviance: float
+
+
 class Family(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     link: Link
@@ -203,7 +216,8 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def mean(self, eta: Floats) -> Floats:
         """Runs on symbols too. NaN where the link leads out of the family's range."""
-        mean, (low, high) = self.link.invert(eta), self.rules.means
+        mean = self.link.invert(eta)
+        (low, high) = self.rules.means
         least, most = _LINKS[self.link.name].means
         if least < low:
             mean = np.where(mean > low, mean, np.nan)
@@ -217,6 +231,32 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
         mean = self.mean(eta) if mean is None else mean
         slope = self.link.slope(eta, mean)
         return eta + (y - mean) / slope, slope / self.variance(mean) * slope
+
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
+        if self.linear:
+            prior = 1.0 if weights is None else weights
+            curvature = prior * self.trust((y - eta) * np.sqrt(prior))
+            deviance = self.weighted_loss(y, eta, prior).sum()
+            return Derivatives(curvature * (y - eta), curvature, float(deviance))
+        mean = self.mean(eta)
+        slope = self.link.slope(eta, mean)
+        factor = slope / self.variance(mean)
+        losses = self.loss(y, mean)
+        if weights is not None:
+            factor *= weights
+            losses *= weights
+        return Derivatives(factor * (y - mean), factor * slope, float(losses.sum()))
+
+    def updated(self, residual_size: Callable[[float], float]) -> Self:
+        """With its own parameters set anew. It may ask for a quantile of the residuals' sizes."""
+        if not self.rules.robust:
+            return self
+        if not (median := residual_size(0.5)):
+            raise NotConverged(
+                f"Half of the rows or more are fitted exactly, so --family {self.name} has no "
+                "scale to judge the others by. Leave out --family."
+            )
+        return msgspec.structs.replace(self, scale=median / _NORMAL_MAD)
 
     def trust(self, residual: Floats) -> Floats:
         """The share of each residual that counts: all, except in a robust family's tails."""
@@ -249,3 +289,28 @@ def family_named(name: str, link: str | None = None) -> Family:
 
 
 GAUSSIAN = family_named("gaussian")
+
+
+class Cauchy(Family, frozen=True):
+    """Errors so long-tailed that a wild row has next to no say. Only `fit`'s cleaning uses it."""
+
+    share: float = 0.5  # Of the residuals, that the scale covers.
+    least_scale: float = 0.0
+
+    @classmethod
+    def of(cls, scale: float, share: float, least_scale: float) -> Self:
+        return cls("huber", GAUSSIAN.link, scale, share, least_scale)
+
+    def trust(self, residual: Floats) -> Floats:
+        assert self.scale is not None
+        return 1 / (1 + (residual / self.scale) ** 2)
+
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        assert self.scale is not None
+        return self.scale**2 * np.log1p(((y - mean) / self.scale) ** 2)
+
+    def updated(self, residual_size: Callable[[float], float]) -> Self:
+        """The scale only falls, so reweighting cannot cycle."""
+        assert self.scale is not None
+        scale = min(self.scale, residual_size(self.share) + self.least_scale)
+        return msgspec.structs.replace(self, scale=scale)

@@ -36,19 +36,24 @@ class Generalized(Outcome, frozen=True, tag="generalized"):
     def bounds(
         self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
     ) -> tuple[Floats, Floats]:
-        family, tail = self.family, (1 + level) / 2
+        family = self.family
+        tail = (1 + level) / 2
         multiple = ndtri(tail) if self.df is None else stdtrit(self.df, tail)
-        mean, error = self.mean(fitted), np.sqrt(self.dispersion * leverage)
-        slope, quantile = family.link.slope(fitted, mean), family.rules.quantile
+        mean = self.mean(fitted)
+        error = np.sqrt(self.dispersion * leverage)
+        slope = family.link.slope(fitted, mean)
+        quantile = family.rules.quantile
         if interval == "confidence" or quantile is None:
             step = multiple * error * np.sign(slope)
-            lower, upper = family.link.invert(fitted - step), family.link.invert(fitted + step)
+            lower = family.link.invert(fitted - step)
+            upper = family.link.invert(fitted + step)
             # Past the pole of an inverse link there is no limit.
             lower = np.where(lower > mean, -np.inf, lower)
             upper = np.where(upper < mean, np.inf, upper)
         else:
             variance = self.dispersion * family.variance(mean) / weights + (slope * error) ** 2
             variance *= (multiple / ndtri(tail)) ** 2
-            lower, upper = quantile(1 - tail, mean, variance), quantile(tail, mean, variance)
+            lower = quantile(1 - tail, mean, variance)
+            upper = quantile(tail, mean, variance)
         low, high = family.rules.means
         return np.minimum(np.fmax(lower, low), mean), np.maximum(np.fmin(upper, high), mean)

@@ -67,10 +67,12 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
             x = x[list(self.columns)]
         x -= centre[:, None]
         for each in self.levels:
-            variable, (variances, centres) = design.variables[each.variable], each.arrays
+            variable = design.variables[each.variable]
+            (variances, centres) = each.arrays
             assert isinstance(variable, Levelled)
             codes = variable.codes(block)
-            base, x = base + variances[codes], x - centres[:, codes]
+            base = base + variances[codes]
+            x = x - centres[:, codes]
         return base, root.T @ x if self.columns else x
 
 

@@ -28,7 +28,8 @@ def predict_block(
 
 
 def _predict(model: Model, block: Block, level: float, interval: Interval) -> dict[str, Any]:
-    outcome, evaluated = model.outcome, model.design.evaluate(block)
+    outcome = model.outcome
+    evaluated = model.design.evaluate(block)
     fitted = model.fitted(block, evaluated)
     defined = ~np.isnan(fitted)
     mean = np.where(defined, finite(outcome.mean(fitted)), np.nan)

@@ -64,7 +64,8 @@ def _number(values: Floats) -> NumberSummary:
 
 
 def _category(labels: Labels) -> LevelSummary:
-    counts, rows = labels.counts(), max(len(labels), 1)
+    counts = labels.counts()
+    rows = max(len(labels), 1)
     commonest = sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_LEVELS]
     shares = {level: count / rows for level, count in commonest if count >= LEAST_NAMED}
     return LevelSummary(shares, 1 - counts.total() / rows)
@@ -88,7 +89,8 @@ def _familiar(
     if levelled and not known_counts and len(sample) < model.rows:
         names = list({name for variable in levelled.values() for name in variable.columns})
         counts = source.map_merge(partial(_level_counts, levelled), _add_counts, names)
-    thin, unseen = {}, {}
+    thin = {}
+    unseen = {}
     for i, variable in levelled.items():
         known = len(variable.levels)
         pooled = isinstance(variable, Factor) and bool(variable.pooled)

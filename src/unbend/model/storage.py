@@ -69,7 +69,8 @@ def load(path: File, wanted: type[Saved]) -> Saved:
 def _keep_15_digits(variables: list[dict[str, Any]]) -> None:
     """Version 1 rounded 16-digit numbers to 15 before it named them as levels."""
     for variable in variables:
-        source, levels = variable.get("source"), variable.get("levels", ())
+        source = variable.get("source")
+        levels = variable.get("levels", ())
         if isinstance(source, dict) and any(map(_SIXTEEN_DIGITS.fullmatch, levels)):
             x = msgspec.convert(source, Expression, strict=False)
             long = Arithmetic((x, x, Constant(1e30)), ("*", ">"))

@@ -25,7 +25,8 @@ def make_room(source: Source, columns: int, advice: str, matrices: int = 1) -> S
     threads = min(thread_count(), 1 + source.rows // BLOCK_ROWS)
     job = f"Working with {columns:,} columns"
     if threads > 1:
-        job, advice = f"{job} on {threads} threads", f"{advice} Fewer --threads need less."
+        job = f"{job} on {threads} threads"
+        advice = f"{advice} Fewer --threads need less."
     require_memory(_BYTES * (threads * held + matrices * columns**2), job, advice)
     return source if rows == BLOCK_ROWS else source.in_blocks_of(rows)
 
@@ -33,7 +34,8 @@ def make_room(source: Source, columns: int, advice: str, matrices: int = 1) -> S
 def require_memory(size: float, job: str, advice: str) -> None:
     """Refuse `job`, the subject of a sentence, unless `size` bytes are free."""
     if size > _SURELY_FREE and size > (free := free_memory()):
-        needed, left = _in_words(size), _in_words(free)
+        needed = _in_words(size)
+        left = _in_words(free)
         raise UnbendError(f"{job} needs about {needed} of memory, and {left} is free. {advice}")
 
 

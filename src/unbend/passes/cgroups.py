@@ -3,7 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-ROOT, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+ROOT = Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
 
 
 def memory_limits() -> list[int]:
@@ -20,7 +21,8 @@ def cpu_limits() -> list[int]:
 
 def _read(controller: str, *files: str) -> list[list[int]]:
     """The numbers in `files`, for the process's own group and each above it that sets them."""
-    own, found = Path(), []
+    own = Path()
+    found = []
     with suppress(OSError):
         for _, names, path in (line.split(":", 2) for line in MEMBERSHIP.read_text().splitlines()):
             if controller in names.split(","):

@@ -84,7 +84,8 @@ def _graph(
     merge: Callable[[Summary, Summary], Summary],
 ) -> list[Delayed]:
     """A few tasks whose results, merged in order, are the summary of every piece."""
-    summarize, combine = _whole(work), _whole(lambda *summaries: reduce(merge, summaries))
+    summarize = _whole(work)
+    combine = _whole(lambda *summaries: reduce(merge, summaries))
     run = delayed(_run, pure=False)
     tasks = [
         run(summarize, index, piece if isinstance(piece, Delayed) else _whole(piece))

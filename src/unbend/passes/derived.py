@@ -20,7 +20,9 @@ class _Delegating(Source):
     """Each pass runs over another source, chosen by the columns that it needs."""
 
     def __init__(self, rows: int, local: bool, choose: Callable[[Names], tuple[Source, Names]]):
-        self._rows, self.local, self._choose = rows, local, choose
+        self._rows = rows
+        self.local = local
+        self._choose = choose
 
     @property
     def rows(self) -> int:

@@ -40,6 +40,10 @@ class Folds(ABC):
     def training(self, tested: int) -> list[int]:
         return [k for k in range(self.count) if k != tested]
 
+    def usable(self, sizes: Ints) -> list[int]:
+        """Given each fold's rows, the folds that have some to test and some to learn from."""
+        return [k for k in self.tested if sizes[k] and sizes[self.training(k)].any()]
+
     def rows_in(self, source: Source, members: Sequence[int]) -> Source:
         """The rows of `source` that fall in these folds."""
         wanted = np.isin(np.arange(self.count), members)

@@ -21,7 +21,8 @@ class KeyedSums:
         return cls(size, ((codes, values),))._tidy()
 
     def merge(self, other: "KeyedSums") -> "KeyedSums":
-        mine, theirs = self.added, other.added
+        mine = self.added
+        theirs = other.added
         added = theirs if mine is None else mine if theirs is None else mine + theirs
         return KeyedSums(self.size, self.loose + other.loose, added)._tidy()
 

@@ -51,7 +51,9 @@ class PiecedSource(Source):
         load: Callable[[Piece, int, Names], Block],
         workers: Workers,
     ) -> None:
-        self._pieces, self._load, self._workers = pieces, load, workers
+        self._pieces = pieces
+        self._load = load
+        self._workers = workers
         self._starts = [0, *accumulate(sizes)]
 
     @property

@@ -20,7 +20,8 @@ def progress(
     if not (watched and _screen.acquire(blocking=False)):
         yield lambda amount: None
         return
-    started, done = monotonic(), 0.0
+    started = monotonic()
+    done = 0.0
     show: Callable[..., None] | None = None
 
     def advance(amount: float) -> None:

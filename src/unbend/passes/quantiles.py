@@ -34,7 +34,8 @@ def quantiles(
     NaN is ignored, and a column with nothing else gives NaN. `values` reads the columns `names`,
     and its result is left as it is. One pass up to four million values, and usually two beyond.
     """
-    rows, wanted = source.rows, len(probabilities)
+    rows = source.rows
+    wanted = len(probabilities)
     first = source.map_merge(partial(_survey, values, rows, wanted), _Survey.merge, names)
     sample = np.concatenate(first.pieces, axis=1)
     sample.sort(axis=1)
@@ -118,7 +119,8 @@ class _Tally:
         return cls(np.array([-np.inf, np.inf]), counts, counts, [sample], blocks)
 
     def merge(self, other: "_Tally") -> "_Tally":
-        below, through = self.below + other.below, self.through + other.through
+        below = self.below + other.below
+        through = self.through + other.through
         pieces = _join(self.pieces, other.pieces)
         return _Tally(self.cuts, below, through, pieces, self.blocks + other.blocks)
 
@@ -179,7 +181,8 @@ def _settle(tally: _Tally, stride: int, ranks: Ints, found: Floats, counted: boo
         # Each block's share of the sample errs by less than one, with a variance up to 1/4.
         margin = _MARGIN * math.sqrt(min(tally.blocks, len(inside))) / 2 + 1
         centre = (place + 0.5) / size * len(inside)
-        first, last = math.floor(centre - margin), math.ceil(centre + margin)
+        first = math.floor(centre - margin)
+        last = math.ceil(centre + margin)
         low = inside[first] if first >= 0 else low
         high = inside[last] if last < len(inside) else high
         brackets.append((low, high))

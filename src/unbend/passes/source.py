@@ -110,7 +110,9 @@ class MemorySource(Source):
 
 class _Mapped(Source):
     def __init__(self, whole: Source, change: Callable[[Block], Block], needs: Sequence[str]):
-        self._whole, self._change, self._needs = whole, change, needs
+        self._whole = whole
+        self._change = change
+        self._needs = needs
         self.local = whole.local
 
     @property
@@ -142,7 +144,8 @@ class _Mapped(Source):
 
 class _Shortened(Source):
     def __init__(self, whole: Source, block_rows: int) -> None:
-        self._whole, self._block_rows = whole, block_rows
+        self._whole = whole
+        self._block_rows = block_rows
 
     @property
     def rows(self) -> int:

@@ -36,7 +36,8 @@ class _SerialBlas:
     """The limit is the whole process's, so the last caller to leave is the one who lifts it."""
 
     def __init__(self) -> None:
-        self._controller, self._lock = ThreadpoolController(), Lock()
+        self._controller = ThreadpoolController()
+        self._lock = Lock()
         self._callers = 0
 
     def __enter__(self) -> None:
@@ -102,11 +103,12 @@ def stop_if_abandoned() -> None:
 
 
 def ordered_map(
-    work: Callable[[Item], Result], items: Iterable[Item]
+    work: Callable[[Item], Result], items: Iterable[Item], most: int | None = None
 ) -> Generator[Result, None, None]:
-    """Like `map`, on the job's threads, with only a few items in flight."""
+    """Like `map`, on the job's threads or at `most` so many, with only a few items in flight."""
     stop_if_abandoned()
-    threads, remaining = thread_count(), iter(items)
+    threads = min(thread_count(), most or thread_count())
+    remaining = iter(items)
     first = list(islice(remaining, 2))
     if threads == 1 or len(first) < 2:
         yield from map(work, chain(first, remaining))

@@ -1,12 +1,13 @@
-"""What `fit` does. `learn.py` runs the steps in order:
+"""What `fit` does. `run.py` calls these in order:
 
-inputs/       prepares the rows, the forms of the target and the predictors
-candidates/   makes equations from them
-score/        fits each to the sample, and measures its held-out error
-select.py     chooses among them
-finish.py     makes the winner a model: refit.py fits every row, calibrate.py adds intervals
-assess.py     repeats all of that without each outer fold, beside baseline.py
-forecast/     has the candidates and intervals of --time
-summary/      gathers what was found
-settings.py   holds every tuning number
+inputs/        prepares the rows, the forms of the target and the predictors
+procedure.py   proposes candidates, and selects one
+  propose/     makes them; forecast/ makes those of --time
+  scorer.py    fits each to the sample through the engine, and holds rows out
+  select.py    has the one criterion
+finish.py      makes the winner a model: refit.py fits every row, calibrate.py adds intervals
+assess.py      repeats all of that without each outer fold, beside baseline.py
+summary/       gathers what was found
+
+settings.py holds every number that is tuned.
 """

@@ -7,18 +7,22 @@ import msgspec
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from unbend.errors import NotConverged
+from unbend.engine.cache import Cached
+from unbend.engine.estimate import estimate
+from unbend.engine.parts import Part, assemble
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.calibrated import BackTransform, Calibrated, Points
-from unbend.passes.blocks import Floats
+from unbend.model.family import GAUSSIAN, Family, family_named
+from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.forms import Form
-from unbend.search.inputs.numbers import bend_values
-from unbend.search.settings import Settings
+from unbend.search.settings import IntervalSettings
+from unbend.solvers.evidence import ridge
+from unbend.terms.design import Numeric
+from unbend.terms.expressions import Column, Hold
 
 _SCORES = np.concatenate([[-6, -4.5], np.linspace(-3.5, 3.5, 29), [4.5, 6]])
-# In rows: how firmly the errors' size and the mean's correction are held level between knots.
-_SPREAD_FIRMNESS, _BIAS_FIRMNESS = 8.0, 30.0
-_SETTLED = 0.01
-_MOST_STEPS = 500
+_SIZES = family_named("gamma", "log")
+_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -28,42 +32,54 @@ class Calibration:
     form: Form
     fitted: Floats
     held_out: Floats
-    caution: float
+    inflation: float
     leverage: Floats
     weights: Floats
-    settings: Settings
+    rules: IntervalSettings
     noise: Floats | float = 1.0  # Each row's, beside others with its fitted value.
-    # Forward errors run together, so it takes many to tell their size, and their lean won't last.
+    # How many errors tell as much as one independent error. Forward ones run together, and what
+    # they have in common, such as running high, will not last.
     alike: float = 1.0
     printable: bool = False  # The mean must follow from the equation by one factor or constant.
+    plain_spread: Points | None = None  # As it was before `noise` was known.
 
-    @cached_property
-    def errors(self) -> Floats:
-        """Held out, on the scale on which they are about alike in size."""
-        form, scale = self.form, self.form.error_scale
-        if not form.linked:
-            return (form.z - self.held_out) * self.caution
-        means = bend_values(scale, form.back.invert(self.held_out))
-        return (bend_values(scale, form.y) - means) * self.caution
+    def with_noise(self, noise: Floats) -> "Calibration":
+        return replace(self, noise=noise, plain_spread=self.spread)
 
     @cached_property
     def _standardized(self) -> Floats:
-        form, leverage = self.form, self.leverage
+        """Held-out errors, on the scale on which they are about alike in size."""
+        form = self.form
+        leverage = self.leverage
         if form.linked:
             leverage = leverage * form.family.working(form.y, self.held_out)[1]
-        return self.errors / np.sqrt(self.noise**2 / self.weights + leverage)
+        errors = (form.on_error_scale - form.to_error_scale(self.held_out)) * self.inflation
+        return errors / np.sqrt(self.noise**2 / self.weights + leverage)
 
     @cached_property
     def _knots(self) -> Floats:
         fitted = np.sort(self.fitted[~np.isnan(self.fitted)])
-        count = min(max(round(len(fitted) ** 0.25), 2), 11)
+        count = min(max(round(len(fitted) ** 0.25), 2), self.rules.most_knots)
         knots = fitted[(np.linspace(0.02, 0.98, count) * len(fitted)).astype(np.int64)]
         return knots[np.append(True, np.diff(knots) > 1e-9 * np.abs(knots).max())]
 
     @cached_property
     def spread(self) -> Points:
+        """A gamma regression of the errors' sizes, held toward a constant; scaled to their sd."""
         tested = ~np.isnan(self.held_out)
-        return _spread(self._knots, self.held_out[tested], self._standardized[tested], self.alike)
+        fitted = self.held_out[tested]
+        sizes = np.abs(self._standardized[tested])
+        knots = self._knots
+        if not (typical := sizes.mean()):
+            return Points(tuple(knots.tolist()), (0.0,) * len(knots))
+        sizes /= typical
+        stiffness = self.alike * self.rules.stiffness[0]
+        logs = _broken_line(knots, fitted, sizes + 1e-6, np.ones(len(sizes)), _SIZES, stiffness)
+        # Finer points, so that straight lines between them follow the exponential.
+        finer = np.interp(np.arange(3 * len(knots) - 2) / 3, np.arange(len(knots)), knots)
+        shape = np.exp(np.interp(finer, knots, logs))
+        typical *= np.sqrt(np.mean((sizes / np.interp(fitted, finer, shape)) ** 2))
+        return Points(tuple(finer.tolist()), tuple((typical * shape).tolist()))
 
     @cached_property
     def scores(self) -> Floats:
@@ -71,98 +87,89 @@ class Calibration:
         return self._standardized / np.maximum(self.spread.at(self.held_out), 1e-300)
 
     def outcome(self, df: float) -> Calibrated:
-        form, spread, lift, tested = self.form, self.spread, None, ~np.isnan(self.held_out)
+        form = self.form
+        tested = ~np.isnan(self.held_out)
+        correction = None
         if form.back.steps and self.printable:
             form = replace(form, back=_trusted_throughout(form.back))
-            lift = _plain_lift(form, self.fitted, self.weights)
+            correction = _printable_correction(form, self.fitted, self.weights)
         elif form.back.steps:
-            plain = replace(self, noise=1.0).spread if np.ndim(self.noise) else spread
-            lift = _lift(form, self._knots, plain, self.fitted, self.weights)
+            correction = self._smearing()
         scores = self.scores[tested]
         scores = np.append(scores, -scores) if self.alike > 1 else scores
-        quantiles = _quantiles(scores, df, self.settings.student_rows)
-        power, dispersion = None, 1.0
-        if form.linked and not form.binary:
-            response, working = form.family.working(form.y, self.held_out)
-            dispersion = float(
-                np.mean((self.weights * working * (response - self.held_out) ** 2)[tested])
-            )
-            power = 0.5 if form.error_scale else 1.0
-        found = lift, spread, quantiles, 1.0, df, power, dispersion
-        return Calibrated(form.response, form.back, *found)
+        quantiles = _quantiles(scores, df, self.rules.student_rows * self.alike)
+        outcome = Calibrated(form.response, form.back, correction, self.spread, quantiles, 1.0, df)
+        if not form.linked:
+            return outcome
+        gradient, curvature, _ = form.family.derivatives(form.y, self.held_out, self.weights)
+        dispersion = float(np.mean((gradient**2 / curvature)[tested]))
+        return msgspec.structs.replace(
+            outcome, power=0.5 if form.error_scale else 1.0, dispersion=dispersion
+        )
+
+    def _smearing(self) -> Points:
+        """Duan's, with errors of the local size; then whatever bias is left along the way."""
+        back = self.form.back
+        spread = self.plain_spread or self.spread
+        known = ~np.isnan(self.fitted)
+        fitted = self.fitted[known]
+        scores = np.sort((self.form.z[known] - fitted) / np.maximum(spread.at(fitted), 1e-300))
+        scores = scores[((np.arange(100) + 0.5) / 100 * len(scores)).astype(np.int64)]
+        ends = np.clip([fitted.min(), fitted.max()], *back.trusted)
+        grid = np.unique([*spread.x, *ends, *back.trusted])
+        medians, first = np.unique(back.invert(grid), return_index=True)
+        grid = grid[first]
+        smeared = back.invert(grid[:, None] + spread.at(grid)[:, None] * scores)
+        added = smeared.mean(axis=1) - medians
+        sizes = smeared.std(axis=1)
+
+        median = back.invert(fitted)
+        size = np.interp(median, medians, sizes)
+        size = np.maximum(size, 1e-3 * size.max() + 1e-300)
+        left = (self.form.y[known] - median - np.interp(median, medians, added)) / size
+        # Weighting by size makes the errors add up to 0 in the target's own units.
+        weights = self.weights[known] / self.weights.mean() * size / size.mean()
+        bias = _broken_line(self._knots, fitted, left, weights, GAUSSIAN, self.rules.stiffness[1])
+        added += sizes * np.interp(grid, self._knots, bias)
+        # At the cap itself the mean is the median, so that it stays inside its interval.
+        below = medians < back.limits[1]
+        return Points((*medians[below].tolist(), back.limits[1]), (*added[below].tolist(), 0.0))
 
 
-def _hats(knots: Floats, fitted: Floats) -> Floats:
-    """(knots, rows): each knot's share in the straight line between it and its neighbours."""
-    place = np.interp(fitted, knots, np.arange(len(knots)))
-    return np.maximum(1 - np.abs(place - np.arange(len(knots))[:, None]), 0)
+def chance_outcome(form: Form, df: float) -> Calibrated:
+    """A chance's limits are those of its estimate, so no error's size is needed."""
+    flat = Points((0.0,), (0.0,))
+    return Calibrated(form.response, form.back, None, flat, flat, 1.0, df)
 
 
-def _smoothness(count: int) -> Floats:
-    steps = np.diff(np.eye(count), axis=0)
-    return steps.T @ steps
-
-
-def _spread(knots: Floats, fitted: Floats, errors: Floats, alike: float) -> Points:
-    """A gamma regression of the errors' sizes, held toward a constant; scaled to their sd."""
-    sizes, logs = np.abs(errors), np.zeros(len(knots))
-    if typical := sizes.mean():
-        hats, penalty = _hats(knots, fitted), alike * _SPREAD_FIRMNESS * _smoothness(len(knots))
-        for _ in range(_MOST_STEPS):
-            ratios = (sizes / typical + 1e-6) * np.exp(-logs @ hats)
-            # No less curvature than is there, so that a step cannot overshoot.
-            information = hats * np.maximum(ratios, 0.5) @ hats.T + penalty
-            step = np.linalg.solve(information, hats @ (ratios - 1) - penalty @ logs)
-            logs += np.clip(step, -1, 1)
-            if not np.abs(step).max() > _SETTLED:
-                break
-        else:
-            raise NotConverged("The size of the errors did not converge. Use --shape linear.")
-        # Finer points, so that straight lines between them follow the exponential.
-        finer = np.interp(np.arange(3 * len(knots) - 2) / 3, np.arange(len(knots)), knots)
-        knots, logs = finer, np.interp(finer, knots, logs)
-        typical *= np.sqrt(np.mean((sizes / typical / np.interp(fitted, knots, np.exp(logs))) ** 2))
-    return Points(tuple(knots.tolist()), tuple((typical * np.exp(logs)).tolist()))
+def _broken_line(
+    knots: Floats, x: Floats, y: Floats, weights: Floats, family: Family, stiffness: float
+) -> Floats:
+    """Its value at each knot. The rise from one to the next pays a ridge penalty."""
+    place = np.interp(x, knots, np.arange(len(knots)))
+    rows = Block({"place": place, "y": y, "weight": weights}, np.arange(len(x)))
+    starts = np.arange(len(knots) - 1.0)
+    parts = [Part("line", (Numeric("", Hold(Column("place"), k, k + 1)),)) for k in starts.tolist()]
+    spec = Spec(assemble(parts), Column("y"), Column("weight"), family)
+    variances = np.full(len(parts), 1 / stiffness)
+    flat = LinearPredictor(0.0, np.zeros(len(parts)))
+    found = estimate(
+        spec, Cached.of(spec, parts, rows), lambda m: ridge(m, variances), flat, _TOLERANCE
+    )
+    rises = found.solution.slopes
+    return found.solution.intercept + starts @ rises + np.append(0, np.cumsum(rises))
 
 
 def _quantiles(scores: Floats, df: float, prior_rows: float) -> Points:
     """Conformal quantiles, steadied by Student's t where rows are few and continued by it."""
-    ordered, count = np.sort(scores), len(scores)
+    count = len(scores)
     ranks = np.arange(1, count + 1) / (count + 1)
     wanted = ndtr(_SCORES)
     reached = np.clip(wanted, ranks[0], ranks[-1])
     student = stdtrit(df, wanted)
-    found = np.interp(reached, ranks, ordered) + student - stdtrit(df, reached)
-    trust = count / (count + prior_rows)
-    quantiles = trust * found + (1 - trust) * student
-    return Points(tuple(_SCORES.tolist()), tuple(quantiles.tolist()))
-
-
-def _lift(form: Form, knots: Floats, spread: Points, fitted: Floats, weights: Floats) -> Points:
-    """Duan's smearing with errors of the local size; then whatever bias is left along the way."""
-    back, known = form.back, ~np.isnan(fitted)
-    fitted, weights = fitted[known], weights[known] / weights.mean()
-    scores = np.sort((form.z[known] - fitted) / np.maximum(spread.at(fitted), 1e-300))
-    scores = scores[((np.arange(100) + 0.5) / 100 * len(scores)).astype(np.int64)]
-    grid = np.unique(
-        [*spread.x, *np.clip([fitted.min(), fitted.max()], *back.trusted), *back.trusted]
-    )
-    grid, medians = _rising(back, grid)
-    smeared = back.invert(grid[:, None] + spread.at(grid)[:, None] * scores)
-    lifts, sizes = smeared.mean(axis=1) - medians, smeared.std(axis=1)
-    median = back.invert(fitted)
-    size = np.interp(median, medians, sizes)
-    size = np.maximum(size, 1e-3 * size.max() + 1e-300)
-    left = (form.y[known] - median - np.interp(median, medians, lifts)) / size
-    hats = _hats(knots, fitted)
-    # Weighing by size makes the errors add up to 0 in the target's own units.
-    weighed = hats * (weights * size / size.mean())
-    penalty = _BIAS_FIRMNESS * _smoothness(len(knots)) + 1e-6 * np.eye(len(knots))
-    bias = np.linalg.solve(weighed @ hats.T + penalty, weighed @ left)
-    lifts += sizes * np.interp(grid, knots, bias)
-    # At the cap itself the mean is the median, so that it stays inside its interval.
-    below = medians < back.limits[1]
-    return Points((*medians[below].tolist(), back.limits[1]), (*lifts[below].tolist(), 0.0))
+    found = np.interp(reached, ranks, np.sort(scores)) + student - stdtrit(df, reached)
+    share = count / (count + prior_rows)
+    return Points(tuple(_SCORES.tolist()), tuple((share * found + (1 - share) * student).tolist()))
 
 
 def _trusted_throughout(back: BackTransform) -> BackTransform:
@@ -176,20 +183,16 @@ def _trusted_throughout(back: BackTransform) -> BackTransform:
     return msgspec.structs.replace(back, trusted=(float(trusted.min()), float(trusted.max())))
 
 
-def _plain_lift(form: Form, fitted: Floats, weights: Floats) -> Points:
+def _printable_correction(form: Form, fitted: Floats, weights: Floats) -> Points:
     """A factor or a constant, whichever fits better, that makes the errors add up to about 0."""
-    median, limits = form.back.invert(fitted), form.back.limits
-    gap, total = weights @ (form.y - median), weights @ median
-    constant = float(f"{gap / weights.sum():.3g}")
-    lifts = [Points(limits, (constant, constant))]
-    if limits[0] >= 0 and total > 0:
-        share = float(f"{1 + gap / total:.4g}") - 1
-        # After a root the mean is larger by a constant, and after a log by a factor.
-        lifts = lifts * (form.name == "sqrt")
-        lifts.append(Points(limits, (share * limits[0], share * limits[1])))
-    return min(lifts, key=lambda lift: weights @ (form.y - median - lift.at(median)) ** 2)
-
-
-def _rising(back: BackTransform, grid: Floats) -> tuple[Floats, Floats]:
-    medians, first = np.unique(back.invert(grid), return_index=True)
-    return grid[first], medians
+    median = form.back.invert(fitted)
+    limits = form.back.limits
+    gap = weights @ (form.y - median)
+    constant = Points(limits, (float(f"{gap / weights.sum():.3g}"),) * 2)
+    if not (limits[0] >= 0 and weights @ median > 0):
+        return constant
+    share = float(f"{1 + gap / (weights @ median):.4g}") - 1
+    factor = Points(limits, (share * limits[0], share * limits[1]))
+    # After a root the mean is larger by a constant, and after a log by a factor.
+    options = [constant, factor] if form.name == "sqrt" else [factor]
+    return min(options, key=lambda each: weights @ (form.y - median - each.at(median)) ** 2)

@@ -6,23 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.engine.estimate import Estimate
+from unbend.engine.parts import Part, assemble
 from unbend.passes.blocks import Floats, Ints
-from unbend.search.parts import Part, assemble
 from unbend.terms.design import Lookup
 
 
 def _means(parts: Sequence[Part]) -> Iterator[tuple[int, Lookup, range | None]]:
     """Each such column, its variable, and its category's indicators unless that is absorbed."""
     spans = assemble(parts).spans
-    coded = {p.columns: span for p, span in zip(parts, spans, strict=True) if p.kind == "levels"}
+    coded = {p.columns: span for p, span in zip(parts, spans, strict=True) if p.role == "levels"}
     for part, span in zip(parts, spans, strict=True):
-        if part.kind == "means" and isinstance(variable := part.variables[0], Lookup):
+        if part.role == "means" and isinstance(variable := part.variables[0], Lookup):
             yield span.start, variable, coded.get(part.columns)
 
 
 def without_means(parts: Sequence[Part], kept: Ints, root: Floats) -> tuple[Ints, Floats]:
     """A root of the leverage, for the columns that remain."""
-    root, means = root.copy(), []
+    root = root.copy()
+    means = []
     for column, variable, indicators in _means(parts):
         means.append(column)
         if indicators and column in kept:  # Ridge keeps every column, so they are in place.
@@ -34,7 +35,9 @@ def without_means(parts: Sequence[Part], kept: Ints, root: Floats) -> tuple[Ints
 def fold_means(parts: Sequence[Part], found: Estimate) -> tuple[tuple[Part, ...], Estimate]:
     if not (means := list(_means(parts))):
         return tuple(parts), found
-    solution, absorption, slopes = found.solution, found.absorption, found.solution.slopes.copy()
+    solution = found.solution
+    absorption = found.absorption
+    slopes = found.solution.slopes.copy()
     effects = absorption.effects.copy() if absorption else np.zeros((0, len(slopes) + 1))
     sources = [variable.source for variable in found.spec.absorbed]
     for column, variable, indicators in means:
@@ -55,7 +58,7 @@ def fold_means(parts: Sequence[Part], found: Estimate) -> tuple[tuple[Part, ...]
         absorption = type(absorption)(
             *selected, absorption.solver, absorption.sums[:, both], effects[:, both]
         )
-    parts = tuple(part for part in parts if part.kind != "means")
+    parts = tuple(part for part in parts if part.role != "means")
     spec = replace(found.spec, design=assemble(parts, found.spec.design.offset))
     moments = found.moments.select(both)
     return parts, replace(

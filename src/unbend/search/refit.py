@@ -1,97 +1,65 @@
-"""A candidate's terms fitted to every training row, and how that moves its errors on the sample."""
+"""The winner's terms fitted to every training row, and how that moves its errors on the sample."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from unbend.engine.estimate import Estimate, as_far_as_it_goes
+from unbend.engine.estimate import Estimate, Solve, as_far_as_it_goes
+from unbend.engine.parts import Part, with_reference_levels
 from unbend.engine.penalized import estimate_penalized
-from unbend.engine.spec import LinearPredictor, Spec
+from unbend.engine.spec import Spec
 from unbend.passes.blocks import Floats
 from unbend.passes.capacity import make_room
-from unbend.passes.moments import Moments
 from unbend.passes.source import Source
-from unbend.search.candidates.flexible import needed
-from unbend.search.candidates.penalties import held_at
-from unbend.search.learn import Learned
-from unbend.search.parts import Part, assemble, with_reference_levels
-from unbend.search.score.candidate import Candidate
-from unbend.search.score.holdout import inner_folds
-from unbend.search.score.scorer import Solver
-from unbend.solvers.least_squares import Solution
-from unbend.terms.expressions import Column
-
-_TOLERANCE = 1e-6
-_TOO_WIDE = "Leave some columns out with --drop."
+from unbend.search.candidate import Candidate
+from unbend.search.forecast.condense import condensed
+from unbend.search.penalties import held
+from unbend.search.procedure import Selected
+from unbend.search.propose.flexible import needed
+from unbend.search.sample import inner_folds
 
 
 @dataclass(frozen=True)
 class Refit:
     parts: tuple[Part, ...]  # Those that are left.
-    estimate: Estimate
-    moved: bool  # Whether it differs from the candidate's own fit.
+    estimate: Estimate  # Any tables of cells are in its offset.
+    solve: Solve | None  # Its penalty; None where cross-validation has set one that was asked for.
 
 
-def unit_weight(learned: Learned, candidate: Candidate) -> float:
-    """The weight that the search counted as 1."""
-    return learned.training.unit_weight(learned.problem) * candidate.scorer.unit_weight
-
-
-def refit(learned: Learned, smooth: Candidate) -> Refit:
+def refit(selected: Selected, chosen: Candidate) -> Refit:
     """The search's penalties stay, unless the user asked for one."""
-    problem, training, scorer = learned.problem, learned.training, smooth.scorer
-    penalty, unit, solution = problem.options.penalty, unit_weight(learned, smooth), smooth.solution
-    if penalty.given and solution.kind != "none" and not smooth.screened:
-        parts = tuple(with_reference_levels(smooth.parts))
-        spec, source = _posed(learned, smooth, parts)
-        wanted = replace(penalty, kind=penalty.kind or solution.kind)
-        return Refit(
-            parts, estimate_penalized(spec, source, wanted, inner_folds(problem, source)), True
-        )
-    parts = tuple(needed(smooth, problem.kept, training.sampled))
-    spec, source = _posed(learned, smooth, parts)
-    columns = np.isin(scorer.gram.places(smooth.parts), scorer.gram.places(parts))
-    if solution.penalties is not None:
-        solution = replace(solution, penalties=solution.penalties[columns])
-    solver = held_at(solution, unit, penalty.l1_share(solution.kind))
-    if smooth.blended:
-        solver = partial(_with_slopes, solver, solution.slopes[columns])
-    if training.sampled or spec.absorbed or (smooth.form.linked and solution.kind == "none"):
-        start = partial(LinearPredictor(solution.intercept, solution.slopes[columns]).of, spec)
-        return Refit(
-            parts, as_far_as_it_goes(spec, source, _TOLERANCE, solver, start), training.sampled
-        )
-    # The sample is the whole table, so the search already has its cross-products.
-    own = scorer.moments(parts)
-    moments = Moments(own.rows, own.weight * unit, own.mean, own.scatter * unit)
-    solution = solver(moments)
-    return Refit(parts, Estimate(spec, solution, moments, None, solution.rss, solution.rss), False)
+    problem = selected.problem
+    training = selected.training
+    asked = problem.options.penalty
+    kind = chosen.solution.kind
+    if asked.given and kind != "none" and not chosen.screened:
+        parts = with_reference_levels(chosen.parts)
+        spec, source = _posed(selected, chosen, parts)
+        wanted = replace(asked, kind=asked.kind or kind)
+        found = estimate_penalized(spec, source, wanted, inner_folds(problem, source))
+        return Refit(tuple(parts), found, None)
+
+    compact = condensed(chosen)
+    parts = needed(compact, training.sampled)
+    spec, source = _posed(selected, chosen, parts)
+    remaining = set(parts)
+    columns = compact.matrix.by_column([part in remaining for part in compact.parts]).astype(bool)
+    solve = held(compact.estimate, columns=columns, l1_share=asked.l1_share(kind))
+    start = replace(compact.estimate.predictor, slopes=compact.solution.slopes[columns])
+    # The cache has only the sample, no fixed effects, and not the exact curvature that errors need.
+    streamed = training.sampled or spec.fixed_effects or (chosen.form.linked and kind == "none")
+    gram = replace(chosen.scorer.gram(parts), offset=spec.offset_of(training.sample))
+    found = as_far_as_it_goes(spec, source if streamed else gram, 1e-8, solve, start)
+    return Refit(tuple(parts), found, solve)
 
 
-def _posed(learned: Learned, smooth: Candidate, parts: Sequence[Part]) -> tuple[Spec, Source]:
-    problem, shrinker = learned.problem, smooth.scorer.gram.shrinker
-    lookups, weights = learned.predictors.absorbed if shrinker else [], problem.options.weights
-    penalties: Iterable[float] = ()
-    if shrinker and not all(map(problem.unshrunk, lookups)):
-        penalties = (shrinker.penalties * unit_weight(learned, smooth)).tolist()
-    spec = Spec(
-        assemble(parts, learned.predictors.offset),
-        smooth.form.response,
-        smooth.scorer.weighing(None if weights is None else Column(weights)),
-        smooth.form.family,
-        tuple(lookups),
-        tuple(penalties),
-    )
-    return spec, make_room(learned.training.source, spec.design.width + 1, _TOO_WIDE)
-
-
-def _with_slopes(solver: Solver, slopes: Floats, moments: Moments) -> Solution:
-    found = solver(moments)
-    return Solution.of(
-        moments, slopes, found.kept, found.root, found.df, "ridge", None, found.penalties
-    )
+def _posed(selected: Selected, chosen: Candidate, parts: Sequence[Part]) -> tuple[Spec, Source]:
+    spec = replace(chosen.scorer.spec(parts), known=chosen.tables)
+    if all(map(selected.problem.unshrunk, spec.absorbed)):
+        spec = replace(spec, level_penalties=())
+    advice = "Leave some columns out with --drop."
+    return spec, make_room(selected.training.source, spec.design.width + 1, advice)
 
 
 def level_variances(found: Estimate) -> list[Floats]:
@@ -101,27 +69,28 @@ def level_variances(found: Estimate) -> list[Floats]:
     return [np.append(1 / (weights + penalty), [0, 0]) for weights, penalty in pairs]
 
 
-def on_sample(
-    learned: Learned, chosen: Candidate, smooth: Candidate, found: Refit
-) -> tuple[Floats, Floats, Floats]:
+def on_sample(selected: Selected, chosen: Candidate, found: Refit) -> tuple[Floats, Floats, Floats]:
     """The fitted and held-out linear predictors, and the leverage of a new such row."""
-    training, scorer, estimate = learned.training, smooth.scorer, found.estimate
-    unit, sample = unit_weight(learned, smooth), training.sample
-    leverage, weights = smooth.leverage / unit, scorer.gram.weights * unit
-    if not found.moved:
-        return chosen.fitted, chosen.held_out, leverage
-    moved = estimate.fitted(sample) - smooth.fitted
-    # Leaving rows out one by one would flatter groups, times and screened columns.
-    if scorer.rows.holdout.splits or smooth.screened:
-        return chosen.fitted + moved, chosen.held_out, leverage
+    training = selected.training
+    estimate = found.estimate
+    validation = chosen.validation
+    if found.solve and not training.sampled:
+        return chosen.fitted, chosen.held_out, validation.leverage
+    fitted = estimate.fitted(training.sample)
+    # Leaving rows out one by one would understate the errors of groups, times and screened columns.
+    if validation.splits.folds or chosen.screened:
+        return fitted, chosen.held_out, validation.leverage
+    weights = chosen.scorer.weights
+    leverage = validation.leverage
     if training.sampled:  # Among all the rows, each has less say than it had in the sample.
-        leverage = np.full(len(sample), estimate.solution.rank * estimate.solution.base)
+        leverage = np.full(len(fitted), estimate.solution.rank * estimate.solution.base)
         for variable, variances in zip(estimate.lookups, level_variances(estimate), strict=True):
-            own = variances[variable.codes(sample)]
+            own = variances[variable.codes(training.sample)]
             leverage += own / np.maximum(1 - own * weights, 1e-3)
-    shift = (scorer.response - smooth.fitted - moved) * leverage * weights
+    # The smooth terms' held-out error is worked out anew, and what the cells add to it stays.
+    by_cells = (chosen.held_out - chosen.fitted) - (validation.predictions[0] - validation.fitted)
     return (
-        chosen.fitted + moved,
-        chosen.held_out + (smooth.fitted - smooth.held_out) + moved - shift,
+        fitted,
+        fitted + by_cells - (chosen.scorer.response - fitted) * leverage * weights,
         leverage,
     )

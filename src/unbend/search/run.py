@@ -1,11 +1,13 @@
 """One run of `fit`. What the model does not need waits until it is asked for."""
 
 from dataclasses import replace
-from functools import cache
+from functools import partial
+from typing import Any
 
+from unbend.engine.resample import run_refits
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.evidence import FitEvidence, Transformed
-from unbend.findings.summary import Equation, FitSummary
+from unbend.findings.summary import Equation, FitSummary, HeldOutError
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized, coefficients
 from unbend.inference.covariance import classical_covariance
@@ -15,16 +17,15 @@ from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions, FoldOptions
 from unbend.passes.source import Source
-from unbend.search.assess import assess
-from unbend.search.finish import Finished, finish
+from unbend.search.assess import Assessment, outer_folds
+from unbend.search.candidate import Candidate
+from unbend.search.finish import Finished, finish, fit_model
 from unbend.search.forecast.intervals import ending_with
 from unbend.search.forecast.outlook import Outlook
-from unbend.search.forecast.trend import FAINT
 from unbend.search.inputs.problem import pose
 from unbend.search.inputs.training import gather
-from unbend.search.learn import Learned, best_simple, learn, plainest
 from unbend.search.picks import Picks, picks_of
-from unbend.search.score.candidate import Candidate
+from unbend.search.propose.variations import without_idle_transforms
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.search.stricter import overruling, stricter_errors
 from unbend.search.summary import alternatives
@@ -33,8 +34,8 @@ from unbend.search.summary.cleaning import cleaning
 from unbend.search.summary.equation import equation_of
 from unbend.search.summary.evidence import actual_and_predicted, chance_groups, transformed_numbers
 from unbend.search.summary.grids import part_grids
+from unbend.search.summary.lengths import ShortChoices, short_cost
 from unbend.search.summary.parts import part_sizes
-from unbend.search.summary.short import ShortChoices, short_cost
 from unbend.tables.table import Table
 from unbend.terms.expressions import Column
 from unbend.terms.inverse import spelt
@@ -49,22 +50,29 @@ class SearchRun:
         threads: int | None = None,
         settings: Settings = DEFAULTS,
     ) -> None:
-        self.table, self.threads = table, threads
-        problem, self._given = gather(pose(table, target, options, settings), table)
-
-        @cache
-        def whole() -> Learned:
-            learned = learn(problem, self._given)
-            self.training, self.finished = learned.training, finish(learned)
-            return learned
-
-        self.assessment = assess(problem, self._given, whole) if options.assess else None
-        self.learned = whole()
-        self.stricter = stricter_errors(self.learned, self._given) if options.assess else ()
-        cv = self.assessment.cv.shown if self.assessment else None
-        promise = Promise(cv.rmse, cv.mae, cv.coverage, True) if cv else None
-        rows = self.training.source, self.training.sample
-        self.model = with_training(ending_with(self.finished.model, self._given), *rows, promise)
+        self.table = table
+        self.threads = threads
+        problem, given = gather(pose(table, target, options, settings), table)
+        self.assessment: Assessment | None = None
+        self.stricter: tuple[HeldOutError, ...] = ()
+        promise = None
+        if options.assess:
+            test = outer_folds(problem, given)
+            # The search of all the rows shares the threads with those of the folds.
+            jobs: list[Any] = [partial(fit_model, problem, given), *test.jobs]
+            finished, *tested = run_refits(jobs, test.threads)
+            self.assessment = test.assessment(finished.selected, tested)
+            self.stricter = stricter_errors(finished.selected, given)
+            cv = self.assessment.cv.shown
+            promise = Promise(cv.rmse, cv.mae, cv.coverage, True)
+        else:
+            finished = fit_model(problem, given)
+        self._given = given
+        self.finished: Finished = finished
+        self.selected = self.finished.selected
+        self.training = self.selected.training
+        model = ending_with(finished.model, given)
+        self.model = with_training(model, self.training.source, self.training.sample, promise)
 
     @lazy
     def picks(self) -> Picks:
@@ -72,18 +80,23 @@ class SearchRun:
 
     @lazy
     def summary(self) -> FitSummary:
-        learned, finished, assessment = self.learned, self.finished, self.assessment
-        problem, rows, form = learned.problem, self.training.survey.rows, learned.chosen.form
-        cv, written = assessment.cv if assessment else None, problem.formula.response
+        selected = self.selected
+        finished = self.finished
+        assessment = self.assessment
+        problem = selected.problem
+        rows = self.training.survey.rows
+        form = selected.chosen.form
+        cv = assessment.cv if assessment else None
+        written = problem.formula.response
         kind = ShortChoices if problem.options.max_terms else Choices
-        choices = kind(learned, finished, self.picks, assessment.picks if assessment else ())
+        choices = kind(finished, self.picks, assessment.picks if assessment else ())
         return FitSummary(
             target=form.target.name
             if isinstance(form.target, Column)
             else spelt(form.target)
             if form.target != self.model.outcome.response
             else written.bare or written.label,
-            yes_no=problem.yes_no,
+            yes_no=problem.event and problem.event.labels,
             family=form.family.name,
             link=form.family.link.name if form.linked else None,
             where=self.table.where,
@@ -100,8 +113,8 @@ class SearchRun:
             ),
             against_mean=cv.shown.against_mean
             if cv
-            else learned.smooth.against(learned.offered[0]),
-            cleaning=cleaning(learned, self._given, finished.model.design, self.table),
+            else selected.smooth.against(selected.constant),
+            cleaning=cleaning(selected, self._given, finished.model.design, self.table),
             scale=choices.scale(),
             transforms=tuple(choices.transforms()),
             form=choices.form(),
@@ -111,13 +124,12 @@ class SearchRun:
             equation=self.equation,
             forecast=self._outlook.facts if self._outlook else None,
             short=choices.shortness() if isinstance(choices, ShortChoices) else None,
-            short_cost=short_cost(learned),
+            short_cost=short_cost(selected),
         )
 
     @lazy
     def _outlook(self) -> Outlook | None:
-        found = self.learned, self._given, self.finished, self.assessment
-        return Outlook(*found) if self.model.horizon else None
+        return Outlook(self._given, self.finished, self.assessment) if self.model.horizon else None
 
     @lazy
     def equation(self) -> Equation | None:
@@ -126,9 +138,9 @@ class SearchRun:
     @lazy
     def simple(self) -> Finished:
         """The model that `--shape simple` would give."""
-        if self.picks.shape not in ("flexible", "mean") or self.learned.problem.options.max_terms:
+        if self.picks.shape not in ("flexible", "mean") or self.selected.problem.options.max_terms:
             return self.finished
-        return finish(self.learned, plainest(best_simple(self.learned)))
+        return finish(self.selected, without_idle_transforms(self.selected.best_simple))
 
     @lazy
     def simple_equation(self) -> Equation:
@@ -150,7 +162,7 @@ class SearchRun:
 
     @property
     def _lines(self) -> Candidate:
-        return best_simple(self.learned) if self.learned.smooth.constant else self.learned.smooth
+        return self.selected.best_simple if self.selected.smooth.constant else self.selected.smooth
 
     @lazy
     def scalings(self) -> tuple[ScalingError, ...]:
@@ -159,34 +171,36 @@ class SearchRun:
     @lazy
     def transforms_tried(self) -> dict[str, tuple[Alternative, ...]]:
         """For each column that a simple model transforms."""
-        chosen = self.learned.chosen
-        bent = (
+        chosen = self.selected.chosen
+        numbers = (
             []
-            if chosen.flexible or self.learned.problem.options.max_terms
+            if chosen.flexible or self.selected.problem.options.max_terms
             else [n for n in chosen.transformed if n.column in self.picks.transforms]
         )
-        return {number.column: alternatives.for_column(chosen, number) for number in bent}
+        return {number.column: alternatives.for_column(chosen, number) for number in numbers}
 
     @lazy
     def evidence(self) -> FitEvidence:
-        learned, form = self.learned, self.learned.chosen.form
-        tested = actual_and_predicted(learned, self.model, self.assessment)
+        selected = self.selected
+        form = self.selected.chosen.form
+        tested = actual_and_predicted(selected, self.model, self.assessment)
         return FitEvidence(
             Transformed(self.summary.target, form.label, form.y, form.z),
-            transformed_numbers(learned),
+            transformed_numbers(selected),
             self.transforms_tried,
             self.scalings,
-            alternatives.penalty_paths(learned, self._lines),
+            alternatives.penalty_paths(self._lines),
             self.coefficients,
             *tested,
             self._outlook.curves if self._outlook else None,
-            chance_groups(*tested) if form.binary else None,
-            *part_grids(self.model, self.training.sample),
+            chance_groups(*tested) if selected.problem.event else None,
+            *part_grids(self.finished, self.training.sample),
         )
 
     @lazy
     def diagnosis(self) -> Diagnosis:
-        learned, options = self.learned, self.learned.problem.options
+        selected = self.selected
+        options = self.selected.problem.options
         limits = {
             "--max-terms": options.max_terms is not None,
             f"--shape {options.shape}": options.shape in ("linear", "simple"),
@@ -198,10 +212,10 @@ class SearchRun:
             folds=options.folds,
             straightened_by=" and ".join(name for name, given in limits.items() if given) or None,
             tested_apart=bool(self.stricter),
-            forecast=learned.timeline is not None,
+            forecast=selected.timeline is not None,
         )
         assessed = self.assessment
-        held_out = actual_and_predicted(learned, self.model, assessed) if assessed else None
+        held_out = actual_and_predicted(selected, self.model, assessed) if assessed else None
         return diagnose(
             self.model,
             self.finished.estimate,
@@ -214,15 +228,19 @@ class SearchRun:
     @property
     def current_rows(self) -> Source:
         """The training rows, less those so old that a forecast makes no attempt to fit them."""
-        scorer, source = self.learned.smooth.scorer, self.training.source
-        if (recency := scorer.weighing(None)) is None:
-            return source
-        return source.where(lambda block: recency.evaluate(block) >= FAINT, recency.columns)
+        if (recency := self.selected.smooth.scorer.recency) is None:
+            return self.training.source
+        weight = recency.expression
+        faint = self.selected.problem.settings.forecast.faint
+        return self.training.source.where(
+            lambda block: weight.evaluate(block) >= faint, weight.columns
+        )
 
     @property
     def dependence(self) -> FoldOptions:
         """Which rows may have like errors: as was asked, or the units that the table shows."""
-        folds, schemes = self.learned.problem.options.folds, (e.scheme for e in self.stricter)
+        folds = self.selected.problem.options.folds
+        schemes = (e.scheme for e in self.stricter)
         units = [s.columns[0] for s in schemes if s.kind != "time" and len(s.columns) == 1]
         return replace(folds, group=units[0]) if units else folds
 
@@ -238,5 +256,5 @@ class SearchRun:
     @property
     def predictors(self) -> list[str]:
         """Those that the search could use."""
-        left_out = {each.column for each in self.learned.predictors.left_out}
-        return [name for name in self.learned.problem.predictors if name not in left_out]
+        left_out = {each.column for each in self.selected.predictors.left_out}
+        return [name for name in self.selected.problem.predictors if name not in left_out]

@@ -1,83 +1,48 @@
-"""The one place that chooses."""
+"""The one criterion by which candidates are chosen."""
 
 import math
 from collections.abc import Iterable
 
-from unbend.search.score.candidate import Candidate
-from unbend.search.settings import Settings
+from unbend.search.candidate import Candidate
+
+_DIGITS = 9  # Criteria that agree this far tie, and then the first candidate offered wins.
 
 
-def select(candidates: Iterable[Candidate], settings: Settings) -> Candidate:
-    """The simplest of those that tie with the best. Among equals, the first one offered."""
-    every = list(candidates)
-    offered = [each for each in every if not _outdone(each, every)]
-    best = min(offered, key=lambda each: score(each, settings))
-    tied = [each for each in offered if each is best or _ties(each, best, settings)]
-    return min(tied, key=lambda each: (_complexity(each), score(each, settings)))
-
-
-def score(candidate: Candidate, settings: Settings) -> float:
-    """The log of the held-out loss. Under a long tail a few rows settle that, so the likelihood
-    gets a small say."""
-    form = candidate.form
-    charge = settings.equation_charge * (not candidate.constant)
-    charge += settings.form_charge * (form.name != "none" and not form.binary)
-    charge += settings.flexible_charge * candidate.flexible
-    charge += settings.lasso_charge * (candidate.solution.kind == "lasso")
-    lean = settings.likelihood_share * candidate.deviance
-    return math.log(candidate.loss) + lean + charge / candidate.scorer.gram.weight
-
-
-def _outdone(candidate: Candidate, rivals: list[Candidate]) -> bool:
+def select(candidates: Iterable[Candidate]) -> Candidate:
     """A form of the target stands only if it has less error than the target as it is."""
-    return candidate.form.name != "none" and any(
-        each.form.name == "none"
-        and each.flexible == candidate.flexible
-        and not each.constant
-        and each.loss <= candidate.loss
-        for each in rivals
+    every = list(candidates)
+    plain = [each for each in every if each.form.name == "none" and not each.constant]
+    standing = (
+        each
+        for each in every
+        if each.form.name == "none"
+        or all(each.loss < rival.loss for rival in plain if rival.flexible == each.flexible)
     )
+    return min(standing, key=lambda each: round(criterion(each), _DIGITS))
 
 
-def _ties(candidate: Candidate, best: Candidate, settings: Settings) -> bool:
-    if _complexity(candidate) >= _complexity(best):
-        return False
-    gap = (score(candidate, settings) - score(best, settings)) / 2
-    noise = candidate.against(best).std_error / (1 + candidate.form.binary)
-    return gap <= max(
-        min(settings.tie_errors * noise, 0.05), settings.tie_share / (1 + 2 * candidate.form.binary)
-    )
+def criterion(candidate: Candidate) -> float:
+    """The log of the held-out loss, plus charges that a real gain outweighs and luck does not.
+
+    Each step in complexity pays a charge in deviance, and a margin that stays however many rows
+    there are: a gain that nobody would notice is not worth a model that is harder to read.
+    Under a long tail a few rows settle the loss, so the likelihood has a small say too.
+    """
+    rules = candidate.scorer.settings.choice
+    steps = complexity(candidate)
+    charge = rules.step_charge * steps
+    if candidate.form.name != "none":
+        charge += rules.form_charge
+    value = math.log(candidate.loss) + rules.step_margin * steps + charge / candidate.scorer.rows
+    return value + rules.likelihood_share * candidate.deviance
 
 
-def _complexity(candidate: Candidate) -> tuple[int, ...]:
-    kind = candidate.solution.kind
-    return (
-        not candidate.constant,
-        bool(candidate.tables),
-        candidate.flexible,
-        ("none", "ridge", "lasso", "enet").index(kind),
-    )
-
-
-def promising(simples: list[Candidate], settings: Settings) -> list[Candidate]:
-    """The forms that are worth curves and pairs: the plainest and the best few or, where each
-    would cost much, the best alone. Lines that explain little cannot tell which that is."""
-    ranked = sorted(simples, key=lambda each: score(each, settings))
-    costly = len(ranked[0].fitted) * len(ranked[0].solution.slopes) > settings.costly_cells
-    if costly and ranked[0].loss < settings.telling_loss:
-        return [select(simples, settings)]
-    return [
-        each for each in simples if each is simples[0] or each in ranked[: settings.flexed_forms]
-    ]
-
-
-def earned(candidate: Candidate, without: Candidate) -> bool:
-    """Whether a choice stands: the held-out error must be higher without it, and not barely."""
-    settings, rows = candidate.scorer.rows.settings, candidate.scorer.gram.weight
-    return rows * math.log(without.loss / candidate.loss) > settings.earning_charge
-
-
-def trust(flexible: Candidate, simple: Candidate, settings: Settings) -> float:
-    """The flexible equation's share in an average with the simple one: 0.4, if it only ties."""
-    gain = flexible.scorer.gram.weight * math.log(simple.loss / flexible.loss)
-    return 1 - 0.6 * math.exp(-max(gain, 0) / settings.blend_rows)
+def complexity(candidate: Candidate) -> int:
+    """Steps up from the mean: lines; ridge; the lasso, or curves and pairs; tables of cells."""
+    if candidate.constant:
+        return 0
+    if candidate.tables:
+        return 4
+    if candidate.flexible:
+        return 3
+    return {"none": 1, "ridge": 2}.get(candidate.solution.kind, 3)

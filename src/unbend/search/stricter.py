@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from unbend.engine.resample import run_refits
 from unbend.errors import UnbendError
 from unbend.findings.summary import HeldOutError, Scheme
 from unbend.options import FoldOptions
@@ -10,26 +11,27 @@ from unbend.passes.blocks import Block
 from unbend.passes.folds import Folds, group_folds, plan_folds
 from unbend.passes.sample import in_sample
 from unbend.passes.source import MemorySource
-from unbend.search.assess import assess_on
+from unbend.search.assess import CrossValidation
 from unbend.search.inputs.repeats import hidden_units
 from unbend.search.inputs.training import Training
-from unbend.search.learn import Learned
+from unbend.search.procedure import Selected
 from unbend.search.summary.symptoms import likely_labels
 
-_FOLDS = 3
-_MOST_ROWS = 5000
 _MOST_SCANNED = 100
 _LEAST_UNITS = 30
 
 
-def stricter_errors(learned: Learned, given: Training) -> tuple[HeldOutError, ...]:
+def stricter_errors(selected: Selected, given: Training) -> tuple[HeldOutError, ...]:
     """On some thousands of rows at most."""
-    problem, found = learned.problem, []
-    for sample, folds, scheme in _splits(learned, given.sample):
-        sample = sample.where(in_sample(sample.positions, _MOST_ROWS / len(sample)))
+    problem = selected.problem
+    found = []
+    for sample, folds, scheme in _splits(selected, given.sample):
+        sample = sample.where(
+            in_sample(sample.positions, problem.settings.stricter_rows / len(sample))
+        )
         with suppress(UnbendError):  # All rows fall in one fold.
-            rows = Training.of(problem, sample)
-            found.append(assess_on(problem, rows, lambda: learned, folds, scheme).cv)
+            test = CrossValidation(problem, Training.of(problem, sample), folds, scheme)
+            found.append(test.assessment(selected, run_refits(test.jobs, test.threads)).cv)
     return tuple(found)
 
 
@@ -50,29 +52,36 @@ def overruling(cv: HeldOutError | None, stricter: Sequence[HeldOutError]) -> Hel
     )
 
 
-def _splits(learned: Learned, sample: Block) -> Iterator[tuple[Block, Folds, Scheme]]:
-    problem, given = learned.problem, learned.problem.options.folds
+def _splits(selected: Selected, sample: Block) -> Iterator[tuple[Block, Folds, Scheme]]:
+    problem = selected.problem
+    given = selected.problem.options.folds
     if given.group is not None or given.time is not None:
         return
     if (time := problem.likely_time) is not None:
         dated = sample.where(~sample.missing(time))
         with suppress(UnbendError):  # There is but one time.
-            folds = plan_folds(MemorySource(dated), FoldOptions(folds=_FOLDS, time=time))
+            folds = plan_folds(
+                MemorySource(dated), FoldOptions(folds=problem.settings.stricter_folds, time=time)
+            )
             yield dated, folds, Scheme("time", 0, (time,))
     source = MemorySource(sample)
     if (group := problem.likely_group) is not None:
         yield (
             sample,
-            group_folds(source, (group,), _FOLDS, given.seed),
+            group_folds(source, (group,), problem.settings.stricter_folds, given.seed),
             Scheme("group", 0, (group,)),
         )
-    elif not problem.repeated and (units := _units(learned, sample)):
-        yield sample, group_folds(source, units, _FOLDS, given.seed), Scheme("units", 0, units)
+    elif not problem.repeated and (units := _units(selected, sample)):
+        yield (
+            sample,
+            group_folds(source, units, problem.settings.stricter_folds, given.seed),
+            Scheme("units", 0, units),
+        )
 
 
-def _units(learned: Learned, sample: Block) -> tuple[str, ...]:
+def _units(selected: Selected, sample: Block) -> tuple[str, ...]:
     """One number whose values each have an effect of their own, or two that repeat together."""
-    labels = [each for each in likely_labels(learned) if each.values >= _LEAST_UNITS]
+    labels = [each for each in likely_labels(selected) if each.values >= _LEAST_UNITS]
     if labels:
         return (max(labels, key=lambda each: each.share).column,)
-    return hidden_units(sample, learned.problem.predictors[:_MOST_SCANNED])
+    return hidden_units(sample, selected.problem.predictors[:_MOST_SCANNED])

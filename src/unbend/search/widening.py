@@ -1,36 +1,32 @@
 """Where errors are larger: at filled cells, at thin or unseen levels, and along predictors."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import defaultdict
 
 import msgspec
 import numpy as np
 
+from unbend.engine.build import full_design
+from unbend.engine.columns import Matrix
+from unbend.engine.estimate import Estimate
 from unbend.model.calibrated import Points
 from unbend.model.widening import Widening
 from unbend.passes.blocks import Block, Floats
-from unbend.search.candidates.penalties import by_evidence
-from unbend.search.parts import Part
-from unbend.search.score.candidate import Candidate
-from unbend.search.score.gram import GramCache
-from unbend.search.score.holdout import Holdout
-from unbend.search.score.scorer import Scorer
-from unbend.terms.design import Design
+from unbend.passes.moments import Moments
+from unbend.search.penalties import by_evidence
+from unbend.search.refit import level_variances
+from unbend.search.scorer import Scorer
 from unbend.terms.variables import Levelled
 
-_LEAST_GAIN = 12.0  # In deviance, for the predictors to say anything of the noise.
-_LEAST_NOISE = 0.1
 
-
-def for_unknowns(
-    design: Design, slopes: Floats, sample: Block, squares: Floats, absorbed: Sequence[int]
-) -> Widening:
+def for_unknowns(estimate: Estimate, sample: Block, squares: Floats) -> tuple[Floats, Widening]:
     """A filled cell or an unseen level misses by about as much as its column moves the equation.
 
-    `squares` are the weighted held-out residuals', and `absorbed` are places among the variables.
+    `squares` are the weighted held-out residuals'. Returns what that adds to the variance of each
+    of the sample's rows; and the widening, which also allows for the errors of absorbed effects.
     """
-    step = slice(None, None, len(sample) // 2000 + 1)
-    variances = _variances(design, slopes, sample.take(step))
+    design = full_design(estimate)
+    absorbed = dict(enumerate(level_variances(estimate), len(estimate.spec.design.variables)))
+    variances = _variances(estimate, sample)
     factors = {
         i: v
         for i, v in design.used.items()
@@ -38,60 +34,75 @@ def for_unknowns(
     }
     coded = {variable.columns[0] for variable in factors.values()}
     gaps = {name: variance for name, variance in variances.items() if name not in coded}
-    # The noise is what the rows with no filled cell show.
-    whole = ~np.isnan(squares)
-    filled = np.logical_or.reduce([np.zeros(len(sample), dtype=bool), *map(sample.missing, gaps)])
-    whole &= ~filled if (whole & ~filled).sum() >= 20 else True
-    noise = squares[whole].mean() + 1e-20 * sum(variances.values()) + 1e-300
+    # The noise is what the rows with no filled cell show, if they are enough to tell.
+    tested = ~np.isnan(squares)
+    whole = np.logical_and.reduce([tested, *(~sample.missing(name) for name in gaps)])
+    noise = squares[whole if whole.sum() >= 20 else tested].mean()
+    noise += 1e-20 * sum(variances.values()) + 1e-300
     levels = {
-        i: (*[0.0] * len(factor.levels), *[float(variances.get(factor.columns[0], 0) / noise)] * 2)
+        i: np.append(np.zeros(len(factor.levels)), [variances[factor.columns[0]] / noise] * 2)
         for i, factor in factors.items()
     }
-    return Widening({name: float(variance / noise) for name, variance in gaps.items()}, levels)
-
-
-def _variances(design: Design, slopes: Floats, sample: Block) -> dict[str, float]:
-    totals: dict[str, Floats] = {}
-    used = (
-        term for term, span in zip(design.terms, design.spans, strict=True) if slopes[span].any()
+    widening = Widening(
+        {name: float(variance / noise) for name, variance in gaps.items()},
+        {i: tuple((added + absorbed.get(i, 0)).tolist()) for i, added in levels.items()},
     )
-    for term, added in zip(
-        used, design.contributions(design.evaluate(sample), slopes), strict=True
-    ):
-        if len(names := {n for i in term.variables for n in design.variables[i].columns}) == 1:
-            name = names.pop()
-            totals[name] = totals.get(name, 0) + added
-    return {name: float(np.var(total)) for name, total in totals.items()}
+    added = widening.added(design, sample)
+    for lookup, own in zip(estimate.lookups, absorbed.values(), strict=True):
+        added -= own[lookup.codes(sample)]  # The sample's leverage has these already.
+    return added, widening
+
+
+def _variances(estimate: Estimate, sample: Block) -> dict[str, float]:
+    """By column, of what the terms on it alone add to the linear predictor."""
+    design = estimate.spec.design
+    moments = estimate.absorption.before if estimate.absorption else estimate.moments
+    own: dict[str, list[int]] = {}
+    for k, span in enumerate(design.spans):
+        if len(names := design.columns_of(k)) == 1:
+            own.setdefault(names[0], []).extend(span)
+    found: dict[str, float] = defaultdict(float)
+    for name, columns in own.items():
+        slopes = estimate.solution.slopes[columns]
+        found[name] = float(slopes @ moments.scatter[columns][:, columns] @ slopes) / moments.weight
+    for variable in (*estimate.lookups, *estimate.spec.known):
+        if len(variable.columns) == 1:
+            found[variable.columns[0]] += variable.evaluate(sample)[0].var()
+    return found
 
 
 def with_noise(
-    widening: Widening, chosen: Candidate, parts: Sequence[Part], scores: Floats
-) -> Widening:
-    """A ridge regression of the errors' sizes on the lines and levels, if it holds up left out.
+    widening: Widening, scorer: Scorer, lines: Matrix, scores: Floats
+) -> tuple[Widening, Floats | None]:
+    """A ridge regression of the errors' sizes on the lines and levels, if it beats chance.
 
-    `scores` are held-out errors over their size so far; NaN where untested.
+    `scores` are held-out errors over their size so far; NaN where untested. Also returns the
+    noise of each of the sample's rows.
     """
-    lines = [part for part in parts if not part.flexible and part.kind != "means"]
-    if not lines or not (typical := np.nanmean(np.abs(scores))):
-        return widening
+    rules = scorer.settings.intervals
+    if not lines.parts or not (typical := np.nanmean(np.abs(scores))):
+        return widening, None
     tested = np.flatnonzero(~np.isnan(scores))
-    tested = tested[:: len(tested) // 5000 + 1]
-    sizes, rows = np.minimum(np.abs(scores[tested]) / typical, 15), chosen.scorer.rows
-    sample, weights = rows.sample.take(tested), rows.weights[tested]
-    rows = replace(rows, sample=sample, weights=weights, offset=0 * sizes, holdout=Holdout())
-    gram = chosen.scorer.gram
-    if len(tested) < len(scores) or gram.shrinker or chosen.form.linked:
-        gram = GramCache(sample, weights)
-    scorer = Scorer(rows, chosen.form, gram, sizes)
-    found = scorer.candidate(lines, by_evidence(scorer, lines), {})
-    before, after = scorer.centred[0] @ scorer.centred[0], weights @ (sizes - found.held_out) ** 2
-    if not gram.weight * np.log(before / after) > _LEAST_GAIN:
-        return widening
+    tested = tested[:: len(tested) // rules.noise_rows + 1]
+    sizes = np.minimum(np.abs(scores[tested]) / typical, 15)
+    columns = np.vstack([lines.values(tested)[1:], sizes])
+    moments = Moments.of(columns.T, scorer.sample.weights[tested])
+    unit = scorer.sample.unit_weight
+    fit = by_evidence(lines, scorer.settings.penalties, unit)(moments)
+    # Generalized cross-validation, against the mean alone.
+    error = fit.rss / max(1 - fit.rank / len(sizes), 1e-9) ** 2
+    if not moments.weight / unit * np.log(moments.scatter[-1, -1] / error) > rules.noise_charge:
+        return widening, None
     # Sizes seldom run straight, so each slice of the rows is given its own average.
-    fitted, fit = found.fitted, found.solution
+    along = lines.combine(np.append(lines.centres @ fit.slopes, fit.slopes))
+    fitted = along[tested]
     slices = np.array_split(np.argsort(fitted, kind="stable"), min(max(len(sizes) // 60, 2), 10))
     at, level = np.array([(fitted[rows].mean(), sizes[rows].mean()) for rows in slices]).T
     at, first = np.unique(np.round(at, 9), return_index=True)
-    level = np.maximum(np.add.reduceat(level, first) / np.diff([*first, len(level)]), _LEAST_NOISE)
-    size = Points(tuple((at - fit.intercept).tolist()), tuple(level.tolist()))
-    return msgspec.structs.replace(widening, slopes=tuple(fit.slopes.tolist()), size=size)
+    level = np.maximum(
+        np.add.reduceat(level, first) / np.diff([*first, len(level)]), rules.least_noise
+    )
+    size = Points(tuple(at.tolist()), tuple(level.tolist()))
+    return msgspec.structs.replace(widening, slopes=tuple(fit.slopes.tolist()), size=size), size.at(
+        along
+    )

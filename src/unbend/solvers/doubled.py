@@ -34,7 +34,8 @@ class Doubled(NDArrayOperatorsMixin):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         value = _doubled(value)
-        self.high[index], self.low[index] = value.high, value.low
+        self.high[index] = value.high
+        self.low[index] = value.low
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "__call__" and not options:
@@ -61,7 +62,9 @@ def _halves(x: Floats) -> tuple[Floats, Floats]:
 
 def _product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The rounded product, and exactly what the rounding lost."""
-    (a1, a2), (b1, b2), product = _halves(a), _halves(b), a * b
+    (a1, a2) = _halves(a)
+    (b1, b2) = _halves(b)
+    product = a * b
     return product, a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2
 
 
@@ -130,7 +133,9 @@ def inner_products(a: Doubled, b: Doubled | None = None) -> Doubled:
     bits = (53 - len(a).bit_length()) // 2
     a1, a2, a3, a_rest = _slices(a, bits)
     if b is None:
-        near, far, tail = a1.T @ a2, a1.T @ a3, a1.T @ a_rest
+        near = a1.T @ a2
+        far = a1.T @ a3
+        tail = a1.T @ a_rest
         a3 += a_rest
         tail += a2.T @ a3
         parts = [tail + tail.T + a3.T @ a3, far, far.T, a2.T @ a2, near, near.T, a1.T @ a1]
@@ -145,7 +150,8 @@ def _slices(x: Doubled, bits: int) -> list[Floats]:
     """Three slices of `bits` bits each, counted from each column's largest value, and the rest."""
     largest = np.maximum(x.high.max(axis=0, initial=0), -x.high.min(axis=0, initial=0))
     rounder = np.ldexp(1.5, np.frexp(largest)[1] + 52)
-    rest, slices = x.high.copy(order="K"), []
+    rest = x.high.copy(order="K")
+    slices = []
     for _ in range(3):
         rounder = rounder * 2.0**-bits
         piece = rest + rounder

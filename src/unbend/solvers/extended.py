@@ -25,7 +25,8 @@ def relative_error(moments: Moments, solution: Solution) -> float:
 
     A coefficient's error is measured against its size or its standard error, whichever is larger.
     """
-    intercept, kept = solution.base > 0, solution.kept
+    intercept = solution.base > 0
+    kept = solution.kept
     if not solution.rss:
         return np.inf
     lengths = np.sqrt(cross_products(moments, intercept).diagonal())
@@ -80,21 +81,28 @@ def solve_extended(cross: Doubled, moments: Moments, intercept: bool) -> Solutio
     rows, sound = _eliminate(scaled, noise, moments.rows)
 
     count = len(columns)
-    pivots, recipes = rows.high.diagonal(), rows[:, count:]
+    pivots = rows.high.diagonal()
+    recipes = rows[:, count:]
     kept = np.flatnonzero(sound)[int(intercept) :]
     lengths = np.sqrt(pivots[kept])
     root = recipes.high[np.ix_(kept, kept)].T / lengths
-    rss, contrast, blur = pivots[-1], recipes[-1], 0.0
+    rss = pivots[-1]
+    contrast = recipes[-1]
+    blur = 0.0
     size = (contrast.high**2).sum()
     if rss <= _NOTHING * size or sound.sum() == moments.rows:
         # A perfect fit has errors of 0, so what rounding alone could make must be 0 as well.
-        rss, blur, real = 0.0, EPSILON * np.sqrt(size), np.ones(count)
+        rss = 0.0
+        blur = EPSILON * np.sqrt(size)
+        real = np.ones(count)
         real[kept] = np.abs(contrast.high[kept]) > blur * np.linalg.norm(root, axis=1)
         contrast = contrast.scaled(real)
     root *= scale[kept, None]
     contrast = contrast.scaled(scale / scale[-1])
-    slopes, aliased = np.zeros(width + 2), np.ones(width + 2, dtype=bool)
-    slopes[columns], aliased[columns] = 0.0 - contrast.high, ~sound
+    slopes = np.zeros(width + 2)
+    aliased = np.ones(width + 2, dtype=bool)
+    slopes[columns] = 0.0 - contrast.high
+    aliased[columns] = ~sound
     constant = 0.0
     if intercept:
         origins = Doubled(np.append(-1, centre[columns[1:]])[:, None])
@@ -136,7 +144,8 @@ def _eliminate(cross: Doubled, noise: Floats, most: int) -> tuple[Doubled, Mask]
             least = max(floor[j], noise @ rows.high[j, count:] ** 2)
             sound[j] = rows.high[j, j] > least and sound.sum() < most
             if sound[j]:
-                below, live = slice(j + 1, stop), slice(j + 1, count + j + 1)
+                below = slice(j + 1, stop)
+                live = slice(j + 1, count + j + 1)
                 shares = rows[j, below] / rows[j, j]
                 rows[below, live] = rows[below, live] - shares[:, None] * rows[j, live]
     return rows, sound

@@ -23,7 +23,9 @@ def lasso_path(gram: Floats, cross: Floats, l1: Floats, l2: Floats, lambdas: Flo
     width = len(cross)
     path = np.zeros((len(lambdas), width))
     limits = np.outer(lambdas, l1) + _SLACK * np.abs(cross).max()
-    beta, signs, gradient = np.zeros(width), np.zeros(width), cross
+    beta = np.zeros(width)
+    signs = np.zeros(width)
+    gradient = cross
     curved = bool(l2.any())
     done = int((np.abs(cross) <= limits).all(axis=1).sum())
     entering = True
@@ -34,7 +36,9 @@ def lasso_path(gram: Floats, cross: Floats, l1: Floats, l2: Floats, lambdas: Flo
         if entering:
             _enter(signs, gradient, limits[done])
         active = signs.nonzero()[0]
-        rows, sign, start = gram.take(active, axis=0), signs[active], beta[active]
+        rows = gram.take(active, axis=0)
+        sign = signs[active]
+        start = beta[active]
         pull = sign * l1[active]
         ridge = lambda_ * l2[active] if curved else 0.0
         downhill = cross[active] - rows @ beta - lambda_ * pull - ridge * start

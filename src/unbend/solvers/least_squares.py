@@ -47,7 +47,8 @@ class Solution:
         penalties: Floats | None = None,
         intercept: bool = True,
     ) -> "Solution":
-        centre, contrast = moments.mean * intercept, np.append(-slopes, 1)
+        centre = moments.mean * intercept
+        contrast = np.append(-slopes, 1)
         return cls(
             intercept=float(centre @ contrast),
             slopes=slopes,
@@ -62,6 +63,11 @@ class Solution:
             lambda_=lambda_,
             penalties=penalties,
         )
+
+    def explained_by(self, columns: Mask) -> float:
+        """What the residual squares would gain without these columns, all of which are kept."""
+        along = np.linalg.lstsq(self.root[columns[self.kept]], self.slopes[columns])[0]
+        return float(along @ along)
 
     @property
     def rank(self) -> float:
@@ -82,7 +88,8 @@ def solve(moments: Moments, intercept: bool = True) -> Solution:
     kept, root = independent_columns(moments, intercept, np.arange(len(cross) - 1))
     effects = cross[-1].take(kept) @ root
     slopes, df = np.zeros((2, len(cross) - 1))
-    slopes[kept], df[kept] = root @ effects, 1
+    slopes[kept] = root @ effects
+    df[kept] = 1
     found = Solution.of(moments, slopes, kept, root, df, intercept=intercept)
     return replace(found, rss=max(float(cross[-1, -1] - effects @ effects), 0.0), effects=effects)
 
@@ -129,7 +136,9 @@ def _inverse_root(matrix: Floats) -> Floats:
 
 def recipes(moments: Moments, solution: Solution) -> Floats:
     """(kept, aliased): the multiples of the kept columns that add up to each aliased one."""
-    intercept, kept, aliased = solution.base > 0, solution.kept, np.flatnonzero(solution.aliased)
+    intercept = solution.base > 0
+    kept = solution.kept
+    aliased = np.flatnonzero(solution.aliased)
     cross = cross_products(moments, intercept)
     found = solution.root @ (solution.root.T @ cross[np.ix_(kept, aliased)])
     lengths = np.sqrt(np.abs(cross.diagonal()))

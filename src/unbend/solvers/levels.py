@@ -22,7 +22,9 @@ Sparse = Any
 TOLERANCE = 1e-11  # Of the residual, against the sums.
 _PATIENCE = 300  # Steps before a factorization is worth its cost; and as many again after it.
 _DAMPING = 1e-10  # Makes a singular system factorable. Only the preconditioner has it.
-_SMALL_WORK, _FEW_LEVELS, _MOST_DENSE = 2e6, 300, 3000
+_SMALL_WORK = 2e6
+_FEW_LEVELS = 300
+_MOST_DENSE = 3000
 _MOST_PROBES = 512
 
 
@@ -64,7 +66,8 @@ class CrossTabulation:
     def settled(self) -> "CrossTabulation":
         if not self.loose:
             return self
-        sizes, weights = self.sizes, np.concatenate([w for _, w in self.loose])
+        sizes = self.sizes
+        weights = np.concatenate([w for _, w in self.loose])
         codes = [
             np.concatenate([each[k] for each, _ in self.loose], dtype=np.int32).clip(max=size)
             for k, size in enumerate(sizes)
@@ -106,11 +109,15 @@ class LevelSolver:
     """Set up once for many solves. With no penalties it gives one of the many exact solutions."""
 
     def __init__(self, crosstab: CrossTabulation, penalties: Sequence[float] = ()) -> None:
-        self.crosstab, (first, *others) = crosstab, crosstab.order
-        sizes, spans, pairs = crosstab.sizes, crosstab.spans, crosstab.pairs
+        self.crosstab = crosstab
+        (first, *others) = crosstab.order
+        sizes = crosstab.sizes
+        spans = crosstab.spans
+        pairs = crosstab.pairs
         diagonal = crosstab.weights + (np.repeat(penalties, sizes) if len(penalties) else 0)
         self._diagonal = np.where(diagonal > 0, diagonal, 1.0)
-        self._first, places = spans[first], np.arange(sum(sizes))
+        self._first = spans[first]
+        places = np.arange(sum(sizes))
         self._rest = np.concatenate([places[:0], *(places[spans[k]] for k in others)])
         self._inverse = 1 / self._diagonal[self._first, None]
         self._factor: Callable[[Floats], Floats] | None = None
@@ -171,7 +178,8 @@ class LevelSolver:
     def _solve_rest(self, sums: Floats, sizes: Floats) -> Floats:
         if self._factor is None and self._explicit and len(self._rest) <= _FEW_LEVELS:
             self._factor = self._factorize()
-        found, limits = np.zeros_like(sums), TOLERANCE**2 * sizes
+        found = np.zeros_like(sums)
+        limits = TOLERANCE**2 * sizes
         if self._descend(found, sums.copy(), limits):
             return found
         self._factor = self._factor or self._factorize()
@@ -185,7 +193,8 @@ class LevelSolver:
     def _descend(self, found: Floats, residual: Floats, limits: Floats) -> bool:
         """Conjugate gradients on every column at once, in place. Whether they converged."""
         diagonal = self._diagonal[self._rest, None]
-        direction, before = np.zeros_like(found), np.ones(len(limits))
+        direction = np.zeros_like(found)
+        before = np.ones(len(limits))
         for _ in range(_PATIENCE):
             scaled = residual / diagonal
             if not (live := ~(_dots(residual, scaled) <= limits)).any():
@@ -193,7 +202,8 @@ class LevelSolver:
             eased = self._factor(residual) if self._factor else scaled
             size = np.where(live, _dots(residual, eased), 1.0)
             direction = (eased + size / before * direction) * live
-            moved, before = self._times(direction), size
+            moved = self._times(direction)
+            before = size
             curvature = _dots(direction, moved)
             step = size / np.where(curvature > 0, curvature, np.inf)
             found += step * direction
@@ -202,7 +212,8 @@ class LevelSolver:
 
     def times(self, effects: Floats) -> Floats:
         """The system's matrix times (levels, m) effects."""
-        product, spans = self._diagonal[:, None] * effects, self.crosstab.spans
+        product = self._diagonal[:, None] * effects
+        spans = self.crosstab.spans
         for (j, k), table in self.crosstab.pairs.items():
             product[spans[j]] += table @ effects[spans[k]]
             product[spans[k]] += table.T @ effects[spans[j]]
@@ -224,13 +235,15 @@ class LevelSolver:
 
     def _hidden(self, free: Mask) -> int:
         """The null directions among the `free` levels, the others being pinned at 0."""
-        crosstab, generator = self.crosstab, np.random.default_rng(0)
+        crosstab = self.crosstab
+        generator = np.random.default_rng(0)
         tables = tuple(
             (table.sign() * free[crosstab.spans[j], None] * free[crosstab.spans[k]]).tocsr() * table
             for (j, k), table in crosstab.pairs.items()
         )
         pinned = LevelSolver(CrossTabulation(crosstab.sizes, (), crosstab.weights, tables))
-        lost, count = np.zeros((len(free), 0)), 2
+        lost = np.zeros((len(free), 0))
+        count = 2
         while lost.shape[1] < _MOST_PROBES:
             probes = generator.standard_normal((len(free), count))
             lost = np.hstack([lost, probes - pinned.solve(pinned.times(probes))])
@@ -260,7 +273,8 @@ class LevelSolver:
         shares = (self._links * self._inverse).tocsr()
         shares.sort_indices()
         rows = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
-        crossed, step = np.empty(shares.nnz), 2**21 // len(inverse) + 1
+        crossed = np.empty(shares.nnz)
+        step = 2**21 // len(inverse) + 1
         for start in range(0, shares.shape[0], step):
             part = slice(*shares.indptr[[start, min(start + step, shares.shape[0])]])
             dense = shares[start : start + step] @ inverse
@@ -305,7 +319,8 @@ def _leaders(table: Sparse) -> Mask:
     from scipy.sparse.csgraph import connected_components
 
     # Joining each row's first column to its others links the same columns, in a smaller graph.
-    counts, size = np.diff(table.indptr), table.shape[1]
+    counts = np.diff(table.indptr)
+    size = table.shape[1]
     firsts = np.repeat(table.indices[table.indptr[:-1][counts > 0]], counts[counts > 0])
     if size <= _MOST_DENSE:
         joined = np.zeros((size, size), dtype=bool)

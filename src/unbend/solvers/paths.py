@@ -5,7 +5,7 @@ holds the coefficients of the columns divided by their scales. The response is t
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -24,7 +24,8 @@ from unbend.solvers.least_squares import (
 )
 
 _WIDEST_EIGEN_SPREAD = 1e3  # Of the scaled columns' spreads; beyond it small eigenvalues are lost.
-_LEAST_RIDGE, _MOST_RIDGE = 1e-12, 1e300
+_LEAST_RIDGE = 1e-12
+_MOST_RIDGE = 1e300
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def lambda_grid(
     problem = _reduce(moments, penalty, scales)
     if not problem.cross.any():
         return np.geomspace(1, 1e-4, count)
-    share, factors = penalty.l1_share, problem.factors
+    share = penalty.l1_share
+    factors = problem.factors
     depth = 1e-4 if moments.rows > len(factors) else 1e-2
     pull = np.abs(problem.cross)
     # The lasso's penalty is in the response's units and ridge's is not, so each has its own ends.
@@ -149,12 +151,22 @@ def _ridge(problem: _Problem, lambdas: Floats) -> Floats:
 
 
 def _elastic_net(problem: _Problem, share: float, lambdas: Floats) -> Floats:
-    l1, l2 = share * problem.factors, (1 - share) * problem.factors**2
+    l1 = share * problem.factors
+    l2 = (1 - share) * problem.factors**2
     # The solver works from one solution to the next, so it is led down to the first λ in halves.
     top = (np.abs(problem.cross) / l1).max()
     lead = top * 0.5 ** np.arange(1, 30)
     lead = lead[lead > lambdas[0]]
     return lasso_path(problem.gram, problem.cross, l1, l2, np.append(lead, lambdas))[len(lead) :]
+
+
+def solve_at(
+    penalty: Penalty, lambda_: float, weight: float, scales: Floats | None, moments: Moments
+) -> Solution:
+    """At a λ that is per unit of `weight`, so that working weights leave its strength as it is."""
+    strength = lambda_ * (weight / moments.weight)
+    slopes = fit_path(moments, penalty, [strength], scales).slopes[0]
+    return replace(at_penalty(moments, penalty, strength, slopes, scales), lambda_=lambda_)
 
 
 def at_penalty(

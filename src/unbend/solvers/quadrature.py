@@ -22,8 +22,11 @@ class Quadrature(NamedTuple):
         """At most `count` points with the same sums of every power below 2 × `count`."""
         if len(self.nodes) <= count:
             return self
-        total, nothing = self.weights.sum(), 1e-12 * np.abs(self.nodes).max()
-        vectors, diagonal, beside = [np.sqrt(self.weights / total)], [], list[float]()
+        total = self.weights.sum()
+        nothing = 1e-12 * np.abs(self.nodes).max()
+        vectors = [np.sqrt(self.weights / total)]
+        diagonal = []
+        beside = list[float]()
         while True:
             step = self.nodes * vectors[-1]
             diagonal.append(step @ vectors[-1])

@@ -12,7 +12,8 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds
 from unbend.passes.moments import Moments, merge_all
 from unbend.passes.source import Source
-from unbend.solvers.paths import Path, Penalty, fit_path, lambda_grid
+from unbend.solvers.least_squares import Solution
+from unbend.solvers.paths import Path, Penalty, at_penalty, fit_path, lambda_grid
 
 # The columns' scales without each tested fold, and under None on all rows. Where one is absent,
 # the standard deviations are used, which the cross-products already hold.
@@ -75,7 +76,8 @@ def tune(
     lambdas: Floats | None = None,
 ) -> Tuning:
     """Cross-validate a path. `parts` are the folds' moments, with the response last."""
-    whole, scales = merge_all(parts), scales or {}
+    whole = merge_all(parts)
+    scales = scales or {}
     if lambdas is None:
         lambdas = lambda_grid(whole, penalty, scales.get(None))
     paths = {
@@ -86,6 +88,15 @@ def tune(
     losses = np.array([path.squared_error(parts[fold]) for fold, path in paths.items()])
     path = fit_path(whole, penalty, lambdas, scales.get(None))
     return Tuning.of(path, path.squared_error(whole) / whole.weight, paths, losses, weights)
+
+
+def lasso_by_gcv(rows: float, df_cost: float, count: int, moments: Moments) -> Solution:
+    """At the best of `count` penalties by generalized cross-validation, which needs no folds."""
+    penalty = Penalty(1.0)
+    path = fit_path(moments, penalty, lambda_grid(moments, penalty, count=count))
+    free = np.maximum(rows - 1 - df_cost * np.count_nonzero(path.slopes, axis=1), 1e-9)
+    best = int(np.argmin(path.squared_error(moments) / free**2))
+    return at_penalty(moments, penalty, float(path.lambdas[best]), path.slopes[best])
 
 
 def learn_scales(

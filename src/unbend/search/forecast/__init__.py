@@ -1,12 +1,11 @@
 """What `fit --time` adds to the search.
 
 timeline.py   reads the periods and the series off the rows
-trend.py      the parts that follow the level; seasons.py, those that repeat
-forward.py    scores a candidate by refitting it at earlier origins
+trend.py      the parts that follow the level; seasons.py, those that repeat; pairs.py, their pairs
 priors.py     sets the penalties
-equations.py  makes the candidates, and chooses their memory and their damping
+equations.py  proposes the candidates, and tunes their memory and their damping
 condense.py   adds the winner's shocks up to one curve
-recurring.py  tells peaks from slips
+recurring.py  tells peaks from typos
 intervals.py  gives the model its horizon, and intervals from forward errors
 naive.py      the rival: the same period last time
 outlook.py    the trend and the seasons, for the verdict and the report

@@ -11,16 +11,13 @@ from unbend.model.model import Model
 from unbend.passes.blocks import Floats, Ints, Labels
 from unbend.passes.hashing import row_keys
 from unbend.search.calibrate import Calibration
-from unbend.search.forecast.forward import Forecaster
+from unbend.search.candidate import Candidate
 from unbend.search.forecast.timeline import Timeline
-from unbend.search.forecast.trend import FAINT
 from unbend.search.inputs.training import Training
-from unbend.search.learn import Learned
-from unbend.search.score.candidate import Candidate
+from unbend.search.procedure import Selected
 
 _GROWTHS = np.geomspace(0.25, 256, 21)
 _POWERS = (1.0, 1.5)
-_UNSEEN = 0.12  # A few origins seldom show a lasting break, so this much is taken to be shared.
 _WINDOWS = (0.06, 0.2, 0.5, 1.0)  # Shares of the distance tested.
 
 
@@ -34,50 +31,37 @@ class _Paths:
     predicted: Floats
 
 
-def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
+def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
     """The model as it is, unless the time by which its rows were held out was also a predictor."""
-    problem, sample, scorer = learned.problem, learned.training.sample, chosen.scorer
-    time, settings = problem.options.folds.time, problem.settings
-    if time is None or time not in problem.predictors or not scorer.rows.holdout.splits:
+    problem = selected.problem
+    sample = selected.training.sample
+    time = problem.options.folds.time
+    if time is None or time not in problem.predictors or not chosen.scorer.sample.splits.folds:
         return model
-    timeline = learned.timeline or Timeline.of(problem, learned.training)
-    paths, form = _paths(chosen, sample.numbers(timeline.column)), chosen.form
-    tested, unit = float(paths.distances.max()), learned.training.unit_weight(problem)
-    widening = msgspec.structs.replace(model.widening, slopes=(), size=None)
-    leverage, late = np.zeros(len(sample)), sample.where(chosen.tested)
-    leverage[chosen.tested] = model.leverage.of(model.design, late) + widening.added(
-        model.design, late
-    )
-    # The sample's rows give the mean its correction, and the paths give the errors their size.
-    recency = scorer.weighing(None)
-    recent = (
-        np.flatnonzero(recency.evaluate(sample) >= FAINT) if recency else np.arange(len(sample))
-    )
-    both, none = np.append(recent, paths.rows), np.full(len(recent), np.nan)
-    calibration = Calibration(
-        replace(form, y=form.y[both], z=form.z[both]),
-        np.append(chosen.fitted[recent], np.full(len(paths.rows), np.nan)),
-        np.append(none, paths.predicted),
-        settings.forward_caution * (1 + settings.caution * 4 / len(timeline.times)),
-        leverage[both],
-        scorer.rows.weights[both] * unit,
-        replace(settings, student_rows=settings.student_rows * settings.errors_alike),
-        alike=settings.errors_alike,
-    )
-    growth, power = 0.0, 1.0
+    timeline = selected.timeline or Timeline.of(problem, selected.training)
+    paths = _paths(chosen, sample.numbers(time))
+    tested = float(paths.distances.max())
+    growth = 0.0
+    power = 1.0
     scores = np.zeros(len(paths.rows))
-    if not form.binary:
-        growth, power = _growth(calibration.scores[len(recent) :], paths.distances / tested)
-        growth *= float(np.median((1 / calibration.weights + calibration.leverage)[len(recent) :]))
-        added = np.append(none, growth * (paths.distances / tested) ** power)
-        calibration = replace(calibration, leverage=calibration.leverage + added)
-        scores = calibration.scores[len(recent) :]
-        df = min(settings.forward_df, len(timeline.times) / 2)
-        model = msgspec.structs.replace(model, outcome=calibration.outcome(df), widening=widening)
+    if not model.outcome.is_chance:
+        model = msgspec.structs.replace(
+            model, widening=msgspec.structs.replace(model.widening, slopes=(), size=None)
+        )
+        calibration = _calibration(model, chosen, paths, timeline)
+        ahead = slice(-len(paths.rows), None)
+        growth, power = _growth(calibration.scores[ahead], paths.distances / tested)
+        growth *= float(np.median((1 / calibration.weights + calibration.leverage)[ahead]))
+        leverage = calibration.leverage.copy()
+        leverage[ahead] += growth * (paths.distances / tested) ** power
+        calibration = replace(calibration, leverage=leverage)
+        scores = calibration.scores[ahead]
+        df = min(timeline.rules.most_df, len(timeline.times) / 2)
+        model = msgspec.structs.replace(model, outcome=calibration.outcome(df))
     series = np.unique(row_keys(sample, timeline.series), return_inverse=True)[1][paths.rows]
-    within, between = _correlations(paths, scores, series, tested)
+    within, between = _correlations(paths, scores, series, timeline.rules.unseen_break)
     horizon = Horizon(
-        timeline.column,
+        time,
         timeline.end,
         tested,
         timeline.cadence,
@@ -91,6 +75,31 @@ def with_horizon(model: Model, learned: Learned, chosen: Candidate) -> Model:
     return msgspec.structs.replace(model, horizon=horizon)
 
 
+def _calibration(model: Model, chosen: Candidate, paths: _Paths, timeline: Timeline) -> Calibration:
+    """The recent rows come first, to correct the mean. The paths give the errors their size."""
+    sample = chosen.scorer.sample
+    form = chosen.form
+    rules = timeline.rules
+    late = sample.block.where(chosen.tested)
+    leverage = np.zeros(len(sample.block))
+    leverage[chosen.tested] = model.leverage.of(model.design, late) + model.widening.added(
+        model.design, late
+    )
+    recency = chosen.scorer.recency
+    recent = np.flatnonzero(recency.values >= rules.faint) if recency else np.arange(len(leverage))
+    both = np.append(recent, paths.rows)
+    return Calibration(
+        replace(form, y=form.y[both], z=form.z[both]),
+        np.append(chosen.fitted[recent], np.full(len(paths.rows), np.nan)),
+        np.append(np.full(len(recent), np.nan), paths.predicted),
+        rules.inflation * (1 + 4 / len(timeline.times)),
+        leverage[both],
+        sample.weights[both],
+        timeline.settings.intervals,
+        alike=rules.errors_alike,
+    )
+
+
 def ending_with(model: Model, given: Training) -> Model:
     """The next period follows the last row, even if that row was set aside."""
     if (horizon := model.horizon) is None:
@@ -101,10 +110,9 @@ def ending_with(model: Model, given: Training) -> Model:
 
 
 def _paths(chosen: Candidate, times: Floats) -> _Paths:
-    splits = chosen.scorer.rows.holdout.splits
-    ends = np.array([np.delete(times, removed).max() for _, removed in splits])
-    staler = chosen.staler if isinstance(chosen, Forecaster) else ()
-    predicted = chosen.held_out + np.array([np.zeros(len(times)), *staler])
+    splits = chosen.scorer.sample.splits
+    ends = np.array([times[splits.training(fold)].max() for fold in range(len(splits.folds))])
+    predicted = chosen.predictions
     lag, rows = np.nonzero(~np.isnan(predicted))
     origins = np.searchsorted(ends, times[rows]) - 1 - lag
     return _Paths(rows, origins, times[rows] - ends[origins], predicted[lag, rows])
@@ -122,14 +130,18 @@ def _growth(scores: Floats, shares: Floats) -> tuple[float, float]:
 
 
 def _correlations(
-    paths: _Paths, scores: Floats, series: Ints, tested: float
+    paths: _Paths, scores: Floats, series: Ints, unseen: float
 ) -> tuple[Points, Points]:
     """The mean product of two errors from one origin, over their mean square. Bias counts."""
-    found, cells = [], paths.origins * (series.max() + 1) + series
-    limits = np.unique(np.maximum(np.array(_WINDOWS) * tested, 2.5 * paths.distances.min()))
+    found = []
+    cells = paths.origins * (series.max() + 1) + series
+    limits = np.unique(
+        np.maximum(np.array(_WINDOWS) * paths.distances.max(), 2.5 * paths.distances.min())
+    )
     for limit in limits:
         near = paths.distances <= limit
-        errors, ones = scores * near, near.astype(float)
+        errors = scores * near
+        ones = near.astype(float)
         # Sums over all pairs: of a row with itself, within a series, and from one origin.
         products, pairs = (
             np.array([x @ x, *(np.sum(np.bincount(key, x) ** 2) for key in (cells, paths.origins))])
@@ -138,8 +150,9 @@ def _correlations(
         means = np.diff(products) / np.maximum(np.diff(pairs), 1)
         found.append(np.clip(means / (products[0] / pairs[0] + 1e-300), 0, 1))
     within, between = np.array(found).T
-    within += _UNSEEN * (1 - within)
-    x, within = tuple(limits.tolist()), np.maximum(within, between)
+    within += unseen * (1 - within)
+    x = tuple(limits.tolist())
+    within = np.maximum(within, between)
     return Points(x, tuple(within.tolist())), Points(x, tuple(between.tolist()))
 
 

@@ -1,4 +1,4 @@
-"""A rush hour, a yearly peak or a new level can look mistyped. A slip does not come round again."""
+"""A rush hour, a yearly peak or a new level can look mistyped. A typo does not come round again."""
 
 from collections.abc import Callable
 
@@ -14,8 +14,8 @@ _DAYS = (1, 7, 364, 365, 366, 371)
 _STEPS = (4, 7, 12, 24, 52)
 
 
-def recurs(problem: Problem, training: Training, believed: Callable[[Block], Mask]) -> bool:
-    """Whether most doubted rows have another in their series, a period or a cycle away."""
+def recurs(problem: Problem, training: Training, inliers: Callable[[Block], Mask]) -> bool:
+    """Whether most suspect rows have another in their series, a period or a cycle away."""
     dates = (name for name in problem.predictors if problem.readings[name].kind == "date")
     time = problem.options.folds.time or next(dates, None)
     if time is None or problem.readings[time].kind == "category":
@@ -27,12 +27,15 @@ def recurs(problem: Problem, training: Training, believed: Callable[[Block], Mas
     if not np.ptp(training.sample.numbers(time)) > 0:  # The folds will say what is wrong.
         return False
     timeline = Timeline.of(problem, training, time)
-    doubted = timeline.latest.where(~believed(timeline.latest))
-    if timeline.repeated or not len(doubted):
+    suspects = timeline.latest.where(~inliers(timeline.latest))
+    if timeline.repeated or not len(suspects):
         return False
-    step, series = timeline.cadence.length, row_keys(doubted, timeline.series)
+    step = timeline.cadence.length
+    series = row_keys(suspects, timeline.series)
     cycles = np.rint(np.array(_DAYS) / step) if timeline.is_date else np.array(_STEPS)
     lags = np.append(1, cycles[cycles > 1])
-    places = np.rint((timeline.end - doubted.numbers(time)) / step) + np.r_[0, lags, -lags][:, None]
+    places = (
+        np.rint((timeline.end - suspects.numbers(time)) / step) + np.r_[0, lags, -lags][:, None]
+    )
     keys = scramble(places.astype(np.int64).view(np.uint64)) ^ series
     return bool(np.isin(keys[1:], keys[0]).any(axis=0).mean() > 0.6)

@@ -4,12 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from unbend.engine.parts import Part
 from unbend.passes.blocks import Block, Floats
 from unbend.search.forecast.timeline import Timeline
-from unbend.search.inputs.categories import calendar, cycle
-from unbend.search.inputs.numbers import SEASON_DAYS
-from unbend.search.parts import Part
-from unbend.search.settings import Settings
+from unbend.search.inputs.categories import calendar, cycle, date_part
 from unbend.terms.curves import Curve
 from unbend.terms.design import Basis, Factor, Numeric
 from unbend.terms.expressions import (
@@ -24,28 +22,29 @@ from unbend.terms.names import quote
 
 _PERIODS = (4, 5, 7, 12, 24, 52)  # Tried where the times are mere counts.
 _FRACTION = 0.6  # A shorter step is a share of a year, or of some other cycle.
-_LEAST_TURNS = 1.4
 _TRADING_MONTHS = 36
-_LEAST_F = 3.0
 _MOST_PHASES = 96
 _YEAR_KNOTS = 122
 
 
-def seasons(timeline: Timeline, sample: Block, y: Floats, settings: Settings) -> Iterator[Part]:
-    column, step = timeline.column, timeline.cadence.length
+def seasons(timeline: Timeline, sample: Block, y: Floats) -> Iterator[Part]:
+    column = timeline.column
+    step = timeline.cadence.length
     if not timeline.is_date:
-        yield from _numbered(timeline, sample, y, settings)
+        yield from _numbered(timeline, sample, y)
         return
-    time, monthly = Fill(Column(column), timeline.end), timeline.cadence.unit == "month"
-    for factor in calendar(column, sample, timeline.span):
-        seen_again = len(sample) >= _LEAST_TURNS * factor.width
-        if seen_again and monthly == factor.label.startswith("month"):
+    time = Fill(Column(column), timeline.end)
+    monthly = timeline.cadence.unit == "month"
+    for factor in calendar(column, sample, timeline.span, timeline.settings.columns):
+        seen_again = len(sample) >= timeline.rules.least_turns * factor.width
+        if seen_again and monthly == (date_part(factor) == "month"):
             yield _levels(factor)
-    if timeline.span >= SEASON_DAYS and not monthly:
-        label, waves = f"season({quote(column)})", settings.year_waves
-        yield _waves(label, DatePart(time, "yearday"), 1, 366, waves, settings)
+    if timeline.span >= timeline.settings.columns.season_days and not monthly:
+        label = f"season({quote(column)})"
+        waves = timeline.rules.year_waves
+        yield _waves(label, DatePart(time, "yearday"), 1, 366, waves)
     if timeline.span >= 2 and step < 0.4 / 24:  # Too many times of day for a level each.
-        yield _waves(f"clock({quote(column)})", DatePart(time, "clock"), 0, 24, 24, settings)
+        yield _waves(f"clock({quote(column)})", DatePart(time, "clock"), 0, 24, 24)
     if step == 1 and timeline.span >= 120:
         yield from map(
             _levels, cycle(f"monthday({quote(column)})", DatePart(time, "monthday"), sample)
@@ -61,19 +60,21 @@ def weekend(timeline: Timeline) -> Numeric:
 
 
 def _levels(factor: Factor) -> Part:
-    return Part("levels", (factor,), (0,), np.ones(factor.width))
+    return Part(
+        "levels", (factor,), (0,), np.ones(factor.width), cycles=(date_part(factor) or "season",)
+    )
 
 
-def _waves(
-    label: str, place: Expression, first: float, period: float, count: int, settings: Settings
-) -> Part:
+def _waves(label: str, place: Expression, first: float, period: float, count: int) -> Part:
     """Sines and cosines, the faster ones damped."""
-    share, order = np.linspace(0, 1, _YEAR_KNOTS + 1), np.arange(1.0, count + 1)
+    share = np.linspace(0, 1, _YEAR_KNOTS + 1)
+    order = np.arange(1.0, count + 1)
     angles = 2 * np.pi * order[:, None] * share
     values = np.vstack([np.sin(angles), np.cos(angles)])
     curve = Curve(tuple((first + period * share).tolist()), tuple(map(tuple, values.tolist())))
-    spread = np.tile(order**-settings.season_decay, 2)
-    return Part("season", (Basis(label, place, curve),), spread=spread)
+    spread = np.tile(1 / order, 2)
+    cycle = place.part if isinstance(place, DatePart) else "season"
+    return Part("season", (Basis(label, place, curve),), spread=spread, cycles=(cycle,))
 
 
 def _trading_days(column: str, time: Expression) -> Part:
@@ -90,26 +91,33 @@ def _trading_days(column: str, time: Expression) -> Part:
     curve = Curve(tuple(np.arange(1.0, 29).tolist()), tuple(map(tuple, values.tolist())))
     spread = 0.2 * np.append(1.0, np.full(7, 0.7))
     return Part(
-        "season", (Basis(f"weekdays_in_month({quote(column)})", kind, curve),), spread=spread
+        "season",
+        (Basis(f"weekdays_in_month({quote(column)})", kind, curve),),
+        spread=spread,
+        cycles=("month",),
     )
 
 
-def _numbered(timeline: Timeline, sample: Block, y: Floats, settings: Settings) -> Iterator[Part]:
+def _numbered(timeline: Timeline, sample: Block, y: Floats) -> Iterator[Part]:
     """Fractions of a year go round once a year. Counts may go round in one of the usual periods."""
-    time, count = Column(timeline.column), len(timeline.times)
+    time = Column(timeline.column)
+    count = len(timeline.times)
     label = f"season({quote(timeline.column)})"
-    if (period := numbered_period(timeline, sample, y)) < 2 or count < _LEAST_TURNS * period:
+    if (
+        period := numbered_period(timeline, sample, y)
+    ) < 2 or count < timeline.rules.least_turns * period:
         return
     if abs(period - round(period)) > 0.02 or period > _MOST_PHASES:
         share = Arithmetic((Fill(time, timeline.end), Constant(1.0)), ("%%",))
-        yield _waves(label, share, 0, 1, int(min(period / 2, settings.year_waves)), settings)
+        yield _waves(label, share, 0, 1, int(min(period / 2, timeline.rules.year_waves)))
         return
     yield from map(_levels, cycle(label, phase(timeline, round(period)), sample))
 
 
 def phase(timeline: Timeline, period: int) -> Expression:
     """From 1 to `period`. Counts start a cycle at 1, and fractions of a year at 0."""
-    step, first = timeline.cadence.step, float(timeline.times[0])
+    step = timeline.cadence.step
+    first = float(timeline.times[0])
     start = first - step * ((round(first / step) - (step >= _FRACTION)) % period + 0.5)
     steps = Arithmetic((Column(timeline.column), Constant(start), Constant(step)), ("-", "%/%"))
     return Arithmetic((steps, Constant(float(period)), Constant(1.0)), ("%%", "+"))
@@ -117,7 +125,8 @@ def phase(timeline: Timeline, period: int) -> Expression:
 
 def numbered_period(timeline: Timeline, sample: Block, y: Floats) -> float:
     """In steps; 1 where nothing repeats. Changes from step to step leave the trend out."""
-    step, times = timeline.cadence.step, timeline.times
+    step = timeline.cadence.step
+    times = timeline.times
     if step < _FRACTION:
         return 1 / step
     place = np.searchsorted(times, sample.numbers(timeline.column))
@@ -135,4 +144,4 @@ def numbered_period(timeline: Timeline, sample: Block, y: Floats) -> float:
     yearly = times[0] > 1000 and times[-1] < 2200 and step == 1
     found = {each: strength(each) for each in _PERIODS if 3 * each <= len(changes) and not yearly}
     best = max(found, key=found.__getitem__, default=1)
-    return best if found.get(best, 0) > _LEAST_F + 12 / best else 1
+    return best if found.get(best, 0) > timeline.rules.least_f + 12 / best else 1

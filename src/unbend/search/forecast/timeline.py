@@ -12,14 +12,14 @@ from unbend.passes.hashing import row_keys
 from unbend.passes.sample import draw_sample
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
+from unbend.search.settings import ForecastSettings, Settings
 
-_REGULAR = 0.9  # The share of rows or steps that must keep a rule.
 _LEAST_WEEKS = 3  # Before a time of the week that never occurs is taken to be closed.
 _LEAST_RUN = 4  # The rows of a typical series.
 _MOST_SERIES_COLUMNS = 4
 _MOST_TRIED = 20
-_LEAST_FILL = 0.2  # The share of its times at which a typical series has a row.
-_LATEST_ROWS, _MOST_LATEST = 100_000, 2_000_000
+_LATEST_ROWS = 100_000
+_MOST_LATEST = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Timeline:
     series: tuple[str, ...]
     repeated: bool  # Whether one series has several rows at a time.
     latest: Block  # Every row from some time on. A sample would show gaps that are not there.
+    settings: Settings
 
     @classmethod
     def of(cls, problem: Problem, training: Training, column: str | None = None) -> "Timeline":
@@ -38,12 +39,18 @@ class Timeline:
         assert column is not None
         times = np.unique(training.sample.numbers(column))
         latest = _latest(problem, training, column)
-        series = _series(latest, column, [name for name in problem.predictors if name != column])
-        repeated = _distinct(latest, [column, *series]) < _REGULAR * len(latest)
-        end = float(max(times[-1], latest.numbers(column).max()))
-        return cls(
-            column, times, end, problem.readings[column].kind == "date", series, repeated, latest
+        rules = problem.settings.forecast
+        series = _series(
+            latest, column, [name for name in problem.predictors if name != column], rules
         )
+        repeated = _distinct(latest, [column, *series]) < rules.regular * len(latest)
+        end = float(max(times[-1], latest.numbers(column).max()))
+        is_date = problem.readings[column].kind == "date"
+        return cls(column, times, end, is_date, series, repeated, latest, problem.settings)
+
+    @property
+    def rules(self) -> ForecastSettings:
+        return self.settings.forecast
 
     @cached_property
     def span(self) -> float:
@@ -58,9 +65,9 @@ class Timeline:
             gaps = np.diff(times)
             return Cadence("number", float(gaps[np.isclose(gaps, _usual(gaps), rtol=0.02)].mean()))
         months = np.diff(months_of(times))
-        if np.mean(months > 0) >= _REGULAR and np.median(np.diff(times)) > 28:
+        if np.mean(months > 0) >= self.rules.regular and np.median(np.diff(times)) > 28:
             ends = months_of(times + 1) > months_of(times)
-            return Cadence("month", _usual(months), bool(ends.mean() >= _REGULAR))
+            return Cadence("month", _usual(months), bool(ends.mean() >= self.rules.regular))
         step = max(_usual(np.rint(np.diff(times) * SECONDS)), 1.0)
         slots, counts = np.unique(week_seconds(times), return_counts=True)
         usual = counts >= counts.max() / 4
@@ -73,7 +80,8 @@ class Timeline:
 def _latest(problem: Problem, training: Training, column: str) -> Block:
     if not training.sampled:
         return training.sample
-    times, rows = training.sample.numbers(column), training.survey.rows
+    times = training.sample.numbers(column)
+    rows = training.survey.rows
     start = np.quantile(times, max(1 - _LATEST_ROWS / rows, 0), method="lower")
     start = min(start, np.unique(times)[-_LEAST_RUN:][0])
     late = training.source.where(lambda block: block.numbers(column) >= start, [column])
@@ -91,10 +99,13 @@ def _distinct(sample: Block, names: Sequence[str]) -> int:
     return len(np.unique(row_keys(sample, names)))
 
 
-def _series(sample: Block, time: str, others: Sequence[str]) -> tuple[str, ...]:
+def _series(
+    sample: Block, time: str, others: Sequence[str], rules: ForecastSettings
+) -> tuple[str, ...]:
     """The fewest labels that, with the time, tell nearly all rows apart; or none."""
-    rows, found = len(sample), list[str]()
-    if (apart := _distinct(sample, [time])) >= _REGULAR * rows:
+    rows = len(sample)
+    found = list[str]()
+    if (apart := _distinct(sample, [time])) >= rules.regular * rows:
         return ()
     labels = [name for name in others if _may_label(sample, name)][:_MOST_TRIED]
     while labels and len(found) < _MOST_SERIES_COLUMNS:
@@ -110,13 +121,14 @@ def _series(sample: Block, time: str, others: Sequence[str]) -> tuple[str, ...]:
         )
         if counts[best] == apart:
             break
-        found, apart = [*found, best], counts[best]
+        found = [*found, best]
+        apart = counts[best]
         labels.remove(best)
         if apart > 0.99 * rows:
             break
-    run = max(_LEAST_RUN - 1, _LEAST_FILL * _distinct(sample, [time]))
+    run = max(_LEAST_RUN - 1, rules.least_fill * _distinct(sample, [time]))
     lasting = run * _distinct(sample, found) <= rows
-    return tuple(found) if apart >= _REGULAR * rows and lasting else ()
+    return tuple(found) if apart >= rules.regular * rows and lasting else ()
 
 
 def _may_label(sample: Block, name: str) -> bool:

@@ -7,31 +7,30 @@ alone is that fit's own forecast, and the same curves run on into the future.
 
 import numpy as np
 
+from unbend.engine.parts import Part
 from unbend.passes.blocks import Floats
 from unbend.search.forecast.timeline import Timeline
-from unbend.search.parts import Part
-from unbend.search.settings import Settings
 from unbend.terms.curves import Curve
 from unbend.terms.design import Basis
 from unbend.terms.expressions import Arithmetic, Column, Constant, Expression, Fill, Hold
 from unbend.terms.names import quote
 
 _FUTURE = np.geomspace(0.005, 5, 22)  # Knots past the end, in spans.
-FAINT = 0.2  # A row with less recency no longer tells how the model errs.
 _MOST_HALVINGS = 20.0
 
 
-def shocks(
-    timeline: Timeline, count: int, settings: Settings, closer: bool = True
-) -> dict[str, Part]:
+def shocks(timeline: Timeline, count: int, closer: bool = True) -> dict[str, Part]:
     past = _knots(timeline, count, closer)
     knots = np.append(past, timeline.end + _FUTURE * timeline.span)
     place = (knots - timeline.end) / timeline.span
-    starts, ends = place[: len(past) - 1, None], place[1 : len(past), None]
-    ramps, lengths = np.clip((place - starts) / (ends - starts), 0, 1), (ends - starts).ravel()
-    fade, turn = settings.shock_life, settings.slope_life
+    starts = place[: len(past) - 1, None]
+    ends = place[1 : len(past), None]
+    ramps = np.clip((place - starts) / (ends - starts), 0, 1)
+    lengths = (ends - starts).ravel()
+    fade = timeline.rules.shock_life
+    turn = timeline.rules.slope_life
     passing = ramps * np.exp(-np.maximum(place - ends, 0) / fade)
-    turns = starts[:: max(len(starts) // settings.trend_turns, 1)]
+    turns = starts[:: max(len(starts) // timeline.rules.trend_turns, 1)]
     slopes = -np.expm1(-np.maximum(place - turns, 0) / turn)
     made = {
         "level": (ramps, np.sqrt(np.minimum(lengths, 1))),

@@ -1,6 +1,7 @@
 """The forms of the target that the search tries: as it is, transformed, or through a link."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from unbend.errors import UnbendError
 from unbend.model.calibrated import BackTransform
 from unbend.model.family import GAUSSIAN, Family, family_named
 from unbend.passes.blocks import Floats
-from unbend.search.inputs.numbers import Bend
+from unbend.search.inputs.numbers import OptionalTransform, transformed
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.inputs.written import require_defined
+from unbend.search.settings import Settings
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.inverse import Inverse, invert_response
@@ -19,9 +21,7 @@ from unbend.terms.learn import learn_expressions
 from unbend.terms.learning import Values, learn_together
 from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
 
-_FARTHEST = 3.0  # Beyond the target's values that a prediction may go, in their ranges.
 _LEAST_TIES = 3
-_LEAST_SHARE = 0.25  # Smaller values are too far from 1 for it to matter whether that bounds them.
 _LEAST_CHANCE = 1e-6
 
 
@@ -33,9 +33,8 @@ class Form:
     back: BackTransform
     y: Floats  # The sample's target.
     z: Floats  # The sample's response.
-    bend: Bend = None  # What the search added to what was written.
+    transform: OptionalTransform = None  # What the search added to what was written.
     family: Family = GAUSSIAN
-    binary: bool = False
 
     @property
     def linked(self) -> bool:
@@ -45,65 +44,102 @@ class Form:
     def name(self) -> str:
         if self.linked:
             return f"{self.family.link.name}_link"
-        return "none" if self.bend is None else self.bend.name
+        return "none" if self.transform is None else self.transform.name
 
     @property
-    def error_scale(self) -> Bend:
-        """Through a link, the transform under which errors are about alike in size."""
-        return Power(0.5) if self.linked and not self.family.of_shares else None
+    def error_scale(self) -> OptionalTransform:
+        """The transform of the target under which errors are about alike in size."""
+        if self.linked:
+            return None if self.family.of_shares else Power(0.5)
+        return self.transform
+
+    @cached_property
+    def on_error_scale(self) -> Floats:
+        return transformed(self.error_scale, self.y) if self.linked else self.z
+
+    @cached_property
+    def log_slopes(self) -> Floats:
+        """Of the error scale by the target, for a likelihood's Jacobian."""
+        if (transform := self.error_scale) is None:
+            return np.zeros(len(self.y))
+        step = np.maximum(np.abs(self.y), self.y.std() / 10) * 0.01
+        return np.log((transform.apply(self.y + step) - self.on_error_scale) / step)
+
+    @cached_property
+    def rounding(self) -> float:
+        """A squared error below this is as good as none."""
+        return float(1e-24 * self.on_error_scale.var() + 1e-300)
+
+    def to_error_scale(self, eta: Floats) -> Floats:
+        return transformed(self.error_scale, self.back.invert(eta)) if self.linked else eta
+
+    def varies_widely(self, settings: Settings) -> bool:
+        """Where the values differ little, a log is much like any other form."""
+        return bool(self.y.std() > settings.transforms.least_variation * abs(self.y.mean()))
 
 
 def learn_forms(problem: Problem, training: Training) -> list[Form]:
     """The plainest comes first."""
-    written, options, sample = problem.formula.response, problem.options, training.sample
+    written = problem.formula.response
+    options = problem.options
+    guards = problem.settings.guards
     if problem.event is not None:
-        y, family = problem.event.evaluate(sample), family_named("binomial", options.link)
+        event = problem.event.happened
+        y = event.evaluate(training.sample)
+        family = family_named("binomial", options.link)
         back = _through(family, _LEAST_CHANCE, 1 - _LEAST_CHANCE, 1.0)
-        return [Form(written.label, problem.event, problem.event, back, y, y, None, family, True)]
+        return [Form(written.label, event, event, back, y, y, None, family)]
     response, inverse, low, high = _as_written(problem, training)
-    y, z = inverse.target.evaluate(sample), response.evaluate(sample)
+    y = inverse.target.evaluate(training.sample)
     ordered = np.sort(y)
     ordered[[0, -1]] = low, high
-    share = low >= 0 and _LEAST_SHARE < high <= 1 and not inverse.steps
+    share = low >= 0 and problem.settings.transforms.least_share < high <= 1 and not inverse.steps
     ceiling = 1.0 if share else np.inf
+    plain_reach = guards.plain_margin * (high - low)
     # A long tail has more to come; but many rows at the very top mark a ceiling.
-    tail = problem.settings.tail_reach * (high - ordered[-1 - min(len(y) // 4, 10)])
-    reach = max(problem.settings.target_margin * (high - low), tail)
-    reach *= ordered[-min(max(_LEAST_TIES, len(y) // 20), len(y))] < high
+    tail = guards.tail_reach * (high - ordered[-1 - min(len(y) // 4, 10)])
+    capped = ordered[-min(max(_LEAST_TIES, len(y) // 20), len(y))] == high
+    reach = 0.0 if capped else max(guards.target_margin * (high - low), tail)
 
     def linked(family: Family) -> Form:
-        top = 1.0 if family.of_shares else np.inf
-        back = _through(family, 0.0, min(high + reach, ceiling, top), min(top, ceiling))
+        top = 1.0 if family.of_shares else ceiling
+        back = _through(family, 0.0, min(high + reach, top), top)
         return Form(written.label, response, response, back, y, y, None, family)
 
-    def bent(bend: AnyTransform) -> Form:
-        back = _back(Inverse(response, (bend,)), low, high, reach, ceiling)
-        label = bend.label(written.label)
-        return Form(label, response, Apply(response, bend), back, y, bend.apply(y), bend)
+    def under(transform: AnyTransform) -> Form:
+        back = _back(Inverse(response, (transform,)), low, high, (plain_reach, reach), ceiling)
+        label = transform.label(written.label)
+        return Form(
+            label, response, Apply(response, transform), back, y, transform.apply(y), transform
+        )
 
     if options.family not in (None, "gaussian") or options.link not in (None, "identity"):
         family = family_named(options.family or "gaussian", options.link)
         _require_range(problem, family, low, high, bool(inverse.steps))
         return [linked(family)]
-    back = _back(inverse, low, high, _FARTHEST * (high - low), ceiling)
-    forms = [Form(written.label, inverse.target, response, back, y, z)]
+    back = _back(inverse, low, high, (plain_reach, plain_reach), ceiling)
+    forms = [
+        Form(written.label, inverse.target, response, back, y, response.evaluate(training.sample))
+    ]
     # An offset and a given λ are both in the units of the response as written.
     fixed = problem.formula.offsets or options.penalty.lambda_ is not None
-    bendable = written.bare is not None and options.shape != "linear" and not fixed
-    if not bendable or np.count_nonzero(np.diff(ordered)) < 2:
+    free = written.bare is not None and options.shape != "linear" and not fixed
+    if not free or np.count_nonzero(np.diff(ordered)) < 2:
         return forms
-    bends: list[AnyTransform] = [] if low < 0 else [Power(0.5)]
-    bends += [*Log.candidates(ordered), *Asinh.candidates(ordered)]
-    forms += map(bent, bends)
-    if options.family is None and low >= 0:
-        forms += [linked(family_named("quasibinomial"))] if share else []
-        # Where the values differ little, the log link is the log transform over again.
-        forms += [linked(family_named("quasipoisson"))] if y.std() > y.mean() / 3 else []
+    if low >= 0:
+        forms.append(under(Power(0.5)))
+    forms += map(under, Log.candidates(ordered))
+    forms += map(under, Asinh.candidates(ordered))
+    if options.family is None and share:
+        forms.append(linked(family_named("quasibinomial")))
+    if options.family is None and low >= 0 and forms[0].varies_widely(problem.settings):
+        forms.append(linked(family_named("quasipoisson")))
     return forms
 
 
 def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inverse, float, float]:
-    written, source = problem.formula.response, training.source
+    written = problem.formula.response
+    source = training.source
     if written.bare is not None:
         response: Expression = Column(written.bare)
         return response, Inverse(response), *training.survey.ranges[written.bare]
@@ -116,13 +152,15 @@ def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inver
     return response, inverse, low, high
 
 
-def _require_range(problem: Problem, family: Family, low: float, high: float, bent: bool) -> None:
+def _require_range(
+    problem: Problem, family: Family, low: float, high: float, changed: bool
+) -> None:
     label = problem.formula.response.label
     if family.rules.robust:
         raise UnbendError(
             f"fit sets wild rows aside itself; leave out --family {family.name}, or use lm."
         )
-    if bent:
+    if changed:
         raise UnbendError(f"--family and --link need the target as it is, and not {label}.")
     if low < 0 or (family.name == "gamma" and low == 0) or (family.of_shares and high > 1):
         raise UnbendError(
@@ -135,10 +173,14 @@ def _through(family: Family, low: float, high: float, ceiling: float) -> BackTra
     return BackTransform((), (0.0, 0.0), (0.0, 0.0), (low, high), (0.0, ceiling), family)
 
 
-def _back(inverse: Inverse, low: float, high: float, reach: float, ceiling: float) -> BackTransform:
+def _back(
+    inverse: Inverse, low: float, high: float, reaches: tuple[float, float], ceiling: float
+) -> BackTransform:
+    """A prediction may go `reaches` below and above the training values."""
+    depth, reach = reaches
     span = high - low
     floor = 0.0 if low >= 0 else -np.inf
-    limits = max(low - _FARTHEST * span, floor), min(high + reach, ceiling)
+    limits = max(low - depth, floor), min(high + reach, ceiling)
 
     def forward(y: Floats) -> Floats:
         for step in reversed(inverse.steps):

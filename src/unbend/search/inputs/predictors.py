@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from unbend.engine.parts import Part
 from unbend.findings.decisions import ColumnLeftOut
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.hashing import scramble
@@ -20,15 +21,11 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.survey import ColumnSurvey
 from unbend.search.inputs.training import Training
 from unbend.search.inputs.written import learn_written
-from unbend.search.parts import Part
 from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import Column, Expression, IsMissing
 from unbend.terms.groupings import learn_groupings
 from unbend.terms.learning import distinct
 from unbend.terms.names import quote
-
-_ROWS_PER_INDICATOR = 8  # With so many, there is room for more than `most_indicators`.
-_MOST_INDICATORS = 2500
 
 
 @dataclass
@@ -44,6 +41,11 @@ class Predictors:
     screened_out: list[Part] = field(default_factory=list)  # Categories for which there is no room.
     filled: dict[str, tuple[int, float]] = field(default_factory=dict)  # How many, and with what.
 
+    @property
+    def categories(self) -> list[Factor | Lookup]:
+        coded = (part.variables[0] for part in self.factors)
+        return [*(each for each in coded if isinstance(each, Factor)), *self.absorbed]
+
     def among(self, numbers: list[Number]) -> "Predictors":
         """With these in place of the numeric columns."""
         gone = {n.column for n in self.numbers} - {number.column for number in numbers}
@@ -52,8 +54,11 @@ class Predictors:
 
 
 def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predictors:
-    formula, survey, sample = problem.formula, training.survey, training.sample
-    found, groupings = Predictors(), dict[bytes, str]()
+    formula = problem.formula
+    survey = training.survey
+    sample = training.sample
+    found = Predictors()
+    groupings = dict[bytes, str]()
     bare = [formula.variables[t[0]].bare for t in formula.terms if len(t) == 1]
     numbers = dict(_numbers(problem, survey, sample, y))
     copies = _copies({name: numbers[name] for name in bare if name in numbers}, survey, problem)
@@ -65,14 +70,10 @@ def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predict
         else:
             _add_category(found, name, problem, training, groupings)
     _make_room(found, problem, training, y)
-    for variable in (*(part.variables[0] for part in found.factors), *found.absorbed):
-        assert isinstance(variable, Factor | Lookup)
-        some = (
-            found.numbers[: problem.settings.most_numbers]
-            if problem.options.penalty.kind != "none"
-            else []
-        )
-        found.means += level_means(variable, some, sample, y, problem.settings.levels_per_mean)
+    if problem.options.penalty.kind != "none":
+        some = found.numbers[: problem.settings.wide.most_columns[0]]
+        for variable in found.categories:
+            found.means += level_means(variable, some, sample, y, problem.settings.columns)
     found.absorbed += learn_groupings(formula.absorbed, training.source)
     for name, count in zip(survey.numbers, survey.table[2].tolist(), strict=True):
         if (
@@ -92,7 +93,8 @@ def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predict
 def _numbers(
     problem: Problem, survey: ColumnSurvey, sample: Block, y: Floats
 ) -> Iterator[tuple[str, Number]]:
-    predictors, settings = set(problem.predictors), problem.settings
+    predictors = set(problem.predictors)
+    settings = problem.settings
     scores = (y - y.mean()) / (y.std() * len(y) or 1)
     for name, (low, high, count, total) in zip(
         survey.numbers, survey.table.T.tolist(), strict=True
@@ -107,8 +109,11 @@ def _numbers(
             values = values if present is values else np.where(np.isfinite(values), values, fill)
             is_date = problem.readings[name].kind == "date"
             extremes = (low, high) if count else (np.nan, np.nan)
-            leading = abs(scores @ (values - fill)) >= settings.leading_correlation * values.std()
-            yield name, Number(name, fill, values, extremes, is_date, settings, bool(leading))
+            # A line that tracks the target closely is worth following far.
+            guards = settings.guards
+            close = abs(scores @ (values - fill)) >= guards.close_correlation * values.std()
+            margins = (guards.line_margin, guards.tail_margin) if close else (guards.weak_margin, 0)
+            yield name, Number(name, fill, values, extremes, is_date, settings, margins)
 
 
 def _add_number(found: Predictors, number: Number, kept: bool, sample: Block) -> None:
@@ -116,7 +121,9 @@ def _add_number(found: Predictors, number: Number, kept: bool, sample: Block) ->
     if high - low > 1e-14 * max(-low, high):
         found.numbers.append(number)
         if number.is_date:
-            found.optional += map(levels_part, calendar(number.column, sample, high - low))
+            found.optional += map(
+                levels_part, calendar(number.column, sample, number.span, number.settings.columns)
+            )
     elif kept:
         found.written.append(Part("line", (Numeric(quote(number.column), number.filled),)))
     else:
@@ -129,8 +136,10 @@ def _add_category(
     found: Predictors, name: str, problem: Problem, training: Training, groupings: dict[bytes, str]
 ) -> None:
     """A level that few rows share may be one person, so it is stored only if it was asked for."""
-    counts, rows, kept = training.survey.levels[name], training.survey.rows, name in problem.kept
-    least = 1 if kept else problem.settings.least_level_rows
+    counts = training.survey.levels[name]
+    rows = training.survey.rows
+    kept = name in problem.kept
+    least = 1 if kept else problem.settings.columns.least_level_rows
     variable = category(name, counts, rows, problem.readings[name].levels, least)
     grouping = _in_order_of_appearance(training.sample.labels(name).codes).tobytes()
     if variable.width < 2:
@@ -138,7 +147,7 @@ def _add_category(
         found.left_out.append(ColumnLeftOut(name, cause))  # type: ignore[arg-type]
     elif (twin := groupings.setdefault(grouping, name)) != name and not kept:
         found.left_out.append(ColumnLeftOut(name, "copy", twin))
-    elif variable.width > problem.settings.most_levels:
+    elif variable.width > problem.settings.columns.most_levels:
         found.absorbed.append(effects_column(name, counts, least))
     else:
         found.factors.append(levels_part(variable))
@@ -153,8 +162,9 @@ def _in_order_of_appearance(codes: Ints) -> Ints:
 
 def _make_room(found: Predictors, problem: Problem, training: Training, y: Floats) -> None:
     """Of too many indicators, those of the categories that say least about the target go."""
-    room = max(problem.settings.most_indicators, len(y) // _ROWS_PER_INDICATOR)
-    room, scores = min(room, _MOST_INDICATORS), (y - y.mean()) / (y.std() or 1)
+    rules = problem.settings.columns
+    room = np.clip(len(y) // rules.rows_per_indicator, *rules.indicators)
+    scores = (y - y.mean()) / (y.std() or 1)
 
     def strength(part: Part) -> float:
         factor = part.variables[0]
@@ -179,20 +189,24 @@ def _copies(
     varied = [number for number in numbers.values() if number.extremes[0] < number.extremes[1]]
     if len(varied) < 2:
         return {}
-    low, high = np.array([number.extremes for number in varied]).T
-    shares = (np.array([number.values for number in varied]) - low[:, None]) / (high - low)[:, None]
     place = {name: k for k, name in enumerate(survey.numbers)}
     count, total = survey.table[2:, [place[number.column] for number in varied]]
+    low, high = np.array([number.extremes for number in varied]).T
     mean = (total / count - low) / (high - low)
+
+    def shares(k: int) -> Floats:
+        return (varied[k].values - low[k]) / varied[k].span
+
     # Copies have the same random projection, so they are neighbours when sorted by it.
-    projection = shares @ (scramble(np.arange(shares.shape[1], dtype=np.uint64)) / 2.0**64)
+    direction = scramble(np.arange(len(varied[0].values), dtype=np.uint64)) / 2.0**64
+    projection = np.array([shares(k) @ direction for k in range(len(varied))])
     order = np.argsort(projection)
     copies = {}
     for run in np.split(order, 1 + np.flatnonzero(np.diff(projection[order]) > 1e-7)):
         first, *others = sorted(run, key=lambda k: (varied[k].column not in problem.kept, k))
         for k in others:
             alike = count[k] == count[first] and abs(mean[k] - mean[first]) < 1e-10
-            alike &= np.abs(shares[k] - shares[first]).max() < 1e-10
+            alike &= np.abs(shares(k) - shares(first)).max() < 1e-10
             if alike and varied[k].column not in problem.kept:
                 copies[varied[k].column] = varied[first].column
     return copies

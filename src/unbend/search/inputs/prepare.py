@@ -1,11 +1,11 @@
-"""All that the search works on, with and without the rows and values that are in doubt."""
+"""All that the search works on, with and without the rows and values that may be mistyped."""
 
 from dataclasses import dataclass, replace
 from functools import partial
 
 from unbend.search.forecast.recurring import recurs
-from unbend.search.inputs.believed import Doubts, learn_doubts
 from unbend.search.inputs.forms import Form, learn_forms
+from unbend.search.inputs.outliers import Outliers, learn_outliers
 from unbend.search.inputs.predictors import Predictors, learn_predictors
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.strays import Strays, mended, strays_of
@@ -19,7 +19,7 @@ class Inputs:
     training: Training  # Without the rows that were set aside, and with any strays mended.
     forms: list[Form]
     predictors: Predictors
-    doubts: Doubts | None = None  # None if no row was set aside.
+    outliers: Outliers | None = None  # None if no row was set aside.
     strays: tuple[Strays, ...] = ()
 
     @classmethod
@@ -32,14 +32,14 @@ def prepare(problem: Problem, training: Training) -> Inputs:
     inputs = Inputs.of(problem, training)
     if len(training.sample) < _LEAST_SEARCH_ROWS:
         return Inputs(training, inputs.forms[:1], Predictors(offset=inputs.predictors.offset))
-    doubts = learn_doubts(problem, training, inputs.predictors)
-    if doubts and doubts.fits and recurs(problem, training, doubts.unsurprising):
-        doubts = Doubts(doubts.column, doubts.codes) if doubts.codes else None
-    if doubts:
-        believed = training.mapped(problem, lambda block: block.where(doubts.believed(block)))
-        low, high = believed.survey.ranges.get(doubts.column, (0, 0))
-        if LEAST_ROWS <= believed.survey.rows < training.survey.rows and low < high:
-            return replace(Inputs.of(problem, believed), doubts=doubts)
+    outliers = learn_outliers(problem, training, inputs.predictors)
+    if outliers and outliers.fits and recurs(problem, training, outliers.unsurprising):
+        outliers = Outliers(outliers.column, outliers.codes) if outliers.codes else None
+    if outliers:
+        kept = training.mapped(problem, lambda block: block.where(outliers.inliers(block)))
+        low, high = kept.survey.ranges.get(outliers.column, (0, 0))
+        if LEAST_ROWS <= kept.survey.rows < training.survey.rows and low < high:
+            return replace(Inputs.of(problem, kept), outliers=outliers)
     return inputs
 
 

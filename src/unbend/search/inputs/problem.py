@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
+from unbend.engine.losses import SQUARED_ERROR, Metric
 from unbend.errors import UnbendError
 from unbend.findings.decisions import ColumnLeftOut, YesNo
 from unbend.options import FitOptions
@@ -16,12 +17,20 @@ from unbend.search.settings import Settings
 from unbend.tables.roles import Role, find_roles
 from unbend.tables.table import ColumnReading, Table
 from unbend.terms.design import Lookup
-from unbend.terms.expressions import Expression
+from unbend.terms.expressions import Column, Expression
 from unbend.terms.formula import Formula, parse_target
 from unbend.terms.learning import distinct
 
 _PERIODS = ("year", "yr", "week", "wk", "quarter", "period")
 _BIRTH = re.compile("birth|born|(?<![a-z])dob(?![a-z])", re.IGNORECASE)  # Nobody forecasts by it.
+
+
+@dataclass(frozen=True)
+class Event:
+    """A target with two values."""
+
+    labels: YesNo
+    happened: Expression  # 1 for the label whose chance is predicted, and 0 for the other.
 
 
 @dataclass(frozen=True)
@@ -39,16 +48,28 @@ class Problem:
     # Columns on which rows repeat far beyond chance, and the share of rows that are distinct.
     repeated: tuple[str, ...] = ()
     distinct_share: float = 1.0
-    yes_no: YesNo | None = None
-    event: Expression | None = None  # 1 where a yes/no target says yes.
+    level_order: dict[str, list[str]] = field(default_factory=dict)  # Of each category.
+    event: Event | None = None
+    metric: Metric = SQUARED_ERROR
 
     def unshrunk(self, variable: Lookup) -> bool:
         """Whether its levels were asked for as fixed effects."""
         return self.options.penalty.kind == "none" or variable.columns in self.formula.absorbed
 
     @property
-    def may_be_binary(self) -> bool:
-        return self.options.family in (None, "binomial", "quasibinomial")
+    def may_curve(self) -> bool:
+        """Whether curves, pairs and cells may be added."""
+        options = self.options
+        return options.shape in ("auto", "flexible") and not (
+            options.penalty.given or options.max_terms
+        )
+
+    @property
+    def weights(self) -> Expression | None:
+        return None if self.options.weights is None else Column(self.options.weights)
+
+    def weights_of(self, block: Block) -> Floats:
+        return self.weights.evaluate(block) if self.weights else np.ones(len(block))
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -75,7 +96,8 @@ def pose(table: Table, target: str, options: FitOptions, settings: Settings) -> 
             f"The target is a {type(target).__name__}; give a column's name, or a formula, as text."
         )
     options = _resolve(table, options)
-    weights, group = options.weights, options.folds.group
+    weights = options.weights
+    group = options.folds.group
     aside = {name: ColumnLeftOut(name, "asked") for name in options.drop}
     aside |= {} if group is None else {group: ColumnLeftOut(group, "groups")}
     aside |= {} if weights is None else {weights: ColumnLeftOut(weights, "weights")}
@@ -85,7 +107,9 @@ def pose(table: Table, target: str, options: FitOptions, settings: Settings) -> 
     roles = find_roles(table)
     if options.folds.time is not None:  # It may well count the rows, and the future may be far.
         roles.pop(options.folds.time, None)
-        settings = replace(settings, target_margin=settings.trend_margin)
+        settings = replace(
+            settings, guards=replace(settings.guards, target_margin=settings.forecast.margin)
+        )
     bare = [formula.variables[term[0]].bare if len(term) == 1 else None for term in formula.terms]
     unfit = {
         name: ColumnLeftOut(name, "role", roles[name].reason)
@@ -105,10 +129,6 @@ def usable_rows(problem: Problem, source: Source) -> Source:
     return source.where(
         partial(_usable, problem.required, problem.options.weights), problem.required
     )
-
-
-def weights_of(block: Block, column: str | None) -> Floats | None:
-    return None if column is None else block.numbers(column)
 
 
 def _usable(required: tuple[str, ...], weights: str | None, block: Block) -> Mask:
@@ -148,7 +168,8 @@ def _resolve(table: Table, options: FitOptions) -> FitOptions:
 
 
 def _check(table: Table, formula: Formula, options: FitOptions) -> None:
-    target, group = formula.response.bare, options.folds.group
+    target = formula.response.bare
+    group = options.folds.group
     if target is not None and table.columns[target].kind == "date":
         notes = "".join(f" {note.text}" for note in table.notes if note.column == target)
         raise UnbendError(

@@ -14,7 +14,8 @@ _MOST_COMPARED = 15
 
 def copies(sample: Block, names: Sequence[str]) -> int:
     """How many rows repeat another; 0 unless far beyond chance, since chance repeats are signal."""
-    rows, enough = len(sample), max(len(sample) // 20, 3)
+    rows = len(sample)
+    enough = max(len(sample) // 20, 3)
     if len(names) < 2 or rows - _distinct(row_keys(sample, names[:3])) < enough:
         return 0
     repeats = rows - _distinct(row_keys(sample, names))

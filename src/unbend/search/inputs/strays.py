@@ -12,9 +12,6 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.search.inputs.numbers import Number
 
-_MOST_SHARE = 0.02
-_LEAST_ROWS = 20
-
 
 @dataclass(frozen=True)
 class Strays:
@@ -35,14 +32,17 @@ def mended(strays: Sequence[Strays], block: Block) -> Block:
 
 
 def strays_of(number: Number) -> Strays | None:
-    ordered, gap = number.ordered, number.settings.stray_gap
-    most = max(int(_MOST_SHARE * len(ordered)), 2)
-    if len(ordered) < _LEAST_ROWS or not ordered[most] < ordered[-1 - most]:
+    rules = number.settings.typos
+    ordered = number.ordered
+    gap = rules.stray_gap
+    most = max(int(rules.stray_share * len(ordered)), 2)
+    if len(ordered) < rules.least_rows or not ordered[most] < ordered[-1 - most]:
         return None
     # A long tail is no stray, so a gap must be wide after a log, too.
     positive = ordered[(ordered > 0) & (ordered[most] >= 0)]
     least_ratio = ordered[-1 - most] / positive[len(positive) // 10] if len(positive) else 0
-    low, high = -_edge(-ordered[::-1], most, gap, 0), _edge(ordered, most, gap, least_ratio)
+    low = -_edge(-ordered[::-1], most, gap, 0)
+    high = _edge(ordered, most, gap, least_ratio)
     if (low, high) == number.extremes:
         return None
     # Rows outside the sample may lie a little farther out, and be none.
@@ -52,7 +52,8 @@ def strays_of(number: Number) -> Strays | None:
 
 def _edge(ordered: Floats, most: int, gap: float, least_ratio: float) -> float:
     """The greatest value below the first wide gap among the top few."""
-    below, above = ordered[-1 - most : -1], ordered[-most:]
+    below = ordered[-1 - most : -1]
+    above = ordered[-most:]
     wide = above - below > gap * (below - ordered[most])
     if least_ratio:
         wide &= above > least_ratio * below

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds
 from unbend.passes.source import Source
-from unbend.search.inputs.problem import Problem, weights_of
+from unbend.search.inputs.problem import Problem
+from unbend.terms.names import order_levels
 
 MOST_LEVELS = 200_000
 _LARGEST, _SMALLEST = 1e140, 1e-140  # Sums of squares must stay within a float's range.
@@ -34,7 +35,15 @@ class ColumnSurvey:
             self.rows + other.rows, self.weight + other.weight, self.numbers, table, levels
         )
 
-    @property
+    def in_order(self, problem: Problem) -> "ColumnSurvey":
+        """With each category's levels sorted. The whole table's order serves all its folds."""
+        levels = {}
+        for name, counts in self.levels.items():
+            order = problem.level_order.get(name) or order_levels(counts)
+            levels[name] = Counter({level: counts[level] for level in order if level in counts})
+        return replace(self, levels=levels)
+
+    @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """Of the columns that have any value."""
         lows, highs, counts, _ = self.table.tolist()
@@ -43,7 +52,7 @@ class ColumnSurvey:
 
 
 def survey_columns(problem: Problem, source: Source) -> ColumnSurvey:
-    return source.map_merge(_surveyor(problem), ColumnSurvey.merge, problem.names)
+    return source.map_merge(_surveyor(problem), ColumnSurvey.merge, problem.names).in_order(problem)
 
 
 def survey_folds(problem: Problem, source: Source, folds: Folds) -> list[ColumnSurvey]:
@@ -80,8 +89,7 @@ def _survey_block(
 ) -> ColumnSurvey:
     table = np.array([_extent(block.numbers(name)) for name in numbers]).reshape(-1, 4).T
     levels = {name: block.labels(name).counts() for name in categories}
-    given = weights_of(block, weights)
-    weight = len(block) if given is None else given.sum()
+    weight = len(block) if weights is None else block.numbers(weights).sum()
     return ColumnSurvey(len(block), float(weight), numbers, table, levels)
 
 

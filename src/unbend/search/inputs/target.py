@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from unbend.engine.losses import LOG_LOSS
 from unbend.errors import UnbendError, did_you_mean
 from unbend.findings.decisions import YesNo
 from unbend.passes.blocks import Block
 from unbend.passes.source import Source
-from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.problem import Event, Problem
 from unbend.search.inputs.survey import ColumnSurvey
 from unbend.tables.names import level_key, match
 from unbend.tables.table import Table
@@ -16,6 +17,7 @@ from unbend.terms.expressions import Arithmetic, Constant, Expression, LevelValu
 from unbend.terms.learn import learn_expressions
 from unbend.terms.names import name_number, order_levels
 
+_FAMILIES = (None, "binomial", "quasibinomial")  # Under which two values are an event.
 _AFFIRMATIVE = ("yes", "y", "true", "t", "1", "ja")
 _NEGATIVE = ("no", "n", "false", "f", "0", "nein")
 
@@ -23,22 +25,24 @@ _NEGATIVE = ("no", "n", "false", "f", "0", "nein")
 def settle_target(
     problem: Problem, table: Table, source: Source, survey: ColumnSurvey, sample: Block
 ) -> Problem:
-    name, asked = problem.formula.response.bare, problem.options.positive
+    name = problem.formula.response.bare
+    asked = problem.options.positive
     if name is not None and name in survey.levels:
         spellings = _two_labels(problem, table, name, survey)
         meant = (label for label, own in spellings.items() if asked and match(asked, own))
         found = _yes_and_no(
             list(spellings), asked if asked in spellings else next(meant, asked), name
         )
-        no, yes = spellings[found.negative], spellings[found.positive][::-1]
+        no = spellings[found.negative]
+        yes = spellings[found.positive][::-1]
         # In rows to be scored, a third label is then no value, and not a no.
         scores = LevelValue(name, (*no, *yes), (0.0,) * len(no) + (1.0,) * len(yes), np.nan)
-        return replace(problem, yes_no=found, event=scores)
+        return replace(problem, event=Event(found, scores), metric=LOG_LOSS)
     ranges = [survey.ranges.get(name) for name in problem.formula.response.columns]
     if all(ends and ends[1] - ends[0] <= 1e-14 * abs(ends[1]) for ends in ranges):
         raise _constant(problem.formula.response.columns[0])
     response = learn_expressions([problem.formula.response], source)[0]
-    values = _two_values(response, source, sample) if problem.may_be_binary else None
+    values = _two_values(response, source, sample) if problem.options.family in _FAMILIES else None
     if values is None:
         if asked is not None:
             raise UnbendError("--positive is for a target with two values; leave it out.")
@@ -46,14 +50,15 @@ def settle_target(
     found = _yes_and_no(list(values), asked, problem.formula.response.label)
     plain = set(values.values()) == {0, 1} and found.positive == "1"
     event = Arithmetic((response, Constant(values[found.positive])), ("==",))
-    return replace(problem, yes_no=found, event=response if plain else event)
+    return replace(problem, event=Event(found, response if plain else event), metric=LOG_LOSS)
 
 
 def _two_labels(
     problem: Problem, table: Table, name: str, survey: ColumnSurvey
 ) -> dict[str, list[str]]:
     """Each with all its spellings, of which it is the first and the commonest."""
-    counts, alike = survey.levels[name], dict[str, list[str]]()
+    counts = survey.levels[name]
+    alike = dict[str, list[str]]()
     answers = all(level_key(label) in (*_AFFIRMATIVE, *_NEGATIVE) for label in counts)
     for label, _ in counts.most_common():
         key = str(level_key(label) in _AFFIRMATIVE) if answers else level_key(label)
@@ -61,7 +66,7 @@ def _two_labels(
     spellings = {own[0]: own for own in alike.values()}
     if len(spellings) == 1:
         raise _constant(name)
-    if len(spellings) == 2 and problem.may_be_binary:
+    if len(spellings) == 2 and problem.options.family in _FAMILIES:
         declared = [level for level in problem.readings[name].levels if level in spellings]
         return {label: spellings[label] for label in (*declared, *order_levels(spellings))}
     if len(spellings) == 2:

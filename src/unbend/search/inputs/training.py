@@ -45,9 +45,25 @@ class Training:
         return Training(source, survey_columns(problem, source), sample)
 
 
+def search_bytes(problem: Problem, training: Training) -> int:
+    """About the most memory that one search holds."""
+    widths = [
+        min(len(own), problem.settings.columns.most_levels)
+        for own in training.survey.levels.values()
+    ]
+    numbers = len(training.survey.numbers)
+    columns = (
+        4 * (sum(widths) + numbers)
+        + 30 * min(numbers, problem.settings.transforms.most_columns)
+        + 300
+    )
+    return 8 * len(training.sample) * columns
+
+
 def gather(problem: Problem, table: Table) -> tuple[Problem, Training]:
     """The checks and passes that come before any search."""
-    source, settings = usable_rows(problem, table.source), problem.settings
+    source = usable_rows(problem, table.source)
+    settings = problem.settings
     found = survey_columns(problem, source)
     if found.rows < LEAST_ROWS:
         target = ", ".join(f'"{name}"' for name in problem.required)
@@ -60,6 +76,7 @@ def gather(problem: Problem, table: Table) -> tuple[Problem, Training]:
     sample = draw_sample(source, -(-size * source.rows // found.rows), problem.names)
     if len(sample) == found.rows:
         source = MemorySource(sample)
+    problem = replace(problem, level_order={name: list(own) for name, own in found.levels.items()})
     problem = settle_target(problem, table, source, found, sample)
     names = distinct([problem.formula.response.columns, problem.predictors])
     if repeats := copies(sample, names):

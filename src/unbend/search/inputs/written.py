@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from unbend.engine.parts import Part, assemble
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block
 from unbend.passes.source import Source
 from unbend.search.inputs.problem import Problem
-from unbend.search.parts import Part, assemble
 from unbend.terms.columns import combine
 from unbend.terms.design import Factor, Numeric, Variable, code_terms
 from unbend.terms.expansion import MOST_COLUMNS, too_many_columns

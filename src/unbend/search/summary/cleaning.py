@@ -9,13 +9,13 @@ from unbend.findings import decisions as facts
 from unbend.findings.decisions import Cleaning
 from unbend.passes.blocks import Block
 from unbend.search.inputs.training import Training
-from unbend.search.learn import Learned
+from unbend.search.procedure import Selected
 from unbend.search.summary.leaks import leaks
 from unbend.search.summary.symptoms import likely_labels, wild_rows
 from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Factor
-from unbend.terms.expressions import DatePart, LevelValue
+from unbend.terms.expressions import Column, DatePart, IsMissing, LevelValue
 from unbend.terms.names import quote
 from unbend.terms.variables import Cells, Levelled, Numeric
 
@@ -23,44 +23,48 @@ _MOST_EXAMPLES = 20
 
 
 def cleaning(
-    learned: Learned, given: Training, design: Design, table: Table
+    selected: Selected, given: Training, design: Design, table: Table
 ) -> tuple[Cleaning, ...]:
     return (
-        *leaks(learned),
-        *wild_rows(learned),
-        *_set_aside(learned, given),
-        *_strays(learned, given),
-        *_left_out(learned, given, table),
-        *_gaps(learned, design),
-        *_levels(learned, design),
-        *_noted(learned, table),
+        *leaks(selected),
+        *wild_rows(selected),
+        *_set_aside(selected, given),
+        *_strays(selected, given),
+        *_left_out(selected, given, table),
+        *_gaps(selected, design),
+        *_levels(selected, design),
+        *_noted(selected, table),
     )
 
 
-def _set_aside(learned: Learned, given: Training) -> Iterator[Cleaning]:
-    if (doubts := learned.doubts) is None:
+def _set_aside(selected: Selected, given: Training) -> Iterator[Cleaning]:
+    if (outliers := selected.outliers) is None:
         return
 
     def first_few(block: Block) -> list[tuple[int, float]]:
-        rows = block.take(np.flatnonzero(~doubts.believed(block))[:_MOST_EXAMPLES])
-        return list(zip(rows.positions.tolist(), rows.numbers(doubts.column).tolist(), strict=True))
+        rows = block.take(np.flatnonzero(~outliers.inliers(block))[:_MOST_EXAMPLES])
+        return list(
+            zip(rows.positions.tolist(), rows.numbers(outliers.column).tolist(), strict=True)
+        )
 
     found = given.source.map_merge(
-        first_few, lambda a, b: add(a, b)[:_MOST_EXAMPLES], learned.problem.names
+        first_few, lambda a, b: add(a, b)[:_MOST_EXAMPLES], selected.problem.names
     )
-    examples = tuple((learned.problem.locate(position), value) for position, value in found)
-    count = given.survey.rows - learned.training.survey.rows
-    yield facts.RowsSetAside(doubts.column, count, examples, doubts.codes)
+    examples = tuple((selected.problem.locate(position), value) for position, value in found)
+    count = given.survey.rows - selected.training.survey.rows
+    yield facts.RowsSetAside(outliers.column, count, examples, outliers.codes)
 
 
-def _strays(learned: Learned, given: Training) -> Iterator[Cleaning]:
-    for strays in learned.strays:
+def _strays(selected: Selected, given: Training) -> Iterator[Cleaning]:
+    for strays in selected.strays:
         at = given.sample.positions[strays.among(given.sample)].tolist()
-        yield facts.StrayValues(strays.column, tuple(map(learned.problem.locate, at[:2])))
+        yield facts.StrayValues(strays.column, tuple(map(selected.problem.locate, at[:2])))
 
 
-def _left_out(learned: Learned, given: Training, table: Table) -> Iterator[Cleaning]:
-    problem, predictors, chosen = learned.problem, learned.predictors, learned.chosen
+def _left_out(selected: Selected, given: Training, table: Table) -> Iterator[Cleaning]:
+    problem = selected.problem
+    predictors = selected.predictors
+    chosen = selected.chosen
     if lost := table.source.rows - given.survey.rows:
         weighted = problem.options.weights is not None
         yield facts.RowsLeftOut(lost, problem.formula.response.columns, weighted)
@@ -68,20 +72,22 @@ def _left_out(learned: Learned, given: Training, table: Table) -> Iterator[Clean
     if (
         chosen.parts
         and not problem.options.max_terms
-        and len(chosen.bends) < len(predictors.numbers)
+        and len(chosen.transforms) < len(predictors.numbers)
     ):
-        yield facts.ColumnsScreened("number", len(predictors.numbers), len(chosen.bends))
+        yield facts.ColumnsScreened("number", len(predictors.numbers), len(chosen.transforms))
     if lost := len(predictors.screened_out):
         kept = len(predictors.factors) + len(predictors.absorbed)
         yield facts.ColumnsScreened("category", kept + lost, kept)
 
 
-def _gaps(learned: Learned, design: Design) -> Iterator[Cleaning]:
-    problem, survey = learned.problem, learned.training.survey
-    for name, (count, value) in learned.predictors.filled.items():
+def _gaps(selected: Selected, design: Design) -> Iterator[Cleaning]:
+    problem = selected.problem
+    survey = selected.training.survey
+    for name, (count, value) in selected.predictors.filled.items():
         if name in design.columns:
-            gap = f"is.na({quote(name)})"
-            marker = gap if any(gap in label for label in design.labels) else None
+            marks = (v for v in design.used.values() if isinstance(v, Numeric))
+            marked = any(v.expression == IsMissing(Column(name)) for v in marks)
+            marker = f"is.na({quote(name)})" if marked else None
             yield facts.CellsFilled(name, problem.readings[name].kind, count, value, marker)
     own = {
         variable.source: variable.names[variable.missing_code]
@@ -94,18 +100,21 @@ def _gaps(learned: Learned, design: Design) -> Iterator[Cleaning]:
             yield facts.CellsFilled(name, "category", count, None, own.get(name), short)
 
 
-def _levels(learned: Learned, design: Design) -> Iterator[Cleaning]:
-    problem, used = learned.problem, design.used.values()
+def _levels(selected: Selected, design: Design) -> Iterator[Cleaning]:
+    problem = selected.problem
+    used = design.used.values()
     stored = {v.source: v for v in used if isinstance(v, Levelled) and isinstance(v.source, str)}
     for name, variable in stored.items() if not problem.options.max_terms else ():
-        counts = learned.training.survey.levels[name]
+        counts = selected.training.survey.levels[name]
         if rare := [rows for level, rows in counts.items() if level not in variable.code_of]:
-            yield facts.RareLevels(name, len(rare), sum(rare), problem.settings.least_level_rows)
-    for lookup in learned.predictors.absorbed if learned.smooth.scorer.gram.shrinker else ():
+            yield facts.RareLevels(
+                name, len(rare), sum(rare), problem.settings.columns.least_level_rows
+            )
+    for lookup in selected.predictors.absorbed if selected.smooth.estimate.absorption else ():
         yield facts.ManyLevels(lookup.label, len(lookup.levels), not problem.unshrunk(lookup))
     cycles = [v for v in used if isinstance(v, Levelled) and isinstance(v.source, DatePart)]
     axes = [axis.variable for v in used if isinstance(v, Cells) for axis in v.axes]
-    timed = (p.variables[0] for p in learned.smooth.parts if p.kind in ("trend", "season"))
+    timed = (p.variables[0] for p in selected.smooth.parts if p.role in ("trend", "season"))
     dated = [
         *(v for v in timed if v.columns == (problem.options.folds.time,)),
         *cycles,
@@ -117,26 +126,27 @@ def _levels(learned: Learned, design: Design) -> Iterator[Cleaning]:
         )
 
 
-def _noted(learned: Learned, table: Table) -> Iterator[Cleaning]:
-    problem = learned.problem
-    left_out = {each.column for each in learned.predictors.left_out}
+def _noted(selected: Selected, table: Table) -> Iterator[Cleaning]:
+    problem = selected.problem
+    left_out = {each.column for each in selected.predictors.left_out}
     used = [name for name in problem.names if name not in left_out]
-    whole = {n.column for n in learned.smooth.bends if not (n.ordered % 1).any()}
-    labels = {each.column: each for each in likely_labels(learned) if each.column in whole}
+    whole = {n.column for n in selected.smooth.transforms if not (n.ordered % 1).any()}
+    labels = {each.column: each for each in likely_labels(selected) if each.column in whole}
     yield from labels.values()
     for name, role in problem.roles.items():
         if name in problem.predictors and name in used and name not in {*problem.kept, *labels}:
             yield facts.KeptDespiteRole(name, role.reason, problem.readings[name].kind == "number")
-    if isinstance(event := problem.event, LevelValue) and problem.yes_no and len(event.levels) > 2:
+    event = problem.event and problem.event.happened
+    if problem.event and isinstance(event, LevelValue) and len(event.levels) > 2:
         used.remove(name := event.columns[0])  # Its note would say that they were kept apart.
-        for value, label in (1, problem.yes_no.positive), (0, problem.yes_no.negative):
+        for value, label in (1, problem.event.labels.positive), (0, problem.event.labels.negative):
             own = (k for k, v in zip(event.levels, event.values, strict=True) if v == value)
             if others := tuple(sorted({*own} - {label})):
                 yield facts.Spellings(name, label, others)
     read = table.notes_on(used)
-    if learned.doubts and learned.doubts.codes:
-        used.remove(learned.doubts.column)
-    used = [name for name in used if all(name != each.column for each in learned.strays)]
+    if selected.outliers and selected.outliers.codes:
+        used.remove(selected.outliers.column)
+    used = [name for name in used if all(name != each.column for each in selected.strays)]
     yield from (facts.ReadingNote(n.column, n.text) for n in [*read, *likely_codes(table, used)])
     if duplicates := duplicate_rows(table):
         yield facts.CopiedRows(duplicates.text, bool(problem.repeated))

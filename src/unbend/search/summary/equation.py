@@ -6,17 +6,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.findings.summary import Equation, EquationTerm
-from unbend.search.candidates.short import ShortPart
 from unbend.search.finish import Finished
+from unbend.search.propose.short_equations import ShortPart
 from unbend.terms.design import Factor, Lookup
 
 _ROUNDING = 0.01  # Of the response's sd: how far rounding a coefficient may move the result.
 
 
 def equation_of(finished: Finished) -> Equation:
-    model, estimate, form = finished.model, finished.estimate, finished.candidate.form
+    model = finished.model
+    estimate = finished.estimate
+    form = finished.candidate.form
     moments = estimate.absorption.before if estimate.absorption else estimate.moments
-    design, slopes, sd = model.design, model.slopes, moments.sd
+    design = model.design
+    slopes = model.slopes
+    sd = moments.sd
     allowed = _ROUNDING * ((0.1 if form.linked else sd[-1]) or 1)
     # A short equation is the one that people work out by hand.
     spare = any(isinstance(part, ShortPart) for part in finished.parts)

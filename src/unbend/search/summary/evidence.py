@@ -6,27 +6,30 @@ from unbend.findings.evidence import ChanceGroups, Transformed
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 from unbend.search.assess import Assessment
-from unbend.search.inputs.numbers import bend_values
-from unbend.search.learn import Learned
+from unbend.search.inputs.numbers import transformed
+from unbend.search.procedure import Selected
 
-_MOST_GROUPS, _GROUP_ROWS = 10, 20
+_MOST_GROUPS = 10
+_GROUP_ROWS = 20
 _Z = 1.96
 
 
-def transformed_numbers(learned: Learned) -> dict[str, Transformed]:
+def transformed_numbers(selected: Selected) -> dict[str, Transformed]:
     return {
-        n.column: Transformed(n.column, n.label(bend), n.values, bend_values(bend, n.values))
-        for n, bend in learned.chosen.bends.items()
+        n.column: Transformed(
+            n.column, n.label(transform), n.values, transformed(transform, n.values)
+        )
+        for n, transform in selected.chosen.transforms.items()
     }
 
 
 def actual_and_predicted(
-    learned: Learned, model: Model, assessment: Assessment | None
+    selected: Selected, model: Model, assessment: Assessment | None
 ) -> tuple[Floats, Floats]:
     """Without targets beyond all that were fitted, since those were set aside."""
-    y = learned.chosen.form.y
+    y = selected.chosen.form.y
     if assessment is None:
-        return y, model.mean(learned.training.sample)
+        return y, model.mean(selected.training.sample)
     believed = (y.min() <= assessment.actual) & (assessment.actual <= y.max())
     return assessment.actual[believed], assessment.predicted[believed]
 

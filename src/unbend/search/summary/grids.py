@@ -10,23 +10,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbend.findings.evidence import GridSide, PartGrid
-from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Labels
+from unbend.search.finish import Finished
 from unbend.search.summary.parts import Dimension, additions
 
 _MOST_PANELS = 150
 _MOST_BINS = 53, 12, 8  # Along one side, in a grid of one, two and three.
 _MOST_STEPS = 24  # With ample rows, so many values are each shown by themselves.
-_MOST_LEVELS, _MOST_ACROSS, _PANELS = 12, 6, 3
+_MOST_LEVELS = 12
+_MOST_ACROSS = 6
+_PANELS = 3
 _CELL_ROWS = 5
 
 
-def part_grids(model: Model, sample: Block) -> tuple[tuple[PartGrid, ...], int]:
+def part_grids(finished: Finished, sample: Block) -> tuple[tuple[PartGrid, ...], int]:
     """The largest, in order, and how many there are in all."""
-    dates = {reading.name for reading in model.readings if reading.kind == "date"}
+    dates = {reading.name for reading in finished.model.readings if reading.kind == "date"}
     parts = [
         (part, added)
-        for part, added in additions(model, sample).items()
+        for part, added in additions(finished, sample).items()
         if 1 < len(part) <= 3 or (len(part) == 1 and part[0].cycle)
     ]
     panels = np.cumsum([_PANELS if len(part) == 3 else 1 for part, _ in parts])
@@ -41,7 +43,8 @@ def _grid(sides: Sequence[Dimension], added: Floats, sample: Block, dates: set[s
     columns[:2] = sorted(columns[:2], key=lambda each: _distinct(each[2]) * _named(each[2]))
     cells = len(sample) / _CELL_ROWS / (_PANELS if len(sides) == 3 else 1)
     bins = int(np.clip(cells ** (1 / min(len(sides), 2)), 3, _MOST_BINS[len(sides) - 1]))
-    found, codes = [], []
+    found = []
+    codes = []
     for k, (name, part, values) in enumerate(columns):
         if isinstance(values, Labels):
             side, code = _by_level(name, values, (_MOST_ACROSS, _MOST_LEVELS, _PANELS)[k])
@@ -51,7 +54,8 @@ def _grid(sides: Sequence[Dimension], added: Floats, sample: Block, dates: set[s
             side, code = _by_value(name, kind, values, _PANELS if k == 2 else bins, whole)
         found.append(side)
         codes.append(code)
-    shape, inside = [side.size for side in found], np.min(codes, axis=0) >= 0
+    shape = [side.size for side in found]
+    inside = np.min(codes, axis=0) >= 0
     cell = np.ravel_multi_index([code[inside] for code in codes], shape)
     rows, sums = (np.bincount(cell, w, math.prod(shape)) for w in (None, added[inside]))
     means = np.where(rows > 0, sums / np.maximum(rows, 1) - added.mean(), np.nan)

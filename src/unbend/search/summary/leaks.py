@@ -7,42 +7,47 @@ import numpy as np
 from unbend.findings.decisions import Leak
 from unbend.passes.blocks import Floats
 from unbend.passes.moments import Moments
-from unbend.search.learn import Learned
+from unbend.search.procedure import Selected
 from unbend.solvers.least_squares import solve
 
-_LEAST_ROWS, _MOST_ROWS = 12, 5000
+_LEAST_ROWS = 12
+_MOST_ROWS = 5000
 _NEAR_COPY = 0.998  # Squared correlation.
 _EXACT = 1e-4  # The share of the variance left unexplained.
 _IN_ORDER = 0.97  # The share of rows that must keep their order, which allows for a few typos.
 
 
-def leaks(learned: Learned) -> Iterator[Leak]:
-    sample, forms = learned.training.sample, {each.form for each in learned.offered}
+def leaks(selected: Selected) -> Iterator[Leak]:
+    sample = selected.training.sample
+    forms = {each.form for each in selected.tried}
     step = slice(None, None, len(sample) // _MOST_ROWS + 1)
-    sample, y, found = sample.take(step), learned.chosen.form.y[step], False
-    left_out = {each.column for each in learned.predictors.left_out}
-    for name in learned.problem.predictors:
+    sample = sample.take(step)
+    y = selected.chosen.form.y[step]
+    found = False
+    left_out = {each.column for each in selected.predictors.left_out}
+    for name in selected.problem.predictors:
         present = ~sample.missing(name)
         if name in left_out or present.sum() < _LEAST_ROWS:
             continue
-        if learned.problem.readings[name].kind == "category":
+        if selected.problem.readings[name].kind == "category":
             x = sample.labels(name).codes[present].astype(float)
             leak = _bands(name, x, y[present], ordered=False)
         else:
-            x, responses = sample.numbers(name)[present], [f.z[step][present] for f in forms]
+            x = sample.numbers(name)[present]
+            responses = [f.z[step][present] for f in forms]
             leak = _copy(name, x, responses) or _bands(name, x, y[present], ordered=True)
-        if leak := leak or (_tells(name, x, y[present]) if learned.chosen.form.binary else None):
+        if leak := leak or (_tells(name, x, y[present]) if selected.problem.event else None):
             found = True
             yield leak
     if not found:
-        yield from _formula(learned, step)
+        yield from _formula(selected, step)
 
 
-def _formula(learned: Learned, rows: slice) -> Iterator[Leak]:
+def _formula(selected: Selected, rows: slice) -> Iterator[Leak]:
     """The columns of an exact fit, as they are or in logs: parts of a total, or a unit price."""
-    y = learned.chosen.form.y[rows]
+    y = selected.chosen.form.y[rows]
     for scale in np.array, np.log:
-        numbers = [n for n in learned.chosen.bends if np.isfinite(scale(n.extremes)).all()]
+        numbers = [n for n in selected.chosen.transforms if np.isfinite(scale(n.extremes)).all()]
         if len(y) >= max(_LEAST_ROWS, 2 * len(numbers)) and np.isfinite(scale(y)).all():
             moments = Moments.of(scale(np.array([*(n.values[rows] for n in numbers), y]).T))
             if (found := solve(moments)).rss < _EXACT * moments.scatter[-1, -1]:
@@ -59,7 +64,8 @@ def _copy(name: str, x: Floats, responses: list[Floats]) -> Leak | None:
 
 def _tells(name: str, x: Floats, y: Floats) -> Leak | None:
     """Whether a threshold on `x`, or its few values, tell every yes from every no."""
-    yes, no = x[y == 1], x[y == 0]
+    yes = x[y == 1]
+    no = x[y == 0]
     if min(len(yes), len(no)) < _LEAST_ROWS:
         return None
     apart = len(np.unique(x)) <= len(x) / 10 and not np.isin(yes, no).any()

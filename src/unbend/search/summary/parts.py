@@ -2,27 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
 from unbend.findings.summary import PartSize
 from unbend.model.explain import term_contributions
-from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Labels
+from unbend.passes.moments import Moments
 from unbend.search.finish import Finished
-from unbend.search.picks import NOTABLE, curved_squares
-from unbend.terms.expressions import Column, DatePart, Expression, Part
-from unbend.terms.names import quote
+from unbend.search.picks import curved_columns
+from unbend.solvers.evidence import ridge
+from unbend.terms.expressions import Column, DatePart, Expression
 from unbend.terms.variables import Basis, Cells, Levelled, Numeric, Variable
 
 _MEASURED_ROWS = 3000
-_BINS, _BIN_ROWS = 32, 20
-# A forecast's own variables, and the part of a date under which each is counted.
-_COUNTED_AS: dict[str, Part] = {
-    "holiday": "yearday",
-    "weekend": "weekday",
-    "weekdays_in_month": "month",
-}
+_BINS = 32
+_BIN_ROWS = 20
 
 
 @dataclass(frozen=True, order=True)
@@ -39,12 +36,16 @@ class Dimension:
         return self.expression.evaluate(rows) if self.expression else rows.columns[self.column]
 
 
-def additions(model: Model, rows: Block) -> dict[tuple[Dimension, ...], Floats]:
+def additions(finished: Finished, rows: Block) -> dict[tuple[Dimension, ...], Floats]:
     """What each part adds to the fitted values; the part that varies most comes first."""
-    design, totals = model.design, dict[tuple[Dimension, ...], Floats]()
+    model = finished.model
+    cycles = {k: part.cycles for k, part in enumerate(finished.parts)}
+    design = model.design
+    totals = dict[tuple[Dimension, ...], Floats]()
     for k, values in term_contributions(model, design.evaluate(rows)):
-        term = design.terms[k]
-        key = tuple(sorted({d for i in term.variables for d in _dimensions(design.variables[i])}))
+        variables = (design.variables[i] for i in design.terms[k].variables)
+        sides = zip_longest(variables, cycles.get(k, ()))
+        key = tuple(sorted({each for side in sides for each in _dimensions(*side)}))
         totals[key] = totals.get(key, 0) + values
     bins = {each: _bins(each, rows) for each in {d for key in totals if key[1:] for d in key}}
     # A product with an indicator repeats much of a column's own effect, which is no pair's doing.
@@ -67,35 +68,39 @@ def _bins(dimension: Dimension, rows: Block) -> Ints:
 
 def _alone(added: Floats, bins: Sequence[Ints]) -> list[Floats]:
     """The least-squares fit of one effect for each bin of each column."""
-    crossed = [
-        [np.bincount(a * _BINS + b, None, _BINS**2).reshape(_BINS, -1) for b in bins] for a in bins
-    ]
-    sums = np.concatenate([np.bincount(a, added - added.mean(), _BINS) for a in bins])
-    effects = np.linalg.solve(np.block(crossed) + 1e-6 * np.eye(len(sums)), sums)
-    return [own[a] for own, a in zip(effects.reshape(-1, _BINS), bins, strict=True)]
+    codes = [own + k * _BINS for k, own in enumerate(bins)]
+    size = _BINS * len(bins) + 1
+    pairs = np.concatenate([a * size + b for a in codes for b in codes])
+    scatter = np.bincount(pairs, minlength=size**2).reshape(size, size).astype(np.float64)
+    scatter[-1] = sum(np.bincount(own, added - added.mean(), size) for own in codes)
+    effects = ridge(
+        Moments(len(added), len(added), np.zeros(size), scatter), np.full(size - 1, 1e6)
+    ).slopes
+    return [effects[own] for own in codes]
 
 
-def _dimensions(variable: Variable) -> Iterator[Dimension]:
+def _dimensions(variable: Variable, cycle: Any = None) -> Iterator[Dimension]:
+    """`cycle` is the one that its part says it follows."""
     if isinstance(variable, Cells):
         yield from (each for axis in variable.axes for each in _dimensions(axis.variable))
         return
     source = variable.expression if isinstance(variable, Numeric | Basis) else None
     inner = variable.source if isinstance(variable, Levelled) else source
-    named = variable.label.partition("(")[0] if "(" in variable.label else ""
     for name in variable.columns:
-        own = DatePart(Column(name), _COUNTED_AS[named]) if named in _COUNTED_AS else inner
-        if isinstance(own, DatePart):
-            yield Dimension(name, own.part, own)
-        elif variable.label == f"season({quote(name)})" and not isinstance(own, str):
-            yield Dimension(name, "season", own)
+        if isinstance(inner, DatePart):
+            yield Dimension(name, inner.part, inner)
+        elif cycle == "season" and not isinstance(inner, str):
+            yield Dimension(name, cycle, inner)
         else:
-            yield Dimension(name)
+            yield (
+                Dimension(name, cycle, DatePart(Column(name), cycle)) if cycle else Dimension(name)
+            )
 
 
 def part_sizes(finished: Finished, sample: Block) -> tuple[PartSize, ...]:
-    chosen, rows = finished.candidate, slice(None, None, len(sample) // _MEASURED_ROWS + 1)
-    least = NOTABLE**2 * finished.estimate.solution.rss
-    curved = {name for name, squares in curved_squares(finished).items() if squares > least}
+    chosen = finished.candidate
+    rows = slice(None, None, len(sample) // _MEASURED_ROWS + 1)
+    curved = set(curved_columns(finished))
     curved |= {table.columns[0] for table in chosen.tables if len(table.axes) == 1}
     return tuple(
         PartSize(
@@ -103,6 +108,6 @@ def part_sizes(finished: Finished, sample: Block) -> tuple[PartSize, ...]:
             float(added.std()),
             len(part) == 1 and part[0].label in curved,
         )
-        for part, added in additions(finished.model, sample.take(rows)).items()
+        for part, added in additions(finished, sample.take(rows)).items()
         if part
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.findings.decisions import LikelyLabel, WildRows
-from unbend.search.learn import Learned
+from unbend.search.procedure import Selected
 from unbend.terms.variables import Levelled
 
 _LEAST_ROWS = 20  # Among fewer, one row often holds half of the error.
@@ -13,34 +13,36 @@ _MOST_WILD = 5
 _MOST_SCANNED = 100
 
 
-def wild_rows(learned: Learned) -> Iterator[WildRows]:
-    smooth = learned.smooth
-    losses = smooth.losses * smooth.weights
-    if len(losses) < _LEAST_ROWS or smooth.loss < 1e-12 or smooth.form.binary:
+def wild_rows(selected: Selected) -> Iterator[WildRows]:
+    smooth = selected.smooth
+    losses = smooth.losses * smooth.shares
+    if len(losses) < _LEAST_ROWS or smooth.loss < 1e-12 or not selected.problem.metric.squares:
         return
     worst = np.argsort(-losses)[: min(1 + len(losses) // 50, _MOST_WILD)]
     worst = worst[losses[worst] > 0.1 * losses.sum()]
     if (share := losses[worst].sum() / losses.sum()) > 0.5:
-        sample, places = learned.training.sample, np.sort(np.flatnonzero(smooth.tested)[worst])
+        sample = selected.training.sample
+        places = np.sort(np.flatnonzero(smooth.tested)[worst])
         unstored = {
             v.columns[0]: v.codes(sample) == len(v.levels)
-            for part in learned.predictors.factors
+            for part in selected.predictors.factors
             if isinstance(v := part.variables[0], Levelled)
         }
         rare = [name for name, rows in unstored.items() if rows[places].all()]
         yield WildRows(
-            tuple(map(learned.problem.locate, sample.positions[places].tolist())),
+            tuple(map(selected.problem.locate, sample.positions[places].tolist())),
             float(share),
             min(rare, key=lambda name: unstored[name].sum(), default=None),
         )
 
 
-def likely_labels(learned: Learned) -> Iterator[LikelyLabel]:
+def likely_labels(selected: Selected) -> Iterator[LikelyLabel]:
     """Numbers whose residuals differ by value far beyond chance, in a way that no curve follows."""
-    smooth, rows = learned.smooth, len(learned.training.sample)
-    residual = (smooth.scorer.response - smooth.fitted) * smooth.scorer.gram.root_weights
+    smooth = selected.smooth
+    rows = len(selected.training.sample)
+    residual = smooth.residual * np.sqrt(smooth.scorer.weights / smooth.scorer.unit_weight)
     residual -= residual.mean()
-    for number in list(smooth.bends)[:_MOST_SCANNED]:
+    for number in list(smooth.transforms)[:_MOST_SCANNED]:
         values = number.distinct
         if number.is_date or not 5 <= values <= rows / 1.9:
             continue

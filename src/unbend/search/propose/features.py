@@ -8,17 +8,16 @@ from typing import Literal
 
 import numpy as np
 
+from unbend.engine.stepwise import least
 from unbend.options import Shape
 from unbend.passes.blocks import Block, Floats, Ints
-from unbend.search.inputs.numbers import Bend, Number, bend_values
-from unbend.search.settings import Settings
+from unbend.search.inputs.numbers import Number, OptionalTransform, transformed
+from unbend.search.settings import ShortSettings
 from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import Arithmetic, Constant, Expression, IsMissing
 from unbend.terms.names import enclose, name_number, quote
 
-_MOST_SINGLE_LEVELS = 12  # A category with more enters by groups, which may be of one level.
 _FAR = 300.0  # In sd from 0. Beyond it, a factor is all but a constant.
-_FEW_VALUES = 10  # A number with no more has levels, too.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +28,7 @@ class Feature:
     charge: float  # For its complexity, in deviance.
     make: Callable[[], Numeric | Lookup]  # Few features are ever chosen, so this waits.
     number: Number | None = None
-    bend: Bend = None
+    transform: OptionalTransform = None
 
     @cached_property
     def variable(self) -> Numeric | Lookup:
@@ -39,30 +38,32 @@ class Feature:
 Product = tuple[Feature, ...]  # Of one feature or two.
 
 
-def number_features(
-    number: Number, rows: Ints, shape: Shape, settings: Settings
-) -> Iterator[Feature]:
+def number_features(number: Number, rows: Ints, shape: Shape) -> Iterator[Feature]:
     """The column as it is comes first."""
-    x, name = number.values[rows], number.column
+    rules = number.settings.short
+    x = number.values[rows]
+    name = number.column
     yield Feature("line", name, x, 0.0, partial(_line, number, None), number)
-    if shape == "linear" or len(number.bends) == 1:
+    if shape == "linear" or len(number.transforms) == 1:
         return
-    for bend in number.bends[1:]:
-        charge = settings.short_bend[bend != number.evened]
-        values = bend_values(bend, x)
-        yield Feature("line", name, values, charge, partial(_line, number, bend), number, bend)
+    for transform in number.transforms[1:]:
+        charge = rules.transform_charges[transform != number.deskewing]
+        values = transformed(transform, x)
+        yield Feature(
+            "line", name, values, charge, partial(_line, number, transform), number, transform
+        )
     if shape == "simple":
         return
-    for knot in _knots(number.ordered, settings.short_knots[len(x) >= settings.short_knot_rows]):
+    for knot in _knots(number.ordered, rules.knots[len(x) >= rules.knot_rows]):
         for rising in True, False:
             values = np.maximum(x - knot if rising else knot - x, 0)
             make = partial(_hinge, number, knot, rising)
-            yield Feature("hinge", name, values, settings.short_hinge, make, number)
-    if number.distinct <= _FEW_VALUES:
+            yield Feature("hinge", name, values, rules.hinge_charge, make, number)
+    if number.distinct <= rules.few_values:
         for value in np.unique(x)[:-1].tolist():
             if float(f"{value:g}") == value:
                 make = partial(_above, number, value)
-                yield Feature("indicator", name, 1.0 * (x > value), settings.short_hinge, make)
+                yield Feature("indicator", name, 1.0 * (x > value), rules.hinge_charge, make)
 
 
 def gap_feature(variable: Numeric, sample: Block) -> Feature:
@@ -71,8 +72,8 @@ def gap_feature(variable: Numeric, sample: Block) -> Feature:
     return Feature("indicator", own.columns[0], own.evaluate(sample)[0], 0.0, lambda: own)
 
 
-def _line(number: Number, bend: Bend) -> Numeric:
-    variable = number.line(bend).variables[0]
+def _line(number: Number, transform: OptionalTransform) -> Numeric:
+    variable = number.line(transform).variables[0]
     assert isinstance(variable, Numeric)
     return variable
 
@@ -82,7 +83,8 @@ def _hinge(number: Number, knot: float, rising: bool) -> Numeric:
     sides: tuple[Expression, ...] = line.expression, Constant(knot), Constant(0.0)
     text = f"{line.label} {'-' if knot > 0 else '+'} {name_number(abs(knot))}"
     if not rising:
-        sides, text = (sides[1], sides[0], sides[2]), f"{name_number(knot)} - {line.label}"
+        sides = (sides[1], sides[0], sides[2])
+        text = f"{name_number(knot)} - {line.label}"
     text = line.label if rising and not knot else text
     return Numeric(f"pmax({text}, 0)", Arithmetic(sides, ("-", "pmax")))
 
@@ -117,8 +119,10 @@ def _knots(ordered: Floats, count: int) -> list[float]:
 class Category:
     """Its indicators, each of one level or of several. Any other cell counts as 0."""
 
-    def __init__(self, variable: Factor | Lookup, sample: Block, settings: Settings) -> None:
-        self._variable, self._settings, self.column = variable, settings, variable.columns[0]
+    def __init__(self, variable: Factor | Lookup, sample: Block, rules: ShortSettings) -> None:
+        self._variable = variable
+        self._most = rules.most_levels
+        self.column = variable.columns[0]
         # An empty cell has no name by which an equation could test for it.
         self._size = len(variable.levels) - (variable.missing_code < len(variable.levels))
         self._codes = np.minimum(variable.codes(sample), self._size)
@@ -127,7 +131,7 @@ class Category:
     def singles(self) -> list[Feature]:
         """The commonest come last, and of two levels the first."""
         counts = np.bincount(self._codes, minlength=self._size + 1)[:-1]
-        order = np.argsort(counts[::-1], kind="stable")[-_MOST_SINGLE_LEVELS:]
+        order = np.argsort(counts[::-1], kind="stable")[-self._most :]
         return [self._indicator((self._size - 1 - k,)) for k in order.tolist()]
 
     def group(self, residual: Floats, weights: Floats) -> tuple[float, Feature] | None:
@@ -138,20 +142,25 @@ class Category:
             np.bincount(self._codes, each, self._size + 1) for each in (residual * weights, weights)
         )
         sums -= totals * sums.sum() / totals.sum()
-        order = np.argsort(sums[:-1] / (totals[:-1] + weights.mean()), kind="stable")
-        ends = np.array([order, order[::-1]])[:, : min(self._size // 2, self._settings.short_group)]
+        means = sums[:-1] / (totals[:-1] + weights.mean())
+        order = np.argsort(np.round(means / (np.abs(means).max() or 1), 9), kind="stable")
+        ends = np.array([order, order[::-1]])[:, : min(self._size // 2, self._most)]
         inside = totals[ends].cumsum(axis=1)
         room = inside * (1 - inside / totals.sum())
         gains = sums[ends].cumsum(axis=1) ** 2 / np.where(room > 1e-9, room, np.inf)
         noise = residual**2 @ weights / len(residual)
         net = gains - noise * self._charges[: ends.shape[1]]
-        side, last = np.unravel_index(net.argmax(), net.shape)
-        return net[side, last], self._indicator(tuple(sorted(ends[side, : last + 1].tolist())))
+        side, last = np.unravel_index(least(-net.ravel())[0], net.shape)
+        members = set(ends[side, : last + 1].tolist())
+        # Half of the levels and the other half are one term: it is written with the first level.
+        if 2 * len(members) == self._size and 0 not in members and not totals[-1]:
+            members = set(range(self._size)) - members
+        return net[side, last], self._indicator(tuple(sorted(members)))
 
     @cached_property
     def _charges(self) -> Floats:
         """By the number of levels in the group, from the number of such groups."""
-        sizes = range(1, min(self._size, self._settings.short_group) + 1)
+        sizes = range(1, min(self._size, self._most) + 1)
         ways = [math.log(math.comb(self._size, size) / (1 + (self._size == 2))) for size in sizes]
         return np.array(ways)
 
@@ -159,7 +168,8 @@ class Category:
         if members not in self._made:
             table = np.zeros(self._size + 1)
             table[list(members)] = 1
-            charge, make = self._charges[len(members) - 1], partial(self._lookup, members)
+            charge = self._charges[len(members) - 1]
+            make = partial(self._lookup, members)
             self._made[members] = Feature(
                 "indicator", self.column, table[self._codes], charge, make
             )
@@ -186,7 +196,7 @@ class Pool:
     written: Floats  # (columns, rows): these always stay.
     kept: tuple[str, ...]  # Each of these columns stays in some term.
     multiplied: frozenset[str]  # The columns that may be in products.
-    settings: Settings
+    rules: ShortSettings
 
     @cached_property
     def lines(self) -> dict[str, Feature]:
@@ -223,21 +233,17 @@ class Pool:
 
     def charge(self, term: Product) -> float:
         own = sum(each.charge for each in term)
-        return self.entry + (
-            own if len(term) == 1 else self.pairing + own * self.settings.short_in_product
-        )
+        return self.entry + (own if len(term) == 1 else self.pairing + own * self.rules.in_product)
 
     @cached_property
     def entry(self) -> float:
         """The more columns there are, the better the best useless one looks."""
-        return self.settings.short_entry * math.log(
-            max(len(self.lines) / self.settings.short_free_columns, 1)
-        )
+        return self.rules.entry * math.log(max(len(self.lines) / self.rules.free_columns, 1))
 
     @cached_property
     def pairing(self) -> float:
-        least, growth = self.settings.short_product
-        return least + growth * math.log(len(self.lines))
+        base, growth = self.rules.product_charge
+        return base + growth * math.log(len(self.lines))
 
     def charges(self, parent: Feature | None) -> Floats:
         """Of each feature times the parent; infinite where there is no such term."""
@@ -246,9 +252,7 @@ class Pool:
         allowed = self._scaled[1] & (self.owners != parent.column)
         return np.where(
             allowed,
-            (self._own + parent.charge) * self.settings.short_in_product
-            + self.entry
-            + self.pairing,
+            (self._own + parent.charge) * self.rules.in_product + self.entry + self.pairing,
             np.inf,
         )
 

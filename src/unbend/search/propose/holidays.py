@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from unbend.engine.parts import Part
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.search.inputs.categories import MONTHS, WEEKDAYS
-from unbend.search.inputs.numbers import SEASON_DAYS, Number
-from unbend.search.parts import Part
-from unbend.search.settings import Settings
+from unbend.search.inputs.numbers import Number
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Arithmetic, Constant, DatePart, Expression
 from unbend.terms.names import quote
 
-_AROUND = 10  # Days on each side, which set the level that a day stands out from.
 _EASTER = range(-48, 62)  # From Carnival to Corpus Christi.
 
 
@@ -29,37 +29,47 @@ class _Rules:
     odds: Floats | float = 0.0  # What each must gain beyond the others, for being less likely.
 
 
-def holidays(number: Number, residual: Floats, settings: Settings) -> Iterator[Part]:
+def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     """The rule that explains most of the days' residuals, and so on while one beats chance."""
     if not number.is_date:
         return
+    rules = number.settings.curves
     days, place = np.unique(np.floor(number.values), return_inverse=True)
-    if len(days) < 0.6 * max(days[-1] - days[0], SEASON_DAYS):
+    if len(days) < 0.6 * max(days[-1] - days[0], number.settings.columns.season_days):
         return
     rows = np.bincount(place)
     left = np.bincount(place, residual) / rows
-    around = np.lib.stride_tricks.sliding_window_view(
-        np.pad(left, _AROUND, "reflect"), 2 * _AROUND + 1
+    padded = np.pad(left, rules.holiday_window, "reflect")
+    left = left - np.median(sliding_window_view(padded, 2 * rules.holiday_window + 1), axis=1)
+    kinds = _rules(
+        number.filled, Block({number.column: days}, np.arange(len(days))), rules.holiday_odds
     )
-    left = left - np.median(around, axis=1)
-    kinds = _rules(number.filled, Block({number.column: days}, np.arange(len(days))))
-    for _ in range(settings.most_holidays):
+    for _ in range(rules.most_holidays):
         noise = (1.4826 * np.median(np.abs(left))) ** 2 + 0.1 * left.var() + 1e-300
         gains = [_gains(kind, left, noise) - kind.odds for kind in kinds]
         best = int(np.argmax([each.max() for each in gains]))
-        if not gains[best].max() > settings.holiday_charge:
+        if not gains[best].max() > rules.holiday_charge:
             return
         rule = int(gains[best].argmax())
         met = (kinds[best].met == rule).any(axis=0)
         left = left - met * left[met].mean()
         name, test = kinds[best].make(rule)
         variable = Numeric(f"holiday({quote(number.column)}, {name})", test)
-        yield Part("holiday", (variable,), (), np.full(1, 2.0), settings.holiday_charge / 2)
+        yield Part(
+            "holiday",
+            (variable,),
+            (),
+            np.full(1, 2.0),
+            rules.holiday_charge / 2,
+            ("yearday",),
+            name,
+        )
 
 
 def _gains(kind: _Rules, left: Floats, noise: float) -> Floats:
     """What each rule's other years would have told about each year: one storm gains nothing."""
-    met, size = kind.met.ravel(), kind.count + 1
+    met = kind.met.ravel()
+    size = kind.count + 1
     sums, squares, count = (
         np.bincount(met, np.tile(each, len(kind.met)), size)[:-1]
         for each in (left, left**2, np.ones(len(left)))
@@ -70,7 +80,7 @@ def _gains(kind: _Rules, left: Floats, noise: float) -> Floats:
     return np.where(count > 1, (squares - unexplained) / noise, 0)
 
 
-def _rules(time: Expression, days: Block) -> list[_Rules]:
+def _rules(time: Expression, days: Block, odds: tuple[float, float, float]) -> list[_Rules]:
     parts = DatePart(time, "yearday"), DatePart(time, "weekday"), DatePart(time, "easter")
     yearday, weekday, easter = (part.evaluate(days).astype(np.int64) for part in parts)
 
@@ -85,7 +95,8 @@ def _rules(time: Expression, days: Block) -> list[_Rules]:
         return f"{_named(rule + 1)} on a weekday", both
 
     def moving(rule: int) -> tuple[str, Expression]:
-        start, day = rule // 7 + 1, rule % 7
+        start = rule // 7 + 1
+        day = rule % 7
         tests = test(1, "==", day + 1), test(0, ">=", start), test(0, "<", start + 7)
         return _weekday_named(WEEKDAYS[day], start), Arithmetic(tests, ("*", "*"))
 
@@ -95,14 +106,19 @@ def _rules(time: Expression, days: Block) -> list[_Rules]:
 
     starts = yearday - 1 - np.arange(7)[:, None]
     weeks = np.where((starts >= 0) & (starts < 360), starts * 7 + weekday - 1, 360 * 7)
-    usual = [_week_of_month(_date(start + 1)) is not None for start in range(360)]
     near = np.where(np.isin(easter, _EASTER), easter - _EASTER[0], len(_EASTER))
     return [
         _Rules(yearday[None] - 1, 366, fixed),
-        _Rules(np.where(weekday < 6, yearday - 1, 366)[None], 366, working, 2.0),
-        _Rules(weeks, 360 * 7, moving, np.repeat(np.where(usual, 1.0, 6.0), 7)),
-        _Rules(near[None], len(_EASTER), paschal, np.where(np.abs(_EASTER) < 3, 0.0, 7.0)),
+        _Rules(np.where(weekday < 6, yearday - 1, 366)[None], 366, working, odds[0]),
+        _Rules(weeks, 360 * 7, moving, np.repeat(np.where(_counted_weeks(), 1.0, odds[1]), 7)),
+        _Rules(near[None], len(_EASTER), paschal, np.where(np.abs(_EASTER) < 3, 0.0, odds[2])),
     ]
+
+
+@cache
+def _counted_weeks() -> list[bool]:
+    """By the day of the year on which a week starts, whether it is the first of a month, say."""
+    return [_week_of_month(_date(start + 1)) is not None for start in range(360)]
 
 
 def _date(yearday: int) -> date:

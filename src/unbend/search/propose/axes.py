@@ -7,17 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unbend.passes.blocks import Block, Floats
-from unbend.search.candidates.flexible import Predictor, strengths_in
-from unbend.search.inputs.numbers import SEASON_DAYS, Number
+from unbend.search.candidate import Candidate
+from unbend.search.inputs.numbers import Number
 from unbend.search.inputs.predictors import Predictors
-from unbend.search.score.candidate import Candidate
-from unbend.search.settings import Settings
+from unbend.search.propose.flexible import Predictor, strengths_in
+from unbend.search.settings import CellSettings
 from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import DatePart
 from unbend.terms.names import quote
 from unbend.terms.variables import CellAxis
-
-_MOST_LEVELS = 300  # Each table lists its levels, so the rarer of more count as one.
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,12 @@ class Binned:
         return [len(axis.breaks) + 1 for axis in self.axes]
 
 
-def axes_of(base: Candidate, predictors: Predictors, time: str | None) -> list[Binned]:
+def axes_of(base: Candidate, predictors: Predictors) -> list[Binned]:
     """The strongest first. The time of a forecast is none of them: its future has no cells."""
-    rows = base.scorer.rows
-    most, found = max(rows.settings.cell_columns), []
+    sample = base.scorer.sample.block
+    rules = base.scorer.settings.cells
+    time = base.scorer.sample.problem.options.folds.time
+    found: list[Binned] = []
     effect = base.fitted - base.fitted.mean()
     for each in (*predictors.absorbed, *_ranked(base)):
         variables: list[Numeric | Lookup] = []
@@ -44,40 +44,40 @@ def axes_of(base: Candidate, predictors: Predictors, time: str | None) -> list[B
             variables += [] if each.column == time else [Numeric(quote(each.column), each.filled)]
             variables += _calendar(each)
         elif isinstance(each, Factor | Lookup) and isinstance(each.source, str):
-            variables.append(_in_order(each, rows.sample, effect))
-        found += [_binned(variable, rows.sample, rows.settings) for variable in variables]
-        if len(found) >= most:
+            variables.append(_in_order(each, sample, effect, rules.most_levels))
+        found += [_binned(variable, sample, rules) for variable in variables]
+        if len(found) >= max(rules.columns):
             break
     return [each for each in found if each.sizes[-1] > 1]
 
 
 def _ranked(base: Candidate) -> list[Predictor]:
     """By the size of all the parts that each predictor is in."""
-    gram, sizes = base.scorer.gram, dict[str, float]()
-    columns = gram.by_part(
-        base.parts, (base.solution.slopes * gram.sd(gram.places(base.parts))) ** 2
-    )
-    for part, size in zip(base.parts, columns.tolist(), strict=True):
+    sizes: dict[str, float] = {}
+    for part, size in zip(base.parts, base.sizes.tolist(), strict=True):
         for name in part.columns:
             sizes[name] = sizes.get(name, 0) + size
     return sorted(strengths_in(base), key=lambda each: -sizes[each.columns[0]])
 
 
 def _calendar(number: Number) -> Iterator[Numeric]:
-    span = (number.extremes[1] - number.extremes[0]) * number.is_date
-    for part, least in ("clock", 2), ("weekday", 14), ("yearday", SEASON_DAYS):
-        if span >= least:
+    for part, least in (
+        ("clock", 2),
+        ("weekday", 14),
+        ("yearday", number.settings.columns.season_days),
+    ):
+        if number.is_date and number.span >= least:
             yield Numeric(f"{part}({quote(number.column)})", DatePart(number.filled, part))  # type: ignore[arg-type]
 
 
-def _in_order(variable: Factor | Lookup, sample: Block, effect: Floats) -> Lookup:
+def _in_order(variable: Factor | Lookup, sample: Block, effect: Floats, most: int) -> Lookup:
     """Levels ranked by their fitted values, so that like lies beside like."""
     size = len(variable.levels) - (
         isinstance(variable, Factor) and variable.missing_level != variable.width
     )
     codes = np.minimum(variable.codes(sample), size)
     counts = np.bincount(codes, minlength=size + 1)
-    named = np.sort(np.argsort(-counts[:size], kind="stable")[:_MOST_LEVELS])
+    named = np.sort(np.argsort(-counts[:size], kind="stable")[:most])
     codes = np.where(np.isin(np.arange(size + 1), named), np.arange(size + 1), size)[codes]
     means = np.bincount(codes, effect, size + 1) / np.maximum(np.bincount(codes, None, size + 1), 1)
     *ranks, rest = means[np.append(named, size)].argsort().argsort().astype(float).tolist()
@@ -85,11 +85,13 @@ def _in_order(variable: Factor | Lookup, sample: Block, effect: Floats) -> Looku
     return Lookup(variable.label, variable.source, levels, tuple(ranks), rest)
 
 
-def _binned(variable: Numeric | Lookup, sample: Block, settings: Settings) -> Binned:
+def _binned(variable: Numeric | Lookup, sample: Block, rules: CellSettings) -> Binned:
     values = variable.evaluate(sample)[0]
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    below, axes, bins = np.cumsum(counts) - counts / 2, [], []
-    for size in settings.cell_bins:
+    below = np.cumsum(counts) - counts / 2
+    axes = []
+    bins = []
+    for size in rules.bins:
         slots = np.arange(len(distinct))
         if len(distinct) > size:
             # Half by rows and half by values, so that a common value leaves bins for the others.

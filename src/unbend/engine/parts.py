@@ -1,7 +1,8 @@
-"""Parts: the terms from which the search assembles its candidate equations."""
+"""A part of an equation: one term, with the role that it plays and the shape of its penalty."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from unbend.passes.blocks import Floats
@@ -10,36 +11,44 @@ from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
 # "means" is another column's mean within each level, toward which the levels shrink.
-PartKind = Literal[
+Role = Literal[
     "line", "levels", "means", "curve", "product", "surface", "trend", "season", "holiday"
 ]
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    kind: PartKind
+    role: Role
     variables: tuple[Variable, ...]
     full: tuple[int, ...] = ()  # The places of the factors that keep their first level.
     # Each column's prior sd beside the others'. None stands for 1 over the column's own sd.
     spread: Floats | None = None
     optimism: float = 0.0  # In rows' worth of squared error, from picking it among many.
+    # By variable, the cycle that it follows where no one part of a date says so: "weekday" for
+    # an indicator of weekends.
+    cycles: tuple[str, ...] = ()
+    name: str = ""  # Of a holiday.
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return distinct(variable.columns for variable in self.variables)
 
-    @property
+    @cached_property
     def flexible(self) -> bool:
-        return self.kind not in ("line", "levels", "means")
+        return self.role not in ("line", "levels", "means")
+
+    @cached_property
+    def with_reference_level(self) -> "Part":
+        return Part("line", self.variables) if self.role == "levels" else self
 
 
 def with_reference_levels(parts: Sequence[Part]) -> list[Part]:
     """As least squares needs them, and as R codes them. Free levels need no means to shrink to."""
-    coded = {part.columns for part in parts if part.kind == "levels"}
+    coded = {part.columns for part in parts if part.role == "levels"}
     return [
-        Part("line", part.variables) if part.kind == "levels" else part
+        part.with_reference_level
         for part in parts
-        if not (part.kind == "means" and part.columns in coded)
+        if not (part.role == "means" and part.columns in coded)
     ]
 
 
@@ -48,6 +57,6 @@ def assemble(parts: Sequence[Part], offset: Expression | None = None) -> Design:
     place = {key: i for i, key in enumerate(variables)}
     terms = []
     for part in parts:
-        members = tuple(place[id(variable)] for variable in part.variables)
-        terms.append(Term(members, tuple(members[i] for i in part.full)))
+        members = tuple([place[id(variable)] for variable in part.variables])
+        terms.append(Term(members, tuple([members[i] for i in part.full])))
     return Design(True, tuple(variables.values()), tuple(terms), offset)

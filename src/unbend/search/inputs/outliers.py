@@ -1,0 +1,221 @@
+"""Targets that no form of the model can explain: mistyped values, and codes such as -999.
+
+With Cauchy errors, the target is fitted to the columns, and its asinh to them deskewed. A row
+is set aside only if it is far from both fits, and far from the other targets too. A real long tail
+is near the second fit, or runs on with no gap, and stays: nothing is set aside unless some suspect
+row lies well beyond all that are kept, and beyond what the tail of the residuals foretells.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import pdtrc
+
+from unbend.engine.cache import Cached
+from unbend.engine.estimate import estimate
+from unbend.engine.parts import Part, assemble
+from unbend.engine.spec import Spec
+from unbend.model.family import Cauchy
+from unbend.passes.blocks import Block, Floats, Mask
+from unbend.search.inputs.predictors import Predictors
+from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.training import Training
+from unbend.search.settings import TypoSettings
+from unbend.solvers.evidence import ridge
+from unbend.solvers.least_squares import Solution
+from unbend.terms.design import Factor, Lookup
+from unbend.terms.expressions import Apply, Column, Expression
+from unbend.terms.transforms import Asinh
+
+_CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-?9{2,}[87]")
+_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class _ResistantFit:
+    spec: Spec
+    solution: Solution
+    reach: float  # The farthest residual that is kept.
+
+    def surprise(self, block: Block) -> Floats:
+        """A row far from the others is predicted less surely."""
+        fit = self.solution
+        x = self.spec.design.matrix(block)
+        leverage = (((x - fit.centre) @ fit.root) ** 2).sum(axis=1)
+        residual = self.spec.response.evaluate(block) - fit.intercept - x @ fit.slopes
+        return np.abs(residual) / (self.reach * np.sqrt(1 + leverage))
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Holds no rows, so it can judge a block on any machine."""
+
+    column: str
+    codes: tuple[float, ...]
+    usual: tuple[float, float] = (-np.inf, np.inf)  # A target between these is always kept.
+    fits: tuple[_ResistantFit, ...] = ()  # Of the asinh, and then of the target as it is.
+    absurd: float = np.inf  # No tail is as long as this.
+
+    def inliers(self, block: Block) -> Mask:
+        return (self.surprise(block) <= 1) & ~np.isin(block.numbers(self.column), self.codes)
+
+    def unsurprising(self, block: Block) -> Mask:
+        """A code is no surprise, and may well come in runs."""
+        return (self.surprise(block) <= 1) | np.isin(block.numbers(self.column), self.codes)
+
+    def surprise(self, block: Block) -> Floats:
+        """How many times too far each target lies from the nearer fit; 0 for a usual one."""
+        y = block.numbers(self.column)
+        surprise = np.zeros(len(block))
+        far = (y < self.usual[0]) | (y > self.usual[1])
+        if self.fits and far.any():
+            first, *others = (fit.surprise(block.where(far)) for fit in self.fits)
+            surprise[far] = np.min(
+                [np.maximum(first, np.abs(y[far]) / self.absurd), *others], axis=0
+            )
+        return surprise
+
+
+def learn_outliers(problem: Problem, training: Training, predictors: Predictors) -> Outliers | None:
+    """None if no target is suspect."""
+    column = problem.formula.response.bare
+    rules = problem.settings.typos
+    sample = training.sample
+    if (
+        column is None
+        or problem.event
+        or problem.options.keep_rows
+        or len(sample) < rules.least_rows
+    ):
+        return None
+    ends = training.survey.ranges[column]
+    codes = _codes(sample.numbers(column), ends)
+    only_codes = Outliers(column, codes) if codes else None
+    sample = sample.where(~np.isin(sample.numbers(column), codes))
+    y = sample.numbers(column)
+
+    # Where most targets are alike, as zeros can be, the others say what is usual.
+    middle = float(np.median(y))
+    distances = np.abs(y - middle)
+    bulk = _quantile(distances[distances > 0], rules.bulk) if distances.any() else np.inf
+    usual = middle - rules.usual * bulk, middle + rules.usual * bulk
+    if usual[0] <= ends[0] and ends[1] <= usual[1]:
+        return only_codes
+    absurd = (
+        rules.absurd * float(np.partition(np.abs(y), -2)[-2]) + rules.usual * bulk + abs(middle)
+    )
+    some = sample.take(slice(None, None, -(-len(y) // rules.fitted_size[0])))
+    fit = partial(_resistant, predictors, some, usual, rules)
+    asinh = fit(Apply(Column(column), Asinh(float(np.median(np.abs(y[y != 0]))))), True)
+    found = Outliers(column, codes, usual, (asinh,), absurd)
+
+    def is_extreme(farthest: float) -> bool:
+        """The farthest row may not be in the sample, and then only its size is known."""
+        return max(middle - ends[0], ends[1] - middle) > rules.absurd * farthest and not codes
+
+    if (found.surprise(sample) <= 1).all() and not is_extreme(distances.max()):
+        return only_codes
+    found = replace(found, fits=(asinh, fit(Column(column), False)))
+    surprise = found.surprise(sample)
+    suspect = surprise > 1
+    farthest = distances[~suspect].max(initial=bulk)
+    apart = (np.minimum(surprise, 2) ** 2 * distances)[suspect].max(
+        initial=0
+    ) > rules.gap * farthest
+    if apart:
+        misses = asinh.surprise(sample)
+        apart = _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance
+    if not (apart or is_extreme(farthest)):
+        return only_codes
+    if np.count_nonzero(suspect) < max(rules.habit_rows, len(y) / 100):
+        return found
+    milder = tuple(replace(each, reach=each.reach * rules.habit) for each in found.fits)
+    return replace(
+        found, usual=(middle - bulk * rules.habit, middle + bulk * rules.habit), fits=milder
+    )
+
+
+def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
+    """That as many rows would lie as far out, if the tail ran on as a power law."""
+    inner, outer = rules.tail_shares
+    start, end = np.quantile(misses, [1 - inner, 1 - outer])
+    rate = np.log(inner / outer) / max(end - start, 1e-9)
+    expected = outer * len(misses) * np.exp(np.minimum(rate * (end - np.sort(suspects)[::-1]), 3))
+    return float(pdtrc(np.arange(len(suspects)), expected).min())
+
+
+def _codes(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
+    """Rows of nines that stand apart from all the other values."""
+    found = []
+    for value in (end for end in ends if _CODE.fullmatch(f"{end:.15g}")):
+        rest = y[y != value]
+        if len(y) / 4 < len(rest) <= len(y) - 3 and (span := np.ptp(rest)):
+            gap = max(rest.min() - value, value - rest.max())
+            if gap > 2 * span or value < 0 <= rest.min():
+                found.append(value)
+    return tuple(found)
+
+
+def _quantile(sizes: Floats, share: float) -> float:
+    return float(np.quantile(sizes, share, method="lower"))
+
+
+def _resistant(
+    predictors: Predictors,
+    rows: Block,
+    usual: tuple[float, float],
+    rules: TypoSettings,
+    response: Expression,
+    deskewed: bool,
+) -> _ResistantFit:
+    """A ridge regression on the strongest columns, which starts from the median."""
+    z = response.evaluate(rows)
+    residual = z - np.median(z)
+    telling = residual != 0 if residual.any() else residual == 0
+    most = min(rules.fitted_size[1], len(z) // 4)
+    clipped = np.clip(rows.numbers(response.columns[0]), *usual)
+    clipped -= clipped.mean()
+    numbers = predictors.numbers
+    if len(numbers) > most:  # Deskewing them all would be slow.
+        numbers = sorted(numbers, key=lambda n: -_link(n.filled.evaluate(rows), clipped))[:most]
+    parts = [number.line(number.deskewing if deskewed else None) for number in numbers]
+    typical = [_typical_by_level(each, rows, residual) for each in predictors.categories]
+    parts += [*predictors.written, *(Part("line", (each,)) for each in typical)]
+    if len(parts) > most:
+        parts.sort(
+            key=lambda part: -max(_link(x, clipped) for x in assemble([part]).matrix(rows).T)
+        )
+        parts = parts[:most]
+    for lookup in typical:  # A row like the rest of its level starts near the fit.
+        other = z - np.median(z) - lookup.evaluate(rows)[0]
+        residual = np.where(np.abs(other) < np.abs(residual) / 4, other, residual)
+
+    least = 1e-9 * np.abs(z[telling]).min() + 1e-300
+    scale = _quantile(np.abs(residual[telling]), rules.bulk) + least
+    share = 1 - (1 - rules.bulk) * telling.mean()
+    spec = Spec(assemble(parts), response, family=Cauchy.of(scale, float(share), least))
+    gram = Cached.of(spec, parts, rows)
+    variances = 100 / np.maximum(gram.products.sd(gram.matrix) ** 2, 1e-300)
+    found = estimate(
+        spec, gram, lambda moments: ridge(moments, variances), lambda _: z - residual, _TOLERANCE
+    )
+    sizes = np.abs(z - gram.eta(found.predictor))[telling]
+    return _ResistantFit(
+        spec, found.solution, rules.reaches[deskewed] * _quantile(sizes, rules.bulk)
+    )
+
+
+def _link(x: Floats, centred: Floats) -> float:
+    return float(abs(centred @ x) / (x.std() or np.inf))
+
+
+def _typical_by_level(variable: Factor | Lookup, rows: Block, residual: Floats) -> Lookup:
+    labels = variable.labels(rows)
+    order = np.lexsort((np.abs(residual), labels.codes))
+    codes, first, counts = np.unique(labels.codes[order], return_index=True, return_counts=True)
+    shared = (codes >= 0) & (counts > 1)  # Of two rows, the more ordinary one speaks.
+    typical = residual[order[first + (counts - 1) // 2]][shared]
+    levels = tuple(labels.levels[code] for code in codes[shared])
+    return Lookup("", variable.source, levels, tuple(typical.tolist()), 0.0)

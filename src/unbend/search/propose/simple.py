@@ -1,0 +1,108 @@
+"""Simple equations: a line for each number, perhaps transformed, and an effect for each level."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from unbend.engine.cache import CrossProducts
+from unbend.engine.levels import Levels
+from unbend.engine.parts import Part
+from unbend.search.candidate import Candidate, Transforms
+from unbend.search.inputs.forms import Form
+from unbend.search.inputs.predictors import Predictors
+from unbend.search.propose.transforms import TransformSearch
+from unbend.search.sample import Sample
+from unbend.search.scorer import Scorer
+
+_UNSHRUNK = 1e-4  # The penalty on levels that are asked for as fixed effects, while searching.
+
+
+class SimpleEquations:
+    """The forms that have no link share their weights, and so their cross-products."""
+
+    def __init__(self, sample: Sample, predictors: Predictors) -> None:
+        self.sample = sample
+        self.predictors = predictors
+        self._order = {name: k for k, name in enumerate(sample.problem.predictors)}
+        self._shared: CrossProducts | None = None
+        self._searches: dict[CrossProducts, TransformSearch] = {}
+
+    def constant(self, form: Form) -> Candidate:
+        """The mean alone."""
+        products = CrossProducts(self.sample.cache, self.sample.weights)
+        return Scorer.of(self.sample, form, products).fit([], None, {})
+
+    def deskewed(self, form: Form) -> Candidate:
+        """A quick first equation, with every long tail deskewed."""
+        return self._scorer(form).ridge(self._parts(self._deskewing), self._deskewing)
+
+    def transformed(self, form: Form) -> Candidate:
+        """With the best transforms, and the optional parts that help."""
+        scorer = self._scorer(form)
+        transforms = self._deskewing
+        if self.sample.problem.options.shape != "linear":
+            if scorer.products not in self._searches:
+                search = TransformSearch(scorer, self._parts(transforms), transforms)
+                self._searches[scorer.products] = search
+            transforms = self._searches[scorer.products].best(scorer)
+        parts = self._parts(transforms)
+        if optional := self.predictors.optional:
+            rough = scorer.draft(parts, scorer.by_prior(parts), transforms)
+            parts = self._parts(transforms, [part for part in optional if _helps(part, rough)])
+        return scorer.ridge(parts, transforms)
+
+    @cached_property
+    def _deskewing(self) -> Transforms:
+        straight = self.sample.problem.options.shape == "linear"
+        return {n: None if straight else n.deskewing for n in self.predictors.numbers}
+
+    def _parts(self, transforms: Transforms, more: Sequence[Part] = ()) -> list[Part]:
+        """In the order of the table's columns, with products after them."""
+        given = self.predictors
+        lines = [number.line(transform) for number, transform in transforms.items()]
+        parts = [*lines, *given.factors, *given.written, *more]
+        parts.sort(key=lambda part: (len(part.variables), self._order[part.columns[0]]))
+        return parts + given.means
+
+    def _scorer(self, form: Form) -> Scorer:
+        """With the working weights and the levels' penalties that a first rough fit gives."""
+        sample = self.sample
+        if self._shared and not form.linked:
+            return Scorer.of(sample, form, self._shared)
+        scorer = Scorer.of(sample, form, CrossProducts(sample.cache, sample.weights))
+        fixed = list(map(sample.problem.unshrunk, self.predictors.absorbed))
+        if fixed:
+            penalties = np.where(fixed, _UNSHRUNK, 1) * scorer.unit_weight
+            levels = Levels.of(self.predictors.absorbed, sample.block, scorer.weights, penalties)
+            scorer = replace(scorer, products=CrossProducts(sample.cache, scorer.weights, levels))
+        if fixed or form.linked:
+            parts = self._parts(self._deskewing)
+            rough = scorer.fit(parts, scorer.by_prior(parts), self._deskewing)
+            # The first weights came from each row's own target, so none of them may stay.
+            scorer = rough.scorer.at(rough.fitted) if form.linked else scorer
+            scorer = _with_levels_tuned(scorer, rough, fixed) if fixed else scorer
+        if not form.linked:
+            self._shared = scorer.products
+        return scorer
+
+
+def _with_levels_tuned(scorer: Scorer, rough: Candidate, fixed: Sequence[bool]) -> Scorer:
+    levels = scorer.products.levels
+    assert levels is not None
+    without_levels = rough.validation.gram.eta(replace(rough.estimate.predictor, effects=()))
+    levels = levels.tuned(
+        scorer.response - without_levels, fixed, scorer.unit_weight, scorer.dispersion
+    )
+    return replace(scorer, products=CrossProducts(scorer.sample.cache, scorer.weights, levels))
+
+
+def _helps(part: Part, rough: Candidate) -> bool:
+    """Whether the part explains more of the residuals than chance would."""
+    scorer = rough.scorer
+    found = replace(scorer, response=rough.residual + scorer.sample.offsets).draft([part], None, {})
+    total = found.estimate.moments.scatter[-1, -1]
+    explained = scorer.rows * (total - found.solution.rss) / (total or np.inf)
+    df = found.solution.df.sum()
+    return bool(explained > df + scorer.settings.columns.optional_errors * np.sqrt(2 * df))

@@ -1,1 +1,0 @@
-"""Fitting a candidate to the sample, and measuring its held-out error."""

@@ -1,0 +1,187 @@
+"""Fits parts to one form of the target, through the engine and the sample's cache."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from unbend.engine.cache import Cached, CrossProducts
+from unbend.engine.columns import Matrix
+from unbend.engine.estimate import Estimate, Solve, estimate
+from unbend.engine.held_out import HeldOut
+from unbend.engine.parts import Part, assemble
+from unbend.engine.spec import Spec
+from unbend.passes.blocks import Floats
+from unbend.search.candidate import Candidate, Transforms
+from unbend.search.inputs.forms import Form
+from unbend.search.penalties import by_evidence, by_prior, held
+from unbend.search.sample import Sample
+from unbend.search.settings import Settings
+from unbend.terms.expressions import Arithmetic, Expression
+
+
+@dataclass(frozen=True)
+class Recency:
+    """A forecast's weight for each row's age."""
+
+    expression: Expression
+    half_life: float
+    values: Floats  # On the sample.
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Through a link, it remembers where its last fit ended, and the next one starts there."""
+
+    sample: Sample
+    form: Form
+    products: CrossProducts  # Under the working weights.
+    response: Floats  # The working response.
+    eta: Floats
+    origins: int = 1  # From how many a forecast predicts each row.
+    recency: Recency | None = None
+
+    @classmethod
+    def of(cls, sample: Sample, form: Form, products: CrossProducts) -> "Scorer":
+        """`products` are under the rows' own weights."""
+        scorer = cls(sample, form, products, form.z, form.z)
+        if not form.linked:
+            return scorer
+        # Half way to the mean, where any link has a value; and off 0 and 1, if the mean is either.
+        mean = np.average(form.y, weights=sample.weights, keepdims=True)
+        mean = mean if mean[0] % 1 else form.family.rules.start(mean, len(form.y))
+        return scorer.at(form.family.link.apply((form.y + mean) / 2))
+
+    def at(self, eta: Floats) -> "Scorer":
+        """With the working weights and response of this linear predictor."""
+        gradient, curvature, _ = self.form.family.derivatives(self.form.y, eta, self.sample.weights)
+        products = self.products.reweighted(curvature)
+        return replace(self, products=products, response=eta + gradient / products.weights, eta=eta)
+
+    @property
+    def settings(self) -> Settings:
+        return self.sample.problem.settings
+
+    @property
+    def weights(self) -> Floats:
+        return self.products.weights
+
+    @cached_property
+    def unit_weight(self) -> float:
+        """The working weight that counts as one independent row."""
+        sample = self.sample
+        working = self.weights.sum() / sample.weights.sum()
+        if self.form.linked and self.dispersion is None:
+            # Where errors outgrow the family's variance, the heavy rows say less than they weigh.
+            squares = self.weights * (self.response - self.eta) ** 2
+            working = max(working, squares @ (self.weights / sample.weights) / (squares.sum() or 1))
+        return float(working * sample.unit_weight)
+
+    @cached_property
+    def rows(self) -> float:
+        """How many independent ones the sample is worth."""
+        return float(self.weights.sum() / self.unit_weight)
+
+    @property
+    def dispersion(self) -> float | None:
+        """The variance at weight 1, where the kind of target fixes it."""
+        known = self.sample.problem.metric.dispersion
+        return known and known * self.sample.unit_weight
+
+    def spec(self, parts: Sequence[Part]) -> Spec:
+        weights = self.sample.problem.weights
+        if self.recency:
+            recency = self.recency.expression
+            weights = Arithmetic((weights, recency), ("*",)) if weights else recency
+        spec = Spec(
+            assemble(parts, self.sample.offset), self.form.response, weights, self.form.family
+        )
+        if levels := self.products.levels:
+            return replace(spec, absorbed=levels.lookups, level_penalties=tuple(levels.penalties))
+        return spec
+
+    def gram(self, parts: Sequence[Part]) -> Cached:
+        sample = self.sample
+        return Cached(
+            sample.cache.matrix(parts),
+            self.products,
+            self.form.z,
+            sample.weights,
+            sample.offsets,
+            self.settings.penalties.most_drift,
+        )
+
+    def draft(
+        self, parts: Sequence[Part], solve: Solve | None, transforms: Transforms
+    ) -> Candidate:
+        """One step of least squares on the working response: without a link, that is the fit."""
+        gram = self.gram(parts)
+        gram.response = self.response
+        return self._candidate(gram, gram.solved(self.spec(parts), solve), solve, transforms)
+
+    def fit(self, parts: Sequence[Part], solve: Solve | None, transforms: Transforms) -> Candidate:
+        """Through a link, the penalty stays as `solve` first sets it."""
+        draft = self.draft(parts, solve, transforms)
+        if not self.form.linked:
+            return draft
+        rules = self.settings.penalties
+        gram = draft.validation.gram
+        # Far from the start, the working response says little.
+        near = np.clip(draft.fitted, self.eta - rules.longest_step, self.eta + rules.longest_step)
+        start = draft.estimate if (near == draft.fitted).all() else lambda _: near
+        found = estimate(
+            draft.estimate.spec, gram, held(draft.estimate), start, rules.trial_tolerance
+        )
+        eta = gram.eta(found.predictor)
+        moved = replace(self, products=gram.products, response=gram.response, eta=eta)
+        return moved._candidate(gram, found, solve, transforms, eta)
+
+    def ridge(
+        self, parts: Sequence[Part], transforms: Transforms, emphasis: Sequence[float] | None = None
+    ) -> Candidate:
+        """With the penalties that the marginal likelihood sets; again, if the weights then move."""
+        found = self.fit(parts, self.by_evidence(parts, emphasis), transforms)
+        if found.scorer.products is self.products:
+            return found
+        return found.scorer.fit(parts, found.scorer.by_evidence(parts, emphasis), transforms)
+
+    def by_evidence(
+        self,
+        parts: Sequence[Part],
+        emphasis: Sequence[float] | None = None,
+        scales: Mapping[Part, float] | None = None,
+    ) -> Solve:
+        matrix = self.sample.cache.matrix(parts)
+        return by_evidence(
+            matrix, self.settings.penalties, self.unit_weight, self.dispersion, emphasis, scales
+        )
+
+    def by_prior(self, parts: Sequence[Part]) -> Solve:
+        variance = self.settings.penalties.priors[0][0] / self.unit_weight
+        return by_prior(self.sample.cache.matrix(parts), variance)
+
+    def _candidate(
+        self,
+        gram: Cached,
+        found: Estimate,
+        solve: Solve | None,
+        transforms: Transforms,
+        eta: Floats | None = None,
+    ) -> Candidate:
+        exact = self.exact_columns(gram.matrix, found)
+        boosts = (
+            [1 / self.recency.values[rows].min() for rows in self.sample.splits.folds]
+            if self.recency
+            else []
+        )
+        fitted = gram.eta(found.predictor) if eta is None else eta
+        validation = HeldOut(gram, found, fitted, self.sample.splits, exact, self.origins, boosts)
+        return Candidate(self, validation, solve, transforms, fitted)
+
+    def exact_columns(self, matrix: Matrix, found: Estimate) -> int:
+        """Curves and pairs are bounded, so with ample rows their leverage is near its average."""
+        ample = len(self.response) > self.settings.choice.ample_rows * found.solution.df.sum()
+        if found.solution.kind == "ridge" and ample:
+            return int(matrix.by_column([not part.flexible for part in matrix.parts]).sum())
+        return len(matrix.owners)
