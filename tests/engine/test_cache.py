@@ -9,8 +9,8 @@ import pytest
 from unbend.engine.cache import Cached, CrossProducts
 from unbend.engine.columns import ColumnCache
 from unbend.engine.estimate import estimate
-from unbend.engine.held_out import HeldOut, Splits
-from unbend.engine.levels import Levels
+from unbend.engine.held_out import Splits, Validation
+from unbend.engine.levels import ShrunkenLevels
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import Spec
 from unbend.model.family import family_named
@@ -55,7 +55,7 @@ class Ridged:
         spec = Spec(assemble(parts), Column("y"), Column("w"))
         self.spec = replace(spec, absorbed=tuple(lookups), level_penalties=tuple(penalties))
         cache = ColumnCache(self.block)
-        levels = Levels.of(lookups, self.block, self.weights, penalties) if sizes else None
+        levels = ShrunkenLevels.of(lookups, self.block, self.weights, penalties) if sizes else None
         products = CrossProducts(cache, self.weights, levels)
         products.slots(cache.matrix(parts[3:]))  # So that they are cached in another order.
         self.gram = Cached(cache.matrix(parts), products, self.y, self.weights)
@@ -74,7 +74,9 @@ class Ridged:
         for k, tested in enumerate(splits.folds or range(40)):
             train = splits.training(k) if splits.folds else np.arange(40) != k
             right[tested] = self.design[tested] @ self.refit(train)
-        found = HeldOut(self.gram, self.found, self.fitted, splits, exact_columns=5).predictions[0]
+        found = Validation(self.gram, self.found, self.fitted, splits, exact_columns=5).predictions[
+            0
+        ]
         return self.y - found, self.y - right
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from unbend.engine.absorb import Absorption
 from unbend.engine.columns import ColumnCache, Matrix, View
 from unbend.engine.estimate import Estimate, Point, Solve, least_squares_step
-from unbend.engine.levels import Levels
+from unbend.engine.levels import ShrunkenLevels
 from unbend.engine.parts import Part
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Sums
@@ -26,7 +26,9 @@ from unbend.solvers.least_squares import Solution
 class CrossProducts:
     """Of a cache's columns, under one set of weights. Each pair is multiplied once."""
 
-    def __init__(self, cache: ColumnCache, weights: Floats, levels: Levels | None = None) -> None:
+    def __init__(
+        self, cache: ColumnCache, weights: Floats, levels: ShrunkenLevels | None = None
+    ) -> None:
         self.cache = cache
         self.weights = weights
         self.levels = levels

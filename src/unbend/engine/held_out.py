@@ -76,7 +76,7 @@ class _Downdate:
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class Validation:
     gram: Cached
     estimate: Estimate
     fitted: Floats

@@ -19,7 +19,7 @@ _MOST_STEPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class ShrunkenLevels:
     lookups: tuple[Lookup, ...]
     codes: Sequence[Ints]
     indicators: Any  # Sparse, (rows, levels). A level that is not stored has none.
@@ -29,7 +29,7 @@ class Levels:
     @classmethod
     def of(
         cls, lookups: Sequence[Lookup], sample: Block, weights: Floats, penalties: Floats
-    ) -> "Levels":
+    ) -> "ShrunkenLevels":
         codes = [lookup.codes(sample) for lookup in lookups]
         sizes = np.array([len(lookup.levels) for lookup in lookups])
         known = np.transpose(codes) < sizes
@@ -74,7 +74,7 @@ class Levels:
 
     def tuned(
         self, residual: Floats, fixed: Sequence[bool], unit: float, dispersion: float | None
-    ) -> "Levels":
+    ) -> "ShrunkenLevels":
         """With the penalties that the marginal likelihood gives, by MacKay's fixed point.
 
         `residual` is what the other terms leave. `fixed` categories keep their penalties, and a

@@ -61,22 +61,22 @@ class Assessment:
     bounds: Floats  # (2, rows)
 
 
-def outer_folds(problem: Problem, given: Training) -> "CrossValidation":
+def outer_folds(problem: Problem, given: Training) -> "OuterFolds":
     options = problem.options.folds
     if problem.repeated and options.group is None and options.time is None:
         wanted = given.survey.rows if options.folds == "loo" else options.folds
         folds = group_folds(given.source, problem.repeated, min(wanted, 100), options.seed)
-        return CrossValidation(problem, given, folds, Scheme("copies", 0))
+        return OuterFolds(problem, given, folds, Scheme("copies", 0))
     scheme = Scheme("loo" if options.folds == "loo" else "shuffled", 0)
     if options.group is not None:
         scheme = Scheme("group", 0, (options.group,))
     elif options.time is not None:
         scheme = Scheme("time", 0, (options.time,))
     folds = plan_folds(given.source, options, problem.settings.forecast.assessed_share)
-    return CrossValidation(problem, given, folds, scheme)
+    return OuterFolds(problem, given, folds, scheme)
 
 
-class CrossValidation:
+class OuterFolds:
     def __init__(self, problem: Problem, given: Training, folds: Folds, scheme: Scheme) -> None:
         self._problem = problem
         self._given = given

@@ -9,7 +9,7 @@ import numpy as np
 
 from unbend.engine.columns import Matrix
 from unbend.engine.estimate import Estimate, Solve
-from unbend.engine.held_out import HeldOut
+from unbend.engine.held_out import Validation
 from unbend.engine.losses import PairedLosses, Ratio
 from unbend.engine.parts import Part
 from unbend.passes.blocks import Floats, Mask
@@ -29,7 +29,7 @@ class Candidate:
     """Rows are held out only when its loss is first asked for."""
 
     scorer: "Scorer"
-    validation: HeldOut
+    validation: Validation
     solve: Solve | None  # What set its penalty.
     transforms: Transforms  # Of each number in the equation.
     fitted: Floats  # The linear predictor.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from unbend.search.candidate import Candidate
 from unbend.search.forecast.equations import is_forecast, propose_forecasts
 from unbend.search.forecast.timeline import Timeline
-from unbend.search.inputs.outliers import Outliers
+from unbend.search.inputs.outliers import OutlierRule
 from unbend.search.inputs.predictors import Predictors
 from unbend.search.inputs.prepare import Inputs, prepare, without_strays
 from unbend.search.inputs.problem import Problem
@@ -25,7 +25,7 @@ from unbend.search.select import select
 class Selected:
     problem: Problem
     training: Training  # Without the rows that were set aside, and with any strays mended.
-    outliers: Outliers | None  # None if no row was set aside.
+    outliers: OutlierRule | None  # None if no row was set aside.
     strays: tuple[Strays, ...]
     predictors: Predictors
     chosen: Candidate

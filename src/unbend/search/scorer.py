@@ -9,7 +9,7 @@ import numpy as np
 from unbend.engine.cache import Cached, CrossProducts
 from unbend.engine.columns import Matrix
 from unbend.engine.estimate import Estimate, Solve, estimate
-from unbend.engine.held_out import HeldOut
+from unbend.engine.held_out import Validation
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import Spec
 from unbend.passes.blocks import Floats
@@ -176,7 +176,9 @@ class Scorer:
             else []
         )
         fitted = gram.eta(found.predictor) if eta is None else eta
-        validation = HeldOut(gram, found, fitted, self.sample.splits, exact, self.origins, boosts)
+        validation = Validation(
+            gram, found, fitted, self.sample.splits, exact, self.origins, boosts
+        )
         return Candidate(self, validation, solve, transforms, fitted)
 
     def exact_columns(self, matrix: Matrix, found: Estimate) -> int:

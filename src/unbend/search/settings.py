@@ -212,7 +212,7 @@ class ForecastSettings:
 class ChoiceSettings:
     """See `select.criterion`."""
 
-    step_charge: float = 2.0
+    step_charge: float = 2.5
     step_margin: float = 0.005
     form_charge: float = 6.0  # For a transform of the target, or a link.
     least_gain: float = 1.0  # In rows' worth: what a transform, or a stronger penalty, must gain.

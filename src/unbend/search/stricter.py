@@ -11,7 +11,7 @@ from unbend.passes.blocks import Block
 from unbend.passes.folds import Folds, group_folds, plan_folds
 from unbend.passes.sample import in_sample
 from unbend.passes.source import MemorySource
-from unbend.search.assess import CrossValidation
+from unbend.search.assess import OuterFolds
 from unbend.search.inputs.repeats import hidden_units
 from unbend.search.inputs.training import Training
 from unbend.search.procedure import Selected
@@ -30,7 +30,7 @@ def stricter_errors(selected: Selected, given: Training) -> tuple[HeldOutError, 
             in_sample(sample.positions, problem.settings.stricter_rows / len(sample))
         )
         with suppress(UnbendError):  # All rows fall in one fold.
-            test = CrossValidation(problem, Training.of(problem, sample), folds, scheme)
+            test = OuterFolds(problem, Training.of(problem, sample), folds, scheme)
             found.append(test.assessment(selected, run_refits(test.jobs, test.threads)).cv)
     return tuple(found)
 

@@ -49,7 +49,7 @@ class _ResistantFit:
 
 
 @dataclass(frozen=True)
-class Outliers:
+class OutlierRule:
     """Holds no rows, so it can judge a block on any machine."""
 
     column: str
@@ -78,7 +78,9 @@ class Outliers:
         return surprise
 
 
-def learn_outliers(problem: Problem, training: Training, predictors: Predictors) -> Outliers | None:
+def learn_outliers(
+    problem: Problem, training: Training, predictors: Predictors
+) -> OutlierRule | None:
     """None if no target is suspect."""
     column = problem.formula.response.bare
     rules = problem.settings.typos
@@ -92,7 +94,7 @@ def learn_outliers(problem: Problem, training: Training, predictors: Predictors)
         return None
     ends = training.survey.ranges[column]
     codes = _codes(sample.numbers(column), ends)
-    only_codes = Outliers(column, codes) if codes else None
+    only_codes = OutlierRule(column, codes) if codes else None
     sample = sample.where(~np.isin(sample.numbers(column), codes))
     y = sample.numbers(column)
 
@@ -109,7 +111,7 @@ def learn_outliers(problem: Problem, training: Training, predictors: Predictors)
     some = sample.take(slice(None, None, -(-len(y) // rules.fitted_size[0])))
     fit = partial(_resistant, predictors, some, usual, rules)
     asinh = fit(Apply(Column(column), Asinh(float(np.median(np.abs(y[y != 0]))))), True)
-    found = Outliers(column, codes, usual, (asinh,), absurd)
+    found = OutlierRule(column, codes, usual, (asinh,), absurd)
 
     def is_extreme(farthest: float) -> bool:
         """The farthest row may not be in the sample, and then only its size is known."""

@@ -5,7 +5,7 @@ from functools import partial
 
 from unbend.search.forecast.recurring import recurs
 from unbend.search.inputs.forms import Form, learn_forms
-from unbend.search.inputs.outliers import Outliers, learn_outliers
+from unbend.search.inputs.outliers import OutlierRule, learn_outliers
 from unbend.search.inputs.predictors import Predictors, learn_predictors
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.strays import Strays, mended, strays_of
@@ -19,7 +19,7 @@ class Inputs:
     training: Training  # Without the rows that were set aside, and with any strays mended.
     forms: list[Form]
     predictors: Predictors
-    outliers: Outliers | None = None  # None if no row was set aside.
+    outliers: OutlierRule | None = None  # None if no row was set aside.
     strays: tuple[Strays, ...] = ()
 
     @classmethod
@@ -34,7 +34,7 @@ def prepare(problem: Problem, training: Training) -> Inputs:
         return Inputs(training, inputs.forms[:1], Predictors(offset=inputs.predictors.offset))
     outliers = learn_outliers(problem, training, inputs.predictors)
     if outliers and outliers.fits and recurs(problem, training, outliers.unsurprising):
-        outliers = Outliers(outliers.column, outliers.codes) if outliers.codes else None
+        outliers = OutlierRule(outliers.column, outliers.codes) if outliers.codes else None
     if outliers:
         kept = training.mapped(problem, lambda block: block.where(outliers.inliers(block)))
         low, high = kept.survey.ranges.get(outliers.column, (0, 0))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from unbend.engine.cache import CrossProducts
-from unbend.engine.levels import Levels
+from unbend.engine.levels import ShrunkenLevels
 from unbend.engine.parts import Part
 from unbend.search.candidate import Candidate, Transforms
 from unbend.search.inputs.forms import Form
@@ -75,7 +75,9 @@ class SimpleEquations:
         fixed = list(map(sample.problem.unshrunk, self.predictors.absorbed))
         if fixed:
             penalties = np.where(fixed, _UNSHRUNK, 1) * scorer.unit_weight
-            levels = Levels.of(self.predictors.absorbed, sample.block, scorer.weights, penalties)
+            levels = ShrunkenLevels.of(
+                self.predictors.absorbed, sample.block, scorer.weights, penalties
+            )
             scorer = replace(scorer, products=CrossProducts(sample.cache, scorer.weights, levels))
         if fixed or form.linked:
             parts = self._parts(self._deskewing)
