@@ -47,6 +47,10 @@ class Words:
 
 def number_words(words: pl.Series) -> tuple[Ints, pl.Series]:
     """Each word's index among the distinct words, and those in order of appearance."""
+    if len(words) <= _SHORT:
+        code_of: dict[str, int] = {}
+        codes = [code_of.setdefault(word, len(code_of)) for word in words.to_list()]
+        return np.array(codes, np.int64), pl.Series(list(code_of), dtype=pl.String)
     hashes = (some.hash().to_numpy() for some in (words[:_SHORT], words))
     if all(np.diff(np.sort(some)).all() for some in hashes):  # The quickest test for no repeats.
         return np.arange(len(words)), words
