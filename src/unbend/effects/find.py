@@ -12,11 +12,11 @@ import numpy as np
 from unbend.effects.changes import Move, held_at, moves_for, within_leeway
 from unbend.effects.contrasts import CalendarMove, Contrast, Difference, parse_change
 from unbend.effects.estimators import EffectEstimator
+from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.effects.responses import Touched
 from unbend.effects.support import excursion, fewer_rows, grouping, require_known_levels
 from unbend.effects.written import WrittenEffects
 from unbend.errors import UnbendError, did_you_mean
-from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.inference.analysis import Analysis
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing

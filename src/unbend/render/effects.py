@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from unbend.effects.changes import Move, Value
-from unbend.findings.effects import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
+from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.findings.fact import Fact
 from unbend.model.model import Model
 from unbend.render.document import Blocks, Tabular, Text, bullets, by_column, headed

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from unbend.effects.records import EffectSummary
 from unbend.findings import decisions as facts
-from unbend.findings.effects import EffectSummary
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.render import decisions

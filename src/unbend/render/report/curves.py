@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.effects.curves import EffectCurve
-from unbend.findings.effects import ColumnEffect
+from unbend.effects.records import ColumnEffect
 from unbend.model.model import Model
 from unbend.render.charts.marks import (
     RED,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import chain
 
-from unbend.findings.effects import EffectSummary
+from unbend.effects.records import EffectSummary
 from unbend.findings.summary import FitSummary
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import Standing
