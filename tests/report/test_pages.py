@@ -95,7 +95,7 @@ def test_a_large_table_is_sampled_and_says_so(written):
     y[41_234] += 50
     page = written(unbend.lm(pl.DataFrame({"a": x[0], "b": x[1], "c": x[2], "y": y}), "y ~ ."))
     assert "a sample of 1,500 of the 60,000 rows" in page.text
-    assert "row 41235" in page.texts("text")
+    assert "row 41235" in map(str.strip, page.texts("text"))
     assert len(page.html) < 700_000
 
 

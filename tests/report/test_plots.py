@@ -15,8 +15,9 @@ from unbend import UnbendError
 from unbend.effects.curves import Curves
 from unbend.profiling.shapes import shape_of
 from unbend.render.charts import overlays
-from unbend.render.charts.axes import fitted as shortened
-from unbend.render.charts.axes import tick_labels
+from unbend.render.charts.marks import Axis
+from unbend.render.charts.ticks import fitted as shortened
+from unbend.render.charts.ticks import ticks
 
 
 def curve_of(result, column):
@@ -142,9 +143,10 @@ def test_the_density_is_a_kernel_estimate_on_the_scale_of_the_bars():
 )
 def test_each_tick_says_its_whole_value(ends):
     units = {"k": "e3", "M": "e6", "B": "e9", "−": "-"}
-    values = [float(label.translate(str.maketrans(units))) for label in tick_labels(ends)]
-    assert values[0] <= ends[0] < ends[1] <= values[-1]
-    np.testing.assert_allclose(np.diff(values), values[1] - values[0], rtol=1e-5)
+    found = ticks(Axis(), *ends)
+    values = [float(label.translate(str.maketrans(units))) for label in found.values()]
+    assert len(values) > 2 and ends[0] <= values[0] < values[-1] <= ends[1]
+    np.testing.assert_allclose(values, [*found], rtol=1e-12)
 
 
 def test_long_names_keep_both_ends():

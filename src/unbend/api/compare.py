@@ -70,7 +70,7 @@ class CompareResult(Result):
         return super()._document(models=models, **given)
 
     def __str__(self) -> str:
-        return as_text(*comparison_parts(self.models, self.standings, self.tests), trim=True)
+        return as_text(*comparison_parts(self.models, self.standings, self.tests))
 
     @property
     def _title(self) -> str:

@@ -92,7 +92,7 @@ class ModelResult(Result, Predictor):
 
     def _curve_blocks(self) -> Blocks:
         from unbend.effects.curves import Curves
-        from unbend.render.report.curves import MOST_CURVES, MOST_WORDED, DrawnEffects, curve_blocks
+        from unbend.render.report.curves import MOST_CURVES, MOST_WORDED, curve_blocks
 
         names = [*self._sizes][:MOST_CURVES]
         found = self._effects.of(names[:MOST_WORDED])
@@ -103,16 +103,10 @@ class ModelResult(Result, Predictor):
             ends = (v for e in found if e.move.column == name for v in (e.move.start, e.move.to))
             if curve := traced.of(name, [end for end in ends if isinstance(end, str)]):
                 curves.append(curve)
-        drawn = DrawnEffects(
-            self._sizes,
-            curves,
-            found,
-            [name for name in names if self.table.columns[name].kind == "date"],
-            self._effects.estimator.level,
-            not self._effects.written,
-            len(self.diagnosis.sample),
+        level = self._effects.estimator.level
+        return curve_blocks(
+            self.model, curves, found, self._sizes, level, len(self.diagnosis.sample)
         )
-        return curve_blocks(self.model, drawn)
 
 
 def forwarded(path: str) -> Any:

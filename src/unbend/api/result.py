@@ -109,7 +109,7 @@ class Result(Printed):
 
     def plot(self, name: str) -> "Figure":
         """One of the report's charts, as a new matplotlib figure that pyplot does not hold."""
-        from unbend.render.charts.paint import figure
+        from unbend.render.charts.figure import figure
 
         with computing(self._call.threads):
             for section in self._sections():

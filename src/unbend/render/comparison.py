@@ -20,10 +20,7 @@ def comparison_parts(
     first = models[0]
     family = first.spec.family
     numbers = [str(k + 1) for k in range(len(models))]
-    formulas: Blocks = [
-        Facts({number: [model.formula]}, len(number) + 2)
-        for number, model in zip(numbers, models, strict=True)
-    ]
+    formulas = {number: [model.formula] for number, model in zip(numbers, models, strict=True)}
     errors = {
         "": numbers,
         f"Held-out {score_name(first)}": format_together(held_out_scores(models), 6),
@@ -57,7 +54,7 @@ def comparison_parts(
         )
     return [
         [Text(comparison_verdict(models, standings), "lead")],
-        formulas,
+        [Facts(formulas)],
         [Tabular("", errors, ["Against the best"])],
         [Tabular("", fits)],
         headed("Nested models, with classical errors:", bullets(map(_nested, nested))),

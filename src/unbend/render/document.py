@@ -3,13 +3,15 @@
 Every string is plain text, which the writers escape. A bare string is a paragraph.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from unbend.render.charts.marks import Chart
+from unbend.render.charts.marks import Chart, Panel
 from unbend.render.wording import joined
+from unbend.tables.wording import counted
 
 SHORT_TABLE = 16  # On a page, a longer table has its end folded away.
+OPEN_PANELS = 9  # And so has a longer gallery.
 
 
 class Text(NamedTuple):
@@ -28,7 +30,6 @@ class Facts(NamedTuple):
     """Sentences under their topics. In a terminal, `marker` starts each but a topic's first."""
 
     topics: Mapping[str, Sequence[str]]
-    margin: int = 13
     marker: str = ""
 
 
@@ -48,8 +49,7 @@ class Tabular(NamedTuple):
     title: str
     columns: Mapping[str, Sequence[str]]
     wordy: Sequence[str] = ()
-    # Its lines in a terminal, if they are not to be aligned as R aligns a matrix.
-    layout: Callable[["Tabular"], Iterable[str]] | None = None
+    as_r: bool = False  # In a terminal: spaced as R spaces it, however long its lines become.
 
     @property
     def rows(self) -> list[tuple[str, ...]]:
@@ -139,3 +139,15 @@ def notes(*sentences: str) -> Blocks:
 
 def gallery(*charts: Chart) -> Blocks:
     return [Gallery(charts)] if any(chart.panels for chart in charts) else []
+
+
+def long_gallery(name: str, panels: Sequence[Panel], *others: Chart) -> Blocks:
+    """The first of a chart's panels with the `others`; and the rest, folded away."""
+    count = OPEN_PANELS - len(others)
+    rest = folded(counted(len(panels) - count, "more chart"), gallery(Chart(name, panels[count:])))
+    return gallery(Chart(name, panels[:count]), *others) + rest
+
+
+def drawn_of(drawn: int, count: int, noun: str) -> str:
+    """What a limit leaves out, if anything."""
+    return f"Only the first {drawn} of {count:,} {noun} are drawn." if drawn < count else ""

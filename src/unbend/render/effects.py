@@ -11,7 +11,6 @@ from unbend.render.targets import TargetWords, model_words
 from unbend.render.text import as_text
 from unbend.render.wording import date_text, is_year, joined, rounded, signed
 from unbend.tables.wording import counted, listed
-from unbend.terminal import WIDTH, pad, printable, width, wrap
 
 MONTHS = "January February March April May June July August September October November December"
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
@@ -246,23 +245,10 @@ def effect_table(model: Model, summary: EffectSummary) -> Blocks:
     for effect in summary.effects:
         figure, limits = _figures(words, effect.amount)
         limits += "" if effect.amount.clear else ", no clear link"
-        rows.append((printable(_change(effect.move)), figure, limits))
+        rows.append((_change(effect.move), figure, limits))
     title = f"What goes with {words.outcome}, other columns held equal (association, not cause)"
     remarks = bullets(_remarks(model, summary))
     if not rows:
         return headed(title, remarks)
     columns = by_column(("Change", "Goes with", "95% limits"), rows)
-    return [Tabular(title, columns, layout=_effect_lines), *remarks]
-
-
-def _effect_lines(table: Tabular) -> Iterator[str]:
-    """With no headings. A change that would push its figures off the screen has its own line."""
-    changes, figures, limits = table.columns.values()
-    middle = max(map(len, figures))
-    room = WIDTH - middle - max(map(len, limits)) - 6
-    left = max((size for size in map(width, changes) if size <= room), default=0)
-    for change, figure, limit in table.rows:
-        if width(change) > left:
-            yield from wrap(change, "  ", 4)
-            change = ""
-        yield f"  {pad(change, left or 2)}  {figure:>{middle}}  {limit}"
+    return [Tabular(title, columns), *remarks]

@@ -3,12 +3,11 @@
 import re
 import secrets
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from unbend.render.charts.marks import Panel
 from unbend.render.charts.paint import house_style
 from unbend.render.charts.svg import SvgWriter
 from unbend.render.document import SHORT_TABLE, Section
@@ -20,9 +19,6 @@ _MOST_ROWS = 300  # Of a table or a list.
 _LEFTWARD = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+"  # Hebrew, Arabic and their neighbours.
 _LEFTWARD_WORDS = re.compile(f"{_LEFTWARD}(?:[ _]{_LEFTWARD})*")
 _OPTION = re.compile(r"(?<=[ (])--[a-z][a-z-]{1,12}")
-_PICTURE = Markup(
-    '<svg viewBox="0 0 {:g} {:g}" preserveAspectRatio="none" role="img" aria-label="{}">{}</svg>'
-)
 
 
 def page(title: str, subtitle: str, sections: Sequence[Section]) -> str:
@@ -38,12 +34,7 @@ def fragment(title: str, subtitle: str, section: Section) -> str:
 def _render(name: str, prefix: str, **content: object) -> str:
     template = _environment().get_template(name)
     with house_style():
-        return template.render(content, picture=partial(_picture, SvgWriter(prefix)))
-
-
-def _picture(writer: SvgWriter, panel: Panel, cell: bool = False) -> Markup:
-    frame, body = writer.draw(panel, cell)
-    return _PICTURE.format(frame.width, frame.height, printable(panel.alternative), Markup(body))
+        return template.render(content, picture=SvgWriter(prefix).draw)
 
 
 @cache

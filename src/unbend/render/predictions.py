@@ -11,12 +11,11 @@ from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Labels
-from unbend.render.document import Preformatted, bullets, headed
-from unbend.render.targets import model_words
+from unbend.render.document import Tabular, bullets, by_column, headed
+from unbend.render.targets import is_date, model_words
 from unbend.render.text import as_text
-from unbend.render.wording import at_most, date_text, joined, rounded, signed
+from unbend.render.wording import at_most, date_text, figure, joined, rounded, signed
 from unbend.tables.wording import counted, quoted
-from unbend.terminal import pad, printable, shorten, width
 from unbend.terms.names import name_number
 
 _MOST_SHARES = 10
@@ -89,14 +88,10 @@ def row_account(
     figures = [f"{value:+z{style}}" for value in values]
     for total in 0, -1:
         figures[total] = figures[total].removeprefix("+")
-    labels = [shorten(printable(name), 56) for name in names]
-    left = max(map(width, labels))
-    right = max(map(len, figures))
-    lines = [f"  {pad(a, left)}  {b:>{right}}" for a, b in zip(labels, figures, strict=True)]
     return as_text(
         [
             f"For {place}, the predicted {model_words(model).predicted} is {figures[-1]}.",
-            Preformatted(lines),
+            Tabular("", {"": names, "Share": figures}),
             *([f"This row is flagged: {flag}."] if flag else []),
             "The shares show how the model reasons, not what causes what.",
         ]
@@ -109,13 +104,9 @@ def _cell(model: Model, row: Block, column: str) -> str:
         return "empty"
     if isinstance(values, Labels):
         return values.levels[values.codes[0]]
-    if _is_date(model, column):
+    if is_date(model, column):
         return date_text(values[0])
     return name_number(float(f"{values[0]:.7g}"))
-
-
-def _is_date(model: Model, column: str) -> bool:
-    return any(reading.name == column and reading.kind == "date" for reading in model.readings)
 
 
 def _bias(misses: Misses) -> float:
@@ -136,15 +127,14 @@ def score_text(
     words = model_words(model)
     rmse, mae, coverage = (getattr(promise, name, None) for name in ("rmse", "mae", "coverage"))
     rows = [
-        ("", "here", "promised"),
-        ("RMSE", _error(misses.rmse), _error(rmse)),
-        ("MAE", _error(misses.absolute / misses.scored), _error(mae)),
+        ("RMSE", figure(misses.rmse), figure(rmse)),
+        ("MAE", figure(misses.absolute / misses.scored), figure(mae)),
         ("Bias", signed(_bias(misses)), "0"),
     ]
     if words.has_intervals:
         promised = "95%" if coverage is None else f"{coverage:.0%}"
         rows.append(("95% intervals held", f"{misses.covered / misses.scored:.0%}", promised))
-    table = Preformatted([f"  {a:<18}{b:>14}{c:>14}".rstrip() for a, b, c in rows])
+    table = Tabular("", by_column(("", "here", "promised"), rows))
     sentences = [each.sentence for each in drifts]
     changes = bullets(at_most(sentences, _MOST_DRIFTS, "And {} more; --json has them all."))
     return as_text(
@@ -152,10 +142,6 @@ def score_text(
         [joined(*_remarks(misses, promise))],
         headed("Drifted since training:", changes) or ["No column has clearly drifted."],
     )
-
-
-def _error(value: float | None) -> str:
-    return "" if value is None else rounded(value, 4)
 
 
 def _remarks(misses: Misses, promise: Promise | None) -> Iterator[str]:
@@ -185,7 +171,7 @@ def worded_drift(model: Model, drift: Drift) -> WordedDrift:
 def _drift_sentence(model: Model, drift: Drift) -> str:
     before = drift.before
     now = drift.now
-    dated = _is_date(model, drift.column)
+    dated = is_date(model, drift.column)
     if drift.measure == "mean" and dated:
         return f"{drift.column} centres on {date_text(now // 1)}; it was {date_text(before // 1)}."
     if drift.measure in ("mean", "sd"):

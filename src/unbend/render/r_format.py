@@ -96,7 +96,7 @@ def plain_table(
     title: str, names: Sequence[str], columns: Mapping[str, Sequence[Cell]], digits: int
 ) -> Tabular:
     cells = {heading: format_together(values, digits) for heading, values in columns.items()}
-    return Tabular(title, {"": names, **cells})
+    return Tabular(title, {"": names, **cells}, as_r=True)
 
 
 def coefficient_table(rows: Sequence[Coefficient], test: str) -> Blocks:
@@ -143,6 +143,6 @@ def _starred(rows: Sequence[Coefficient | AnovaRow], columns: dict[str, list[str
     columns = {"": [row.term for row in rows]} | columns
     p_values = [1 if row.p_value is None else row.p_value for row in rows]
     if not any(p < 0.1 for p in p_values):
-        return [Tabular("", columns)]
+        return [Tabular("", columns, as_r=True)]
     columns[" "] = [next((s for s, limit in _STARS.items() if p <= limit), "") for p in p_values]
-    return [Tabular("", columns, wordy=[" "]), Preformatted(["---", _LEGEND])]
+    return [Tabular("", columns, wordy=[" "], as_r=True), Preformatted(["---", _LEGEND])]

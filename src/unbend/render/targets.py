@@ -173,3 +173,7 @@ def model_words(model: Model) -> TargetWords:
     if written.startswith("cbind("):
         return kind(model.target.columns[0])
     return kind(term_words(written) if model.outcome.is_chance else written)
+
+
+def is_date(model: Model, column: str) -> bool:
+    return any(reading.name == column and reading.kind == "date" for reading in model.readings)

@@ -1,18 +1,21 @@
 """Blocks as text for a terminal."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from unbend.render.document import Block, Bullets, Facts, Flowing, Preformatted, Tabular, Text
 from unbend.terminal import WIDTH, pad, printable, width, wrap
 
-
-def as_text(*parts: Iterable[Block], trim: bool = False) -> str:
-    """With an empty line between parts. Only `trim` takes off the spaces that end R's lines."""
-    lines = (map(str.rstrip, lines_of(part)) if trim else lines_of(part) for part in parts)
-    return "\n\n".join(filter(None, map("\n".join, lines)))
+_WIDEST_TOPIC = 26
 
 
-def lines_of(blocks: Iterable[Block]) -> Iterator[str]:
+def as_text(*parts: Iterable[Block]) -> str:
+    """With an empty line between parts."""
+    texts = ("\n".join(_lines(part)) for part in parts)
+    return "\n\n".join(filter(None, texts))
+
+
+def _lines(blocks: Iterable[Block]) -> Iterator[str]:
     for block in blocks:
         match block:
             case str():
@@ -31,18 +34,17 @@ def lines_of(blocks: Iterable[Block]) -> Iterator[str]:
             case Tabular():
                 if block.title:
                     yield from wrap(block.title)
-                yield from (block.layout or aligned)(block)
+                yield from _table(block)
 
 
 def _facts(facts: Facts) -> Iterator[str]:
+    margin = _widest(facts.topics, _WIDEST_TOPIC) + 2
     for topic, (first, *rest) in facts.topics.items():
-        label = printable(topic)
-        if width(label) + 2 > facts.margin:
-            yield from wrap(topic)
-            label = ""
-        yield from wrap(first, pad(label, facts.margin))
+        *above, label = _margin(topic, margin - 2)
+        yield from above
+        yield from wrap(first, f"{label}  ")
         for sentence in rest:
-            yield from wrap(sentence, " " * facts.margin + facts.marker)
+            yield from wrap(sentence, " " * margin + facts.marker)
 
 
 def _flowing(pieces: Sequence[str]) -> list[str]:
@@ -56,15 +58,34 @@ def _flowing(pieces: Sequence[str]) -> list[str]:
     return lines
 
 
-def aligned(table: Tabular) -> Iterable[str]:
-    """As R prints a matrix: names and words to the left, and figures to the right."""
-    columns: list[list[str]] = []
-    for heading, cells in table.columns.items():
-        texts = [*map(printable, [heading, *cells])]
-        size = max(map(width, texts))
-        justify = pad if heading in table.wordy or not columns else to_right
-        columns.append([justify(text, size) for text in texts])
-    return map(" ".join, zip(*columns, strict=True))
+def _table(table: Tabular) -> Iterator[str]:
+    """Names and words to the left, and figures to the right."""
+    (corner, names), *others = table.columns.items()
+    gap = " " if table.as_r else "  "
+    columns = []
+    for heading, cells in others:
+        size = _widest([heading, *cells])
+        justify = pad if heading in table.wordy else to_right
+        columns.append([gap + justify(printable(text), size) for text in (heading, *cells)])
+    rows = [*map("".join, zip(*columns, strict=True))]
+    names = [corner, *names]
+    left = _widest(names, math.inf if table.as_r else WIDTH - width(rows[0]))
+    for name, row in zip(names, rows, strict=True):
+        *above, label = _margin(name, left)
+        yield from above
+        yield label + row if table.as_r else (label + row).rstrip()
+
+
+def _widest(texts: Iterable[str], room: float = math.inf) -> int:
+    """Of those that fit the room."""
+    sizes = (width(printable(text)) for text in texts)
+    return max((size for size in sizes if size <= room), default=0)
+
+
+def _margin(name: str, cells: int) -> list[str]:
+    """The last line fills the margin. A name that is too long for it has lines of its own."""
+    name = printable(name)
+    return [pad(name, cells)] if width(name) <= cells else [*wrap(name), " " * cells]
 
 
 def to_right(text: str, cells: int) -> str:

@@ -31,6 +31,11 @@ def rounded(value: float, digits: int = 3) -> str:
     return f"{short:,.15g}" if 1e-4 <= abs(short) < 1e15 else f"{short:.{digits}g}"
 
 
+def figure(value: float | None, digits: int = 4) -> str:
+    """For a table's cell, which is empty where there is none."""
+    return "" if value is None else rounded(value, digits)
+
+
 def signed(value: float, digits: int = 3) -> str:
     return ("+" if value > 0 else "") + rounded(value, digits)
 

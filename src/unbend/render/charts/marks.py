@@ -40,17 +40,10 @@ class Line(NamedTuple):
 
 
 class Area(NamedTuple):
-    x: Floats
-    lower: Floats
-    upper: Floats
-    colour: str = RED
-    opacity: float = 0.18
+    outline: Floats  # A row for each corner.
+    colour: str
+    opacity: float = 1
     guide: bool = False
-
-
-class Bars(NamedTuple):
-    edges: Floats
-    heights: Floats
 
 
 class Heat(NamedTuple):
@@ -75,7 +68,7 @@ class Callout(NamedTuple):
     centred: bool = False
 
 
-Mark = Dots | Line | Area | Bars | Heat | Rule | Callout
+Mark = Dots | Line | Area | Heat | Rule | Callout
 
 
 class Axis(NamedTuple):
@@ -83,10 +76,6 @@ class Axis(NamedTuple):
     kind: Literal["number", "log", "date", "named", "hidden"] = "number"
     limits: tuple[float, float] | None = None  # Around the marks, unless given.
     names: Sequence[tuple[float, str]] = ()  # The ticks of a "named" axis; those that fit are used.
-
-    @property
-    def hidden(self) -> "Axis":
-        return Axis(kind="hidden", limits=self.limits)
 
 
 HIDDEN = Axis(kind="hidden")
@@ -101,8 +90,11 @@ class Panel(NamedTuple):
     caption: str = ""
     # In place of a y axis: a name and a figure, written above y = 0, 1, 2... from the top down.
     rows: Sequence[tuple[str, str]] = ()
-    row_height: float = 31
     flagged: bool = False
+
+    @property
+    def keyed(self) -> list[Line]:
+        return [mark for mark in self.marks if isinstance(mark, Line) and mark.label]
 
     @property
     def alternative(self) -> str:
@@ -115,7 +107,7 @@ class Chart(NamedTuple):
     name: str  # For `result.plot`. Charts of one name make one figure.
     panels: Sequence[Panel]
     columns: int = 3
-    matrix: bool = False  # Square, with shared axes. A panel with no marks shows its title.
+    matrix: bool = False  # Square. A panel with no marks shows its title.
 
 
 def between(low: float, high: float, digits: int = 4) -> str:
@@ -124,15 +116,20 @@ def between(low: float, high: float, digits: int = 4) -> str:
     return " to ".join(ends).replace("-", "−")
 
 
-def spans(
-    y: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, width: float, label: str = ""
-) -> Line:
+def band(x: Floats, lower: Floats, upper: Floats, guide: bool = False) -> Area:
+    outline = np.vstack([np.c_[x, lower], np.c_[x, upper][::-1]])
+    return Area(outline[np.isfinite(outline).all(axis=1)], RED, 0.22, guide)
+
+
+def bars(edges: ArrayLike, heights: ArrayLike, colour: str = PALE, opacity: float = 1) -> Area:
+    outline = np.c_[np.repeat(edges, 4)[2:-2], np.kron(heights, [0, 1, 1, 0])]
+    return Area(outline, colour, opacity)
+
+
+def spans(y: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str, width: float) -> Line:
     """A level bar at each y."""
-    y, low, high = np.broadcast_arrays(*map(np.atleast_1d, (y, low, high)))
-    gap = np.full(len(y), np.nan)
-    return Line(
-        np.c_[low, high, gap].ravel(), np.c_[y, y, gap].ravel(), colour, width=width, label=label
-    )
+    y, low, high, gap = np.broadcast_arrays(y, low, high, np.nan)
+    return Line(np.c_[low, high, gap].ravel(), np.c_[y, y, gap].ravel(), colour, width)
 
 
 def uprights(x: ArrayLike, y: ArrayLike, colour: str, reach: float) -> Line:
@@ -148,13 +145,13 @@ def ranking(
     marked: Sequence[bool] | bool = True,
 ) -> Panel:
     """Bars from zero, with their figures written out. One far beyond the marked ones is cut off."""
-    lengths = np.array(sizes, dtype=np.float64)
     chosen = np.full(len(sizes), marked)
-    lengths = np.fmin(lengths, 4 * lengths[chosen].max(initial=0) or np.inf)
-    lengths = np.where(np.isfinite(lengths), lengths, 0)
-    marks = [
-        spans(np.flatnonzero(some), 0, lengths[some], colour, 9)
-        for some, colour in ((chosen, BLUE), (~chosen, GREY))
-    ]
+    lengths = np.nan_to_num(sizes)
+    lengths = np.minimum(lengths, 4 * lengths[chosen].max(initial=0) or 1)
+    y = np.arange(len(sizes))
+    marks = (
+        spans(y, 0, np.where(chosen, lengths, 0), BLUE, 9),
+        spans(y, 0, np.where(chosen, 0, lengths), GREY, 9),
+    )
     x = Axis(kind="hidden", limits=(0, lengths.max() or 1))
-    return Panel(title, "Bars.", marks, x, rows=rows, caption=caption)
+    return Panel(title, "Bars.", marks, x, caption=caption, rows=rows)

@@ -1,90 +1,54 @@
-"""Panels are laid out on matplotlib figures.
+"""A panel is drawn on matplotlib axes. Nothing here uses pyplot, or leaves a setting changed."""
 
-Nothing here uses pyplot, or leaves a setting changed. Margins are worked out from the text's
-length, since an automatic layout draws everything twice.
-"""
-
-import io
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager, style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 
-from unbend.render.charts import axes
-from unbend.render.charts.artists import add_mark, line_artist
-from unbend.render.charts.marks import (
-    GREY,
-    HIDDEN,
-    INK,
-    MUTED,
-    WHITE,
-    Chart,
-    Line,
-    Panel,
-)
-from unbend.terminal import width as cells
+from unbend.render.charts import marks
+from unbend.render.charts.marks import Panel
+from unbend.render.charts.ticks import fitted, ticks
+from unbend.terminal import width
 
-WIDTH = 300.0
-CELL = 130.0
-_PLOT_HEIGHT = 165
-_ROW_NAME = 12
+WIDTH = 300
+_HEIGHT = 165
+_ROW = 33
+_TALLEST_ROW = 80
+_ROW_NAME = 0.27  # How far a row's name stands above its marks, in rows.
 _KEY_ROW = 15
-_TITLE = 28
-_GUTTER = 14
-_FONT = 10.5
-_CHARACTER = 6.0
-_LEAST_LEFT = 44
+_LINE = 46  # The characters that fit across a panel,
+_UPRIGHT_LINE = 28  # and up its side.
+_LAYERS = 6  # One path has one opacity, so dots are dealt among several, to darken in a pile.
+_BLUE_TO_RED = LinearSegmentedColormap.from_list("", [marks.BLUE, "#ebebeb", marks.RED])
 # DejaVu comes with matplotlib, but has no Chinese, Japanese, Korean, Thai or Indian letters.
 _MORE_FONTS = (
     "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS",
     "Microsoft YaHei", "Malgun Gothic", "Nirmala UI", "Leelawadee UI",
 )  # fmt: skip
 _STYLE: dict[str, Any] = {
-    "font.size": _FONT,
-    "text.color": INK,
+    "text.color": marks.INK,
     "text.parse_math": False,
-    "axes.edgecolor": GREY,
-    "axes.labelcolor": INK,
-    "axes.facecolor": "none",
+    "axes.edgecolor": marks.GREY,
+    "axes.labelcolor": marks.INK,
     "axes.axisbelow": True,
+    "figure.constrained_layout.w_pad": 0.1,
     "grid.color": "#e8ecf0",
+    "legend.frameon": False,
+    "legend.borderpad": 0,
+    "lines.solid_capstyle": "butt",
     "path.simplify": False,
     "svg.fonttype": "none",  # Live text, which the reader's own fonts will show.
     "svg.hashsalt": "unbend",
 }
 _settings = RLock()
-
-
-class ChartFigure(Figure):
-    """Shows itself in a notebook, which a bare figure does only once pyplot has made one."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(image := io.BytesIO(), format="png")
-        return image.getvalue()
-
-
-class PanelFrame(NamedTuple):
-    """A panel's size, and the margins around its axes."""
-
-    width: float
-    height: float
-    left: float = 0
-    bottom: float = 0
-    right: float = 0
-    top: float = 0
-
-    @property
-    def across(self) -> float:
-        return self.width - self.left - self.right
-
-    @property
-    def up(self) -> float:
-        return self.height - self.bottom - self.top
 
 
 @contextmanager
@@ -96,139 +60,100 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def figure(charts: Sequence[Chart]) -> Figure:
-    """Each chart starts on a line of its own."""
-    with house_style():
-        return _matrix(charts[0]) if charts[0].matrix else _grid(charts)
-
-
-def _grid(charts: Sequence[Chart]) -> Figure:
-    lines = [
-        c.panels[k : k + c.columns] for c in charts for k in range(0, len(c.panels), c.columns)
-    ]
-    across = max(map(len, lines))
-    heights = [_TITLE + max(frame_of(panel).height for panel in line) for line in lines]
-    top = sum(heights) + _GUTTER / 2
-    made = blank(across * (WIDTH + _GUTTER) + _GUTTER, top)
-    for line, height in zip(lines, heights, strict=True):
-        for k, panel in enumerate(line):
-            frame = frame_of(panel)
-            left = _GUTTER + k * (WIDTH + _GUTTER)
-            ax = place(add_axes(made), frame, left, top - _TITLE - frame.height)
-            paint(ax, panel, frame)
-            title = axes.fitted(panel.title, int((WIDTH - frame.left) / 7.2))
-            ax.set_title(title, loc="left", size=_FONT, weight="bold", y=1, pad=frame.top + 4)
-        top -= height
-    return made
-
-
-def _matrix(chart: Chart) -> Figure:
-    count = chart.columns
-    margin = 60
-    side = count * CELL + margin + _GUTTER
-    made = blank(side, side)
-    frame = PanelFrame(CELL, CELL, 6, 6, 6, 6)
-    for k, panel in enumerate(chart.panels):
-        row, column = divmod(k, count)
-        ax = place(add_axes(made), frame, margin + column * CELL, margin + (count - 1 - row) * CELL)
-        x = panel.x if row == count - 1 else panel.x.hidden
-        y = panel.y if row and not column else panel.y.hidden
-        paint(ax, panel._replace(x=x, y=y), frame)
-        if column > row:
-            ax.text(
-                0.5, 0.5, panel.title, ha="center", va="center", size=17, transform=ax.transAxes
-            )
-        elif column == row:
-            ax.set_ylim(top=1.2 * ax.get_ylim()[1])
-            ax.set_title(axes.fitted(panel.title, 15), size=_FONT, weight="bold", y=1, pad=-8)
-    return made
-
-
-def blank(width: float, height: float) -> Figure:
-    return ChartFigure((width / 72, height / 72), facecolor=WHITE)
-
-
-def add_axes(made: Figure) -> Axes:
-    ax = made.add_axes((0, 0, 1, 1))
+def style_axes(ax: Axes) -> Axes:
     ax.spines[["top", "right", "left"]].set_visible(False)
-    ax.tick_params(length=0, pad=4, labelsize=_FONT - 0.5, labelcolor=MUTED)
-    ax.tick_params("x", pad=7)  # Clear of the lowest figure on the other axis.
+    ax.tick_params(bottom=False, left=False, pad=2.5, labelcolor=marks.MUTED)
     return ax
 
 
-def place(ax: Axes, frame: PanelFrame, left: float = 0, bottom: float = 0) -> Axes:
-    """With the frame's lower left corner at this point of the figure."""
-    width, height = np.multiply(ax.figure.bbox.size, 72 / ax.figure.dpi)
-    x = left + frame.left
-    y = bottom + frame.bottom
-    ax.set_position((x / width, y / height, frame.across / width, frame.up / height))
-    return ax
+def axes_height(panel: Panel) -> float:
+    """Rows share the usual height if they have an axis, and can."""
+    rows = len(panel.rows)
+    tallest = _ROW if panel.x.kind == "hidden" else _TALLEST_ROW
+    return np.clip(_HEIGHT, _ROW * rows, tallest * rows) if rows else _HEIGHT
 
 
-def frame_of(panel: Panel) -> PanelFrame:
-    bottom = 39 if panel.x.label else 23
-    if panel.x.kind == "hidden":
-        bottom = 2
-    top = _KEY_ROW * -(-len(_keyed(panel)) // 2) + 6
-    if panel.rows:
-        side = 1 if panel.x.kind == "hidden" else 10
-        height = top + panel.row_height * len(panel.rows) + bottom
-        return PanelFrame(WIDTH, height, side, bottom, side, top)
-    left = 10.0
-    if panel.y.kind == "named":
-        left = 26 + 6.5 * max(3, *(cells(name) for _, name in axes.named_ticks(panel.y, None)))
-    elif panel.y.kind != "hidden":
-        left = 24 + 6.5 * max(3, *map(len, axes.tick_labels(axes.limits(panel, "y"))))
-    return PanelFrame(WIDTH, top + _PLOT_HEIGHT + bottom, left, bottom, 12, top)
+def key_height(panel: Panel) -> float:
+    """Of the key to the lines, which stands above the axes."""
+    return _KEY_ROW * math.ceil(len(panel.keyed) / 2) + 6
 
 
-def _keyed(panel: Panel) -> list[Line]:
-    return [mark for mark in panel.marks if isinstance(mark, Line) and mark.label]
+def paint(ax: Axes, panel: Panel, strokes: bool = False) -> int:
+    """Returns the width of the y axis's labels, in characters.
 
-
-def paint(ax: Axes, panel: Panel, frame: PanelFrame, strokes: bool = False) -> None:
-    """With `strokes`, a dot is a line of no length, which is a tenth of a marker's size in SVG."""
+    With `strokes`, a dot is a line of no length, which is a tenth of a marker's size in SVG.
+    """
     x = panel.x
-    y = HIDDEN if panel.rows else panel.y
-    across = frame.across
-    if (scale := "log" if x.kind == "log" else "linear") != ax.get_xscale():
-        ax.set_xlim(1, 10)  # Limits that suit either scale.
-        ax.set_xscale(scale)
+    y = panel.y
+    if panel.rows:
+        y = marks.Axis(kind="hidden", limits=(len(panel.rows) - 0.6, -0.6))
+    if x.kind == "log":
+        ax.set_xscale("log")
         ax.minorticks_off()
-    ax.set_xlim(axes.limits(panel, "x"))
-    top = -(1 + _ROW_NAME / panel.row_height) / 2  # A row's marks are centred below its name.
-    ax.set_ylim((len(panel.rows) + top, top) if panel.rows else axes.limits(panel, "y"))
+    for mark in panel.marks:
+        _add(ax, mark, strokes)
+    ax.autoscale()
+    upright = ticks(y, *ax.set_ylim(y.limits or ax.get_ylim()))
+    indent = max(map(width, upright.values()), default=0)
+    room = _LINE - indent - 4
+    across = ticks(x, *ax.set_xlim(x.limits or ax.get_xlim()), room)
+    ax.set_xticks([*across], across.values())
+    ax.set_yticks([*upright], upright.values())
+    ax.set_xlabel(fitted(x.label, room))
+    ax.set_ylabel(fitted(y.label, _UPRIGHT_LINE))
     ax.yaxis.grid(y.kind != "named")
-    ax.axison = not x.kind == y.kind == "hidden"
-    ax.spines["bottom"].set_visible(x.kind != "hidden")
-    for side, axis, length in (ax.xaxis, x, across), (ax.yaxis, y, frame.up):
-        room = int(length / _CHARACTER)
-        low, high = side.get_view_interval()
-        locator, formatter = axes.ticks(axis, (low, high), room if side is ax.xaxis else None)
-        side.set_major_locator(locator)
-        side.set_major_formatter(formatter)
-        side.set_label_text(axes.fitted(axis.label, room))
-    ax.xaxis.set_label_coords(0.5, -24 / frame.up)
-    ax.yaxis.set_label_coords((13 - max(frame.left, _LEAST_LEFT)) / across, 0.5)
-    for order, mark in enumerate(panel.marks):
-        add_mark(ax, mark, 2 + order / 1000, strokes)
+    ax.axison = x.kind != "hidden"
+    along = ax.get_yaxis_transform()
     for k, (name, said) in enumerate(panel.rows):
-        room = int(across / _CHARACTER) - len(said) - 2
-        baseline = k + top + (_ROW_NAME - 1) / panel.row_height
-        along = ax.get_yaxis_transform()
-        ax.text(0, baseline, axes.fitted(name, room), transform=along)
-        ax.text(1, baseline, said, ha="right", color=MUTED, transform=along)
-    if keyed := _keyed(panel):
-        _key(ax, keyed, across, frame.up)
+        ax.text(0, k - _ROW_NAME, fitted(name, _LINE - len(said)), transform=along)
+        ax.text(1, k - _ROW_NAME, said, ha="right", color=marks.MUTED, transform=along)
+    if keyed := panel.keyed:
+        names = [fitted(line.label, room // min(len(keyed), 2) - 5) for line in keyed]
+        ax.legend(map(_line, keyed), names, loc=(0, 1.02), ncols=2, columnspacing=1)
+    return indent
 
 
-def _key(ax: Axes, keyed: list[Line], across: float, up: float) -> None:
-    for k, line in enumerate(keyed):
-        row, column = divmod(k, 2)
-        x = column / 2
-        y = 1 + (_KEY_ROW * ((len(keyed) - 1) // 2 - row) + 8) / up
-        sample = line_artist(line._replace(x=[x, x + 18 / across], y=[y + 3.5 / up] * 2))
-        sample.set(transform=ax.transAxes, clip_on=False)
-        ax.add_line(sample)
-        name = axes.fitted(line.label, int((across / min(len(keyed), 2) - 24) / _CHARACTER))
-        ax.text(x + 22 / across, y, name, transform=ax.transAxes, size=_FONT - 0.5)
+def _add(ax: Axes, mark: marks.Mark, strokes: bool) -> None:
+    match mark:
+        case marks.Dots(x, y):
+            ax.update_datalim(np.column_stack([x, y]))
+            for dots in _dots(mark, strokes):
+                ax.add_artist(dots)
+        case marks.Line():
+            add = ax.add_artist if mark.guide else ax.add_line
+            add(_line(mark))
+        case marks.Area(outline, colour, opacity, guide):
+            area = Polygon(outline, fc=colour, ec=marks.WHITE, alpha=opacity, lw=0.5)
+            ax.add_artist(area).sticky_edges.y.append(0)
+            if not guide:
+                ax.update_datalim(outline)
+        case marks.Heat(values):
+            extent = 0, len(values), 0, len(values.T)
+            ax.imshow(
+                values.T, _BLUE_TO_RED, vmin=-1, vmax=1, origin="lower", extent=extent,
+                aspect="auto", interpolation="none",
+            )  # fmt: skip
+        case marks.Rule(axis, at):
+            draw = ax.axvline if axis == "x" else ax.axhline
+            draw(at, color=marks.MUTED, linewidth=0.8, linestyle="dashed")
+        case marks.Callout(x, y, text, centred):
+            side = "left" if x < ax.dataLim.intervalx.mean() else "right"
+            ax.text(x, y, f"\xa0\xa0{text}\xa0\xa0", ha="center" if centred else side, va="center")
+
+
+def _line(line: marks.Line) -> Line2D:
+    return Line2D(line.x, line.y, lw=line.width, ls=line.dashes, color=line.colour)
+
+
+def _dots(dots: marks.Dots, strokes: bool) -> Iterator[Line2D]:
+    count = max(np.size(dots.x), 1)
+    size = dots.size or np.clip(12 * count**-0.2, 2.8, 5.2)
+    shared = {"color": dots.colour, "alpha": np.clip(2.2 * count**-0.28, 0.28, 0.8)}
+    if not strokes:
+        yield Line2D(dots.x, dots.y, ls="none", marker="o", ms=size, mew=0, **shared)
+        return
+    points = np.array([dots.x, dots.y])
+    layers = min(_LAYERS, math.ceil(count / 20))
+    for k in range(layers):
+        x, y = np.kron(points[:, k::layers], [1, 1, np.nan])
+        yield Line2D(x, y, lw=size, solid_capstyle="round", snap=False, **shared)

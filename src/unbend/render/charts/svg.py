@@ -4,19 +4,24 @@ import io
 import re
 import warnings
 
+from markupsafe import Markup
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
 
-from unbend.render.charts.marks import Panel
-from unbend.render.charts.paint import CELL, PanelFrame, add_axes, blank, frame_of, paint, place
+from unbend.render.charts import paint
+from unbend.render.charts.marks import HIDDEN, Panel
+from unbend.terminal import printable
 
+_CELL = 130
+_PICTURE = Markup(
+    '<svg viewBox="0 0 {:g} {:g}" preserveAspectRatio="none" role="img" aria-label="{}">{}</svg>'
+)
 _TAG = re.compile(r"<[^>]+>")  # Text has its brackets escaped, so a name is never touched.
 _DOT = re.compile(r"M (\S+) (\S+) \nL \1 \2 \n")
-_BOX = re.compile(r"M (\S+) (\S+) \nL (\S+) \2 \nL \3 (\S+) \nL \1 \4 \nz\n")
 _DIGITS = re.compile(r"(?<=\.\d)\d+")
 _NUMBERS = re.compile(r' (?:d|x|y)="[^"]*"')
 _IDLE = re.compile(
-    r' id="(?:figure|axes|patch|line2d|text|[xy]tick|matplotlib\.axis)_\d+"'
-    r'| transform="rotate\(-0 [^"]*"|font-family: [^;"]*;? ?'
+    r' id="(?:[\w.]+_\d+|image\w+)"| transform="rotate\(-0 [^"]*"|font-family: [^;"]*;? ?'
 )
 _CLIP = re.compile(r'(id="|#)p[0-9a-f]{10}')
 
@@ -30,29 +35,54 @@ class SvgWriter:
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
         self._drawn = 0
-        self._figure = blank(CELL, CELL)
-        self._figure.patch.set_visible(False)
-        self._axes = add_axes(self._figure)
+        self._figure = Figure(frameon=False)
+        self._axes = paint.style_axes(self._figure.add_axes((0, 0, 1, 1)))
+        self._axes.patch.set_visible(False)
 
-    def draw(self, panel: Panel, cell: bool = False) -> tuple[PanelFrame, str]:
-        """What goes between the svg tags. A `cell` of a matrix has its marks alone."""
+    def draw(self, panel: Panel, cell: bool = False) -> Markup:
+        """A `cell` of a matrix has its marks alone."""
+        described = printable(panel.alternative)
         if cell:
-            panel = Panel("", "", panel.marks, panel.x.hidden, panel.y.hidden)
-        frame = PanelFrame(CELL, CELL, 1, 1, 1, 1) if cell else frame_of(panel)
-        ax = self._axes
-        for artist in (*ax.lines, *ax.patches, *ax.texts):
-            artist.remove()
-        self._figure.set_size_inches(frame.width / 72, frame.height / 72)
-        place(ax, frame)
-        paint(ax, panel, frame, strokes=True)
+            panel = Panel("", "", panel.marks, HIDDEN, HIDDEN)
+        self._clear()
+        indent = paint.paint(self._axes, panel, strokes=True)
+        width, height = self._lay_out(panel, indent, cell)
         with warnings.catch_warnings():
             # The letters are drawn by the browser, so it does not matter which fonts are here.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             FigureCanvasSVG(self._figure).print_svg(out := io.StringIO())  # type: ignore[no-untyped-call]
         text = out.getvalue()
-        self._drawn = self._drawn + 1
-        body = text[text.index('<g id="figure_1"') : text.rindex("</svg>")]
-        return frame, re.sub(r">\n *<", "><", _TAG.sub(self._tidy, body))
+        self._drawn += 1
+        body = _TAG.sub(self._tidy, text[text.index('<g id="figure_1"') : text.rindex("</svg>")])
+        return _PICTURE.format(width, height, described, Markup(re.sub(r">\n *<", "><", body)))
+
+    def _clear(self) -> None:
+        ax = self._axes
+        for artist in (*ax.lines, *ax.patches, *ax.texts, *ax.images):
+            artist.remove()
+        ax.legend_ = None
+        ax.relim()
+        ax.set_xlim(1, 10)  # Fit for either scale.
+        ax.set_ylim(0, 1)  # Upright.
+        if ax.get_xscale() == "log":
+            ax.set_xscale("linear")
+
+    def _lay_out(self, panel: Panel, indent: int, cell: bool) -> tuple[float, float]:
+        """Margins come from the text's length, since an automatic layout draws everything twice."""
+        bare = panel.x.kind == "hidden"
+        right = 1 if bare else 12
+        left = 27 + 6.5 * max(indent, 3) if indent else right
+        bottom = 1 if bare else 39
+        width = _CELL if cell else paint.WIDTH
+        up = _CELL if cell else paint.axes_height(panel)
+        across = width - left - right
+        height = bottom + up + paint.key_height(panel)
+        self._figure.set_size_inches(width / 72, height / 72)
+        ax = self._axes
+        ax.set_position((left / width, bottom / height, across / width, up / height))
+        ax.xaxis.set_label_coords(0.5, -24 / up)
+        ax.yaxis.set_label_coords((13 - left) / across, 0.5)
+        return width, height
 
     def _tidy(self, found: re.Match[str]) -> str:
         tag = _NUMBERS.sub(_shortened, found[0])
@@ -60,5 +90,4 @@ class SvgWriter:
 
 
 def _shortened(numbers: re.Match[str]) -> str:
-    path = _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", numbers[0]))
-    return _BOX.sub(r"M\1 \2H\3V\4H\1z", path)
+    return _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", numbers[0]))

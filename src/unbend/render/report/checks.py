@@ -18,7 +18,6 @@ from unbend.render.charts.marks import (
     INK,
     RED,
     Axis,
-    Bars,
     Callout,
     Chart,
     Dots,
@@ -26,6 +25,7 @@ from unbend.render.charts.marks import (
     Mark,
     Panel,
     Rule,
+    bars,
     ranking,
     spans,
 )
@@ -34,9 +34,8 @@ from unbend.render.document import Gallery, Section, notes
 from unbend.render.equation import fitted_scale
 from unbend.render.held_out import scheme_words
 from unbend.render.report.data import sampling
-from unbend.render.report.model import figure
 from unbend.render.targets import search_words
-from unbend.render.wording import change, rounded
+from unbend.render.wording import change, figure, rounded
 
 _IDEA = (
     "A residual is what the model missed: the actual value less the fitted one. Residuals should"
@@ -146,7 +145,7 @@ def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
     lift = Panel(
         "Lift",
         "Bars of lift.",
-        [Bars(100 * groups.edges, groups.lift), Rule("y", 1)],
+        [bars(100 * groups.edges, groups.lift), Rule("y", 1)],
         Axis("Rows, the highest chance first (%)"),
         Axis("Times the overall rate"),
         f"In the {groups.edges[1]:.0%} of rows with the highest chance, {event} in"

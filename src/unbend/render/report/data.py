@@ -10,15 +10,22 @@ from unbend.passes.sample import MOST_POINTS
 from unbend.profiling.portrait import Portrait
 from unbend.profiling.records import ColumnProfile
 from unbend.profiling.shapes import correlation, shape_of
-from unbend.render.charts.marks import BLUE, Axis, Bars, Chart, Dots, Line, Panel, between, ranking
+from unbend.render.charts.marks import BLUE, Axis, Chart, Dots, Line, Panel, bars, between, ranking
 from unbend.render.charts.overlays import straight_line, thin_pairs
-from unbend.render.document import Blocks, Section, folded, gallery, headed, notes
-from unbend.render.profile import cleaning_blocks, column_parts
+from unbend.render.document import (
+    Blocks,
+    Section,
+    drawn_of,
+    gallery,
+    headed,
+    long_gallery,
+    notes,
+)
+from unbend.render.profile import summary_parts
 from unbend.tables.wording import counted
 
 _MOST_PAIRED = 6
 _MOST_LEVELS = 6
-_OPEN_COLUMNS = 12
 _MOST_COLUMNS = 36
 
 
@@ -28,8 +35,8 @@ def of_model(
     """`columns` is how many the model has, of which the portrait may hold only the first."""
     if incomplete:
         cleaning = [f"Left out {counted(incomplete, 'incomplete row')}.", *cleaning]
-    blocks = cleaning_blocks(cleaning or ["Every cell was read as it stands."])
-    blocks += chain(*column_parts(portrait.columns))
+    cleaning = cleaning or ["Every cell was read as it stands."]
+    blocks = [*chain(*summary_parts(cleaning, portrait.columns))]
     described = sum(subject.expression is None for subject in portrait.subjects.values())
     if described < columns:
         blocks += notes(f"These are the {described} that matter most, of {columns:,} columns.")
@@ -45,19 +52,14 @@ def of_model(
 
 def of_profile(portrait: Portrait) -> Section:
     columns = [column for column in portrait.columns if column.role is None]
-    panels = [*_distributions(portrait, columns[:_MOST_COLUMNS])]
-    rest = panels[_OPEN_COLUMNS:]
-    blocks = gallery(Chart("histograms", panels[:_OPEN_COLUMNS]))
-    blocks += folded(counted(len(rest), "more column"), gallery(Chart("histograms", rest)))
-    if len(columns) > _MOST_COLUMNS:
-        blocks += notes(f"The first {_MOST_COLUMNS} of {len(columns):,} columns are drawn.")
+    blocks = long_gallery("histograms", [*_distributions(portrait, columns[:_MOST_COLUMNS])])
+    blocks += notes(drawn_of(_MOST_COLUMNS, len(columns), "columns"))
     if portrait.sample_rows < portrait.rows:
         blocks += notes(f"Numbers are drawn from a sample of {portrait.sample_rows:,} rows.")
-    # With no target to go by, those in the strongest correlations are paired, in the table's order.
-    drawable = {column.name: column for column in portrait.drawable}
-    strongest = (name for p in portrait.correlations.strongest for name in (p.first, p.second))
-    chosen = [name for name in dict.fromkeys([*strongest, *drawable]) if name in drawable]
-    paired = [column for name, column in drawable.items() if name in chosen[:_MOST_PAIRED]]
+    # With no target to go by, those in the strongest correlations are paired.
+    pairs = portrait.correlations.strongest[: _MOST_PAIRED // 2]
+    strongest = {name for pair in pairs for name in (pair.first, pair.second)}
+    paired = sorted(portrait.drawable, key=lambda c: c.name not in strongest)[:_MOST_PAIRED]
     blocks += headed("How the columns move together", _pairs(portrait, paired))
     idea = (
         "A histogram shows where a column's values lie, and a long tail on one side is skew. The"
@@ -79,7 +81,7 @@ def sampling(rows: int, sample_rows: int, lines: bool = True) -> str:
 def histogram(title: str, name: str, values: Floats) -> Panel:
     if (shape := shape_of(values)) is None:
         return Panel(title, f"{name} has one value in these rows.", [], Axis(name), Axis("Rows"))
-    marks = Bars(shape.edges, shape.heights), Line(shape.nodes, shape.density, BLUE)
+    marks = bars(shape.edges, shape.heights), Line(shape.nodes, shape.density, BLUE)
     described = f"Histogram of {name}, with its density."
     return Panel(title, described, marks, Axis(name), Axis("Rows"), f"Skew {shape.skewness:z.1f}.")
 
@@ -97,18 +99,13 @@ def _pairs(portrait: Portrait, columns: Sequence[ColumnProfile]) -> Blocks:
         return []
     values = portrait.values
     names = [column.name for column in columns]
-    ends = {name: (np.nanmin(values[name]), np.nanmax(values[name])) for name in names}
-
-    def shared(name: str) -> Axis:
-        low, high = ends[name]
-        margin = 0.06 * (high - low)
-        return Axis(name, limits=(low - margin, high + margin) if margin else None)
 
     def cell(y: str, x: str) -> Panel:
         if y == x:
-            return histogram(x, x, values[x])._replace(caption=between(*ends[x]))
+            extent = between(np.nanmin(values[x]), np.nanmax(values[x]))
+            return histogram(x, x, values[x])._replace(caption=extent)
         if names.index(y) > names.index(x):
-            return scatter("", x, values[x], y, values[y])._replace(x=shared(x), y=shared(y))
+            return scatter("", x, values[x], y, values[y])
         r = portrait.correlation(x, y)
         said = "–" if r is None else f"{r:z.2f}".replace("-", "−")
         return Panel(said, f"Correlation of {y} and {x}: {said}.", [], flagged=abs(r or 0) >= 0.5)
@@ -129,12 +126,11 @@ def _distributions(portrait: Portrait, columns: Sequence[ColumnProfile]) -> Iter
         if levels := column.levels[:_MOST_LEVELS]:
             present = portrait.rows - column.missing
             rows = [(each.name, f"{each.count:,} ({each.count / present:.1%})") for each in levels]
-            more = (column.distinct or 0) > len(levels)
-            caption = f"The commonest of {column.distinct:,} levels." if more else ""
+            caption = drawn_of(len(levels), column.distinct or 0, "levels")
             yield ranking(name, rows, [each.count for each in levels], caption)
         elif column.kind == "date" and column.histogram and column.first != column.last:
-            bars = Bars(np.array(column.histogram.edges), np.array(column.histogram.counts, float))
+            marks = [bars(column.histogram.edges, column.histogram.counts)]
             said = f"{column.first} to {column.last}.".replace("T", " ")
-            yield Panel(name, "Histogram:", [bars], Axis(name, "date"), Axis("Rows"), said)
+            yield Panel(name, "Histogram:", marks, Axis(name, "date"), Axis("Rows"), said)
         elif portrait.can_draw(column):
             yield histogram(name, name, portrait.values[name])

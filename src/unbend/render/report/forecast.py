@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from unbend.findings.forecast import ForecastCurves, Season
 from unbend.findings.summary import FitSummary
 from unbend.render import forecast as words
@@ -9,16 +11,16 @@ from unbend.render.charts.marks import (
     BLUE,
     GREY,
     INK,
-    Area,
     Axis,
     Chart,
     Line,
     Panel,
     Rule,
+    band,
     ranking,
 )
 from unbend.render.document import Section, bullets, gallery
-from unbend.render.wording import rounded, signed
+from unbend.render.wording import signed
 
 _IDEA = (
     "A forecast is a level that moves, plus what repeats. It is tested as it will be used:"
@@ -37,7 +39,7 @@ def of_fit(summary: FitSummary, curves: ForecastCurves | None) -> Iterator[Secti
     if curves.tested is not None:
         times, actual, predicted, lower, upper = curves.tested
         marks = (
-            Area(times, lower, upper),
+            band(times, lower, upper),
             Line(times, actual, INK, width=1, label="happened"),
             Line(times, predicted, label="forecast"),
         )
@@ -66,11 +68,10 @@ def of_fit(summary: FitSummary, curves: ForecastCurves | None) -> Iterator[Secti
 def _season(season: Season, y: Axis) -> Panel:
     title = f"Over {words.CYCLES[season.cycle]}"
     said = "The mean prediction, at the last level."
-    if len(season.places) <= _MOST_BARS and min(season.means) > 0:
-        rows = zip(season.places, map(rounded, season.means), strict=True)
-        return ranking(title, [*rows], season.means, said)
-    if season.cycle == "day":
-        hours = [int(place[:2]) + int(place[3:]) / 60 for place in season.places]
-        return Panel(title, "Line.", [Line(hours, season.means, BLUE)], Axis("hour"), y, said)
-    line = Line(range(1, len(season.places) + 1), season.means, BLUE)
-    return Panel(title, "Line.", [line], Axis("place in the cycle"), y, said)
+    places = np.arange(len(season.places)) + 0.5
+    x = Axis(
+        f"Place in {words.CYCLES[season.cycle]}",
+        "named",
+        names=[*zip(places, season.places, strict=True)],
+    )
+    return Panel(title, "Line.", [Line(places, season.means, BLUE)], x, y, said)

@@ -1,6 +1,5 @@
 """The section on the model: its effects, its coefficients, and how to use or check them."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +20,6 @@ from unbend.render.document import (
     Preformatted,
     Section,
     Tabular,
-    folded,
     gallery,
     headed,
     notes,
@@ -30,7 +28,7 @@ from unbend.render.equation import fitted_scale, trade_off, unlimited_name
 from unbend.render.latex import latex_equation
 from unbend.render.report.parts import part_blocks
 from unbend.render.targets import search_words
-from unbend.render.wording import at_most, rounded
+from unbend.render.wording import at_most, figure
 
 WRITTEN = (
     "This is exactly the model that the formula writes, with nothing chosen or filled in. RMSE is"
@@ -67,8 +65,6 @@ def of_fit(
         said += " A standardized coefficient counts both sides in standard deviations."
     title = f"Coefficients, in units of {scale}"
     table = [_coefficients(title, rows, 0.95, search_words(summary).statistic), *notes(said)]
-    if summary.equation is None:
-        table = folded(f"The model's {len(rows):,} coefficients", table)
     return Section("The model", _IDEA, blocks + effects + part_blocks(evidence, scale) + table)
 
 
@@ -136,32 +132,10 @@ def _coefficients(title: str, rows: Sequence[Coefficient], level: float, test: s
         "Term": [row.term for row in rows],
         "Estimate": [figure(row.estimate, 5) or "aliased" for row in rows],
         "Std. error": [figure(row.std_error) for row in rows],
-        test: [_fixed(row.statistic, 2) for row in rows],
-        "p": [_p_value(row.p_value) for row in rows],
+        test: [figure(row.statistic, 3) for row in rows],
+        "p": [figure(row.p_value, 2) for row in rows],
         f"Lower {100 * level:g}%": [figure(row.lower) for row in rows],
         f"Upper {100 * level:g}%": [figure(row.upper) for row in rows],
-        "Standardized": [_fixed(row.standardized, 3) for row in rows],
+        "Standardized": [figure(row.standardized, 3) for row in rows],
     }
     return Tabular(title, {heading: cells for heading, cells in columns.items() if any(cells)})
-
-
-def figure(value: float | None, digits: int = 4) -> str:
-    """With its trailing zeros, so that a column of them reads evenly."""
-    if value is None:
-        return ""
-    if not 1e-4 <= abs(value) < 1e15:
-        return rounded(value, digits)
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
-    return f"{value:,.{decimals}f}"
-
-
-def _fixed(value: float | None, decimals: int) -> str:
-    if value is None:
-        return ""
-    return f"{value:z.{decimals}f}" if abs(value) < 1e4 else rounded(value)
-
-
-def _p_value(p: float | None) -> str:
-    if p is None:
-        return ""
-    return "< 0.0001" if p < 1e-4 else f"{p:.2g}"

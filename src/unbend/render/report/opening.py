@@ -1,6 +1,5 @@
 """The first section of each report, which is also what a notebook shows."""
 
-import math
 from collections.abc import Sequence
 from itertools import chain
 
@@ -28,9 +27,9 @@ from unbend.render.document import (
 )
 from unbend.render.effects import scenario_blocks
 from unbend.render.equation import model_pieces
-from unbend.render.report.model import WRITTEN, figure, written_coefficients
+from unbend.render.report.model import WRITTEN, written_coefficients
 from unbend.render.verdict import verdict
-from unbend.render.wording import rounded
+from unbend.render.wording import figure
 from unbend.tables.wording import counted
 
 _MOST_CLEANED = 2
@@ -92,7 +91,7 @@ def _tiles(analysis: Analysis, with_cv: bool) -> Tiles:
     if with_cv and (cv := analysis.cv) and cv.rmse is not None:
         tiles["Held-out RMSE"] = figure(cv.rmse), f"the target's units, {cv.scheme}"
     elif measures.sigma is not None:
-        df = f"on {rounded(measures.df_residual, 10 if analysis.covariance else 4)} df"
+        df = f"on {figure(measures.df_residual, 10 if analysis.covariance else 4)} df"
         tiles["Residual standard error"] = figure(measures.sigma), df
     return Tiles(tiles)
 
@@ -109,7 +108,7 @@ def of_compare(
     panel = ranking(
         f"Held-out error ({comparison.score_name(models[0])})",
         [(f"{k + 1}. {models[k].formula}", figure(scores[k]) or "failed") for k in shown],
-        [math.nan if (score := scores[k]) is None else score for k in shown],
+        [scores[k] or 0 for k in shown],
         "Blue marks the best, and those that tie with it.",
         [standings[k].outcome in ("best", "tie") for k in shown],
     )
@@ -123,7 +122,7 @@ def of_compare(
 
 
 def of_profile(found: Profile, advice: Sequence[Advice]) -> Section:
-    blocks = [*chain(profile.cleaning_blocks(found.cleaning), *profile.column_parts(found.columns))]
+    blocks = [*chain(*profile.summary_parts(found.cleaning, found.columns))]
     if advice:
         blocks += headed("Advice", [profile.advice_topics(advice)])
     idea = (

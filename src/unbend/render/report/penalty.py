@@ -15,7 +15,6 @@ from unbend.render.charts.marks import (
     GREY,
     INK,
     RED,
-    Area,
     Axis,
     Chart,
     Dashes,
@@ -24,12 +23,13 @@ from unbend.render.charts.marks import (
     Mark,
     Panel,
     Rule,
+    band,
 )
 from unbend.render.decisions import penalty_answer
-from unbend.render.document import Blocks, Section, gallery, notes
+from unbend.render.document import Blocks, Section, drawn_of, gallery, notes
 from unbend.render.r_summary import penalty_name
 from unbend.render.report.transforms import agreement, alternatives
-from unbend.render.wording import change, rounded
+from unbend.render.wording import change, joined, rounded
 from unbend.solvers.tuning import Tuning
 from unbend.tables.wording import listed
 
@@ -101,7 +101,7 @@ def _errors(kind: str, tuning: Tuning, used: float | None, loss: str) -> Panel:
     best = tuning.choose()
     least = held_out[best]
     marks: list[Mark] = [
-        Area(lambdas, np.maximum(held_out - reach, 0), held_out + reach, guide=True),
+        band(lambdas, np.maximum(held_out - reach, 0), held_out + reach, guide=True),
         Line(lambdas, held_out, width=2.4, label="Held out"),
         Line(lambdas, tuning.training_error, BLUE, dashes="dashed", label="Training"),
         Dots([lambdas[best]], [least], INK, 7),
@@ -134,9 +134,9 @@ def _paths(
     lambdas = tuning.path.lambdas
     slopes = tuning.path.slopes * spreads
     named, rest = np.split(order, [len(_NAMED)])
-    # The others are one line with gaps, which keeps the page small.
-    others = np.vstack([slopes[:, rest], np.full(len(rest), np.nan)]).T.ravel()
-    marks: list[Mark] = [Line(np.tile(np.append(lambdas, np.nan), len(rest)), others, GREY, 0.8)]
+    # The others are one line with gaps, which is quicker to draw.
+    others = np.c_[slopes.T[rest], np.full(len(rest), np.nan)].ravel()
+    marks: list[Mark] = [Line(np.tile([*lambdas, np.nan], len(rest)), others, GREY, 0.8)]
     for j, colour in zip(named, _NAMED, strict=False):
         marks.append(Line(lambdas, slopes[:, j], colour, 1.8, _NAMED[colour], names[j]))
     if used:
@@ -144,8 +144,7 @@ def _paths(
     said = "Coefficients reach zero one by one, which drops their terms."
     if kind == "Ridge":
         said = "Ridge shrinks every coefficient, and none quite reaches zero."
-    if len(order) < len(names):
-        said += f" The largest {len(order)} of {len(names):,} are drawn."
+    said = joined(said, drawn_of(len(order), len(names), "terms, by size,"))
     described = f"Coefficient paths. The largest are of {listed([names[j] for j in named])}."
     y = Axis("Effect of one sd")
     return Panel(f"{kind}: the coefficients", described, marks, _STRENGTH, y, said)

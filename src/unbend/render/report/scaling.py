@@ -1,12 +1,11 @@
 """The section on scaling: what it does to a column, and to the error."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from unbend.findings.decisions import ScalingError
-from unbend.passes.blocks import Floats
 from unbend.passes.sample import thin
 from unbend.profiling import shapes
 from unbend.profiling.advice import squeezes
@@ -16,21 +15,20 @@ from unbend.render.advice import Locate, squeeze_words
 from unbend.render.charts.marks import (
     AMBER,
     BLUE,
-    GREY,
     HIDDEN,
     INK,
     PALE,
     RED,
-    Area,
     Axis,
-    Bars,
     Callout,
     Chart,
     Dots,
     Line,
     Mark,
     Panel,
+    bars,
     between,
+    ranking,
     spans,
     uprights,
 )
@@ -39,10 +37,9 @@ from unbend.render.document import Section, gallery, notes
 from unbend.render.wording import rounded
 from unbend.terms.transforms import Standardize
 
+Scaler = Callable[[ColumnProfile], Standardize]
 _MOST_BOXES = 6
-_BOX_ROW = 37
 _MOST_Z = 6
-_AS_IT_IS = Standardize(0.0, 1.0)
 _NAMES = {"none": "Unscaled", "zscore": "Z-scores", "minmax": "Min-max", "robust": "Robust"}
 
 
@@ -76,55 +73,45 @@ def section(
 
 def _boxes(columns: Sequence[ColumnProfile], example: ColumnProfile) -> Chart:
     """From every row. The last panel shows `example` three ways, each on an axis of its own."""
-    ways = {
-        "As it is": _AS_IT_IS,
-        "Standardized": shapes.z_score(example),
-        "Normalized": shapes.min_max(example),
-    }
-    before = [(column, _AS_IT_IS) for column in columns]
-    after = [(column, shapes.z_score(column)) for column in columns]
-    same = _box_panel(
-        f"{example.name}: the same shape every way", [(example, ways["Normalized"])] * 3, HIDDEN
-    )._replace(
-        rows=[(name, _range(example, scaling)) for name, scaling in ways.items()],
-        caption="Only the numbers on the axis change. A box holds the middle half of the rows,"
-        " its stroke is the median, and dots are the farthest outliers.",
+    ways = {"As it is": _as_it_is, "Standardized": shapes.z_score, "Normalized": shapes.min_max}
+    same = _box_panel(f"{example.name}: the same shape every way", [example] * 3, _as_it_is, HIDDEN)
+    said = (
+        "Only the numbers on the axis change. A box holds the middle half of the rows, its stroke"
+        " is the median, and dots are the farthest outliers."
     )
+    rows = [(name, _range(example, scaler)) for name, scaler in ways.items()]
     panels = [
-        _box_panel("Before: in their own units", before, Axis("One shared axis")),
-        _box_panel("After: as z-scores", after, Axis("Z-score")),
-        same,
+        _box_panel("Before: in their own units", columns, _as_it_is, Axis("One shared axis")),
+        _box_panel("After: as z-scores", columns, shapes.z_score, Axis("Z-score")),
+        same._replace(rows=rows, caption=said),
     ]
     return Chart("boxes", panels)
 
 
-def _range(column: ColumnProfile, scaling: Standardize) -> str:
-    low, high = scaling.apply(np.array([column.min, column.max]))
-    return between(low, high, 4 if scaling is _AS_IT_IS else 3)
+def _as_it_is(column: ColumnProfile) -> Standardize:
+    return Standardize(0, 1)
 
 
-def _outliers(column: ColumnProfile) -> Floats:
-    box = column.box
-    return np.array([outlier.value for outlier in (*box.below, *box.above)] if box else [])
+def _range(column: ColumnProfile, scaler: Scaler) -> str:
+    return between(*scaler(column).apply(np.array([column.min, column.max])))
 
 
-def _box_panel(title: str, scaled: Sequence[tuple[ColumnProfile, Standardize]], x: Axis) -> Panel:
-    fives = []
-    far = []
-    for column, scaling in scaled:
-        low, high = (column.box.low, column.box.high) if column.box else (column.min, column.max)
-        fives.append(scaling.apply(np.array([low, column.q1, column.median, column.q3, high])))
-        far.append(scaling.apply(_outliers(column)))
-    lows, q1, medians, q3, highs = np.transpose(fives)
-    y = np.arange(len(scaled))
-    marks = (
-        spans(y, lows, highs, BLUE, 1),
-        spans(y, q1, q3, PALE, 11),
-        uprights(medians, y, BLUE, 0.15),
-        Dots(np.concatenate(far), np.repeat(y, list(map(len, far))), RED, 4),
-    )
-    rows = [(column.name, _range(column, scaling)) for column, scaling in scaled]
-    return Panel(title, "Box plots.", marks, x, rows=rows, row_height=_BOX_ROW)
+def _box_panel(title: str, columns: Sequence[ColumnProfile], scaler: Scaler, x: Axis) -> Panel:
+    marks: list[Mark] = []
+    for y, column in enumerate(columns):
+        values = [column.min, column.max]
+        if box := column.box:
+            values = [box.low, box.high, *(outlier.value for outlier in box.below + box.above)]
+        scaled = scaler(column).apply(np.array([column.q1, column.median, column.q3, *values]))
+        q1, median, q3, low, high, *far = scaled
+        marks += [
+            spans(y, low, high, BLUE, 1),
+            spans(y, q1, q3, PALE, 11),
+            uprights(median, y, BLUE, 0.15),
+            Dots(far, np.full(len(far), y), RED, 4),
+        ]
+    rows = [(column.name, _range(column, scaler)) for column in columns]
+    return Panel(title, "Box plots.", marks, x, rows=rows)
 
 
 def _z_scores(portrait: Portrait, column: ColumnProfile) -> Iterator[Chart]:
@@ -140,13 +127,12 @@ def _z_scores(portrait: Portrait, column: ColumnProfile) -> Iterator[Chart]:
     top = max(curve.max(), shape.heights.max())
     marks: list[Mark] = []
     for k, share in enumerate(("68%", "95%", "99.7%"), start=1):
-        ends = np.array([-k, k], dtype=np.float64)
         height = top * (1.02 + 0.16 * k)
         marks += [
-            Area(ends, np.zeros(2), np.full(2, height), AMBER, 0.11),
+            bars([-k, k], [height], AMBER, 0.11),
             Callout(0, height - 0.08 * top, share, centred=True),
         ]
-    marks += [Bars(shape.edges, shape.heights), Line(nodes, curve, INK, width=1.3)]
+    marks += [bars(shape.edges, shape.heights), Line(nodes, curve, INK, width=1.3)]
     one, two, three = shapes.shares_within(z)
     said = (
         "A normal curve has 68%, 95% and 99.7% within 1, 2 and 3 standard deviations."
@@ -168,17 +154,14 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
     if trimmed := shapes.trimmed_min_max(values):
         ways["Without the tails"] = trimmed
     shown = values[thin(len(values), 500)]
-    if len(shown) < portrait.rows:
-        shown = np.append(shown, _outliers(column))
-    low, high = (column.box.low, column.box.high) if column.box else (-np.inf, np.inf)
-    far = (shown < low) | (shown > high)
-    offsets = 0.55 * scatter_evenly(len(shown))
-    marks: list[Mark] = []
+    if len(shown) < portrait.rows:  # The sample may have missed what sets the range.
+        shown = np.r_[shown, column.min, column.max]
+    offsets = 0.45 * scatter_evenly(len(shown))
+    marks = []
     rows = []
-    for k, (name, scaling) in enumerate(ways.items()):
-        x = scaling.apply(shown)
+    for y, (name, scaling) in enumerate(ways.items()):
         middle = np.ptp(scaling.apply(np.array([column.q1, column.q3])))
-        marks += [Dots(x[~far], k + offsets[~far]), Dots(x[far], k + offsets[far], RED, 5)]
+        marks.append(Dots(scaling.apply(shown), y + offsets))
         rows.append((name, f"middle half takes {rounded(100 * middle, 2)}%"))
     said = (
         squeeze_words(hint, portrait.rows, locate) if hint else "No outlier gets in the way here."
@@ -189,27 +172,21 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
         )
     x_axis = Axis("Normalized value", limits=(-0.1, 1.1))
     title = f"{column.name}: outliers and min-max"
-    panel = Panel(title, "Strips of dots.", marks, x_axis, rows=rows, row_height=82, caption=said)
+    panel = Panel(title, "Strips of dots.", marks, x_axis, rows=rows, caption=said)
     return Chart("minmax", [panel])
 
 
 def _scalers(errors: Sequence[ScalingError]) -> Chart:
-    plain, ridge = np.transpose([(e.without_penalty, e.with_ridge) for e in errors])
-    base = errors[0].without_penalty or 1
-    rows = [
-        (_NAMES[e.scaling], f"{e.without_penalty / base:.1%}, with ridge {e.with_ridge / base:.1%}")
-        for e in errors
-    ]
-    y = np.arange(len(errors))
-    marks = (
-        spans(y - 0.1, 0, plain, GREY, 7, "No penalty"),
-        spans(y + 0.1, 0, ridge, BLUE, 7, "Ridge"),
+    plain = errors[0].without_penalty or 1
+    sizes = {}
+    for each in errors:
+        sizes[_NAMES[each.scaling]] = each.without_penalty / plain
+        sizes[f"{_NAMES[each.scaling]}, with ridge"] = each.with_ridge / plain
+    rows = [(name, f"{size:.1%}") for name, size in sizes.items()]
+    said = (
+        "Held-out error of the simple equation, as a share of that with no penalty. Only under a"
+        " penalty can the scaling matter."
     )
-    x = Axis(kind="hidden", limits=(0, np.nan_to_num([*plain, *ridge], posinf=0).max() or 1))
-    said = "Held-out error of the simple equation, as a share of that with no penalty."
-    said += " Only under a penalty can the scaling matter."
-    title = "The error under each scaler"
-    panel = Panel(
-        title, "Bars of held-out error.", marks, x, rows=rows, row_height=44, caption=said
-    )
+    with_ridge = [False, True] * len(errors)
+    panel = ranking("The error under each scaler", rows, [*sizes.values()], said, with_ridge)
     return Chart("scalers", [panel])

@@ -10,7 +10,16 @@ from unbend.passes.blocks import Floats
 from unbend.profiling.portrait import Change, Portrait
 from unbend.render.charts.marks import Chart, Panel, ranking
 from unbend.render.decisions import name_of, transform_answer
-from unbend.render.document import Blocks, Section, bullets, folded, gallery, headed, notes
+from unbend.render.document import (
+    Blocks,
+    Section,
+    bullets,
+    drawn_of,
+    folded,
+    gallery,
+    headed,
+    notes,
+)
 from unbend.render.report.data import histogram, sampling, scatter
 from unbend.render.wording import SAME, change, term_words
 from unbend.tables.wording import counted
@@ -53,9 +62,8 @@ def of_fit(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) ->
             "A curve can bend a transformed column further; The model draws both together."
         )
     if drawn:
-        blocks += notes(sampling(summary.rows, summary.search_rows))
-    if (count := len(transformed)) > _MOST_DRAWN:
-        blocks += notes(f"The {_MOST_DRAWN} transforms that matter most are drawn, of {count:,}.")
+        cut = drawn_of(_MOST_DRAWN, len(transformed), "transforms")
+        blocks += notes(sampling(summary.rows, summary.search_rows), cut)
     return Section("Transforms", _IDEA, blocks)
 
 

@@ -1,0 +1,71 @@
+"""Where an axis has its ticks, and how its numbers and names are written."""
+
+import math
+from collections.abc import Sequence
+
+from matplotlib import dates, ticker
+
+from unbend.render.charts.marks import Axis
+from unbend.terminal import printable, shorten, width
+
+_MOST_STEPS = 6
+_MOST_NAMES = 12
+_LONGEST_NAME = 14
+_UNITS = {"B": 1e9, "M": 1e6, "k": 1e3}
+_LONGEST_IN_FULL = 2e4  # So that a year gets no unit.
+
+
+def ticks(axis: Axis, low: float, high: float, room: int | None = None) -> dict[float, str]:
+    """As many as fit in `room` characters; an upright axis has no such limit."""
+    if axis.kind == "hidden":
+        return {}
+    if axis.kind == "named":
+        return _named(axis.names, room)
+    if axis.kind == "date":
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        places = locator.tick_values(*dates.num2date([low, high]))  # type: ignore[no-untyped-call]
+        labels = dates.ConciseDateFormatter(locator).format_ticks(places)  # type: ignore[no-untyped-call]
+    elif axis.kind == "log":
+        places = ticker.LogLocator(numticks=5).tick_values(low, high)
+        labels = [f"{place:g}" for place in places]
+    else:
+        for steps in range(_MOST_STEPS, 1, -1):
+            places = ticker.MaxNLocator(steps, steps=[1, 2, 5, 10]).tick_values(low, high)
+            labels = _numbers(places)
+            if room is None or steps * (max(map(len, labels)) + 2) <= room:
+                break
+    return {x: label for x, label in zip(places, labels, strict=True) if low <= x <= high}
+
+
+def _numbers(values: Sequence[float]) -> list[str]:
+    """Short, and complete in themselves: no offset or multiplier stands in a corner."""
+    largest = max(map(abs, values))
+    fitting = (s for s, unit in _UNITS.items() if max(2 * unit, _LONGEST_IN_FULL) < largest < 1e13)
+    suffix = next(fitting, "")
+    unit = _UNITS.get(suffix, 1)
+    zero = 1e-14 * largest  # Anything less is rounding error.
+    return [f"{x / unit:.13g}{suffix}".replace("-", "−") if abs(x) > zero else "0" for x in values]
+
+
+def _named(names: Sequence[tuple[float, str]], room: int | None) -> dict[float, str]:
+    """Across, a few levels are all kept but cut short; of many names, some are skipped."""
+    count = len(names)
+    cells = min(max(width(name) for _, name in names), _LONGEST_NAME)
+    step = math.ceil(count / _MOST_NAMES)
+    edges = names[0][0] == 0
+    if room and count <= _MOST_STEPS and not edges:
+        cells = room // count - 1
+    elif room:
+        step = math.ceil(count * (cells + 2) / room)
+        if edges and cells > 4:  # The last would stick out of the panel.
+            names = names[:-1]
+    return {place: fitted(name, cells) for place, name in names[::step]}
+
+
+def fitted(text: str, cells: int) -> str:
+    """Printable, and cut in the middle if too long: names often differ only at their ends."""
+    text = printable(text)
+    if width(text) <= cells:
+        return text
+    tail = shorten(text[::-1], cells * 2 // 5 + 1)[-2::-1]
+    return shorten(text, cells - width(tail)) + tail
