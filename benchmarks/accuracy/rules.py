@@ -34,7 +34,6 @@ RULES: dict[str, object] = {
     "cells.least_rows": NEVER,
     "cells.step_charge": 1.0,  # At 0 the steps need never end.
     "cells.table_charge": 0.0,
-    "cells.optimism": 0.0,
     "wide.optimism": 0.0,
     "wide.crowded": (NEVER, 1),
     "choice.step_charge": 0.0,

@@ -250,7 +250,7 @@ def test_a_form_chosen_among_simple_equations_says_so():
     x = random.uniform(0, 3, (400, 2))
     y = np.exp(x[:, 0] + 0.3 * np.sin(3 * x[:, 1]) + random.normal(0, 0.05, 400))
     table = open_table(pl.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y}), {})
-    settings = replace(DEFAULTS, curves=replace(DEFAULTS.curves, costly_cells=0))
+    settings = replace(DEFAULTS, costly_cells=0)
     with computing(None):
         result = FitResult(table, "y", FitOptions(assess=False), settings=settings)
     assert re.search("Among simple equations, without that the error is [^.]*.*high", words(result))

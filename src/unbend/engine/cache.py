@@ -7,7 +7,6 @@ Absorbed levels are taken out of them exactly.
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,8 +18,11 @@ from unbend.engine.parts import Part
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Sums
 from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.cached import cached_property
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import Solution
+
+_CHUNK_CELLS = 2**18
 
 
 class CrossProducts:
@@ -54,13 +56,21 @@ class CrossProducts:
         return slot_of[view.places]
 
     def _add(self, places: Ints) -> None:
-        values = View(self.cache, places).values()
-        if self._roots is not None:
-            values *= self._roots
-        own = values @ values.T
-        if self._roots is not None:
-            values *= self._roots
-        links = View(self.cache, self._known).times(values.T)
+        new = View(self.cache, places)
+        known = View(self.cache, self._known)
+        own = np.zeros((len(places),) * 2)
+        links = np.zeros((len(self._known), len(places)))
+        # A few rows at a time stay in the processor's cache. Sums by level need them all at once.
+        size = len(self.weights) if self.levels else _CHUNK_CELLS // len(places) + 1
+        for start in range(0, len(self.weights), size):
+            rows = slice(start, start + size)
+            values = new.values(rows)
+            if self._roots is not None:
+                values *= self._roots[rows]
+            own += np.dot(values, values.T)
+            if self._roots is not None:
+                values *= self._roots[rows]
+            links += known.times(values.T, rows)
         self._known = np.append(self._known, places)
         self.plain = _bordered(self.plain, links, own)
         if self.levels is None:
@@ -99,13 +109,12 @@ class CrossProducts:
         )
         return rows[slots] - explained.T @ explained
 
-    def values_within(self, view: View, rows: Ints | None = None) -> Floats:
+    def values_within(self, view: View, rows: Ints | slice = slice(None)) -> Floats:
         """A new (columns, rows) array, less what the levels account for."""
         values = view.values(rows)
         if self.levels is not None:
             slots = self.slots(view)
-            indicators = self.levels.indicators if rows is None else self.levels.indicators[rows]
-            values -= (indicators @ self.level_effects[:, slots]).T
+            values -= (self.levels.indicators[rows] @ self.level_effects[:, slots]).T
         return values
 
     def moments(self, matrix: Matrix, response: Floats) -> tuple[Moments, Absorption | None]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,10 @@ from numpy.typing import NDArray
 
 from unbend.engine.parts import Part, assemble
 from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.cached import cached_property
 from unbend.solvers.evidence import sums
+from unbend.terms.columns import total
+from unbend.terms.design import Design
 
 
 class ColumnCache:
@@ -78,30 +80,29 @@ class View:
     def select(self, columns: Ints) -> "View":
         return View(self.cache, self.places[columns])
 
-    def values(self, rows: Ints | None = None) -> Floats:
+    def values(self, rows: Ints | slice = slice(None)) -> Floats:
         """A new (columns, rows) array."""
-        values = np.empty((len(self.places), len(self.cache.sample if rows is None else rows)))
+        values = np.empty((len(self.places), len(self.cache.sample.positions[rows])))
         for batch, held, inside in self._pieces:
-            if rows is not None:
-                values[held] = batch.take(rows, axis=1)[inside]
-                continue
-            for place, column in zip(held.tolist(), inside.tolist(), strict=True):
-                values[place] = batch[column]
+            values[held] = (
+                batch[inside, rows] if isinstance(rows, slice) else batch.take(rows, axis=1)[inside]
+            )
         return values
 
-    def times(self, values: Floats) -> Floats:
+    def times(self, values: Floats, rows: slice = slice(None)) -> Floats:
         """Each column's products with `values`, which are (rows,) or (rows, m)."""
         products = np.empty((len(self.places), *values.shape[1:]))
+        # `@` keeps Python's lock where the result is small, and `dot` copies part of an array.
+        multiply = np.dot if values.ndim == 1 else np.matmul
         for batch, held, inside in self._pieces:
-            products[held] = (batch @ values)[inside]
+            products[held] = multiply(batch[:, rows], values)[inside]
         return products
 
     def combine(self, slopes: Floats) -> Floats:
         """The sum of the columns times their slopes."""
-        total = np.zeros(len(self.cache.sample))
-        for batch, held, inside in self._pieces:
-            total += np.bincount(inside, slopes[held]) @ batch
-        return total
+        return total(
+            np.dot(np.bincount(inside, slopes[held]), batch) for batch, held, inside in self._pieces
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,11 @@ class Matrix(View):
     parts: tuple[Part, ...]
     owners: Ints  # For each column but the intercept's, the place of its part.
 
-    @property
+    @cached_property
+    def design(self) -> Design:
+        return assemble(self.parts)
+
+    @cached_property
     def centres(self) -> Floats:
         return self.cache.centres[self.places[1:]]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Protocol
 
 import msgspec
@@ -15,6 +15,7 @@ from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Eta, ScoringStep, Sums
 from unbend.errors import NotConverged, UnbendError
 from unbend.passes.blocks import Block, Floats, Mask, concatenate
+from unbend.passes.cached import cached_property
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
 from unbend.passes.sample import draw_sample
@@ -36,7 +37,7 @@ _STALLED = 1e-11
 _SMALL_JOB = 5e6
 _ROUGH = 1e-6  # From this tolerance up only the fitted values matter, and slopes may still drift.
 _MOST_STEPS = 200
-_SLOW = 4.0  # Unless a step's squared length falls by this factor, the working weights are stale.
+_SLOW = 2.0  # Unless a step's squared length falls by this factor, the working weights are stale.
 _FADED = 1e-10
 _MOST_FADED_STEPS = 12
 _LEAST_SAMPLED = 120_000

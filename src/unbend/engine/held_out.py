@@ -6,16 +6,15 @@ cross-products off the whole sample's.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dposv
 
 from unbend.engine.cache import Cached, CrossProducts
 from unbend.engine.columns import View
 from unbend.engine.estimate import Estimate
 from unbend.passes.blocks import Block, Floats, Ints, Mask
+from unbend.passes.cached import cached_property
 from unbend.passes.folds import Folds, Forward
 from unbend.solvers.least_squares import Solution
 
@@ -96,11 +95,11 @@ class Validation:
         values = products.values_within(view)
         # One triangle centres the columns and whitens them. The intercept stands in for the rest.
         ones = products.slots(view)[0]
-        whitener = np.zeros((len(values),) * 2, order="F")
+        whitener = np.zeros((len(values),) * 2)
         whitener[0, 0] = np.sqrt((1 + rest) / products.within[ones, ones])
         whitener[0, 1:] = (self.gram.matrix.centres - solution.centre)[kept] @ root
         whitener[1:, 1:] = root
-        whitened = dtrmm(1.0, whitener, values.T, side=1, overwrite_b=True).T
+        whitened = np.dot(whitener.T, values)
         hat = np.einsum("ij,ij->j", whitened, whitened) * products.weights
         return np.minimum(
             hat + (products.levels.leverage if products.levels else 0), _MOST_LEVERAGE

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy  # It imports `sparse`, which is slow, only when that is used.
 
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.cached import cached_property
 from unbend.solvers.levels import CrossTabulation, LevelSolver
 from unbend.terms.design import Lookup
 

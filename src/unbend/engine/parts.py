@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from unbend.passes.blocks import Floats
+from unbend.passes.cached import cached_property
 from unbend.terms.design import Design, Term, Variable
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct

@@ -7,7 +7,7 @@ A `Selection` says what may be chosen and what it costs. `Columns` is the usual 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Floats, Ints
+from unbend.passes.cached import cached_property
 
 Item = TypeVar("Item")
 

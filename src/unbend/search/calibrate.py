@@ -1,7 +1,6 @@
 """From residuals to the mean and the intervals of a model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -14,6 +13,7 @@ from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.calibrated import BackTransform, Calibrated, Points
 from unbend.model.family import GAUSSIAN, Family, family_named
 from unbend.passes.blocks import Block, Floats
+from unbend.passes.cached import cached_property
 from unbend.search.inputs.forms import Form
 from unbend.search.settings import IntervalSettings
 from unbend.solvers.evidence import ridge

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ from unbend.engine.held_out import Validation
 from unbend.engine.losses import PairedLosses, Ratio
 from unbend.engine.parts import Part
 from unbend.passes.blocks import Floats, Mask
+from unbend.passes.cached import cached_property
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.numbers import Number, OptionalTransform
 from unbend.solvers.least_squares import Solution
@@ -65,6 +65,11 @@ class Candidate:
     @property
     def constant(self) -> bool:
         return not (self.parts or self.tables or self.estimate.absorption)
+
+    @property
+    def costly(self) -> bool:
+        """Whether another such fit takes long enough to be worth sparing."""
+        return len(self.fitted) * len(self.matrix.owners) > self.scorer.settings.costly_cells
 
     @property
     def transformed(self) -> list[Number]:

@@ -103,7 +103,7 @@ def _calibrate(
         printable=bool(problem.options.max_terms),
     )
     if not (chosen.screened or selected.timeline):
-        lines = chosen.scorer.sample.cache.matrix([part for part in parts if not part.flexible])
+        lines = chosen.scorer.sample.matrix([part for part in parts if not part.flexible])
         widening, noise = with_noise(widening, chosen.scorer, lines, calibration.scores)
         calibration = calibration if noise is None else calibration.with_noise(noise)
     return calibration.outcome(df), widening

@@ -1,10 +1,12 @@
 """The rows on which candidates are fitted and compared, and how they are held out."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from unbend.engine.columns import ColumnCache
+from unbend.engine.columns import ColumnCache, Matrix
 from unbend.engine.held_out import Splits
+from unbend.engine.parts import Part
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds, Shuffled, group_folds, plan_folds
@@ -29,6 +31,7 @@ class Sample:
     splits: Splits
     groups: Keys | None
     scale: float  # Of the target, in which its losses are measured.
+    _matrices: dict[tuple[Part, ...], Matrix] = field(default_factory=dict)
 
     @classmethod
     def of(cls, problem: Problem, inputs: Inputs) -> "Sample":
@@ -47,6 +50,11 @@ class Sample:
             groups=row_keys(block, folds.needs) if problem.options.folds.group else None,
             scale=problem.metric.scale(inputs.forms[0].y),
         )
+
+    def matrix(self, parts: Sequence[Part]) -> Matrix:
+        if (key := tuple(parts)) not in self._matrices:
+            self._matrices[key] = self.cache.matrix(parts)
+        return self._matrices[key]
 
 
 def inner_folds(problem: Problem, source: Source) -> Folds:

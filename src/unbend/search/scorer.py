@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+import msgspec
 import numpy as np
 
 from unbend.engine.cache import Cached, CrossProducts
 from unbend.engine.columns import Matrix
 from unbend.engine.estimate import Estimate, Solve, estimate
 from unbend.engine.held_out import Validation
-from unbend.engine.parts import Part, assemble
+from unbend.engine.parts import Part
 from unbend.engine.spec import Spec
 from unbend.passes.blocks import Floats
+from unbend.passes.cached import cached_property
 from unbend.search.candidate import Candidate, Transforms
 from unbend.search.inputs.forms import Form
 from unbend.search.penalties import by_evidence, by_prior, held
@@ -94,9 +95,10 @@ class Scorer:
         if self.recency:
             recency = self.recency.expression
             weights = Arithmetic((weights, recency), ("*",)) if weights else recency
-        spec = Spec(
-            assemble(parts, self.sample.offset), self.form.response, weights, self.form.family
+        design = msgspec.structs.replace(
+            self.sample.matrix(parts).design, offset=self.sample.offset
         )
+        spec = Spec(design, self.form.response, weights, self.form.family)
         if levels := self.products.levels:
             return replace(spec, absorbed=levels.lookups, level_penalties=tuple(levels.penalties))
         return spec
@@ -104,7 +106,7 @@ class Scorer:
     def gram(self, parts: Sequence[Part]) -> Cached:
         sample = self.sample
         return Cached(
-            sample.cache.matrix(parts),
+            sample.matrix(parts),
             self.products,
             self.form.z,
             sample.weights,
@@ -152,14 +154,14 @@ class Scorer:
         emphasis: Sequence[float] | None = None,
         scales: Mapping[Part, float] | None = None,
     ) -> Solve:
-        matrix = self.sample.cache.matrix(parts)
+        matrix = self.sample.matrix(parts)
         return by_evidence(
             matrix, self.settings.penalties, self.unit_weight, self.dispersion, emphasis, scales
         )
 
     def by_prior(self, parts: Sequence[Part]) -> Solve:
         variance = self.settings.penalties.priors[0][0] / self.unit_weight
-        return by_prior(self.sample.cache.matrix(parts), variance)
+        return by_prior(self.sample.matrix(parts), variance)
 
     def _candidate(
         self,

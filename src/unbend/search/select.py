@@ -33,7 +33,8 @@ def criterion(candidate: Candidate) -> float:
     charge = rules.step_charge * steps
     if candidate.form.name != "none":
         charge += rules.form_charge
-    value = math.log(candidate.loss) + rules.step_margin * steps + charge / candidate.scorer.rows
+    margin = rules.step_margin * steps / candidate.scorer.sample.problem.metric.power
+    value = math.log(candidate.loss) + margin + charge / candidate.scorer.rows
     return value + rules.likelihood_share * candidate.deviance
 
 

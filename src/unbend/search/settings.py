@@ -59,7 +59,7 @@ class PenaltySettings:
     # degrees of freedom that it takes to move one part's own variance half way.
     priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))
     shared_stiffness: tuple[float, float] = (0.3, 2.0)  # Likewise: of a role's, and a predictor's.
-    tolerance: float = 0.05  # In deviance for each part, of twenty at least.
+    tolerance: float = 0.1  # In deviance for each part, of twenty at least.
     lasso_df_cost: float = 1.4  # Keeps generalized cross-validation from overfitting (Kim and Gu).
     path_length: int = 20
     stronger: float = 4.0  # The factor by which groups and times may raise a penalty, repeatedly.
@@ -74,8 +74,7 @@ class PenaltySettings:
 
 @dataclass(frozen=True, kw_only=True)
 class CurveSettings:
-    forms: int = 2  # Of the target, besides the plainest; but only the best one,
-    costly_cells: int = 20_000  # past so many rows times terms,
+    forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best one,
     telling_loss: float = 0.85  # if lines leave under this share of the variance.
     most_curves: int = 30
     full_curves: int = 8  # The weaker predictors' curves get half as many waves.
@@ -118,7 +117,6 @@ class CellSettings:
     table_charge: float = 7.0
     most_cells: int = 120_000
     haste: float = 0.7  # A step is taken if it gains this share of what the best may.
-    optimism: float = 3.0  # For each step.
     tested_rows: int = 4000  # Enough to set intervals by.
 
 
@@ -213,7 +211,7 @@ class ChoiceSettings:
     """See `select.criterion`."""
 
     step_charge: float = 2.5
-    step_margin: float = 0.005
+    step_margin: float = 0.0025  # A share of the error.
     form_charge: float = 6.0  # For a transform of the target, or a link.
     least_gain: float = 1.0  # In rows' worth: what a transform, or a stronger penalty, must gain.
     likelihood_share: float = 0.05
@@ -255,6 +253,7 @@ class Settings:
     sample_rows: int = 40_000
     sample_cells: int = 20_000_000
     ample_rows: int = 200_000  # With more, half of the rows teach an outer fold all but as much.
+    costly_cells: int = 20_000  # Rows times terms.
     inner_folds: int = 10
     stricter_folds: int = 3
     stricter_rows: int = 5000

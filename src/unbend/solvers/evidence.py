@@ -19,6 +19,7 @@ from unbend.solvers.least_squares import Solution
 _MOST_STEPS = 1000
 _MOST_SIGNAL = 1e11  # Of one column over the noise; beyond it the factorization loses its digits.
 _LEAST_SIGNAL = 1e-8
+_SMALL = 100  # Columns.
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,7 @@ class _Ridge:
         system = gram * self.sd
         system *= self.sd[:, None]
         system.flat[:: len(system) + 1] += 1
-        if len(system):
-            system = dtrtri(dpotrf(system.T, overwrite_a=True)[0], overwrite_c=True)[0]
-        self.root = system
+        self.root = _inverse_root(system) if len(system) else system
         self.effects = (moments.scatter[-1, :-1] * self.sd) @ self.root
         self.slopes = self.root @ self.effects
         self.df = 1 - np.einsum("ij,ij->i", self.root, self.root)
@@ -62,6 +61,19 @@ class _Ridge:
         return Solution.of(
             moments, slopes, every, self.root, self.df, "ridge", penalties=self.sd**-2
         )
+
+
+def _inverse_root(system: Floats) -> Floats:
+    """By halves: the work is then in products, which are quicker and leave Python's lock free."""
+    if len(system) <= _SMALL:
+        return dtrtri(dpotrf(system)[0], overwrite_c=True)[0]
+    half = len(system) // 2
+    root = np.zeros(system.shape)
+    first = root[:half, :half] = _inverse_root(system[:half, :half])
+    links = first.T @ system[:half, half:]
+    second = root[half:, half:] = _inverse_root(system[half:, half:] - links.T @ links)
+    root[:half, half:] = -first @ links @ second
+    return root
 
 
 def weigh_evidence(

@@ -7,7 +7,6 @@ cheap or where they prove slow, as they do when few rows link the levels.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -17,6 +16,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Floats, Ints, Mask
+from unbend.passes.cached import cached_property
 
 Sparse = Any
 TOLERANCE = 1e-11  # Of the residual, against the sums.

@@ -34,7 +34,7 @@ def tempered(
     """Each part's penalty is multiplied by its `alike`. And none is expected to vary much more than
     the response does: a trend and a season could otherwise grow huge, and cancel until the end."""
     rules = scorer.settings.forecast
-    matrix = scorer.sample.cache.matrix(parts)
+    matrix = scorer.sample.matrix(parts)
     own = {name: rest for name, *rest in rules.own_priors}
     starts = list(rules.priors)
     families = []

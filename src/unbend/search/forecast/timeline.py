@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from unbend.model.horizon import SECONDS, Cadence, months_of, week_seconds
 from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.cached import cached_property
 from unbend.passes.hashing import row_keys
 from unbend.passes.sample import draw_sample
 from unbend.search.inputs.problem import Problem

@@ -1,7 +1,6 @@
 """The forms of the target that the search tries: as it is, transformed, or through a link."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from unbend.errors import UnbendError
 from unbend.model.calibrated import BackTransform
 from unbend.model.family import GAUSSIAN, Family, family_named
 from unbend.passes.blocks import Floats
+from unbend.passes.cached import cached_property
 from unbend.search.inputs.numbers import OptionalTransform, transformed
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training

@@ -1,13 +1,13 @@
 """A numeric predictor, and each form in which it can enter an equation."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import get_args
 
 import numpy as np
 
 from unbend.engine.parts import Part
 from unbend.passes.blocks import Floats
+from unbend.passes.cached import cached_property
 from unbend.search.settings import Settings
 from unbend.terms.curves import Curve
 from unbend.terms.design import Basis, Numeric

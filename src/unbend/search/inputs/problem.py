@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from unbend.errors import UnbendError
 from unbend.findings.decisions import ColumnLeftOut, YesNo
 from unbend.options import FitOptions
 from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.cached import cached_property
 from unbend.passes.source import Source
 from unbend.search.settings import Settings
 from unbend.tables.roles import Role, find_roles

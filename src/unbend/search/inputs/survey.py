@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
+from unbend.passes.cached import cached_property
 from unbend.passes.folds import Folds
 from unbend.passes.source import Source
 from unbend.search.inputs.problem import Problem

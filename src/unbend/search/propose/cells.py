@@ -43,7 +43,6 @@ def with_cells(base: Candidate, predictors: Predictors) -> Candidate | None:
         fitted=base.scorer.response - booster.residuals[0],
         own_predictions=base.predictions + (held_out - base.held_out),
         tables=tuple(map(booster.cells, booster.tables)),
-        optimism=base.optimism + booster.steps * rules.optimism,
     )
 
 
@@ -60,7 +59,6 @@ class _Booster:
         self._strict = bool(base.scorer.sample.splits.folds)
         self.splits = base.scorer.sample.splits if self._strict else self._dealt(base.residual)
         self.tables: dict[Key, Floats] = {}
-        self.steps = 0
         weights = base.scorer.weights / base.scorer.unit_weight
         self._sd = math.sqrt(weights @ base.residual**2 / weights.sum())
         self._reach = self._rules.clip * self._sd
@@ -135,7 +133,6 @@ class _Booster:
         for residual, move in zip(self.residuals, moves, strict=True):
             residual -= move
         self.tables[key] = self.tables.get(key, 0) + steps[0]
-        self.steps += 1
         return True
 
     def _gain(self, rows: Ints, residual: Floats, move: Floats) -> float:

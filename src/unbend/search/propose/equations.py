@@ -41,7 +41,7 @@ def propose_equations(inputs: Inputs, simple: SimpleEquations) -> Proposals:
 def equations(inputs: Inputs, simple: SimpleEquations) -> list[Candidate]:
     problem = simple.sample.problem
     asked = problem.options.penalty.kind
-    simples = _with_best_checked([simple.transformed(form) for form in inputs.forms])
+    simples = _with_best_checked(simple.for_forms(inputs.forms))
     ridge = select(simples)
     flexibles = _flexible(inputs, simples) if problem.may_curve else []
     if asked == "none":
@@ -70,8 +70,7 @@ def _promising(simples: list[Candidate]) -> list[Candidate]:
     """
     rules = simples[0].scorer.settings.curves
     ranked = sorted(simples, key=criterion)
-    costly = len(ranked[0].fitted) * len(ranked[0].solution.slopes) > rules.costly_cells
-    if costly and ranked[0].loss < rules.telling_loss:
+    if ranked[0].costly and ranked[0].loss < rules.telling_loss:
         return ranked[:1]
     return [each for each in simples if each is simples[0] or each in ranked[: rules.forms]]
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from unbend.engine.stepwise import least
 from unbend.options import Shape
 from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.cached import cached_property
 from unbend.search.inputs.numbers import Number, OptionalTransform, transformed
 from unbend.search.settings import ShortSettings
 from unbend.terms.design import Factor, Lookup, Numeric

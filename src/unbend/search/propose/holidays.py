@@ -9,9 +9,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unbend.engine.parts import Part
-from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.search.inputs.categories import MONTHS, WEEKDAYS
 from unbend.search.inputs.numbers import Number
+from unbend.solvers.evidence import sums
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Arithmetic, Constant, DatePart, Expression
 from unbend.terms.names import quote
@@ -44,40 +45,37 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     kinds = _rules(
         number.filled, Block({number.column: days}, np.arange(len(days))), rules.holiday_odds
     )
+    # The rules of all kinds are numbered in a row, and each kind's spare one cannot win.
+    firsts = np.cumsum([0, *(kind.count + 1 for kind in kinds)])
+    met = np.vstack([kind.met + first for kind, first in zip(kinds, firsts, strict=False)])
+    odds = np.concatenate([np.append(np.zeros(kind.count) + kind.odds, np.inf) for kind in kinds])
+
+    def by_rule(values: Floats, days: Mask | slice = slice(None)) -> Floats:
+        return sums(met[:, days].ravel(), np.tile(values, len(met)), len(odds))
+
+    years = by_rule(np.ones(len(left)))
+    odds[years < 2] = np.inf
+    years = np.maximum(years, 2)
+    totals = by_rule(left)
+    squares = by_rule(left**2)
     for _ in range(rules.most_holidays):
         noise = (1.4826 * np.median(np.abs(left))) ** 2 + 0.1 * left.var() + 1e-300
-        gains = [_gains(kind, left, noise) - kind.odds for kind in kinds]
-        best = int(np.argmax([each.max() for each in gains]))
-        if not gains[best].max() > rules.holiday_charge:
+        # What each rule's other years would have told about each year: one storm gains nothing.
+        unexplained = (squares - totals**2 / years) * (years / (years - 1)) ** 2
+        gains = (squares - unexplained) / noise - odds
+        if not gains.max() > rules.holiday_charge:
             return
-        rule = int(gains[best].argmax())
-        met = (kinds[best].met == rule).any(axis=0)
-        left = left - met * left[met].mean()
-        name, test = kinds[best].make(rule)
+        rule = int(np.argmax(gains.astype(np.float32)))
+        on = (met == rule).any(axis=0)
+        after = left[on] - left[on].mean()
+        totals += by_rule(after - left[on], on)
+        squares += by_rule(after**2 - left[on] ** 2, on)
+        left[on] = after
+        kind = int(np.searchsorted(firsts, rule, side="right")) - 1
+        name, test = kinds[kind].make(rule - int(firsts[kind]))
         variable = Numeric(f"holiday({quote(number.column)}, {name})", test)
-        yield Part(
-            "holiday",
-            (variable,),
-            (),
-            np.full(1, 2.0),
-            rules.holiday_charge / 2,
-            ("yearday",),
-            name,
-        )
-
-
-def _gains(kind: _Rules, left: Floats, noise: float) -> Floats:
-    """What each rule's other years would have told about each year: one storm gains nothing."""
-    met = kind.met.ravel()
-    size = kind.count + 1
-    sums, squares, count = (
-        np.bincount(met, np.tile(each, len(kind.met)), size)[:-1]
-        for each in (left, left**2, np.ones(len(left)))
-    )
-    unexplained = (squares - sums**2 / np.maximum(count, 1)) * (
-        count / np.maximum(count - 1, 1)
-    ) ** 2
-    return np.where(count > 1, (squares - unexplained) / noise, 0)
+        optimism = rules.holiday_charge / 2
+        yield Part("holiday", (variable,), (), np.full(1, 2.0), optimism, ("yearday",), name)
 
 
 def _rules(time: Expression, days: Block, odds: tuple[float, float, float]) -> list[_Rules]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from unbend.engine.cache import CrossProducts
 from unbend.engine.levels import ShrunkenLevels
 from unbend.engine.parts import Part
+from unbend.passes.cached import cached_property
 from unbend.search.candidate import Candidate, Transforms
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.predictors import Predictors
@@ -27,7 +27,7 @@ class SimpleEquations:
         self.predictors = predictors
         self._order = {name: k for k, name in enumerate(sample.problem.predictors)}
         self._shared: CrossProducts | None = None
-        self._searches: dict[CrossProducts, TransformSearch] = {}
+        self._search: TransformSearch | None = None
 
     def constant(self, form: Form) -> Candidate:
         """The mean alone."""
@@ -38,15 +38,25 @@ class SimpleEquations:
         """A quick first equation, with every long tail deskewed."""
         return self._scorer(form).ridge(self._parts(self._deskewing), self._deskewing)
 
-    def transformed(self, form: Form) -> Candidate:
+    def for_forms(self, forms: Sequence[Form]) -> list[Candidate]:
         """With the best transforms, and the optional parts that help."""
-        scorer = self._scorer(form)
-        transforms = self._deskewing
-        if self.sample.problem.options.shape != "linear":
-            if scorer.products not in self._searches:
-                search = TransformSearch(scorer, self._parts(transforms), transforms)
-                self._searches[scorer.products] = search
-            transforms = self._searches[scorer.products].best(scorer)
+        found: list[Candidate] = []
+        for form in forms:
+            # A link takes many steps, so it starts from the form before it, which is most like it.
+            like = found[-1] if form.linked and found else None
+            scorer = self._scorer(form, like)
+            transforms = like.transforms if like and like.costly else self._transforms(scorer)
+            found.append(self._with_optional(scorer, transforms))
+        return found
+
+    def _transforms(self, scorer: Scorer) -> Transforms:
+        if self.sample.problem.options.shape == "linear":
+            return self._deskewing
+        if self._search is None or scorer.form.linked:
+            self._search = TransformSearch(scorer, self._parts(self._deskewing), self._deskewing)
+        return self._search.best(scorer)
+
+    def _with_optional(self, scorer: Scorer, transforms: Transforms) -> Candidate:
         parts = self._parts(transforms)
         if optional := self.predictors.optional:
             rough = scorer.draft(parts, scorer.by_prior(parts), transforms)
@@ -66,12 +76,15 @@ class SimpleEquations:
         parts.sort(key=lambda part: (len(part.variables), self._order[part.columns[0]]))
         return parts + given.means
 
-    def _scorer(self, form: Form) -> Scorer:
+    def _scorer(self, form: Form, like: Candidate | None = None) -> Scorer:
         """With the working weights and the levels' penalties that a first rough fit gives."""
         sample = self.sample
         if self._shared and not form.linked:
             return Scorer.of(sample, form, self._shared)
         scorer = Scorer.of(sample, form, CrossProducts(sample.cache, sample.weights))
+        if like is not None:
+            means = 0.9 * like.form.back.invert(like.fitted) + 0.1 * form.y.mean()
+            scorer = scorer.at(form.family.link.apply(means))
         fixed = list(map(sample.problem.unshrunk, self.predictors.absorbed))
         if fixed:
             penalties = np.where(fixed, _UNSHRUNK, 1) * scorer.unit_weight
@@ -79,7 +92,7 @@ class SimpleEquations:
                 self.predictors.absorbed, sample.block, scorer.weights, penalties
             )
             scorer = replace(scorer, products=CrossProducts(sample.cache, scorer.weights, levels))
-        if fixed or form.linked:
+        if fixed or (form.linked and like is None):
             parts = self._parts(self._deskewing)
             rough = scorer.fit(parts, scorer.by_prior(parts), self._deskewing)
             # The first weights came from each row's own target, so none of them may stay.

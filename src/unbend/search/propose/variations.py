@@ -66,7 +66,7 @@ def with_transform(candidate: Candidate, number: Number, transform: OptionalTran
     solve = candidate.solve
     if candidate.solution.kind == "ridge":
         # The penalty is on z-scores, so it follows the column's spread.
-        sd = scorer.products.sd(scorer.sample.cache.matrix(parts))
+        sd = scorer.products.sd(scorer.sample.matrix(parts))
         ratios = np.nan_to_num(sd / scorer.products.sd(candidate.matrix), nan=1)
         solve = held(candidate.estimate, ratios**2)
     found = scorer.draft(parts, solve, {**candidate.transforms, number: transform})
