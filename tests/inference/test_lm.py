@@ -31,7 +31,7 @@ def run(*words):
         (32, "mpg ~ I(wt * 1e200)", {}, "too large"),
         (32, "mpg ~ I(wt * 1e-200)", {}, "too small"),
         (32, "mpg ~ wt", {"weights": "model"}, "must hold numbers"),
-        (32, "mpg ~ wt", {"weights": "signed"}, "weight on row 4 .* is negative"),
+        (32, "mpg ~ wt", {"weights": "signed"}, "weight is negative or infinite on row 4"),
         (3, "mpg ~ wt", {"cluster": "am"}, "one value"),
         (32, "mpg ~ wt", {"se": "hc4"}, "--se"),
         (32, "mpg ~ wt", {"level": 95}, "--level"),

@@ -10,7 +10,7 @@ import pytest
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block
 from unbend.passes.moments import Moments
-from unbend.passes.pieces import PiecedSource, Workers
+from unbend.passes.source import PiecedSource, Workers
 
 distributed = pytest.importorskip("distributed")
 module = pytest.importorskip("unbend.passes.cluster")

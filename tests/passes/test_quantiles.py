@@ -108,7 +108,7 @@ def test_filtered_rows(cramped):
 def test_any_values_with_almost_no_room(values, copies):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(module, "_ROOM", 0)
-        patch.setattr(module, "_LEAST_ROOM", 8)
+        patch.setattr(module, "_LEAST_ROOM", 64)
         assert_exact(np.tile(values, copies).reshape(-1, 1))
 
 

@@ -5,9 +5,8 @@ import pytest
 
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.moments import Moments
-from unbend.passes.pieces import PiecedSource, Workers
 from unbend.passes.sample import draw_sample
-from unbend.passes.source import BLOCK_ROWS, MemorySource
+from unbend.passes.source import BLOCK_ROWS, MemorySource, PiecedSource, Workers
 from unbend.passes.threads import computing
 
 ROWS = 100_003

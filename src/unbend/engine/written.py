@@ -105,7 +105,8 @@ def fit_formula(
     _require_variation(formula, table, seen)
     source = seen.source
     if request.penalized:
-        found = estimate_penalized(spec, source, request.penalty, folds, seen.parts)
+        parts = seen.parts or [seen.sums.moments]
+        found = estimate_penalized(spec, source, request.penalty, folds, parts)
     else:
         _require_rows(table, seen)
         found = _unpenalized(spec, seen)

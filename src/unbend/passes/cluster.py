@@ -6,6 +6,7 @@ Every task is pure, so Dask replaces a lost worker's share by running it again.
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any
 
@@ -13,9 +14,8 @@ import numpy as np
 
 from unbend import __version__
 from unbend.errors import UnbendError, missing_extra
-from unbend.passes.pieces import Piece, Workers
 from unbend.passes.progress import progress
-from unbend.passes.source import Summary
+from unbend.passes.source import Merge, Piece, Summary, Workers
 
 try:
     import dask
@@ -36,18 +36,37 @@ class Cluster(Workers):
     """
 
     def __init__(self, address: str | None = None) -> None:
-        self._client: Any = _default_client() if address is None else _connect(address)
-        if address is not None:
-            weakref.finalize(self, self._client.close)
-            _await_worker(self._client, address)
+        self._client: Any = None
+        if address is None:
+            with suppress(ValueError):  # There is no client.
+                self._client = distributed.get_client()
+        else:
+            self._connect(address)
         if self._client is not None:
             _require_same_version(self._client)
+
+    def _connect(self, address: str) -> None:
+        try:
+            self._client = distributed.Client(  # type: ignore[no-untyped-call]
+                address, timeout=_PATIENCE, set_as_default=False
+            )
+            weakref.finalize(self, self._client.close)
+            self._client.wait_for_workers(1, timeout=_PATIENCE)
+        except (OSError, ValueError, TypeError):
+            if self._client:
+                raise UnbendError(
+                    f'The Dask scheduler has no workers. Start some with "dask worker {address}".'
+                ) from None
+            raise UnbendError(
+                f'No Dask scheduler answers at "{address}". Start one with "dask scheduler", and '
+                "give --scheduler the address that it prints."
+            ) from None
 
     def map_merge(
         self,
         work: Callable[[int, Piece], Summary],
         pieces: Sequence[Piece],
-        merge: Callable[[Summary, Summary], Summary],
+        merge: Merge[Summary],
         label: str = "Passing over rows",
     ) -> Summary:
         tasks = _graph(work, pieces, merge)
@@ -81,7 +100,7 @@ class Cluster(Workers):
 def _graph(
     work: Callable[[int, Piece], Summary],
     pieces: Sequence[Piece],
-    merge: Callable[[Summary, Summary], Summary],
+    merge: Merge[Summary],
 ) -> list[Delayed]:
     """A few tasks whose results, merged in order, are the summary of every piece."""
     summarize = _whole(work)
@@ -105,34 +124,6 @@ def _whole(value: object) -> Delayed:
 def _run(function: Callable[..., Summary], *arguments: object) -> Summary:
     with np.errstate(all="ignore"):  # As in `computing`.
         return function(*arguments)
-
-
-def _default_client() -> Any:
-    try:
-        return distributed.get_client()
-    except ValueError:
-        return None
-
-
-def _connect(address: str) -> Any:
-    try:
-        return distributed.Client(  # type: ignore[no-untyped-call]
-            address, timeout=_PATIENCE, set_as_default=False
-        )
-    except (OSError, ValueError, TypeError):
-        raise UnbendError(
-            f'No Dask scheduler answers at "{address}". Start one with "dask scheduler", and give '
-            "--scheduler the address that it prints."
-        ) from None
-
-
-def _await_worker(client: Any, address: str) -> None:
-    try:
-        client.wait_for_workers(1, timeout=_PATIENCE)
-    except TimeoutError:
-        raise UnbendError(
-            f'The Dask scheduler has no workers. Start some with "dask worker {address}".'
-        ) from None
 
 
 def _require_same_version(client: Any) -> None:

@@ -1,8 +1,7 @@
 """Sources made from another: with a further column, or with only some rows, numbered afresh."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from operator import add
 
 import numpy as np
@@ -10,52 +9,18 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
 from unbend.passes.hashing import row_keys
-from unbend.passes.source import Names, Source, Summary
+from unbend.passes.source import Source
 
-Make = Callable[[Block], Floats | Labels]
 _RUN = 4096  # Rows between running counts; a multiple of 8.
 
 
-class _Delegating(Source):
-    """Each pass runs over another source, chosen by the columns that it needs."""
-
-    def __init__(self, rows: int, local: bool, choose: Callable[[Names], tuple[Source, Names]]):
-        self._rows = rows
-        self.local = local
-        self._choose = choose
-
-    @property
-    def rows(self) -> int:
-        return self._rows
-
-    def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
-        source, read = self._choose(names)
-        return source.partitions(read)
-
-    def map_merge(
-        self,
-        summarize: Callable[[Block], Summary],
-        merge: Callable[[Summary, Summary], Summary],
-        names: Names = None,
-    ) -> Summary:
-        source, read = self._choose(names)
-        return source.map_merge(summarize, merge, read)
-
-
-def with_column(source: Source, name: str, make: Make, needs: Sequence[str]) -> Source:
+def with_column(
+    source: Source, name: str, make: Callable[[Block], Floats | Labels], needs: Sequence[str]
+) -> Source:
     """The column is made, from the columns `needs`, only in the passes that ask for it."""
-    extended = source.mapped(partial(_add_column, name, make), needs)
-
-    def choose(names: Names) -> tuple[Source, Names]:
-        if names is None:
-            return extended, None
-        return extended if name in names else source, [other for other in names if other != name]
-
-    return _Delegating(source.rows, source.local, choose)
-
-
-def _add_column(name: str, make: Make, block: Block) -> Block:
-    return Block({**block.columns, name: make(block)}, block.positions)
+    return source.mapped(
+        lambda block: Block({**block.columns, name: make(block)}, block.positions), needs, name
+    )
 
 
 def in_steady_order(source: Source, names: Sequence[str]) -> Source:
@@ -106,7 +71,8 @@ class Subset:
     def rows_of(self, source: Source) -> Source:
         """Numbered from 0, so that folds and samples are those of a table of these rows alone."""
         kept = source.mapped(self._renumber)
-        return _Delegating(len(self), source.local, lambda names: (kept, names))
+        kept.rows = len(self)
+        return kept
 
     def _renumber(self, block: Block) -> Block:
         if not len(block):

@@ -74,8 +74,8 @@ class Grouped(Folds):
 
     columns: tuple[str, ...]
     seed: int
-    keys: Keys | None = None  # Sorted; None when groups go to folds by their hash.
-    fold_of_key: Ints | None = None
+    # Sorted keys, and the fold of each; None when groups go to folds by their hash.
+    dealt: tuple[Keys, Ints] | None = None
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -83,9 +83,10 @@ class Grouped(Folds):
 
     def assign(self, block: Block) -> Ints:
         keys = row_keys(block, self.columns)
-        if self.keys is None or self.fold_of_key is None:
+        if self.dealt is None:
             return (scramble(keys, self.seed) % np.uint64(self.count)).astype(np.int64)
-        return self.fold_of_key[np.searchsorted(self.keys, keys)]
+        known, folds = self.dealt
+        return folds[np.searchsorted(known, keys)]
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,7 @@ def group_folds(source: Source, columns: tuple[str, ...], wanted: int, seed: int
     lap, seat = np.divmod(np.arange(len(keys)), max(count, 1))
     fold_of_key = np.empty(len(keys), dtype=np.int64)
     fold_of_key[order] = np.where(lap % 2 == 0, seat, count - 1 - seat)
-    return Grouped(count, columns, seed, keys, fold_of_key)
+    return Grouped(count, columns, seed, (keys, fold_of_key))
 
 
 def _add_sizes(first: tuple[Keys, Ints], second: tuple[Keys, Ints]) -> tuple[Keys, Ints]:
@@ -160,13 +161,17 @@ def _add_sizes(first: tuple[Keys, Ints], second: tuple[Keys, Ints]) -> tuple[Key
     return keys, np.bincount(inverse, np.concatenate([first[1], second[1]])).astype(np.int64)
 
 
-def _forward_folds(source: Source, column: str, wanted: int, late: float | None) -> Folds:
-    times = draw_sample(source, _TIME_SAMPLE, [column]).columns[column]
-    if isinstance(times, Labels):
+def times_of(block: Block, column: str) -> Floats:
+    if isinstance(times := block.columns[column], Labels):
         raise UnbendError(
             f'--time column "{column}" holds text. It needs dates or numbers: try '
             f"--as {column}=date."
         )
+    return times
+
+
+def _forward_folds(source: Source, column: str, wanted: int, late: float | None) -> Folds:
+    times = times_of(draw_sample(source, _TIME_SAMPLE, [column]), column)
     times = np.sort(times[~np.isnan(times)])
     if len(times) == 0 or times[0] == times[-1]:
         raise UnbendError(f'--time column "{column}" needs at least two different times.')

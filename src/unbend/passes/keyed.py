@@ -9,39 +9,27 @@ from unbend.passes.blocks import Floats, Ints
 
 @dataclass(frozen=True)
 class KeyedSums:
-    """Rows wait in `loose` until they outnumber the levels."""
+    """Rows wait in `parts` until they far outnumber the levels. Their totals then replace them."""
 
     size: int
-    loose: tuple[tuple[Ints, Floats], ...]
-    added: Floats | None = None
+    parts: tuple[tuple[Ints, Floats], ...]
 
     @classmethod
     def of(cls, codes: Ints, size: int, values: Floats) -> "KeyedSums":
         """`values` is (m, rows). A code from `size` up counts nowhere."""
-        return cls(size, ((codes, values),))._tidy()
+        return cls(size, ((codes, values),))._condensed()
 
     def merge(self, other: "KeyedSums") -> "KeyedSums":
-        mine = self.added
-        theirs = other.added
-        added = theirs if mine is None else mine if theirs is None else mine + theirs
-        return KeyedSums(self.size, self.loose + other.loose, added)._tidy()
+        return KeyedSums(self.size, self.parts + other.parts)._condensed()
 
-    def _tidy(self) -> "KeyedSums":
-        waiting = sum(len(codes) for codes, _ in self.loose)
-        return KeyedSums(self.size, (), self.totals) if waiting > 2 * self.size else self
+    def _condensed(self) -> "KeyedSums":
+        if sum(len(codes) for codes, _ in self.parts) <= 4 * self.size:
+            return self
+        return KeyedSums(self.size, ((np.arange(self.size), self.totals),))
 
     @property
     def totals(self) -> Floats:
         """(m, size)."""
-        if not self.loose:
-            assert self.added is not None
-            return self.added
-        codes, values = self.loose[0]
-        if len(self.loose) > 1:
-            codes, values = (
-                np.concatenate(each, axis=-1) for each in zip(*self.loose, strict=True)
-            )
-        totals = np.zeros((len(values), self.size)) if self.added is None else self.added.copy()
-        for total, row in zip(totals, values, strict=True):
-            total += np.bincount(codes, row, self.size)[: self.size]
-        return totals
+        codes, values = (np.hstack(each) for each in zip(*self.parts, strict=True))
+        totals = [np.bincount(codes, row, self.size)[: self.size] for row in values]
+        return np.array(totals, dtype=np.float64).reshape(len(values), self.size)

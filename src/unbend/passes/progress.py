@@ -12,9 +12,7 @@ _screen = Lock()  # Held by the outermost pass: there is one bar at a time.
 
 
 @contextmanager
-def progress(
-    total: float | None, label: str = "Passing over rows"
-) -> Iterator[Callable[[float], None]]:
+def progress(total: float, label: str) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with each amount done. The bar is wiped when the block ends."""
     watched = sys.stderr is not None and sys.stderr.isatty() and current_thread() is main_thread()
     if not (watched and _screen.acquire(blocking=False)):
@@ -37,27 +35,16 @@ def progress(
         yield advance
 
 
-def _open_bar(cleanup: ExitStack, label: str, total: float | None) -> Callable[..., None]:
+def _open_bar(cleanup: ExitStack, label: str, total: float) -> Callable[..., None]:
     from rich.console import Console
-    from rich.progress import (
-        BarColumn,
-        Progress,
-        TaskProgressColumn,
-        TextColumn,
-        TimeRemainingColumn,
-    )
+    from rich.progress import Progress
 
     bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,  # Results must not be drawn into standard error.
         redirect_stderr=False,
     )
     task = bar.add_task(label, total=total)
-    cleanup.callback(bar.stop)
-    bar.start()
+    cleanup.enter_context(bar)
     return partial(bar.update, task)

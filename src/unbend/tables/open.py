@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
-from unbend.passes.pieces import Workers
+from unbend.passes.source import Workers
 from unbend.passes.threads import ordered_map
 from unbend.tables.context import check_options, gather_context
 from unbend.tables.formats.memory import is_from, open_dask, open_memory

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats
-from unbend.passes.pieces import PiecedSource, Workers
-from unbend.passes.source import Names, Source
+from unbend.passes.source import Names, PiecedSource, Source, Workers
 from unbend.passes.threads import ordered_map
 from unbend.tables.cells.decide import decide
 from unbend.tables.cells.survey import Findings, Survey

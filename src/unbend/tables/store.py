@@ -43,13 +43,10 @@ class Store(Source):
     def finish(self, sizes: Sequence[int]) -> Source:
         """`sizes` has each piece's rows."""
         self._starts = [0, *accumulate(sizes)]
+        self.rows = self._starts[-1]
         if self._is_whole or self._bytes <= min(_JOINED_BYTES, MEMORY_BYTES):
             return MemorySource(self._load(0, self.rows, self._names))
         return self
-
-    @property
-    def rows(self) -> int:
-        return self._starts[-1]
 
     def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
         names = self._names if names is None else names

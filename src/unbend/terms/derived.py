@@ -17,6 +17,7 @@ from unbend.errors import UnbendError
 from unbend.options import FoldOptions, ReadOptions
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, concatenate
 from unbend.passes.derived import Subset, with_column
+from unbend.passes.folds import times_of
 from unbend.tables.formats.memory import is_from
 from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
@@ -188,11 +189,7 @@ def series_order(
     table: Table, rows: Block, time: str | None, group: str | None
 ) -> tuple[Ints, Floats, list[Note]]:
     """The rows that have a time and a group, sorted by group and then time; and their groups."""
-    times = rows.positions.astype(float) if time is None else rows.columns[time]
-    if isinstance(times, Labels):
-        raise UnbendError(
-            f'--time column "{time}" holds text. It needs dates or numbers: try --as {time}=date.'
-        )
+    times = rows.positions.astype(float) if time is None else times_of(rows, time)
     groups = np.zeros(len(rows)) if group is None else rows.columns[group]
     if isinstance(groups, Labels):
         codes = groups.recode(numbered(groups.levels), unknown=-1)
