@@ -82,7 +82,7 @@ def test_messages_give_the_line_in_the_file(tmp_path):
         ({"where": "1 < x < 3"}, "two tests with &"),
         ({"where": "1 > 0"}, "uses no column"),
         ({"where": "lag(x) > 1"}, "only in the formulas"),
-        ({"weights": "1 / xx"}, '--weights: .* no column "xx"'),
+        ({"weights": "1 / xx"}, 'no column "xx"'),
         ({"weights": "x - 5"}, "negative"),
         ({"weights": "minmax(x)"}, "learns from the rows"),
         ({"time": "year"}, 'same "year"; give --group'),

@@ -116,6 +116,7 @@ def observe(
         block, matrix, weightless, undefined = _usable_rows(spec, own, labels, given)
         weights = spec.weights_of(block)
         sizes = np.ones(1) if weights is None else weights
+        ends = np.array([*(_ends(block.numbers(name)) for name in numeric), _ends(sizes)])
         codes = {i: variable.codes(block) for i, variable in levelled.items()}
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
         crossed = spec.family.constant_weights
@@ -131,7 +132,7 @@ def observe(
             weightless,
             undefined,
             float(np.log(sizes).sum()),
-            np.array([*(_ends(block.numbers(name)) for name in numeric), _ends(sizes)]),
+            ends,
             [block.select(spec.columns).take(np.flatnonzero(in_sample(block.positions, share)))],
             {i: KeyedSums.of(codes[i], len(v.levels) + 2, ones) for i, v in levelled.items()},
         )

@@ -13,7 +13,7 @@ from unbend.terms.expressions import Apply, Column
 from unbend.terms.formula import column_syntax, parse_definition
 from unbend.terms.inverse import learn_inverse
 from unbend.terms.learn import learn_variable
-from unbend.terms.learning import Learner, distinct, learn_together
+from unbend.terms.learning import distinct, learn_each
 from unbend.terms.names import quote
 from unbend.terms.syntax import Syntax
 from unbend.terms.transforms import AnyTransform, LogBase
@@ -63,19 +63,18 @@ def learn_transforms(
 ) -> Transforms:
     """`.` in a term stands for each of `columns`; with none given, for each numeric column."""
     named = {prefix + name: term for name, term in _named_terms(table, texts, columns).items()}
-    learners = (_definition(name, term, table) for name, term in named.items())
-    definitions = tuple(learn_together(learners, table.source))
+    definitions = learn_each(lambda n: _definition(n, named[n], table), list(named), table.source)
     _require_distinct([name for definition in definitions for name in definition.names])
     read = distinct(term.columns for term in named.values())
-    return Transforms(tuple(table.columns[name] for name in read), definitions)
+    return Transforms(tuple(table.columns[name] for name in read), tuple(definitions))
 
 
-def _definition(name: str, term: Syntax, table: Table) -> Learner[Definition]:
+def _definition(name: str, term: Syntax, table: Table) -> Definition:
     if is_logical(term):  # A test gives one column of 1 or 0, where a formula makes it a factor.
-        return Definition(name, Numeric(term.label, (yield from compile_term(term))))
-    variable = yield from learn_variable(term)
+        return Definition(name, Numeric(term.label, compile_term(term)))
+    variable = learn_variable(term)
     if isinstance(variable, Numeric):
-        inverse = yield from learn_inverse(variable.expression)
+        inverse = learn_inverse(variable.expression)
         if isinstance(inverse.target, Column) and table.columns[inverse.target.name].kind != "date":
             return Definition(name, variable, Derivation(inverse.target.name, inverse.steps))
     return Definition(name, variable)

@@ -2,7 +2,7 @@
 
 They are matched as R would: by name, then by position. The annotation says what each becomes:
 
-    Expression, or none    a number for each row
+    Expression, Any, none  a number for each row
     Values, Operand        the same, to learn from
     Uncounted              a factor
     Vector                 fixed values of any type
@@ -20,10 +20,9 @@ from functools import cached_property
 from types import UnionType
 from typing import Any, Literal, get_args
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, did_you_mean
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import Values
-from unbend.terms.spellings import likely_meant
 from unbend.terms.syntax import Syntax
 
 Vector = list[Any]  # As in R, one value is a list of one. Each is a bool, a float or a str.
@@ -39,7 +38,7 @@ class Operand(Values):
 @dataclass(frozen=True)
 class Function:
     gives: Result
-    build: Callable[..., Any]  # A learner, if it needs the rows or compiles an argument itself.
+    build: Callable[..., Any]
 
     @cached_property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -48,10 +47,7 @@ class Function:
     @property
     def learns(self) -> bool:
         """Whether its value in one row depends on the numbers in the others."""
-        takes_values = any(
-            each.annotation in (Values, Operand) for each in self.parameters.values()
-        )
-        return takes_values and inspect.isgeneratorfunction(self.build)
+        return any(each.annotation in (Values, Operand) for each in self.parameters.values())
 
     def match(self, call: Syntax) -> dict[str, Syntax]:
         names = [name for name in self.parameters if name != "call"]
@@ -66,8 +62,10 @@ def match_keywords(call: Syntax, names: Sequence[str]) -> dict[str, Syntax]:
         key = keyword.lower().replace(".", "_")
         found = [key] if key in names else [name for name in names if name.startswith(key)]
         if len(found) != 1:
-            hint = likely_meant(keyword, names) or f" It takes {', '.join(names)}."
-            raise UnbendError(f'{call.value}() has no argument "{keyword}".{hint}')
+            raise UnbendError(
+                f'{call.value}() has no argument "{keyword}".{did_you_mean(keyword, names)} It'
+                f" takes {', '.join(names)}."
+            )
         if found[0] in matched:
             raise UnbendError(f"{call.short} gives {found[0]} twice.")
         matched[found[0]] = part

@@ -8,14 +8,14 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.options import as_names
 from unbend.passes.blocks import Block, Floats, Labels
+from unbend.tables.names import match_all
 from unbend.tables.table import Table
 from unbend.terms.compiler import compile_expression, compile_levels, require_levels
 from unbend.terms.dates import days_of
 from unbend.terms.expressions import Constant, Expression
 from unbend.terms.factors import no_such_level
 from unbend.terms.formula import parse_assignments
-from unbend.terms.learning import Learner, distinct, learn_together, levels_of
-from unbend.terms.matching import match_levels, numbered
+from unbend.terms.learning import distinct, learn_each, levels_of
 from unbend.terms.syntax import Syntax
 
 
@@ -64,25 +64,20 @@ def compile_what_if(given: str | Sequence[str], table: Table) -> WhatIf:
     names = [column.value for column, _ in pairs]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UnbendError(f'"{twice[0]}" is assigned twice; give each column one value.')
-    assignments = learn_together([_assign(*pair) for pair in pairs], table.source)
+    assignments = learn_each(lambda pair: _assign(*pair), pairs, table.source)
     return WhatIf(", ".join(f"{column} = {term}" for column, term in pairs), tuple(assignments))
 
 
-def _assign(column: Syntax, term: Syntax) -> Learner[Assignment]:
-    yield from require_levels(term)
+def _assign(column: Syntax, term: Syntax) -> Assignment:
+    require_levels(term)
     if column.kind == "category":
-        value, written = yield from compile_levels(term)
-        levels = yield from _as_in_table(column.value, written)
-        return Assignment(column.value, value, levels)
+        value, written = compile_levels(term)
+        known = list(levels_of(column.value))
+        places = match_all(written, known)
+        for level in written:
+            if level not in places:
+                raise no_such_level(column.value, level, known)
+        return Assignment(column.value, value, tuple(known[places[level]] for level in written))
     if column.kind == "date" and term.kind == "text":
         return Assignment(column.value, Constant(days_of(term.value)))
-    return Assignment(column.value, (yield from compile_expression(term)))
-
-
-def _as_in_table(column: str, levels: list[str]) -> Learner[tuple[str, ...]]:
-    known = list((yield from levels_of(column)))
-    written = Labels(np.arange(len(levels)), tuple(levels))
-    codes = match_levels(written, numbered(known), -1, -1).tolist()
-    if -1 in codes:
-        raise no_such_level(column, levels[codes.index(-1)], known)
-    return tuple(known[code] for code in codes)
+    return Assignment(column.value, compile_expression(term))

@@ -10,7 +10,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
 from unbend.terms.columns import Piecewise
-from unbend.terms.learning import Learner, Values
+from unbend.terms.learning import Values
 
 _MOST_DEGREE = 30
 _MOST_SPLINE_DEGREE = 10
@@ -102,14 +102,12 @@ def _b_splines(given: tuple[float, ...], degree: int) -> Floats:
     return splines
 
 
-def poly(
-    x: Values, degree: int = 1, *, raw: bool = False
-) -> Learner[RawPolynomial | OrthogonalPolynomial]:
+def poly(x: Values, degree: int = 1, *, raw: bool = False) -> RawPolynomial | OrthogonalPolynomial:
     if not 1 <= degree <= _MOST_DEGREE:
         raise UnbendError(f"The degree of poly({x.label}) must be from 1 to {_MOST_DEGREE}.")
     if raw:
         return RawPolynomial(degree)
-    extent = yield from x.extent()
+    extent = x.extent()
     centre = extent.mean
     spread = extent.sd() or 1.0
 
@@ -120,7 +118,7 @@ def poly(
     def merge(a: _Summary, b: _Summary) -> _Summary:
         return np.linalg.qr(np.vstack([a[0], b[0]]), "r"), np.union1d(a[1], b[1])[: degree + 1]
 
-    triangle, smallest = yield from x.summarize(summarize, merge)
+    triangle, smallest = x.summarize(summarize, merge)
     if len(smallest) <= degree:
         raise UnbendError(
             f"poly({x.label}, {degree}) needs more than {degree} different values, and {x.label}"
@@ -139,8 +137,8 @@ def ns(
     knots: list[float] | None = None,
     intercept: bool = False,
     boundary_knots: list[float] | None = None,
-) -> Learner[NaturalSpline]:
-    placed = yield from _place_knots("ns", x, df, 1 + intercept, knots, boundary_knots)
+) -> NaturalSpline:
+    placed = _place_knots("ns", x, df, 1 + intercept, knots, boundary_knots)
     return NaturalSpline(placed, intercept)
 
 
@@ -152,11 +150,11 @@ def bs(
     intercept: bool = False,
     boundary_knots: list[float] | None = None,
     include_intercept: bool = False,  # As patsy has it.
-) -> Learner[BSpline]:
+) -> BSpline:
     if not 1 <= degree <= _MOST_SPLINE_DEGREE:
         raise UnbendError(f"The degree of bs({x.label}) must be from 1 to {_MOST_SPLINE_DEGREE}.")
     intercept |= include_intercept
-    placed = yield from _place_knots("bs", x, df, degree + intercept, knots, boundary_knots)
+    placed = _place_knots("bs", x, df, degree + intercept, knots, boundary_knots)
     return BSpline(placed, degree, intercept)
 
 
@@ -167,14 +165,14 @@ def _place_knots(
     least_df: int,
     knots: list[float] | None,
     boundary_knots: list[float] | None,
-) -> Learner[tuple[float, ...]]:
+) -> tuple[float, ...]:
     """With the boundaries. Unless they are given, each further df adds one, at a quantile."""
     spline = f"{name}({x.label})"
     count = len(knots) if knots is not None else 0 if df is None else df - least_df
     if not 0 <= count <= _MOST_KNOTS:
         raise UnbendError(f"The df of {spline} must be from {least_df} to {_MOST_KNOTS}.")
     if boundary_knots is None:
-        extent = yield from x.extent()
+        extent = x.extent()
         boundary_knots = [extent.low, extent.high]
     if len(set(boundary_knots)) != 2:
         raise UnbendError(f"{spline} needs two different values for its Boundary.knots.")
@@ -182,7 +180,7 @@ def _place_knots(
     if knots is None and count:
         evenly = np.linspace(0, 1, count + 2)[1:-1].tolist()
         inside = x.map(lambda values: np.where((low <= values) & (values <= high), values, np.nan))
-        knots = yield from inside.quantiles(*evenly)
+        knots = inside.quantiles(*evenly)
     if any(not low <= knot <= high for knot in knots or ()):
         raise UnbendError(
             f"The knots of {spline} must lie from {low:g} to {high:g}; move them, or give"

@@ -1,14 +1,12 @@
 """From written terms to what computes them: expressions, factors and fixed values.
 
-Each of these is a learner, since a term such as scale(x) needs the rows.
+Run these through `learning.learn`, since a term such as scale(x) needs the rows.
 """
 
 import math
 import re
-from collections.abc import Generator
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError
@@ -29,7 +27,7 @@ from unbend.terms.expressions import (
     LevelValue,
 )
 from unbend.terms.factors import Uncounted, from_numbers, level_name, no_such_level
-from unbend.terms.learning import MOST_COUNTED, Learner, Values, levels_of
+from unbend.terms.learning import MOST_COUNTED, Values, levels_of
 from unbend.terms.spellings import CONSTANTS, SIGNS, TRUTH_CONSTANTS
 from unbend.terms.syntax import Syntax
 from unbend.terms.transforms import AnyTransform
@@ -66,7 +64,7 @@ def is_factor(node: Syntax) -> bool:
     return named or _chooses_text(node) or is_logical(node)
 
 
-def compile_call(call: Syntax) -> Learner[Any]:
+def compile_call(call: Syntax) -> Any:
     """Compile each argument as the function's signature asks, and give them to it."""
     function = _declared(call)
     arguments: dict[str, Any] = {"call": call} if "call" in function.parameters else {}
@@ -76,56 +74,52 @@ def compile_call(call: Syntax) -> Learner[Any]:
         if wanted in (Syntax, Syntax | None):
             value: Any = part
         elif wanted is Uncounted:
-            value = yield from compile_factor(part, call.label)
-        elif wanted in (Expression, Values, Operand, parameter.empty):
-            value = x = yield from compile_expression(part)
-            if function.learns and isinstance(x, Constant):
-                raise UnbendError(f"{call.short} needs a column to learn from.")
+            value = compile_factor(part, call.label)
+        elif wanted in (Expression, Any, Values, Operand, parameter.empty):
+            value = x = compile_expression(part)
             if wanted in (Values, Operand):
+                if not x.columns:
+                    raise UnbendError(f"{call.short} needs a column to learn from.")
                 value = Operand(part.label, x.evaluate, x.columns, x)
         else:
-            value = convert((yield from compile_vector(part)), wanted, f"In {call.short}, {name}")
+            value = convert(compile_vector(part), wanted, f"In {call.short}, {name}")
         arguments[name] = value
     made = function.build(**arguments)
-    if isinstance(made, Generator):
-        made = yield from made
     if function.gives == "basis":
         return Basis(call.label, x, made)
     return Apply(x, made) if isinstance(made, AnyTransform) else made
 
 
-def compile_term(node: Syntax) -> Learner[Expression]:
+def compile_term(node: Syntax) -> Expression:
     """Like `compile_expression`, for something that must differ from row to row."""
-    expression = yield from compile_expression(node)
+    expression = compile_expression(node)
     if isinstance(expression, Constant):
         raise no_column(node.short)
     return expression
 
 
-def compile_expression(node: Syntax) -> Learner[Expression]:
+def compile_expression(node: Syntax) -> Expression:
     made: Expression
     match node.kind, gives(node) or node.value:
         case "column" | "date", name:
             return Column(name)
         case "category", name:
-            return (yield from _truths(name))
+            return _truths(name)
         case "constant", name:
             return Constant(CONSTANTS[name])
         case ("group", _) | ("prefix", "+"):
-            return (yield from compile_expression(node.parts[0]))
+            return compile_expression(node.parts[0])
         case "number", _:
             made = Constant(node.value)
         case "prefix", sign:
             word, number = _PREFIXES[sign]
-            made = Arithmetic.of(
-                word, (yield from compile_expression(*node.parts)), Constant(number)
-            )
+            made = Arithmetic.of(word, compile_expression(*node.parts), Constant(number))
         case "chain", _:
-            made = yield from _chain(node)
+            made = _chain(node)
         case "call", "number" | "test":
-            made = yield from compile_call(node)
+            made = compile_call(node)
         case "call", "statistic":
-            made = Constant(convert((yield from compile_call(node)), float, node.short))
+            made = Constant(convert(compile_call(node), float, node.short))
         case "call", "factor" | "basis":
             raise UnbendError(f"{node.short} makes several columns, and one number is needed here.")
         case _:
@@ -133,7 +127,7 @@ def compile_expression(node: Syntax) -> Learner[Expression]:
     return _folded(made, node)
 
 
-def compile_vector(node: Syntax) -> Learner[Vector]:
+def compile_vector(node: Syntax) -> Vector:
     """The value of an argument that is the same for every row, such as c(0, median(x), Inf)."""
     match node.kind:
         case "text":
@@ -141,68 +135,65 @@ def compile_vector(node: Syntax) -> Learner[Vector]:
         case "constant" if node.value in TRUTH_CONSTANTS:
             return [bool(CONSTANTS[node.value])]
         case "call" if gives(node) in ("statistic", "vector"):
-            return (yield from compile_call(node))
+            return compile_call(node)
         case "group" if not node.written:
-            return (yield from compile_vector(*node.parts))
+            return compile_vector(*node.parts)
         case "chain" if node.words == (":",):
-            return (
-                yield from compile_call(Syntax("call", "seq", node.parts, ("", ""), node.label))
-            )
+            return compile_call(Syntax("call", "seq", node.parts, ("", ""), node.label))
         case "chain" if not is_logical(node) and set(node.words) <= OPERATORS.keys():
-            return (yield from _vector_arithmetic(node))
-    expression = yield from compile_expression(node)
+            return _vector_arithmetic(node)
+    expression = compile_expression(node)
     if not isinstance(expression, Constant):
         raise UnbendError(f'The column "{node.columns[0]}" stands where a fixed value is needed.')
     return [expression.value]
 
 
-def compile_factor(node: Syntax, label: str = "") -> Learner[Uncounted]:
+def compile_factor(node: Syntax, label: str = "") -> Uncounted:
     """Numbers, dates and tests are taken as levels too."""
     label = label or node.label
     node = node.unwrapped
     if node.kind == "category":
         return Uncounted(label, node.value, node.declared, "category")
     if gives(node) == "factor":
-        return replace((yield from compile_call(node)), label=label)
+        return replace(compile_call(node), label=label)
     if _chooses_text(node):
-        source, names = yield from compile_levels(node)
+        source, names = compile_levels(node)
         if not source.columns:
             raise no_column(label)
-        return (yield from from_numbers(label, source, names).in_text_order())
+        return from_numbers(label, source, names).in_text_order()
     kind = "logical" if is_logical(node) else node.kind
-    return Uncounted(label, (yield from compile_term(node)), (), kind)
+    return Uncounted(label, compile_term(node), (), kind)
 
 
-def compile_levels(node: Syntax) -> Learner[tuple[Expression, list[str]]]:
+def compile_levels(node: Syntax) -> tuple[Expression, list[str]]:
     """A level, a factor, or an `ifelse` of those: each row's level from 1, and the levels."""
     number_of: dict[str, int] = {}
 
     def number(name: str) -> int:
         return number_of.setdefault(name, len(number_of) + 1)
 
-    def branch(node: Syntax) -> Learner[Expression]:
+    def branch(node: Syntax) -> Expression:
         node = node.unwrapped
         if node.function == "ifelse":
             test, yes, no = _declared(node).match(node).values()
-            tested = yield from compile_expression(test)
-            return Choose(tested, (yield from branch(yes)), (yield from branch(no)))
+            return Choose(compile_expression(test), branch(yes), branch(no))
         if node.kind == "constant" and not is_logical(node):
             return Constant(CONSTANTS[node.value])
         if node.kind in ("text", "number", "constant"):
-            name = level_name(*(yield from compile_vector(node)))
+            name = level_name(*compile_vector(node))
             return Constant(float(number(name)))
-        factor = yield from compile_factor(node)
-        names = yield from factor.every_level()
+        factor = compile_factor(node)
+        names = factor.every_level()
         return factor.numbered(names, map(number, names.values()))
 
-    return (yield from branch(node)), list(number_of)
+    return branch(node), list(number_of)
 
 
-def require_levels(node: Syntax) -> Learner[None]:
+def require_levels(node: Syntax) -> None:
     """Refuse a test for a level that no row has: a misspelt one would pass, or fail, every row."""
     for test in filter(_tests_levels, node.walk()):
-        column, levels = yield from _tested_levels(test)
-        known = yield from levels_of(column)
+        column, levels = _tested_levels(test)
+        known = levels_of(column)
         for level in levels if len(known) <= MOST_COUNTED else ():
             truth = isinstance(level, bool) and known.keys() <= TRUTHS.keys()
             if not truth and level_name(level) not in known:
@@ -219,9 +210,9 @@ def _declared(call: Syntax) -> Function:
     return declared(call)
 
 
-def _truths(column: str) -> Learner[Expression]:
+def _truths(column: str) -> Expression:
     """As in R, TRUE is 1 and FALSE is 0. No other text is a number."""
-    found = (yield from levels_of(column)).keys()
+    found = levels_of(column).keys()
     if not found <= TRUTHS.keys() or found <= {"0", "1"}:
         raise UnbendError(
             f'"{column}" holds text, and a number is needed. If it should hold numbers, give'
@@ -240,39 +231,37 @@ def _tests_levels(node: Syntax) -> bool:
     return node.words in _EQUALITIES and any(part.kind == "category" for part in node.parts)
 
 
-def _tested_levels(test: Syntax) -> Learner[tuple[str, Vector]]:
+def _tested_levels(test: Syntax) -> tuple[str, Vector]:
     column, other = test.parts if test.parts[0].kind == "category" else test.parts[::-1]
     if other.kind == "category":
         raise UnbendError(f"{test.short} compares two columns of text; name a level.")
-    levels = yield from compile_vector(other)
+    levels = compile_vector(other)
     if len(levels) > 1 and test.words != ("%in%",):
         raise UnbendError(f"{test.short} compares with several levels; use %in%.")
     return column.value, levels
 
 
-def _has_level(test: Syntax) -> Learner[Expression]:
+def _has_level(test: Syntax) -> Expression:
     """1 where a column of text, or a factor, has one of the levels that the test names."""
     if not _tests_levels(test):
-        factor = yield from compile_factor(test.parts[0])
-        return (yield from factor.has_level((yield from compile_vector(test.parts[1]))))
-    column, levels = yield from _tested_levels(test)
+        factor = compile_factor(test.parts[0])
+        return factor.has_level(compile_vector(test.parts[1]))
+    column, levels = _tested_levels(test)
     truths = [level_name(level) for level in levels if isinstance(level, bool)]
     spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
     return InLevels(column, (*map(level_name, levels), *spellings))
 
 
-def _chain(node: Syntax) -> Learner[Expression]:
+def _chain(node: Syntax) -> Expression:
     first = node.parts[0]
     last = node.parts[-1]
     equality = node.words in _EQUALITIES
     if _tests_levels(node) or (equality and gives(first) == "factor"):
-        found = yield from _has_level(node)
+        found = _has_level(node)
         return Arithmetic.of("-", Constant(1.0), found) if "!=" in node.words else found
     if node.words == ("%in%",):
-        x = yield from compile_expression(first)
-        numbers = convert(
-            (yield from compile_vector(last)), list[float], f"The right of {node.short}"
-        )
+        x = compile_expression(first)
+        numbers = convert(compile_vector(last), list[float], f"The right of {node.short}")
         if not numbers:
             raise UnbendError(f"{node.short} lists no value.")
         tests = (_folded(Arithmetic.of("==", x, Constant(number)), node) for number in numbers)
@@ -287,22 +276,16 @@ def _chain(node: Syntax) -> Learner[Expression]:
         elif part.kind == "text" and equality and _NUMERAL.fullmatch(part.value):
             values.append(Constant(float(part.value)))
         else:
-            values.append((yield from compile_expression(part)))
+            values.append(compile_expression(part))
     return Arithmetic(tuple(values), words)
 
 
-def _vector_arithmetic(node: Syntax) -> Learner[Vector]:
+def _vector_arithmetic(node: Syntax) -> Vector:
     """On one number or several, as in 0:4 / 4."""
-    values = []
-    for part in node.parts:
-        values.append(convert((yield from compile_vector(part)), list[float], part.label))
+    values = [convert(compile_vector(part), list[float], part.label) for part in node.parts]
     if len(set(map(len, values)) - {1}) > 1:
         raise UnbendError(f"{node.short} joins lists of different lengths.")
-    result, *others = map(np.array, values)
-    with np.errstate(all="ignore"):
-        for word, other in zip(node.words, others, strict=True):
-            result = OPERATORS[word](result, other)
-    return result.tolist()
+    return Arithmetic(tuple(map(Constant, values)), node.words).evaluate(NO_ROWS).tolist()
 
 
 def _folded(made: Expression, node: Syntax) -> Expression:
@@ -310,8 +293,7 @@ def _folded(made: Expression, node: Syntax) -> Expression:
     given = [operand.value for operand in made.operands if isinstance(operand, Constant)]
     if not isinstance(made, Constant) and not 0 < len(given) == len(made.operands):
         return made
-    with np.errstate(all="ignore"):
-        value = float(made.evaluate(NO_ROWS))
+    value = float(made.evaluate(NO_ROWS))
     if not math.isfinite(value) and all(map(math.isfinite, given)):
         raise UnbendError(f"{node.short} is not a finite number.")
     return Constant(value)

@@ -12,7 +12,6 @@ from unbend.terms.compiler import compile_vector, gives
 from unbend.terms.expansion import MOST_COLUMNS
 from unbend.terms.expressions import Cut, Expression
 from unbend.terms.factors import Uncounted, from_numbers
-from unbend.terms.learning import Learner
 from unbend.terms.names import name_number
 from unbend.terms.syntax import Syntax
 
@@ -26,16 +25,16 @@ def cut(
     right: bool = True,
     dig_lab: int = 3,
     ordered_result: bool = False,
-) -> Learner[Uncounted | Expression]:
+) -> Uncounted | Expression:
     """One number for `breaks` is a count of equal intervals.
 
     An end that was learned from the rows, and shuts none out, does not shut out new rows either.
     """
-    ends = yield from compile_vector(breaks)
+    ends = compile_vector(breaks)
     if not all(isinstance(at, float) and not math.isnan(at) for at in ends):
         raise UnbendError(f"The breaks of {call} must be numbers.")
     counted = len(ends) == 1 and 2 <= ends[0] <= MOST_COLUMNS
-    extent = (yield from x.extent()) if counted or breaks.columns else None
+    extent = x.extent() if counted or breaks.columns else None
     if counted and extent:
         margin = (extent.high - extent.low) / 1000
         evenly = np.linspace(extent.low, extent.high, int(ends[0]) + 1).tolist()
@@ -54,10 +53,8 @@ def cut(
     names = _interval_names(ends, right, include_lowest, dig_lab)
     factor = from_numbers(call.label, interval, names)
     if gives(call) == "number":
-        return (yield from factor.codes_from_1())
-    return (
-        yield from replace(factor, coding="poly" if ordered_result else None).with_labels(labels)
-    )
+        return factor.codes_from_1()
+    return replace(factor, coding="poly" if ordered_result else None).with_labels(labels)
 
 
 def _interval_names(breaks: list[float], right: bool, both_ends: bool, digits: int) -> list[str]:

@@ -4,7 +4,6 @@ Each one's reading says how it is made, so that a saved model can make it for ne
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from operator import add
@@ -56,8 +55,7 @@ def prepare_table(
         if isinstance(text, str) and "~" in text and text not in table.columns:
             lags |= lags_in(text, table)
     if term is not None:
-        with _about_weights():
-            lags |= lags_in(term, table)
+        lags |= lags_in(term, table)
     if not (lags or ordered) and by.group is not None and by.time is not None:
         raise UnbendError("--group and --time split the rows in different ways; give one.")
     time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
@@ -65,8 +63,7 @@ def prepare_table(
     table = _with_lags(table, [_lag_reading(table, name, *lags[name], time, group) for name in new])
     if term is None:
         return table, weights
-    with _about_weights():
-        reading = _weights_reading(table, term)
+    reading = _weights_reading(table, term)
     return _with_term(table, reading) if reading.origin else table, reading.name
 
 
@@ -95,28 +92,21 @@ def open_new_rows(
     hold = is_from("dask.dataframe", "DataFrame", data) and any(r.origin for r in every.values())
     table = open_table(data.persist() if hold else data, options, [*every.values()], every_row=True)
     table = replace(table, inputs=inputs_of(data)) if hold else table
-    absent = [(r, r.origin) for r in every.values() if r.origin and r.name not in table.columns]
-    for reading, origin in absent:
+    origins = {n: r.origin for n, r in every.items() if r.origin and n not in table.columns}
+    lags = [
+        every[n] for n, origin in origins.items() if origin.steps and not _lacking(table, origin)
+    ]
+    table = _with_lags(table, lags)
+    for name, origin in origins.items():
         lacking = _lacking(table, origin)
-        if lacking and reading.name in needed:
+        if lacking and name in needed:
             raise UnbendError(
                 f'{table.name} has no column "{lacking[0]}", from which the model makes'
-                f' {reading.name}. Add it, with the earlier rows, or a column "{reading.name}".'
+                f' {name}. Add it, with the earlier rows, or a column "{name}".'
             )
-    lags = [reading for reading, origin in absent if origin.steps and not _lacking(table, origin)]
-    table = _with_lags(table, lags)
-    for reading, origin in absent:
-        if not origin.steps and not _lacking(table, origin):
-            table = _with_term(table, reading)
+        if not lacking and not origin.steps:
+            table = _with_term(table, every[name])
     return table
-
-
-@contextmanager
-def _about_weights() -> Iterator[None]:
-    try:
-        yield
-    except UnbendError as error:
-        raise UnbendError(f"--weights: {error}") from None
 
 
 def _lacking(table: Table, origin: Origin) -> list[str]:
@@ -136,13 +126,13 @@ def _weights_reading(table: Table, text: str) -> ColumnReading:
             return None
         if gives(node) != "statistic":
             raise UnbendError(f"{node} learns from the rows; write it with mean, sd, min or max.")
-        (number,) = learn(compile_vector(node), table.source)
+        (number,) = learn(compile_vector, node, table.source)
         return Syntax("number", number, written=f"({number!r})")
 
     term = parse_term(text, table)
     if term.bare:
         return msgspec.structs.replace(table.columns[term.bare], origin=None)
-    learn(compile_term(term), table.source)  # To refuse a bad term as it was written.
+    learn(compile_term, term, table.source)  # To refuse a bad term as it was written.
     readings = tuple(table.columns[name] for name in term.columns)
     origin = Origin(term.substitute(as_number).label, readings)
     return ColumnReading(term.label, "number", origin=origin)
@@ -150,7 +140,7 @@ def _weights_reading(table: Table, text: str) -> ColumnReading:
 
 def _with_term(table: Table, reading: ColumnReading) -> Table:
     assert reading.origin
-    term = learn(compile_term(parse_term(reading.origin.term, table)), table.source)
+    term = learn(compile_term, parse_term(reading.origin.term, table), table.source)
     source = with_column(table.source, reading.name, term.evaluate, term.columns)
     return replace(table, source=source, columns=table.columns | {reading.name: reading})
 

@@ -133,9 +133,6 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             weights = coefficients[span.start : span.stop]
             if not weights.any():
                 continue
-            if len(term) == 1 and len(span) == len(alone := evaluated[term[0][0]]):
-                yield combine(alone, weights)
-                continue
             # Sum along the widest variable, and loop over the columns of the others.
             weights = weights.reshape([len(kept) for _, kept in term], order="F")
             axis = int(np.argmax(weights.shape))

@@ -14,7 +14,7 @@ from unbend.terms.contrasts import Coding
 from unbend.terms.dates import date_name
 from unbend.terms.expansion import MOST_COLUMNS
 from unbend.terms.expressions import Expression, LevelValue
-from unbend.terms.learning import Learner, Summarize
+from unbend.terms.learning import summarize_rows
 from unbend.terms.names import name_number, order_levels
 from unbend.terms.variables import Factor, Levelled
 
@@ -32,9 +32,9 @@ class Uncounted(Levelled, frozen=True):
     omitted: Names = field(default_factory=dict)  # No complete row may have these.
     coding: Coding | None = None  # None for indicators.
 
-    def counted(self) -> Learner[Factor]:
+    def counted(self) -> Factor:
         """With only the levels that these rows have."""
-        counts = yield from self._counts()
+        counts = self._counts()
         if unlisted := [name for key, name in self.omitted.items() if key in counts]:
             raise UnbendError(
                 f'{self.label} does not list the level "{unlisted[0]}"; list them all.'
@@ -48,32 +48,32 @@ class Uncounted(Levelled, frozen=True):
         values = () if levels == tuple(names) else tuple(map(float, names))
         return Factor(self.label, self.source, levels, shares, values=values)
 
-    def every_level(self) -> Learner[Names]:
+    def every_level(self) -> Names:
         """Of all the rows, complete or not, since R numbers and labels them before it drops any."""
-        return self._names((yield from self._counts())) if self.arranged is None else self.arranged
+        return self._names(self._counts()) if self.arranged is None else self.arranged
 
     def numbered(
         self, keys: Iterable[str], numbers: Iterable[int], unseen: float = math.nan
     ) -> LevelValue:
         return LevelValue(self.source, tuple(keys), tuple(map(float, numbers)), float(unseen))
 
-    def codes_from_1(self) -> Learner[LevelValue]:
+    def codes_from_1(self) -> LevelValue:
         """R's `as.integer` of a factor."""
-        keys = yield from self.every_level()
+        keys = self.every_level()
         return self.numbered(keys, range(1, len(keys) + 1))
 
-    def has_level(self, levels: Vector) -> Learner[Expression]:
-        names = yield from self.every_level()
+    def has_level(self, levels: Vector) -> Expression:
+        names = self.every_level()
         wanted = set(map(level_name, levels))
         if absent := wanted.difference(names.values()):
             raise no_such_level(self.label, min(absent), names.values())
         return self.numbered(names, (name in wanted for name in names.values()), unseen=0)
 
-    def with_levels(self, levels: Vector | None) -> Learner[Self]:
+    def with_levels(self, levels: Vector | None) -> Self:
         """These levels, in this order."""
         if levels is None:
             return self
-        names = yield from self.every_level()
+        names = self.every_level()
         key_of = {name: key for key, name in names.items()}
         # One that no row has keeps its place, under a number that no row has.
         wanted = enumerate(map(level_name, levels), 1)
@@ -81,11 +81,11 @@ class Uncounted(Levelled, frozen=True):
         omitted = {key: name for key, name in names.items() if key not in arranged}
         return replace(self, arranged=arranged, omitted=self.omitted | omitted)
 
-    def with_labels(self, labels: Vector | None) -> Learner["Uncounted"]:
+    def with_labels(self, labels: Vector | None) -> "Uncounted":
         """Levels with the same label become one."""
         if labels is None:
             return self
-        keys = yield from self.every_level()
+        keys = self.every_level()
         names = list(map(level_name, labels))
         if len(names) == 1:
             names = [f"{names[0]}{k + 1}" for k in range(len(keys))]
@@ -100,12 +100,12 @@ class Uncounted(Levelled, frozen=True):
         merged = from_numbers(self.label, source, number_of)
         return replace(merged, omitted=omitted, coding=self.coding)
 
-    def with_first(self, reference: Vector, counted_from: int = 1) -> Learner[Self]:
+    def with_first(self, reference: Vector, counted_from: int = 1) -> Self:
         """A number is a place in the order, or a level's name if there is no such place.
 
         Where places count from 0, as in patsy, a name is tried first.
         """
-        names = yield from self.every_level()
+        names = self.every_level()
         if len(reference) != 1:
             raise UnbendError(f"{self.label} must name one level to come first.")
         wanted = level_name(*reference)
@@ -116,18 +116,18 @@ class Uncounted(Levelled, frozen=True):
             raise no_such_level(self.label, wanted, names.values())
         return replace(self, arranged={found[0]: ""} | names, coding=None)
 
-    def in_text_order(self) -> Learner[Self]:
-        key_of = {name: key for key, name in (yield from self.every_level()).items()}
+    def in_text_order(self) -> Self:
+        key_of = {name: key for key, name in self.every_level().items()}
         arranged = {key_of[name]: name for name in order_levels(key_of)}
         return replace(self, arranged=arranged, coding=None)
 
-    def _counts(self) -> Learner[Counter[str]]:
+    def _counts(self) -> Counter[str]:
         def merge(first: Counter[str], second: Counter[str]) -> Counter[str]:
             limit_levels(self.label, len(first))  # Without waiting for the end of a long table.
             first.update(second)
             return first
 
-        counts = yield Summarize(self.columns, lambda block: self.labels(block).counts(), merge)
+        counts = summarize_rows(lambda block: self.labels(block).counts(), merge, self.columns)
         limit_levels(self.label, len(counts))
         return counts
 

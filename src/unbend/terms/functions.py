@@ -3,7 +3,7 @@
 `arguments.py` says how a signature is read, and `spellings.py` has each function's other names.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from math import prod
@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, did_you_mean
 from unbend.tables.names import TRUTHS
 from unbend.terms import transforms
 from unbend.terms.arguments import Function, Result, Vector, match_arguments, match_keywords
@@ -42,8 +42,6 @@ from unbend.terms.expressions import (
 )
 from unbend.terms.factors import Uncounted, from_numbers, level_name, limit_levels
 from unbend.terms.groupings import crossed_digits
-from unbend.terms.learning import Learner
-from unbend.terms.spellings import likely_meant
 from unbend.terms.statistics import STATISTICS, sequence
 from unbend.terms.syntax import Syntax
 
@@ -56,8 +54,8 @@ def declared(call: Syntax) -> Function:
             f"{call.short} can only be the response; join terms with +, as in x + I(x^2)."
         )
     known = sorted([*FUNCTIONS, "lag", "diff"], key=str.lower)  # `lags.py` rewrites those two.
-    hint = likely_meant(str(call.function), known) or f" There are {', '.join(known)}."
-    raise UnbendError(f'There is no function "{call.value}".{hint}')
+    hint = did_you_mean(str(call.function), known)
+    raise UnbendError(f'There is no function "{call.value}".{hint} There are {", ".join(known)}.')
 
 
 def learns(node: Syntax) -> bool:
@@ -80,13 +78,13 @@ def _round(call: Syntax, x: Expression, digits: int = 0) -> Expression:
     return Round(x, digits)
 
 
-def _is_missing(x: Syntax) -> Learner[Expression]:
+def _is_missing(x: Syntax) -> Expression:
     if x.kind == "category":
         return IsMissing(InLevels(x.value, ()))
-    return IsMissing((yield from compile_expression(x)))
+    return IsMissing(compile_expression(x))
 
 
-def _extreme(call: Syntax) -> Learner[Expression]:
+def _extreme(call: Syntax) -> Expression:
     """`pmin` or `pmax`, of two numbers or more."""
     if call.keywords or len(call.parts) < 2:
         match_arguments(call, ("x", "y"), required=2)
@@ -94,28 +92,25 @@ def _extreme(call: Syntax) -> Learner[Expression]:
     return compile_expression(Syntax("chain", None, call.parts, words, call.label))
 
 
-def _as_number(call: Syntax, x: Syntax) -> Learner[Expression]:
+def _as_number(call: Syntax, x: Syntax) -> Expression:
     """A factor gives its levels' numbers, unless its text is itself numbers or truths."""
     x = x.unwrapped
     if x.function == "as.character":  # R's way from a factor back to its numbers.
         while x.function in ("as.character", "factor") and len(x.parts) == 1:
             x = x.parts[0].unwrapped
     elif x.kind == "category" or gives(x) == "factor":
-        codes = yield from (yield from compile_factor(x)).codes_from_1()
+        codes = compile_factor(x).codes_from_1()
         numerals = not x.declared and any(
             key.lstrip("+-.")[:1].isdigit() and " " not in key for key in codes.levels
         )
         if x.function or not (numerals or TRUTHS.keys() >= set(codes.levels)):
             return codes
-    value = yield from compile_expression(x)
+    value = compile_expression(x)
     return OneWay(value, "trunc") if call.function == "as.integer" and not is_logical(x) else value
 
 
-def _concatenate(call: Syntax) -> Learner[Vector]:
-    values = []
-    for part in call.parts:
-        values += yield from compile_vector(part)
-    return values
+def _concatenate(call: Syntax) -> Vector:
+    return [value for part in call.parts for value in compile_vector(part)]
 
 
 def _factor(
@@ -124,18 +119,17 @@ def _factor(
     levels: Vector | None = None,
     labels: Vector | None = None,
     ordered: bool | None = None,
-) -> Learner[Uncounted]:
-    x = yield from x.with_levels(levels)
-    x = yield from x.with_labels(labels)
+) -> Uncounted:
+    x = x.with_levels(levels).with_labels(labels)
     ordered = call.function == "ordered" if ordered is None else ordered
     return replace(x, coding="poly") if ordered else x
 
 
-def _relevel(x: Uncounted, ref: Vector) -> Learner[Uncounted]:
+def _relevel(x: Uncounted, ref: Vector) -> Uncounted:
     return x.with_first(ref)
 
 
-def _as_character(x: Uncounted) -> Learner[Uncounted]:
+def _as_character(x: Uncounted) -> Uncounted:
     return x.in_text_order()
 
 
@@ -145,44 +139,41 @@ def _coded(
     contrast: Syntax | None = None,
     base: Vector | None = None,
     levels: Vector | None = None,
-) -> Learner[Uncounted]:
+) -> Uncounted:
     """R's C(f, sum) or C(f, contr.treatment(3, base = 2)), and patsy's C(f, Treatment("a"))."""
-    x = yield from x.with_levels(levels)
+    x = x.with_levels(levels)
     if contrast is None and base is None:
         return x
     contrast = contrast or Syntax("text", "treatment")
     name = str(contrast.value).removeprefix("contr.").lower()
     if contrast.value == "Treatment":
         if first := match_arguments(contrast, ["reference"]).get("reference"):
-            return (yield from x.with_first((yield from compile_vector(first)), counted_from=0))
+            return x.with_first(compile_vector(first), counted_from=0)
         return replace(x, coding=None)
     if name in ("treatment", "sas"):
         if first := match_arguments(contrast, ("n", "base")).get("base"):
-            base = yield from compile_vector(first)
-        count = len((yield from x.every_level()))
+            base = compile_vector(first)
+        count = len(x.every_level())
         if base or contrast.label.startswith("contr."):  # R then numbers the columns.
-            x = yield from x.with_labels(list(range(1, count + 1)))
-        return (yield from x.with_first(base or [count if name == "sas" else 1]))
+            x = x.with_labels(list(range(1, count + 1)))
+        return x.with_first(base or [count if name == "sas" else 1])
     sized = contrast.words == ("",) and str(contrast.value).startswith("contr.")
     if name not in get_args(Coding) or (contrast.parts and not sized) or base:
         raise UnbendError(f"In {call.short}, the contrast must be treatment, sum, helmert or poly.")
     return replace(x, coding=name)
 
 
-def _interaction(call: Syntax) -> Learner[Uncounted]:
+def _interaction(call: Syntax) -> Uncounted:
     """A level for each combination; the first factor varies fastest."""
     options = match_keywords(call, ("drop", "sep"))
-    separator = (yield from compile_vector(options["sep"])) if "sep" in options else ["."]
+    separator = compile_vector(options["sep"]) if "sep" in options else ["."]
     if not call.positional:
         raise no_column(call.label)
-    factors = []
-    names: list[Collection[str]] = []
-    for part in call.positional:
-        factor = yield from compile_factor(part, call.label)
-        levels = yield from factor.every_level()
-        factors.append(replace(factor, levels=tuple(levels)))
-        names.insert(0, levels.values())
-    cells = prod(len(each) for each in names)
+    factors = [compile_factor(part, call.label) for part in call.positional]
+    levels = [factor.every_level() for factor in factors]
+    factors = [replace(each, levels=tuple(own)) for each, own in zip(factors, levels, strict=True)]
+    names = [each.values() for each in reversed(levels)]
+    cells = prod(map(len, levels))
     limit_levels(call.label, cells)
     source = Arithmetic.of("+", Constant(1.0), *crossed_digits(factors, unseen=-cells - 1))
     crossed = (level_name(separator[0]).join(each[::-1]) for each in product(*names))

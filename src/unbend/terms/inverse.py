@@ -15,7 +15,7 @@ from unbend.terms.expressions import (
     Expression,
     OneWay,
 )
-from unbend.terms.learning import Learner, Values, learn
+from unbend.terms.learning import Values, learn
 from unbend.terms.names import name_number, quote
 from unbend.terms.transforms import AnyTransform, Power, Standardize
 
@@ -49,10 +49,10 @@ class Inverse(msgspec.Struct, frozen=True):
 
 def invert_response(response: Expression, source: Source) -> Inverse:
     """Only a power such as y^2 or 1/y needs a pass, to learn on which side of 0 its base lies."""
-    return learn(learn_inverse(response), source)
+    return learn(learn_inverse, response, source)
 
 
-def learn_inverse(response: Expression) -> Learner[Inverse]:
+def learn_inverse(response: Expression) -> Inverse:
     inverse = Inverse(response)
     while True:
         inner, steps = _peel(inverse.target)
@@ -60,7 +60,7 @@ def learn_inverse(response: Expression) -> Learner[Inverse]:
             case []:
                 return inverse
             case [*outer, Power(power) as last] if power % 1 == 0 and not last.signed:
-                extent = yield from Values("The response", inner.evaluate, inner.columns).extent()
+                extent = Values("The response", inner.evaluate, inner.columns).extent()
                 if extent.low < 0 < extent.high:
                     return inverse
                 if extent.low < 0:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from unbend.terms.expansion import MOST_COLUMNS, too_many_columns
 from unbend.terms.expressions import Arithmetic, Expression
 from unbend.terms.factors import Uncounted
 from unbend.terms.formula import Formula
-from unbend.terms.learning import Learner, distinct, learn, learn_together
+from unbend.terms.learning import distinct, learn, learn_each
 from unbend.terms.syntax import Syntax
 from unbend.terms.variables import (
     Cells,
@@ -43,7 +42,8 @@ class Frame:
     design: Design
     response: Expression
     removed: tuple[str, ...]  # Columns that no term uses, but that must be complete.
-    trials: Expression | None = None  # For a response written as cbind(successes, failures).
+    required: tuple[str | Expression, ...]  # What a complete row has a value for.
+    trials: Expression | None  # For a response written as cbind(successes, failures).
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -51,9 +51,7 @@ class Frame:
 
     def complete(self, block: Block) -> Mask:
         """The rows that R keeps: those with no NaN. Infinities stay."""
-        offset = [self.design.offset] if self.design.offset else []
-        sources = [*_sources(self.design.used.values()), self.response, *offset, *self.removed]
-        return _complete(sources, block)
+        return _complete(self.required, block)
 
 
 def learn_design(
@@ -66,18 +64,13 @@ def learn_design(
 
     `coded` stands for a response of labels.
     """
-    if len(formula.terms) > MOST_COLUMNS:
-        raise too_many_columns(f"{len(formula.terms):,} or more")
-    numbers = formula.offsets if coded else (formula.response, *formula.offsets)
-    learners = [*map(compile_term, numbers), *map(_compile_variable, formula.variables)]
-    learned: list[Any] = learn_together(learners, source)
-    pending = learned[len(numbers) :]
-    expressions = learned[: len(numbers)]
-    response, *offsets = [coded, *expressions] if coded else expressions
+    response = coded or learn(compile_term, formula.response, source)
+    offsets = learn_expressions(formula.offsets, source)
+    pending = learn_each(_compile_variable, formula.variables, source)
     removed = distinct([formula.removed, *formula.absorbed])
-    is_complete = partial(_complete, [*_sources(pending), response, *offsets, *removed])
-    complete = (levels_from or source).where(is_complete, formula.columns)
-    variables = learn_together(map(_counted, pending), complete)
+    required = *_sources(pending), response, *offsets, *removed
+    complete = (levels_from or source).where(partial(_complete, required), formula.columns)
+    variables = learn_each(_counted, pending, complete)
     for variable in variables:
         if isinstance(variable, Factor) and variable.width < 2:
             raise _too_few_levels(variable)
@@ -86,40 +79,39 @@ def learn_design(
     design = Design(formula.intercept, *_with_contrasts(pending, variables, terms), offset)
     if design.width > MOST_COLUMNS:
         raise too_many_columns(f"{design.width:,}")
-    trials = learn(compile_term(formula.trials), source) if formula.trials else None
-    return Frame(design, response, removed, trials)
+    trials = learn(compile_term, formula.trials, source) if formula.trials else None
+    return Frame(design, response, removed, required, trials)
 
 
-def learn_expressions(terms: Iterable[Syntax], source: Source) -> list[Expression]:
+def learn_expressions(terms: Sequence[Syntax], source: Source) -> list[Expression]:
     """For terms that must each be one column of numbers; TRUE and FALSE become 1 and 0."""
-    return learn_together(map(compile_term, terms), source)
+    return learn_each(compile_term, terms, source)
 
 
-def learn_variables(terms: Iterable[Syntax], source: Source) -> list[Variable]:
+def learn_variables(terms: Sequence[Syntax], source: Source) -> list[Variable]:
     """Each variable by itself: one that is missing in a row does not hide another's level.
 
     A factor gets indicators, whatever contrasts it asks for.
     """
-    return learn_together(map(learn_variable, terms), source)
+    return learn_each(learn_variable, terms, source)
 
 
-def learn_variable(term: Syntax) -> Learner[Variable]:
-    pending = yield from _compile_variable(term)
-    return (yield from _counted(pending))
+def learn_variable(term: Syntax) -> Variable:
+    return _counted(_compile_variable(term))
 
 
-def _compile_variable(term: Syntax) -> Learner[Pending]:
+def _compile_variable(term: Syntax) -> Pending:
     if is_factor(term):
-        return (yield from compile_factor(term))
+        return compile_factor(term)
     if term.function == "poly" and len(calls := _one_poly_each(term)) > 1:
-        return (yield from _polynomials(calls, term.label))
+        return _polynomials(calls, term.label)
     if gives(term) == "basis":
-        return (yield from compile_call(term))
-    return Numeric(term.label, (yield from compile_term(term)))
+        return compile_call(term)
+    return Numeric(term.label, compile_term(term))
 
 
-def _counted(variable: Pending) -> Learner[Variable]:
-    return (yield from variable.counted()) if isinstance(variable, Uncounted) else variable
+def _counted(variable: Pending) -> Variable:
+    return variable.counted() if isinstance(variable, Uncounted) else variable
 
 
 def _one_poly_each(call: Syntax) -> list[Syntax]:
@@ -138,10 +130,8 @@ def _one_poly_each(call: Syntax) -> list[Syntax]:
     ]
 
 
-def _polynomials(calls: Sequence[Syntax], label: str) -> Learner[Polynomials]:
-    bases = []
-    for call in calls:
-        bases.append((yield from compile_call(call)))
+def _polynomials(calls: Sequence[Syntax], label: str) -> Polynomials:
+    bases = tuple(map(compile_call, calls))
     count = len(bases)
     degree = bases[0].width
     if (width := math.comb(count + degree, degree) - 1) > MOST_COLUMNS:
@@ -149,7 +139,7 @@ def _polynomials(calls: Sequence[Syntax], label: str) -> Learner[Polynomials]:
     # Each product draws `degree` times from the numbers and 1. In R's order, the first is fastest.
     draws = combinations_with_replacement(range(count + 1), degree)
     degrees = sorted((tuple(map(d.count, range(count))) for d in draws), key=lambda d: d[::-1])
-    return Polynomials(label, tuple(bases), tuple(degrees[1:]))
+    return Polynomials(label, bases, tuple(degrees[1:]))
 
 
 def _with_contrasts(

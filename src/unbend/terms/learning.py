@@ -1,11 +1,14 @@
 """How terms learn from rows, many at a time.
 
-A learner is a generator: it yields what it wants to know and is sent the answer. `learn_together`
-answers all waiting learners in one pass, so fifty z-scores cost what one does.
+A learner is a plain function that asks its questions through `Values` or `summarize_rows`. At one
+that has no answer yet it is stopped. `learn_each` answers the questions of all its learners in one
+pass, and runs them again from the start, so fifty z-scores cost what one does. A learner must
+therefore change nothing, and ask the same questions each time.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import chain
 from operator import call
@@ -17,27 +20,17 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
-from unbend.passes.source import Source
+from unbend.passes.source import Merge, Source, Summarize, Summary
 
 MOST_COUNTED = 100_000
 
+Item = TypeVar("Item")
 Learned = TypeVar("Learned")
-Summary = TypeVar("Summary")
+_answers: ContextVar[Iterator[Any]] = ContextVar("answers")  # To the running learner, in order.
 
 
-class Summarize(NamedTuple):
-    columns: tuple[str, ...]
-    summarize: Callable[[Block], Any]
-    merge: Callable[[Any, Any], Any]
-
-
-class _Quantiles(NamedTuple):
-    columns: tuple[str, ...]
-    evaluate: Callable[[Block], Floats]
-    probabilities: tuple[float, ...]
-
-
-Learner = Generator[Summarize | _Quantiles, Any, Learned]
+class _Unanswered(Exception):
+    """Holds the function that answers a batch of such questions, and then the question."""
 
 
 class Extent(NamedTuple):
@@ -80,22 +73,20 @@ class Values:
     def map(self, function: Callable[[Floats], Floats]) -> "Values":
         return Values(self.label, lambda block: function(self.evaluate(block)), self.columns)
 
-    def summarize(
-        self, summarize: Callable[[Floats], Summary], merge: Callable[[Summary, Summary], Summary]
-    ) -> Learner[Summary]:
+    def summarize(self, summarize: Callable[[Floats], Summary], merge: Merge[Summary]) -> Summary:
         def of_finite(block: Block) -> Summary:
             x = self.evaluate(block)
             return summarize(x[np.isfinite(x)])
 
-        return (yield Summarize(self.columns, of_finite, merge))
+        return summarize_rows(of_finite, merge, self.columns)
 
-    def extent(self) -> Learner[Extent]:
-        extent = yield from self.summarize(Extent.of, Extent.merge)
+    def extent(self) -> Extent:
+        extent = self.summarize(Extent.of, Extent.merge)
         self._require(extent.moments.rows > 0)
         return extent
 
-    def quantiles(self, *probabilities: float) -> Learner[list[float]]:
-        found = yield _Quantiles(self.columns, self.evaluate, probabilities)
+    def quantiles(self, *probabilities: float) -> list[float]:
+        found = _ask(_quantiles, self.evaluate, probabilities, self.columns)
         self._require(not np.isnan(found).any())
         return found
 
@@ -104,7 +95,7 @@ class Values:
             raise UnbendError(f"{self.label} has no usable value in any row; leave that term out.")
 
 
-def levels_of(column: str) -> Learner[Counter[str]]:
+def levels_of(column: str) -> Counter[str]:
     """The rows of each level. With more than `MOST_COUNTED` levels, some are left out."""
 
     def merge(first: Counter[str], second: Counter[str]) -> Counter[str]:
@@ -112,30 +103,40 @@ def levels_of(column: str) -> Learner[Counter[str]]:
             first.update(second)
         return first
 
-    return (yield Summarize((column,), lambda block: block.labels(column).counts(), merge))
+    return summarize_rows(lambda block: block.labels(column).counts(), merge, (column,))
 
 
-def learn(learner: Learner[Learned], source: Source) -> Learned:
-    return learn_together([learner], source)[0]
+def summarize_rows(
+    summarize: Summarize[Summary], merge: Merge[Summary], columns: tuple[str, ...]
+) -> Summary:
+    """`Source.map_merge`, over the rows that are being learned from."""
+    return _ask(_summaries, summarize, merge, columns)
 
 
-def learn_together(learners: Iterable[Learner[Learned]], source: Source) -> list[Learned]:
-    waiting = dict(enumerate(learners))
-    learned = {}
-    answers: dict[int, Any] = {}
-    while waiting:
-        asked = defaultdict[type, dict[int, Any]](dict)
-        for i, learner in list(waiting.items()):
-            try:
-                question = learner.send(answers.get(i))
-                asked[type(question)][i] = question
-            except StopIteration as finished:
-                learned[i] = finished.value
-                del waiting[i]
-        for kind, questions in asked.items():
-            answer: Any = _summaries if kind is Summarize else _quantiles
-            answers |= zip(questions, answer(list(questions.values()), source), strict=True)
-    return [learned[i] for i in sorted(learned)]
+def learn(learner: Callable[[Item], Learned], item: Item, source: Source) -> Learned:
+    return learn_each(learner, [item], source)[0]
+
+
+def learn_each(
+    learner: Callable[[Item], Learned], items: Sequence[Item], source: Source
+) -> list[Learned]:
+    learned: dict[int, Learned] = {}
+    answers = defaultdict[int, list[Any]](list)
+    while len(learned) < len(items):
+        batches = defaultdict[Any, dict[int, Any]](dict)
+        for i, item in enumerate(items):
+            if i not in learned:
+                _answers.set(iter(answers[i]))
+                try:
+                    learned[i] = learner(item)
+                except _Unanswered as stopped:
+                    answerer, *question = stopped.args
+                    batches[answerer][i] = question
+        for answerer, questions in batches.items():
+            found = answerer(source, *zip(*questions.values(), strict=True))
+            for i, answer in zip(questions, found, strict=True):
+                answers[i].append(answer)
+    return [learned[i] for i in range(len(items))]
 
 
 def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
@@ -143,23 +144,25 @@ def distinct(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(chain.from_iterable(groups)))
 
 
-def _summaries(asked: list[Summarize], source: Source) -> list[Any]:
-    merges = [each.merge for each in asked]
+def _ask(*question: Any) -> Any:
+    for answer in _answers.get():
+        return answer
+    raise _Unanswered(*question)
+
+
+def _summaries(source: Source, summarizers: Any, merges: Any, columns: Any) -> list[Any]:
     return source.map_merge(
-        lambda block: [each.summarize(block) for each in asked],
+        lambda block: [summarize(block) for summarize in summarizers],
         lambda first, second: list(map(call, merges, first, second)),
-        distinct(each.columns for each in asked),
+        distinct(columns),
     )
 
 
-def _quantiles(asked: list[_Quantiles], source: Source) -> list[Any]:
+def _quantiles(source: Source, evaluators: Any, probabilities: Any, columns: Any) -> list[Any]:
     def values(block: Block) -> Floats:
-        x = np.array([each.evaluate(block) for each in asked]).T
+        x = np.array([evaluate(block) for evaluate in evaluators]).T
         return np.where(np.isfinite(x), x, np.nan)
 
-    wanted = sorted({p for each in asked for p in each.probabilities})
-    found = quantiles(source, values, wanted, distinct(each.columns for each in asked))
-    return [
-        found[np.searchsorted(wanted, each.probabilities), k].tolist()
-        for k, each in enumerate(asked)
-    ]
+    wanted = np.unique(np.concatenate(probabilities))
+    found = quantiles(source, values, wanted, distinct(columns))
+    return [found[wanted.searchsorted(own), k].tolist() for k, own in enumerate(probabilities)]

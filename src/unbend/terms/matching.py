@@ -13,7 +13,7 @@ from unbend.passes.blocks import Floats, Ints, Labels
 from unbend.tables.names import match_all
 from unbend.terms.names import name_numbers
 
-_MOST_KEPT = 8  # Recodings: one for each thread.
+_MOST_KEPT = 8  # Recodings: about one for each thread.
 
 
 def numbered(levels: Iterable[str]) -> dict[str, int]:
@@ -29,13 +29,10 @@ def as_labels(x: Floats) -> Labels:
 
 def match_levels(labels: Labels, code_of: dict[str, int], unseen: int, missing: int) -> Ints:
     """Like `recode`, but "East " means "east" if there is no other such level."""
-    codes = labels.recode(code_of, unknown=unseen, missing=missing)
-    if unseen not in codes:
-        return codes
-    unknown = [labels.levels[k] for k in np.unique(labels.codes[codes == unseen]).tolist()]
-    known = list(code_of)
-    matched = {word: code_of[known[k]] for word, k in match_all(unknown, known).items()}
-    return labels.recode(code_of | matched, unknown=unseen, missing=missing)
+    if unknown := set(labels.levels).difference(code_of):
+        known = list(code_of)
+        code_of = code_of | {w: code_of[known[k]] for w, k in match_all(unknown, known).items()}
+    return labels.recode(code_of, unknown=unseen, missing=missing)
 
 
 class LevelIndex:
@@ -52,16 +49,18 @@ class LevelIndex:
     def codes(self, cells: Any) -> Ints:
         if isinstance(cells, Labels):
             return self._recoding(cells.levels).take(cells.codes)
-        if isinstance(cells, np.ndarray):
-            return self._of_numbers(cells)
-        return cells.match(*self._known)  # An export's symbols.
+        if hasattr(cells, "match"):  # An export's symbols.
+            return cells.match(*self._known)
+        return self._of_numbers(np.asarray(cells))
 
     def _recoding(self, levels: tuple[str, ...]) -> Ints:
         """The blocks of a partition share one tuple. It is kept, so that its id stays its own."""
         if (kept := self._recodings.get(id(levels))) is None:
             every = Labels(np.append(np.arange(len(levels)), -1), levels)
             kept = levels, match_levels(every, *self._known)
-            self._recodings = dict([*self._recodings.items()][-_MOST_KEPT:]) | {id(levels): kept}
+            if len(self._recodings) > _MOST_KEPT:
+                self._recodings.clear()
+            self._recodings[id(levels)] = kept
         return kept[1]
 
     def _of_numbers(self, x: Floats) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unbend.passes.blocks import Floats
-from unbend.terms.learning import Extent, Learner, Values
+from unbend.terms.learning import Extent, Values
 
 # On a column of years the likelihood keeps rising to powers in the hundreds, to no purpose.
 MOST_POWER = 5.0
@@ -33,7 +33,7 @@ def safe_log_origin(low: float, high: float, power: float) -> float:
     return max(least, most - _MOST_EXPONENT) / power
 
 
-def best_power(logs: Values, extent: Extent, *, mirrored: bool) -> Learner[float]:
+def best_power(logs: Values, extent: Extent, *, mirrored: bool) -> float:
     """The power that makes the column most nearly normal, by likelihood, in two passes.
 
     With `mirrored` (Yeo-Johnson), negative `logs` stand for values below 0.
@@ -41,7 +41,7 @@ def best_power(logs: Values, extent: Extent, *, mirrored: bool) -> Learner[float
     if extent.constant:
         return 1.0
 
-    def log_variances(powers: Floats) -> Learner[Floats]:
+    def log_variances(powers: Floats) -> Floats:
         """Less the Jacobian: the lower, the more likely."""
         both_sides = mirrored and extent.low < 0 < extent.high
         centre = 0.0 if both_sides else extent.mean  # Centring absorbs the Jacobian.
@@ -51,7 +51,7 @@ def best_power(logs: Values, extent: Extent, *, mirrored: bool) -> Learner[float
                 return np.where(u >= 0, power_curve(u, power), power_curve(u, power - 2))
             return power_curve(u - centre, power - 2 if mirrored and centre < 0 else power)
 
-        extents = yield from logs.summarize(
+        extents = logs.summarize(
             lambda u: [Extent.of(curve(u, power)) for power in powers],
             lambda first, second: list(map(Extent.merge, first, second)),
         )
@@ -59,10 +59,10 @@ def best_power(logs: Values, extent: Extent, *, mirrored: bool) -> Learner[float
         return 2 * (log_sd - powers * (extent.mean - centre))
 
     coarse = np.linspace(-MOST_POWER, MOST_POWER, 21)
-    nearest = coarse[np.argmin(np.nan_to_num((yield from log_variances(coarse)), nan=np.inf))]
+    nearest = coarse[np.argmin(np.nan_to_num(log_variances(coarse), nan=np.inf))]
     low, high = np.clip([nearest - 0.5, nearest + 0.5], -MOST_POWER, MOST_POWER)
     nodes = low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, _NODES))) / 2
-    found = yield from log_variances(nodes)
+    found = log_variances(nodes)
     if not np.isfinite(found).all():
         return float(nearest)
     fitted = np.polynomial.Chebyshev.fit(nodes, found, _NODES - 1)

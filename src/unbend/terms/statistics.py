@@ -10,34 +10,32 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.terms.learning import Extent, Learner, Values
+from unbend.terms.learning import Extent, Values
 
 _MOST_STEPS = 10_000
 
 
-def _of_extent(read: Callable[[Extent], Any]) -> Callable[..., Learner[list[float]]]:
-    def statistic(x: Values, *, na_rm: bool = True) -> Learner[list[float]]:
-        return np.ravel(read((yield from x.extent()))).tolist()
+def _of_extent(read: Callable[[Extent], Any]) -> Callable[..., list[float]]:
+    def statistic(x: Values, *, na_rm: bool = True) -> list[float]:
+        return np.ravel(read(x.extent())).tolist()
 
     return statistic
 
 
-def _median(x: Values, *, na_rm: bool = True) -> Learner[list[float]]:
-    return (yield from x.quantiles(0.5))
+def _median(x: Values, *, na_rm: bool = True) -> list[float]:
+    return x.quantiles(0.5)
 
 
-def _iqr(x: Values, *, na_rm: bool = True) -> Learner[list[float]]:
-    lower, upper = yield from x.quantiles(0.25, 0.75)
+def _iqr(x: Values, *, na_rm: bool = True) -> list[float]:
+    lower, upper = x.quantiles(0.25, 0.75)
     return [upper - lower]
 
 
-def _quantile(
-    x: Values, probs: list[float] | None = None, *, na_rm: bool = True
-) -> Learner[list[float]]:
+def _quantile(x: Values, probs: list[float] | None = None, *, na_rm: bool = True) -> list[float]:
     probs = [0, 0.25, 0.5, 0.75, 1] if probs is None else probs
     if not probs or not all(0 <= p <= 1 for p in probs):
         raise UnbendError(f"The probs of quantile({x.label}) must be from 0 to 1.")
-    return (yield from x.quantiles(*probs))
+    return x.quantiles(*probs)
 
 
 STATISTICS = {

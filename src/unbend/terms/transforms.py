@@ -9,6 +9,7 @@ To add one, write its class, add it to `AnyTransform`, and give it a name in `FU
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import msgspec
@@ -16,7 +17,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
-from unbend.terms.learning import Learner, Values
+from unbend.terms.learning import Values
 from unbend.terms.powers import best_power, power_curve, power_curve_inverse, safe_log_origin
 
 
@@ -281,19 +282,17 @@ def _plus(argument: str, shift: float) -> str:
     return f"{argument} {'+' if shift > 0 else '-'} {abs(shift):g}" if shift else argument
 
 
-def _log(x: Values, base: float | None = None) -> Transform:
+def _log(x: Any, base: float | None = None) -> Transform:
     if base is not None and (base <= 0 or base == 1):
-        raise UnbendError(f"The base of log({x.label}) must be above 0, and not 1.")
+        raise UnbendError("The base of a logarithm must be above 0, and not 1.")
     return Log() if base is None else LogBase(base)
 
 
-def _scale(
-    x: Values, center: bool | float = True, scale: bool | float = True
-) -> Learner[Transform]:
+def _scale(x: Values, center: bool | float = True, scale: bool | float = True) -> Transform:
     spread = float(1 if scale is False else scale)
     if center is not True and scale is not True:
         return Standardize(float(center), spread)
-    extent = yield from x.extent()
+    extent = x.extent()
     centre = extent.mean if center is True else float(center)
     if extent.constant and center is True:
         return Standardize(centre, 0.0)
@@ -304,69 +303,61 @@ def _scale(
     return Standardize(centre, spread)
 
 
-def _zscore(x: Values, ddof: int = 1) -> Learner[Transform]:
+def _zscore(x: Values, ddof: int = 1) -> Transform:
     if ddof not in (0, 1):
         raise UnbendError(f"The ddof of zscore({x.label}) must be 1 (sample) or 0 (population).")
-    extent = yield from x.extent()
+    extent = x.extent()
     return Standardize(extent.mean, extent.sd(ddof))
 
 
-def _center(x: Values) -> Learner[Transform]:
-    return (yield from _scale(x, scale=False))
-
-
-def _standardize(x: Values) -> Learner[Transform]:
-    return (yield from _zscore(x, ddof=0))
-
-
-def _minmax(x: Values, trim: float = 0.0) -> Learner[Transform]:
+def _minmax(x: Values, trim: float = 0.0) -> Transform:
     if not 0 <= trim < 0.5:
         raise UnbendError(f"The trim of minmax({x.label}) must be at least 0 and below 0.5.")
     if trim:
-        low, high = yield from x.quantiles(trim, 1 - trim)
+        low, high = x.quantiles(trim, 1 - trim)
         if _differ(low, high):
             return Standardize(low, high - low)
-    extent = yield from x.extent()
+    extent = x.extent()
     return Standardize(extent.low, 0.0 if extent.constant else extent.high - extent.low)
 
 
-def _robust(x: Values) -> Learner[Transform]:
-    lower, median, upper = yield from x.quantiles(0.25, 0.5, 0.75)
+def _robust(x: Values) -> Transform:
+    lower, median, upper = x.quantiles(0.25, 0.5, 0.75)
     if _differ(lower, upper):
         return Standardize(median, upper - lower)
-    return Standardize(median, (yield from x.extent()).sd())
+    return Standardize(median, x.extent().sd())
 
 
 def _differ(low: float, high: float) -> bool:
     return not math.isclose(low, high, rel_tol=1e-14)
 
 
-def _boxcox(x: Values, power: float | None = None) -> Learner[Transform]:
-    if power is None and (lowest := (yield from x.extent()).low) <= 0:
+def _boxcox(x: Values, power: float | None = None) -> Transform:
+    if power is None and (lowest := x.extent().low) <= 0:
         raise UnbendError(
             f"boxcox({x.label}) can estimate its power only from values above 0, and {x.label}"
             f" has {lowest:g}; use yeojohnson({x.label})."
         )
     logs = x.map(np.log)
-    extent = yield from logs.extent()
+    extent = logs.extent()
     if power is None:
-        power = yield from best_power(logs, extent, mirrored=False)
+        power = best_power(logs, extent, mirrored=False)
     return BoxCox(power, math.exp(safe_log_origin(extent.low, extent.high, power)))
 
 
-def _yeojohnson(x: Values, power: float | None = None) -> Learner[Transform]:
+def _yeojohnson(x: Values, power: float | None = None) -> Transform:
     logs = x.map(lambda values: np.sign(values) * np.log1p(np.abs(values)))
-    extent = yield from logs.extent()
+    extent = logs.extent()
     if power is None:
-        power = yield from best_power(logs, extent, mirrored=True)
+        power = best_power(logs, extent, mirrored=True)
     _, low, high = extent
     above = safe_log_origin(max(low, 0), high, power) if high > 0 else 0.0
     below = safe_log_origin(max(-high, 0), -low, 2 - power) if low < 0 else 0.0
     return YeoJohnson(power, math.expm1(above) if above or not below else -math.expm1(below))
 
 
-# The transforms' part of the table in `functions.py`. One that needs no rows returns at once.
-FUNCTIONS: dict[str, Callable[..., Transform | Learner[Transform]]] = {
+# The transforms' part of the table in `functions.py`.
+FUNCTIONS: dict[str, Callable[..., Transform]] = {
     "log": _log,
     "log2": lambda x: LogBase(2.0),
     "log10": lambda x: LogBase(10.0),
@@ -377,8 +368,8 @@ FUNCTIONS: dict[str, Callable[..., Transform | Learner[Transform]]] = {
     "asin": lambda x: Arcsine(),
     "qlogis": lambda x: LogOdds(),
     "scale": _scale,
-    "center": _center,
-    "standardize": _standardize,
+    "center": partial(_scale, scale=False),
+    "standardize": partial(_zscore, ddof=0),
     "zscore": _zscore,
     "minmax": _minmax,
     "robust": _robust,

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError
@@ -33,8 +32,8 @@ def select_rows(table: Table, where: str | None) -> Table:
         node = parse_term(where, table)
         if not is_logical(node) and node.unwrapped.kind != "category":
             raise UnbendError(f'"{shorten(where)}" is not a test; write one, {_EXAMPLE}.')
-        learn(require_levels(node), table.source)
-        test = learn(compile_term(node), table.source)
+        learn(require_levels, node, table.source)
+        test = learn(compile_term, node, table.source)
     except UnbendError as error:
         bare = f" Text goes in quotes, {_EXAMPLE}." if _BARE_WORD.search(where) else ""
         raise UnbendError(f"--where: {error}{bare}") from None
@@ -43,9 +42,8 @@ def select_rows(table: Table, where: str | None) -> Table:
         return test.evaluate(block) == 1
 
     table = with_fixed_order(table, test.columns)
-    with np.errstate(all="ignore"):
-        kept = Subset.of(table.source, passes, test.columns)
-        rows = table.source.rows
+    kept = Subset.of(table.source, passes, test.columns)
+    rows = table.source.rows
     if not len(kept):
         raise UnbendError(
             f'--where "{shorten(where)}" holds in none of the {rows:,} rows of {table.name}.'

@@ -18,7 +18,7 @@ from unbend.terms.design import Numeric
 from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.inverse import Inverse, invert_response
 from unbend.terms.learn import learn_expressions
-from unbend.terms.learning import Values, learn_together
+from unbend.terms.learning import Values, learn
 from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
 
 _LEAST_TIES = 3
@@ -148,7 +148,7 @@ def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inver
     require_defined(checked, problem, source, "or name the target alone and let fit choose")
     inverse = invert_response(response, source)
     values = Values(written.label, inverse.target.evaluate, inverse.target.columns)
-    _, low, high = learn_together([values.extent()], source)[0]
+    _, low, high = learn(Values.extent, values, source)
     return response, inverse, low, high
 
 
