@@ -228,8 +228,9 @@ def test_a_sample_of_a_large_table_gives_nearly_the_answer_of_all_rows(monkeypat
     )
     result = unbend.fit(table, "y", shape="simple", assess=False)
     asked = [("t = 1", "t = 0", "half"), ("rare = 1", "rare = 0")]
+    monkeypatch.setattr("unbend.effects.debiased._SAMPLED_ROWS", (12000, 12000))
     exact = [result.what_if(*each) for each in asked]
-    monkeypatch.setattr("unbend.effects.debiased._SAMPLED_ROWS", 5000)
+    monkeypatch.setattr("unbend.effects.debiased._SAMPLED_ROWS", (4000, 4000))
     for each, right in zip(asked, exact, strict=True):
         found = result.what_if(*each)
         assert figures(found) == pytest.approx(figures(right), abs=(right.upper - right.lower) / 8)

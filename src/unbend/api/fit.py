@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from unbend.api.model_result import ModelResult, forwarded
-from unbend.effects.debiased import SearchedEffects
 from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
@@ -22,7 +21,7 @@ from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.latex import latex_equation
 from unbend.render.targets import label_words
 from unbend.render.verdict import EFFECT_LENGTHS, verdict_text
-from unbend.search.run import SearchRun
+from unbend.search.run import run_search
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.tables.table import Table
 
@@ -71,7 +70,7 @@ class FitResult(ModelResult):
     ) -> None:
         self.table = table
         self.threads = threads
-        self.search = run = SearchRun(table, target, options, threads, settings)
+        self.search = run = run_search(table, target, options, threads, settings)
         self.model = run.model
         self.rows = run.model.rows
         self.formula = run.model.formula
@@ -82,15 +81,7 @@ class FitResult(ModelResult):
         self._labels = problem.event.labels if problem.event else None
         # The value of a yes/no target whose probability is predicted.
         self.positive = self._labels.positive if self._labels else None
-        estimator = SearchedEffects(
-            run.model,
-            run.training.source,
-            run.predictors,
-            run.dependence,
-            run.penalty.df,
-            run.memorized,
-        )
-        self._effects = Effects(estimator, table, problem.kept, effects, threads)
+        self._effects = Effects(run.effect_estimator(), table, problem.kept, effects, threads)
 
     @property
     def link(self) -> str:

@@ -106,10 +106,10 @@ class NewRows:
         write_table(self._output, iter([row]), [*self.table.inputs, *self._inputs])
         return None
 
-    def explain(self, training: TrainingSummary, row: int | None) -> Any:
+    def explain(self, row: int | None) -> Any:
         model = self.model
         names = model.design.columns
-        explain = partial(explain_block, model, training.averages)
+        explain = partial(explain_block, model)
         self._tell(names)
         if row is None:
             return self._extend(explain, names)

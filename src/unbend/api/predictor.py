@@ -75,10 +75,10 @@ class Predictor:
         from unbend.api.new_rows import NewRows
         from unbend.model.explain import training_of
 
-        training = training_of(self.model, "explain")
+        training_of(self.model, "explain")
         if row is not None and output is not None:
             raise UnbendError("--row prints one row's account, and --output writes all; give one.")
-        return NewRows(self, data, reading, prefix, output, notify).explain(training, row)
+        return NewRows(self, data, reading, prefix, output, notify).explain(row)
 
     @public
     def score(self, data: Any, **reading: Unpack[ReadOptions]) -> "ScoreResult":

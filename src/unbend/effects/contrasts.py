@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -80,10 +80,9 @@ def _months_on(days: Floats, steps: Floats) -> Floats:
     ahead = (steps.astype(np.int64) + 6) % 12 - 6
     ahead[(ahead == -6) & ((day + month // 12) % 2 == 1)] = 6
     own, other = np.array([month, month + ahead], "datetime64[M]").astype("datetime64[D]")
-    shift = (other - own).astype(np.int64)
-    into = day - own.astype(np.int64)
-    weeks = np.clip(np.round(shift / 7), np.ceil((shift - into) / 7), (shift - into + 27) // 7)
-    return np.where(ahead == 0, 0, 7 * weeks)
+    # Rounding to weeks moves a day by up to three, and it must stay within the month.
+    wanted = other.astype(np.int64) + np.clip(day - own.astype(np.int64), 3, 24)
+    return np.where(ahead == 0, 0, 7 * np.round((wanted - day) / 7))
 
 
 Change = WhatIf | CalendarMove
@@ -144,13 +143,3 @@ class Contrast:
 
     def in_group(self, block: Block) -> Mask:
         return self.by.codes(block) == self.group if self.by else np.ones(len(block), dtype=bool)
-
-
-class Difference(NamedTuple):
-    """Between the two sides' mean targets, averaged over `rows`. NaN where there is none."""
-
-    rows: int
-    estimate: float = np.nan  # NaN if the other columns determine the changed ones.
-    base: float = np.nan  # The mean on the side that it is measured against.
-    reach: float = np.nan  # From the estimate to either limit.
-    log_reach: float = np.nan  # Likewise, for the log of the ratio of the two means.

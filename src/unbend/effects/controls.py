@@ -5,14 +5,14 @@ its curves and pairs as the rows can carry.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from unbend.effects.changes import in_order, nearest
-from unbend.effects.contrasts import CYCLES, cycles_of, even_factor
+from unbend.effects.changes import finite_values, nearest
+from unbend.effects.contrasts import CYCLES, Cycle, cycles_of, even_factor
 from unbend.effects.responses import Touched
 from unbend.engine.stepwise import forward_selection
 from unbend.passes.blocks import Block, Floats, Mask
@@ -70,7 +70,7 @@ class Controls:
         After Belloni, Chernozhukov and Hansen (2014). `values` is (controls, rows), in z-scores.
         """
         design = self.design
-        own = [j for k in self._terms_within(columns) for j in design.spans[k]]
+        _, own = design.only(self._terms_within(columns))
         kept = np.isin(np.arange(design.width), own)
         barred = np.zeros(design.width)
         barred[Touched(design, columns).places] = np.inf
@@ -88,9 +88,8 @@ class Controls:
                 charges = barred[likely] + _LENIENT
                 kept[likely[forward_selection(values[likely], values[j], charges, most)]] = True
         terms = [k for k, span in enumerate(design.spans) if kept[span.start : span.stop].any()]
-        narrow = Design(True, design.variables, tuple(design.terms[k] for k in terms))
-        ridges = np.where(kept, self.ridges, np.inf)[[j for k in terms for j in design.spans[k]]]
-        return replace(self, design=narrow, ridges=ridges)
+        narrow, places = design.only(terms)
+        return replace(self, design=narrow, ridges=np.where(kept, self.ridges, np.inf)[places])
 
     def _terms_within(self, columns: frozenset[str]) -> list[int]:
         terms = Touched(self.design, columns).terms
@@ -103,6 +102,7 @@ def controls_for(
     sizes: Mapping[str, float],
     pairs: Sequence[tuple[str, str]],
     counts: Mapping[str, Counter[str]],
+    dates: Collection[str],
     whole: bool,
 ) -> Controls:
     """`sizes` ranks every predictor, and `counts` has the levels of each category.
@@ -114,27 +114,29 @@ def controls_for(
     absorbed = _absorbed(model, counts, whole)
     lines: dict[str, list[Variable]] = {}  # The first of each column's stands for it in pairs.
     curved = []
+    single = [model.variables[t.variables[0]] for t in model.terms if len(t.variables) == 1]
     for name in sizes:
         if name in counts:
             if name not in absorbed and 0 < len(counts[name]) <= MOST_INDICATORS:
                 lines[name] = [_indicators(name, counts[name], rows)]
         elif np.isfinite(rows.numbers(name)).any():
-            terms = [model.terms[k].variables for k in model.terms_with.get(name, ())]
+            terms = (model.terms[k].variables for k in model.terms_with.get(name, ()))
             own = [model.variables[i] for term in terms for i in term]
-            alone = [model.variables[term[0]] for term in terms if len(term) == 1]
-            lines[name] = list(_for_number(name, alone, own, rows))
+            cycles = cycles_of(own, name) if name in dates else []
+            alone = [v for v in single if v.columns == (name,)]
+            alone = [v for v in alone if not (cycles and cycles_of([v], name))]
+            lines[name] = [*_for_number(name, alone, rows), *(_season(name, c) for c in cycles)]
             if not all(isinstance(each, Numeric | Levelled) for each in own):
                 curved.append(name)
     variables = [each for made in lines.values() for each in made]
     # Terms that the user wrote on several columns, such as a ratio.
-    written = (model.variables[t.variables[0]] for t in model.terms if len(t.variables) == 1)
-    variables += [v for v in written if len(v.columns) > 1 and isinstance(v, Numeric | Factor)]
+    variables += [v for v in single if len(v.columns) > 1 and isinstance(v, Numeric | Factor)]
     penalties = {Term((i,)): 0.0 for i in range(len(variables))}
     room = (len(rows) - 2 * sum(each.width for each in variables)) // _ROWS_PER_EXTRA
     knots = int(np.clip(room // max(2 * len(curved), 1), 1, _MOST_KNOTS))
     ramps: dict[str, range] = {}
     for name in curved:
-        if len(steps := _ramps(name, in_order(rows.numbers(name)), knots)) <= room:
+        if len(steps := _ramps(name, finite_values(rows, name), knots)) <= room:
             ramps[name] = range(len(variables), len(variables) + len(steps))
             penalties |= {Term((i,)): _RIDGE for i in ramps[name]}
             variables += steps
@@ -190,31 +192,27 @@ def _indicators(name: str, counts: Counter[str], rows: Block) -> Factor:
     return even_factor(name, name, levels, len(levels) - 1)
 
 
-def _for_number(
-    name: str, alone: list[Variable], own: list[Variable], rows: Block
-) -> Iterator[Variable]:
-    """`own` are the variables in the model's terms on this column; `alone`, those in no product."""
-    values = rows.numbers(name)
-    known = values[np.isfinite(values)]
+def _for_number(name: str, alone: list[Variable], rows: Block) -> Iterator[Variable]:
+    """`alone` are the model's variables on this column that are in no product."""
     some = rows.select([name]).take(slice(300))
-    variety = len(np.unique(values[:300]))
-    alone = [v for v in alone if v.columns == (name,) and not cycles_of([v], name)]
-    lines = [v for v in alone if isinstance(v, Numeric | Factor)]
-    # A hinge or an indicator merges values, so it cannot stand for the column.
-    faithful = [
-        v
-        for v in lines
-        if isinstance(v, Factor) or len(np.unique(v.evaluate(some)[0])) >= 0.9 * variety - 1 > 0
-    ]
-    yield from faithful
-    if not faithful and not any(isinstance(v, Lookup) for v in alone):
-        yield Numeric(name, Fill(Column(name), float(known.mean())))
-    yield from (v for v in lines if v not in faithful)
-    if len(known) < len(values):
+    variety = len(np.unique(some.numbers(name)))
+
+    def stands_for_it(variable: Variable) -> bool:
+        """A hinge or an indicator merges values, so it does not."""
+        if isinstance(variable, Numeric):
+            return len(np.unique(variable.evaluate(some)[0])) >= 0.9 * variety - 1 > 0
+        return isinstance(variable, Levelled)
+
+    if not any(map(stands_for_it, alone)):
+        yield Numeric(name, Fill(Column(name), float(finite_values(rows, name).mean())))
+    yield from (v for v in alone if isinstance(v, Numeric | Factor))
+    if rows.missing(name).any():
         yield Numeric(name, IsMissing(Column(name)))
-    for cycle in cycles_of(own, name):
-        levels = list(map(str, CYCLES[cycle]))
-        yield even_factor(f"{cycle}({name})", DatePart(Column(name), cycle), levels, len(levels))
+
+
+def _season(name: str, cycle: Cycle) -> Factor:
+    levels = list(map(str, CYCLES[cycle]))
+    return even_factor(f"{cycle}({name})", DatePart(Column(name), cycle), levels, len(levels))
 
 
 def _ramps(name: str, values: Floats, count: int) -> list[Numeric]:

@@ -5,18 +5,16 @@ averaged (partial dependence). A row's dot is the curve at its own value, plus i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from unbend.effects.changes import Probe, in_order, least_rows, nearest, scattered
+from unbend.effects.changes import Probe, common_levels, finite_values, nearest, scattered
 from unbend.effects.estimators import EffectEstimator
 from unbend.effects.responses import residuals_of
-from unbend.model.classical import Classical
-from unbend.model.explain import slope_of
+from unbend.inference.covariance import classical_covariance
 from unbend.passes.blocks import Floats, Labels
 from unbend.passes.sample import thin
-from unbend.terms.design import Lookup
 from unbend.terms.matching import as_labels
 
 _GRID = 30
@@ -24,8 +22,7 @@ _MOST_LEVELS = 6
 _ROWS = 1000  # Over which the predictions are averaged.
 
 
-@dataclass(frozen=True)
-class EffectCurve:
+class EffectCurve(NamedTuple):
     column: str
     levels: tuple[str, ...]  # For a category, those drawn; `x` and `row_x` then index these.
     other_levels: int
@@ -53,16 +50,20 @@ class Curves:
         if self._sample.missing(name).all():
             return None
         probe = Probe(model, self._rows, name, _ROWS)
-        if isinstance(values, Labels) or probe.as_levels or len(np.unique(in_order(values))) <= 2:
+        if (
+            isinstance(values, Labels)
+            or probe.as_levels
+            or len(np.unique(known := finite_values(self._sample, name))) <= 2
+        ):
             settings, levels, others, row_x = _by_level(values, listed)
             x = np.arange(len(levels), dtype=np.float64)
         else:
             levels = ()
             others = 0
             row_x = values
-            settings = x = _grid(probe, in_order(values))
+            settings = x = _grid(probe, known)
         fitted = self._fitted - probe.touched.fitted(model, self._rows) + probe.at(settings)
-        reach = self._reach(probe, settings, fitted.mean(axis=1))
+        reach = self._reach(probe, settings)
 
         def mean(shift: Floats | float) -> Floats:
             return np.nanmean(model.outcome.mean(fitted.T + shift), axis=0)
@@ -74,29 +75,20 @@ class Curves:
         dots = np.interp(row_x[shown], x, y) + self._residual[shown]
         return EffectCurve(name, levels, others, x, y, band, row_x[shown], dots)
 
-    def _reach(self, probe: Probe, settings: Floats | Labels, fitted: Floats) -> Floats | float:
-        """To the limits of the average fitted value; NaN if the model keeps no error for it."""
-        covariance = self._estimator.covariance
-        level = self._estimator.level
+    def _reach(self, probe: Probe, settings: Floats | Labels) -> Floats | float:
+        """To the limits of the average fitted value; NaN for terms that have no error."""
+        estimator = self._estimator
+        # After a penalty or a search, the fit's own cross-products give an approximate one.
+        covariance = estimator.covariance or classical_covariance(estimator.estimate)
+        width = len(covariance.factor) - 1
         touched = probe.touched
-        variables = self._estimator.variables if covariance else probe.variables
-        if any(isinstance(variable, Lookup) for variable in variables):
+        if estimator.estimate.spec.fixed_effects or max(touched.places, default=0) >= width:
             return np.nan
-        rows = np.tile(self._average, (len(settings), 1))
+        rows = np.tile(self._average[:width], (len(settings), 1))
         for k, row in enumerate(rows):
             row[touched.places] = touched.design.matrix(probe.rows_at(settings[k : k + 1])).mean(0)
-        if covariance:
-            along = covariance.factor[0] + rows @ covariance.factor[1:]
-            return covariance.multiple(level) * covariance.errors(along)
-        leverage = self._model.leverage
-        outcome = self._model.outcome
-        if not touched.places or not set(touched.places) <= set(leverage.columns):
-            return np.nan
-        spread = (rows[:, leverage.columns] - leverage.centre) @ np.array(leverage.root)
-        variance = leverage.base + np.vecdot(spread, spread)
-        lower, upper = outcome.bounds(fitted, variance, np.ones(len(rows)), level, "confidence")
-        bounded = outcome.mean if isinstance(outcome, Classical) else outcome.median
-        return np.nan_to_num((upper - lower) / 2 / np.abs(slope_of(bounded, fitted)), posinf=0)
+        along = covariance.factor[0] + rows @ covariance.factor[1:]
+        return covariance.multiple(estimator.level) * covariance.errors(along)
 
 
 def _by_level(
@@ -105,9 +97,8 @@ def _by_level(
     """The levels to draw, as values and by name; how many others there are; each row's place."""
     labels = values if isinstance(values, Labels) else as_labels(values)
     counts = labels.counts()
-    ranked = sorted(counts, key=lambda level: (level not in listed, -counts[level]))
-    least = min(least_rows(len(labels))[1], max(counts.values()))
-    names = [level for level in ranked[:_MOST_LEVELS] if counts[level] >= least]
+    common = common_levels(counts) or [level for level, _ in counts.most_common()]
+    names = sorted(common, key=lambda level: level not in listed)[:_MOST_LEVELS]
     if labels is not values:
         names.sort(key=labels.levels.index)
     places = labels.recode({level: k for k, level in enumerate(names)}, unknown=-1)

@@ -4,8 +4,8 @@ Shrinking the confounders moves their effect onto the column in question. So the
 are regressed on the controls, and that regression's answer is added to the model's own
 (Chernozhukov, Newey and Singh, 2022). The limits are that regression's, with robust errors.
 
-In a large table the regression still uses every row, but a sample gives the variance and the
-model's own answer. What that sampling adds is in the limits.
+In a large table the regression still uses every row, but the model's own answer is averaged over a
+sample. What that sampling adds is in the limits.
 """
 
 from collections.abc import Sequence
@@ -17,16 +17,17 @@ import msgspec
 import numpy as np
 from scipy.special import stdtrit
 
-from unbend.effects.contrasts import Contrast, Difference
+from unbend.effects.contrasts import Contrast
 from unbend.effects.controls import Controls, controls_for
 from unbend.effects.estimators import EffectEstimator
+from unbend.effects.records import Difference
 from unbend.effects.responses import residuals_of, respond
-from unbend.engine.estimate import estimate
+from unbend.engine.estimate import Estimate, estimate
 from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
 from unbend.inference.covariance import estimable
 from unbend.inference.sandwich import Clusters, contrast_variances
-from unbend.model.explain import training_of
+from unbend.model.explain import typical_fitted
 from unbend.model.model import Model
 from unbend.options import FoldOptions
 from unbend.passes.blocks import Block, Floats, Ints
@@ -42,31 +43,31 @@ from unbend.terms.learning import distinct
 from unbend.terms.variables import Levelled
 
 _RESIDUAL = "\0residual"
-_SAMPLED_ROWS = 100_000
+_SAMPLED_ROWS = 4000, 100_000  # A fifth of the rows, within these.
 _HELD_CELLS = 2**22  # A table this small is kept with its residuals between the passes.
-_STEADY = 1000  # A sample gives a contrast's variance if so many of its rows bear on it.
 _PERIODS = 20
 
 
 class SearchedEffects(EffectEstimator):
     """For `fit`. `predictors` are all that the search could use, whether or not it did.
 
-    `model_df` is the model's effective number of coefficients. It has `memorized` the groups if it
-    does much worse on new ones.
+    The model has `memorized` the groups of `folds` if it does much worse on new ones.
     """
 
     def __init__(
         self,
         model: Model,
+        estimate: Estimate,
         source: Source,
         predictors: Sequence[str],
+        ranges: dict[str, tuple[float, float]],
         folds: FoldOptions,
-        model_df: float = 0.0,
-        memorized: bool = False,
+        memorized: bool,
     ) -> None:
-        super().__init__(model, source, predictors)
+        super().__init__(model, estimate, source, predictors)
+        self.ranges = ranges
         self._folds = folds
-        self._model_df = model_df
+        self._dates = [reading.name for reading in model.readings if reading.kind == "date"]
         # Where the groups have effects of their own, the controls hold them equal too.
         levelled = (v for v in model.design.used.values() if isinstance(v, Levelled))
         self._memorized = memorized and not any(folds.group in v.columns for v in levelled)
@@ -102,7 +103,7 @@ class SearchedEffects(EffectEstimator):
         names = distinct([spec.columns, *(each.needs for each in (*contrasts, *clusters) if each)])
         source = self.source.where(controls.known, controls.complete)
         every = some = _with_residuals(model, source, names, spec.design.width)
-        if (share := _SAMPLED_ROWS / model.rows) < 0.5:
+        if (share := np.clip(model.rows / 5, *_SAMPLED_ROWS) / model.rows) < 0.5:
             source = source.where(lambda block: in_sample(block.positions, share), ())
             some = _with_residuals(model, source, names, spec.design.width)
 
@@ -126,16 +127,12 @@ class SearchedEffects(EffectEstimator):
         if found.absorption:
             by_slope, by_level = found.absorption.partial_out(by_slope, by_level)
         known = np.array([estimable(found, move, controls.ridges == 0) for move in by_slope])
-        variances = partial(contrast_variances, found, by_slope, by_level, clusters)
-        variance, df = variances(some)
-        if some is not every:
-            variance /= share
-            if (thin := known & (~(df > _STEADY) | list(map(bool, clusters)))).any():
-                variance, df = np.where(thin, variances(every), (variance, df))
+        variance, df = contrast_variances(found, by_slope, by_level, clusters, every)
         levels = sum(map(np.count_nonzero, found.level_weights))
         spare = found.rows - len(found.solution.kept) - max(levels, 1)
         if model is self.model:  # Its residuals are too small by its own coefficients.
-            variance *= max(spare / found.rows / max(1 - self._model_df / model.rows, 0.25), 1)
+            free = 1 - self.estimate.solution.df.sum() / model.rows
+            variance *= max(spare / found.rows / max(free, 0.25), 1)
         # What is added where a sample stood in for all the rows.
         variance += (squares / seen - (gaps / seen) ** 2).clip(0) * (1 / seen - 1 / rows)
         reaches = stdtrit(np.minimum(df, spare), (1 + self.level) / 2) * np.sqrt(variance)
@@ -148,8 +145,7 @@ class SearchedEffects(EffectEstimator):
         # A contrast between two groups has too few of them to vary.
         if group and not (group in contrast.columns and group in self.counts):
             return Clusters(group)
-        dates = (r.name for r in self.model.readings if r.kind == "date")
-        time = self._folds.time or next((n for n in dates if n in contrast.columns), None)
+        time = self._folds.time or next((n for n in self._dates if n in contrast.columns), None)
         if time is None:
             return None
         times = (self.sample if time in self.sample.columns else self.draw([time])).numbers(time)
@@ -160,7 +156,9 @@ class SearchedEffects(EffectEstimator):
     def _controls(self) -> Controls:
         whole = len(self.sample) >= self.model.rows
         design = self.model.design
-        return controls_for(design, self.sample, self.sizes, self.pairs, self.counts, whole)
+        return controls_for(
+            design, self.sample, self.sizes, self.pairs, self.counts, self._dates, whole
+        )
 
     @cached_property
     def _standardized(self) -> tuple[Floats, Floats]:
@@ -173,11 +171,10 @@ class SearchedEffects(EffectEstimator):
 
 
 def _without_terms(model: Model) -> Model:
-    typical = model.intercept + sum(training_of(model, "an effect").averages.terms)
     return msgspec.structs.replace(
         model,
         design=Design(True, (), ()),
-        intercept=typical,
+        intercept=typical_fitted(model),
         coefficients=(),
         widening=type(model.widening)(),
         training=None,

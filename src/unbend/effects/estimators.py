@@ -3,18 +3,18 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from unbend.effects.changes import scattered
-from unbend.effects.contrasts import Contrast, Difference
+from unbend.effects.contrasts import Contrast
 from unbend.effects.controls import MOST_INDICATORS
-from unbend.effects.support import level_counts
+from unbend.effects.records import Difference
+from unbend.engine.estimate import Estimate
 from unbend.inference.covariance import Covariance
-from unbend.model.explain import column_shares, term_contributions, training_of
+from unbend.model.explain import explain_block, term_contributions
 from unbend.model.model import Model
 from unbend.model.recording import SAMPLE_ROWS
 from unbend.passes.blocks import Block, Floats, Labels
@@ -23,10 +23,10 @@ from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import independent_columns
 from unbend.terms.design import Variable
-from unbend.terms.learning import distinct
+from unbend.terms.learning import distinct, learn_each, levels_of
 
 _MOST_CELLS = 2**22  # Of the sample.
-_PAIR_ROWS = 2000
+_RANKED_ROWS = 4000
 _MOST_NUMBERS = 300
 
 
@@ -37,9 +37,13 @@ class EffectEstimator(ABC):
     level = 0.95
     has_limits = True
 
-    def __init__(self, model: Model, source: Source, predictors: Sequence[str]) -> None:
+    def __init__(
+        self, model: Model, estimate: Estimate, source: Source, predictors: Sequence[str]
+    ) -> None:
         self.model = model
+        self.estimate = estimate
         self.source = source
+        self.ranges = model.ranges
         self.predictors = distinct([predictors, model.design.columns])
 
     @abstractmethod
@@ -61,21 +65,23 @@ class EffectEstimator(ABC):
         return self.draw(distinct([self.predictors, self.model.target.columns]))
 
     @cached_property
+    def _few(self) -> Block:
+        return scattered(self.sample, _RANKED_ROWS)
+
+    @cached_property
     def sizes(self) -> dict[str, float]:
         """The sd of each column's share of the predictions, over the target's; largest first."""
-        averages = training_of(self.model, "a ranking").averages
-        shares = column_shares(self.model, averages, self.sample)[2]
-        spread = _sd(self.model.target.evaluate(self.sample)) or 1
-        sizes = {n: _sd(shares[n]) / spread if n in shares else 0.0 for n in self.predictors}
+        shares = explain_block(self.model, self._few)
+        spread = _sd(self.model.target.evaluate(self._few)) or 1
+        sizes = {n: _sd(shares.get(f"share_{n}", np.zeros(1))) / spread for n in self.predictors}
         return dict(sorted(sizes.items(), key=lambda item: -item[1]))
 
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
         """Columns that share a term, by how far their terms move the fitted value."""
-        design = self.model.design
-        evaluated = design.evaluate(scattered(self.sample, _PAIR_ROWS))
         sums: dict[tuple[str, str], Floats] = {}
-        for k, part in term_contributions(self.model, evaluated):
+        design = self.model.design
+        for k, part in term_contributions(self.model, design.evaluate(self._few)):
             for pair in combinations(sorted(design.columns_of(k)), 2):
                 sums[pair] = sums.get(pair, 0) + part
         return sorted(sums, key=lambda pair: -_sd(sums[pair]))
@@ -83,30 +89,25 @@ class EffectEstimator(ABC):
     @cached_property
     def leeways(self) -> dict[str, float]:
         """How far each number varies, as an sd, where the other numbers are held equal."""
-        rows = scattered(self.sample, _PAIR_ROWS)
-        numbers = (name for name, x in rows.columns.items() if not isinstance(x, Labels))
-        names = [n for n in numbers if n in self.sizes and np.isfinite(rows.numbers(n)).any()]
+        rows = self._few
+        names = [name for name in self.predictors if name not in self.counts]
         if not 1 < len(names) <= min(len(rows) / 2, _MOST_NUMBERS):
             return {}
         x = np.column_stack([rows.numbers(name) for name in names])
         known = np.isfinite(x)
         moments = Moments.of(np.where(known, x - x.mean(axis=0, where=known), 0))
-        squares = moments.scatter.diagonal()
-        ridged = replace(moments, scatter=moments.scatter + np.diag(1e-10 * squares))
-        kept, root = independent_columns(ridged, True, np.arange(len(names)))
-        left = 1 / np.vecdot(root, root)
-        # A column that the others determine has no leeway, and its effect cannot be estimated.
-        free = ((j, rss) for j, rss in zip(kept, left, strict=True) if rss > 1e-7 * squares[j])
-        return {names[j]: float(rss / (len(rows) - len(names))) ** 0.5 for j, rss in free}
+        kept, root = independent_columns(moments, True, np.arange(len(names)))
+        spreads = (np.vecdot(root, root) * (len(rows) - len(names))) ** -0.5
+        return {names[j]: spread for j, spread in zip(kept, spreads.tolist(), strict=True)}
 
     @cached_property
     def counts(self) -> dict[str, Counter[str]]:
         """Of each category's levels: in all rows if the levels are few, else in the sample."""
-        columns = ((name, self.sample.columns[name]) for name in self.predictors)
-        counts = {name: x.counts() for name, x in columns if isinstance(x, Labels)}
+        columns = self.sample.select(self.predictors).columns
+        counts = {name: x.counts() for name, x in columns.items() if isinstance(x, Labels)}
         if len(self.sample) < self.model.rows:
             narrow = [name for name, found in counts.items() if len(found) <= MOST_INDICATORS]
-            counts |= level_counts(self.source, narrow)
+            counts |= zip(narrow, learn_each(levels_of, narrow, self.source), strict=True)
         return counts
 
 

@@ -4,15 +4,22 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise, permutations
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from unbend.effects.changes import Move, held_at, moves_for, within_leeway
-from unbend.effects.contrasts import CalendarMove, Contrast, Difference, parse_change
+from unbend.effects.changes import Move, Probe, held_at, moves_between_levels, moves_of_number
+from unbend.effects.contrasts import CalendarMove, Contrast, parse_change
 from unbend.effects.estimators import EffectEstimator
-from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
+from unbend.effects.records import (
+    Amount,
+    ColumnEffect,
+    Difference,
+    EffectSummary,
+    PairEffect,
+    Scenario,
+)
 from unbend.effects.responses import Touched
 from unbend.effects.support import excursion, fewer_rows, grouping, require_known_levels
 from unbend.effects.written import WrittenEffects
@@ -21,8 +28,9 @@ from unbend.inference.analysis import Analysis
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing
 from unbend.tables.table import Table
-from unbend.terms.design import Lookup, Numeric
+from unbend.terms.design import Numeric
 from unbend.terms.expressions import Column
+from unbend.terms.learning import distinct
 from unbend.terms.variables import Levelled
 
 _LOOKED_AT = 8  # Columns, besides those that were named.
@@ -73,8 +81,7 @@ class Effects:
         moves = [move for name in columns for move in self._moves_of(name)]
         contrasts = list(map(self._contrast, moves))
         held = [move.contrast(each) for move, both in self._pair_moves for each in both]
-        new = [contrast for contrast in contrasts + held if contrast not in self._answers]
-        self._answers |= self._ask(new, uncounted=held)
+        self._answers |= self._ask([c for c in contrasts + held if c not in self._answers], held)
         effects = []
         for move, contrast in zip(moves, contrasts, strict=True):
             found, rows = self._answers[contrast]
@@ -86,50 +93,43 @@ class Effects:
         return effects
 
     @property
-    def pairs(self) -> tuple[PairEffect, ...]:
+    def pairs(self) -> list[PairEffect]:
         """The strongest pairs, where the other column clearly changes the first one's effect."""
         self.of(())
         clear = []
         for move, held in self._pair_moves:
             found = (self._answers[move.contrast(each)][0] for each in held)
-            low, high = (Amount.of(each, self._in_percent) for each in found)
-            noise = math.hypot(low.reach, high.reach) if self.estimator.has_limits else 0
-            if abs(high.estimate - low.estimate) > noise:
-                clear.append(PairEffect(move, held, (low, high)))
-        return tuple(clear)
+            low, high = amounts = [Amount.of(each, self._in_percent) for each in found]
+            if abs(high.estimate - low.estimate) > math.hypot(low.reach, high.reach):
+                clear.append(PairEffect(move, held, amounts))
+        return clear
 
     def summary(self, most: int = 5, each: int = 2) -> EffectSummary:
         """Up to `most` columns with a clear link, and `each` entries for one; or all, if asked."""
+        shown = []
+        untold = []
+        unclear: list[str] = []
+        entangled: list[str] = []
+        linked = 0
         with computing(self.threads):
             listed = self._listed
             named = listed if self.options.effects == "all" else self.named
             columns = [n for k, n in enumerate(listed) if k < _LOOKED_AT or n in named]
-            by_column: dict[str, list[ColumnEffect]] = {}
-            for effect in self.of(columns):
-                by_column.setdefault(effect.move.column, []).append(effect)
-            shown = []
-            unclear = []
-            linked = 0
-            for name, effects in by_column.items():
+            found = self.of(columns)
+            for name in columns:
+                effects = [effect for effect in found if effect.move.column == name]
                 clear = [effect for effect in effects if effect.amount.clear]
-                if name in named:
+                if not effects:
+                    untold.append(name)
+                elif name in named:
                     shown += effects
                 elif not clear:
-                    unclear.append(name)
+                    (entangled if self._entangled(name) else unclear).append(name)
                 elif (linked := linked + 1) <= most:
                     shown += clear if name in self._dates else clear[:each]
-            empty = [name for name in columns if name not in by_column]
-            entangled = tuple(filter(self._entangled, unclear))
-            return EffectSummary(
-                tuple(shown),
-                self.pairs,
-                tuple(name for name in unclear if name not in entangled),
-                tuple(filter(self._moves_of, empty)),
-                tuple(name for name in empty if not self._moves_of(name)),
-                len(listed) - len(columns) + max(linked - most, 0),
-                self.scenarios,
-                entangled,
-            )
+            more = len(listed) - len(columns) + max(linked - most, 0)
+            pairs = self.pairs
+        return EffectSummary(shown, pairs, unclear, untold, more, self.scenarios, entangled)
 
     def _entangled(self, name: str) -> bool:
         leeway = self.estimator.leeways.get(name)
@@ -165,17 +165,17 @@ class Effects:
             known = math.isfinite(found.estimate)
             amount = Amount.of(found) if known else None
             percent = 100 * found.estimate / abs(found.base) if known and found.base else None
-            where = self._dates, by, groups.get(part)
-            return Scenario(part, amount, percent, rows, found.rows, positive, (), *where)
+            group = groups.get(part)
+            return Scenario(
+                part, amount, percent, rows, found.rows, positive, self._dates, by, group
+            )
 
-        numbers = [n for n in sorted(contrast.columns) if table.columns[n].kind != "category"]
-        if isinstance(contrast.change, CalendarMove):
-            numbers = []
-        excursions = (excursion(source, contrast, name) for name in numbers)
-        return replace(
-            scenario(contrast),
-            outside=tuple(each for each in excursions if each.rows),
-            groups=tuple(each for each in map(scenario, groups) if each.averaged),
+        ranges = {} if isinstance(contrast.change, CalendarMove) else self.estimator.ranges
+        numbers = sorted(contrast.columns.intersection(ranges))
+        excursions = (excursion(source, contrast, name, *ranges[name]) for name in numbers)
+        return scenario(contrast)._replace(
+            outside=[each for each in excursions if each.rows],
+            groups=[each for each in map(scenario, groups) if each.averaged],
         )
 
     def _require_predictors(self, contrast: Contrast) -> None:
@@ -199,64 +199,56 @@ class Effects:
 
     def _contrast(self, move: Move) -> Contrast:
         """Between two values, or along a straight line, every row's fitted value moves alike."""
-        touched = Touched(self.model.design, frozenset([move.column])).design
-        straight = move.kind == "step" and not (touched.offset or touched.crossed)
-        for variable in touched.used.values():
-            straight &= isinstance(variable, Numeric) and isinstance(variable.expression, Column)
-        alike = (straight or move.kind == "values") and len(touched.columns) == 1
+        name = move.column
+        touched = Touched(self.model.design, frozenset([name])).design
+        bare = all(v == Numeric(v.label, Column(name)) for v in touched.used.values())
+        alike = move.kind == "values" or (move.kind == "step" and bare and not touched.offset)
         # Under some links a change can take rows out of the family's range, and those don't count.
         unbounded = np.isfinite(self.model.outcome.mean(np.array([-30.0, 30.0]))).all()
-        uniform = alike and unbounded and not self._varies(move.column)
+        uniform = alike and unbounded and touched.columns == (name,) and not self._varies(name)
         return replace(move.contrast(), uniform=bool(uniform))
 
     def _moves_of(self, name: str) -> list[Move]:
-        if name not in self._moves and name in self._listable:
+        if name not in self._moves and name in self._listed:
             estimator = self.estimator
-            counts = estimator.counts.get(name)
-            moves = moves_for(self.model, estimator.sample, name, name in self._dates, counts)
-            if not (self.written or name in self._as_levels):
-                leeway = estimator.leeways.get(name, 0.0)
-                moves = [within_leeway(move, leeway, estimator.sample) for move in moves]
+            probe = Probe(self.model, estimator.sample, name)
+            if name in estimator.counts:
+                moves = moves_between_levels(probe, estimator.counts[name])
+            else:
+                leeway = 0.0 if self.written else estimator.leeways.get(name, 0.0)
+                moves = moves_of_number(probe, estimator.sample, name in self._dates, leeway)
             self._moves[name] = moves
         return self._moves.get(name, [])
 
     @cached_property
-    def _listable(self) -> set[str]:
-        """In a written model, absorbed effects have no errors, and an offset is no finding."""
-        if not self.written:
-            return set(self.ranking)
-        variables = self.estimator.variables
-        absorbed = {name for v in variables if isinstance(v, Lookup) for name in v.columns}
-        return self.model.design.terms_with.keys() - absorbed
-
-    @cached_property
     def _listed(self) -> list[str]:
         unused = len(self.ranking) <= _MOST_UNUSED and self.estimator.has_limits
-        wanted = (n for n, size in self.ranking.items() if size or unused or n in self.named)
-        return [name for name in wanted if name in self._listable]
+        wanted = [n for n, size in self.ranking.items() if size or unused or n in self.named]
+        if not self.written:
+            return wanted
+        # Absorbed effects have no errors, and an offset is no finding.
+        spec = self.estimator.estimate.spec
+        absorbed = distinct(variable.columns for variable in spec.absorbed)
+        return [name for name in wanted if name in spec.design.terms_with and name not in absorbed]
 
     @cached_property
-    def _pair_moves(self) -> list[tuple[Move, tuple[Move, Move]]]:
-        """The stronger column moves, unless it is a season or the other has no two values."""
+    def _pair_moves(self) -> list[tuple[Move, list[Move]]]:
+        """The stronger column moves, and the other is held. A season can do neither."""
         found = []
         for pair in self.estimator.pairs[:_MOST_PAIRS]:
-            for name, other in permutations(name for name in self.ranking if name in pair):
-                moves = self._moves_of(name)
-                held = held_at(self._moves_of(other), self.estimator.sample)
-                if moves and held and not moves[0].cycle:
-                    found.append((moves[0], held))
-                    break
+            moves = [
+                move for name in self.ranking if name in pair for move in self._moves_of(name)[:1]
+            ]
+            if len(moves) == 2 and not any(move.cycle for move in moves):
+                found.append((moves[0], held_at(moves[1], self.estimator.sample)))
         return found
 
     @cached_property
     def _in_percent(self) -> bool:
         """Whether a written model multiplies the mean, as under a log."""
-        if not (self.written and self.model.outcome.transformed):
-            return False
-        fitted = self.model.fitted(self.estimator.sample)
-        steps = (np.nanstd(fitted) or 1.0) * np.arange(-1, 2)
-        low, middle, high = self.model.outcome.mean(np.nanmedian(fitted) + steps)
-        return bool(abs(low * high / middle**2 - 1) < 1e-9)
+        outcome = self.model.outcome
+        low, middle, high = outcome.mean(np.arange(-3.0, 0))
+        return self.written and outcome.transformed and bool(abs(low * high / middle**2 - 1) < 1e-9)
 
     def _varies(self, name: str) -> bool:
         design = self.model.design

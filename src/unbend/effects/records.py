@@ -1,19 +1,30 @@
 """What goes with what: the effect of each column, pairs that act together, and what-ifs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from unbend.effects.changes import Move
-from unbend.effects.contrasts import Contrast, Difference
+from unbend.effects.contrasts import Contrast
 from unbend.effects.support import (
     Excursion,
 )
 
 
-@dataclass(frozen=True)
-class Amount:
+class Difference(NamedTuple):
+    """Between the two sides' mean targets, averaged over `rows`. NaN where there is none."""
+
+    rows: int
+    estimate: float = np.nan  # NaN if the other columns determine the changed ones.
+    base: float = np.nan  # The mean on the side that it is measured against.
+    reach: float = np.nan  # From the estimate to either limit.
+    log_reach: float = np.nan  # Likewise, for the log of the ratio of the two means.
+
+
+class Amount(NamedTuple):
     """A change in the mean target, with its limits if it has any."""
 
     estimate: float
@@ -35,9 +46,7 @@ class Amount:
 
     @property
     def reach(self) -> float:
-        return (
-            math.nan if self.lower is None or self.upper is None else (self.upper - self.lower) / 2
-        )
+        return 0 if self.lower is None or self.upper is None else (self.upper - self.lower) / 2
 
     @property
     def clear(self) -> bool:
@@ -47,8 +56,7 @@ class Amount:
         return self.lower > 0 or self.upper < 0
 
 
-@dataclass(frozen=True)
-class ColumnEffect:
+class ColumnEffect(NamedTuple):
     move: Move
     amount: Amount
     rows: int  # The fewer of those on its two sides.
@@ -57,39 +65,36 @@ class ColumnEffect:
     size: float  # Of the column, in the ranking.
 
 
-@dataclass(frozen=True)
-class PairEffect:
+class PairEffect(NamedTuple):
     """One column's effect with the other held low, and held high."""
 
     move: Move
-    held: tuple[Move, Move]
-    amounts: tuple[Amount, Amount]
+    held: list[Move]
+    amounts: list[Amount]
 
 
-@dataclass(frozen=True)
-class Scenario:
+class Scenario(NamedTuple):
     contrast: Contrast
     amount: Amount | None  # None if the table cannot tell.
     percent_change: float | None
     rows: int
     averaged: int
-    one_sided: bool = True  # Whether the target is never below 0, so that a percentage is apt.
-    outside: tuple[Excursion, ...] = ()
-    dates: frozenset[str] = frozenset()  # Those of the table's columns.
-    by: str | None = None
-    group: str | tuple[float | None, float | None] | None = None  # A level, or a band's ends.
-    groups: tuple["Scenario", ...] = ()
+    one_sided: bool  # Whether the target is never below 0, so that a percentage is apt.
+    dates: frozenset[str]  # Those of the table's columns.
+    by: str | None
+    group: str | tuple[float | None, float | None] | None  # A level, or a band's ends.
+    outside: Sequence[Excursion] = ()
+    groups: Sequence["Scenario"] = ()
 
 
 @dataclass(frozen=True)
 class EffectSummary:
     """What is printed. Everything follows the ranking."""
 
-    effects: tuple[ColumnEffect, ...]
-    pairs: tuple[PairEffect, ...]
-    unclear: tuple[str, ...]  # Columns whose limits all span 0.
-    untold: tuple[str, ...]  # Columns that the others determine.
-    thin: tuple[str, ...]  # Columns with no two values common enough to compare.
+    effects: Sequence[ColumnEffect]
+    pairs: Sequence[PairEffect]
+    unclear: Sequence[str]  # Columns whose limits all span 0.
+    untold: Sequence[str]  # Columns that the others determine, or whose values are too rare.
     more: int  # Entries or columns that are not shown.
-    scenarios: tuple[Scenario, ...]
-    entangled: tuple[str, ...] = ()  # Unclear too, but they barely vary with the others held equal.
+    scenarios: Sequence[Scenario]
+    entangled: Sequence[str]  # Unclear too, but they barely vary with the others held equal.

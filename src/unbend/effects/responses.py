@@ -4,12 +4,13 @@ A column that is set to a constant holds a single row, which NumPy broadcasts. S
 that column alone is worked out once, and not for every row.
 """
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from unbend.effects.contrasts import Change, Contrast, constants
 from unbend.engine.observations import TOO_WIDE
@@ -34,10 +35,9 @@ class Touched:
     def __init__(self, whole: Design, columns: frozenset[str]) -> None:
         self.columns = columns
         self.terms = sorted({k for name in columns for k in whole.terms_with.get(name, ())})
-        self.places = [j for k in self.terms for j in whole.spans[k]]
-        offset = whole.offset if whole.offset and columns & {*whole.offset.columns} else None
-        terms = tuple(whole.terms[k] for k in self.terms)
-        self.design = Design(False, whole.variables, terms, offset)
+        self.design, self.places = whole.only(self.terms)
+        if whole.offset and columns & {*whole.offset.columns}:
+            self.design = replace(self.design, offset=whole.offset)
         self._readers = {i: v for i, v in self.design.used.items() if columns & {*v.columns}}
 
     def redone(self, block: Block, before: Evaluated) -> Evaluated:
@@ -79,21 +79,29 @@ def respond(
     touched = {each: (Touched(model.design, each), Touched(spec.design, each)) for each in changed}
 
     def summarize(block: Block, asked: Sequence[Contrast] = contrasts) -> list[Response]:
-        rows = _Rows(model, spec, block, gradients)
-        responses = []
-        for columns, run in groupby(asked, lambda each: each.columns):
-            alike = list(run)  # These often share a side, such as the reference level.
-            sides = rows.sides(*touched[columns], {c for each in alike for c in each.changes})
-            for contrast in alike:
-                first = sides[contrast.change]
-                second = sides[contrast.against]
-                usable = first.usable & second.usable & contrast.in_group(block)
-                if usable.all():
-                    responses.append(rows.between(first, second, sides[None]))
-                else:
-                    (part,) = summarize(block.where(usable), [contrast])
-                    responses.append(part._replace(left_out=len(block) - part.rows))
-        return responses
+        side = _sides(model, spec, block, gradients)
+        target = model.target.evaluate(block)
+
+        def response(contrast: Contrast) -> Response:
+            changes = contrast.change, contrast.against, None
+            first, second, unchanged = (side(each, *touched[contrast.columns]) for each in changes)
+            usable = first.usable & second.usable & contrast.in_group(block)
+            if not usable.all():
+                (part,) = summarize(block.where(usable), [contrast])
+                return part._replace(left_out=len(block) - part.rows)
+            gap = first.mean - second.mean
+            return Response(
+                rows=len(gap),
+                left_out=0,
+                gap=gap.sum(),
+                squares=float(gap @ gap),
+                base=second.mean.sum(),
+                residual=(target - unchanged.mean).sum(),
+                moves=np.array([first.sums, second.sums]) - unchanged.sums,
+                gradients=np.array([first.gradient, second.gradient]),
+            )
+
+        return list(map(response, asked))
 
     readers = model.design, model.target, spec.design, *spec.absorbed
     names = distinct([*(each.columns for each in readers), *(each.needs for each in contrasts)])
@@ -109,70 +117,50 @@ class _Side(NamedTuple):
     gradient: Floats | float
 
 
-class _Rows:
-    """The model on one block, ready to be asked about many contrasts."""
+def _sides(model: Model, spec: Spec, block: Block, gradients: bool) -> Callable[..., _Side]:
+    """The model on one block, ready to be asked about many changes."""
+    in_model = model.design.evaluate(block)
+    in_spec = spec.design.evaluate(block)
+    whole = model.fitted(block, in_model)
+    matrix = spec.design.matrix(block, evaluated=in_spec) if gradients else None
 
-    def __init__(self, model: Model, spec: Spec, block: Block, gradients: bool) -> None:
-        self._model = model
-        self._spec = spec
-        self._block = block
-        self._in_model = model.design.evaluate(block)
-        self._in_spec = spec.design.evaluate(block)
-        self._fitted = model.fitted(block, self._in_model)
-        self._target = model.target.evaluate(block).sum()
-        self._matrix = spec.design.matrix(block, evaluated=self._in_spec) if gradients else None
+    @lru_cache(1)
+    def without(terms: Touched) -> Floats:
+        return whole - terms.fitted(model, block, in_model)
 
-    def sides(
-        self, terms: Touched, slopes: Touched, changes: set[Change]
-    ) -> dict[Change | None, _Side]:
-        """Under each change, and under none. `terms` are the model's, and `slopes` the spec's."""
-        model = self._model
-        rest = self._fitted - terms.fitted(model, self._block, self._in_model)
-        found: dict[Change | None, _Side] = {}
-        found[None] = self._side(self._block, self._fitted, slopes, self._in_spec)
-        for change in changes:
-            block = _changed(self._block, change)
-            fitted = rest + terms.fitted(model, block, terms.redone(block, self._in_model))
-            found[change] = self._side(block, fitted, slopes, slopes.redone(block, self._in_spec))
-        return found
+    @lru_cache(3)  # Neighbouring contrasts often share a side, such as the reference level.
+    def side(change: Change | None, terms: Touched, slopes: Touched) -> _Side:
+        """`terms` are the model's, and `slopes` the spec's."""
+        rows, fitted, evaluated = block, whole, in_spec
+        if change:
+            rows = _changed(block, change)
+            fitted = without(terms) + terms.fitted(model, rows, terms.redone(rows, in_model))
+            evaluated = slopes.redone(rows, in_spec)
 
-    def between(self, first: _Side, second: _Side, unchanged: _Side) -> Response:
-        gap = first.mean - second.mean
-        return Response(
-            rows=len(gap),
-            left_out=0,
-            gap=gap.sum(),
-            squares=float(gap @ gap),
-            base=second.mean.sum(),
-            residual=self._target - unchanged.mean.sum(),
-            moves=np.array([first.sums, second.sums]) - unchanged.sums,
-            gradients=np.array([first.gradient, second.gradient]),
-        )
-
-    def _side(self, block: Block, fitted: Floats, touched: Touched, evaluated: Evaluated) -> _Side:
         def sums(weights: Floats, by_slope: Floats) -> Floats:
             total = weights.sum()
-            columns = touched.design.each_column(evaluated)
-            by_slope[touched.places] = [
+            columns = slopes.design.each_column(evaluated)
+            by_slope[slopes.places] = [
                 x[0] * total if len(x) == 1 else x @ weights for x in columns
             ]
             by_level = []
-            for variable in self._spec.absorbed:
-                codes = np.broadcast_to(variable.codes(block), len(block))
+            for variable in spec.absorbed:
+                codes = np.broadcast_to(variable.codes(rows), len(rows))
                 count = len(variable.levels)
                 by_level.append(np.bincount(codes, weights, count)[:count])
             return np.hstack([total, by_slope, *by_level])
 
-        mean = self._model.outcome.mean(fitted)
+        mean = model.outcome.mean(fitted)
         usable = np.isfinite(mean + fitted)
-        for name in touched.columns:
-            usable &= ~block.missing(name)
+        for name in terms.columns:
+            usable &= ~rows.missing(name)
         gradient: Floats | float = 0.0
-        if self._matrix is not None:
-            slope = slope_of(self._model.outcome.mean, fitted)
-            gradient = sums(slope, slope @ self._matrix)
-        plain = sums(np.ones(len(block)), np.zeros(self._spec.design.width))
-        return _Side(usable, mean, plain, gradient)
+        if matrix is not None:
+            slope = slope_of(model.outcome.mean, fitted)
+            gradient = sums(slope, slope @ matrix)
+        return _Side(usable, mean, sums(np.ones(len(rows)), np.zeros(spec.design.width)), gradient)
+
+    return side
 
 
 def _changed(block: Block, change: Change) -> Block:

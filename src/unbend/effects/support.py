@@ -1,32 +1,25 @@
 """How far the training rows bear out a contrast, and the groups for `--by`."""
 
-from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from unbend.effects.changes import in_order, nearest
+from unbend.effects.changes import finite_values, nearest
 from unbend.effects.contrasts import CalendarMove, Change, Contrast, constants, even_factor
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.blocks import Block, Labels
 from unbend.passes.source import Source
 from unbend.terms.design import Factor, Variable
 from unbend.terms.expressions import Column, Cut
-from unbend.terms.learning import distinct
+from unbend.terms.learning import distinct, learn, levels_of
 from unbend.terms.names import name_number, order_levels
 from unbend.terms.variables import Levelled
 
 _MOST_GROUPS = 40
 _FEW_VALUES = 12
-
-
-def level_counts(source: Source, names: Sequence[str]) -> dict[str, Counter[str]]:
-    def count(block: Block) -> np.ndarray:
-        return np.array([block.labels(name).counts() for name in names])
-
-    return dict(zip(names, source.map_merge(count, add, names), strict=True)) if names else {}
 
 
 def fewer_rows(
@@ -71,16 +64,13 @@ class Excursion(NamedTuple):
     high: float
 
 
-def excursion(source: Source, contrast: Contrast, column: str) -> Excursion:
-    def ends(block: Block) -> Floats:
-        x = block.numbers(column)
-        return np.fmin.reduce([x, -x], axis=1, initial=np.inf)
-
+def excursion(
+    source: Source, contrast: Contrast, column: str, low: float, high: float
+) -> Excursion:
     def outside(block: Block) -> int:
         x = np.array([change(block).numbers(column) for change in contrast.changes])
         return int(((x < low) | (x > high)).any(axis=0).sum())
 
-    low, high = (source.map_merge(ends, lambda a, b: np.minimum(a, b), [column]) * [1, -1]).tolist()
     return Excursion(column, source.map_merge(outside, add, contrast.needs), low, high)
 
 
@@ -88,21 +78,19 @@ def require_known_levels(source: Source, contrast: Contrast, variables: Sequence
     """A level that was never fitted would silently count as an average one."""
     known = [v for v in variables if isinstance(v, Levelled) and contrast.columns & {*v.columns}]
 
-    def refusal(block: Block) -> str:
-        for moved in (change(block) for change in contrast.changes):
-            for variable in known:
-                if (new := variable.unseen(moved) & ~variable.unseen(block)).any():
-                    labels = variable.labels(moved)
-                    return (
-                        f'The what-if needs the level "{labels.levels[labels.codes[new.argmax()]]}"'
-                        f" of {variable.label}, which has too few of the fitted rows to tell"
-                        " anything, or none. Choose a commoner one."
-                    )
-        return ""
+    def check(block: Block) -> None:
+        for change, variable in product(contrast.changes, known):
+            if (new := variable.unseen(moved := change(block)) & ~variable.unseen(block)).any():
+                labels = variable.labels(moved)
+                raise UnbendError(
+                    f'The what-if needs the level "{labels.levels[labels.codes[new.argmax()]]}" of'
+                    f" {variable.label}, which has too few of the fitted rows to tell anything, or"
+                    " none. Choose a commoner one."
+                )
 
-    names = distinct([contrast.needs, *(variable.columns for variable in known)])
-    if known and (message := source.map_merge(refusal, lambda a, b: a or b, names)):
-        raise UnbendError(message)
+    if known:
+        names = distinct([contrast.needs, *(variable.columns for variable in known)])
+        source.map_merge(check, lambda *_: None, names)
 
 
 def grouping(source: Source, sample: Block, column: str) -> tuple[Factor, list[float]]:
@@ -111,8 +99,8 @@ def grouping(source: Source, sample: Block, column: str) -> tuple[Factor, list[f
     breaks: list[float] = []
     basis: str | Column | Cut = column
     if isinstance(values, Labels):
-        levels = order_levels(level_counts(source, [column])[column])
-    elif len(seen := np.unique(values := in_order(values))) <= _FEW_VALUES:
+        levels = order_levels(learn(levels_of, column, source))
+    elif len(seen := np.unique(values := finite_values(sample, column))) <= _FEW_VALUES:
         basis = Column(column)
         levels = list(map(name_number, seen.tolist()))
     else:

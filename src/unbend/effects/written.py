@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from unbend.effects.contrasts import Contrast, Difference
+from unbend.effects.contrasts import Contrast
 from unbend.effects.estimators import EffectEstimator
+from unbend.effects.records import Difference
 from unbend.effects.responses import Response, respond
 from unbend.inference.analysis import Analysis
 from unbend.inference.covariance import Covariance, estimable
@@ -22,18 +23,17 @@ class WrittenEffects(EffectEstimator):
 
     def __init__(self, analysis: Analysis) -> None:
         observations = analysis.fit.observations
-        super().__init__(analysis.model, observations.source, ())
+        super().__init__(analysis.model, analysis.estimate, observations.source, ())
         self.covariance = analysis.covariance
         self.level = analysis.request.level
         self.has_limits = self.covariance is not None
-        self._estimate = analysis.estimate
         self._curved = self.has_limits and self.model.outcome.transformed
         if self.model.rows > _LARGE:  # The fit kept a sample.
             self.sample = concatenate(observations.samples)
 
     def differences(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Difference]:
         """Only those that vary from row to row take a pass."""
-        spec = self._estimate.spec
+        spec = self.estimate.spec
         # Under a straight mean, what the two sides share cancels, the absorbed effects included.
         spec = spec if self._curved else replace(spec, absorbed=())
         ask = partial(respond, self.model, spec, gradients=self._curved)
@@ -44,10 +44,10 @@ class WrittenEffects(EffectEstimator):
         return {each: self._difference(each, found) for each, found in responses.items()}
 
     def _difference(self, contrast: Contrast, found: Response) -> Difference:
-        spec = self._estimate.spec
+        spec = self.estimate.spec
         rows = self.model.rows if contrast.uniform else found.rows
         move = (found.moves[0] - found.moves[1])[1 : 1 + spec.design.width]
-        if not (found.rows and estimable(self._estimate, move / found.rows)):
+        if not (found.rows and estimable(self.estimate, move / found.rows)):
             return Difference(rows)
         figures = [found.gap / found.rows, found.base / found.rows]
         if self.covariance and not any(contrast.columns & {*v.columns} for v in spec.absorbed):
@@ -63,12 +63,12 @@ class WrittenEffects(EffectEstimator):
         gradients, by_level = np.hsplit(sides, [len(covariance.factor)])
         mix = np.array([1, -1]) / [[found.rows] * 2, [found.base + found.gap, found.base]]
         along = mix @ gradients @ covariance.factor
-        if not (self._curved and (absorption := self._estimate.absorption)):
+        if not (self._curved and (absorption := self.estimate.absorption)):
             return covariance.errors(along)
         # The absorbed effects follow the slopes, and have noise of their own in the intercept's
         # place. The sides are mixed after solving, because they nearly cancel.
         along -= mix @ by_level @ absorption.effects[:, :-1] @ covariance.factor[1:]
         along[:, 0] = 0
         solved = mix @ absorption.solver.solve(by_level.T).T
-        noise = self._estimate.dispersion * np.vecdot(solved, mix @ by_level).clip(0)
+        noise = self.estimate.dispersion * np.vecdot(solved, mix @ by_level).clip(0)
         return np.sqrt(covariance.errors(along) ** 2 + noise)

@@ -10,6 +10,10 @@ from unbend.findings.fact import Fact
 from unbend.options import PenaltyKind, Scaling
 
 ModelShape = Literal["mean", "linear", "simple", "flexible"]
+# Why a number has no transform: --shape linear, a date or two values, or too little gain.
+TransformLimit = Literal["shape", "kind", "gain"]
+# Why no other form of the target was tried.
+FormLimit = Literal["written", "shape", "units", "family", "yes_no", "two_values"]
 
 
 class YesNo(Fact):
@@ -70,7 +74,6 @@ class RareLevels(Fact):
 
     column: str
     levels: int
-    rows: int
     least_rows: int
 
 
@@ -172,8 +175,7 @@ class TransformChoice(Fact):
     column: str
     choice: str  # A transform's name, "curve", "hinge" or "none".
     term: str
-    # Why there is none: --shape linear, a date or two values, or too little gain.
-    limit: Literal["shape", "kind", "gain"] | None
+    limit: TransformLimit | None
     without: Ratio | None  # In a simple model, with this column as it is.
     skewness: tuple[float, float] | None  # Before and after.
     stability: float | None
@@ -183,13 +185,11 @@ class TargetChoice(Fact):
     column: str
     choice: str  # "none", a transform's name, or a link's, as in "log_link".
     term: str
-    # Why no other form was tried.
-    limit: Literal["written", "shape", "units", "family", "yes_no", "two_values"] | None
+    limit: FormLimit | None
     tried: tuple[Alternative, ...]  # In the saved model's shape. The target as it is comes first.
     stability: float | None
     # If the target as it is got no curves: its simple equation against this form's.
-    among_simple: Ratio | None = None
-    evener: bool = False  # Whether its misses are likelier under one normal law.
+    among_simple: Ratio | None
 
 
 class PenaltyChoice(Fact):

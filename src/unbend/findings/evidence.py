@@ -1,6 +1,6 @@
 """What the report of `fit` draws, beyond the summary. Arrays are of the search's sample."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.forecast import ForecastCurves
@@ -9,16 +9,14 @@ from unbend.passes.blocks import Floats
 from unbend.solvers.tuning import Tuning
 
 
-@dataclass(frozen=True)
-class Transformed:
+class Transformed(NamedTuple):
     column: str
     term: str
     before: Floats
     after: Floats
 
 
-@dataclass(frozen=True)
-class PenaltyPaths:
+class PenaltyPaths(NamedTuple):
     """Of the model's lines and levels, on z-scores and on the scale of the response."""
 
     terms: tuple[str, ...]
@@ -26,8 +24,7 @@ class PenaltyPaths:
     by_kind: dict[str, Tuning]
 
 
-@dataclass(frozen=True)
-class GridSide:
+class GridSide(NamedTuple):
     """Its bins are `levels`, single `values`, or the bands between `edges`."""
 
     column: str
@@ -42,14 +39,12 @@ class GridSide:
         return len(self.levels or self.values or self.edges[1:])
 
 
-@dataclass(frozen=True)
-class PartGrid:
+class PartGrid(NamedTuple):
     sides: tuple[GridSide, ...]
     values: Floats  # What the part adds to the fitted value, by cell; NaN where no row lies.
 
 
-@dataclass(frozen=True)
-class ChanceGroups:
+class ChanceGroups(NamedTuple):
     """Rows in groups by their predicted chance, the highest first."""
 
     edges: Floats  # As shares of the rows.
@@ -60,8 +55,7 @@ class ChanceGroups:
     lift: Floats
 
 
-@dataclass(frozen=True)
-class FitEvidence:
+class FitEvidence(NamedTuple):
     target: Transformed  # As it is on both sides, if it was not transformed.
     numbers: dict[str, Transformed]  # Likewise, by column.
     transforms_tried: dict[str, tuple[Alternative, ...]]

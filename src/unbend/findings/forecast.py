@@ -1,7 +1,6 @@
 """What a forecast found: its trend, its seasons, and how it did against what happened."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from unbend.engine.losses import Ratio
 from unbend.findings.fact import Fact
@@ -57,8 +56,7 @@ class Forecast(Fact):
     backtest: Backtest | None
 
 
-@dataclass(frozen=True)
-class ForecastCurves:
+class ForecastCurves(NamedTuple):
     """For charts. Each array is (series drawn, points), and its first row holds the times."""
 
     history: Floats  # The target.

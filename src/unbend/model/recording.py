@@ -7,10 +7,11 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from unbend.model.explain import averages_of
+from unbend.model.explain import term_contributions
 from unbend.model.model import Model
 from unbend.model.training import (
     LEAST_NAMED,
+    Averages,
     Familiar,
     LevelSummary,
     NumberSummary,
@@ -18,7 +19,6 @@ from unbend.model.training import (
     TrainingSummary,
 )
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
-from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
 from unbend.terms.variables import Factor, Levelled
 
@@ -33,7 +33,7 @@ _MOST_FLAGGED = 0.09  # Of the training rows; a tenth, less room for sampling.
 def with_training(
     model: Model,
     source: Source,
-    sample: Block | None = None,
+    sample: Block,
     promise: Promise | None = None,
     counts: dict[int, Ints] | None = None,
 ) -> Model:
@@ -42,13 +42,11 @@ def with_training(
     With no `promise`, the accuracy on the sample itself is recorded. `counts`, the rows of each
     levelled variable by code, save a pass.
     """
-    if sample is None:
-        sample = draw_sample(source, SAMPLE_ROWS, [reading.name for reading in model.readings])
     columns = {name: sample.columns[name] for name in model.design.columns}
     with np.errstate(all="ignore"):
         summary = TrainingSummary(
             len(sample),
-            averages_of(model, sample),
+            _averages(model, sample),
             {name: _number(x) for name, x in columns.items() if not isinstance(x, Labels)},
             {name: _category(x) for name, x in columns.items() if isinstance(x, Labels)},
             _familiar(model, source, sample, counts),
@@ -57,10 +55,25 @@ def with_training(
     return msgspec.structs.replace(model, training=summary)
 
 
+def _averages(model: Model, sample: Block) -> Averages:
+    design = model.design
+    evaluated = design.evaluate(sample)
+    terms = [0.0] * len(design.terms)
+    for k, part in term_contributions(model, evaluated):
+        terms[k] = _mean(part)
+    factors = {i: tuple(map(_mean, evaluated[i])) for i in design.crossed}
+    offset = _mean(design.offset.evaluate(sample)) if design.offset else 0.0
+    return Averages(tuple(terms), offset, factors)
+
+
+def _mean(values: Floats | Mask) -> float:
+    known = np.isfinite(values)
+    return float(values.sum(where=known) / max(known.sum(), 1))
+
+
 def _number(values: Floats) -> NumberSummary:
-    known = values[np.isfinite(values)]
-    mean, sd = (float(known.mean()), float(known.std())) if len(known) else (0.0, 0.0)
-    return NumberSummary(mean, sd, 1 - len(known) / max(len(values), 1))
+    mean = _mean(values)
+    return NumberSummary(mean, _mean((values - mean) ** 2) ** 0.5, _mean(~np.isfinite(values)))
 
 
 def _category(labels: Labels) -> LevelSummary:

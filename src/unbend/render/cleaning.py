@@ -79,7 +79,7 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             where = f", as on {listed(places)}" if places else ""
             said = f"Counted values of {quoted(name)} far outside all the rest as empty{where}."
             return _clean(name, "stray", said)
-        case facts.RareLevels(name, levels, _, least):
+        case facts.RareLevels(name, levels, least):
             said = f"Counted {counted(levels, 'level')} of {quoted(name)} with under {least} rows"
             return _clean(name, "pool", f"{said} as the average level; --keep stores them.")
         case facts.ManyLevels(name, levels, shrunk):

@@ -154,8 +154,7 @@ def _form(summary: FitSummary) -> str:
     gain = gain or costs(form.among_simple, "Among simple equations, without that")
     if gain or (plain or form.among_simple) is None:
         return said + gain
-    evener = ", but it makes the misses more even in size" if form.evener else ""
-    return f"{said} That is a near tie on error{evener}."
+    return f"{said} That is a near tie on error."
 
 
 def penalty_answer(summary: FitSummary) -> str:

@@ -220,9 +220,8 @@ def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
         yield f"Too tied to other columns to tell: {', '.join(summary.entangled)}."
     if names := summary.untold:
         them = "it" if len(names) == 1 else "them"
-        yield f"The table cannot tell for {listed(names)}: other columns determine {them}."
-    if summary.thin:
-        yield f"No two values are common enough to compare in {listed(summary.thin)}."
+        why = f"other columns determine {them}, or too few rows show {them}"
+        yield f"The table cannot tell for {listed(names)}: {why}."
     averaged = max((effect.averaged for effect in summary.effects), default=model.rows)
     if averaged < model.rows:
         yield f"These use the {averaged:,} of {model.rows:,} rows with no gap in a main column."

@@ -1,7 +1,6 @@
 """The choices behind a model, in a form that compares from fold to fold."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from unbend.search.propose.short_equations import ShortPart
 _NOTABLE = 0.1  # Of the residual sd: a curve or pair that moves the response less is not named.
 
 
-@dataclass(frozen=True)
-class Picks:
+class Picks(NamedTuple):
     shape: ModelShape
     form: str
     penalty: PenaltyKind | Literal["mean"]
@@ -24,21 +22,20 @@ class Picks:
 def picks_of(finished: Finished) -> Picks:
     chosen = finished.candidate
     design = finished.model.design
-    transforms = {
-        n.column: transform.name
-        for n, transform in chosen.transforms.items()
-        if transform and n.column in design.columns
-    }
-    curves = dict.fromkeys(curved_columns(finished), "curve")
-    features = [part.features for part in chosen.parts if isinstance(part, ShortPart)]
-    hinged = any(len(each) > 1 or each[0].kind == "hinge" for each in features)
-    shape: ModelShape = "simple" if transforms or hinged or chosen.form.transform else "linear"
-    flexible = chosen.tables or any(part.flexible for part in finished.parts)
-    shape = "flexible" if flexible else shape if design.terms else "mean"
-    penalty: PenaltyKind | Literal["mean"] = (
-        "mean" if shape == "mean" else finished.estimate.solution.kind
-    )
-    return Picks(shape, chosen.form.name, penalty, curves | transforms)
+    products = [part.features for part in chosen.parts if isinstance(part, ShortPart)]
+    transforms = dict.fromkeys(curved_columns(finished), "curve")
+    transforms |= {f.column: "hinge" for each in products for f in each if f.kind == "hinge"}
+    for number, transform in chosen.transforms.items():
+        if transform and number.column in design.columns:
+            transforms[number.column] = transform.name
+    if not design.terms:
+        return Picks("mean", chosen.form.name, "mean", transforms)
+    shape: ModelShape = "linear"
+    if chosen.tables or any(part.flexible for part in finished.parts):
+        shape = "flexible"
+    elif transforms or chosen.form.transform or any(len(each) > 1 for each in products):
+        shape = "simple"
+    return Picks(shape, chosen.form.name, finished.estimate.solution.kind, transforms)
 
 
 def curved_columns(finished: Finished) -> list[str]:

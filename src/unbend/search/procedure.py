@@ -38,6 +38,17 @@ class Selected:
     def best_simple(self) -> Candidate:
         return select(each for each in self.tried if not each.flexible)
 
+    @property
+    def with_terms(self) -> Candidate:
+        """The smooth winner; or if that is the mean alone, the best simple equation."""
+        return self.best_simple if self.smooth.constant else self.smooth
+
+    @property
+    def usable(self) -> list[str]:
+        """The predictors that were not left out."""
+        left_out = {each.column for each in self.predictors.left_out}
+        return [name for name in self.problem.predictors if name not in left_out]
+
 
 def search(problem: Problem, training: Training) -> Selected:
     inputs, simple = _with_strays_judged(problem, prepare(problem, training))

@@ -98,6 +98,11 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
         return [[(i, kept(term, i)) for i in term.variables] for term in self.terms]
 
+    def only(self, terms: Sequence[int]) -> tuple["Design", list[int]]:
+        """A design of these terms, with no offset, and the places of its columns in this one."""
+        part = Design(self.intercept, self.variables, tuple(self.terms[k] for k in terms))
+        return part, [j for k in terms for j in self.spans[k]]
+
     def evaluate(self, block: Block) -> Evaluated:
         return {i: each.evaluate(block) for i, each in self.used.items()}
 

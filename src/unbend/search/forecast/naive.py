@@ -36,18 +36,20 @@ class Naive:
             return cls(timeline, target, "none", 1)
         return cls(timeline, target, cycle, round(period))
 
-    def predict(self, past: Source, end: float, block: Block) -> Floats:
-        """Where that period has no row: the last cycle's mean, in the series or else in all."""
+    def predict(self, source: Source, end: float, block: Block) -> Floats:
+        """From the rows up to `end`. Where that period has none, it is the last cycle's mean, in
+        the series or else in all."""
         timeline = self.timeline
         start = end - (self.period - 0.5) * timeline.cadence.length
 
         def last_cycle(rows: Block) -> list[tuple[Keys, Floats, Floats]]:
-            rows = rows.where(rows.numbers(timeline.column) > start)
+            times = rows.numbers(timeline.column)
+            rows = rows.where((start < times) & (times <= end))
             y = np.tile(self.target.evaluate(rows), 3)
             return [_summed(self._keys(rows, end).ravel(), y, np.ones(len(y)))]
 
         names = list({timeline.column, *timeline.series, *self.target.columns})
-        pieces = zip(*past.map_merge(last_cycle, add, names), strict=True)
+        pieces = zip(*source.map_merge(last_cycle, add, names), strict=True)
         known, sums, counts = _summed(*map(np.concatenate, pieces))
         found = np.zeros(len(block))
         for keys in self._keys(block, end):

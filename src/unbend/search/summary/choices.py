@@ -1,35 +1,32 @@
 """The search's choices, each beside the held-out error that the model would have without it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Literal
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from unbend.engine.losses import Ratio
+from unbend.engine.parts import Part
 from unbend.findings import decisions as facts
-from unbend.findings.decisions import Alternative
 from unbend.passes.blocks import Floats
 from unbend.search.candidate import Candidate
 from unbend.search.finish import Finished
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.numbers import Number
 from unbend.search.picks import Picks
+from unbend.search.propose.features import Feature
+from unbend.search.propose.short_equations import ShortPart
 from unbend.search.propose.variations import lasso, unpenalized, with_transform
 from unbend.search.select import select
 
-_PENALTIES = ("none", "ridge", "lasso", "enet", "mean")
-
 
 def beside(
-    candidate: Candidate,
+    other: Candidate,
     chosen: Candidate,
     name: str,
     term: str | None = None,
     skew: float | None = None,
-) -> Alternative:
-    return Alternative(
-        name, term, candidate.error, candidate.against(chosen), candidate is chosen, skew
-    )
+) -> facts.Alternative:
+    return facts.Alternative(name, term, other.error, other.against(chosen), other is chosen, skew)
 
 
 class Choices:
@@ -37,6 +34,7 @@ class Choices:
         """`folds` has what each outer fold's search picked."""
         self._finished = finished
         self._selected = finished.selected
+        self._chosen = finished.candidate
         self._options = finished.selected.problem.options
         self._picks = picks
         self._folds = folds
@@ -50,33 +48,34 @@ class Choices:
         asked = self._options.penalty.scale
         return facts.ScaleChoice(asked if penalized else "none", penalized, asked != "zscore")
 
-    def transforms(self) -> Iterator[facts.TransformChoice]:
+    def transforms(self) -> tuple[facts.TransformChoice, ...]:
         used = self._finished.model.design.columns
-        return (self._transform(n) for n in self._selected.chosen.transforms if n.column in used)
+        return tuple(self._transform(n) for n in self._chosen.transforms if n.column in used)
 
     def _transform(self, number: Number) -> facts.TransformChoice:
+        chosen = self._chosen
         name = number.column
-        transform = self._selected.chosen.transforms[number]
+        transform = chosen.transforms[number]
         choice = self._picks.transforms.get(name, "none")
-        stability = self._stability(lambda picks: picks.transforms.get(name, "none"))
         term = number.label(transform)
-        if transform is not None:
-            skews = float(number.skews[0]), float(number.skews[number.transforms.index(transform)])
-            return facts.TransformChoice(
-                name, choice, term, None, self._without(number), skews, stability
-            )
-        if choice == "curve":
-            return facts.TransformChoice(
-                name, choice, f"curve({term})", None, None, None, stability
-            )
-        limit: Literal["shape", "kind", "gain"] = "kind" if len(number.transforms) == 1 else "gain"
-        limit = "shape" if self._options.shape == "linear" else limit
-        return facts.TransformChoice(name, choice, term, limit, None, None, stability)
-
-    def _without(self, number: Number) -> Ratio | None:
-        """The error with this column as it is. A curve would make up for its transform."""
-        chosen = self._selected.chosen
-        return None if chosen.flexible else with_transform(chosen, number, None).against(chosen)
+        limit: facts.TransformLimit | None = None
+        without = skews = None
+        if transform:
+            skews = number.skews.item(0), number.skews.item(number.transforms.index(transform))
+        elif choice == "curve":
+            term = f"curve({term})"
+        elif choice == "hinge":
+            term = _nonlinear(chosen, [number])[0].variable.label
+        elif self._options.shape == "linear":
+            limit = "shape"
+        else:
+            limit = "kind" if len(number.transforms) == 1 else "gain"
+        if self._options.max_terms and not limit:
+            without = _straightened(chosen, [number]).against(chosen)
+        elif transform and not chosen.flexible:  # A curve would make up for its transform.
+            without = with_transform(chosen, number, None).against(chosen)
+        stability = self._stability(lambda picks: picks.transforms.get(name))
+        return facts.TransformChoice(name, choice, term, limit, without, skews, stability)
 
     def form(self) -> facts.TargetChoice:
         smooth = self._selected.smooth
@@ -88,13 +87,8 @@ class Choices:
 
         alike = {f: smooth if f is smooth.form else best(f, smooth.flexible) for f in forms}
         tried = [beside(c, smooth, f.name, f.label, _skewness(f.z)) for f, c in alike.items() if c]
-        plain = alike[forms[0]]
-        own: Candidate | None = smooth
-        among_simple = None
-        if plain is None:  # The target as it is got no curves.
-            plain = best(forms[0], False)
-            own = best(smooth.form, False)
-            among_simple = plain.against(own) if plain and own else None
+        plain = best(forms[0], False)
+        own = best(smooth.form, False)
         return facts.TargetChoice(
             column=self._selected.problem.formula.response.columns[0],
             choice=smooth.form.name,
@@ -102,13 +96,12 @@ class Choices:
             limit=None if len(forms) > 1 else self._form_limit(),
             tried=tuple(tried),
             stability=self._stability(lambda picks: picks.form),
-            among_simple=among_simple,
-            evener=bool(plain and own and plain is not own and own.deviance < plain.deviance),
+            among_simple=plain.against(own) if plain and own and not alike[forms[0]] else None,
         )
 
-    def _form_limit(self) -> Literal["written", "shape", "units", "family", "yes_no", "two_values"]:
+    def _form_limit(self) -> facts.FormLimit:
         problem = self._selected.problem
-        if self._selected.chosen.form.linked:
+        if self._chosen.form.linked:
             return "yes_no" if problem.event else "family"
         if problem.formula.response.bare is None:
             return "written"
@@ -120,66 +113,74 @@ class Choices:
     def penalty(self) -> facts.PenaltyChoice:
         smooth = self._selected.smooth
         solution = self._finished.estimate.solution
-        tried = self._penalties()
         return facts.PenaltyChoice(
             choice=self._picks.penalty,
-            asked=self._asked_penalty,
+            asked=self._options.penalty.kind == self._picks.penalty,
             lambda_=solution.lambda_,
-            rows=self._selected.training.survey.rows,
+            rows=self._finished.model.rows,
             terms=len(solution.slopes if smooth.flexible else smooth.solution.slopes),
             kept=int(np.count_nonzero(solution.slopes)),
-            tried=tuple(
-                beside(each, smooth, name) for name in _PENALTIES if (each := tried.get(name))
-            ),
+            tried=tuple(beside(c, smooth, name) for name, c in self._penalties().items() if c),
             stability=self._stability(lambda picks: picks.penalty),
         )
 
-    @property
-    def _asked_penalty(self) -> bool:
-        return self._options.penalty.kind is not None
-
     def _penalties(self) -> dict[str, Candidate | None]:
         """The winner's terms under each penalty."""
-        selected = self._selected
-        smooth = selected.smooth
-        base = selected.best_simple if smooth.constant else smooth
-        found: dict[str, Candidate | None] = {
-            "mean": smooth if smooth.constant else selected.constant
-        }
-        if not base.parts:
-            return found
-        if not (base.screened or self._asked_penalty):
-            ridge = base
-            if base.solution.kind != "ridge":
-                own = (c for c in selected.tried if c.form is base.form and not c.flexible)
-                first = next((each for each in own if each.solution.kind == "ridge"), base)
-                shared = {n: t for n, t in base.transforms.items() if n in first.transforms}
-                parts = (
-                    first.parts_with(shared) if len(shared) == len(first.transforms) else base.parts
-                )
-                ridge = base.scorer.ridge(parts, base.transforms)
-            found |= {"ridge": ridge, "none": unpenalized(ridge)}
-            found["lasso"] = None if base.flexible else lasso(ridge)
-        return found | {base.solution.kind: base}
+        smooth = self._selected.smooth
+        base = self._selected.with_terms
+        kind = base.solution.kind
+        found: dict[str, Candidate | None] = {}
+        if base.flexible:  # Through a link, one step from the ridge fit tells enough.
+            found["none"] = base.scorer.draft(base.parts, None, base.transforms)
+        elif base.parts and not (
+            base.screened or self._options.penalty.kind or self._options.max_terms
+        ):
+            ridge = base if kind == "ridge" else base.scorer.ridge(base.parts, base.transforms)
+            found = {"none": unpenalized(ridge), "ridge": ridge, "lasso": lasso(ridge)}
+        if base.parts:
+            found[kind] = base
+        return found | {"mean": smooth if smooth.constant else self._selected.constant}
 
-    def shape(self) -> facts.ShapeChoice:
-        chosen = self._selected.chosen
-        straight = other = None
-        if chosen.flexible or chosen.transformed:
+    def shape(self, unlimited: Candidate | None) -> facts.ShapeChoice:
+        """`unlimited` is the winner without --max-terms, if that was given."""
+        chosen = self._chosen
+        straight = None
+        if _nonlinear(chosen, chosen.transforms):
+            straight = _straightened(chosen, chosen.transforms)
+        elif chosen.flexible or chosen.transformed:
             plain = dict.fromkeys(chosen.transforms)
             parts = [part for part in chosen.parts_with(plain) if not part.flexible]
-            solve = (
-                chosen.scorer.by_evidence(parts)
-                if chosen.solution.kind == "ridge"
-                else chosen.solve
-            )
-            straight = chosen.scorer.fit(parts, solve, plain).against(chosen)
-        if rivals := [each for each in self._selected.tried if each.flexible != chosen.flexible]:
-            other = select(rivals).against(chosen)
-        stability = self._stability(lambda picks: picks.shape == "flexible")
+            ridge = chosen.solution.kind == "ridge"
+            solve = chosen.scorer.by_evidence(parts) if ridge else chosen.solve
+            straight = chosen.scorer.fit(parts, solve, plain)
+        rivals = [
+            c for c in (*self._selected.tried, unlimited) if c and c.flexible != chosen.flexible
+        ]
         return facts.ShapeChoice(
-            self._picks.shape, self._options.shape != "auto", straight, other, stability
+            choice=self._picks.shape,
+            asked=self._options.shape != "auto",
+            straight=straight.against(chosen) if straight else None,
+            other=select(rivals).against(chosen) if rivals else None,
+            stability=self._stability(lambda picks: picks.shape == "flexible"),
         )
+
+
+def _nonlinear(chosen: Candidate, numbers: Collection[Number]) -> list[Feature]:
+    """A short equation's transforms and hinges of these numbers."""
+    features = (f for part in chosen.parts if isinstance(part, ShortPart) for f in part.features)
+    return [f for f in features if f.number in numbers and (f.transform or f.kind == "hinge")]
+
+
+def _straightened(chosen: Candidate, numbers: Collection[Number]) -> Candidate:
+    """A short equation with these numbers as they are, in every term."""
+    lines = {f: f.number.line(None).variables[0] for f in _nonlinear(chosen, numbers) if f.number}
+
+    def straight(part: Part) -> Part:
+        if not isinstance(part, ShortPart):
+            return part
+        return replace(part, variables=tuple(lines.get(f, f.variable) for f in part.features))
+
+    return chosen.scorer.draft([*map(straight, chosen.parts)], chosen.solve, chosen.transforms)
 
 
 def _skewness(values: Floats) -> float:

@@ -1,5 +1,11 @@
-"""A model as a sum of parts. Terms on the same columns, or parts of a calendar, make one."""
+"""A model as a sum of parts. Terms on the same columns, or parts of a calendar, make one.
 
+The parts that no one column's curve shows, such as pairs and calendar cycles, are drawn on grids.
+A cell holds the mean, over its rows, of what the part adds to the fitted value. So products,
+surfaces and tables of cells on the same columns make one picture.
+"""
+
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -7,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from unbend.effects.changes import scattered
+from unbend.findings.evidence import GridSide, PartGrid
 from unbend.findings.summary import PartSize
 from unbend.model.explain import term_contributions
 from unbend.passes.blocks import Block, Floats, Ints, Labels
@@ -20,6 +28,11 @@ from unbend.terms.variables import Basis, Cells, Levelled, Numeric, Variable
 _MEASURED_ROWS = 3000
 _BINS = 32
 _BIN_ROWS = 20
+_MOST_PANELS = 150
+_PANELS = 3  # Of a triple.
+_MOST_BINS = 53, 12, 8  # Along one side, in a grid of one, two and three.
+_MOST_LEVELS = 6, 12, _PANELS  # Across, upward, and as panels.
+_CELL_ROWS = 5
 
 
 @dataclass(frozen=True, order=True)
@@ -35,6 +48,30 @@ class Dimension:
     def values(self, rows: Block) -> Floats | Labels:
         return self.expression.evaluate(rows) if self.expression else rows.columns[self.column]
 
+    def binned(self, rows: Block, bins: int, whole: int) -> tuple[GridSide, Ints]:
+        """Up to `whole` values or levels by themselves; or bins with about as many rows each.
+
+        An empty cell, or a rarer level, gets the code -1.
+        """
+        values = self.values(rows)
+        if isinstance(values, Labels):
+            counts = values.counts()
+            shown = sorted(level for level, _ in counts.most_common(whole)) or [""]
+            side = GridSide(self.column, "category", tuple(shown), partial=len(counts) > whole)
+            return side, values.recode({level: k for k, level in enumerate(shown)}, unknown=-1)
+        kind = self.cycle or "number"
+        known = np.isfinite(values)
+        edges = np.unique(values[known])
+        if len(edges) <= whole:
+            side = GridSide(self.column, kind, values=tuple(edges.tolist()) or (0.0,))
+        else:
+            # Partly by distinct values, so that one common value leaves bins for the others.
+            mixed = np.append(values[known], np.repeat(edges, len(values) // (4 * len(edges))))
+            edges = np.unique(np.quantile(mixed, np.linspace(0, 1, bins + 1), method="nearest"))
+            side = GridSide(self.column, kind, edges=tuple(edges.tolist()))
+        codes = np.searchsorted(edges[1 : side.size], values, side="right")
+        return side, np.where(known, codes, -1)
+
 
 def additions(finished: Finished, rows: Block) -> dict[tuple[Dimension, ...], Floats]:
     """What each part adds to the fitted values; the part that varies most comes first."""
@@ -47,23 +84,15 @@ def additions(finished: Finished, rows: Block) -> dict[tuple[Dimension, ...], Fl
         sides = zip_longest(variables, cycles.get(k, ()))
         key = tuple(sorted({each for side in sides for each in _dimensions(*side)}))
         totals[key] = totals.get(key, 0) + values
-    bins = {each: _bins(each, rows) for each in {d for key in totals if key[1:] for d in key}}
+    most = min(max(len(rows) // _BIN_ROWS, 4), _BINS - 1)
+    paired = {each for key in totals if key[1:] for each in key}
+    bins = {each: each.binned(rows, most, max(most, 12))[1] + 1 for each in paired}
     # A product with an indicator repeats much of a column's own effect, which is no pair's doing.
     for key in [key for key in totals if key[1:]]:
         for each, own in zip(key, _alone(totals[key], [bins[d] for d in key]), strict=True):
-            totals[key], totals[each,] = totals[key] - own, totals.get((each,), 0) + own
+            totals[key] = totals[key] - own
+            totals[each,] = totals.get((each,), 0) + own
     return dict(sorted(totals.items(), key=lambda item: -item[1].std()))
-
-
-def _bins(dimension: Dimension, rows: Block) -> Ints:
-    """By rank; a category's rarer levels share a bin."""
-    values = dimension.values(rows)
-    x = values.codes if isinstance(values, Labels) else values
-    _, codes, counts = np.unique(x, return_inverse=True, return_counts=True)
-    if isinstance(values, Labels):
-        return np.minimum((-counts).argsort().argsort(), _BINS - 1)[codes]
-    most = min(max(len(x) // _BIN_ROWS, 4), _BINS)
-    return codes if len(counts) <= max(most, 12) else codes * most // len(counts)
 
 
 def _alone(added: Floats, bins: Sequence[Ints]) -> list[Floats]:
@@ -91,23 +120,57 @@ def _dimensions(variable: Variable, cycle: Any = None) -> Iterator[Dimension]:
             yield Dimension(name, inner.part, inner)
         elif cycle == "season" and not isinstance(inner, str):
             yield Dimension(name, cycle, inner)
+        elif cycle:
+            yield Dimension(name, cycle, DatePart(Column(name), cycle))
         else:
-            yield (
-                Dimension(name, cycle, DatePart(Column(name), cycle)) if cycle else Dimension(name)
-            )
+            yield Dimension(name)
 
 
-def part_sizes(finished: Finished, sample: Block) -> tuple[PartSize, ...]:
-    chosen = finished.candidate
-    rows = slice(None, None, len(sample) // _MEASURED_ROWS + 1)
+def part_sizes(finished: Finished) -> tuple[PartSize, ...]:
+    rows = scattered(finished.selected.training.sample, _MEASURED_ROWS)
     curved = set(curved_columns(finished))
-    curved |= {table.columns[0] for table in chosen.tables if len(table.axes) == 1}
+    curved |= {table.columns[0] for table in finished.candidate.tables if len(table.axes) == 1}
     return tuple(
         PartSize(
             tuple(each.label for each in part),
             float(added.std()),
             len(part) == 1 and part[0].label in curved,
         )
-        for part, added in additions(finished, sample.take(rows)).items()
+        for part, added in additions(finished, rows).items()
         if part
     )
+
+
+def part_grids(finished: Finished) -> tuple[tuple[PartGrid, ...], int]:
+    """The largest, in order, and how many there are in all."""
+    sample = finished.selected.training.sample
+    dates = {reading.name for reading in finished.model.readings if reading.kind == "date"}
+    parts = [
+        (part, added)
+        for part, added in additions(finished, sample).items()
+        if 1 < len(part) <= 3 or (len(part) == 1 and part[0].cycle)
+    ]
+    panels = np.cumsum([_PANELS if len(part) == 3 else 1 for part, _ in parts])
+    drawn = parts[: np.count_nonzero(panels <= _MOST_PANELS)]
+    return tuple(_grid(*each, sample, dates) for each in drawn), len(parts)
+
+
+def _grid(part: Sequence[Dimension], added: Floats, sample: Block, dates: set[str]) -> PartGrid:
+    """Categories run upward, where their names have room. The coarsest of three makes panels."""
+    finest = {each: each.binned(sample, _BINS, _BINS)[0] for each in part}
+    order = sorted(part, key=lambda each: -finest[each].size)
+    order[:2] = sorted(order[:2], key=lambda each: len(finest[each].levels))
+    cells = len(sample) / _CELL_ROWS / (_PANELS if len(part) == 3 else 1)
+    bins = int(np.clip(cells ** (1 / min(len(part), 2)), 3, _MOST_BINS[len(part) - 1]))
+    sides = []
+    codes = []
+    for k, each in enumerate(order):
+        whole = _MOST_LEVELS[k] if k == 2 or finest[each].levels else max(2 * bins, 12)
+        side, code = each.binned(sample, min(bins, whole), whole)
+        sides.append(side._replace(kind="date") if each.label in dates else side)
+        codes.append(code)
+    shape = [side.size for side in sides]
+    inside = np.min(codes, axis=0) >= 0
+    cell = np.ravel_multi_index([code[inside] for code in codes], shape)
+    rows, sums = (np.bincount(cell, w, math.prod(shape)) for w in (None, added[inside]))
+    return PartGrid(tuple(sides), (sums / rows - added.mean()).reshape(shape))
