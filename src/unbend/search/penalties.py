@@ -63,8 +63,9 @@ def by_evidence(
             start=starts,
             shared_stiffness=rules.shared_stiffness,
         )
-        tolerance = rules.tolerance * max(len(parts), 20)
-        found = weigh_evidence(moments, prior, moments.weight / unit_weight, tolerance, dispersion)
+        rows = moments.weight / unit_weight
+        tolerance = rules.tolerances[0] * max(len(parts), 20) + rules.tolerances[1] * rows
+        found = weigh_evidence(moments, prior, rows, tolerance, dispersion)
         if found.penalties is None or not lines.any():
             return found
         strengths = (found.penalties * spreads**2)[lines[owners]]

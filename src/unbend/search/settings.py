@@ -59,7 +59,7 @@ class PenaltySettings:
     # degrees of freedom that it takes to move one part's own variance half way.
     priors: tuple[tuple[float, float], ...] = ((0.3, 4.0), (0.02, 2.0), (0.005, 2.0), (0.005, 3.0))
     shared_stiffness: tuple[float, float] = (0.3, 2.0)  # Likewise: of a role's, and a predictor's.
-    tolerance: float = 0.1  # In deviance for each part, of twenty at least.
+    tolerances: tuple[float, float] = (0.05, 0.0005)  # In deviance: for each part, and each row.
     lasso_df_cost: float = 1.4  # Keeps generalized cross-validation from overfitting (Kim and Gu).
     path_length: int = 20
     stronger: float = 4.0  # The factor by which groups and times may raise a penalty, repeatedly.
