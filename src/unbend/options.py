@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Literal, NamedTuple, TypedDict, get_args
 
@@ -27,6 +27,12 @@ def require_choice(option: str, value: object, choices: object) -> None:
     """Refuse a value that is not in the Literal type `choices`."""
     if value not in get_args(choices):
         raise UnbendError(f"{option} is {value!r}; use one of {', '.join(get_args(choices))}.")
+
+
+def require_whole(option: str, value: object, least: int, other: str = "") -> None:
+    """`other` names anything else that the option takes."""
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) < 2**63):
+        raise UnbendError(f"{option} is {value!r}; use a whole number from {least} up{other}.")
 
 
 def require_level(level: object) -> None:
@@ -63,10 +69,9 @@ class FoldOptions:
     time: str | None = None
 
     def __post_init__(self) -> None:
-        if self.folds != "loo" and not (isinstance(self.folds, Integral) and self.folds >= 2):
-            raise UnbendError(f"--folds is {self.folds!r}; use a whole number from 2 up, or loo.")
-        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**63):
-            raise UnbendError(f"--seed is {self.seed!r}; use a whole number from 0 up.")
+        if self.folds != "loo":
+            require_whole("--folds", self.folds, 2, ", or loo")
+        require_whole("--seed", self.seed, 0)
 
     @property
     def scheme(self) -> str:
@@ -157,14 +162,13 @@ class FitOptions:
     link: str | None = None
     positive: str | None = None
     keep_rows: bool = False
-    folds: FoldOptions = field(default_factory=FoldOptions)
-    penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
+    folds: FoldOptions = FoldOptions()
+    penalty: PenaltyOptions = PenaltyOptions()
 
     def __post_init__(self) -> None:
         require_choice("--shape", self.shape, Shape)
-        if (most := self.max_terms) is not None:
-            if isinstance(most, bool) or not (isinstance(most, Integral) and most >= 1):
-                raise UnbendError(f"--max-terms is {most!r}; use a whole number from 1 up.")
+        if self.max_terms is not None:
+            require_whole("--max-terms", self.max_terms, 1)
             if self.shape == "flexible":
                 raise UnbendError("--shape flexible has no equation; leave it or --max-terms out.")
             if self.penalty.given and self.penalty != PenaltyOptions("none"):

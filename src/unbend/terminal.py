@@ -1,6 +1,8 @@
 """Text for a terminal: widths as they are displayed, and users' text made harmless."""
 
-import unicodedata
+from collections.abc import Iterable
+
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 WIDTH = 80
 # Control codes, line separators, and the marks that reverse the direction of what follows.
@@ -15,13 +17,7 @@ def printable(text: str) -> str:
 
 def width(text: str) -> int:
     """In terminal cells: two for a Chinese character, none for a combining accent."""
-    return len(text) if text.isascii() else sum(map(_cells, text))
-
-
-def _cells(character: str) -> int:
-    if unicodedata.category(character) in ("Mn", "Me", "Cf"):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
+    return len(text) if text.isascii() else cell_len(text)
 
 
 def pad(text: str, cells: int) -> str:
@@ -29,31 +25,22 @@ def pad(text: str, cells: int) -> str:
 
 
 def shorten(text: str, cells: int) -> str:
-    return text if width(text) <= cells else _split(text, cells - 1)[0] + "…"
-
-
-def _split(text: str, cells: int) -> tuple[str, str]:
-    if text.isascii():
-        return text[:cells], text[cells:]
-    used = 0
-    for index, character in enumerate(text):
-        used += _cells(character)
-        if used > cells:
-            return text[:index], text[index:]
-    return text, ""
+    return text if width(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 
 def wrap(text: str, first: str = "", indent: int | None = None) -> list[str]:
     """Printable lines that fit the screen. `first` starts the first; the others are indented."""
-    margin = " " * (width(first) if indent is None else indent)
-    lines, line, gap = [], first, ""
-    for word in printable(text).split(" "):
-        if gap and width(line) + 1 + width(word) > WIDTH:
-            lines.append(line)
-            line, gap = margin, ""
-        line, rest = _split(line + gap + word, WIDTH)
-        while rest:
-            lines.append(line)
-            line, rest = _split(margin + rest, WIDTH)
-        gap = " "
-    return [*lines, line]
+    return fill(text.split(" "), first, width(first) if indent is None else indent)
+
+
+def fill(words: Iterable[str], first: str, indent: int) -> list[str]:
+    """As `wrap`. A word is broken only if it is longer than a line."""
+    room = WIDTH - indent
+    pieces = [piece for word in words for piece in chop_cells(printable(word), room) or [""]]
+    lines = [first + pieces[0]]
+    for piece in pieces[1:]:
+        if width(longer := f"{lines[-1]} {piece}") <= WIDTH:
+            lines[-1] = longer
+        else:
+            lines.append(" " * indent + piece)
+    return lines

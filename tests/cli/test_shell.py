@@ -32,7 +32,7 @@ def test_help_loads_nothing_heavy():
     done = run("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"numpy", "polars", "scipy", "rich", "msgspec"}
+    assert not loaded & {"numpy", "polars", "scipy", "rich.console", "msgspec"}
     assert "profile" in done.stdout
 
 

@@ -202,7 +202,7 @@ def test_future_rows_that_lack_a_predictor():
     table = monthly().with_columns(price=np.random.default_rng(1).normal(size=120))
     result = forecast(table.with_columns(pl.col("y") - 9 * pl.col("price")))
     for asked in {"ahead": 3}, {"data": table.select("when")}:
-        with pytest.raises(unbend.UnbendError, match='fit again with --drop "price"'):
+        with pytest.raises(unbend.UnbendError, match=r'"price".*fit again with --drop'):
             result.predict(**asked)
 
 

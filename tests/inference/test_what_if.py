@@ -133,7 +133,7 @@ def test_every_listed_effect_is_reproduced_and_seasons_and_pairs_are_told():
                 figures(effect)
             )
         found = {effect.change: effect.estimate for effect in result.effects}
-        assert found["day on a Saturday rather than a Tuesday"] == pytest.approx(39, abs=0.5)
+        assert found["day on Saturday rather than Tuesday"] == pytest.approx(39, abs=0.5)
         assert any(change.startswith("day in July rather than") for change in found)
         assert found["kind it's rather than b"] == pytest.approx(-20, abs=0.5)
         assert set(result.pairs[0].columns) == {"unit price", "kind"}

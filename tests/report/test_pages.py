@@ -150,7 +150,7 @@ def test_the_python_call_and_the_values_checksum(cars, written):
 
     table = pl.read_csv(cars)
     same = repeat(table)
-    assert "unbend.lm(data, 'mpg ~ 1', se='hc1')" in same
+    assert "unbend.lm(data, 'mpg ~ 1', se='hc1', level=0.95)" in same
     assert repeat(table.to_pandas()) == same
     assert repeat(table.reverse())[-1] != same[-1]
     assert repeat(table.with_columns(table["qsec"].scatter(5, 20.0)))[-1] != same[-1]

@@ -41,7 +41,7 @@ def test_one_error_is_given_in_units_and_a_reason_is_measured(fitted, skewed):
     text = words(fitted)
     assert rounded(fitted.cv.rmse) in text and rounded(fitted.cv.baseline_rmse) not in text
     assert text.index("RMSE") < text.index("What goes with") < text.index("Scale?")
-    said = re.search(r"Yes: log\(income\)\. Without it the error is ([\d.]+) times as high", text)
+    said = re.search(r"Yes: log\(income\)\. With straight [a-z ]+ ([\d.]+) times as high", text)
     straight, bent = (
         unbend.lm(skewed, f"spend ~ {term} + age + region").loo.rmse
         for term in ("income", "log(income)")
@@ -236,12 +236,12 @@ def test_a_dates_limits_allow_for_errors_that_run_together():
     assert held >= 8
 
 
-def test_levels_that_were_not_stored_are_named_where_that_costs_much():
+def test_levels_that_were_not_stored_are_named():
     random = np.random.default_rng(0)
     who = np.repeat(np.arange(70), [2] * 60 + [8] * 10)
     y = random.normal(0, 5, 70)[who] + random.normal(size=200)
     table = pl.DataFrame({"kind": [f"k{k}" for k in who], "y": y})
-    assert '--keep "kind"' in words(unbend.fit(table, "y"))
+    assert '"kind" with under 3 rows as the average level; --keep' in words(unbend.fit(table, "y"))
     assert "--keep" not in words(unbend.fit(table, "y", keep="kind"))
 
 

@@ -196,7 +196,7 @@ def test_a_mistyped_target_that_is_kept_is_named(homes):
     )
     decisions = unbend.fit(frame, "price", keep_rows=True, assess=False).decisions
     (warning,) = (d for d in decisions if d.choice == "warn")
-    assert warning.reason.startswith("Row 7 alone")
+    assert warning.reason.startswith("Every figure here hangs on row 7,")
 
 
 def test_a_price_per_unit_is_warned_of(homes):

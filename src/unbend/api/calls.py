@@ -69,9 +69,7 @@ def recorded(function: Callable[P, Made]) -> Callable[P, Made]:
     def run(*given: P.args, **named: P.kwargs) -> Made:
         result = checked(*given, **named)
         parts = [_written(value, k == 0) for k, value in enumerate(given)]
-        for key, value in named.items():
-            if key == "data" or repr(value) not in ("None", repr(defaults.get(key))):
-                parts.append(f"{key}={_written(value, key == 'data')}")
+        parts += [f"{key}={_written(value, key == 'data')}" for key, value in named.items()]
         text = f"unbend.{function.__name__}({', '.join(parts)})"
         options: dict[str, Any] = defaults | named
         result._record(Call(text, options.get("seed"), options.get("threads"), time.time()))

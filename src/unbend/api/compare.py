@@ -7,9 +7,10 @@ import polars as pl
 
 from unbend.api.calls import Call
 from unbend.api.lm import LmResult
+from unbend.api.model_result import records_table
 from unbend.api.result import Result
 from unbend.engine.written import WrittenFit
-from unbend.inference.comparison import standings
+from unbend.inference.comparison import Standing, standings
 from unbend.inference.cross_validation import cross_validate
 from unbend.inference.nesting import nested_tests
 from unbend.options import Extras, File
@@ -18,6 +19,7 @@ from unbend.render.document import Section
 from unbend.render.side_by_side import side_by_side, table_writer
 from unbend.render.text import as_text
 from unbend.tables.write import atomic_path
+from unbend.terms.learning import distinct
 
 
 class CompareResult(Result):
@@ -30,12 +32,14 @@ class CompareResult(Result):
         self._scores = held_out.by_model
         self.table = fits[0].table
         self.rows = fits[0].rows
+        self._title = f"{len(fits)} models of {fits[0].spec.response.columns[0]}"
         self.models = tuple(LmResult(fit, threads, Extras(cv=True)) for fit in fits)
         for model, score in zip(self.models, self._scores, strict=True):
             model.cv = score
         self.standings = standings(held_out.losses)
         self.verdict = comparison_verdict(self.models, self.standings)
         self.tests = tuple(nested_tests(fits))
+        self.notes = tuple(distinct(model.notes for model in self.models))
 
     def write_table(self, path: File) -> None:
         """The coefficients side by side, as Markdown (.md), LaTeX (.tex) or Excel (.xlsx)."""
@@ -46,18 +50,11 @@ class CompareResult(Result):
     def model_table(self) -> pl.DataFrame:
         """One row for each formula. Only `cv_rmse` and what follows it compare across responses."""
         table = pl.concat(model.model_table() for model in self.models)
-        numbers = ("ratio", "lower", "upper", "difference")
         return table.with_columns(
             pl.Series("cv_rmse", [score.rmse for score in self._scores], pl.Float64),
             pl.Series("cv_loss", [score.loss for score in self._scores], pl.Float64),
-            pl.Series("rank", [standing.rank for standing in self.standings]),
-            pl.Series("outcome", [standing.outcome for standing in self.standings]),
-            *(pl.Series(n, [getattr(s, n) for s in self.standings], pl.Float64) for n in numbers),
+            *records_table(Standing, self.standings),
         )
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(note for model in self.models for note in model.notes))
 
     def _record(self, call: Call) -> None:
         super()._record(call)
@@ -71,10 +68,6 @@ class CompareResult(Result):
 
     def __str__(self) -> str:
         return as_text(*comparison_parts(self.models, self.standings, self.tests))
-
-    @property
-    def _title(self) -> str:
-        return f"{len(self.models)} models of {self.models[0].spec.response.columns[0]}"
 
     def _sections(self) -> Iterator[Section]:
         from unbend.render import report

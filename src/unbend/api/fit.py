@@ -71,6 +71,7 @@ class FitResult(ModelResult):
         self.table = table
         self.threads = threads
         self.search = run = run_search(table, target, options, threads, settings)
+        self._inputs = table.inputs
         self.model = run.model
         self.rows = run.model.rows
         self.formula = run.model.formula
@@ -143,7 +144,7 @@ class FitResult(ModelResult):
         tested = any(row.p_value is not None for row in self.coefficients)
         return "after a search, so too small" if tested else None
 
-    @property
+    @lazy
     def _title(self) -> str:
         return f"What predicts {self.search.summary.target}"
 

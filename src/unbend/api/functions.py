@@ -265,7 +265,7 @@ def transform(
     Returns the kind of table that it was given, or writes the file `output`. A cell is empty where
     its term has no finite value; `notify=print` counts those, and shows what was learned.
     """
-    from unbend.api.transform import NewColumns
+    from unbend.api.transform import transform_table
 
     if not all(isinstance(term, str) for term in terms):
         raise UnbendError('Give each term as its own text: transform(data, "a = log(x)", ...).')
@@ -277,11 +277,9 @@ def transform(
         raise UnbendError(
             "--load applies what was saved; give no term, --column or --save with it."
         )
-    if load is None:
-        new = NewColumns.learned(data, terms, as_names(columns), prefix, save, reading)
-    else:
-        new = NewColumns.loaded(data, load, invert, prefix, reading)
-    return new.add(output, notify)
+    return transform_table(
+        data, terms, as_names(columns), save, load, invert, prefix, output, notify, reading
+    )
 
 
 def load(path: File) -> LoadedModel:

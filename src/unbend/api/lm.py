@@ -21,7 +21,7 @@ from unbend.options import EffectOptions, Extras, PenaltyRule, ReadOptions, Scal
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import computing
 from unbend.render.document import Blocks, Section
-from unbend.render.effects import effect_list, scenario_blocks
+from unbend.render.effects import effect_table, scenario_blocks
 from unbend.render.lm import lm_notes, lm_text
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
@@ -84,6 +84,9 @@ class LmResult(Analysis, ModelResult):
     ) -> None:
         super().__init__(fit, threads)
         self._extras = extras
+        self._inputs = fit.table.inputs
+        self._title = shorten(self.formula, 200)
+        self.notes = tuple(lm_notes(self))
         self.family = fit.spec.family.name
         self.link = fit.spec.family.link.name
         self.positive = fit.positive
@@ -181,10 +184,6 @@ class LmResult(Analysis, ModelResult):
             }
         )
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(lm_notes(self))
-
     def _document(self, **given: Any) -> dict[str, Any]:
         sequential = self.anova()
         tuned = self.penalty and self.penalty.rule
@@ -200,12 +199,7 @@ class LmResult(Analysis, ModelResult):
 
     def _effect_parts(self, most: int, each: int) -> tuple[Blocks, Blocks]:
         summary = self._effects.summary(most, each)
-        level = self.level if self._effects.estimator.has_limits else None
-        return effect_list(self.model, summary, level), scenario_blocks(self.model, summary)
-
-    @property
-    def _title(self) -> str:
-        return shorten(self.formula, 200)
+        return effect_table(self.model, summary, self.level), scenario_blocks(self.model, summary)
 
     def _sections(self) -> Iterator[Section]:
         from unbend.render import report

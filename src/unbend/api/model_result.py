@@ -17,9 +17,8 @@ from unbend.passes.threads import computing
 from unbend.render import effects as words
 from unbend.render.checks import Finding, worded_checks
 from unbend.render.document import Blocks
-from unbend.tables.inputs import Input
 
-_TYPES = {str: pl.String, int: pl.Int64}
+_TYPES = {int: pl.Int64, float | None: pl.Float64}
 
 
 class Importance(msgspec.Struct, frozen=True):
@@ -33,10 +32,6 @@ class ModelResult(Result, Predictor):
     coefficients: tuple[Coefficient, ...]
     diagnosis: Diagnosis
     _effects: Effects
-
-    @property
-    def _inputs(self) -> tuple[Input, ...]:  # type: ignore[override]
-        return self.table.inputs
 
     def term_table(self) -> pl.DataFrame:
         """One row for each coefficient, aliased ones included.
@@ -116,5 +111,5 @@ def forwarded(path: str) -> Any:
 
 def records_table(kind: type[msgspec.Struct], records: Sequence[msgspec.Struct]) -> pl.DataFrame:
     """Its columns and types never depend on the values."""
-    schema = {f.name: _TYPES.get(f.type, pl.Float64) for f in msgspec.structs.fields(kind)}
+    schema = {f.name: _TYPES.get(f.type, pl.String) for f in msgspec.structs.fields(kind)}
     return pl.DataFrame([msgspec.structs.astuple(r) for r in records], schema, orient="row")

@@ -15,15 +15,14 @@ from unbend.errors import UnbendError, did_you_mean
 from unbend.inference.score import Misses, drift, measure
 from unbend.inference.total import Total
 from unbend.model.explain import explain_block
-from unbend.model.horizon import SECONDS
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import TrainingSummary
-from unbend.options import File, Interval, Notify, ReadOptions
+from unbend.options import File, Interval, Notify, ReadOptions, require_whole
 from unbend.passes.blocks import Block, concatenate
 from unbend.render import predictions as words
 from unbend.render.targets import model_words
-from unbend.tables.extend import Compute, extend
+from unbend.tables.extend import Compute, are_whole, as_cells, extend
 from unbend.tables.wording import listed, quoted
 from unbend.tables.writers import write_table
 from unbend.terms.derived import open_new_rows
@@ -174,20 +173,15 @@ class ScoreResult(Printed):
         self.coverage = misses.covered / misses.scored if model_words(model).has_intervals else None
         self.promised = training.promise
         self.drift = tuple(words.worded_drift(model, d) for d in drift(training, sums, misses.rows))
-        self._notes = *new.reading_notes(new.names), *words.unweighted(model, new.names)
+        self.notes = *new.reading_notes(new.names), *words.unweighted(model, new.names)
         self._text = words.score_text(model, misses, self.promised, self.drift)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self._notes
 
     def __str__(self) -> str:
         return self._text
 
 
 def future_rows(model: Model, ahead: int) -> pl.DataFrame:
-    if isinstance(ahead, bool) or not isinstance(ahead, Integral) or ahead < 1:
-        raise UnbendError(f"--ahead is {ahead!r}; give the number of periods, from 1 up.")
+    require_whole("--ahead", ahead, 1)
     if (horizon := model.horizon) is None:
         raise UnbendError(
             "--ahead needs a model that unbend fit made with --time, and with that column among its"
@@ -199,23 +193,22 @@ def future_rows(model: Model, ahead: int) -> pl.DataFrame:
             f" {listed([*map(quoted, others)])}. Give a table of future rows."
             f" {_without(model, others)}"
         )
-    series = pl.DataFrame({name: _plain(pl.Series(each)) for name, each in horizon.series.items()})
+    series = pl.DataFrame({name: _plain(each) for name, each in horizon.series.items()})
     if ahead * max(len(series), 1) > _MOST_FUTURE_ROWS:
         raise UnbendError(
             f"--ahead {ahead} would make over {_MOST_FUTURE_ROWS:,} rows; ask for fewer."
         )
-    times = pl.Series(horizon.column, horizon.cadence.after(horizon.end, int(ahead)))
-    if horizon.cadence.unit == "number":
-        rows = _plain(times.round_sig_figs(12)).to_frame()
-    elif (times % 1).abs().max():
-        rows = (times * SECONDS * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms")).to_frame()
-    else:
-        rows = times.cast(pl.Int32).cast(pl.Date).to_frame()
+    times = horizon.cadence.after(horizon.end, int(ahead))
+    dated = horizon.cadence.unit != "number"
+    if not dated:
+        times = pl.Series(times).round_sig_figs(12).to_numpy()
+    rows = as_cells(times, dated, are_whole(times)).to_frame(horizon.column)
     return rows.join(series, how="cross", maintain_order="left_right") if horizon.series else rows
 
 
-def _plain(values: pl.Series) -> pl.Series:
-    whole = values.dtype == pl.Float64 and not (values.to_numpy() % 1).any()
+def _plain(levels: Sequence[Any]) -> pl.Series:
+    values = pl.Series(levels)
+    whole = values.dtype == pl.Float64 and are_whole(values.to_numpy())
     return values.cast(pl.Int64) if whole else values
 
 
@@ -223,7 +216,4 @@ def _without(model: Model, absent: Sequence[str]) -> str:
     """The way out, where a forecast needs columns that the future does not have yet."""
     if model.horizon is None or model.horizon.column in absent:
         return ""
-    made = {each.name for each in model.readings if each.origin}
-    drops = " ".join(f"--drop {quoted(name)}" for name in absent)
-    way = "a formula without them" if made & {*absent} else f"{drops}, or a formula without them"
-    return f"If their future values are not known, fit again with {way}."
+    return "If their future values are not known, fit again with --drop or a formula without them."

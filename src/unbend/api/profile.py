@@ -40,6 +40,7 @@ class ProfileResult(Result):
 
     def __init__(self, table: Table, subjects: Sequence[Subject]) -> None:
         self.table = table
+        self._title = f"A profile of {table.name}"
         self._subjects = subjects
         self._found = found = make_profile(table, subjects)
         self.rows = found.rows
@@ -58,10 +59,6 @@ class ProfileResult(Result):
 
     def __str__(self) -> str:
         return profile_text(self._found, self.advice, self.table.name)
-
-    @property
-    def _title(self) -> str:
-        return f"A profile of {self.table.name}"
 
     def _sections(self) -> Iterator[Section]:
         from unbend.profiling.portrait import portray_profile

@@ -24,15 +24,12 @@ class Printed(ABC):
     """Text and JSON."""
 
     _keys: tuple[str, ...]  # The JSON's, in order. Each is an attribute.
+    # What the command prints to standard error: whatever the result's text does not say.
+    notes: tuple[str, ...] = ()
 
     @abstractmethod
     def __str__(self) -> str:
         """What the command prints."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What the command prints to standard error: whatever the result's text does not say."""
-        return ()
 
     def __repr__(self) -> str:
         return str(self)
@@ -56,10 +53,7 @@ class Result(Printed):
     table: Table
     rows: int
     _call: Call
-
-    @property
-    @abstractmethod
-    def _title(self) -> str: ...
+    _title: str
 
     @abstractmethod
     def _sections(self) -> Iterator[Section]:

@@ -1,9 +1,9 @@
 """The work of `unbend.transform`."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,18 @@ from unbend.model.transforms import Definition, Transforms, learn_transforms
 from unbend.options import File, Notify, ReadOptions
 from unbend.passes.blocks import Block, Floats
 from unbend.tables.extend import extend
-from unbend.tables.inputs import Input, inputs_at
+from unbend.tables.inputs import inputs_at
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Table
+from unbend.tables.wording import counted
 from unbend.terms.expressions import Column
 from unbend.terms.inverse import Inverse
 from unbend.terms.learning import distinct
 from unbend.terms.variables import Factor
 
 _CLASH = "Choose another name, or give the new columns a --prefix."
+# By its wording, for each block that has it: the position of the first row, and how many rows.
+_Troubles = dict[str, list[tuple[int, int]]]
 
 
 class _Step(NamedTuple):
@@ -31,62 +34,51 @@ class _Step(NamedTuple):
     definition: Definition
 
 
-class _Trouble(NamedTuple):
-    """In one block."""
-
-    first: int  # The position of the first row that has it.
-    rows: int
-    wording: str
-
-
-class NewColumns(NamedTuple):
-    table: Table
-    steps: Sequence[_Step]
-    protected: Sequence[Input]  # Files that the output must not replace.
-    prefix: str = ""  # If it is not in their names already.
-    estimates: Sequence[str] = ()  # What was learned, in words.
-
-    @classmethod
-    def learned(
-        cls,
-        data: Any,
-        terms: Sequence[str],
-        columns: Sequence[str],
-        prefix: str,
-        save: File | None,
-        reading: ReadOptions,
-    ) -> Self:
+def transform_table(
+    data: Any,
+    terms: Sequence[str],
+    columns: Sequence[str],
+    save: File | None,
+    load: File | None,
+    invert: bool,
+    prefix: str,
+    output: File | None,
+    notify: Notify,
+    reading: ReadOptions,
+) -> Any:
+    notes = []
+    if load is None:
         table = open_table(data, reading, every_row=True)
-        found = learn_transforms(table, terms, columns, prefix)
+        learned = learn_transforms(table, terms, columns, prefix)
+        prefix = ""  # It is in their names now.
+        notes = [f"{each.name} = {each.learned}" for each in learned.definitions if each.learned]
         if save is not None:  # First, so that it is written even if the table's reader leaves.
-            for name in distinct(each.names for each in found.definitions):
-                if name in table.columns:
-                    raise UnbendError(f'{table.name} already has a column "{name}". {_CLASH}')
-            storage.save(found, save, table.inputs)
-        estimates = [f"{each.name} = {each.learned}" for each in found.definitions if each.learned]
-        return cls(table, _making(found), inputs_at(save) if save else (), estimates=estimates)
+            _save(learned, table, save)
+    else:
+        learned = storage.load(load, Transforms)
+        made = [ColumnReading(each.name, "number") for each in learned.definitions if each.origin]
+        table = open_table(data, reading, made if invert else learned.readings, every_row=True)
+    steps = _undoing(learned, table) if invert else _making(learned)
+    names = [table.resolve(name) for name in distinct(step.reads for step in steps)]
+    troubles: _Troubles = defaultdict(list)
+    compute = partial(_compute, steps, prefix, troubles)
+    protect = inputs_at(file) if (file := load or save) else ()
+    extended = extend(table, compute, names, output=output, protect=protect, clash_advice=_CLASH)
+    for wording, found in sorted(troubles.items()):
+        firsts, counts = zip(*found, strict=True)
+        rows = counted(sum(counts), "row")
+        notes.append(f"{wording}, in {rows}, from {table.locate(min(firsts))}.")
+    if notify:
+        for note in [each.text for each in table.notes_on(names)] + notes:
+            notify(note)
+    return extended
 
-    @classmethod
-    def loaded(cls, data: Any, path: File, invert: bool, prefix: str, reading: ReadOptions) -> Self:
-        saved = storage.load(path, Transforms)
-        made = [ColumnReading(each.name, "number") for each in saved.definitions if each.origin]
-        table = open_table(data, reading, made if invert else saved.readings, every_row=True)
-        steps = _undoing(saved, table) if invert else _making(saved)
-        return cls(table, steps, inputs_at(path), prefix)
 
-    def add(self, output: File | None, notify: Notify) -> Any:
-        table = self.table
-        names = [table.resolve(name) for name in distinct(step.reads for step in self.steps)]
-        troubles: list[_Trouble] = []  # Appending is safe from any thread.
-        compute = partial(_compute, self.steps, self.prefix, troubles)
-        extended = extend(
-            table, compute, names, output=output, protect=self.protected, clash_advice=_CLASH
-        )
-        if notify:
-            read = (note.text for note in table.notes_on(names))
-            for note in (*read, *self.estimates, *_worded(troubles, table)):
-                notify(note)
-        return extended
+def _save(learned: Transforms, table: Table, path: File) -> None:
+    for name in distinct(each.names for each in learned.definitions):
+        if name in table.columns:
+            raise UnbendError(f'{table.name} already has a column "{name}". {_CLASH}')
+    storage.save(learned, path, table.inputs)
 
 
 def _making(learned: Transforms) -> list[_Step]:
@@ -109,7 +101,7 @@ def _undoing(learned: Transforms, table: Table) -> list[_Step]:
 
 
 def _compute(
-    steps: Sequence[_Step], prefix: str, troubles: list[_Trouble], block: Block
+    steps: Sequence[_Step], prefix: str, troubles: _Troubles, block: Block
 ) -> dict[str, Floats]:
     added = {}
     for reads, evaluate, definition in steps:
@@ -121,18 +113,6 @@ def _compute(
             wording = f"{factor.label} has an unseen level, given the average of the others"
             found[wording] = factor.unseen(block)
         for wording, rows in found.items():
-            if rows.any():
-                troubles.append(_Trouble(int(block.positions[rows.argmax()]), rows.sum(), wording))
+            if rows.any():  # Appending is safe from any thread.
+                troubles[wording].append((int(block.positions[rows.argmax()]), rows.sum()))
     return added
-
-
-def _worded(troubles: list[_Trouble], table: Table) -> Iterator[str]:
-    """Each once, in the order of their first rows."""
-    counts = Counter[str]()
-    firsts: dict[str, int] = {}
-    for first, rows, wording in sorted(troubles, key=lambda trouble: trouble.first):
-        counts[wording] += rows
-        firsts.setdefault(wording, first)
-    for wording, count in counts.items():
-        many = f"{count:,} rows, from " if count > 1 else ""
-        yield f"{wording}, in {many}{table.locate(firsts[wording])}."

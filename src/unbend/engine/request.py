@@ -1,11 +1,17 @@
 """What was asked of a written model, besides its formula."""
 
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 
 from unbend.errors import UnbendError
 from unbend.model.family import GAUSSIAN, Family
-from unbend.options import ErrorKind, FoldOptions, PenaltyOptions, require_choice, require_level
+from unbend.options import (
+    ErrorKind,
+    FoldOptions,
+    PenaltyOptions,
+    require_choice,
+    require_level,
+    require_whole,
+)
 from unbend.tables.table import Table
 
 
@@ -26,8 +32,8 @@ class Request:
         require_level(self.level)
         if self.lags is not None and self.se != "hac":
             raise UnbendError("--lags needs --se hac. To lag a term, write lag(x) in the formula.")
-        if not (self.lags is None or (isinstance(self.lags, Integral) and self.lags >= 0)):
-            raise UnbendError(f"--lags is {self.lags!r}; use a whole number from 0 up.")
+        if self.lags is not None:
+            require_whole("--lags", self.lags, 0)
         if self.penalized and self.tests:
             raise UnbendError("A penalized fit has no tests; leave out --test or --penalty.")
         if self.cluster and self.errors in ("classical", "hac"):

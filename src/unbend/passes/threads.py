@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
-from numbers import Integral
 from threading import Event, Lock
 from typing import TypeVar
 
@@ -22,6 +21,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controlle
 from threadpoolctl import ThreadpoolController
 
 from unbend.errors import UnbendError
+from unbend.options import require_whole
 from unbend.passes.cgroups import cpu_limits
 
 Item = TypeVar("Item")
@@ -81,8 +81,8 @@ def computing(threads: int | None = None) -> Iterator[None]:
             "This process was forked from one that had used unbend, and would hang. Start workers"
             ' with multiprocessing.get_context("spawn") or "forkserver".'
         )
-    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
-        raise UnbendError(f"--threads is {threads!r}; use a whole number from 1 up.")
+    if threads is not None:
+        require_whole("--threads", threads, 1)
     token = _threads.set(threads or _threads.get() or min(_usable_cores(), _MOST_DEFAULT_THREADS))
     try:
         with _serial_blas, np.errstate(all="ignore"):

@@ -8,6 +8,7 @@ import msgspec
 
 from unbend.profiling import advice as hints
 from unbend.profiling.records import ColumnProfile, Profile
+from unbend.render.wording import rounded
 from unbend.tables.wording import counted
 
 Locate = Callable[[int], str]  # Puts a row's position in words.
@@ -53,10 +54,6 @@ def advise(profile: Profile, terms: Mapping[str, str], locate: Locate) -> Iterat
     yield Advice("regularize", None, _regularize(profile, own))
 
 
-def _figure(value: float) -> str:
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
 def _scale(columns: Sequence[ColumnProfile]) -> str:
     said = (
         "No scaling changes the error of least squares with an intercept. It matters once there "
@@ -67,7 +64,7 @@ def _scale(columns: Sequence[ColumnProfile]) -> str:
     ratio = hints.span(wide) / hints.span(narrow)
     if not 2 <= ratio < math.inf:
         return said
-    times = _figure(float(f"{ratio:.2g}"))
+    times = rounded(ratio, 2)
     return f'The range of "{wide.name}" is {times} times that of "{narrow.name}". {said}'
 
 
@@ -75,7 +72,7 @@ def squeeze_words(squeeze: hints.Squeeze, rows: int, locate: Locate) -> str:
     others = rows - squeeze.column.missing - squeeze.outliers
     said = f"{squeeze.outliers:,} outliers squeeze the other {others:,} values"
     if culprit := squeeze.culprit:
-        where = f"{_figure(culprit.value)}, {locate(culprit.position)}"
+        where = f"{rounded(culprit.value, 7)}, {locate(culprit.position)}"
         said = f"one value ({where}) squeezes the other {others:,}"
     share = f"{squeeze.share:.0%}" if squeeze.share >= 0.01 else "under 1%"
     return f'"{squeeze.column.name}": {said} into {share} of the range.'

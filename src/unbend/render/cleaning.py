@@ -1,8 +1,7 @@
 """The words for what `fit` left out, set aside, filled or noticed."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal, assert_never
+from typing import Literal, assert_never
 
 import msgspec
 
@@ -24,19 +23,19 @@ _SIGNS = {
     "bands": "each of its values covers one band of the target",
     "separation": "it tells every yes from every no",
 }
-# In the verdict, what changes the rows or needs an answer comes first.
-_FIRST = (
-    facts.RowsSetAside,
-    facts.RowsLeftOut,
-    facts.LikelyLabel,
-    facts.StrayValues,
-    facts.ColumnLeftOut,
-    facts.ColumnsScreened,
-    facts.CellsFilled,
-    facts.KeptDespiteRole,
-    facts.ReadingNote,
-    facts.CopiedRows,
-)
+# In the verdict, what changes the rows comes first.
+_ORDER = (
+    "set_aside", "drop_rows", "stray", "drop", "screen", "fill", "fill_and_mark", "note", "pool",
+    "shrink", "calendar",
+)  # fmt: skip
+# There, many like steps share a sentence.
+_TOGETHER = {
+    "drop": "Left out {}; --json says why.",
+    "fill": "Filled empty cells in {}.",
+    "fill_and_mark": "Filled and marked empty cells in {}.",
+    "pool": "Counted rare levels as average, in {}; --keep stores them.",
+    "shrink": "Gave an effect to each of the many levels of {}.",
+}
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -68,8 +67,9 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             return _clean(name, "note", said)
         case facts.RowsSetAside(name):
             return _clean(name, "set_aside", _set_aside(fact))
-        case facts.ColumnLeftOut(name):
-            return _clean(name, "drop", _left_out([fact]))
+        case facts.ColumnLeftOut(name, cause, detail):
+            why = f"a copy of {quoted(detail)}" if cause == "copy" else _CAUSES.get(cause, detail)
+            return _clean(name, "drop", f"Left out {quoted(name)}, {why}.")
         case facts.ColumnsScreened(kind, given, kept):
             kinds = "numeric columns" if kind == "number" else "categories"
             return _clean(None, "screen", f"Kept the {kept:,} strongest of {given:,} {kinds}.")
@@ -114,14 +114,6 @@ def _as_category(name: str) -> str:
     return f' If it is one, add --as "{name}=category".'
 
 
-def _left_out(columns: Sequence[facts.ColumnLeftOut]) -> str:
-    reasons = []
-    for each in columns:
-        why = f"a copy of {quoted(each.detail)}" if each.cause == "copy" else each.detail
-        reasons.append(f"{quoted(each.column)}, {_CAUSES.get(each.cause, why)}")
-    return f"Left out {'; '.join(reasons)}."
-
-
 def _set_aside(fact: facts.RowsSetAside) -> str:
     rows = [f"{place} ({rounded(value, 10)})" for place, value in fact.examples]
     why = f"{quoted(fact.column)} is far from any prediction, and may be mistyped"
@@ -160,11 +152,9 @@ def _leak(fact: facts.Leak) -> str:
 
 
 def _wild(fact: facts.WildRows) -> str:
-    places = listed(fact.places)
-    verb, them = ("makes", "it") if len(fact.places) == 1 else ("make", "them")
     said = (
-        f"{places[0].upper()}{places[1:]} alone {verb} {fact.share:.0%} of the squared error, so"
-        f" every figure here hangs on {them}. Check for a mistyped value"
+        f"Every figure here hangs on {listed(fact.places)}, with {fact.share:.0%} of the squared"
+        " error. Check for a mistyped value"
     )
     if fact.rare:
         said += f", or try --keep {quoted(fact.rare)}, whose level there is too rare to store"
@@ -172,46 +162,17 @@ def _wild(fact: facts.WildRows) -> str:
 
 
 def cleaning_in_brief(summary: FitSummary, most: int) -> list[str]:
-    """Like steps share a sentence. Those that the verdict gives as warnings are left out."""
-    kinds: dict[type, list[facts.Cleaning]] = {kind: [] for kind in _FIRST}
-    for fact in summary.cleaning:
-        if not isinstance(fact, facts.Leak | facts.WildRows):
-            kinds.setdefault(type(fact), []).append(fact)
-    said = [sentence for alike in kinds.values() for sentence in _together(alike)]
+    """Without those that the verdict gives as warnings."""
+    steps = [*map(worded_cleaning, summary.cleaning)]
+    said = []
+    for choice in _ORDER:
+        alike = [each for each in steps if each.choice == choice]
+        if len(alike) > 2 and choice in _TOGETHER:
+            said.append(_TOGETHER[choice].format(_names([each.column or "" for each in alike])))
+        else:
+            said += [each.reason for each in alike]
     if summary.search_rows < summary.rows:
         sample = f"{summary.search_rows:,} of the {summary.rows:,} rows"
         said.append(f"Made its choices on a sample: {sample}.")
     said = at_most(said, most, "And {} more, in the JSON and under The data in the report.", 1)
     return said or [f"Nothing. All {counted(summary.rows, 'row')} were used as they are."]
-
-
-def _together(alike: list[Any]) -> list[str]:
-    """`alike` are facts of one class."""
-    decisions = [*map(worded_cleaning, alike)]
-    if len(alike) > 1:
-        names = _names([each.column or "" for each in decisions])
-        match alike[0]:
-            case facts.ColumnLeftOut():
-                return [
-                    _left_out(alike) if len(alike) <= 3 else f"Left out {names}; --json says why."
-                ]
-            case facts.ReadingNote():
-                return _noted(alike)
-            case facts.CellsFilled():
-                return [f"Filled empty cells in {names}."]
-            case facts.RareLevels(least_rows=least):
-                said = f"Counted levels with under {least} rows as average, in {names}"
-                return [f"{said}; --keep stores them."]
-            case facts.ManyLevels():
-                return [f"Gave an effect to each of the many levels of {names}."]
-    return [each.reason for each in decisions]
-
-
-def _noted(notes: Sequence[facts.ReadingNote]) -> list[str]:
-    """Columns that were read in the same way share a note."""
-    columns = defaultdict[str, list[str]](list)
-    for note in notes:
-        name = quoted(note.column or "")
-        text = note.text.removeprefix(f"{name}: ")
-        columns[text] += [] if text == note.text else [name]
-    return [f"{listed(names)}: {text}" if names else text for text, names in columns.items()]

@@ -105,8 +105,6 @@ def _gap(standing: Standing) -> str:
         return "best"
     if standing.ratio == math.inf:
         return "worse: the best is exact"
-    if standing.ratio == 1:
-        return "tie: the same"
     limits = f"{_percent(standing.lower)} to {_percent(standing.upper)}"
     return f"{standing.outcome}: {_percent(standing.ratio)} ({limits})"
 

@@ -5,8 +5,8 @@ from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.targets import search_words
-from unbend.render.wording import at_most, costs, joined, term_words
-from unbend.tables.wording import counted, listed
+from unbend.render.wording import at_most, costs, term_words
+from unbend.tables.wording import counted
 
 _SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
 _NAMES = {
@@ -53,10 +53,8 @@ def decisions(summary: FitSummary) -> tuple[Decision, ...]:
     )
 
 
-def name_of(tried: Alternative) -> str:
-    if tried.choice.endswith("_link"):
-        return f"a {tried.choice.replace('_', ' ')}"
-    return _NAMES.get(tried.choice, tried.choice)
+def name_of(choice: str) -> str:
+    return _NAMES.get(choice, choice.replace("_", " "))
 
 
 def scale_answer(summary: FitSummary) -> str:
@@ -73,58 +71,38 @@ def scale_answer(summary: FitSummary) -> str:
 
 def transform_answer(summary: FitSummary) -> list[str]:
     """What was changed comes first: the target, or the predictors."""
-    form = summary.form
     if summary.shape.choice == "mean":
         return ["No. No transform makes these columns predict."]
     target = _form(summary)
-    changed = form.choice != "none" and search_words(summary).transformable
-    describe = _flexible_terms if summary.shape.choice == "flexible" else _simple_terms
-    if terms := describe(summary):
-        return [f"Yes: {terms}", target] if changed or form.limit is None else [f"Yes: {terms}"]
+    if found := _nonlinear_parts(summary):
+        return [f"Yes: {', '.join(found)}.{_gain(summary)}", target]
+    changed = summary.form.choice != "none" and search_words(summary).transformable
     limits = {each.limit for each in summary.transforms}
-    if changed:
-        straight = "No predictor gains more from one than chance would." if "gain" in limits else ""
-        return [joined("Yes.", target, straight)]
-    if "shape" in limits:
-        return ["No, as --shape linear asks."]
-    if form.limit is None:
-        tried = "a predictor or the target" if "gain" in limits else "the target"
-        return [f"No: transforming {tried} gained no more than chance would."]
-    if "gain" in limits:
-        return [f"No: transforming a predictor gained no more than chance would. {target}"]
-    return [f"No: no predictor can take one. {target}"]
+    why = next((f", {_STRAIGHT[limit]}" for limit in ("shape", "gain") if limit in limits), "")
+    return [f"{'Yes' if changed else 'No'}. {target}", f"The predictors are as they are{why}."]
 
 
-def _transformed(summary: FitSummary) -> list[str]:
-    return [term_words(each.term) for each in summary.transformed if each.choice != "curve"]
-
-
-def _simple_terms(summary: FitSummary) -> str:
-    """Empty if no predictor is transformed."""
-    names = _transformed(summary)
-    if len(names) == 1:
-        gain = costs(summary.transformed[0].without, "Without it")
-        return f"{names[0]}.{gain or ' That barely lowers the error.'}"
-    gain = costs(summary.shape.straight, "Without them")
-    return f"{listed(names)}.{gain or ' Each helps, given the others.'}" if names else ""
-
-
-def _flexible_terms(summary: FitSummary) -> str:
-    """A flexible model's transforms, curves and pairs were chosen, and are measured, together."""
-    shape = summary.shape
-    found = at_most(_transformed(summary), 2, "{} more transforms", slack=1)
+def _nonlinear_parts(summary: FitSummary) -> list[str]:
+    terms = [term_words(each.term) for each in summary.transformed if each.choice != "curve"]
+    found = at_most(terms, 3, "{} more transforms", slack=1)
+    if summary.shape.choice != "flexible":
+        return found
     if any(part.curved for part in summary.parts):
         found.append("curves")
     if any(len(part.columns) > 1 for part in summary.parts):
         found.append("columns that act together")
     if summary.forecast and summary.forecast.trend:
         found.append("a level that moves")
+    return found or ["slight curves"]
+
+
+def _gain(summary: FitSummary) -> str:
+    """Of the transforms, curves and pairs together."""
+    shape = summary.shape
     gain = costs(shape.straight, "With straight lines alone")
-    gain = gain or costs(shape.other, "With the best simple equation")
-    asked = ", as --shape flexible asks" if shape.asked else ""
-    *most, last = found or ["slight curves"]
-    named = f"{', '.join(most)} and {last}" if most else last
-    return f"{named}{asked}.{gain}"
+    if shape.choice == "flexible" and not gain:
+        return costs(shape.other, "With the best simple equation")
+    return gain
 
 
 def _transform(summary: FitSummary, found: TransformChoice) -> str:
@@ -160,13 +138,14 @@ def _form(summary: FitSummary) -> str:
 def penalty_answer(summary: FitSummary) -> str:
     penalty = summary.penalty
     size = f"{counted(penalty.rows, 'row')} for {counted(penalty.terms, 'term')}"
-    name = _NAMES.get(penalty.choice, penalty.choice)
+    name = name_of(penalty.choice)
     if penalty.choice == "mean":
         return "Yes, all the way: no term gained more than chance would."
     if penalty.choice == "none" and summary.short:
         return "No. --max-terms picks a few terms in place of a penalty."
     if penalty.choice == "none":
-        return "No, as you asked." if penalty.asked else f"No. With {size}, {_no_gain(summary)}."
+        said = f"No. With {size}, no penalty gains more than chance would."
+        return "No, as you asked." if penalty.asked else said
     does = "which shrinks the terms toward 0"
     if summary.shape.choice == "flexible":
         does = "which keeps curves smooth and weak terms small"
@@ -183,13 +162,3 @@ def penalty_answer(summary: FitSummary) -> str:
 
 def _left_plain(tried: tuple[Alternative, ...]) -> Ratio | None:
     return next((each.against_chosen for each in tried if each.choice == "none"), None)
-
-
-def _no_gain(summary: FitSummary) -> str:
-    others = [each for each in summary.penalty.tried if each.choice in ("ridge", "lasso", "enet")]
-    if not others:
-        return "there is nothing for a penalty to steady"
-    gains = any(each.against_chosen.ratio < 0.999 for each in others)
-    verb = "gains" if len(others) == 1 else "gain"
-    size = "too little to count on" if gains else "nothing"
-    return f"{listed([*map(name_of, others)])} {verb} {size}"

@@ -9,11 +9,9 @@ from unbend.model.model import Model
 from unbend.render.document import Blocks, Tabular, Text, bullets, by_column, headed
 from unbend.render.targets import TargetWords, model_words
 from unbend.render.text import as_text
-from unbend.render.wording import date_text, is_year, joined, rounded, signed
+from unbend.render.wording import CALENDAR, date_text, joined, number_text, rounded, signed
 from unbend.tables.wording import counted, listed
 
-MONTHS = "January February March April May June July August September October November December"
-WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
 _SPANS = {1: "day", 7: "week", 364: "year", 365.25: "year"}
 _FEW_ROWS = 10
 
@@ -93,20 +91,9 @@ def _destination(move: Move) -> str:
 def _value(move: Move, value: Value) -> str:
     if isinstance(value, str):
         return value
-    if move.kind == "month":
-        return MONTHS.split()[int(value) - 1]
-    if move.kind == "weekday":
-        return f"a {WEEKDAYS.split()[int(value) - 1]}"
-    if move.kind == "hour":
-        return f"{value:02.0f}:00"
-    years = all(is_year(end) for end in (move.start, move.to) if isinstance(end, float))
-    return _number(value, move.dated) if years or move.dated else rounded(value, 7)
-
-
-def _number(value: float, dated: bool) -> str:
-    if dated:
-        return date_text(value)
-    return f"{value:.0f}" if is_year(value) else rounded(value, 7)
+    if move.kind in CALENDAR:
+        return CALENDAR[move.kind][int(value) - 1]
+    return f"{value:02.0f}:00" if move.kind == "hour" else number_text(value, move.dated)
 
 
 def _goes_with(words: TargetWords, amount: Amount, varies: bool) -> str:
@@ -183,16 +170,17 @@ def _group(found: Scenario) -> str | None:
     if not isinstance(found.group, tuple):
         return date_text(float(found.group)) if found.group and dated else found.group
     ends = zip(("over", "up to"), found.group, strict=True)
-    return " and ".join(f"{side} {_number(end, dated)}" for side, end in ends if end is not None)
+    return " and ".join(
+        f"{side} {number_text(end, dated)}" for side, end in ends if end is not None
+    )
 
 
 def _cautions(model: Model, found: Scenario) -> Iterator[str]:
     for each in found.outside:
-        dated = each.column in found.dates
+        low, high = (number_text(end, each.column in found.dates) for end in (each.low, each.high))
         yield (
-            f"This takes {each.column} outside its training range, {_number(each.low, dated)} to"
-            f" {_number(each.high, dated)}, in {counted(each.rows, 'row')}; there the answer is a"
-            " guess, whatever its limits."
+            f"This takes {each.column} outside its training range, {low} to {high}, in"
+            f" {counted(each.rows, 'row')}; there the answer is a guess, whatever its limits."
         )
     if found.amount and found.rows < min(_FEW_ROWS, found.averaged / 4) and not found.outside:
         yield f"One side rests on {counted(found.rows, 'row')}."
@@ -229,16 +217,8 @@ def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
         yield f"And {counted(summary.more, 'smaller column')}; --effects all prints them."
 
 
-def effect_list(model: Model, summary: EffectSummary, level: float | None) -> Blocks:
-    """For `lm`: a sentence for each change. `level` is that of the limits, if there are any."""
-    limits = f"; {rounded(100 * level, 6)}% limits" if level else ""
-    title = f"Effects, with the other columns held fixed (association, not cause{limits}):"
-    sentences = (worded_effect(model, each).sentence for each in summary.effects)
-    return headed(title, bullets([*sentences, *_remarks(model, summary)]))
-
-
-def effect_table(model: Model, summary: EffectSummary) -> Blocks:
-    """For `fit`: a row for each change."""
+def effect_table(model: Model, summary: EffectSummary, level: float = 0.95) -> Blocks:
+    """A row for each change. `level` is that of the limits."""
     words = model_words(model)
     rows = []
     for effect in summary.effects:
@@ -249,5 +229,6 @@ def effect_table(model: Model, summary: EffectSummary) -> Blocks:
     remarks = bullets(_remarks(model, summary))
     if not rows:
         return headed(title, remarks)
-    columns = by_column(("Change", "Goes with", "95% limits"), rows)
-    return [Tabular(title, columns), *remarks]
+    heading = f"{100 * level:g}% limits" if any(limits for *_, limits in rows) else ""
+    columns = by_column(("Change", "Goes with", heading), rows)
+    return [Tabular(title, columns, [heading]), *remarks]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from unbend.findings.lengths import Length, Shortness
+from unbend.findings.lengths import Shortness
 from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize
 from unbend.render.targets import TargetWords, search_words
 from unbend.render.wording import at_most, change, change_or_noise, joined, rounded, term_words
@@ -72,8 +72,10 @@ def _part_pieces(summary: FitSummary, most: int) -> list[str]:
 def about_equation(summary: FitSummary) -> Iterator[str]:
     """How to use a short equation; or what one would cost, where the model is none."""
     short = summary.short
-    if summary.short_cost:
-        yield _cost(summary.short_cost)
+    if cost := summary.short_cost:
+        # The quick search behind this finds no better an equation than the full one would.
+        size = change(cost.against_saved.ratio)
+        yield f"--max-terms {cost.max_terms} gives an equation, whose error may be {size}."
     elif summary.equation and short and short.terms:
         words = search_words(summary)
         sides = zip(("below", "above"), short.mean.limits, short.mean.reached, strict=True)
@@ -93,24 +95,11 @@ def unlimited_name(short: Shortness) -> str:
 def trade_off(short: Shortness) -> str:
     fewer = [each for each in short.lengths if each.max_terms < short.terms]
     more = [each for each in short.lengths if each.max_terms > short.max_terms]
-    # The longest is named by the fewest terms that do as well.
-    more = [each for each in more if each.against_saved.ratio == more[-1].against_saved.ratio]
-    shown = [fewer[(len(fewer) - 1) // 2]] if fewer else []
-    if short.terms == short.max_terms and more and more[0].against_saved.ratio < 1:
-        shown.append(more[0])
+    shown = fewer[-1:] + more[-1:]
     others = [f"{change(each.against_saved.ratio)} with {each.max_terms}" for each in shown]
     if short.unlimited:
-        size = change(short.unlimited.ratio)
-        noise = " (within noise)" if short.unlimited.tie and size[0].isdigit() else ""
-        others.append(f"{size} with {unlimited_name(short)}{noise}")
+        noise = " (within noise)" if short.unlimited.tie else ""
+        others.append(f"{change(short.unlimited.ratio)} with {unlimited_name(short)}{noise}")
     spare = "; more gained nothing" if short.terms < short.max_terms else ""
     said = f"That is {counted(short.terms, 'term')}{spare}."
     return f"{said} The error is {listed(others)}." if others else said
-
-
-def _cost(cost: Length) -> str:
-    size = change(cost.against_saved.ratio)
-    # The quick search behind this finds no better an equation than the full one, and often worse.
-    if size != "far higher":
-        size = f"up to about {size}" if cost.against_saved.ratio > 1.05 else f"about {size}"
-    return f"--max-terms {cost.max_terms} gives an equation, whose error is {size}."

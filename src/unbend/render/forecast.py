@@ -62,14 +62,8 @@ def trend_words(forecast: Forecast, trend: Trend) -> str:
     move = f"{'rises' if trend.later > trend.now else 'falls'} to {later} in"
     if now == later:
         move = "stays there for"
-    spread = {
-        "seasons": forecast.seasons,
-        "series": forecast.series,
-        "other columns": forecast.needs,
-    }
-    over = [name for name, present in spread.items() if present]
-    level = f"The level, averaged over {listed(over)}," if over else "The level"
-    said = f"{level} ends at {now} and {move} {_length(forecast, trend.distance)}."
+    distance = _length(forecast, trend.distance)
+    said = f"With all else averaged, the level ends at {now} and {move} {distance}."
     if trend.half_life is not None:
         said += f" A row {_length(forecast, trend.half_life)} old counts half."
     return said
@@ -81,9 +75,8 @@ def season_words(forecast: Forecast) -> Iterator[str]:
         low, high = (f"{rounded(mean)} ({place})" for mean, place in (min(places), max(places)))
         yield f"Over {CYCLES[season.cycle]}, from {low} to {high}."
     if days := forecast.holidays:
-        named = [f"{day.name} ({signed(day.change, 2)})" for day in days]
-        more = f" and {len(days) - _MOST_HOLIDAYS} more" if len(days) > _MOST_HOLIDAYS else ""
-        yield f"Days apart: {', '.join(named[:_MOST_HOLIDAYS])}{more}."
+        named = [f"{day.name} ({signed(day.change, 2)})" for day in days[:_MOST_HOLIDAYS]]
+        yield f"Days apart: {listed(named, len(days))}."
 
 
 def ahead_words(forecast: Forecast) -> str:

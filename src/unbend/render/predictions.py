@@ -14,9 +14,17 @@ from unbend.passes.blocks import Block, Labels
 from unbend.render.document import Tabular, bullets, by_column, headed
 from unbend.render.targets import is_date, model_words
 from unbend.render.text import as_text
-from unbend.render.wording import at_most, date_text, figure, joined, rounded, signed
+from unbend.render.wording import (
+    at_most,
+    change,
+    date_text,
+    figure,
+    joined,
+    number_text,
+    rounded,
+    signed,
+)
 from unbend.tables.wording import counted, quoted
-from unbend.terms.names import name_number
 
 _MOST_SHARES = 10
 _MOST_DRIFTS = 10
@@ -79,19 +87,15 @@ def row_account(
     if len(shares) > _MOST_SHARES:
         rest = [share for _, share in shares[_MOST_SHARES - 1 :]]
         shares[_MOST_SHARES - 1 :] = [(f"{len(rest):,} other columns", sum(rest))]
-    names, values = zip(
-        ("A typical row", explained["typical"]), *shares, ("Prediction", prediction), strict=True
-    )
-    largest = max(map(abs, values)) or 1
-    decimals = max(3 - int(np.floor(np.log10(largest))), 0)
-    style = f",.{decimals}f" if 1e-4 < largest < 1e15 else ".3e"
-    figures = [f"{value:+z{style}}" for value in values]
-    for total in 0, -1:
-        figures[total] = figures[total].removeprefix("+")
+    rows = [
+        ("A typical row", figure(explained["typical"])),
+        *((name, signed(share, 4)) for name, share in shares),
+        ("Prediction", figure(prediction)),
+    ]
     return as_text(
         [
-            f"For {place}, the predicted {model_words(model).predicted} is {figures[-1]}.",
-            Tabular("", {"": names, "Share": figures}),
+            f"For {place}, the predicted {model_words(model).predicted} is {figure(prediction)}.",
+            Tabular("", by_column(("", "Share"), rows)),
             *([f"This row is flagged: {flag}."] if flag else []),
             "The shares show how the model reasons, not what causes what.",
         ]
@@ -104,9 +108,7 @@ def _cell(model: Model, row: Block, column: str) -> str:
         return "empty"
     if isinstance(values, Labels):
         return values.levels[values.codes[0]]
-    if is_date(model, column):
-        return date_text(values[0])
-    return name_number(float(f"{values[0]:.7g}"))
+    return number_text(values[0], is_date(model, column))
 
 
 def _bias(misses: Misses) -> float:
@@ -146,15 +148,10 @@ def score_text(
 
 def _remarks(misses: Misses, promise: Promise | None) -> Iterator[str]:
     if promise and promise.rmse:
-        gap = misses.rmse / promise.rmse - 1
-        compared = f"{abs(gap):.0%} {'above' if gap > 0 else 'below'}"
-        if abs(gap) < 0.005:
-            compared = "the same as"
-        elif gap > 2:
-            compared = f"{rounded(gap + 1, 2)} times"
+        ratio = misses.rmse / promise.rmse
         basis = "held-out rows" if promise.held_out else "the training rows, and so flatters"
-        yield f"The RMSE is {compared} the promise, which comes from {basis}."
-        if gap > 0.5 and 0 < misses.wild <= misses.scored / 20:
+        yield f"The promise comes from {basis}. Here the RMSE is {change(ratio)}."
+        if ratio > 1.5 and 0 < misses.wild <= misses.scored / 20:
             rows = counted(misses.wild, "row")
             yield f"The target is far outside its interval in {rows}: check for a typo or a code."
     yield _bias_words(misses)

@@ -1,10 +1,11 @@
 """Blocks as text for a terminal."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from unbend.render.document import Block, Bullets, Facts, Flowing, Preformatted, Tabular, Text
-from unbend.terminal import WIDTH, pad, printable, width, wrap
+from unbend.terminal import WIDTH, fill, pad, printable, width, wrap
 
 _WIDEST_TOPIC = 26
 
@@ -30,7 +31,8 @@ def _lines(blocks: Iterable[Block]) -> Iterator[str]:
             case Preformatted(lines):
                 yield from lines
             case Flowing(pieces):
-                yield from _flowing(pieces)
+                words = (p.split(" ") if width(p) > WIDTH - 4 else [p] for p in pieces)
+                yield from fill(chain(*words), "", 4)
             case Tabular():
                 if block.title:
                     yield from wrap(block.title)
@@ -45,17 +47,6 @@ def _facts(facts: Facts) -> Iterator[str]:
         yield from wrap(first, f"{label}  ")
         for sentence in rest:
             yield from wrap(sentence, " " * margin + facts.marker)
-
-
-def _flowing(pieces: Sequence[str]) -> list[str]:
-    lines = wrap(pieces[0], indent=4)
-    for piece in pieces[1:]:
-        longer = f"{lines[-1]} {printable(piece)}"
-        if width(longer) <= WIDTH:
-            lines[-1] = longer
-        else:
-            lines += wrap(piece, " " * 4, 6)
-    return lines
 
 
 def _table(table: Tabular) -> Iterator[str]:

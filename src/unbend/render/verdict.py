@@ -5,23 +5,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from unbend.effects.records import EffectSummary
-from unbend.findings import decisions as facts
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.render import decisions
 from unbend.render.checks import Finding, check_blocks
-from unbend.render.cleaning import cleaning_in_brief, worded_cleaning
+from unbend.render.cleaning import cleaning_decisions, cleaning_in_brief
 from unbend.render.document import Blocks, Bullets, Facts, Flowing, Text, headed
 from unbend.render.effects import effect_table, scenario_blocks
 from unbend.render.equation import about_equation, model_pieces
 from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline
 from unbend.render.text import as_text
-from unbend.tables.wording import counted, listed, quoted
+from unbend.render.wording import at_most
+from unbend.tables.wording import counted
 
 _LINES = 45
 _LEAST_COVERAGE = 0.88
-_COSTLY = 1.1  # Times plain regression's error.
+_MOST_WARNINGS = 2
 EFFECT_LENGTHS = (5, 2), (5, 1), (3, 1)  # The most columns, and the most lines for one.
 # Until the verdict fits: which of those, and the most steps of cleaning, terms and checks.
 _ALLOWANCES = (0, 6, 12, 7), (0, 4, 12, 2), (0, 3, 8, 1), (1, 3, 8, 1), (1, 2, 5, 0), (2, 1, 3, 0)
@@ -98,39 +98,11 @@ def _besides_time(summary: FitSummary, effects: EffectSummary) -> EffectSummary:
 
 
 def _warnings(summary: FitSummary) -> Iterator[str]:
-    if leaks := [fact for fact in summary.cleaning if isinstance(fact, facts.Leak)]:
-        said = worded_cleaning(leaks[0]).reason
-        others = [quoted(name) for leak in leaks[1:] for name in leak.columns]
-        yield f"{said} The same goes for {listed(others)}." if others else said
-    yield from _narrow_intervals(summary)
-    yield from _unstored_levels(summary)
-    for fact in summary.cleaning:
-        if isinstance(fact, facts.WildRows):
-            yield worded_cleaning(fact).reason
-
-
-def _narrow_intervals(summary: FitSummary) -> Iterator[str]:
+    said = [each.reason for each in cleaning_decisions(summary) if each.choice == "warn"]
+    yield from at_most(said, _MOST_WARNINGS, "There are {} more warnings, in --json and --report.")
     cv = summary.leading
     if cv is None or cv.coverage is None or cv.coverage >= _LEAST_COVERAGE:
         return
-    if cv.scheme.kind == "time" and not summary.overruling:
-        yield (
-            f"95% intervals held only {cv.coverage:.0%} of later rows. Those periods broke with"
-            " their past and the next may too, so plan on a wider range than the bounds give."
-        )
-    elif cv.coverage < 0.95 - 3 * (0.95 * 0.05 / cv.rows) ** 0.5:  # Beyond chance.
-        yield "The intervals are too narrow for such rows, so plan on a wider range than they give."
-
-
-def _unstored_levels(summary: FitSummary) -> Iterator[str]:
-    """Plain regression has an effect for every level, so this may be why it wins."""
-    options = []
-    for fact in summary.cleaning:
-        match fact:
-            case facts.RareLevels(name) | facts.ColumnLeftOut(name, "rare_levels"):
-                options.append(f"--keep {quoted(name)}")
-    if options and summary.cv and summary.cv.shown.against_baseline.ratio >= _COSTLY:
-        yield (
-            "Unlike plain regression, the model stores no level of one or two rows, which may name"
-            f" a person. If the model file may hold them, try {' '.join(options[:3])}."
-        )
+    beyond_chance = cv.coverage < 0.95 - 3 * (0.95 * 0.05 / cv.rows) ** 0.5
+    if beyond_chance or cv.scheme.kind == "time":
+        yield f"95% intervals held only {cv.coverage:.0%} of such rows, so plan on a wider range."

@@ -8,6 +8,13 @@ from unbend.engine.losses import Ratio
 from unbend.model.horizon import SECONDS
 
 SAME = 0.0005  # A ratio this near to 1 is no change.
+CALENDAR = {
+    "month": (
+        "January", "February", "March", "April", "May", "June", "July", "August", "September",
+        "October", "November", "December",
+    ),
+    "weekday": ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
+}  # fmt: skip
 
 
 def joined(*sentences: str) -> str:
@@ -40,9 +47,16 @@ def signed(value: float, digits: int = 3) -> str:
     return ("+" if value > 0 else "") + rounded(value, digits)
 
 
-def is_year(value: float) -> bool:
-    """Whether it may be one, and so should get no comma."""
-    return 1700 <= value <= 2100 and value % 1 == 0
+def number_text(value: float, dated: bool = False, digits: int = 7) -> str:
+    """A value of a column. A number of four digits may be a year, so it gets no comma."""
+    if dated:
+        return date_text(value)
+    text = rounded(value, digits)
+    return text.replace(",", "") if abs(value) < 1e4 else text
+
+
+def between(low: float, high: float) -> str:
+    return " to ".join(number_text(end, digits=4) for end in (low, high)).replace("-", "−")
 
 
 def date_text(days: float) -> str:

@@ -95,7 +95,7 @@ def write_cleaned(table: Table, output: FilePath, compute: Compute | None = None
     numeric = [name for name, reading in table.columns.items() if reading.kind != "category"]
 
     def whole_in(block: Block) -> set[str]:
-        return {name for name in numeric if _are_whole(block.numbers(name))}
+        return {name for name in numeric if are_whole(block.numbers(name))}
 
     whole = table.source.map_merge(whole_in, set.intersection, numeric)
 
@@ -107,15 +107,20 @@ def write_cleaned(table: Table, output: FilePath, compute: Compute | None = None
     write_table(output, frames, table.inputs)
 
 
-def _are_whole(values: Floats) -> bool:
+def are_whole(values: Floats) -> bool:
     return not ((np.abs(values) > 2**53) | (values % 1 > 0)).any()
 
 
 def _shown(block: Block, reading: ColumnReading, whole: bool) -> Any:
     if reading.kind == "category":
         return block.labels(reading.name)
-    values = pl.Series(block.numbers(reading.name), nan_to_null=True)
-    if reading.kind == "number":
+    return as_cells(block.numbers(reading.name), reading.kind == "date", whole)
+
+
+def as_cells(numbers: Floats, dated: bool, whole: bool) -> pl.Series:
+    """As dates, times, integers or floats."""
+    values = pl.Series(numbers, nan_to_null=True)
+    if not dated:
         return values.cast(pl.Int64) if whole else values
     if whole:
         return values.cast(pl.Int32).cast(pl.Date)

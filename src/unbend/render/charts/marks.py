@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from unbend.passes.blocks import Floats
-from unbend.render.wording import joined, rounded
+from unbend.render.wording import joined
 
 # The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 BLUE, RED, GREEN, AMBER = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -108,12 +108,6 @@ class Chart(NamedTuple):
     panels: Sequence[Panel]
     columns: int = 3
     matrix: bool = False  # Square. A panel with no marks shows its title.
-
-
-def between(low: float, high: float, digits: int = 4) -> str:
-    """As in "1875 to 2010": a number of four digits may be a year, so it gets no comma."""
-    ends = [rounded(x, digits).replace(",", "" if abs(x) < 1e4 else ",") for x in (low, high)]
-    return " to ".join(ends).replace("-", "−")
 
 
 def band(x: Floats, lower: Floats, upper: Floats, guide: bool = False) -> Area:

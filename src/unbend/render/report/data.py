@@ -10,7 +10,7 @@ from unbend.passes.sample import MOST_POINTS
 from unbend.profiling.portrait import Portrait
 from unbend.profiling.records import ColumnProfile
 from unbend.profiling.shapes import correlation, shape_of
-from unbend.render.charts.marks import BLUE, Axis, Chart, Dots, Line, Panel, bars, between, ranking
+from unbend.render.charts.marks import BLUE, Axis, Chart, Dots, Line, Panel, bars, ranking
 from unbend.render.charts.overlays import straight_line, thin_pairs
 from unbend.render.document import (
     Blocks,
@@ -22,6 +22,7 @@ from unbend.render.document import (
     notes,
 )
 from unbend.render.profile import summary_parts
+from unbend.render.wording import between
 from unbend.tables.wording import counted
 
 _MOST_PAIRED = 6

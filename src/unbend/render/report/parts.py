@@ -8,11 +8,9 @@ import numpy as np
 from unbend.findings.evidence import FitEvidence, GridSide, PartGrid
 from unbend.render.charts.marks import BLUE, RED, Axis, Dots, Heat, Line, Panel, Rule
 from unbend.render.document import Blocks, drawn_of, headed, long_gallery, notes
-from unbend.render.effects import MONTHS, WEEKDAYS
-from unbend.render.wording import date_text, is_year, joined, rounded
+from unbend.render.wording import CALENDAR, date_text, joined, number_text, rounded
 
 _CYCLES = {"yearday": "day of the year"}
-_NAMES = {"weekday": WEEKDAYS, "month": MONTHS}
 
 
 def part_blocks(evidence: FitEvidence, response: str) -> Blocks:
@@ -71,10 +69,11 @@ def _bins(side: GridSide) -> list[tuple[float, str]]:
 
 
 def _value(side: GridSide, value: float) -> str:
-    if side.kind in _NAMES:
-        return _NAMES[side.kind].split()[int(value) - 1][:3]
+    if side.kind in CALENDAR:
+        return CALENDAR[side.kind][int(value) - 1][:3]
     if side.kind == "date":
-        return date_text(value)[:10]
+        return date_text(value // 1)
+    # Enough digits to tell it from its neighbours.
     known = side.edges or side.values
-    digits = next((d for d in range(3, 9) if len({rounded(v, d) for v in known}) == len(known)), 9)
-    return f"{value:.0f}" if all(map(is_year, known)) else rounded(value, digits).replace("-", "−")
+    digits = next((d for d in range(4, 9) if len({rounded(v, d) for v in known}) == len(known)), 9)
+    return number_text(value, digits=digits)

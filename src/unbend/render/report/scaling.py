@@ -27,14 +27,13 @@ from unbend.render.charts.marks import (
     Mark,
     Panel,
     bars,
-    between,
     ranking,
     spans,
     uprights,
 )
 from unbend.render.charts.overlays import scatter_evenly
 from unbend.render.document import Section, gallery, notes
-from unbend.render.wording import rounded
+from unbend.render.wording import between, rounded
 from unbend.terms.transforms import Standardize
 
 Scaler = Callable[[ColumnProfile], Standardize]

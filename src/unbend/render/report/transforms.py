@@ -118,7 +118,7 @@ def alternatives(title: str, tried: Sequence[Alternative], caption: str) -> list
         return []
     rows = []
     for each in tried:
-        name = name_of(each).capitalize()
+        name = name_of(each.choice).capitalize()
         if each.term and not each.choice.endswith("_link"):
             name = term_words(each.term)
         rows.append((name, "chosen" if each.chosen else change(each.against_chosen.ratio)))
