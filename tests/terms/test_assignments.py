@@ -49,7 +49,7 @@ def test_the_column_changes(text, name, values):
         ("tv * 2", "COL = TERM"),
         ("tv == 2", "COL = TERM"),
         ("log(tv) = 2", "is no column"),
-        ("sex = 'X'", 'no level "X". It has "F", "M"'),
+        ("sex = 'X'", 'no level "X". It has F and M'),
         ("tv = 'M'", "a number"),
         ("tv = 1, tv = 2", "twice"),
     ],

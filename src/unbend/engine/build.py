@@ -8,9 +8,8 @@ import numpy as np
 
 from unbend.engine.estimate import Estimate
 from unbend.model.calibrated import Calibrated
-from unbend.model.classical import Classical
-from unbend.model.generalized import Generalized
 from unbend.model.model import Alias, LevelSpread, Leverage, Model
+from unbend.model.outcomes import Classical, Generalized
 from unbend.model.widening import Widening
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.moments import Moments

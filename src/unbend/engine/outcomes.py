@@ -9,9 +9,8 @@ import numpy as np
 from unbend.engine.build import known
 from unbend.engine.estimate import Estimate, estimate
 from unbend.engine.spec import LinearPredictor, Spec
-from unbend.model.classical import Classical, Smearing, bends
 from unbend.model.family import GAUSSIAN
-from unbend.model.generalized import Generalized
+from unbend.model.outcomes import Classical, Generalized, Smearing, bends
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
 from unbend.solvers.quadrature import Quadrature

@@ -17,9 +17,8 @@ from unbend.engine.request import Request
 from unbend.engine.spec import Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError
-from unbend.model.classical import Classical
-from unbend.model.generalized import Generalized
 from unbend.model.model import Model
+from unbend.model.outcomes import Classical, Generalized
 from unbend.model.recording import with_training
 from unbend.passes.blocks import concatenate
 from unbend.passes.folds import plan_folds

@@ -32,6 +32,7 @@ MOST_NESTING = 12
 MOST_HEIGHT = 100
 _LINE = 84
 _TABLES = ("lookup", "piecewise")
+_ROLES = {"piecewise": "curve", "lookup": "value", "clip": "held"}  # In the names of steps.
 _SUMS = ("add", "subtract")
 
 
@@ -171,7 +172,9 @@ class Language:
             wordy = len(code.text) > (_LINE // 2 if symbol.operation == "where" else self.longest)
             wanted = symbol.label or symbol.operation in _TABLES or shared or deep or wordy
             if in_steps and wanted and code.height and symbol is not result:
-                name = self.define(symbol.label or f"{subject} {_role(symbol)}", code)
+                name = self.define(
+                    symbol.label or f"{subject} {_ROLES.get(symbol.operation, 'part')}", code
+                )
                 code = Code(name, stage=code.stage + 1)
             codes[symbol.order] = code
         return codes[result.order]
@@ -202,7 +205,9 @@ class Language:
         addends: tuple[str, ...] = ()
         if symbol.operation in _SUMS:
             left = f"{first:{SUM}}"
-            addends = (*(first.addends or [left]), text[len(left) + 1 :])
+            last = re.sub(r"^- -", "+ ", re.sub(r"^\+ -", "- ", text[len(left) + 1 :]))
+            text = f"{left} {last}"
+            addends = (*(first.addends or [left]), last)
         return Code(
             text,
             binding,
@@ -234,14 +239,6 @@ def _special_case(symbol: Symbol) -> str:
             fill = "fill with NaN" if math.isnan(value) else "fill"
             return f"{fill}, never infinite" if first.operation in ("number", *_SUMS) else fill
     return symbol.operation
-
-
-def _role(symbol: Symbol) -> str:
-    if symbol.operation != "lookup":
-        return {"piecewise": "curve", "clip": "held"}.get(symbol.operation, "part")
-    values = symbol.detail.values
-    indicator = 1 in values and not any(value % 1 > 0 or abs(value) > 1 for value in values)
-    return f"is {str(symbol.detail.keys[values.index(1)]).strip()}" if indicator else "effect"
 
 
 def _is_short(symbol: Symbol) -> bool:

@@ -22,7 +22,6 @@ _TESTS = frozenset(
     | {"logical_and", "logical_or", "logical_not"}
 )
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
-_OPPOSITE = {"add": "subtract", "subtract": "add"}
 _NO_LIMIT = {"minimum": math.inf, "maximum": -math.inf}
 
 
@@ -174,8 +173,6 @@ class Graph:
             case "minimum", _, float(high) if a.operation == "maximum":
                 if (low := a.operands[1].value) is not None and low <= high:
                     return self.make("clip", *a.operands, b)
-        if operation in _OPPOSITE and (positive := _without_minus(b)) is not None:
-            return self.apply(_OPPOSITE[operation], a, positive)
         return self._by_piece(operation, a, b) if operation in _ARITHMETIC else None
 
     def _by_piece(self, operation: str, a: Symbol, b: Symbol) -> Symbol | None:
@@ -218,16 +215,6 @@ def _stays_whole(x: Symbol) -> bool:
         ):
             return False
     return True
-
-
-def _without_minus(x: Symbol, factors: int = 8) -> Symbol | None:
-    """-x, if x is a negative number or a product that starts with one."""
-    if x.value is not None:
-        return -x if x.value < 0 else None
-    if x.operation != "multiply" or x.label or not factors:
-        return None
-    first = _without_minus(x.operands[0], factors - 1)
-    return None if first is None else first * x.operands[1]
 
 
 def _where(graph: Graph, test: Any, yes: Any, no: Any) -> Symbol:

@@ -18,7 +18,7 @@ from unbend.engine.written import WrittenFit, learn_spec
 from unbend.errors import UnbendError
 from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
-from unbend.model.classical import Classical
+from unbend.model.outcomes import Classical
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import plan_folds
 from unbend.passes.source import Source

@@ -9,8 +9,8 @@ from unbend.engine.estimate import Estimate
 from unbend.engine.spec import Spec
 from unbend.model.calibrated import Calibrated
 from unbend.model.family import GAUSSIAN
-from unbend.model.generalized import Generalized
 from unbend.model.model import Model
+from unbend.model.outcomes import Generalized
 from unbend.passes.blocks import Block, Floats, Ints, Selection
 from unbend.solvers.levels import LevelLeverage
 from unbend.terms.design import Design, Factor, Numeric

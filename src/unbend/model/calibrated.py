@@ -5,7 +5,6 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from unbend.model.family import Family
-from unbend.model.outcome import Outcome
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
 from unbend.terms.expressions import Expression
@@ -52,7 +51,7 @@ class Points(msgspec.Struct, frozen=True):
         return np.interp(x, self.x, self.y)
 
 
-class Calibrated(Outcome, frozen=True, tag="calibrated"):
+class Calibrated(msgspec.Struct, frozen=True, tag="calibrated"):
     response: Expression
     back: BackTransform = msgspec.field(name="link")
     lift: Points | None  # The mean less the median, by median; None where they are the same.

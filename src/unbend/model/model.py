@@ -6,9 +6,8 @@ import msgspec
 import numpy as np
 
 from unbend.model.calibrated import Calibrated
-from unbend.model.classical import Classical
-from unbend.model.generalized import Generalized
 from unbend.model.horizon import Horizon
+from unbend.model.outcomes import Classical, Generalized
 from unbend.model.training import TrainingSummary
 from unbend.model.widening import Widening
 from unbend.options import Interval
@@ -16,7 +15,6 @@ from unbend.passes.blocks import Block, Floats, Mask
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Evaluated
 from unbend.terms.expressions import Expression
-from unbend.terms.variables import Levelled
 
 
 class LevelSpread(msgspec.Struct, frozen=True, dict=True):
@@ -67,10 +65,8 @@ class Leverage(msgspec.Struct, frozen=True, dict=True):
             x = x[list(self.columns)]
         x -= centre[:, None]
         for each in self.levels:
-            variable = design.variables[each.variable]
-            (variances, centres) = each.arrays
-            assert isinstance(variable, Levelled)
-            codes = variable.codes(block)
+            variances, centres = each.arrays
+            codes = design.codes(each.variable, block)
             base = base + variances[codes]
             x = x - centres[:, codes]
         return base, root.T @ x if self.columns else x
@@ -93,9 +89,7 @@ class Alias(msgspec.Struct, frozen=True, omit_defaults=True):
     def broken(self, design: Design, block: Block, matrix: Floats) -> Mask:
         expected = self.constant + matrix[:, list(self.others)] @ np.array(self.weights)
         for i, added in self.levels.items():
-            variable = design.variables[i]
-            assert isinstance(variable, Levelled)
-            expected += np.take(added, variable.codes(block))
+            expected += np.take(added, design.codes(i, block))
         return np.abs(matrix[:, self.column] - expected) > self.tolerance
 
 

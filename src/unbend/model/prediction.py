@@ -1,5 +1,6 @@
 """The columns that `predict` adds, for one block of rows."""
 
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def predict_block(
             return [Block(_predict(model, part, level, interval), part.positions)]
 
     rows = min(_MOST_CELLS // max(model.design.width, 1) + 1, BLOCK_ROWS)
-    parts = summarize_partition(block, predict, lambda first, second: first + second, rows)
+    parts = summarize_partition(block, predict, add, rows)
     return dict(concatenate(parts).columns)
 
 

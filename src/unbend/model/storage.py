@@ -29,15 +29,11 @@ _USES = {
 
 
 def save(content: msgspec.Struct, path: File, protect: Sequence[Input] = ()) -> None:
-    fields = _finite(msgspec.to_builtins(content, enc_hook=lambda array: array.tolist()))
-    header = {"format": f"unbend {_kind(type(content))}", "schema_version": FORMAT_VERSION}
-    lines = [
-        f"  {json.dumps(key)}: {msgspec.json.encode(value).decode()}"
-        for key, value in (header | fields).items()
-    ]
-    body = ",\n".join(lines)
-    checksum = _checksum("{" + body + "}")
-    text = f'{{\n{body},\n  "checksum": "{checksum}"\n}}\n'
+    document = {"format": f"unbend {_kind(type(content))}", "schema_version": FORMAT_VERSION}
+    document |= _finite(msgspec.to_builtins(content, enc_hook=lambda array: array.tolist()))
+    document["checksum"] = _checksum(msgspec.json.encode(document))
+    lines = (f'  "{key}": {msgspec.json.encode(item).decode()}' for key, item in document.items())
+    text = "{\n" + ",\n".join(lines) + "\n}\n"
     with atomic_path(path, protect) as draft:
         draft.write_bytes(text.encode())
 

@@ -32,9 +32,7 @@ class Widening(msgspec.Struct, frozen=True, omit_defaults=True):
         for name, variance in self.gaps.items():
             added += variance * block.missing(name)
         for i, variances in self.levels.items():
-            variable = design.variables[i]
-            assert isinstance(variable, Levelled)
-            added += np.take(variances, variable.codes(block))
+            added += np.take(variances, design.codes(i, block))
         return added
 
     def noise(self, design: Design, evaluated: Evaluated) -> Floats | float:

@@ -13,7 +13,7 @@ from unbend.passes.blocks import Floats
 
 _SPLITTER = 2.0**27 + 1
 _TENS = np.array([float(10**k) for k in range(23)])  # Every power of ten that a float holds.
-_MOST_POWER = 64
+_WHOLE_POWERS = range(1, 65)
 
 
 class Doubled(NDArrayOperatorsMixin):
@@ -41,8 +41,8 @@ class Doubled(NDArrayOperatorsMixin):
         if method == "__call__" and not options:
             if ufunc in _OPERATIONS:
                 return _OPERATIONS[ufunc](*map(_doubled, inputs))
-            if ufunc is np.power and (power := _whole_number(inputs[1])):
-                return _power(_doubled(inputs[0]), power)
+            if ufunc is np.power and np.ndim(inputs[1]) == 0 and abs(inputs[1]) in _WHOLE_POWERS:
+                return _power(self, int(inputs[1]))
         plain = (x.high if isinstance(x, Doubled) else x for x in inputs)
         return getattr(ufunc, method)(*plain, **options)
 
@@ -62,8 +62,8 @@ def _halves(x: Floats) -> tuple[Floats, Floats]:
 
 def _product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The rounded product, and exactly what the rounding lost."""
-    (a1, a2) = _halves(a)
-    (b1, b2) = _halves(b)
+    a1, a2 = _halves(a)
+    b1, b2 = _halves(b)
     product = a * b
     return product, a1 * b1 - product + a1 * b2 + a2 * b1 + a2 * b2
 
@@ -92,13 +92,6 @@ def _divide(a: Doubled, b: Doubled) -> Doubled:
     quotient = a.high / b.high
     product, lost = _product(quotient, b.high)
     return _tidy(quotient, (a.high - product - lost + a.low - quotient * b.low) / b.high)
-
-
-def _whole_number(power: Any) -> int:
-    """The one small whole number that `power` holds, or 0."""
-    values = np.ravel(power)
-    whole = len(values) and abs(values[0]) <= _MOST_POWER and (values == round(values[0])).all()
-    return int(values[0]) if whole else 0
 
 
 def _power(a: Doubled, power: int) -> Doubled:
@@ -131,18 +124,17 @@ def inner_products(a: Doubled, b: Doubled | None = None) -> Doubled:
     Each column is cut into slices with so few bits that their products add up without rounding.
     """
     bits = (53 - len(a).bit_length()) // 2
-    a1, a2, a3, a_rest = _slices(a, bits)
-    if b is None:
-        near = a1.T @ a2
-        far = a1.T @ a3
-        tail = a1.T @ a_rest
-        a3 += a_rest
-        tail += a2.T @ a3
-        parts = [tail + tail.T + a3.T @ a3, far, far.T, a2.T @ a2, near, near.T, a1.T @ a1]
-    else:
-        b1, b2, b3, b_rest = _slices(b, bits)
-        tail = a1.T @ b_rest + a2.T @ (b3 + b_rest) + a3.T @ (b2 + b3 + b_rest) + a_rest.T @ b.high
-        parts = [tail, a1.T @ b3, a3.T @ b1, a2.T @ b2, a1.T @ b2, a2.T @ b1, a1.T @ b1]
+    slices = _slices(a, bits)
+    if b is not None:
+        others = _slices(b, bits)
+        return reduce(_add, (Doubled(x.T @ y) for x in slices for y in others))
+    # Symmetry saves most of those products.
+    a1, a2, a3, rest = slices
+    near = a1.T @ a2
+    far = a1.T @ a3
+    a3 += rest
+    tail = a1.T @ rest + a2.T @ a3
+    parts = [tail + tail.T + a3.T @ a3, far, far.T, a2.T @ a2, near, near.T, a1.T @ a1]
     return reduce(_add, map(Doubled, parts))
 
 

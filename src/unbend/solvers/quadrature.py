@@ -14,9 +14,7 @@ class Quadrature(NamedTuple):
     weights: Floats
 
     def join(self, other: "Quadrature") -> "Quadrature":
-        return Quadrature(
-            np.append(self.nodes, other.nodes), np.append(self.weights, other.weights)
-        )
+        return Quadrature(*map(np.append, self, other))
 
     def thin(self, count: int) -> "Quadrature":
         """At most `count` points with the same sums of every power below 2 × `count`."""

@@ -28,8 +28,7 @@ from unbend.terms.expressions import (
 )
 from unbend.terms.factors import Uncounted, from_numbers, level_name, no_such_level
 from unbend.terms.learning import MOST_COUNTED, Values, levels_of
-from unbend.terms.spellings import CONSTANTS, SIGNS, TRUTH_CONSTANTS
-from unbend.terms.syntax import Syntax
+from unbend.terms.syntax import CONSTANTS, SIGNS, TRUTH_CONSTANTS, Syntax
 from unbend.terms.transforms import AnyTransform
 from unbend.terms.variables import Basis
 

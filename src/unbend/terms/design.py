@@ -10,11 +10,11 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, Ints
 from unbend.terms.columns import Combinable, combine, total
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
-from unbend.terms.variables import Basis, Factor, Lookup, Numeric, Variable
+from unbend.terms.variables import Basis, Factor, Levelled, Lookup, Numeric, Variable
 
 __all__ = ["Basis", "Design", "Factor", "Lookup", "Numeric", "Term", "Variable", "code_terms"]
 
@@ -102,6 +102,12 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         """A design of these terms, with no offset, and the places of its columns in this one."""
         part = Design(self.intercept, self.variables, tuple(self.terms[k] for k in terms))
         return part, [j for k in terms for j in self.spans[k]]
+
+    def codes(self, variable: int, block: Block) -> Ints:
+        """Of a variable that has levels."""
+        levelled = self.variables[variable]
+        assert isinstance(levelled, Levelled)
+        return levelled.codes(block)
 
     def evaluate(self, block: Block) -> Evaluated:
         return {i: each.evaluate(block) for i, each in self.used.items()}

@@ -1,12 +1,12 @@
 """From the right side of a formula to its terms, in R's order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from unbend.errors import UnbendError
 from unbend.terms.syntax import Syntax
 
 MOST_COLUMNS = 10_000
-_MOST_PRODUCTS = 1_000_000  # Before repeats are removed.
+_MOST_PRODUCTS = 300_000  # Before repeats are removed.
 _TESTS = frozenset(["<", "<=", ">", ">=", "==", "!=", "&"])  # As in R, these need no I().
 
 Members = frozenset[int]
@@ -29,9 +29,7 @@ class Expansion:
         match node.kind, node.value:
             case _ if node.written:  # Such as diff(x), which only stands for x - lag(x).
                 pass
-            case "group", _:
-                return self._expand(node.parts[0], adding)
-            case "prefix", "+":
+            case ("group", _) | ("prefix", "+"):
                 return self._expand(node.parts[0], adding)
             case "prefix", "-":
                 self._expand(node.parts[0], not adding)
@@ -83,7 +81,7 @@ def _combine(left: Terms, word: str, right: Terms, node: Syntax) -> Terms:
         case ":":
             return _products(left, right)
         case "*":
-            return _limited([*left, *right, *_products(left, right)])
+            return left | right | _products(left, right)
         case "/":
             left |= _products({frozenset().union(*left): None}, right)
         case "%in%":
@@ -110,15 +108,8 @@ def _power(base: Terms, node: Syntax) -> Terms:
 
 
 def _products(left: Terms, right: Terms) -> Terms:
-    if len(left) * len(right) > _MOST_PRODUCTS:
-        raise too_many_columns("too many")
-    return _limited(a | b for a in left for b in right)
-
-
-def _limited(members: Iterable[Members]) -> Terms:
-    terms: Terms = {}
-    for each in members:
-        terms[each] = None
-        if len(terms) > MOST_COLUMNS:
-            raise too_many_columns("too many")
-    return terms
+    if len(left) * len(right) <= _MOST_PRODUCTS:
+        terms = dict.fromkeys(a | b for a in left for b in right)
+        if len(terms) <= MOST_COLUMNS:
+            return terms
+    raise too_many_columns("too many")

@@ -99,7 +99,7 @@ def cells_of(source: str | Expression, block: Block) -> Floats | Labels:
     return block.labels(source) if isinstance(source, str) else source.evaluate(in_floats(block))
 
 
-class Node(msgspec.Struct, frozen=True, tag_field="type"):
+class Node(msgspec.Struct, frozen=True):
     def evaluate(self, block: Block) -> Floats:
         """May be the block's own array: never write to it."""
         raise NotImplementedError

@@ -9,14 +9,14 @@ from msgspec import field
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError, did_you_mean
+from unbend.tables.wording import listed
 from unbend.terms.arguments import Vector
-from unbend.terms.contrasts import Coding
 from unbend.terms.dates import date_name
 from unbend.terms.expansion import MOST_COLUMNS
 from unbend.terms.expressions import Expression, LevelValue
 from unbend.terms.learning import summarize_rows
 from unbend.terms.names import name_number, order_levels
-from unbend.terms.variables import Factor, Levelled
+from unbend.terms.variables import Coding, Factor, Levelled
 
 Names = dict[str, str]  # In order: from each level's key, as the source spells it, to its name.
 
@@ -154,8 +154,7 @@ def level_name(value: bool | float | str) -> str:
 
 
 def no_such_level(label: str, level: str, known: Collection[str]) -> UnbendError:
-    some = ", ".join(f'"{each}"' for each in sorted(known)[:6])
-    hint = did_you_mean(level, known) or f" It has {some}{', ...' if len(known) > 6 else ''}."
+    hint = did_you_mean(level, known) or f" It has {listed(sorted(known) or ['none'])}."
     return UnbendError(f'{label} has no level "{level}".{hint}')
 
 

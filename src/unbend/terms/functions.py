@@ -1,6 +1,6 @@
 """Every function that a formula can call, each declared once.
 
-`arguments.py` says how a signature is read, and `spellings.py` has each function's other names.
+`arguments.py` says how a signature is read, and `syntax.py` has each function's other names.
 """
 
 from collections.abc import Callable
@@ -24,7 +24,6 @@ from unbend.terms.compiler import (
     is_logical,
     no_column,
 )
-from unbend.terms.contrasts import Coding
 from unbend.terms.cut import cut
 from unbend.terms.expressions import (
     ONE_WAY,
@@ -44,6 +43,7 @@ from unbend.terms.factors import Uncounted, from_numbers, level_name, limit_leve
 from unbend.terms.groupings import crossed_digits
 from unbend.terms.statistics import STATISTICS, sequence
 from unbend.terms.syntax import Syntax
+from unbend.terms.variables import Coding
 
 
 def declared(call: Syntax) -> Function:
@@ -53,7 +53,7 @@ def declared(call: Syntax) -> Function:
         raise UnbendError(
             f"{call.short} can only be the response; join terms with +, as in x + I(x^2)."
         )
-    known = sorted([*FUNCTIONS, "lag", "diff"], key=str.lower)  # `lags.py` rewrites those two.
+    known = sorted([*FUNCTIONS, "lag", "diff"], key=str.lower)  # `formula.py` rewrites those two.
     hint = did_you_mean(str(call.function), known)
     raise UnbendError(f'There is no function "{call.value}".{hint} There are {", ".join(known)}.')
 

@@ -1,7 +1,6 @@
 """`--test`: equations among coefficients, read as the rows of R b = q."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
@@ -9,11 +8,13 @@ import numpy as np
 
 from unbend.errors import UnbendError, did_you_mean
 from unbend.passes.blocks import Floats
+from unbend.tables.names import match_all
 from unbend.tables.wording import listed, quoted
 from unbend.terms.syntax import Syntax, parse
 
-_SIGNS = "+-*/=,()"
-_BREAKS = f"{_SIGNS} <>!^&|;"
+_BREAKS = "+-*/=,() <>!^&|;"  # What may follow a name.
+_SIGN = re.compile(r"==|[-+*/=,()]")
+_UNKNOWN = re.compile(r"(\([^()]*\)|[^-+*/=,<>!^&|;])+")
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORM = 'Write sums of coefficients and numbers, as in "a = b, 2 * c + d = 1".'
 _LONGEST = 20_000
@@ -46,45 +47,33 @@ def restrictions(text: str, names: Sequence[str], terms: Mapping[str, Sequence[i
     return np.array(rows)
 
 
-def _loose(name: str) -> str:
-    """Without case, backticks, or the spaces inside brackets."""
-    return re.sub(r"\(.*\)", lambda m: "".join(m[0].split()), name).replace("`", "").casefold()
-
-
 def _tokens(text: str, meanings: Mapping[str, str], names: Sequence[str]) -> Iterator[str]:
     """Signs, numbers, and in place of each name the places of its coefficients, as in `2 3`.
 
     A name may hold any sign, so the longest that fits is taken.
     """
-    counts = Counter(map(_loose, meanings))
-    loose = {key: own for name, own in meanings.items() if counts[key := _loose(name)] == 1}
     reach = 2 * max(map(len, meanings), default=0)
+    known = list(meanings)
     while text := text.lstrip():
         ends = (k for k in range(min(reach, len(text)), 0, -1) if text[k : k + 1] in _BREAKS)
-        pieces = (text[:k] for k in ends if not _NUMBER.fullmatch(text[:k]))
-        if name := next((each for each in pieces if each in meanings or _loose(each) in loose), ""):
-            yield meanings.get(name) or loose[_loose(name)]
-        elif number := _NUMBER.match(text):
-            name = number[0]
-            yield name
-        elif text[0] in _SIGNS:
-            yield text[0]
-            name = "==" if text.startswith("==") else text[0]
-        elif text[0] in "<>!":
-            raise UnbendError(f"only equalities can be tested. {_FORM}")
-        elif text[0] in "^&|;":
-            raise UnbendError(f'"{text[0]}" is out of place. {_FORM}')
+        pieces = (text[:k] for k in ends if not _NUMBER.fullmatch(text[:k].strip()))
+        if found := match_all(pieces, known):
+            word = max(found, key=len)
+            yield meanings[known[found[word]]]
+        elif plain := _NUMBER.match(text) or _SIGN.match(text):
+            word = plain[0]
+            yield word.replace("==", "=")
+        elif unknown := _UNKNOWN.match(text):
+            word = unknown[0].strip()
+            hint = did_you_mean(word, names) or f" It has {listed(names or ['none'])}."
+            raise UnbendError(f"the model has no coefficient {quoted(word)}.{hint}")
         else:
-            unknown = re.match(r"(\([^()]*\)|[^-+*/=,<>])+", text)
-            assert unknown
-            name = unknown[0].strip()
-            hint = did_you_mean(name, names) or f" It has {listed(names) if names else 'none'}."
-            raise UnbendError(f"the model has no coefficient {quoted(name)}.{hint}")
-        text = text[len(name) :]
+            raise UnbendError(f'"{text[0]}" is out of place; only equalities are tested. {_FORM}')
+        text = text[len(word) :]
 
 
 def _unit(place: int, count: int) -> Floats:
-    return (np.arange(count + 1) == place).astype(np.float64)
+    return np.eye(1, count + 1, place)[0]
 
 
 def _side(text: str, names: Sequence[str]) -> Floats:

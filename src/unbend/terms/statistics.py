@@ -10,25 +10,16 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.terms.learning import Extent, Values
+from unbend.terms.learning import Values
 
 _MOST_STEPS = 10_000
 
 
-def _of_extent(read: Callable[[Extent], Any]) -> Callable[..., list[float]]:
+def _statistic(find: Callable[[Values], Any]) -> Callable[..., list[float]]:
     def statistic(x: Values, *, na_rm: bool = True) -> list[float]:
-        return np.ravel(read(x.extent())).tolist()
+        return np.ravel(find(x)).tolist()
 
     return statistic
-
-
-def _median(x: Values, *, na_rm: bool = True) -> list[float]:
-    return x.quantiles(0.5)
-
-
-def _iqr(x: Values, *, na_rm: bool = True) -> list[float]:
-    lower, upper = x.quantiles(0.25, 0.75)
-    return [upper - lower]
 
 
 def _quantile(x: Values, probs: list[float] | None = None, *, na_rm: bool = True) -> list[float]:
@@ -39,16 +30,16 @@ def _quantile(x: Values, probs: list[float] | None = None, *, na_rm: bool = True
 
 
 STATISTICS = {
-    "mean": _of_extent(lambda extent: extent.mean),
-    "sum": _of_extent(lambda extent: extent.mean * extent.moments.rows),
-    "sd": _of_extent(Extent.sd),
-    "std": _of_extent(lambda extent: extent.sd(ddof=0)),  # NumPy's.
-    "var": _of_extent(lambda extent: extent.sd() ** 2),
-    "min": _of_extent(lambda extent: extent.low),
-    "max": _of_extent(lambda extent: extent.high),
-    "range": _of_extent(lambda extent: [extent.low, extent.high]),
-    "median": _median,
-    "IQR": _iqr,
+    "mean": _statistic(lambda x: x.extent().mean),
+    "sum": _statistic(lambda x: x.summarize(np.sum, np.add)),
+    "sd": _statistic(lambda x: x.extent().sd()),
+    "std": _statistic(lambda x: x.extent().sd(ddof=0)),  # NumPy's.
+    "var": _statistic(lambda x: x.extent().sd() ** 2),
+    "min": _statistic(lambda x: x.extent().low),
+    "max": _statistic(lambda x: x.extent().high),
+    "range": _statistic(lambda x: x.extent()[1:]),
+    "median": _statistic(lambda x: x.quantiles(0.5)),
+    "IQR": _statistic(lambda x: np.diff(x.quantiles(0.25, 0.75))),
     "quantile": _quantile,
 }
 

@@ -21,7 +21,7 @@ from unbend.terms.learning import Values
 from unbend.terms.powers import best_power, power_curve, power_curve_inverse, safe_log_origin
 
 
-class Transform(msgspec.Struct, frozen=True, tag_field="type"):
+class Transform(msgspec.Struct, frozen=True):
     def apply(self, x: Floats) -> Floats:
         raise NotImplementedError
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import mul
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -11,15 +12,33 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, once
 from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, RawPolynomial
 from unbend.terms.columns import Indicators, Pieces, bins_of, look_up
-from unbend.terms.contrasts import Coding, contrast_matrix, contrast_names
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression, cells_of
 from unbend.terms.learning import distinct
 from unbend.terms.matching import LevelIndex, as_labels, level_index
 from unbend.terms.names import name_number
 
+Coding = Literal["sum", "helmert", "poly"]
 
-class _Variable(msgspec.Struct, frozen=True, dict=True, tag_field="type"):
+
+def contrast_matrix(coding: Coding, levels: int) -> Floats:
+    """A row for each level, and one column fewer."""
+    if coding == "sum":
+        return np.vstack([np.eye(levels - 1), -np.ones(levels - 1)])
+    if coding == "helmert":
+        return (np.diag(np.arange(levels)) - np.triu(np.ones((levels, levels)), 1))[:, 1:]
+    # Legendre's polynomials span the same spaces as plain powers, and lose fewer digits.
+    q, r = np.linalg.qr(np.polynomial.legendre.legvander(np.linspace(-1, 1, levels), levels - 1))
+    return (q * np.sign(r.diagonal()))[:, 1:]
+
+
+def contrast_names(coding: Coding, width: int) -> list[str]:
+    if coding == "poly":
+        return [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, width + 1))][:width]
+    return [str(k + 1) for k in range(width)]
+
+
+class _Variable(msgspec.Struct, frozen=True, dict=True):
     label: str
 
     @property

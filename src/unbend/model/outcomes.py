@@ -1,10 +1,18 @@
-"""The outcome of a written model: Student's t intervals, and Duan's smearing for the mean."""
+"""A written model's outcome: from a fitted value to predictions and bounds in the target's units.
+
+Least squares has Student's t intervals, and Duan's smearing for the mean. Another family has its
+link's inverse, and its own intervals. `calibrated.py` has the outcome of a searched model.
+
+In all three, `mean` and `median` work element by element, as transforms do, so they can be
+exported. `transformed` says whether the fitted value is on another scale than the target, and
+`is_chance` whether the mean is a probability. A bound is infinite where there is none.
+"""
 
 import msgspec
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
-from unbend.model.outcome import Outcome
+from unbend.model.family import Family
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
 from unbend.terms.columns import total
@@ -33,12 +41,14 @@ def bends(inverse: Inverse) -> bool:
     return not all(isinstance(step, Standardize) for step in inverse.steps)
 
 
-class Classical(Outcome, frozen=True, tag="classical"):
+class Classical(msgspec.Struct, frozen=True, tag="classical"):
     response: Expression
     inverse: Inverse
     sigma: float | None  # None with no residual degrees of freedom.
     df: float
     smearing: Smearing | None = None
+
+    is_chance = False
 
     @property
     def transformed(self) -> bool:
@@ -75,3 +85,52 @@ class Classical(Outcome, frozen=True, tag="classical"):
             ends.append(np.where(np.isnan(centre), ends[0], centre))
         nowhere = np.where(np.isnan(self.median(fitted)), np.nan, 0.0)
         return np.min(ends, axis=0) + nowhere, np.max(ends, axis=0) + nowhere
+
+
+class Generalized(msgspec.Struct, frozen=True, tag="generalized"):
+    """For yes/no and shares, every interval bounds the probability."""
+
+    response: Expression
+    family: Family
+    dispersion: float = 1.0
+    df: float | None = None  # Of the dispersion; None where that is known.
+
+    @property
+    def transformed(self) -> bool:
+        return self.family.link.name != "identity"
+
+    @property
+    def is_chance(self) -> bool:
+        return self.family.of_shares
+
+    def mean(self, fitted: Floats) -> Floats:
+        return self.family.mean(fitted)
+
+    def median(self, fitted: Floats) -> Floats:
+        """Of the estimated mean, as its error is even on the link's scale; not of new rows."""
+        return self.mean(fitted)
+
+    def bounds(
+        self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
+    ) -> tuple[Floats, Floats]:
+        family = self.family
+        tail = (1 + level) / 2
+        multiple = ndtri(tail) if self.df is None else stdtrit(self.df, tail)
+        mean = self.mean(fitted)
+        error = np.sqrt(self.dispersion * leverage)
+        slope = family.link.slope(fitted, mean)
+        quantile = family.rules.quantile
+        if interval == "confidence" or quantile is None:
+            step = multiple * error * np.sign(slope)
+            lower = family.link.invert(fitted - step)
+            upper = family.link.invert(fitted + step)
+            # Past the pole of an inverse link there is no limit.
+            lower = np.where(lower > mean, -np.inf, lower)
+            upper = np.where(upper < mean, np.inf, upper)
+        else:
+            variance = self.dispersion * family.variance(mean) / weights + (slope * error) ** 2
+            variance *= (multiple / ndtri(tail)) ** 2
+            lower = quantile(1 - tail, mean, variance)
+            upper = quantile(tail, mean, variance)
+        low, high = family.rules.means
+        return np.minimum(np.fmax(lower, low), mean), np.maximum(np.fmin(upper, high), mean)
