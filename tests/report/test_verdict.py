@@ -12,12 +12,12 @@ from scipy.stats import binomtest
 import unbend
 from unbend.api.fit import FitResult
 from unbend.engine.losses import Ratio
+from unbend.inference.family_checks import ChanceGroups
 from unbend.options import FitOptions
 from unbend.passes.threads import computing
 from unbend.render.report.parts import grid_panels
 from unbend.render.wording import compared, costs, rounded
 from unbend.search.settings import DEFAULTS
-from unbend.search.summary.evidence import chance_groups
 from unbend.search.summary.parts import additions
 from unbend.tables.open import open_table
 
@@ -158,10 +158,10 @@ def test_a_triple_is_several_heat_maps_on_one_scale(checkered):
 def test_groups_of_chances():
     predicted = np.linspace(0.01, 0.99, 200)
     actual = (np.random.default_rng(4).random(200) < predicted).astype(float)
-    groups = chance_groups(actual, predicted)
+    groups = ChanceGroups.of(actual, predicted)
     limits = binomtest(int(actual[-20:].sum()), 20).proportion_ci(method="wilson")
-    assert groups.lift[0] == pytest.approx(actual[-20:].mean() / actual.mean())
-    assert (groups.lower[0], groups.upper[0]) == pytest.approx(limits, abs=1e-4)
+    assert groups.observed[0] == pytest.approx(actual[-20:].mean())
+    assert [end[0] for end in groups.limits] == pytest.approx(limits, abs=1e-4)
     assert_allclose(groups.predicted[::-1], predicted.reshape(10, 20).mean(axis=1))
 
 
@@ -298,7 +298,7 @@ def test_wild_rows_of_a_rare_level_are_not_just_called_typos():
     kind = np.repeat(["a", "b", "rare"], [30, 30, 2])
     y = 10 + 3 * (kind == "b") + 9 * (kind == "rare") + random.normal(0, 0.3, 62)
     result = unbend.fit(pl.DataFrame({"kind": kind, "y": y}), "y", keep_rows=True, assess=False)
-    assert 'or try --keep "kind"' in words(result)
+    assert "a level too rare to store without --keep" in words(result)
 
 
 def test_score_points_to_the_few_targets_that_swamp_its_error(fitted, skewed):

@@ -10,9 +10,8 @@ from unbend.api.lm import LmResult
 from unbend.api.model_result import records_table
 from unbend.api.result import Result
 from unbend.engine.written import WrittenFit
-from unbend.inference.comparison import Standing, standings
+from unbend.inference.comparison import Standing, nested_tests, standings
 from unbend.inference.cross_validation import cross_validate
-from unbend.inference.nesting import nested_tests
 from unbend.options import Extras, File
 from unbend.render.comparison import comparison_parts, comparison_verdict
 from unbend.render.document import Section

@@ -100,7 +100,7 @@ class ModelResult(Result, Predictor):
                 curves.append(curve)
         level = self._effects.estimator.level
         return curve_blocks(
-            self.model, curves, found, self._sizes, level, len(self.diagnosis.sample)
+            self.model, curves, found, self._sizes, level, len(self.diagnosis.sampled)
         )
 
 

@@ -114,7 +114,6 @@ def controls_for(
     absorbed = _absorbed(model, counts, whole)
     lines: dict[str, list[Variable]] = {}  # The first of each column's stands for it in pairs.
     curved = []
-    single = [model.variables[t.variables[0]] for t in model.terms if len(t.variables) == 1]
     for name in sizes:
         if name in counts:
             if name not in absorbed and 0 < len(counts[name]) <= MOST_INDICATORS:
@@ -123,14 +122,16 @@ def controls_for(
             terms = (model.terms[k].variables for k in model.terms_with.get(name, ()))
             own = [model.variables[i] for term in terms for i in term]
             cycles = cycles_of(own, name) if name in dates else []
-            alone = [v for v in single if v.columns == (name,)]
+            alone = [v for v in model.alone.values() if v.columns == (name,)]
             alone = [v for v in alone if not (cycles and cycles_of([v], name))]
             lines[name] = [*_for_number(name, alone, rows), *(_season(name, c) for c in cycles)]
             if not all(isinstance(each, Numeric | Levelled) for each in own):
                 curved.append(name)
     variables = [each for made in lines.values() for each in made]
     # Terms that the user wrote on several columns, such as a ratio.
-    variables += [v for v in single if len(v.columns) > 1 and isinstance(v, Numeric | Factor)]
+    variables += [
+        v for v in model.alone.values() if len(v.columns) > 1 and isinstance(v, Numeric | Factor)
+    ]
     penalties = {Term((i,)): 0.0 for i in range(len(variables))}
     room = (len(rows) - 2 * sum(each.width for each in variables)) // _ROWS_PER_EXTRA
     knots = int(np.clip(room // max(2 * len(curved), 1), 1, _MOST_KNOTS))

@@ -99,7 +99,6 @@ class Leak(Fact):
 class WildRows(Fact):
     places: tuple[str, ...]
     share: float  # Of the squared error.
-    rare: str | None = None  # A column whose level is not stored, in just such rows.
 
 
 class LikelyLabel(Fact):

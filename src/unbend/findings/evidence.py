@@ -5,6 +5,7 @@ from typing import NamedTuple
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.forecast import ForecastCurves
 from unbend.inference.coefficients import Coefficient
+from unbend.inference.family_checks import ChanceGroups
 from unbend.passes.blocks import Floats
 from unbend.solvers.tuning import Tuning
 
@@ -42,17 +43,6 @@ class GridSide(NamedTuple):
 class PartGrid(NamedTuple):
     sides: tuple[GridSide, ...]
     values: Floats  # What the part adds to the fitted value, by cell; NaN where no row lies.
-
-
-class ChanceGroups(NamedTuple):
-    """Rows in groups by their predicted chance, the highest first."""
-
-    edges: Floats  # As shares of the rows.
-    predicted: Floats
-    observed: Floats
-    lower: Floats
-    upper: Floats
-    lift: Floats
 
 
 class FitEvidence(NamedTuple):

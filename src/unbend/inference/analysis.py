@@ -8,20 +8,19 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from unbend.engine.build import aliases, determined_by_levels
+from unbend.engine.build import determined_by_levels
 from unbend.engine.penalized import trace_path
 from unbend.engine.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
 from unbend.inference.coefficients import coefficients
 from unbend.inference.cross_validation import CrossValidation, cross_validate
-from unbend.inference.diagnostics import Diagnosis, examine
+from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.hypotheses import wald_test
 from unbend.inference.measures import Measures, measures
 from unbend.inference.newey_west import lags_of
-from unbend.inference.residual_sample import ResidualSample
+from unbend.inference.residual_sample import Setting
 from unbend.inference.sandwich import covariance
-from unbend.inference.setting import Setting
 from unbend.inference.survey import ResidualSurvey, survey
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
@@ -82,7 +81,7 @@ class Analysis:
 
     @lazy
     def equation(self) -> FittedEquation:
-        return FittedEquation.estimated(self.estimate)
+        return FittedEquation.of(self.estimate)
 
     @property
     def determined(self) -> list[str]:
@@ -106,8 +105,7 @@ class Analysis:
         request = self.request
         clustered = bool(request.cluster)
         setting = Setting(True, request.penalized, request.folds, request.errors, clustered)
-        sample = ResidualSample(self.equation, self._survey, setting)
-        return examine(sample, self.equation, aliases(self.estimate), self.table.locate)
+        return diagnose(self.equation, self._survey, self.model, setting, self.table.locate)
 
     @lazy
     def loo(self) -> LeaveOneOut | None:

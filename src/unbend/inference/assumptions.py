@@ -11,6 +11,12 @@ from unbend.inference.shapiro import LEAST_VALUES, MOST_VALUES, shapiro_wilk
 from unbend.terms.design import Basis, Numeric
 from unbend.terms.expressions import Column
 
+# From these sizes up, a fault matters.
+_LEAST_GAIN = 0.01
+_LEAST_RATIO = 1.2  # Of spreads.
+_MOST_W = 0.99
+_LEAST_CORRELATION = 0.1
+
 
 class Curvature(ResidualTest, frozen=True):
     term: str | None  # None for the fitted value.
@@ -23,11 +29,7 @@ class UnequalVariance(ResidualTest, frozen=True):
     term: str | None  # That the spread follows most; None for the fitted value.
     level: str | None
     ratio: float  # The spread where that is high, or at that level, over the spread elsewhere.
-    gain: float  # The test's R², less what chance gives.
-
-    @property
-    def wider(self) -> float:
-        return max(self.ratio, 1 / self.ratio) if self.ratio else np.inf
+    wider: float  # That or its inverse, whichever is larger.
 
 
 class Normality(ResidualTest, frozen=True):
@@ -80,6 +82,7 @@ def curvature(sample: ResidualSample) -> Curvature | None:
         float(np.copysign(t[best], links[best])),
         min(float(2 * tried * stdtr(df, -t[best])), 1.0),
         sample.scope(len(rows)),
+        matters=gains[best] >= _LEAST_GAIN,
         term=variable.label if variable else None,
         bare=variable is not None and isinstance(variable.expression, Column),
         gain=float(gains[best]),
@@ -108,15 +111,18 @@ def variance(sample: ResidualSample) -> UnequalVariance | None:
     best = 0 if links[0] >= 0.8 * links.max() else int(links.argmax())
     high = columns[best] > 0
     ratio = np.sqrt((squares @ high) / high.sum() / ((squares @ ~high) / (~high).sum()))
+    wider = max(ratio, 1 / ratio)
     variable, level = [(None, None), *sample.main_effects.values()][best]
     return UnequalVariance(
         statistic,
         float(chdtrc(df, statistic)),
         sample.scope(len(rows)),
+        # The second is the test's R², less what chance gives.
+        matters=wider >= _LEAST_RATIO or statistic - df >= _LEAST_GAIN * len(rows),
         term=variable.label if variable else None,
         level=level,
         ratio=float(ratio),
-        gain=(statistic - df) / len(rows),
+        wider=float(wider),
     )
 
 
@@ -129,8 +135,9 @@ def normality(sample: ResidualSample) -> Normality | None:
     squares = z * z
     skewness = float(squares @ z) / len(z)
     excess = float(squares @ squares) / len(z) - 3
+    w, p = shapiro_wilk(z)
     scope = sample.scope(len(z)) if len(sample.rows) > MOST_VALUES or sample.sampled else None
-    return Normality(*shapiro_wilk(z), scope, skewness, excess)
+    return Normality(w, p, scope, w < _MOST_W, skewness, excess)
 
 
 def autocorrelation(sample: ResidualSample) -> Autocorrelation | None:
@@ -164,4 +171,5 @@ def autocorrelation(sample: ResidualSample) -> Autocorrelation | None:
         square = 2 * (3 * n - 4) - 2 * (second**2).sum() + (inner**2).sum()
         spread = 2 * (square - df * mean**2) / (df * (df + 2))
     p = float(2 * ndtr(-abs(d - mean) / np.sqrt(spread)))
-    return Autocorrelation(d, p, None, float(mean - d) / 2)
+    correlation = float(mean - d) / 2
+    return Autocorrelation(d, p, None, abs(correlation) >= _LEAST_CORRELATION, correlation)

@@ -1,13 +1,10 @@
 """Variance inflation, and which terms nearly determine which."""
 
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from unbend.inference.equation import FittedEquation
-from unbend.model.model import Alias
+from unbend.model.model import Model
 
 LARGE_VIF = 10.0
 _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be named as a partner.
@@ -27,12 +24,14 @@ class Collinearity(msgspec.Struct, frozen=True):
 
 
 def collinearity(
-    equation: FittedEquation, aliases: Sequence[Alias], written: bool
+    model: Model, written: bool
 ) -> tuple[dict[str, float], Aliasing | Collinearity | None]:
     """Each term's VIF, and the worst case. It is worked from the coefficients' correlations."""
-    design = equation.design
-    term_of = np.repeat(range(len(design.terms)), list(map(len, design.spans)))[equation.kept]
-    root = equation.root / np.linalg.norm(equation.root, axis=1)[:, None]
+    design = model.design
+    kept = list(model.leverage.columns)
+    term_of = np.repeat(range(len(design.terms)), list(map(len, design.spans)))[kept]
+    root = np.array(model.leverage.root) if kept else np.zeros((0, 0))
+    root /= np.linalg.norm(root, axis=1)[:, None]
     # Columns whose inner products are the design's own, in the same scale.
     inverse = dtrtri(np.linalg.qr(root.T, mode="r"))[0] if len(root) else root
     vif = {}
@@ -43,7 +42,7 @@ def collinearity(
         size = float(np.exp(sum(np.linalg.slogdet(side @ side.T)[1] for side in sides)))
         vif[design.labels[term]] = size
         per_column[term] = size ** (1 / len(sides[0]))
-    if aliases:
+    if aliases := [alias for alias in model.aliases if not alias.levels]:
         first, *rest = (design.names[alias.column] for alias in aliases)
         return vif, Aliasing(first, tuple(design.names[j] for j in aliases[0].others), tuple(rest))
     if len(per_column) < 2:

@@ -2,26 +2,31 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from unbend.engine.estimate import Estimate, as_far_as_it_goes, response_moments
+from unbend.engine.estimate import Estimate, as_far_as_it_goes, least_squares_step, response_moments
 from unbend.engine.losses import PairedLosses
 from unbend.engine.outcomes import outcome_of
+from unbend.engine.penalized import moments_by_fold
 from unbend.engine.precision import least_squares
 from unbend.engine.resample import Predict, held_out, resample
 from unbend.engine.spec import Spec
+from unbend.engine.sums import Sums
 from unbend.engine.written import WrittenFit, learn_spec
 from unbend.errors import UnbendError
 from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
 from unbend.model.outcomes import Classical
 from unbend.passes.blocks import Block, Floats
-from unbend.passes.folds import plan_folds
+from unbend.passes.folds import Folds, plan_folds
+from unbend.passes.moments import Moments
 from unbend.passes.source import Source
+from unbend.solvers.tuning import training_sets
 from unbend.terms.expressions import Expression
 from unbend.terms.formula import Formula
 from unbend.terms.learning import distinct
@@ -30,6 +35,7 @@ from unbend.terms.syntax import Syntax
 # Functions that learn nothing from the rows; and those whose learning an intercept undoes.
 _FIXED = {"I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "asinh", "factor", "offset"}
 _AFFINE = {"scale", "zscore", "minmax", "robust", "poly"}
+_MOST_SHARED = 20  # Folds whose cross-products are held at once.
 
 
 class CrossValidation(msgspec.Struct, frozen=True):
@@ -47,8 +53,7 @@ class CrossValidation(msgspec.Struct, frozen=True):
         return self.rmse if self.loss is None else self.loss
 
 
-@dataclass(frozen=True)
-class HeldOut:
+class HeldOut(NamedTuple):
     losses: PairedLosses  # Those that rank the models.
     by_model: tuple[CrossValidation, ...]
 
@@ -65,7 +70,7 @@ def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
     folds = None
     if len(models) < len(fits):
         folds = plan_folds(source, options)
-        models = [resample(partial(_without_fold, fit), source, folds) for fit in fits]
+        models = [_without_each_fold(fit, folds) for fit in fits]
         source = folds.rows_in(source, list(models[0]))
     count = len(models[0]) if folds else first.rows
     predictors = {k: partial(_side_by_side, [each[k] for each in models]) for k in models[0]}
@@ -121,7 +126,7 @@ def _by_leverage(fit: WrittenFit) -> Predict | None:
         return None
     if outcome.transformed or (absorption and not absorption.solver.exact_leverage):
         return None
-    equation = FittedEquation.estimated(fit.estimate)
+    equation = FittedEquation.of(fit.estimate)
 
     def predict(block: Block) -> Floats:
         rows = equation.rows(block)
@@ -130,9 +135,20 @@ def _by_leverage(fit: WrittenFit) -> Predict | None:
     return None if np.isnan(survey(equation, fit.observations.source, fit.rows).press) else predict
 
 
-def _without_fold(fit: WrittenFit, training: Source, fold: int) -> Predict:
+def _without_each_fold(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
+    """Under plain least squares, one pass gives every fold's cross-products."""
+    source = fit.observations.source
+    known = {}
+    if _is_plain(fit.spec) and _learns_nothing(fit.formula) and folds.count <= _MOST_SHARED:
+        known = dict(training_sets(moments_by_fold(fit.spec, source, folds), folds))
+    return resample(partial(_without_fold, fit, known), source, folds)
+
+
+def _without_fold(
+    fit: WrittenFit, known: dict[int, Moments], training: Source, fold: int
+) -> Predict:
     """Where smearing has no mean, it predicts the median or the edge of the target's range."""
-    found = _refit(fit.spec, training) if _learns_nothing(fit.formula) else None
+    found = _refit(fit.spec, training, known.get(fold)) if _learns_nothing(fit.formula) else None
     if found is None or found.solution.rank < fit.estimate.solution.rank:
         # With a single level left, say, there is nothing to learn, and that column is aliased.
         with suppress(UnbendError):
@@ -151,10 +167,15 @@ def _without_fold(fit: WrittenFit, training: Source, fold: int) -> Predict:
     return predict
 
 
-def _refit(spec: Spec, training: Source) -> Estimate:
-    plain = spec.family.constant_weights and not spec.absorbed
-    exact = partial(least_squares, spec, training, strict=False)
-    return as_far_as_it_goes(spec, training, solve=exact if plain else None)
+def _is_plain(spec: Spec) -> bool:
+    return spec.family.constant_weights and not spec.absorbed
+
+
+def _refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:
+    solve = partial(least_squares, spec, training, strict=False) if _is_plain(spec) else None
+    if moments:
+        return least_squares_step(spec, Sums(moments, 0.0, 0.0), None, solve)
+    return as_far_as_it_goes(spec, training, solve=solve)
 
 
 def _side_by_side(predictors: Sequence[Predict], block: Block) -> Floats:

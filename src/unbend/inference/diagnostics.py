@@ -1,31 +1,27 @@
 """The measurements of the residuals that suit a model, whether written or searched for."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from unbend.engine.estimate import Estimate
 from unbend.engine.spec import Spec
 from unbend.inference import assumptions, family_checks
 from unbend.inference.collinearity import Aliasing, Collinearity, collinearity
 from unbend.inference.equation import FittedEquation, FittedRows
-from unbend.inference.residual_sample import ResidualSample, ResidualTest
-from unbend.inference.setting import Setting
-from unbend.inference.survey import survey
+from unbend.inference.hypotheses import SIGNIFICANT
+from unbend.inference.residual_sample import ResidualSample, ResidualTest, Setting
+from unbend.inference.survey import ResidualSurvey
 from unbend.inference.unusual_rows import Influence, Locate, influence, outliers
-from unbend.model.model import Alias, Model
-from unbend.passes.blocks import Block, Floats
-from unbend.passes.source import Source
-from unbend.terms.variables import Basis, Cells
+from unbend.model.model import Model
+from unbend.passes.blocks import Floats
 
 Measurement = ResidualTest | Aliasing | Collinearity | Influence
 _ROUNDING = 1e-11  # Residuals below this share of the response's size are no evidence.
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(NamedTuple):
     measured: tuple[Measurement, ...]
     setting: Setting
     spec: Spec
@@ -35,50 +31,34 @@ class Diagnosis:
     rank: float
     sigma: float
     exact: bool  # There are no residuals to test.
-    sample: Block  # Every row, or a sample of a large table.
-    sampled: FittedRows  # Those of `sample`.
+    sampled: FittedRows  # Every row, or a sample of a large table.
     plotted: FittedRows  # Those, with the most extreme rows of the whole table.
 
     @property
-    def df_residual(self) -> float:
-        return self.rows - self.rank
+    def level(self) -> float:
+        """The p-value below which a fault is beyond chance. The tests share one false alarm."""
+        return SIGNIFICANT / sum(isinstance(each, ResidualTest) for each in self.measured)
 
 
 def diagnose(
+    equation: FittedEquation,
+    surveyed: ResidualSurvey,
     model: Model,
-    found: Estimate,
-    source: Source,
-    locate: Locate,
     setting: Setting,
-    held_out: tuple[Floats, Floats] | None,
-) -> Diagnosis:
-    """One pass over a searched model's training rows. `held_out` is the actual and predicted."""
-    equation = whole = FittedEquation.of(model)
-    if any(isinstance(variable, Basis | Cells) for variable in model.design.used.values()):
-        equation = whole.lines_of(model, found.rank * found.solution.base)
-    sample = ResidualSample(equation, survey(equation, source, model.rows), setting)
-    return examine(sample, whole, model.aliases, locate, held_out)
-
-
-def examine(
-    sample: ResidualSample,
-    whole: FittedEquation,
-    aliases: Sequence[Alias],
     locate: Locate,
     held_out: tuple[Floats, Floats] | None = None,
 ) -> Diagnosis:
-    """`whole` has every term, where the sample's own equation may have only the lines."""
-    spec = whole.spec
+    """`held_out` has a search's actual and predicted targets."""
+    spec = equation.spec
+    sample = ResidualSample(equation, surveyed, setting)
     rows = sample.rows
-    surveyed = sample.survey
-    setting = sample.setting
     rank = round(surveyed.rank, 6)
     df = surveyed.rows - rank
     sigma = math.sqrt(surveyed.rss / df) if df > 0 else math.nan
     both = FittedRows.join([rows, surveyed.extremes])
     plotted = both.take(np.unique(both.positions, return_index=True)[1])
-    two_valued = bool(np.isin(both.actual, [both.actual.min(), both.actual.max()]).all())
-    vif, collinear = collinearity(whole, aliases, setting.written)
+    two_valued = len(np.unique(both.actual)) <= 2
+    vif, collinear = collinearity(model, setting.written)
     measured: list[Measurement | None] = []
     exact = not (df >= 1 and sigma > _ROUNDING * np.abs(rows.response * rows.weights**0.5).mean())
     # A forecast's forward errors answer the other checks' questions.
@@ -96,7 +76,8 @@ def examine(
         )
     if not spec.family.rules.dispersed:
         sigma = 1.0 if two_valued else max(sigma, 1.0)
-    if not (exact or setting.forecast or sample.equation.flexible or spec.family.rules.robust):
+    curved = equation.model and not len(equation.kept)  # Its rows have no leverage of their own.
+    if not (exact or setting.forecast or curved or spec.family.rules.robust):
         measured.append(influence(surveyed, rows, sigma, rank, locate))
     return Diagnosis(
         tuple(filter(None, measured)),
@@ -108,7 +89,6 @@ def examine(
         rank,
         sigma,
         exact,
-        sample.block,
         rows,
         plotted,
     )

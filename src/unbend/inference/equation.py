@@ -7,15 +7,13 @@ import numpy as np
 
 from unbend.engine.estimate import Estimate
 from unbend.engine.spec import Spec
-from unbend.model.calibrated import Calibrated
-from unbend.model.family import GAUSSIAN
 from unbend.model.model import Model
-from unbend.model.outcomes import Generalized
 from unbend.passes.blocks import Block, Floats, Ints, Selection
 from unbend.solvers.levels import LevelLeverage
 from unbend.terms.design import Design, Factor, Numeric
 from unbend.terms.expressions import Column
 from unbend.terms.learning import distinct
+from unbend.terms.variables import Basis, Cells
 
 _LEAST_FREEDOM = 1e-10  # 1 - leverage below this is rounding: the row is fitted exactly.
 
@@ -94,31 +92,10 @@ class FittedEquation:
     perfect: bool = False  # The residuals are known to be 0, whatever rounding makes of them.
     tables: tuple[Floats, ...] = ()  # By code: the levels' fit to each column, and to the response.
     levels: LevelLeverage | None = None  # In place of `base`.
-    flexible: Model | None = None  # Gives the fitted values, where `spec` has only its lines.
+    model: Model | None = None  # A search's, which gives the fitted values.
 
     @classmethod
-    def of(cls, model: Model) -> "FittedEquation":
-        leverage = model.leverage
-        outcome = model.outcome
-        kept = np.array(leverage.columns, dtype=np.int64)
-        centre = np.zeros(model.design.width)
-        centre[kept] = leverage.centre
-        family = outcome.family if isinstance(outcome, Generalized) else GAUSSIAN
-        if isinstance(outcome, Calibrated):
-            family = outcome.back.family or GAUSSIAN
-        weights = None if model.weights is None else Column(model.weights)
-        return cls(
-            Spec(model.design, outcome.response, weights, family),
-            float(model.intercept + centre @ model.slopes),
-            model.slopes,
-            centre,
-            kept,
-            np.array(leverage.root) if len(kept) else np.zeros((0, 0)),
-            leverage.base,
-        )
-
-    @classmethod
-    def estimated(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":
+    def of(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":
         """Without `leverage`, that of absorbed levels is left out, which saves their inverse."""
         solution = found.solution
         absorption = found.absorption
@@ -141,23 +118,31 @@ class FittedEquation:
             absorption.leverage if absorption and leverage else None,
         )
 
-    def lines_of(self, model: Model, base: float) -> "FittedEquation":
-        """A model with curves or cells, seen cheaply: its lines, and the average leverage `base`.
+    @classmethod
+    def of_search(cls, found: Estimate, model: Model) -> "FittedEquation":
+        """Shrunken levels add no leverage. With curves or cells, only the lines are looked at.
 
-        A row at the end of a curve has high leverage by design, and sways only its surroundings.
+        A row at the end of a curve has high leverage by design, and sways only its surroundings,
+        so there every row gets the average.
         """
-        design = self.design
-        lines = {
-            term: span
-            for term, span in zip(design.terms, design.spans, strict=True)
-            if len(term.variables) == 1
-            and isinstance(design.variables[term.variables[0]], Numeric | Factor)
-        }
-        spec = replace(self.spec, design=Design(design.intercept, design.variables, tuple(lines)))
-        slopes = self.slopes[[j for span in lines.values() for j in span]]
-        kept = self.kept[:0]
-        root = self.root[:0, :0]
-        return FittedEquation(spec, 0.0, slopes, self.centre, kept, root, base, flexible=model)
+        design = found.spec.design
+        weights = Column(model.weights) if model.weights else None  # Without a forecast's fading.
+        spec = Spec(design, found.spec.response, weights, found.spec.family)
+        whole = replace(cls.of(found, leverage=False), spec=spec, tables=(), model=model)
+        if not any(isinstance(v, Basis | Cells) for v in model.design.used.values()):
+            return whole
+        lines, places = design.only(
+            [k for k, v in design.alone.items() if isinstance(v, Numeric | Factor)]
+        )
+        return replace(
+            whole,
+            spec=replace(spec, design=lines),
+            slopes=whole.slopes[places],
+            centre=whole.centre[places],
+            kept=whole.kept[:0],
+            root=whole.root[:0, :0],
+            base=found.rank * whole.base,
+        )
 
     @property
     def design(self) -> Design:
@@ -166,7 +151,7 @@ class FittedEquation:
     @property
     def names(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
-        return distinct([self.spec.columns, self.flexible.design.columns if self.flexible else ()])
+        return distinct([self.spec.columns, self.model.design.columns if self.model else ()])
 
     def rows(self, block: Block) -> FittedRows:
         return self.decompose(block)[0]
@@ -175,7 +160,14 @@ class FittedEquation:
         """The rows, and their (kept, rows) coordinates, in which the columns are orthonormal."""
         family = self.spec.family
         codes = self.spec.codes(block)
-        centred, fitted = self._centred_and_fitted(block, codes)
+        centred = self.design.matrix(block).T
+        centred -= self.centre[:, None]
+        level = self.level + self.spec.offset_of(block)
+        for table, each in zip(self.tables, codes, strict=True):
+            by_level = table.take(each, axis=0).T
+            centred -= by_level[:-1]
+            level = level + by_level[-1]
+        fitted = self.model.fitted(block) if self.model else self.slopes @ centred + level
         if not np.array_equal(self.kept, np.arange(len(centred))):
             centred = centred.take(self.kept, axis=0)
         coordinates = self.root.T @ centred
@@ -196,18 +188,3 @@ class FittedEquation:
             block.positions, response, residual, weights, leverage, actual, mean, prior, deviance
         )
         return rows, coordinates
-
-    def _centred_and_fitted(self, block: Block, codes: list[Ints]) -> tuple[Floats, Floats]:
-        if self.flexible:
-            return np.zeros((0, len(block))), self.flexible.fitted(block)
-        centred = self.design.matrix(block).T
-        level = self.level
-        centred -= self.centre[:, None]
-        for table, each in zip(self.tables, codes, strict=True):
-            by_level = table.take(each, axis=0).T
-            centred -= by_level[:-1]
-            level = level + by_level[-1]
-        fitted = self.slopes @ centred + level
-        if self.design.offset:
-            fitted += self.design.offset.evaluate(block)
-        return centred, fitted

@@ -1,20 +1,22 @@
 """Whether counts vary as their family says, and whether probabilities come true."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
 from unbend.inference.residual_sample import ResidualSample, ResidualTest
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Ints
 
 OVERDISPERSED = 1.2  # From here, classical errors are a tenth too small.
+_LEAST_GAP = 0.02  # Between two shares of the rows, for it to matter.
 _MOST_GROUPS = 10
 _GROUP_ROWS = 20
+_Z = 1.96
 
 
 class Overdispersion(ResidualTest, frozen=True):
     """The statistic is Pearson's χ² over its degrees of freedom."""
-
-    family: str
 
 
 class ExcessZeros(ResidualTest, frozen=True):
@@ -22,12 +24,11 @@ class ExcessZeros(ResidualTest, frozen=True):
 
     seen: float  # Shares of the rows.
     expected: float
-    if_dispersed: float  # The most that a negative binomial with the same dispersion would give.
+    dispersed: bool  # Whether a negative binomial with the same dispersion could give as many.
 
 
 class Miscalibration(ResidualTest, frozen=True):
     held_out: bool
-    mean_gap: float  # Between the chance and what happened, over the groups.
     chance: float  # In the group that is furthest out.
     seen: float
 
@@ -45,7 +46,9 @@ def overdispersion(sample: ResidualSample, dispersion: float) -> Overdispersion 
         return None
     df = squares**3 / (variances**3 * np.maximum(room, 0) ** 1.5).sum() ** 2
     p = chdtrc(df, max(df + excess * np.sqrt(df / squares), 0))
-    return Overdispersion(dispersion, float(p), sample.scope(len(rows)), family.name)
+    return Overdispersion(
+        dispersion, float(p), sample.scope(len(rows)), dispersion >= OVERDISPERSED
+    )
 
 
 def excess_zeros(sample: ResidualSample, dispersion: float) -> ExcessZeros | None:
@@ -60,32 +63,52 @@ def excess_zeros(sample: ResidualSample, dispersion: float) -> ExcessZeros | Non
     extra = max(dispersion - 1, 1e-9)
     wide = np.exp(-rows.mean * np.log1p(extra) / extra)
     most = wide.sum() + 2 * np.sqrt(wide @ (1 - wide)) if dispersion >= OVERDISPERSED else 0
-    shares = seen / len(rows), float(chances.mean()), float(most / len(rows))
-    return ExcessZeros(z, float(ndtr(-z)), sample.scope(len(rows)), *shares)
+    share = seen / len(rows)
+    expected = float(chances.mean())
+    matters = share >= expected + _LEAST_GAP
+    return ExcessZeros(
+        z, float(ndtr(-z)), sample.scope(len(rows)), matters, share, expected, seen < most
+    )
+
+
+class ChanceGroups(NamedTuple):
+    """Rows in groups by their predicted chance, the highest first."""
+
+    sizes: Ints
+    predicted: Floats
+    observed: Floats
+
+    @classmethod
+    def of(cls, actual: Floats, chances: Floats) -> "ChanceGroups":
+        """Rows with the same chance stay together."""
+        count = np.clip(len(actual) // _GROUP_ROWS, 2, _MOST_GROUPS)
+        edges = np.quantile(chances, np.arange(1, count) / count)
+        groups = np.unique(-np.searchsorted(edges, chances), return_inverse=True)[1]
+        sizes, expected, seen = (np.bincount(groups, each) for each in (None, chances, actual))
+        return cls(sizes, expected / sizes, seen / sizes)
+
+    @property
+    def limits(self) -> tuple[Floats, Floats]:
+        """Wilson's, of what was observed."""
+        rows, _, seen = self
+        middle = (seen * rows + _Z**2 / 2) / (rows + _Z**2)
+        reach = _Z * np.sqrt(seen * (1 - seen) * rows + _Z**2 / 4) / (rows + _Z**2)
+        return middle - reach, middle + reach
 
 
 def calibration(
     actual: Floats, chances: Floats, held_out: bool, scope: int | None
 ) -> Miscalibration | None:
-    """Hosmer and Lemeshow's (1980) test. Rows with the same chance stay together."""
-    count = min(len(actual) // _GROUP_ROWS, _MOST_GROUPS)
-    if count < 3:
+    """Hosmer and Lemeshow's (1980) test."""
+    sizes, chance, seen = ChanceGroups.of(actual, chances)
+    df = len(sizes) - (0 if held_out else 2)
+    if df < 1 or len(actual) < 3 * _GROUP_ROWS:
         return None
-    edges = np.quantile(chances, np.arange(1, count) / count)
-    groups = np.unique(np.searchsorted(edges, chances), return_inverse=True)[1]
-    sizes, seen, expected = (np.bincount(groups, each) for each in (None, actual, chances))
-    if (df := len(sizes) - 2 * (not held_out)) < 1:
-        return None
+    misses = sizes * np.abs(seen - chance)
     # Where next to no events are expected, one event would otherwise decide the test.
-    parts = (seen - expected) ** 2 / np.maximum(expected * (1 - expected / sizes), 1)
-    worst = int(parts.argmax())
+    parts = misses**2 / np.maximum(sizes * chance * (1 - chance), 1)
+    worst = parts.argmax()
     statistic = float(parts.sum())
-    return Miscalibration(
-        statistic,
-        float(chdtrc(df, statistic)),
-        scope,
-        held_out,
-        float(np.abs(seen - expected).sum() / len(actual)),
-        float(expected[worst] / sizes[worst]),
-        float(seen[worst] / sizes[worst]),
-    )
+    p = float(chdtrc(df, statistic))
+    matters = misses.sum() >= _LEAST_GAP * len(actual)
+    return Miscalibration(statistic, p, scope, matters, held_out, chance[worst], seen[worst])

@@ -14,6 +14,8 @@ from unbend.passes.blocks import Floats
 from unbend.tables.wording import quoted
 from unbend.terms.restrictions import restrictions
 
+SIGNIFICANT = 0.05
+
 
 class JointTest(msgspec.Struct, frozen=True):
     kind: Literal["F", "chi-squared"]

@@ -1,15 +1,15 @@
 """The rows on which the residuals are tested, and the columns that the tests allow for."""
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from unbend.inference.equation import FittedEquation, FittedRows
-from unbend.inference.setting import Setting
 from unbend.inference.survey import ResidualSurvey
-from unbend.passes.blocks import Block, Floats, Ints, concatenate
+from unbend.options import ErrorKind, FoldOptions
+from unbend.passes.blocks import Floats, Ints, concatenate
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments
 from unbend.solvers.least_squares import independent_columns
@@ -19,42 +19,49 @@ _MOST_COLUMNS = 300
 _MOST_SEARCHED = 40
 
 
+class Setting(NamedTuple):
+    written: bool
+    shrunk: bool
+    folds: FoldOptions
+    errors: ErrorKind = "classical"
+    clustered: bool = False
+    # The rest are of a search.
+    straightened_by: str | None = None  # The option that kept curves or pairs out of it.
+    tested_apart: bool = False  # It also held out whole periods or groups, unasked.
+    forecast: bool = False
+
+    @property
+    def classical(self) -> bool:
+        """Whether anything reported assumes errors of one size."""
+        return self.written and self.errors == "classical"
+
+
 class ResidualTest(msgspec.Struct, frozen=True):
     statistic: float
     p_value: float
     sample: int | None  # The rows tested, if those were not all.
+    matters: bool  # Whether the fault is large enough, since with enough rows every test rejects.
 
 
-@dataclass(frozen=True)
 class ResidualSample:
     """Every row, unless the table is large."""
 
-    equation: FittedEquation
-    survey: ResidualSurvey
-    setting: Setting
-
-    @cached_property
-    def block(self) -> Block:
-        return concatenate(self.survey.samples)
-
-    @cached_property
-    def rows(self) -> FittedRows:
-        return self.equation.rows(self.block)
-
-    @cached_property
-    def matrix(self) -> Floats:
-        return self.equation.design.matrix(self.block)
+    def __init__(self, equation: FittedEquation, survey: ResidualSurvey, setting: Setting) -> None:
+        self.equation = equation
+        self.survey = survey
+        self.setting = setting
+        self.block = concatenate(survey.samples)
+        self.rows = rows = FittedRows.join(survey.sampled)
+        self.sampled = len(rows) < survey.rows
+        self.matrix = equation.design.matrix(self.block)
+        # Absorbed levels take more from a row the smaller they are, so that is put back.
+        self.residuals = rows.standardized(1) if equation.tables else rows.pearson
 
     @property
     def df(self) -> float:
         if self.equation.tables:
             return float((1 - self.rows.leverage).sum())
         return len(self.rows) - self.basis.shape[1]
-
-    @cached_property
-    def residuals(self) -> Floats:
-        """Absorbed levels take more from a row the smaller they are, so that is put back."""
-        return self.rows.standardized(1) if self.equation.tables else self.rows.pearson
 
     def within_levels(self, values: Floats) -> Floats:
         """(m, rows) less each absorbed category's means in turn. What that misses costs power."""
@@ -79,11 +86,11 @@ class ResidualSample:
         """Those of `columns` that a reader can name: a number, or a factor and its level."""
         design = self.equation.design
         found: dict[int, tuple[Variable, str | None]] = {}
-        for term, span in zip(design.terms, design.spans, strict=True):
-            variable, *others = (design.variables[i] for i in term.variables)
-            if not others and isinstance(variable, Numeric):
+        for k, variable in design.alone.items():
+            span = design.spans[k]
+            if isinstance(variable, Numeric):
                 found[span.start] = variable, None
-            elif not others and isinstance(variable, Factor):
+            elif isinstance(variable, Factor):
                 levels = variable.levels[-len(span) :]
                 found |= {j: (variable, level) for j, level in zip(span, levels, strict=True)}
         return {j: found[j] for j in self.columns.tolist() if j in found}
@@ -91,17 +98,13 @@ class ResidualSample:
     @cached_property
     def controls(self) -> Floats:
         chosen = self.matrix.T.take(self.columns, axis=0)
-        partial = self.equation.flexible or len(chosen) < np.count_nonzero(self.equation.slopes)
+        partial = self.equation.model or len(chosen) < np.count_nonzero(self.equation.slopes)
         return (np.vstack([chosen, self.rows.fitted]) if partial else chosen).T
 
     @cached_property
     def basis(self) -> Floats:
         controls = self.within_levels(self.controls.T).T
         return orthonormal(controls, self.rows.weights, self.equation.design.intercept)
-
-    @property
-    def sampled(self) -> bool:
-        return len(self.rows) < self.survey.rows
 
     def scope(self, count: int) -> int | None:
         return count if count < self.survey.rows else None

@@ -49,7 +49,7 @@ def covariance(fit: WrittenFit) -> Covariance:
         raise UnbendError(
             f"--se {request.errors} cannot allow for absorbed effects when {reason}; use --se hc1."
         )
-    equation = FittedEquation.estimated(found, leverage=bool(power))
+    equation = FittedEquation.of(found, leverage=bool(power))
     if request.cluster:
         robust = _clustered(fit, equation, classical)
     else:
@@ -128,7 +128,7 @@ def contrast_variances(
     With them come Satterthwaite's degrees of freedom: the rows or clusters that really bear on
     each sum. `slopes` and `levels` are as `Absorption.partial_out` gives them.
     """
-    equation = FittedEquation.estimated(found, leverage=False)
+    equation = FittedEquation.of(found, leverage=False)
     along = slopes[:, equation.kept] @ equation.root
     clustered = np.array(list(map(bool, clusters)))
     tables = found.absorption.by_code(levels.T) if found.absorption else ()

@@ -25,6 +25,7 @@ class ResidualSurvey(NamedTuple):
     rank: float  # The sum of the leverages.
     press: float  # NaN if a row has leverage 1.
     samples: list[Block]
+    sampled: list[FittedRows]  # Of those.
     residuals: list[Floats]  # Every deviance residual, unless there are too many to hold.
     neighbours: Floats  # As `_between_neighbours` gives them.
     ends: Floats  # What that needs of the first and last row.
@@ -56,12 +57,14 @@ def survey(
         left_out = pearson / rows.freedom
         codes = equation.spec.codes(block) if sizes else []
         marks = np.array([pearson, *codes, *map(np.take, sizes, codes)])
+        drawn = in_sample(block.positions, share)
         return ResidualSurvey(
             rows=len(rows),
             rss=float(pearson @ pearson),
             rank=float(rows.leverage.sum()),
             press=float(left_out @ left_out),
-            samples=[block.where(in_sample(block.positions, share))],
+            samples=[block.where(drawn)],
+            sampled=[rows.take(drawn)],
             residuals=[rows.deviance] if hold else [],
             neighbours=_between_neighbours(marks),
             ends=np.hstack([marks[:, :1], marks[:, -1:]]),

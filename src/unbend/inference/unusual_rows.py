@@ -46,6 +46,7 @@ def outliers(survey: ResidualSurvey, sigma: float, df: float, locate: Locate) ->
         float(t[np.abs(t).argmax()]),
         float(p[0]),
         None,
+        True,
         _places(rows, np.abs(t), count, locate),
         tuple(p[:count].tolist()),
         *_widest_gap(sizes[: min(survey.rows // 3, _TAIL_ROWS) + 1]),

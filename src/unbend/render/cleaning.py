@@ -154,11 +154,9 @@ def _leak(fact: facts.Leak) -> str:
 def _wild(fact: facts.WildRows) -> str:
     said = (
         f"Every figure here hangs on {listed(fact.places)}, with {fact.share:.0%} of the squared"
-        " error. Check for a mistyped value"
+        " error. Check for a mistyped value, or a level too rare to"
+        " store without --keep."
     )
-    if fact.rare:
-        said += f", or try --keep {quoted(fact.rare)}, whose level there is too rare to store"
-    return f"{said}."
 
 
 def cleaning_in_brief(summary: FitSummary, most: int) -> list[str]:

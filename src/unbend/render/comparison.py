@@ -3,10 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from unbend.findings.checks import SIGNIFICANT
 from unbend.inference.analysis import Analysis
-from unbend.inference.comparison import Standing
-from unbend.inference.nesting import NestedTest
+from unbend.inference.comparison import NestedTest, Standing
+from unbend.inference.hypotheses import SIGNIFICANT
 from unbend.render.document import Blocks, Facts, Tabular, Text, bullets, headed, notes
 from unbend.render.lm import test_figures
 from unbend.render.r_format import format_together

@@ -155,6 +155,8 @@ def penalty_answer(summary: FitSummary) -> str:
         strength = "" if penalty.lambda_ is None else f" (λ = {penalty.lambda_:.3g})"
         return f"Yes, as you asked: {name}{strength}, {does}."
     gain = " Without it, some terms have too few rows to settle them."
+    if summary.shape.choice == "flexible":
+        gain = ""
     if unpenalized := _left_plain(penalty.tried):
         gain = costs(unpenalized, "Without it")
     return f"Yes: {name}, {does}.{gain}"

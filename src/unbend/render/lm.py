@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unbend.findings.checks import SIGNIFICANT
 from unbend.inference.analysis import Analysis
-from unbend.inference.hypotheses import JointTest
+from unbend.inference.hypotheses import SIGNIFICANT, JointTest
 from unbend.options import Extras
 from unbend.render.checks import check_blocks, worded_checks
 from unbend.render.document import Blocks, Preformatted, bullets, headed

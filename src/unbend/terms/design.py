@@ -59,6 +59,12 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return found
 
     @cached_property
+    def alone(self) -> dict[int, Variable]:
+        """For each term that is no product, its variable."""
+        terms = enumerate(self.terms)
+        return {k: self.variables[t.variables[0]] for k, t in terms if len(t.variables) == 1}
+
+    @cached_property
     def crossed(self) -> tuple[int, ...]:
         """The variables that are in some product."""
         return tuple(sorted({i for t in self.terms if len(t.variables) > 1 for i in t.variables}))

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from unbend.findings.evidence import ChanceGroups, FitEvidence
+from unbend.findings.evidence import FitEvidence
 from unbend.findings.summary import FitSummary, HeldOutError
 from unbend.inference.analysis import Analysis
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.equation import FittedRows
+from unbend.inference.family_checks import ChanceGroups
 from unbend.passes.blocks import Floats
 from unbend.passes.sample import thin
 from unbend.render.advice import Locate
@@ -86,7 +87,7 @@ def _section(
     findings = worded_checks(diagnosis)
     others = [(each.flagged, each.in_full) for each in findings if each.check not in _CHARTS]
     residuals = [] if diagnosis.exact else [*_residual_charts(diagnosis, response, locate)]
-    said = [sampled := sampling(diagnosis.rows, len(diagnosis.sample))]
+    said = [sampled := sampling(diagnosis.rows, len(diagnosis.sampled))]
     if not residuals:
         said.insert(0, "The fit is exact, so there are no residuals to check.")
     elif sampled:
@@ -131,8 +132,11 @@ def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
     """Whether predicted chances come true, and how well they rank the rows."""
     predicted = 100 * groups.predicted
     observed = 100 * groups.observed
+    lower, upper = groups.limits
+    edges = np.append(0, groups.sizes.cumsum()) / groups.sizes.sum()
+    lifts = groups.observed / (groups.observed @ np.diff(edges) or 1)
     ends = [0, max(predicted.max(), observed.max())]
-    limits = spans(predicted, 100 * groups.lower, 100 * groups.upper, BLUE, 1)
+    limits = spans(predicted, 100 * lower, 100 * upper, BLUE, 1)
     calibration = Panel(
         "Calibration",
         "Dots.",
@@ -145,11 +149,11 @@ def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
     lift = Panel(
         "Lift",
         "Bars of lift.",
-        [bars(100 * groups.edges, groups.lift), Rule("y", 1)],
+        [bars(100 * edges, lifts), Rule("y", 1)],
         Axis("Rows, the highest chance first (%)"),
         Axis("Times the overall rate"),
-        f"In the {groups.edges[1]:.0%} of rows with the highest chance, {event} in"
-        f" {groups.observed[0]:.0%}: {groups.lift[0]:.1f} times the overall rate.",
+        f"In the {edges[1]:.0%} of rows with the highest chance, {event} in"
+        f" {groups.observed[0]:.0%}: {lifts[0]:.1f} times the overall rate.",
     )
     return [Chart("calibration", [calibration]), Chart("lift", [lift])]
 

@@ -6,8 +6,7 @@ from itertools import chain
 from unbend.effects.records import EffectSummary
 from unbend.findings.summary import FitSummary
 from unbend.inference.analysis import Analysis
-from unbend.inference.comparison import Standing
-from unbend.inference.nesting import NestedTest
+from unbend.inference.comparison import NestedTest, Standing
 from unbend.model.model import Model
 from unbend.profiling.records import Profile
 from unbend.render import comparison, lm, profile

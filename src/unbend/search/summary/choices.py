@@ -130,8 +130,10 @@ class Choices:
         base = self._selected.with_terms
         kind = base.solution.kind
         found: dict[str, Candidate | None] = {}
-        if base.flexible:  # Through a link, one step from the ridge fit tells enough.
-            found["none"] = base.scorer.draft(base.parts, None, base.transforms)
+        if base.flexible:
+            # With ample rows the search skipped the curves' leverage, which takes long to find.
+            if base.validation.exact_columns >= len(base.solution.slopes):
+                found["none"] = base.scorer.draft(base.parts, None, base.transforms)
         elif base.parts and not (
             base.screened or self._options.penalty.kind or self._options.max_terms
         ):

@@ -6,7 +6,7 @@ import numpy as np
 
 from unbend.engine.parts import assemble, with_reference_levels
 from unbend.findings.decisions import Alternative, ScalingError
-from unbend.findings.evidence import ChanceGroups, PenaltyPaths
+from unbend.findings.evidence import PenaltyPaths
 from unbend.options import Scaling
 from unbend.passes.blocks import Floats
 from unbend.passes.moments import fold_moments, merge_all
@@ -21,9 +21,6 @@ from unbend.solvers.paths import Penalty, lambda_grid
 from unbend.solvers.tuning import Tuning, tune
 
 _PATH_LENGTH = 40
-_MOST_GROUPS = 10
-_GROUP_ROWS = 20
-_Z = 1.96
 
 
 def by_transform(chosen: Candidate, number: Number) -> Iterator[Alternative]:
@@ -84,18 +81,3 @@ def penalty_paths(selected: Selected) -> PenaltyPaths | None:
 
     tunings = {"ridge": along(Penalty(0.0)), "lasso": along(Penalty(1.0))}
     return PenaltyPaths(assemble(parts).names, scorer.products.sd(matrix), tunings)
-
-
-def chance_groups(actual: Floats, predicted: Floats) -> ChanceGroups:
-    """The limits are Wilson's."""
-    count = min(max(len(actual) // _GROUP_ROWS, 2), _MOST_GROUPS)
-    # Ties are broken at random, since the table may be sorted by its target.
-    order = np.lexsort((np.random.default_rng(0).random(len(actual)), -predicted))
-    groups = np.array_split(order, count)
-    rows = np.array([len(group) for group in groups])
-    chance, seen = (np.array([x[group].mean() for group in groups]) for x in (predicted, actual))
-    middle = (seen * rows + _Z**2 / 2) / (rows + _Z**2)
-    reach = _Z * np.sqrt(seen * (1 - seen) * rows + _Z**2 / 4) / (rows + _Z**2)
-    edges = np.append(0, np.cumsum(rows)) / len(actual)
-    lift = seen / (actual.mean() or 1)
-    return ChanceGroups(edges, chance, seen, middle - reach, middle + reach, lift)

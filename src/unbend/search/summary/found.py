@@ -10,7 +10,10 @@ from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized, coefficients
 from unbend.inference.covariance import classical_covariance
 from unbend.inference.diagnostics import Diagnosis, diagnose
-from unbend.inference.setting import Setting
+from unbend.inference.equation import FittedEquation
+from unbend.inference.family_checks import ChanceGroups
+from unbend.inference.residual_sample import Setting
+from unbend.inference.survey import survey
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 from unbend.search.assess import Assessment
@@ -165,7 +168,7 @@ class SearchRun:
             self.coefficients,
             *self._predictions,
             self._outlook.curves() if self._outlook else None,
-            evidence.chance_groups(*self._predictions) if self.problem.event else None,
+            ChanceGroups.of(*self._predictions) if self.problem.event else None,
             *part_grids(self.finished),
         )
 
@@ -192,8 +195,9 @@ class SearchRun:
             faint = self.problem.settings.forecast.faint
             source = source.where(lambda block: weight.evaluate(block) >= faint, weight.columns)
         held_out = self._predictions if self.assessment else None
-        estimate = self.finished.estimate
-        return diagnose(self.model, estimate, source, self.table.locate, setting, held_out)
+        equation = FittedEquation.of_search(self.finished.estimate, self.model)
+        surveyed = survey(equation, source, self.model.rows)
+        return diagnose(equation, surveyed, self.model, setting, self.table.locate, held_out)
 
     def effect_estimator(self) -> SearchedEffects:
         """Its errors are clustered as was asked, or by the units that the table shows."""

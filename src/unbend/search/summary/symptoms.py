@@ -6,7 +6,6 @@ import numpy as np
 
 from unbend.findings.decisions import LikelyLabel, WildRows
 from unbend.search.procedure import Selected
-from unbend.terms.variables import Levelled
 
 _LEAST_ROWS = 20  # Among fewer, one row often holds half of the error.
 _MOST_WILD = 5
@@ -21,19 +20,8 @@ def wild_rows(selected: Selected) -> Iterator[WildRows]:
     worst = np.argsort(-losses)[: min(1 + len(losses) // 50, _MOST_WILD)]
     worst = worst[losses[worst] > 0.1 * losses.sum()]
     if (share := losses[worst].sum() / losses.sum()) > 0.5:
-        sample = selected.training.sample
-        places = np.sort(np.flatnonzero(smooth.tested)[worst])
-        unstored = {
-            v.columns[0]: v.codes(sample) == len(v.levels)
-            for part in selected.predictors.factors
-            if isinstance(v := part.variables[0], Levelled)
-        }
-        rare = [name for name, rows in unstored.items() if rows[places].all()]
-        yield WildRows(
-            tuple(map(selected.problem.locate, sample.positions[places].tolist())),
-            float(share),
-            min(rare, key=lambda name: unstored[name].sum(), default=None),
-        )
+        positions = np.sort(selected.training.sample.positions[smooth.tested][worst])
+        yield WildRows(tuple(map(selected.problem.locate, positions.tolist())), float(share))
 
 
 def likely_labels(selected: Selected) -> Iterator[LikelyLabel]:
