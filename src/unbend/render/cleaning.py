@@ -152,7 +152,7 @@ def _leak(fact: facts.Leak) -> str:
 
 
 def _wild(fact: facts.WildRows) -> str:
-    said = (
+    return (
         f"Every figure here hangs on {listed(fact.places)}, with {fact.share:.0%} of the squared"
         " error. Check for a mistyped value, or a level too rare to"
         " store without --keep."
