@@ -17,7 +17,7 @@ from unbend.tables.names import match
 from unbend.tables.open import open_table
 from unbend.tables.table import Table
 from unbend.tables.writers import check_table_output
-from unbend.terms.where import select_rows
+from unbend.terms.derived import select_rows
 
 
 def profile_table(

@@ -53,7 +53,7 @@ class RowRule:
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _Observed:
     sums: Sums  # Of least squares; with another family, only each column's own moments.
     parts: list[Moments]  # By fold, if there are folds.
     left_out: int
@@ -65,8 +65,8 @@ class _Tally:
     samples: list[Block]
     levels: dict[int, KeyedSums]
 
-    def merge(self, other: "_Tally") -> "_Tally":
-        return _Tally(
+    def merge(self, other: "_Observed") -> "_Observed":
+        return _Observed(
             self.sums.merge(other.sums),
             merge_folds(self.parts, other.parts),
             self.left_out + other.left_out,
@@ -80,7 +80,7 @@ class _Tally:
 
 
 @dataclass(frozen=True)
-class Observations(_Tally):
+class Observations(_Observed):
     rule: RowRule
     complete: Source  # With the rows of weight 0.
     source: Source
@@ -112,7 +112,7 @@ def observe(
     variables = design.used | dict(enumerate(spec.absorbed, len(design.variables)))
     levelled = {i: each for i, each in variables.items() if isinstance(each, Levelled)}
 
-    def summarize(given: Block) -> _Tally:
+    def summarize(given: Block) -> _Observed:
         block, matrix, weightless, undefined = _usable_rows(spec, own, labels, given)
         weights = spec.weights_of(block)
         sizes = np.ones(1) if weights is None else weights
@@ -125,7 +125,7 @@ def observe(
         else:
             sums = Sums(merge_all(parts) if parts else Moments.of(matrix, weights, crossed), 0, 0)
         ones = np.ones((1, len(block)))
-        return _Tally(
+        return _Observed(
             sums,
             parts,
             len(given) - len(block),
@@ -139,7 +139,7 @@ def observe(
 
     names = distinct([own.columns, folds.needs if folds else ()])
     try:
-        tally = source.map_merge(summarize, _Tally.merge, names)
+        tally = source.map_merge(summarize, _Observed.merge, names)
     except _BadRow as error:
         position, fault, way = error.args
         raise UnbendError(f"{fault} on {table.locate(position)} of {table.name}. {way}") from None

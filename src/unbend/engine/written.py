@@ -24,14 +24,14 @@ from unbend.passes.blocks import concatenate
 from unbend.passes.folds import plan_folds
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import solve, uninformative
-from unbend.tables.names import TRUTHS
 from unbend.tables.table import Table
 from unbend.tables.wording import counted, listed, quoted
-from unbend.terms.compiler import is_factor, is_logical
+from unbend.terms.compiler import are_truths, is_factor, is_logical
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.formula import Formula
 from unbend.terms.groupings import learn_groupings
 from unbend.terms.learn import Frame, learn_design, learn_variables
+from unbend.terms.learning import learn, levels_of
 from unbend.terms.variables import Factor
 
 
@@ -142,34 +142,26 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
 def _two_labels(formula: Formula, source: Source, request: Request) -> Expression | None:
     """A response of labels as 0 and 1: as in R, the later level is 1."""
     written = formula.response
-    label = formula.response.label
-    if written.kind == "category":
-        (found,) = learn_groupings([written.columns], source)
-        if set(found.levels) <= TRUTHS.keys() and not set(found.levels) <= {"0", "1"}:
-            return None  # TRUE is 1 anywhere in a formula.
-        if len(found.levels) == 2 and not request.family.of_shares:
+    label = written.label
+    if written.kind == "category":  # Not yet as a factor, whose levels are limited.
+        levels = sorted(learn(levels_of, written.value, source))
+        if are_truths(levels):
+            return None
+        if len(levels) == 2 and not request.family.of_shares:
             raise UnbendError(
-                f"{label} holds text: {listed(list(map(quoted, found.levels)))}. To model the "
+                f"{label} holds text: {listed(list(map(quoted, levels)))}. To model the "
                 "chance of one of them, add --family binomial."
             )
-        if len(found.levels) != 2 and request.family.of_shares:
-            raise _not_two(label, found.levels)
     if not (request.family.of_shares and is_factor(written)) or is_logical(written):
         return None
     (factor,) = learn_variables([written], source)
     assert isinstance(factor, Factor)
     if len(factor.levels) != 2:
-        raise _not_two(label, factor.levels)
+        raise UnbendError(
+            f"{label} has {counted(factor.width, 'label')}, and a yes/no response needs two. Write "
+            f"I({label} == 'LABEL') for one against the rest, or keep two by --where."
+        )
     return LevelValue(factor.source, tuple(factor.code_of), (0.0, 1.0), math.nan)
-
-
-def _not_two(label: str, levels: Sequence[str]) -> UnbendError:
-    shown = f" ({listed([quoted(level) for level in levels[:5]], len(levels))})" if levels else ""
-    way = "Choose another response."
-    if len(levels) > 2:
-        way = f"Write I({label} == {levels[0]!r}) for one against the rest, or keep two by --where."
-    count = counted(len(levels), "label")
-    return UnbendError(f"{label} has {count}{shown}, and a yes/no response needs two. {way}")
 
 
 def _require_variation(formula: Formula, table: Table, seen: Observations) -> None:

@@ -3,23 +3,22 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from unbend.export.excel import DAYS_TO_1970, MOST_CHARACTERS, Excel
-from unbend.export.program import Code
+from unbend.export.excel import DAYS_TO_1970, Excel
+from unbend.export.program import MOST_CHARACTERS, Code
 from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import SymbolBlock
 from unbend.findings.lengths import MeanRule
 from unbend.model.calibrated import BackTransform, Calibrated
 from unbend.model.model import Model
+from unbend.record import Record
 from unbend.terms.transforms import LogOdds, Power
 
 
-class CellFormula(msgspec.Struct, frozen=True):
+class CellFormula(Record):
     formula: str
     cells: dict[str, str]  # Where it expects each column.
 
@@ -49,8 +48,7 @@ def _undone(back: BackTransform, value: Any) -> Any:
     return value
 
 
-@dataclass(frozen=True)
-class _Words:
+class _Words(Record):
     """Stands in for a column's `Labels`."""
 
     cell: Symbol

@@ -9,7 +9,7 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from unbend.errors import UnbendError
-from unbend.export.program import Code, Language, Table
+from unbend.export.program import MOST_CHARACTERS, Code, Language, Table
 from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import inputs_of, introduction, trace
 from unbend.model.model import Model
@@ -20,8 +20,7 @@ from unbend.terms.expressions import Column
 from unbend.terms.variables import Levelled
 
 _ROWS = 200
-MOST_CHARACTERS = 8192  # Excel's limits: of a formula, and of a sheet's columns.
-_MOST_COLUMNS = 16_384
+_MOST_COLUMNS = 16_384  # Of a sheet.
 _MOST_FLAGS = 30  # In one formula.
 _ROW = "§"  # Stands for the row's number. No text of the user's ever enters a formula.
 DAYS_TO_1970 = 25_569
@@ -136,8 +135,9 @@ class Excel(Language):
 
     def _trimmed(self, code: Code) -> Code:
         """TRIM knows only the space, and joins inner ones too. So it only finds the two ends."""
-        text = self.define("text", code)
-        spaced = self.swap(Code(text), ((blank, " ") for blank in PADDING))
+        spaced = text = self.define("text", code)
+        for blank in PADDING:
+            spaced = f'SUBSTITUTE({spaced}, {self.string(blank)}, " ")'
         plain = self.define("plain spaces", Code(spaced))
         last = f"RIGHT(TRIM({plain}))"
         copies = f'LEN({plain}) - LEN(SUBSTITUTE({plain}, {last}, ""))'

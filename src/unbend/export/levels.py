@@ -8,7 +8,6 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
 
 from unbend.export.symbols import Levels, Symbol
 from unbend.tables.cells.markers import LEVEL_MARKERS, NOT_MARKERS, is_level_marker
@@ -16,7 +15,6 @@ from unbend.tables.names import BLANKS, TRUTHS, decomposed, level_key, level_key
 from unbend.tables.table import ColumnReading
 
 Swaps = tuple[tuple[str, str], ...]
-_MOST_SWAPS = 10  # In one step, since each is a nested call in SQL and Excel.
 _EXACT = " "  # Starts the key of a cell that must match as written. No other key has a space.
 
 
@@ -68,11 +66,11 @@ class TextCells:
         as_written = tuple(dict.fromkeys(map(decomposed, [*written, *self._spared])))
         absent = tuple(map(decomposed, codes))
         accents, capitals = _swaps([*keyed, *map(_folded, as_written + absent)])
-        text = make("trim", _swapped(self.text, (("\xa0", " "), *accents), name)).named(name)
+        text = make("trim", _swapped(self.text, (("\xa0", " "), *accents))).named(name)
         key = make("marked", text)
         if keyed:
             blanks = tuple((blank, "") for blank in BLANKS if blank != "\xa0")
-            key = make("lower", _swapped(text, blanks + capitals, name)).named(f"{name} folded")
+            key = make("lower", _swapped(text, blanks + capitals)).named(f"{name} folded")
             bare = make("unpoint", key).named(f"{name} bare")
             nothing_left = _among(bare, "")
             key = make("where", nothing_left, make("marked", text), make("unzero", bare))
@@ -96,10 +94,9 @@ def _endings(code: str) -> tuple[str, ...]:
     return ("", ".0") if code.lstrip("-").isdigit() else ("",)
 
 
-def _swapped(text: Any, swaps: Swaps, name: str) -> Symbol:
-    for start in range(0, len(swaps), _MOST_SWAPS):
-        text = text.named(f"{name} respelt") if start else text
-        text = text.graph.make("swap", text, detail=swaps[start : start + _MOST_SWAPS])
+def _swapped(text: Symbol, swaps: Swaps) -> Symbol:
+    for pair in swaps:
+        text = text.graph.make("swap", text, detail=pair)
     return text
 
 

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from unbend.export.symbols import Levels, Symbol
+from unbend.record import Record
 from unbend.tables.table import ColumnReading
 
 # How tightly code binds. In a template, {0:5} brackets its operand unless it binds at 5 or more.
@@ -30,6 +30,7 @@ OPERATORS = {
 # Every language limits how deep an expression may be; the parser of older SQLite most of all.
 MOST_NESTING = 12
 MOST_HEIGHT = 100
+MOST_CHARACTERS = 8192  # Of an expression with no steps: Excel allows no more in a formula.
 _LINE = 84
 _TABLES = ("lookup", "piecewise")
 _ROLES = {"piecewise": "curve", "lookup": "value", "clip": "held"}  # In the names of steps.
@@ -54,8 +55,7 @@ def listing(items: Iterable[str], margin: str) -> str:
     return indent("\n" + ",\n".join(lines), margin) + "\n"
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Record):
     text: str
     binding: int = ATOM
     stage: int = 0  # The longest chain of steps that must come first.
@@ -112,12 +112,6 @@ class Language:
     def vector(self, values: Iterable[str | float]) -> str:
         return listing(map(self.literal, values), self.margin)
 
-    def swap(self, text: Code, pairs: Iterable[tuple[str, str]]) -> str:
-        swapped = text.text
-        for pair in pairs:
-            swapped = self.functions["swap"].format(swapped, *map(self.string, pair))
-        return swapped
-
     def template(self, symbol: Symbol) -> tuple[str, int]:
         """With how tightly it binds."""
         name = _special_case(symbol)
@@ -151,23 +145,27 @@ class Language:
         return [self.template(symbol)[0].count(f"{{{k}") for k in places]
 
     def write(self, result: Symbol, *, in_steps: bool = True) -> Code:
-        """The code for `result`, after `steps` for whatever is labelled, shared or too deep."""
+        """The code for `result`, after `steps` for whatever is labelled, shared or too deep.
+
+        Without steps, repeats multiply, so it gives up with some code beyond `MOST_CHARACTERS`.
+        """
         symbols = result.reachable()
         uses: Counter[int] = Counter()
-        for symbol in reversed(symbols):
-            copies = max(uses[symbol.order], 1) if _is_short(symbol) else 1
+        for symbol in symbols:
             for operand, count in zip(symbol.operands, self.repeats(symbol), strict=True):
-                uses[operand.order] += count * copies
+                uses[operand.order] += count
         codes: dict[int, Code] = {}
         subjects: dict[int, str] = {}  # The column or term that each symbol is about.
         for symbol in symbols:
             code = self.spell(symbol, [codes[operand.order] for operand in symbol.operands])
+            if not in_steps and len(code.text) > MOST_CHARACTERS:
+                return code
             about = {subjects[operand.order] for operand in symbol.operands} - {""}
             subject = "sum" if len(about) > 1 else min(about, default="")
             if symbol.operation == "lookup":
                 subject = symbol.detail.subject or subject
             subjects[symbol.order] = symbol.label or subject
-            shared = uses[symbol.order] > 1 and not _is_short(symbol)
+            shared = uses[symbol.order] > 1
             deep = code.nesting >= MOST_NESTING or code.height >= MOST_HEIGHT
             wordy = len(code.text) > (_LINE // 2 if symbol.operation == "where" else self.longest)
             wanted = symbol.label or symbol.operation in _TABLES or shared or deep or wordy
@@ -190,7 +188,7 @@ class Language:
             case "words":
                 return Code(self.vector(detail))
             case "swap":
-                text = self.swap(parts[0], detail)
+                text = self.functions["swap"].format(parts[0], *map(self.string, detail))
             case "lookup":
                 text = self.lookup(detail, parts[0])
             case "piecewise":
@@ -239,11 +237,3 @@ def _special_case(symbol: Symbol) -> str:
             fill = "fill with NaN" if math.isnan(value) else "fill"
             return f"{fill}, never infinite" if first.operation in ("number", *_SUMS) else fill
     return symbol.operation
-
-
-def _is_short(symbol: Symbol) -> bool:
-    """Such as x - 2, which is clearer repeated than named. Then x itself must be a name."""
-    if symbol.operation not in _SUMS:
-        return False
-    x, shift = symbol.operands
-    return shift.value is not None and (x.operation not in _SUMS or bool(x.label))

@@ -46,10 +46,6 @@ _HELPERS = {
     return row[found[0]]""",
     "trim": f"""def trim(word):
     return word.strip({PADDING!a})""",
-    "swap": """def swap(word, pairs):
-    for old, new in zip(pairs[::2], pairs[1::2]):
-        word = word.replace(old, new)
-    return word""",
     "unpoint": """def unpoint(word):
     return word.rstrip("0").rstrip(".") if word.rstrip("0").endswith(".") else word""",
     "unzero": """def unzero(word):
@@ -103,7 +99,7 @@ class _Python(Script):
         "date": "days({0}, utc=False)",
         "date in UTC": "days({0}, utc=True)",
         "lower": "{0}.lower()",
-        "swap": "swap({0}, [{1}])",
+        "swap": "{0}.replace({1}, {2})",
         "unpoint": "unpoint({0})",
         "unzero": "unzero({0})",
         "cell": "column(row, {0})",

@@ -55,10 +55,6 @@ _HELPERS = {
   enc2utf8(words)
 }""",
     "trim": f"trim <- function(x) trimws(x, whitespace = {_string(f'[{PADDING}]')})",
-    "swap": """swap <- function(x, pairs) {
-  for (k in seq(1, length(pairs), 2)) x <- gsub(pairs[k], pairs[k + 1], x, fixed = TRUE)
-  x
-}""",
     "look_up": """look_up <- function(key, levels, values, unseen, missing) {
   value <- c(values, unseen)[match(key, levels, nomatch = length(levels) + 1)]
   replace(value, is.na(key) | key == "", missing)
@@ -92,7 +88,7 @@ class _R(Script):
         "date": "days({0}, utc = FALSE)",
         "date in UTC": "days({0}, utc = TRUE)",
         "lower": "tolower({0})",
-        "swap": "swap({0}, c({1}))",
+        "swap": "gsub({1}, {2}, {0}, fixed = TRUE)",
         "unpoint": 'sub("[.]+0*$", "", {0})',
         "unzero": 'sub("^0+([0-9]+)$", "\\\\1", {0})',
         "marked": 'paste0(" ", {0})',

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain
 from typing import ClassVar
 
 from unbend.export.program import Code, Language, Table, listing
@@ -27,9 +26,6 @@ class Script(Language):
     def cell(self, column: ColumnReading) -> str:
         names = filter(None, [column.heading, column.name])
         return self.functions["cell"].format(self.vector(names))
-
-    def swap(self, text: Code, pairs: Iterable[tuple[str, str]]) -> str:
-        return self.functions["swap"].format(text, self.vector(chain(*pairs)))
 
     def piecewise(self, breaks: Iterable[float], x: Code, branches: list[Code]) -> str:
         pieces = listing(map(format, branches), self.margin)

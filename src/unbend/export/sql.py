@@ -13,6 +13,7 @@ from unbend.export.program import (
     BOTH,
     COMPARISON,
     EITHER,
+    MOST_CHARACTERS,
     MOST_HEIGHT,
     MOST_NESTING,
     OPERATORS,
@@ -31,7 +32,6 @@ from unbend.tables.names import PADDING
 from unbend.tables.table import ColumnReading
 
 _MARGIN = Language.margin
-_MOST_GROWTH = 2  # How much longer the query may get by repeating itself, in place of steps.
 _MOST_WHENS = 100  # A longer look-up is a table, which the engine can index.
 _MOST_VALUES = 5000  # In one list; SQLite does not index a much longer one.
 _KEPT_BREAK = "\0"  # Stands for a line break inside quotes, which must not be indented.
@@ -173,17 +173,12 @@ class _Sql(Language):
         return _case("CASE", *(f"WHEN {x:4} {test} THEN {branch}" for test, branch in whens))
 
     def in_one(self, result: Symbol) -> str | None:
-        """One expression, if with all its repeats it stays short enough to read."""
-        symbols = result.reachable()
-        size: dict[int, int] = {}
-        for symbol in symbols:
-            counts = zip(symbol.operands, self.repeats(symbol), strict=True)
-            size[symbol.order] = 1 + sum(size[operand.order] * count for operand, count in counts)
-        curved = result.label != "fitted" or any(s.operation == "piecewise" for s in symbols)
-        if curved or size[result.order] > _MOST_GROWTH * len(symbols):
+        """One expression, which databases work out faster than steps, if it stays short."""
+        if result.label != "fitted":  # Then the whole sum would be repeated.
             return None
         code = self.write(result, in_steps=False)
-        if code.nesting < 2 * MOST_NESTING and code.height < MOST_HEIGHT:
+        shallow = code.nesting < 2 * MOST_NESTING and code.height < MOST_HEIGHT
+        if shallow and len(code.text) <= MOST_CHARACTERS:
             return code.laid_out(_MARGIN)
         self.tables.clear()
         return None

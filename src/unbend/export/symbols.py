@@ -56,7 +56,7 @@ class Symbol(NDArrayOperatorsMixin):
     `detail` is the breaks; NaN where x is); stray (of a cell's number and its text: 1 where it is
     neither empty nor readable, else 0).
 
-    These work on text: trim, lower; swap (`detail` is pairs of old and new); words (`detail` lists
+    These work on text: trim, lower; swap (`detail` is the old and the new); words (`detail` lists
     them); among (of text and words); unpoint, unzero (7.0 and 007 become 7); marked (a space in
     front); blank_if.
     """

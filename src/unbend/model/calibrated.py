@@ -7,11 +7,12 @@ from scipy.special import ndtri, stdtrit
 from unbend.model.family import Family
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 from unbend.terms.expressions import Expression
 from unbend.terms.transforms import AnyTransform
 
 
-class BackTransform(msgspec.Struct, frozen=True, omit_defaults=True):
+class BackTransform(Record, omit_defaults=True):
     """From the response back to the target. Outside `trusted` it follows its tangent."""
 
     steps: tuple[AnyTransform, ...]  # Undone in this order.
@@ -37,7 +38,7 @@ class BackTransform(msgspec.Struct, frozen=True, omit_defaults=True):
         return np.minimum(np.maximum(value, self.limits[0]), self.limits[1])
 
 
-class Points(msgspec.Struct, frozen=True):
+class Points(Record):
     """Joined by straight lines, and level beyond the ends."""
 
     x: tuple[float, ...]
@@ -51,7 +52,7 @@ class Points(msgspec.Struct, frozen=True):
         return np.interp(x, self.x, self.y)
 
 
-class Calibrated(msgspec.Struct, frozen=True, tag="calibrated"):
+class Calibrated(Record, tag="calibrated"):
     response: Expression
     back: BackTransform = msgspec.field(name="link")
     lift: Points | None  # The mean less the median, by median; None where they are the same.

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-import msgspec
 import numpy as np
 
 from unbend.model.calibrated import Points
 from unbend.passes.blocks import Block, Floats, Ints, Mask
+from unbend.record import Record
 
 SECONDS = 86_400  # In a day.
 MONTH_DAYS = 365.25 / 12
@@ -14,7 +14,7 @@ _WEEK = 7 * SECONDS
 _MONDAY = 4 * SECONDS  # The first after 1970 began.
 
 
-class Cadence(msgspec.Struct, frozen=True, omit_defaults=True):
+class Cadence(Record, omit_defaults=True):
     """The step from one period to the next."""
 
     unit: Literal["month", "second", "number"]
@@ -66,7 +66,7 @@ def week_seconds(days: Floats) -> Ints:
     return (np.rint(days * SECONDS).astype(np.int64) - _MONDAY) % _WEEK
 
 
-class Horizon(msgspec.Struct, frozen=True):
+class Horizon(Record):
     column: str
     end: float  # The last time in training.
     tested: float  # The farthest distance ahead at which errors were measured.

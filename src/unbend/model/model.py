@@ -12,12 +12,13 @@ from unbend.model.training import TrainingSummary
 from unbend.model.widening import Widening
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats, Mask
+from unbend.record import Record
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Evaluated
 from unbend.terms.expressions import Expression
 
 
-class LevelSpread(msgspec.Struct, frozen=True, dict=True):
+class LevelSpread(Record, dict=True):
     """How one variable's fixed effects change the leverage."""
 
     variable: int
@@ -30,7 +31,7 @@ class LevelSpread(msgspec.Struct, frozen=True, dict=True):
         return np.array(self.variances), np.pad(centres, [(0, 0), (0, 2)])
 
 
-class Leverage(msgspec.Struct, frozen=True, dict=True):
+class Leverage(Record, dict=True):
     """A fitted value's variance over σ²: base + |(x[columns] - centre) @ root|²."""
 
     base: float
@@ -93,7 +94,7 @@ class Alias(msgspec.Struct, frozen=True, omit_defaults=True):
         return np.abs(matrix[:, self.column] - expected) > self.tolerance
 
 
-class Model(msgspec.Struct, frozen=True, kw_only=True, dict=True):
+class Model(Record, kw_only=True, dict=True):
     formula: str
     rows: int
     readings: tuple[ColumnReading, ...]  # Of the predictors, the target and the weights.

@@ -8,20 +8,20 @@ exported. `transformed` says whether the fitted value is on another scale than t
 `is_chance` whether the mean is a probability. A bound is infinite where there is none.
 """
 
-import msgspec
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from unbend.model.family import Family
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 from unbend.terms.columns import total
 from unbend.terms.expressions import Expression
 from unbend.terms.inverse import Inverse
 from unbend.terms.transforms import Standardize
 
 
-class Smearing(msgspec.Struct, frozen=True):
+class Smearing(Record):
     """The mean is the average of the inverse at fitted + shift. A few shifts stand for all the
     residuals, so that a model does not grow with its rows."""
 
@@ -41,7 +41,7 @@ def bends(inverse: Inverse) -> bool:
     return not all(isinstance(step, Standardize) for step in inverse.steps)
 
 
-class Classical(msgspec.Struct, frozen=True, tag="classical"):
+class Classical(Record, tag="classical"):
     response: Expression
     inverse: Inverse
     sigma: float | None  # None with no residual degrees of freedom.
@@ -87,7 +87,7 @@ class Classical(msgspec.Struct, frozen=True, tag="classical"):
         return np.min(ends, axis=0) + nowhere, np.max(ends, axis=0) + nowhere
 
 
-class Generalized(msgspec.Struct, frozen=True, tag="generalized"):
+class Generalized(Record, tag="generalized"):
     """For yes/no and shares, every interval bounds the probability."""
 
     response: Expression

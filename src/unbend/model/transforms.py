@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats
+from unbend.record import Record
 from unbend.tables.table import ColumnReading, Table
 from unbend.terms.compiler import compile_term, is_logical
 from unbend.terms.expressions import Apply, Column
@@ -20,14 +19,14 @@ from unbend.terms.transforms import AnyTransform, LogBase
 from unbend.terms.variables import Factor, Numeric, Variable
 
 
-class Derivation(msgspec.Struct, frozen=True):
+class Derivation(Record):
     """A new column is `column` put through `steps`, from the last to the first."""
 
     column: str
     steps: tuple[AnyTransform, ...]
 
 
-class Definition(msgspec.Struct, frozen=True):
+class Definition(Record):
     name: str
     variable: Variable
     origin: Derivation | None = None  # None where it cannot be undone.
@@ -53,7 +52,7 @@ class Definition(msgspec.Struct, frozen=True):
         return None
 
 
-class Transforms(msgspec.Struct, frozen=True):
+class Transforms(Record):
     readings: tuple[ColumnReading, ...]
     definitions: tuple[Definition, ...]
 

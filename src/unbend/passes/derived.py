@@ -1,7 +1,6 @@
 """Sources made from another: with a further column, or with only some rows, numbered afresh."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from operator import add
 
 import numpy as np
@@ -10,6 +9,7 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask
 from unbend.passes.hashing import row_keys
 from unbend.passes.source import Source
+from unbend.record import Record
 
 _RUN = 4096  # Rows between running counts; a multiple of 8.
 
@@ -41,8 +41,7 @@ def in_steady_order(source: Source, names: Sequence[str]) -> Source:
     return source.mapped(check, names)
 
 
-@dataclass(frozen=True)
-class Subset:
+class Subset(Record):
     """Some of a table's rows. At one bit for each row, it can travel with a pass."""
 
     bits: np.ndarray

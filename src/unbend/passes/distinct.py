@@ -1,19 +1,18 @@
 """The different values in a column, from one pass whose Python work follows levels, not blocks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.source import Source
+from unbend.record import Record
 
 _LEAST_HELD = 2**18
 
 
-@dataclass(frozen=True)
-class _Seen:
+class _Seen(Record):
     levels: tuple[str, ...] | None  # That `loose` are codes of; None for numbers.
     loose: list[Any]
     names: set[str]

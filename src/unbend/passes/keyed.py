@@ -1,14 +1,12 @@
 """Sums by level, which merge in time that follows the rows and memory that follows the levels."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
+from unbend.record import Record
 
 
-@dataclass(frozen=True)
-class KeyedSums:
+class KeyedSums(Record):
     """Rows wait in `parts` until they far outnumber the levels. Their totals then replace them."""
 
     size: int

@@ -12,11 +12,11 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from msgspec import Struct
 
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.hashing import scramble
 from unbend.passes.source import Names, Source
+from unbend.record import Record
 
 Values = Callable[[Block], Floats]
 
@@ -26,14 +26,14 @@ _MARGIN = 4.0  # Half a bracket's width, in standard deviations of the sample's 
 _MOST_PIECES = 256
 
 
-class _Bracket(Struct, frozen=True):
+class _Bracket(Record):
     column: int
     expected: float  # About how many values lie strictly between the ends.
     low: float = -math.inf
     high: float = math.inf
 
 
-class _Tally(Struct):
+class _Tally(Record):
     counts: Ints  # The values below each end, the values up to each end, and the blocks.
     kept: list[Floats]
 

@@ -3,7 +3,7 @@
 They are matched as R would: by name, then by position. The annotation says what each becomes:
 
     Expression, Any, none  a number for each row
-    Values, Operand        the same, to learn from
+    Values                 the same, to learn from
     Uncounted              a factor
     Vector                 fixed values of any type
     bool, int, float, ...  fixed values of that type
@@ -21,18 +21,12 @@ from types import UnionType
 from typing import Any, Literal, get_args
 
 from unbend.errors import UnbendError, did_you_mean
-from unbend.terms.expressions import Expression
 from unbend.terms.learning import Values
 from unbend.terms.syntax import Syntax
 
 Vector = list[Any]  # As in R, one value is a list of one. Each is a bool, a float or a str.
 Result = Literal["number", "test", "statistic", "vector", "factor", "basis"]
 _WANTED = {bool: "TRUE or FALSE", int: "a whole number", float: "a number"}
-
-
-@dataclass(frozen=True)
-class Operand(Values):
-    expression: Expression
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,7 @@ class Function:
     @property
     def learns(self) -> bool:
         """Whether its value in one row depends on the numbers in the others."""
-        return any(each.annotation in (Values, Operand) for each in self.parameters.values())
+        return any(each.annotation is Values for each in self.parameters.values())
 
     def match(self, call: Syntax) -> dict[str, Syntax]:
         names = [name for name in self.parameters if name != "call"]

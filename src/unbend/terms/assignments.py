@@ -1,13 +1,13 @@
 """A what-if, such as `tv = tv * 1.1` or `sex = 'M', age = 40`, as a change to a block of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.options import as_names
 from unbend.passes.blocks import Block, Floats, Labels
+from unbend.record import Record
 from unbend.tables.names import match_all
 from unbend.tables.table import Table
 from unbend.terms.compiler import compile_expression, compile_levels, require_levels
@@ -19,8 +19,7 @@ from unbend.terms.learning import distinct, learn_each, levels_of
 from unbend.terms.syntax import Syntax
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(Record):
     column: str
     value: Expression
     levels: tuple[str, ...] | None = None  # Of a category, which `value` then numbers from 1.
@@ -32,8 +31,7 @@ class Assignment:
         return Labels(np.nan_to_num(x).astype(np.int64) - 1, self.levels)
 
 
-@dataclass(frozen=True)
-class WhatIf:
+class WhatIf(Record):
     """Call it on a block that has the columns `needs`. It holds no rows."""
 
     text: str

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 from unbend.terms.columns import Piecewise
 from unbend.terms.learning import Values
 
@@ -18,14 +18,14 @@ _MOST_KNOTS = 200
 _Summary = tuple[Any, Floats]  # For `poly`: the R of its powers' QR, and the few smallest values.
 
 
-class RawPolynomial(msgspec.Struct, frozen=True, tag="raw_polynomial"):
+class RawPolynomial(Record, tag="raw_polynomial"):
     width: int
 
     def apply(self, x: Floats) -> Sequence[Floats]:
         return [x**power for power in range(1, self.width + 1)]
 
 
-class OrthogonalPolynomial(msgspec.Struct, frozen=True, tag="orthogonal_polynomial"):
+class OrthogonalPolynomial(Record, tag="orthogonal_polynomial"):
     """p[0] = 1 / norms[0]; p[k+1] = ((x - centres[k]) p[k] - norms[k] p[k-1]) / norms[k+1]."""
 
     centres: tuple[float, ...]
@@ -46,7 +46,7 @@ class OrthogonalPolynomial(msgspec.Struct, frozen=True, tag="orthogonal_polynomi
         return columns[2:]
 
 
-class NaturalSpline(Piecewise, frozen=True, tag="natural_spline"):
+class NaturalSpline(Piecewise, tag="natural_spline"):
     """Cubic B-splines, combined so that they are straight beyond the outer knots."""
 
     intercept: bool = False
@@ -71,7 +71,7 @@ class NaturalSpline(Piecewise, frozen=True, tag="natural_spline"):
         return breaks, np.tensordot(straight.T, table, axes=1)
 
 
-class BSpline(Piecewise, frozen=True, tag="b_spline"):
+class BSpline(Piecewise, tag="b_spline"):
     """Beyond the outer knots, the first and last polynomials go on."""
 
     degree: int = 3
@@ -179,7 +179,9 @@ def _place_knots(
     low, high = sorted(set(boundary_knots))
     if knots is None and count:
         evenly = np.linspace(0, 1, count + 2)[1:-1].tolist()
-        inside = x.map(lambda values: np.where((low <= values) & (values <= high), values, np.nan))
+        inside = x._replace(
+            change=lambda values: np.where((low <= values) & (values <= high), values, np.nan)
+        )
         knots = inside.quantiles(*evenly)
     if any(not low <= knot <= high for knot in knots or ()):
         raise UnbendError(

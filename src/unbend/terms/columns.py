@@ -10,10 +10,10 @@ from functools import cached_property, reduce, singledispatch
 from operator import add
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
+from unbend.record import Record
 
 
 @singledispatch
@@ -101,7 +101,7 @@ class Pieces(Combinable):
             out += factors.take(self._piece, axis=1)
 
 
-class Piecewise(msgspec.Struct, frozen=True, dict=True):
+class Piecewise(Record, dict=True):
     """A basis of piecewise polynomials."""
 
     knots: tuple[float, ...]  # In order, with the two boundaries.

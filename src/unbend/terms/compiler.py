@@ -5,13 +5,14 @@ Run these through `learning.learn`, since a term such as scale(x) needs the rows
 
 import math
 import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError
 from unbend.tables.names import TRUTHS
-from unbend.terms.arguments import Function, Operand, Result, Vector, convert
+from unbend.terms.arguments import Function, Result, Vector, convert
 from unbend.terms.dates import days_of
 from unbend.terms.expressions import (
     COMPARISONS,
@@ -74,12 +75,12 @@ def compile_call(call: Syntax) -> Any:
             value: Any = part
         elif wanted is Uncounted:
             value = compile_factor(part, call.label)
-        elif wanted in (Expression, Any, Values, Operand, parameter.empty):
+        elif wanted in (Expression, Any, Values, parameter.empty):
             value = x = compile_expression(part)
-            if wanted in (Values, Operand):
+            if wanted is Values:
                 if not x.columns:
                     raise UnbendError(f"{call.short} needs a column to learn from.")
-                value = Operand(part.label, x.evaluate, x.columns, x)
+                value = Values(part.label, x)
         else:
             value = convert(compile_vector(part), wanted, f"In {call.short}, {name}")
         arguments[name] = value
@@ -199,6 +200,11 @@ def require_levels(node: Syntax) -> None:
                 raise no_such_level(column, level_name(level), known)
 
 
+def are_truths(levels: Collection[str]) -> bool:
+    """Whether a column of text holds TRUE and FALSE, which are numbers anywhere in a formula."""
+    return TRUTHS.keys() >= set(levels) and not {"0", "1"} >= set(levels)
+
+
 def no_column(label: str) -> UnbendError:
     return UnbendError(f"{label} uses no column; a term needs one.")
 
@@ -211,8 +217,7 @@ def _declared(call: Syntax) -> Function:
 
 def _truths(column: str) -> Expression:
     """As in R, TRUE is 1 and FALSE is 0. No other text is a number."""
-    found = levels_of(column).keys()
-    if not found <= TRUTHS.keys() or found <= {"0", "1"}:
+    if not are_truths(levels_of(column)):
         raise UnbendError(
             f'"{column}" holds text, and a number is needed. If it should hold numbers, give'
             f' --as "{column}=number".'

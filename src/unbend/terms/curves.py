@@ -8,7 +8,7 @@ from unbend.passes.blocks import Floats
 from unbend.terms.columns import Piecewise
 
 
-class Curve(Piecewise, frozen=True, tag="curve"):
+class Curve(Piecewise, tag="curve"):
     """Column k is `values[k][j]` at `knots[j]`, and level beyond the outer knots."""
 
     values: tuple[tuple[float, ...], ...]

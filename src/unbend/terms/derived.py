@@ -1,9 +1,11 @@
-"""Columns that a table lacks but a model needs: lags, and weights written as a term.
+"""A table made from another: only the rows that pass `--where`, and the columns that a model needs.
 
-Each one's reading says how it is made, so that a saved model can make it for new rows.
+Those columns are lags, and weights written as a term. Each one's reading says how it is made, so
+that a saved model can make it for new rows.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import add
@@ -11,26 +13,28 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.options import FoldOptions, ReadOptions
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, concatenate
-from unbend.passes.derived import Subset, with_column
+from unbend.passes.derived import Subset, in_steady_order, with_column
 from unbend.passes.folds import times_of
 from unbend.tables.formats.memory import is_from
 from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Note, Origin, Table
 from unbend.tables.wording import counted, listed
-from unbend.terms.compiler import compile_term, compile_vector, gives
+from unbend.terms.compiler import compile_term, compile_vector, gives, is_logical, require_levels
 from unbend.terms.formula import lags_in, parse_term
 from unbend.terms.functions import learns
 from unbend.terms.learning import learn
 from unbend.terms.matching import numbered
-from unbend.terms.syntax import Syntax
-from unbend.terms.where import only_rows, select_rows, with_fixed_order
+from unbend.terms.syntax import Syntax, shorten
 
 _LONG_STEP = 1.5  # Times the median step. Months and years differ in length by less.
+_BARE_WORD = re.compile(r"[=!]=\s*[^\W\d]")
+_EXAMPLE = "as in \"age > 25 & sex == 'F'\""
 
 
 def prepare_table(
@@ -67,6 +71,66 @@ def prepare_table(
     return _with_term(table, reading) if reading.origin else table, reading.name
 
 
+def select_rows(table: Table, where: str | None) -> Table:
+    """Rows where the test has no value are left out, as by R's `subset`.
+
+    Messages still place a row by its line in the whole table.
+    """
+    if where is None:
+        return table
+    if not isinstance(where, str) or not where.strip():
+        raise UnbendError(f"--where needs a test, as text, {_EXAMPLE}.")
+    try:
+        node = parse_term(where, table)
+        if not is_logical(node) and node.unwrapped.kind != "category":
+            raise UnbendError(f'"{shorten(where)}" is not a test; write one, {_EXAMPLE}.')
+        learn(require_levels, node, table.source)
+        test = learn(compile_term, node, table.source)
+    except UnbendError as error:
+        bare = f" Text goes in quotes, {_EXAMPLE}." if _BARE_WORD.search(where) else ""
+        raise UnbendError(f"--where: {error}{bare}") from None
+
+    def passes(block: Block) -> Mask:
+        return test.evaluate(block) == 1
+
+    table = _with_fixed_order(table, test.columns)
+    kept = Subset.of(table.source, passes, test.columns)
+    rows = table.source.rows
+    if not len(kept):
+        raise UnbendError(
+            f'--where "{shorten(where)}" holds in none of the {rows:,} rows of {table.name}.'
+            " Loosen it; unbend profile shows each column's values."
+        )
+    where = " ".join(where.split())
+    note = f"Kept {len(kept):,} of {rows:,} rows, where {where}."
+    return replace(_only_rows(table, kept, note), where=where)
+
+
+def _with_fixed_order(table: Table, names: Sequence[str]) -> Table:
+    """Only rows that are neither in memory nor in files can change places."""
+    if table.source.local or table.paths:
+        return table
+    return replace(table, source=in_steady_order(table.source, names))
+
+
+def _only_rows(table: Table, kept: Subset, note: str) -> Table:
+    return replace(
+        table,
+        source=kept.rows_of(table.source),
+        notes=(*table.notes, Note(None, note)),
+        locate=lambda place: table.locate(kept.position(place)),
+        cells=lambda typed: _kept_cells(table.cells(typed), kept),
+        native=None,
+    )
+
+
+def _kept_cells(frames: Iterable[pl.DataFrame], kept: Subset) -> Iterator[pl.DataFrame]:
+    start = 0
+    for frame in frames:
+        yield frame.filter(kept.mask(start, start + len(frame)))
+        start += len(frame)
+
+
 def with_history(table: Table) -> Table:
     """For `fit`, which would fill in a lag that has no value, and so misplace a series' start."""
     names = [name for name, each in table.columns.items() if each.origin and each.origin.steps]
@@ -80,7 +144,7 @@ def with_history(table: Table) -> Table:
     if not len(kept):
         raise UnbendError(f"No row has a value for {listed(names)}; use a shorter lag.")
     lost = counted(table.source.rows - len(kept), "row")
-    return only_rows(table, kept, f"Left out {lost} with no earlier value to lag.")
+    return _only_rows(table, kept, f"Left out {lost} with no earlier value to lag.")
 
 
 def open_new_rows(
@@ -159,7 +223,7 @@ def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
     if not origins:
         return table
     names = list({each.name: None for origin in origins.values() for each in origin.readings})
-    table = with_fixed_order(table, names)
+    table = _with_fixed_order(table, names)
     rows = concatenate(table.source.map_merge(lambda block: [block.select(names)], add, names))
     first = next(iter(origins.values()))
     order, groups, notes = series_order(table, rows, first.time, first.group)

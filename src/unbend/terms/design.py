@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise, product
 from operator import mul
 from typing import TypeVar
 
-import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Ints
+from unbend.record import Record
 from unbend.terms.columns import Combinable, combine, total
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
@@ -22,14 +22,14 @@ Item = TypeVar("Item")
 Evaluated = dict[int, Sequence[Floats]]  # Each variable's columns on one block.
 
 
-class Term(msgspec.Struct, frozen=True):
+class Term(Record):
     """The product of some variables; the first varies fastest, as in R."""
 
     variables: tuple[int, ...]
     full: tuple[int, ...] = ()  # The factors among them that keep their first level.
 
 
-class Design(msgspec.Struct, frozen=True, dict=True):
+class Design(Record, dict=True):
     intercept: bool
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]

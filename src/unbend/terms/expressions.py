@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal
 
-import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Labels, once
+from unbend.record import Record
 from unbend.terms.columns import look_up
 from unbend.terms.dates import date_part, modulo
 from unbend.terms.learning import distinct
@@ -99,7 +99,7 @@ def cells_of(source: str | Expression, block: Block) -> Floats | Labels:
     return block.labels(source) if isinstance(source, str) else source.evaluate(in_floats(block))
 
 
-class Node(msgspec.Struct, frozen=True):
+class Node(Record):
     def evaluate(self, block: Block) -> Floats:
         """May be the block's own array: never write to it."""
         raise NotImplementedError
@@ -114,7 +114,7 @@ class Node(msgspec.Struct, frozen=True):
         return distinct([operand.columns for operand in self.operands])
 
 
-class Column(Node, frozen=True, tag="column"):
+class Column(Node, tag="column"):
     name: str
 
     def evaluate(self, block: Block) -> Floats:
@@ -125,7 +125,7 @@ class Column(Node, frozen=True, tag="column"):
         return (self.name,)
 
 
-class InLevels(Node, frozen=True, tag="in_levels"):
+class InLevels(Node, tag="in_levels"):
     """1 where a category column has one of these levels."""
 
     name: str
@@ -140,7 +140,7 @@ class InLevels(Node, frozen=True, tag="in_levels"):
         return (self.name,)
 
 
-class Constant(Node, frozen=True, tag="constant"):
+class Constant(Node, tag="constant"):
     """Only ever an operand beside a column, so one number can stand for every row."""
 
     value: float
@@ -149,7 +149,7 @@ class Constant(Node, frozen=True, tag="constant"):
         return np.float64(self.value)
 
 
-class LevelValue(Node, frozen=True, dict=True, tag="level_value"):
+class LevelValue(Node, dict=True, tag="level_value"):
     """A number for each level of a category column, or of numbers taken as levels."""
 
     source: str | Expression
@@ -174,7 +174,7 @@ class LevelValue(Node, frozen=True, dict=True, tag="level_value"):
         return (self.source,) if isinstance(self.source, str) else self.source.columns
 
 
-class Arithmetic(Node, frozen=True, tag="arithmetic"):
+class Arithmetic(Node, tag="arithmetic"):
     """Worked from left to right. It is flat, so that a long sum needs no recursion."""
 
     values: tuple[Expression, ...]
@@ -201,7 +201,7 @@ class Arithmetic(Node, frozen=True, tag="arithmetic"):
         return self.values
 
 
-class Choose(Node, frozen=True, tag="choose"):
+class Choose(Node, tag="choose"):
     """R's `ifelse`."""
 
     test: Expression
@@ -217,7 +217,7 @@ class Choose(Node, frozen=True, tag="choose"):
         return self.test, self.yes, self.no
 
 
-class Unary(Node, frozen=True):
+class Unary(Node):
     argument: Expression
 
     @property
@@ -225,14 +225,14 @@ class Unary(Node, frozen=True):
         return (self.argument,)
 
 
-class Apply(Unary, frozen=True, tag="apply"):
+class Apply(Unary, tag="apply"):
     transform: AnyTransform
 
     def evaluate(self, block: Block) -> Floats:
         return self.transform.apply(self.argument.evaluate(block))
 
 
-class OneWay(Unary, frozen=True, tag="one_way"):
+class OneWay(Unary, tag="one_way"):
     """A function that has no inverse."""
 
     function: str
@@ -245,7 +245,7 @@ class OneWay(Unary, frozen=True, tag="one_way"):
         return ONE_WAY[self.function](self.argument.evaluate(in_floats(block)))
 
 
-class Round(Unary, frozen=True, tag="round"):
+class Round(Unary, tag="round"):
     """To the nearer of the two numbers with so many decimals; at a tie, to the even one."""
 
     digits: int
@@ -259,7 +259,7 @@ class Round(Unary, frozen=True, tag="round"):
         return np.where((up - x < x - down) | tied_and_odd, up, down)
 
 
-class Cut(Unary, frozen=True, tag="cut"):
+class Cut(Unary, tag="cut"):
     """The number, from 1, of the interval that holds the value; NaN if none does."""
 
     breaks: tuple[float, ...]  # Between the intervals.
@@ -279,7 +279,7 @@ class Cut(Unary, frozen=True, tag="cut"):
         return np.where(inside, sum(passed, 1.0), np.nan)
 
 
-class Fill(Unary, frozen=True, tag="fill"):
+class Fill(Unary, tag="fill"):
     value: float
 
     def evaluate(self, block: Block) -> Floats:
@@ -288,12 +288,12 @@ class Fill(Unary, frozen=True, tag="fill"):
         return x if type(x) is np.ndarray and known.all() else np.where(known, x, self.value)
 
 
-class IsMissing(Unary, frozen=True, tag="is_missing"):
+class IsMissing(Unary, tag="is_missing"):
     def evaluate(self, block: Block) -> Floats:
         return np.where(np.isfinite(self.argument.evaluate(block)), 0.0, 1.0)
 
 
-class Hold(Unary, frozen=True, tag="hold"):
+class Hold(Unary, tag="hold"):
     """Keeps a value between two limits."""
 
     low: float
@@ -303,7 +303,7 @@ class Hold(Unary, frozen=True, tag="hold"):
         return np.clip(self.argument.evaluate(block), self.low, self.high)
 
 
-class DatePart(Unary, frozen=True, tag="date_part"):
+class DatePart(Unary, tag="date_part"):
     """Of days since 1970. Months run from 1 to 12, and weekdays from 1 (Monday) to 7.
 
     The clock is in hours, to the whole minute. "easter" counts days from that year's Easter Sunday.

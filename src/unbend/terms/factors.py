@@ -21,7 +21,7 @@ from unbend.terms.variables import Coding, Factor, Levelled
 Names = dict[str, str]  # In order: from each level's key, as the source spells it, to its name.
 
 
-class Uncounted(Levelled, frozen=True):
+class Uncounted(Levelled):
     """A factor whose levels in the complete rows are not known yet.
 
     Its `levels` are only those whose order the table declares.

@@ -3,12 +3,13 @@
 `arguments.py` says how a signature is read, and `syntax.py` has each function's other names.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
-from itertools import product
-from math import prod
+from itertools import pairwise, product
 from typing import Any, get_args
 
+import numpy as np
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError, did_you_mean
@@ -24,13 +25,14 @@ from unbend.terms.compiler import (
     is_logical,
     no_column,
 )
-from unbend.terms.cut import cut
+from unbend.terms.expansion import MOST_COLUMNS
 from unbend.terms.expressions import (
     ONE_WAY,
     Arithmetic,
     Choose,
     Column,
     Constant,
+    Cut,
     DatePart,
     Expression,
     InLevels,
@@ -41,9 +43,12 @@ from unbend.terms.expressions import (
 )
 from unbend.terms.factors import Uncounted, from_numbers, level_name, limit_levels
 from unbend.terms.groupings import crossed_digits
-from unbend.terms.statistics import STATISTICS, sequence
+from unbend.terms.learning import Values
+from unbend.terms.names import name_number
 from unbend.terms.syntax import Syntax
 from unbend.terms.variables import Coding
+
+_MOST_STEPS = 10_000  # Of a sequence.
 
 
 def declared(call: Syntax) -> Function:
@@ -173,11 +178,99 @@ def _interaction(call: Syntax) -> Uncounted:
     levels = [factor.every_level() for factor in factors]
     factors = [replace(each, levels=tuple(own)) for each, own in zip(factors, levels, strict=True)]
     names = [each.values() for each in reversed(levels)]
-    cells = prod(map(len, levels))
+    cells = math.prod(map(len, levels))
     limit_levels(call.label, cells)
     source = Arithmetic.of("+", Constant(1.0), *crossed_digits(factors, unseen=-cells - 1))
     crossed = (level_name(separator[0]).join(each[::-1]) for each in product(*names))
     return from_numbers(call.label, source, crossed)
+
+
+def _cut(
+    call: Syntax,
+    x: Values,
+    breaks: Syntax,
+    labels: Vector | None = None,
+    include_lowest: bool = False,
+    right: bool = True,
+    dig_lab: int = 3,
+    ordered_result: bool = False,
+) -> Uncounted | Expression:
+    """One number for `breaks` is a count of equal intervals.
+
+    An end that was learned from the rows, and shuts none out, does not shut out new rows either.
+    """
+    ends = compile_vector(breaks)
+    if not all(isinstance(at, float) and not math.isnan(at) for at in ends):
+        raise UnbendError(f"The breaks of {call} must be numbers.")
+    counted = len(ends) == 1 and 2 <= ends[0] <= MOST_COLUMNS
+    extent = x.extent() if counted or breaks.columns else None
+    if counted and extent:
+        margin = (extent.high - extent.low) / 1000
+        evenly = np.linspace(extent.low, extent.high, int(ends[0]) + 1).tolist()
+        ends = [extent.low - margin, *evenly[1:-1], extent.high + margin]
+    if len(ends) < 3:
+        raise UnbendError(f"{call} needs a count of intervals from 2 up, or three or more breaks.")
+    ends.sort()
+    if twice := [a for a, b in pairwise(ends) if a == b]:
+        raise UnbendError(f"{call} has the break {twice[0]:g} twice; use fewer intervals.")
+    low, *inner, high = ends
+    if extent and (low < extent.low or (low == extent.low and (include_lowest or not right))):
+        low = -math.inf
+    if extent and (high > extent.high or (high == extent.high and (include_lowest or right))):
+        high = math.inf
+    interval = Cut(x.expression, tuple(inner), low, high, right, include_lowest)
+    names = _interval_names(ends, right, include_lowest, dig_lab)
+    factor = from_numbers(call.label, interval, names)
+    if gives(call) == "number":
+        return factor.codes_from_1()
+    return replace(factor, coding="poly" if ordered_result else None).with_labels(labels)
+
+
+def _interval_names(breaks: list[float], right: bool, both_ends: bool, digits: int) -> list[str]:
+    """With as many more digits as it takes to tell the breaks apart."""
+    for shown in range(min(max(digits, 1), 17), 18):
+        ends = [f"{at + 0.0:.{shown}g}" if math.isfinite(at) else name_number(at) for at in breaks]
+        if len(set(ends)) == len(ends):
+            break
+    if ends[0] == "-Inf" and ends[-1] == "Inf":
+        ends[-1] = " Inf"  # R pads it to the other's width.
+    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends)]
+    if both_ends:
+        names[0] = f"[{names[0][1:]}"
+        names[-1] = f"{names[-1][:-1]}]"
+    return names
+
+
+def _statistic(find: Callable[[Values], Any]) -> Callable[..., list[float]]:
+    """It is learned from the training rows, and skips missing values whatever `na.rm` says."""
+
+    def statistic(x: Values, *, na_rm: bool = True) -> list[float]:
+        return np.ravel(find(x)).tolist()
+
+    return statistic
+
+
+def _quantile(x: Values, probs: list[float] | None = None, *, na_rm: bool = True) -> list[float]:
+    probs = [0, 0.25, 0.5, 0.75, 1] if probs is None else probs
+    if not probs or not all(0 <= p <= 1 for p in probs):
+        raise UnbendError(f"The probs of quantile({x.label}) must be from 0 to 1.")
+    return x.quantiles(*probs)
+
+
+def _sequence(
+    from_: float, to: float, by: float | None = None, length_out: int | None = None
+) -> list[float]:
+    """R's `seq`."""
+    by = math.copysign(1, to - from_) if by is None else by
+    steps = length_out - 1 if length_out is not None else (to - from_) / by if by else -1
+    if not 0 <= steps <= _MOST_STEPS:
+        raise UnbendError(
+            f"A sequence must get from {from_:g} to {to:g} in {_MOST_STEPS:,} steps or fewer."
+        )
+    if length_out is not None:
+        return np.linspace(from_, to, length_out).tolist()
+    values = from_ + by * np.arange(int(steps + 1e-10) + 1)
+    return values.clip(min(from_, to), max(from_, to)).tolist()
 
 
 _BY_RESULT: dict[Result, dict[str, Callable[..., Any]]] = {
@@ -197,14 +290,26 @@ _BY_RESULT: dict[Result, dict[str, Callable[..., Any]]] = {
         "as.integer": _as_number,
     },
     "test": {"is.na": _is_missing, "as.logical": lambda x: Arithmetic.of("!=", x, Constant(0.0))},
-    "statistic": STATISTICS,
-    "vector": {"c": _concatenate, "seq": sequence},
+    "statistic": {
+        "mean": _statistic(lambda x: x.extent().mean),
+        "sum": _statistic(lambda x: x.summarize(np.sum, np.add)),
+        "sd": _statistic(lambda x: x.extent().sd()),
+        "std": _statistic(lambda x: x.extent().sd(ddof=0)),  # NumPy's.
+        "var": _statistic(lambda x: x.extent().sd() ** 2),
+        "min": _statistic(lambda x: x.extent().low),
+        "max": _statistic(lambda x: x.extent().high),
+        "range": _statistic(lambda x: x.extent()[1:]),
+        "median": _statistic(lambda x: x.quantiles(0.5)),
+        "IQR": _statistic(lambda x: np.diff(x.quantiles(0.25, 0.75))),
+        "quantile": _quantile,
+    },
+    "vector": {"c": _concatenate, "seq": _sequence},
     "factor": {
         "factor": _factor,
         "ordered": _factor,
         "relevel": _relevel,
         "C": _coded,
-        "cut": cut,
+        "cut": _cut,
         "interaction": _interaction,
         "as.character": _as_character,
     },

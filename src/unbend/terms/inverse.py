@@ -1,10 +1,10 @@
 """Undoing a written response, such as log(y + 1), to reach the target in its own units."""
 
-import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Floats
 from unbend.passes.source import Source
+from unbend.record import Record
 from unbend.tables.wording import listed
 from unbend.terms.expressions import (
     NO_ROWS,
@@ -22,7 +22,7 @@ from unbend.terms.transforms import AnyTransform, Power, Standardize
 _NEGATE = Standardize(0.0, -1.0)
 
 
-class Inverse(msgspec.Struct, frozen=True):
+class Inverse(Record):
     """The response is `target` put through `steps`, from the last to the first.
 
     `target` is what remains when nothing more can be undone: y for log(y), y / x for log(y / x).
@@ -60,7 +60,7 @@ def learn_inverse(response: Expression) -> Inverse:
             case []:
                 return inverse
             case [*outer, Power(power) as last] if power % 1 == 0 and not last.signed:
-                extent = Values("The response", inner.evaluate, inner.columns).extent()
+                extent = Values("The response", inner).extent()
                 if extent.low < 0 < extent.high:
                     return inverse
                 if extent.low < 0:
@@ -80,11 +80,8 @@ def spelt(target: Expression) -> str:
         case OneWay(argument, function):
             return f"{function}({spelt(argument)})"
         case Arithmetic((first, *rest), words) if not {"pmin", "pmax"} & {*words}:
-            text = _enclosed(first)
-            for k, (word, part) in enumerate(zip(words, rest, strict=True)):
-                text = f"({text})" if k and word != words[k - 1] else text
-                text += f" {word} {_enclosed(part)}"
-            return text
+            others = (f" {word} {_enclosed(part)}" for word, part in zip(words, rest, strict=True))
+            return _enclosed(first) + "".join(others)
     return f"the untransformed response from {listed(target.columns)}"
 
 

@@ -5,7 +5,7 @@ As in R, `scale`, `poly` and `ns` see every row, and levels come from the comple
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations_with_replacement
 
@@ -14,6 +14,7 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Mask
 from unbend.passes.source import Source
+from unbend.record import Record
 from unbend.terms.compiler import compile_call, compile_factor, compile_term, gives, is_factor
 from unbend.terms.design import Design, Term, code_terms
 from unbend.terms.expansion import MOST_COLUMNS, too_many_columns
@@ -35,8 +36,7 @@ from unbend.terms.variables import (
 Pending = Variable | Uncounted
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Record):
     """All that a formula takes from a table."""
 
     design: Design

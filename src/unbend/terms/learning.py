@@ -9,10 +9,9 @@ therefore change nothing, and ask the same questions each time.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from itertools import chain
 from operator import call
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +20,9 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
 from unbend.passes.quantiles import quantiles
 from unbend.passes.source import Merge, Source, Summarize, Summary
+
+if TYPE_CHECKING:
+    from unbend.terms.expressions import Expression
 
 MOST_COUNTED = 100_000
 
@@ -62,23 +64,22 @@ class Extent(NamedTuple):
         return float(np.sqrt(self.moments.scatter[0, 0] / (self.moments.rows - ddof)))
 
 
-@dataclass(frozen=True)
-class Values:
+class Values(NamedTuple):
     """The numbers that a term learns from. Those that are missing or infinite are skipped."""
 
     label: str
-    evaluate: Callable[[Block], Floats]
-    columns: tuple[str, ...]
+    expression: "Expression"
+    change: Callable[[Floats], Floats] = np.asarray  # What is done to the expression's values.
 
-    def map(self, function: Callable[[Floats], Floats]) -> "Values":
-        return Values(self.label, lambda block: function(self.evaluate(block)), self.columns)
+    def evaluate(self, block: Block) -> Floats:
+        return self.change(self.expression.evaluate(block))
 
     def summarize(self, summarize: Callable[[Floats], Summary], merge: Merge[Summary]) -> Summary:
         def of_finite(block: Block) -> Summary:
             x = self.evaluate(block)
             return summarize(x[np.isfinite(x)])
 
-        return summarize_rows(of_finite, merge, self.columns)
+        return summarize_rows(of_finite, merge, self.expression.columns)
 
     def extent(self) -> Extent:
         extent = self.summarize(Extent.of, Extent.merge)
@@ -86,7 +87,7 @@ class Values:
         return extent
 
     def quantiles(self, *probabilities: float) -> list[float]:
-        found = _ask(_quantiles, self.evaluate, probabilities, self.columns)
+        found = _ask(_quantiles, self.evaluate, probabilities, self.expression.columns)
         self._require(not np.isnan(found).any())
         return found
 

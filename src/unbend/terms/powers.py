@@ -3,12 +3,13 @@
 import numpy as np
 
 from unbend.passes.blocks import Floats
+from unbend.passes.moments import Moments
 from unbend.terms.learning import Extent, Values
 
 # On a column of years the likelihood keeps rising to powers in the hundreds, to no purpose.
 MOST_POWER = 5.0
 _MOST_EXPONENT = 230.0  # e to this is 1e100, whose square can still be summed.
-_NODES = 17
+_DEGREE = 16
 
 
 def power_curve(log_x: Floats, power: float) -> Floats:
@@ -51,20 +52,17 @@ def best_power(logs: Values, extent: Extent, *, mirrored: bool) -> float:
                 return np.where(u >= 0, power_curve(u, power), power_curve(u, power - 2))
             return power_curve(u - centre, power - 2 if mirrored and centre < 0 else power)
 
-        extents = logs.summarize(
-            lambda u: [Extent.of(curve(u, power)) for power in powers],
-            lambda first, second: list(map(Extent.merge, first, second)),
+        moments = logs.summarize(
+            lambda u: Moments.of(np.array([curve(u, p) for p in powers]).T, crossed=False),
+            Moments.merge,
         )
-        log_sd = np.log([each.moments.sd[0] for each in extents])
-        return 2 * (log_sd - powers * (extent.mean - centre))
+        return 2 * (np.log(moments.sd) - powers * (extent.mean - centre))
 
     coarse = np.linspace(-MOST_POWER, MOST_POWER, 21)
     nearest = coarse[np.argmin(np.nan_to_num(log_variances(coarse), nan=np.inf))]
     low, high = np.clip([nearest - 0.5, nearest + 0.5], -MOST_POWER, MOST_POWER)
-    nodes = low + (high - low) * (1 - np.cos(np.linspace(0, np.pi, _NODES))) / 2
-    found = log_variances(nodes)
-    if not np.isfinite(found).all():
+    fitted = np.polynomial.Chebyshev.interpolate(log_variances, _DEGREE, [low, high])
+    if not np.isfinite(fitted.coef).all():
         return float(nearest)
-    fitted = np.polynomial.Chebyshev.fit(nodes, found, _NODES - 1)
     tried = np.append(np.clip(fitted.deriv().roots().real, low, high), [low, high])
     return float(tried[np.argmin(fitted(tried))])

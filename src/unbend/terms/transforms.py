@@ -12,16 +12,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 from unbend.terms.learning import Values
 from unbend.terms.powers import best_power, power_curve, power_curve_inverse, safe_log_origin
 
 
-class Transform(msgspec.Struct, frozen=True):
+class Transform(Record):
     def apply(self, x: Floats) -> Floats:
         raise NotImplementedError
 
@@ -48,7 +48,7 @@ class Transform(msgspec.Struct, frozen=True):
         return ()
 
 
-class Log(Transform, frozen=True, tag="log"):
+class Log(Transform, tag="log"):
     shift: float = 0.0
 
     def apply(self, x: Floats) -> Floats:
@@ -69,7 +69,7 @@ class Log(Transform, frozen=True, tag="log"):
         return (cls(0.0 if sorted_values[0] else float(positive[len(positive) // 10])),)
 
 
-class Log1p(Transform, frozen=True, tag="log1p"):
+class Log1p(Transform, tag="log1p"):
     def apply(self, x: Floats) -> Floats:
         return np.log1p(x)
 
@@ -77,7 +77,7 @@ class Log1p(Transform, frozen=True, tag="log1p"):
         return np.expm1(z)
 
 
-class LogBase(Transform, frozen=True, tag="log_base"):
+class LogBase(Transform, tag="log_base"):
     base: float
 
     def apply(self, x: Floats) -> Floats:
@@ -92,7 +92,7 @@ class LogBase(Transform, frozen=True, tag="log_base"):
         return f"log({argument}, {self.base:g})"
 
 
-class Exp(Transform, frozen=True, tag="exp"):
+class Exp(Transform, tag="exp"):
     def apply(self, x: Floats) -> Floats:
         return np.exp(x)
 
@@ -104,7 +104,7 @@ class Exp(Transform, frozen=True, tag="exp"):
         return -math.inf
 
 
-class Power(Transform, frozen=True, tag="power"):
+class Power(Transform, tag="power"):
     """(x + shift) ** power, for x + shift from 0 up; of either sign, for a cube and the like."""
 
     power: float
@@ -143,7 +143,7 @@ class Power(Transform, frozen=True, tag="power"):
         return tuple(map(cls, (0.5, 2.0, -1.0) if sorted_values[0] else (0.5, 2.0)))
 
 
-class Asinh(Transform, frozen=True, tag="asinh"):
+class Asinh(Transform, tag="asinh"):
     scale: float = 1.0
 
     def apply(self, x: Floats) -> Floats:
@@ -164,7 +164,7 @@ class Asinh(Transform, frozen=True, tag="asinh"):
         return (cls(float(sizes[len(sizes) // 2])),)
 
 
-class Arcsine(Transform, frozen=True, tag="arcsine"):
+class Arcsine(Transform, tag="arcsine"):
     def apply(self, x: Floats) -> Floats:
         return np.arcsin(np.where(np.abs(x) <= 1, x, np.nan))  # A database would stop outside.
 
@@ -176,7 +176,7 @@ class Arcsine(Transform, frozen=True, tag="arcsine"):
         return f"asin({argument})"
 
 
-class LogOdds(Transform, frozen=True, tag="log_odds"):
+class LogOdds(Transform, tag="log_odds"):
     def apply(self, x: Floats) -> Floats:
         return np.log(x / (1 - x))
 
@@ -187,7 +187,7 @@ class LogOdds(Transform, frozen=True, tag="log_odds"):
         return f"qlogis({argument})"
 
 
-class Standardize(Transform, frozen=True, tag="standardize"):
+class Standardize(Transform, tag="standardize"):
     """(x - centre) / spread. A spread of 0 marks a constant column, which becomes 0."""
 
     centre: float
@@ -203,7 +203,7 @@ class Standardize(Transform, frozen=True, tag="standardize"):
         return f"scale({argument}, center = {self.centre:g}, scale = {self.spread:g})"
 
 
-class BoxCox(Transform, frozen=True, tag="box_cox"):
+class BoxCox(Transform, tag="box_cox"):
     """((x / scale) ** power - 1) / power. `scale` is 1 unless digits would then be lost."""
 
     power: float
@@ -225,7 +225,7 @@ class BoxCox(Transform, frozen=True, tag="box_cox"):
         return 0.0 if self.power > 0 else math.inf
 
 
-class YeoJohnson(Transform, frozen=True, tag="yeo_johnson"):
+class YeoJohnson(Transform, tag="yeo_johnson"):
     """Box-Cox of 1 + x from 0 up, and its mirror image with 2 - power below 0.
 
     `origin` is 0 unless digits would then be lost. Otherwise the same curve is shifted and
@@ -338,7 +338,7 @@ def _boxcox(x: Values, power: float | None = None) -> Transform:
             f"boxcox({x.label}) can estimate its power only from values above 0, and {x.label}"
             f" has {lowest:g}; use yeojohnson({x.label})."
         )
-    logs = x.map(np.log)
+    logs = x._replace(change=np.log)
     extent = logs.extent()
     if power is None:
         power = best_power(logs, extent, mirrored=False)
@@ -346,7 +346,7 @@ def _boxcox(x: Values, power: float | None = None) -> Transform:
 
 
 def _yeojohnson(x: Values, power: float | None = None) -> Transform:
-    logs = x.map(lambda values: np.sign(values) * np.log1p(np.abs(values)))
+    logs = x._replace(change=lambda values: np.sign(values) * np.log1p(np.abs(values)))
     extent = logs.extent()
     if power is None:
         power = best_power(logs, extent, mirrored=True)

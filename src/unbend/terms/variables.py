@@ -6,10 +6,10 @@ from functools import cached_property, reduce
 from operator import mul
 from typing import Literal
 
-import msgspec
 import numpy as np
 
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, once
+from unbend.record import Record
 from unbend.terms.bases import BSpline, NaturalSpline, OrthogonalPolynomial, RawPolynomial
 from unbend.terms.columns import Indicators, Pieces, bins_of, look_up
 from unbend.terms.curves import Curve
@@ -38,7 +38,7 @@ def contrast_names(coding: Coding, width: int) -> list[str]:
     return [str(k + 1) for k in range(width)]
 
 
-class _Variable(msgspec.Struct, frozen=True, dict=True):
+class _Variable(Record, dict=True):
     label: str
 
     @property
@@ -52,7 +52,7 @@ class _Variable(msgspec.Struct, frozen=True, dict=True):
         return tuple(f"{self.label}{k + 1}" for k in range(self.width))
 
 
-class _Computed(_Variable, frozen=True):
+class _Computed(_Variable):
     expression: Expression
 
     @cached_property
@@ -61,12 +61,12 @@ class _Computed(_Variable, frozen=True):
         return self.expression.columns
 
 
-class Numeric(_Computed, frozen=True, tag="numeric"):
+class Numeric(_Computed, tag="numeric"):
     def evaluate(self, block: Block) -> Sequence[Floats]:
         return (self.expression.evaluate(block),)
 
 
-class Basis(_Computed, frozen=True, tag="basis"):
+class Basis(_Computed, tag="basis"):
     """Several columns from one number: `poly`, `ns`, `bs`, or a curve that `fit` chose."""
 
     basis: RawPolynomial | OrthogonalPolynomial | NaturalSpline | BSpline | Curve
@@ -79,7 +79,7 @@ class Basis(_Computed, frozen=True, tag="basis"):
         return self.basis.apply(self.expression.evaluate(block))
 
 
-class Polynomials(_Variable, frozen=True, tag="polynomials"):
+class Polynomials(_Variable, tag="polynomials"):
     """R's `poly` of several numbers: each column is a product of their own polynomials."""
 
     bases: tuple[Basis, ...]
@@ -109,7 +109,7 @@ class Polynomials(_Variable, frozen=True, tag="polynomials"):
         return [reduce(mul, each) for each in factors]
 
 
-class Levelled(_Variable, frozen=True):
+class Levelled(_Variable):
     source: str | Expression  # A category column, or numbers to treat as levels.
     levels: tuple[str, ...]
 
@@ -142,7 +142,7 @@ class Levelled(_Variable, frozen=True):
         return self.codes(block) == len(self.levels)
 
 
-class Factor(Levelled, frozen=True, tag="factor"):
+class Factor(Levelled, tag="factor"):
     """One indicator for each level. An unseen level gets `shares` in place of indicators."""
 
     shares: tuple[float, ...]  # Of the training rows, by level.
@@ -177,7 +177,7 @@ class Factor(Levelled, frozen=True, tag="factor"):
         return Indicators(self.codes(block), self.shares)
 
 
-class Contrasts(Levelled, frozen=True, tag="contrasts"):
+class Contrasts(Levelled, tag="contrasts"):
     """A factor in a coding other than indicators. `levels` are as the source spells them."""
 
     shares: tuple[float, ...]  # An unseen level gets the average of the levels.
@@ -205,7 +205,7 @@ class Contrasts(Levelled, frozen=True, tag="contrasts"):
         return Pieces(self._table, self.codes(block))
 
 
-class Lookup(Levelled, frozen=True, tag="lookup"):
+class Lookup(Levelled, tag="lookup"):
     """One column, with a learned number for each level."""
 
     values: tuple[float, ...]
@@ -223,7 +223,7 @@ class Lookup(Levelled, frozen=True, tag="lookup"):
         return (look_up(self.codes(block), self._table),)
 
 
-class CellAxis(msgspec.Struct, frozen=True, cache_hash=True):
+class CellAxis(Record, cache_hash=True):
     """Bin k holds the values from break k - 1 up to break k. A lookup ranks a category's levels."""
 
     variable: Numeric | Lookup
@@ -237,7 +237,7 @@ class CellAxis(msgspec.Struct, frozen=True, cache_hash=True):
         return once(block, self, lambda b: bins_of(self.variable.evaluate(b)[0], self.breaks))
 
 
-class Cells(_Variable, frozen=True, tag="cells"):
+class Cells(_Variable, tag="cells"):
     """One column, from a table with a cell for each combination of its axes' bins."""
 
     axes: tuple[CellAxis, ...]

@@ -147,7 +147,7 @@ def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inver
     checked = [Numeric(written.label, response)]
     require_defined(checked, problem, source, "or name the target alone and let fit choose")
     inverse = invert_response(response, source)
-    values = Values(written.label, inverse.target.evaluate, inverse.target.columns)
+    values = Values(written.label, inverse.target)
     _, low, high = learn(Values.extent, values, source)
     return response, inverse, low, high
 
