@@ -10,7 +10,7 @@ from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.forecast import Forecast
-from unbend.findings.lengths import Length, Shortness
+from unbend.findings.summary import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.options import EffectOptions, FitOptions
 from unbend.render.cleaning import Decision, cleaning_decisions

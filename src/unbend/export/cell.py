@@ -11,7 +11,7 @@ from unbend.export.excel import DAYS_TO_1970, Excel
 from unbend.export.program import MOST_CHARACTERS, Code
 from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import SymbolBlock
-from unbend.findings.lengths import MeanRule
+from unbend.findings.summary import MeanRule
 from unbend.model.calibrated import BackTransform, Calibrated
 from unbend.model.model import Model
 from unbend.record import Record

@@ -162,14 +162,6 @@ class ScalingError(Fact):
     with_ridge: float
 
 
-class ScaleChoice(Fact):
-    """Without a penalty it is "none". With one, z-scores keep the units out of the predictions."""
-
-    choice: Scaling
-    penalized: bool
-    asked: bool
-
-
 class TransformChoice(Fact):
     column: str
     choice: str  # A transform's name, "curve", "hinge" or "none".
@@ -194,6 +186,7 @@ class TargetChoice(Fact):
 class PenaltyChoice(Fact):
     choice: PenaltyKind | Literal["mean"]
     asked: bool
+    scaling: Scaling | None  # Of the columns, as the penalty sees them; None without one.
     lambda_: float | None
     rows: int
     terms: int

@@ -11,6 +11,8 @@ from unbend.solvers.tuning import Tuning
 
 
 class Transformed(NamedTuple):
+    """A column before and after a transform, on the same rows."""
+
     column: str
     term: str
     before: Floats

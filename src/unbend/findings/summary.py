@@ -6,7 +6,6 @@ from unbend.engine.losses import Ratio
 from unbend.findings.decisions import (
     Cleaning,
     PenaltyChoice,
-    ScaleChoice,
     ShapeChoice,
     TargetChoice,
     TransformChoice,
@@ -14,7 +13,6 @@ from unbend.findings.decisions import (
 )
 from unbend.findings.fact import Fact
 from unbend.findings.forecast import Forecast
-from unbend.findings.lengths import Length, Shortness
 
 _WORTH_SAYING = 1.15
 
@@ -90,6 +88,31 @@ class Equation(Fact):
     offset: bool
 
 
+class Length(Fact):
+    """The best equation of at most so many terms, against the saved model."""
+
+    max_terms: int
+    against_saved: Ratio
+
+
+class MeanRule(Fact):
+    """Undo the equation's transform or link, times `factor`, plus `constant`, within `limits`."""
+
+    undoes: bool  # Whether there is a transform to undo.
+    factor: float
+    constant: float
+    limits: tuple[float, float]
+
+
+class Shortness(Fact):
+    max_terms: int
+    terms: int
+    mean: MeanRule
+    lengths: tuple[Length, ...]  # The shortest first.
+    unlimited: Ratio | None  # Of the fit without --max-terms, unless that is a forecast.
+    unlimited_is_flexible: bool
+
+
 class FitSummary(Fact):
     target: str
     yes_no: YesNo | None
@@ -107,7 +130,6 @@ class FitSummary(Fact):
     overruling: HeldOutError | None
     against_mean: Ratio  # From `cv` if there is one, and from the search if not.
     cleaning: tuple[Cleaning, ...]
-    scale: ScaleChoice
     transforms: tuple[TransformChoice, ...]
     form: TargetChoice
     penalty: PenaltyChoice

@@ -1,11 +1,10 @@
 """What a report shows of some columns: exact summaries, and a sample of rows to draw."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from unbend.passes.blocks import Floats
+from unbend.findings.evidence import Transformed
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
 from unbend.profiling.advice import skewed, suggested_transform
@@ -22,15 +21,6 @@ from unbend.terms.names import quote
 MOST_DESCRIBED = 100
 _SAMPLE_ROWS = 10_000
 _DRAWABLE = 1e-150, 1e150  # Of a column's sd and size: beyond these, squares are lost.
-
-
-class Change(NamedTuple):
-    """A column before and after a transform, on the same rows."""
-
-    column: str
-    term: str
-    before: Floats
-    after: Floats
 
 
 class Portrait:
@@ -63,7 +53,7 @@ class Portrait:
             return None
         return self.correlations.matrix[names.index(first)][names.index(second)]
 
-    def written_changes(self) -> Iterator[Change]:
+    def written_changes(self) -> Iterator[Transformed]:
         """Of each term that transforms one numeric column, and does more than scale it."""
         own = {column.name for column in self.drawable}
         for column in filter(self.can_draw, self.columns):
@@ -73,9 +63,9 @@ class Portrait:
                 before = self.values[reads[0]]
                 after = self.values[column.name]
                 if abs(correlation(before, after) or 0) < 1 - 1e-12:
-                    yield Change(reads[0], subject.term, before, after)
+                    yield Transformed(reads[0], subject.term, before, after)
 
-    def suggested_changes(self) -> Iterator[Change]:
+    def suggested_changes(self) -> Iterator[Transformed]:
         """The transforms that the advice names."""
         for column in skewed(self.drawable):
             if trial := suggested_transform(column):
@@ -83,7 +73,7 @@ class Portrait:
                 before = self.values[column.name]
                 for transform in FiveNumbers(*(x or 0.0 for x in five)).transforms:
                     if transform.label(self.subjects[column.name].term) == trial.term:
-                        yield Change(column.name, trial.term, before, transform.apply(before))
+                        yield Transformed(column.name, trial.term, before, transform.apply(before))
 
 
 def portray(

@@ -44,7 +44,7 @@ def decisions(summary: FitSummary) -> tuple[Decision, ...]:
     no_numbers = f"The model has no numeric column{' but those written' if summary.named else ''}."
     return (
         *cleaning_decisions(summary),
-        Decision("scale", None, summary.scale.choice, None, scale_answer(summary)),
+        Decision("scale", None, penalty.scaling or "none", None, scale_answer(summary)),
         *(transforms or [Decision("transform", None, "none", None, no_numbers)]),
         Decision("target", form.column, form.choice, form.term, _form(summary), form.stability),
         Decision(
@@ -58,15 +58,15 @@ def name_of(choice: str) -> str:
 
 
 def scale_answer(summary: FitSummary) -> str:
-    scale = summary.scale
+    scale = summary.penalty.scaling
     if summary.shape.choice == "mean":
         return "No. The model uses no column."
-    if not scale.penalized:
+    if scale is None:
         return "No. Without a penalty, scaling changes no prediction."
-    if scale.choice == "none":
+    if scale == "none":
         return "No, as you asked: the penalty then depends on each column's units."
-    why = "as you asked" if scale.asked else "so that units do not sway the penalty"
-    return f"Yes: {_SCALINGS[scale.choice]}, {why}."
+    why = "as you asked" if scale != "zscore" else "so that units do not sway the penalty"
+    return f"Yes: {_SCALINGS[scale]}, {why}."
 
 
 def transform_answer(summary: FitSummary) -> list[str]:

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from unbend.findings.lengths import Shortness
-from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize
+from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize, Shortness
 from unbend.render.targets import TargetWords, search_words
-from unbend.render.wording import at_most, change, change_or_noise, joined, rounded, term_words
+from unbend.render.wording import at_most, change, change_or_noise, rounded, term_words
 from unbend.tables.wording import counted, listed
 
 _MOST_LEVELS = 6
@@ -77,11 +76,7 @@ def about_equation(summary: FitSummary) -> Iterator[str]:
         size = change(cost.against_saved.ratio)
         yield f"--max-terms {cost.max_terms} gives an equation, whose error may be {size}."
     elif summary.equation and short and short.terms:
-        words = search_words(summary)
-        sides = zip(("below", "above"), short.mean.limits, short.mean.reached, strict=True)
-        limits = (words.limit(side, value) for side, value, reached in sides if reached)
-        if said := joined(words.undoing(summary, summary.equation), *limits):
-            yield said
+        yield search_words(summary).undoing(summary, summary.equation)
         yield trade_off(short)
     elif summary.shape.other and not (summary.equation or summary.forecast):
         simple = change_or_noise(summary.shape.other)

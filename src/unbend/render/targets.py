@@ -9,7 +9,7 @@ from unbend.findings.decisions import YesNo
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
 from unbend.model.model import Model
 from unbend.render.wording import percent, rounded, term_words
-from unbend.tables.wording import quoted
+from unbend.tables.wording import listed, quoted
 from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
 from unbend.terms.inverse import spelt
 from unbend.terms.names import name_number, plain_label
@@ -63,7 +63,7 @@ class TargetWords:
         yield f"{said} 95% intervals held {cv.coverage:.0%}."
 
     def undoing(self, summary: FitSummary, equation: Equation) -> str:
-        """How a short equation gives the mean; empty if it does so as it stands."""
+        """How a short equation gives the mean."""
         assert summary.short
         rule = summary.short.mean
         steps = []
@@ -80,11 +80,9 @@ class TargetWords:
         if rule.constant:
             verb = "add" if rule.constant > 0 else "subtract"
             steps.append(f"{verb} {rounded(abs(rule.constant))}")
-        return f"For the mean, {' and '.join(steps)}." if steps else ""
-
-    def limit(self, side: str, value: float) -> str:
-        """Of a short equation that can pass it."""
-        return f"A result {side} {rounded(value, 4)} counts as {rounded(value, 4)}."
+        low, high = (rounded(end, 4) for end in rule.limits)
+        steps.append(f"keep the result between {low} and {high}")
+        return f"For the mean, {listed(steps)}."
 
 
 class ChanceWords(TargetWords):
@@ -138,9 +136,6 @@ class ChanceWords(TargetWords):
         if equation.link == "logit":
             return "The probability is 1 / (1 + exp(-log-odds))."
         return f"Undo the {equation.link} for the probability."
-
-    def limit(self, side: str, value: float) -> str:
-        return ""
 
 
 def label_words(label: str, yes_no: YesNo | None) -> TargetWords:

@@ -6,8 +6,7 @@ import numpy as np
 
 from unbend.export.cell import CellFormula
 from unbend.findings.evidence import FitEvidence
-from unbend.findings.lengths import Shortness
-from unbend.findings.summary import FitSummary
+from unbend.findings.summary import FitSummary, Shortness
 from unbend.inference.analysis import Analysis
 from unbend.inference.coefficients import INTERCEPT, Coefficient
 from unbend.options import Extras

@@ -7,7 +7,7 @@ from unbend.findings.decisions import Alternative
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import FitSummary
 from unbend.passes.blocks import Floats
-from unbend.profiling.portrait import Change, Portrait
+from unbend.profiling.portrait import Portrait
 from unbend.render.charts.marks import Chart, Panel, ranking
 from unbend.render.decisions import name_of, transform_answer
 from unbend.render.document import (
@@ -50,8 +50,7 @@ def of_fit(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) ->
     errors = alternatives(_FORMS, form.tried, said)
     if form.choice != "none" and summary.link is None:
         strongest = next(((name, numbers[name].before) for name in ranked if name in numbers), None)
-        own = Change(summary.target, target.term, target.before, target.after)
-        drawn.insert(0, _before_and_after(own, strongest, is_target=True, more=errors))
+        drawn.insert(0, _before_and_after(target, strongest, is_target=True, more=errors))
         errors = []
     blocks = bullets(transform_answer(summary))
     if form.limit is None:
@@ -87,7 +86,7 @@ def of_profile(portrait: Portrait) -> Iterator[Section]:
 
 
 def _before_and_after(
-    found: Change | Transformed,
+    found: Transformed,
     other: tuple[str, Floats] | None = None,
     is_target: bool = False,
     more: Sequence[Panel] = (),

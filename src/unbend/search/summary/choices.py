@@ -43,11 +43,6 @@ class Choices:
         agree = [choice(fold) == choice(self._picks) for fold in self._folds]
         return sum(agree) / len(agree) if agree else None
 
-    def scale(self) -> facts.ScaleChoice:
-        penalized = self._picks.penalty not in ("none", "mean")
-        asked = self._options.penalty.scale
-        return facts.ScaleChoice(asked if penalized else "none", penalized, asked != "zscore")
-
     def transforms(self) -> tuple[facts.TransformChoice, ...]:
         used = self._finished.model.design.columns
         return tuple(self._transform(n) for n in self._chosen.transforms if n.column in used)
@@ -116,6 +111,9 @@ class Choices:
         return facts.PenaltyChoice(
             choice=self._picks.penalty,
             asked=self._options.penalty.kind == self._picks.penalty,
+            scaling=None
+            if self._picks.penalty in ("none", "mean")
+            else self._options.penalty.scale,
             lambda_=solution.lambda_,
             rows=self._finished.model.rows,
             terms=len(solution.slopes if smooth.flexible else smooth.solution.slopes),

@@ -12,8 +12,7 @@ from unbend.search.finish import Finished
 from unbend.search.inputs.outliers import OutlierRule
 from unbend.search.inputs.training import Training
 from unbend.search.procedure import Selected
-from unbend.search.summary.leaks import leaks
-from unbend.search.summary.symptoms import likely_labels, wild_rows
+from unbend.search.summary.symptoms import leaks, likely_labels, wild_rows
 from unbend.tables.suspects import duplicate_rows, likely_codes
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Factor

@@ -7,7 +7,6 @@ import numpy as np
 
 from unbend.findings.summary import Equation, EquationTerm
 from unbend.search.finish import Finished
-from unbend.search.propose.short_equations import ShortPart
 from unbend.terms.design import Factor, Lookup
 
 _ROUNDING = 0.01  # Of the response's sd: how far rounding a coefficient may move the result.
@@ -21,32 +20,30 @@ def equation_of(finished: Finished) -> Equation:
     design = model.design
     slopes = model.slopes
     sd = moments.sd
+    reach = np.abs(moments.mean) + sd
     allowed = _ROUNDING * ((0.1 if form.linked else sd[-1]) or 1)
     # A short equation is the one that people work out by hand.
-    spare = any(isinstance(part, ShortPart) for part in finished.parts)
+    fewest = 4 if finished.selected.problem.options.max_terms else 3
 
-    def digits(value: float, size: float = 1.0) -> int:
-        return min(
-            max(math.ceil(math.log10(max(abs(value) * size / allowed, 1))) + 1, 3 + spare), 12
-        )
+    def digits(added: float) -> int:
+        """For a coefficient that adds so much to the result."""
+        return int(np.clip(np.ceil(np.log10(abs(added) / allowed + 1e-300)) + 1, fewest, 12))
 
     def terms() -> Iterator[EquationTerm]:
-        for term, span, label in zip(design.terms, design.spans, design.labels, strict=True):
-            variable, *others = (design.variables[i] for i in term.variables)
+        for k, span in enumerate(design.spans):
+            label = design.labels[k]
+            variable = design.alone.get(k)
             if isinstance(variable, Lookup) and span.start >= len(estimate.solution.slopes):
                 yield EquationTerm(label, "absorbed", (), len(variable.levels), math.inf)
             elif slopes[span].any():
                 size = float(np.abs(slopes[span] * sd[span]).max())
-                if isinstance(variable, Factor) and not others:
+                if isinstance(variable, Factor):
                     values = [0.0] * (variable.width - len(span)) + slopes[span].tolist()
-                    rows = tuple(
-                        (k, b, digits(b)) for k, b in zip(variable.levels, values, strict=True)
-                    )
+                    rows = tuple(zip(variable.levels, values, map(digits, values), strict=True))
                     yield EquationTerm(label, "levels", rows, variable.width, size)
                 else:
-                    reach = np.abs(moments.mean) + sd
                     rows = tuple(
-                        (design.names[j], float(slopes[j]), digits(slopes[j], reach[j]))
+                        (design.names[j], slopes.item(j), digits(slopes[j] * reach[j]))
                         for j in span
                         if slopes[j]
                     )

@@ -83,7 +83,6 @@ class SearchRun:
             if cv
             else selected.smooth.against(selected.constant),
             cleaning=tuple(cleaning(self.finished, self.given, self.table)),
-            scale=choices.scale(),
             transforms=choices.transforms(),
             form=choices.form(),
             penalty=choices.penalty(),

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 
 from unbend.engine.losses import Ratio
 from unbend.errors import UnbendError
-from unbend.findings.lengths import Length, MeanRule, Shortness
+from unbend.findings.summary import Length, MeanRule, Shortness
 from unbend.model.calibrated import Calibrated
+from unbend.model.model import Model
 from unbend.options import PenaltyOptions
 from unbend.search.candidate import Candidate
 from unbend.search.finish import Finished
@@ -61,16 +61,14 @@ def shortness(finished: Finished, unlimited: Candidate | None) -> Shortness | No
     )
     ratio = _ratio(unlimited, chosen) if unlimited else None
     flexible = bool(unlimited and unlimited.flexible)
-    return Shortness(most, own, _mean_rule(finished), lengths, ratio, flexible)
+    return Shortness(most, own, _mean_rule(finished.model), lengths, ratio, flexible)
 
 
 def _ratio(other: Candidate, saved: Candidate) -> Ratio:
     return (saved if max(other.loss, saved.loss) < _PERFECT else other).against(saved)
 
 
-def _mean_rule(finished: Finished) -> MeanRule:
-    model = finished.model
-    design = model.design
+def _mean_rule(model: Model) -> MeanRule:
     outcome = model.outcome
     assert isinstance(outcome, Calibrated)
     limits = np.array(outcome.back.limits)
@@ -78,12 +76,4 @@ def _mean_rule(finished: Finished) -> MeanRule:
     factor = float(f"{1 + (corrections[1] - corrections[0]) / (np.ptp(limits) or 1):.12g}")
     constant = float(corrections[0]) if factor == 1 else 0.0
     low, high = outcome.back.hold(limits + corrections).tolist()
-
-    # The least and the greatest sum of the terms, each within its values in the sample.
-    sample = finished.selected.training.sample
-    added = [*design.contributions(design.evaluate(sample), model.slopes)]
-    added += [design.offset.evaluate(sample)] if design.offset else []
-    sums = model.intercept + np.array([sum(map(end, added)) for end in (np.min, np.max)])
-    back = msgspec.structs.replace(outcome.back, trusted=(-np.inf, np.inf))
-    least, greatest = np.sort(back.unheld(sums) * factor + constant).tolist()
-    return MeanRule(bool(back.steps), factor, constant, (low, high), (least < low, greatest > high))
+    return MeanRule(bool(outcome.back.steps), factor, constant, (low, high))
