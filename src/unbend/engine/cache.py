@@ -138,8 +138,10 @@ class CrossProducts:
         before, plain_shift = centred(self.plain, cross)
         if self.levels is None:
             return before, None
-        sums = np.hstack([self.level_sums[:, slots], self.levels.sums(weighted[None])])
-        effects = np.hstack([self.level_effects[:, slots], self.levels.solver.solve(sums[:, -1:])])
+        sums = np.hstack([self.level_sums.take(slots, axis=1), self.levels.sums(weighted[None])])
+        effects = np.hstack(
+            [self.level_effects.take(slots, axis=1), self.levels.solver.solve(sums[:, -1:])]
+        )
         within, shift = centred(self.within, cross - sums[:, -1] @ effects)
         sums = sums[:, 1:] - sums[:, :1] * plain_shift
         effects = effects[:, 1:] - effects[:, :1] * shift

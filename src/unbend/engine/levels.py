@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
+import msgspec
 import numpy as np
 import scipy  # It imports `sparse`, which is slow, only when that is used.
 
@@ -30,6 +32,8 @@ class ShrunkenLevels:
     def of(
         cls, lookups: Sequence[Lookup], sample: Block, weights: Floats, penalties: Floats
     ) -> "ShrunkenLevels":
+        """Of only the levels that the sample has."""
+        lookups = [_among(lookup, sample) for lookup in lookups]
         codes = [lookup.codes(sample) for lookup in lookups]
         sizes = np.array([len(lookup.levels) for lookup in lookups])
         known = np.transpose(codes) < sizes
@@ -100,3 +104,12 @@ class ShrunkenLevels:
             penalties = np.where(fixed, penalties, wanted)
             before = df
         raise NotConverged("The levels' shrinkage did not converge. Leave a category out.")
+
+
+def _among(lookup: Lookup, sample: Block) -> Lookup:
+    size = len(lookup.levels)
+    present = np.bincount(lookup.codes(sample), minlength=size)[:size] > 0
+    if present.all() or not present.any():
+        return lookup
+    levels = tuple(compress(lookup.levels, present))
+    return msgspec.structs.replace(lookup, levels=levels, values=(0.0,) * len(levels))

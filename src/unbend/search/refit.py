@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from unbend.engine.estimate import Estimate, Solve, as_far_as_it_goes
+from unbend.engine.estimate import Estimate, Point, Solve, as_far_as_it_goes
 from unbend.engine.parts import Part, with_reference_levels
 from unbend.engine.penalized import estimate_penalized
 from unbend.engine.spec import Spec
@@ -46,7 +47,9 @@ def refit(selected: Selected, chosen: Candidate) -> Refit:
     remaining = set(parts)
     columns = compact.matrix.by_column([part in remaining for part in compact.parts]).astype(bool)
     solve = held(compact.estimate, columns=columns, l1_share=asked.l1_share(kind))
-    start = replace(compact.estimate.predictor, slopes=compact.solution.slopes[columns])
+    start: Point = replace(compact.estimate.predictor, slopes=compact.solution.slopes[columns])
+    if training.sampled and spec.absorbed:
+        start = partial(compact.estimate.predictor.of, compact.estimate.spec)
     # The cache has only the sample, no fixed effects, and not the exact curvature that errors need.
     streamed = training.sampled or spec.fixed_effects or (chosen.form.linked and kind == "none")
     gram = replace(chosen.scorer.gram(parts), offset=spec.offset_of(training.sample))
@@ -56,6 +59,8 @@ def refit(selected: Selected, chosen: Candidate) -> Refit:
 
 def _posed(selected: Selected, chosen: Candidate, parts: Sequence[Part]) -> tuple[Spec, Source]:
     spec = replace(chosen.scorer.spec(parts), known=chosen.tables)
+    if spec.absorbed:  # The sample may lack some levels.
+        spec = replace(spec, absorbed=tuple(selected.predictors.absorbed))
     if all(map(selected.problem.unshrunk, spec.absorbed)):
         spec = replace(spec, level_penalties=())
     advice = "Leave some columns out with --drop."

@@ -52,6 +52,7 @@ def name_single(text: str) -> str:
     return str(single) if f"{float(single):.15g}" == f"{float(text):.15g}" else text
 
 
+@lru_cache(maxsize=2**17)  # Each fold asks again about the same rare levels.
 def level_key(text: str) -> str:
     """What a level's spellings share. A spreadsheet makes 007 into 7, and pandas 7 into 7.0."""
     key = decomposed(folded(text))
@@ -60,7 +61,7 @@ def level_key(text: str) -> str:
     return key.lstrip("0") or "0" if key.isascii() and key.isdigit() else key
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def level_keys(levels: tuple[str, ...]) -> dict[str, int]:
     """Each key that means exactly one of the levels, with that level's index."""
     keys = list(map(level_key, levels))

@@ -31,7 +31,9 @@ class ColumnSurvey:
         table = self.table + other.table
         table[0] = np.minimum(self.table[0], other.table[0])
         table[1] = np.maximum(self.table[1], other.table[1])
-        levels = {name: _few(name, mine + other.levels[name]) for name, mine in self.levels.items()}
+        levels = {
+            name: _added(name, mine, other.levels[name]) for name, mine in self.levels.items()
+        }
         return ColumnSurvey(
             self.rows + other.rows, self.weight + other.weight, self.numbers, table, levels
         )
@@ -101,7 +103,9 @@ def _extent(x: Floats) -> tuple[float, float, int, float]:
     return x.min(initial=np.inf), x.max(initial=-np.inf), len(x), total
 
 
-def _few(name: str, levels: Counter[str]) -> Counter[str]:
+def _added(name: str, many: Counter[str], few: Counter[str]) -> Counter[str]:
+    levels = many.copy()  # Unlike `+`, this loops over only the few.
+    levels.update(few)
     if len(levels) > MOST_LEVELS:
         raise UnbendError(
             f'Column "{name}" has more than {MOST_LEVELS:,} levels, which is the limit.'

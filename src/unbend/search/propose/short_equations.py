@@ -202,7 +202,7 @@ class ShortEquations:
         if len(numbers) <= most:
             return numbers
         kept = np.flatnonzero([number.column in self._kept for number in numbers])
-        screen = Screen(numbers, self._searched, self._sample.problem.settings)
+        screen = Screen.of(numbers, self._searched, self._sample.problem.settings)
         return [numbers[k] for k in screen.likely(form.z[self._searched], kept, most)]
 
 

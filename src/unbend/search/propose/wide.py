@@ -48,7 +48,7 @@ def propose_screened(inputs: Inputs, simple: SimpleEquations) -> Proposals:
     numbers = inputs.predictors.numbers
     kept = _kept(problem, inputs.predictors)
     _require_screenable(problem, len(kept), len(numbers))
-    screen = Screen(numbers, slice(None), problem.settings)
+    screen = Screen.of(numbers, slice(None), problem.settings)
     forms = [form for form in inputs.forms if form is inputs.forms[0] or form.transform]
     strong = np.unique(np.concatenate([kept, *(screen.strong(form.z) for form in forms)]))
     few = SimpleEquations(simple.sample, inputs.predictors.among([numbers[k] for k in strong]))
@@ -93,7 +93,7 @@ def _penalized(predictors: Predictors, scorer: Scorer, screen: Screen) -> Iterat
     folds = []
     for fold, tested in enumerate(splits.folds):
         training = np.flatnonzero(splits.training(fold))
-        chosen = likely(Screen(numbers, training, problem.settings), response[training])
+        chosen = likely(screen.on(training), response[training])
         columns = np.vstack([*(numbers[k].values for k in chosen), others, response])
         moments = Moments.of(columns.take(training, axis=1).T, scorer.weights[training])
         folds.append((tested, moments, columns[:-1, tested]))
