@@ -51,7 +51,7 @@ def test_refusals(cars, rows, formula, options, message):
 
 
 def test_a_design_too_wide_for_memory_is_refused(random, monkeypatch):
-    monkeypatch.setattr("unbend.passes.capacity.free_memory", lambda: 2**28)
+    monkeypatch.setattr("unbend.passes.memory.free_memory", lambda: 2**28)
     table = pl.DataFrame({"g": np.arange(6000) // 2, "y": random.normal(size=6000)})
     with pytest.raises(unbend.UnbendError, match="memory"):
         unbend.lm(table, "y ~ factor(g)")

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from unbend.cli.streams import discard_output, is_closed_pipe, tell
 from unbend.errors import UnbendError
+from unbend.ulimit import is_capped
 
 _FAILED = 1
 _BAD_INPUT = 2
@@ -21,6 +22,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # The engine runs BLAS on one thread, so a pool of them would only slow the start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    if is_capped():  # Or polars keeps address space that it no longer uses.
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "retain:false")
     # Importing makes many objects and no garbage; at the usual threshold, looking costs a tenth.
     gc.set_threshold(20_000, 100)
     # By default these end the process at once, which would leave a draft file behind.

@@ -13,7 +13,7 @@ import numpy as np
 from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, concatenate
-from unbend.passes.capacity import require_memory
+from unbend.passes.memory import require_memory
 from unbend.terms.derived import series_order
 from unbend.terms.learning import distinct
 

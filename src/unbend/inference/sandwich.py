@@ -16,10 +16,11 @@ from unbend.inference.covariance import NEGLIGIBLE, Covariance, classical_covari
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.newey_west import newey_west_meat
 from unbend.passes.blocks import Block, Floats, Ints
-from unbend.passes.capacity import make_room, require_memory
+from unbend.passes.capacity import make_room
 from unbend.passes.distinct import distinct_values
 from unbend.passes.hashing import row_keys
 from unbend.passes.keyed import KeyedSums
+from unbend.passes.memory import require_memory
 from unbend.passes.source import Source
 from unbend.terms.groupings import learn_groupings
 from unbend.terms.learning import distinct

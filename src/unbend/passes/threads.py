@@ -13,21 +13,26 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
-from threading import Event, Lock
+from threading import Barrier, Event, Lock
 from typing import TypeVar
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+import scipy.linalg  # Its BLAS must be loaded before the controller looks for it.
 from threadpoolctl import ThreadpoolController
 
 from unbend.errors import UnbendError
 from unbend.options import require_whole
 from unbend.passes.cgroups import cpu_limits
+from unbend.passes.memory import free_memory, require_memory
+from unbend.ulimit import is_capped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_DEFAULT_THREADS = 8  # Each thread holds partitions in memory.
+# Under a cap on memory: what any job needs, what a thread adds at least, and what it should have.
+_LEAST_BYTES, _LEAST_THREAD_BYTES, _THREAD_BYTES = 180 * 2**20, 50 * 2**20, 350 * 2**20
+
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
@@ -54,6 +59,7 @@ class _SerialBlas:
 
 
 _serial_blas = _SerialBlas()
+_reserved = {0}  # The numbers of threads for which BLAS has its buffers.
 
 
 @cache
@@ -70,6 +76,29 @@ def _first_process() -> int:
     return os.getpid()
 
 
+def _default_threads() -> int:
+    room = max(free_memory() // _THREAD_BYTES, 1) if is_capped() else _MOST_DEFAULT_THREADS
+    return min(_usable_cores(), _MOST_DEFAULT_THREADS, room)
+
+
+def _reserve_buffers(threads: int) -> None:
+    """OpenBLAS takes a buffer for each call that runs at once, and keeps it. If it cannot get one,
+    it tries for ever and ignores Ctrl-C. So it gets them now, while they are known to fit."""
+    job = f"Starting {threads} threads" if threads > 1 else "Starting"
+    require_memory(_LEAST_BYTES + threads * _LEAST_THREAD_BYTES, job, "Raise the limit of ulimit.")
+    square = np.eye(600)
+    together = Barrier(threads)
+
+    def multiply(_: int) -> None:
+        together.wait()
+        for _ in range(3):
+            np.dot(square, square)
+
+    scipy.linalg.blas.dgemm(1.0, square, square)
+    list(ordered_map(multiply, range(threads)))
+    _reserved.add(threads)
+
+
 @contextmanager
 def computing(threads: int | None = None) -> Iterator[None]:
     """The setting in which every public function computes.
@@ -83,9 +112,11 @@ def computing(threads: int | None = None) -> Iterator[None]:
         )
     if threads is not None:
         require_whole("--threads", threads, 1)
-    token = _threads.set(threads or _threads.get() or min(_usable_cores(), _MOST_DEFAULT_THREADS))
+    token = _threads.set(threads or _threads.get() or _default_threads())
     try:
         with _serial_blas, np.errstate(all="ignore"):
+            if thread_count() > max(_reserved) and is_capped():
+                _reserve_buffers(thread_count())
             np.setbufsize(1024)  # A column that fits NumPy's buffer is copied there to broadcast.
             yield
     finally:

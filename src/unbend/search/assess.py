@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -11,17 +12,18 @@ import numpy as np
 from unbend.engine.estimate import response_moments
 from unbend.engine.losses import SQUARED_ERROR, PairedLosses, Ratio, area_under_curve
 from unbend.engine.parts import assemble
-from unbend.engine.resample import held_out, refits
+from unbend.engine.resample import held_out, refits, run_refits
 from unbend.engine.spec import Spec
 from unbend.findings.summary import HeldOutError, Scheme
 from unbend.model.model import Leverage, Model
 from unbend.passes.blocks import Block, Floats, Mask
-from unbend.passes.capacity import free_memory
 from unbend.passes.folds import Folds, group_folds, plan_folds
+from unbend.passes.memory import free_memory
 from unbend.passes.sample import in_sample
 from unbend.passes.source import Source
+from unbend.passes.threads import thread_count
 from unbend.search.baseline import Plain, plain_regression
-from unbend.search.finish import fit_model
+from unbend.search.finish import Finished, fit_model
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.survey import ColumnSurvey, survey_folds
 from unbend.search.inputs.training import Training, search_bytes
@@ -91,8 +93,24 @@ class OuterFolds:
         if halved:
             source = source.where(lambda block: in_sample(block.positions, 0.5), ())
         self._surveys = survey_folds(problem, source, folds) if given.sampled else None
-        self.jobs = list(refits(self._test, source, folds).values())
-        self.threads = _searches_at_once(problem, given)
+        self._jobs = list(refits(self._test, source, folds).values())
+        # How many searches fit in memory, and how many of them are worth running at once.
+        self._room = max(free_memory() // search_bytes(problem, given), 1)
+        self._threads = self._room if len(given.sample) >= _THREADED_ROWS else 1
+
+    def run(self) -> list[TestedFold]:
+        return run_refits(self._jobs, self._threads)
+
+    def run_beside(self, whole: Callable[[], Finished]) -> tuple[Finished, list[TestedFold]]:
+        """The search of all the rows shares the threads with those of the folds.
+
+        It goes first, so that a refusal speaks of the whole table; but last where memory is short,
+        since its columns stay in memory.
+        """
+        place = 0 if self._room > thread_count() else len(self._jobs)
+        jobs: list[Any] = [*self._jobs[:place], whole, *self._jobs[place:]]
+        done = run_refits(jobs, self._threads)
+        return done.pop(place), done
 
     def _test(self, source: Source, fold: int) -> TestedFold:
         members = self._folds.training(fold)
@@ -115,7 +133,7 @@ class OuterFolds:
         return TestedFold(fold, light, plain, picks_of(finished), rows, predicted, np.array(bounds))
 
     def assessment(self, selected: Selected, tested: Sequence[TestedFold]) -> Assessment:
-        """`selected` is the search of all the rows, and `tested` what the jobs returned."""
+        """`selected` is the search of all the rows, and `tested` what `run` returned."""
         cv = self._error(selected, tested, None)
         if selected.outliers:
             believed = self._error(selected, tested, selected.outliers.inliers)
@@ -182,12 +200,6 @@ class OuterFolds:
             mean_log_loss=mean,
             auc=area_under_curve(actual, predicted),
         )
-
-
-def _searches_at_once(problem: Problem, given: Training) -> int:
-    if len(given.sample) < _THREADED_ROWS:
-        return 1
-    return max(int(free_memory() // search_bytes(problem, given)), 1)
 
 
 def _ratio(losses: PairedLosses, reference: int, rules: IntervalSettings) -> Ratio:

@@ -1,9 +1,7 @@
 """The steps of `fit`, in order."""
 
 from functools import partial
-from typing import Any
 
-from unbend.engine.resample import run_refits
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
@@ -26,10 +24,8 @@ def run_search(
 
     assessment = promise = None
     if options.assess:
-        # The search of all the rows shares the threads with those of the folds.
         folds = outer_folds(problem, given)
-        jobs: list[Any] = [partial(fit_model, problem, given), *folds.jobs]
-        finished, *tested = run_refits(jobs, folds.threads)
+        finished, tested = folds.run_beside(partial(fit_model, problem, given))
         assessment = folds.assessment(finished.selected, tested)
         cv = assessment.cv.shown
         promise = Promise(cv.rmse, cv.mae, cv.coverage, held_out=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from unbend.engine.resample import run_refits
 from unbend.errors import UnbendError
 from unbend.findings.summary import HeldOutError, Scheme
 from unbend.options import FoldOptions
@@ -31,7 +30,7 @@ def stricter_errors(selected: Selected, given: Training) -> tuple[HeldOutError, 
         )
         with suppress(UnbendError):  # All rows fall in one fold.
             test = OuterFolds(problem, Training.of(problem, sample), folds, scheme)
-            found.append(test.assessment(selected, run_refits(test.jobs, test.threads)).cv)
+            found.append(test.assessment(selected, test.run()).cv)
     return tuple(found)
 
 

@@ -1,7 +1,7 @@
 """What is too large to be a table, refused before any memory is spent on it."""
 
 from unbend.errors import UnbendError
-from unbend.passes.capacity import require_memory
+from unbend.passes.memory import require_memory
 
 MOST_TABLE_COLUMNS = 100_000
 _FREE_CELLS = 5_000_000

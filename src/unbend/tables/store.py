@@ -13,6 +13,7 @@ import numpy as np
 from unbend.passes.blocks import Block, Floats, Labels, concatenate
 from unbend.passes.source import BLOCK_ROWS, MemorySource, Names, Source
 from unbend.tables.scratch import Scratch
+from unbend.ulimit import is_capped
 
 MEMORY_BYTES = 170 * 2**20
 _JOINED_BYTES = 32 * 2**20  # A table this small is copied once more, into whole columns.
@@ -33,18 +34,19 @@ class Store(Source):
         self._scratch = Scratch(in_memory=1)
         self._lock = Lock()
         self._bytes = 0
+        self._room = min(MEMORY_BYTES, _JOINED_BYTES) if is_capped() else MEMORY_BYTES
 
     def put(self, piece: int, name: str, values: Floats | Labels) -> None:
         with self._lock:
             self._bytes += 8 * len(values) + _LEVEL_BYTES * len(getattr(values, "levels", ()))
-            fits = self._is_whole or self._bytes <= MEMORY_BYTES
+            fits = self._is_whole or self._bytes <= self._room
         self._columns[piece, name] = values.__getitem__ if fits else _spill(self._scratch, values)
 
     def finish(self, sizes: Sequence[int]) -> Source:
         """`sizes` has each piece's rows."""
         self._starts = [0, *accumulate(sizes)]
         self.rows = self._starts[-1]
-        if self._is_whole or self._bytes <= min(_JOINED_BYTES, MEMORY_BYTES):
+        if self._is_whole or self._bytes <= min(_JOINED_BYTES, self._room):
             return MemorySource(self._load(0, self.rows, self._names))
         return self
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from unbend.passes.capacity import require_memory
+from unbend.passes.memory import require_memory
 from unbend.tables.limits import require_extent
 
 UNCALCULATED = "#UNCALCULATED"
