@@ -97,8 +97,13 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
         """As numbers, with the options that it needs: two values are not a yes and a no here."""
         y = _numbers(y, "y")
-        two = len(np.unique(y[used])) == 2 and not self.get_params().get("family")
-        return y, {"family": "gaussian"} if two else {}
+        values = np.unique(y[used]).tolist()
+        if len(values) != 2:
+            return y, {}
+        family = self.get_params().get("family") or "gaussian"
+        if "binomial" in family and values != [0, 1]:
+            raise UnbendError("With a binomial family, two values of y must be 0 and 1.")
+        return y, {"family": family}
 
     def _cells(self, X: Any, *, y: Any = "no_validation", reset: bool = False) -> list[Cells]:
         if not hasattr(X, "columns"):  # A data frame keeps the type of each column.
@@ -163,13 +168,6 @@ class UnbendRegressor(RegressorMixin, _Predicting):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         """The mean, in the units of y."""
         return self._apply(Model.mean, X)
-
-    def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
-        y, fixed = super()._target(y, used)
-        values = np.unique(y[used]).tolist()
-        if "binomial" in (self.family or "") and len(values) == 2 and values != [0, 1]:
-            raise UnbendError("With a binomial family, two values of y must be 0 and 1.")
-        return y, fixed
 
 
 class UnbendClassifier(ClassifierMixin, _Predicting):  # type: ignore[misc]

@@ -144,7 +144,7 @@ def test_counts_are_checked_for_spread_and_zeros(clean, random):
     quasi = unbend.lm(pl.DataFrame(clean), "y ~ x + z", family="quasipoisson")
     assert faults["dispersion"].statistic == pytest.approx(quasi.dispersion)
     assert "quasipoisson" in faults["dispersion"].advice
-    assert f"{np.mean(clean['y'] == 0):.0%} of the rows" in faults["zeros"].sentence
+    assert f"{np.mean(clean['y'] == 0):.1%} of the rows" in faults["zeros"].sentence
     assert not found(quasi).keys() & {"dispersion", "zeros", "normality", "outliers"}
     assert not flagged(clean, family="poisson", se="hc1")
 

@@ -25,7 +25,7 @@ def test_logs_become_percentages_with_the_coefficients_limits(cars):
         )
         assert effect.percent
         assert [effect.estimate, effect.lower, effect.upper] == pytest.approx(right)
-    assert found["1 more wt"].sentence.startswith("1 more wt goes with 15.5% less mpg (")
+    assert found["1 more wt"].sentence.startswith("1 more wt goes with a change of -15.5% in mpg (")
 
 
 def test_scaling_either_side_changes_no_effect(cars):
@@ -85,7 +85,7 @@ def test_an_effect_names_the_target_and_not_its_transform(response, named):
     x = random.uniform(1, 2, 200)
     rows = {"x": x, "w": random.uniform(1, 2, 200), "y": np.exp(x + random.uniform(1, 2, 200))}
     for result in unbend.lm(rows, f"{response} ~ x"), unbend.fit(rows, f"{response} ~ x"):
-        assert f" more {named} " in result.effects[0].sentence
+        assert f" in {named} " in result.effects[0].sentence
         assert response == "log(y)" or f"Predicts {response[:4]}" not in str(result)
 
 

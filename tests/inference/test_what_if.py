@@ -216,10 +216,7 @@ def test_a_chance_moves_in_percentage_points():
     )
     (effect,) = result.effects
     assert effect.estimate == pytest.approx(new - old)
-    assert (
-        f"a chance of sold = yes that is {100 * (new - old):.1f} percentage points"
-        in effect.sentence
-    )
+    assert f"{100 * (new - old):+.1f} points in the chance of sold = yes" in effect.sentence
 
 
 def test_a_sample_of_a_large_table_gives_nearly_the_answer_of_all_rows(monkeypatch):

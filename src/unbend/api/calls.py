@@ -5,26 +5,13 @@ import os
 import time
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from unbend.errors import UnbendError, did_you_mean
 from unbend.options import Names, ReadOptions
 
-if TYPE_CHECKING:
-    from unbend.api.result import Result
-
 P = ParamSpec("P")
 Returned = TypeVar("Returned")
-Made = TypeVar("Made", bound="Result")
-
-
-class Call(NamedTuple):
-    """How a result was asked for."""
-
-    text: str
-    seed: int | None  # None where nothing is shuffled.
-    threads: int | None
-    finished: float  # On the clock that dates files.
 
 
 def option_types(function: Callable[..., Any]) -> dict[str, Any]:
@@ -41,38 +28,28 @@ def option_types(function: Callable[..., Any]) -> dict[str, Any]:
 
 
 def public(function: Callable[P, Returned]) -> Callable[P, Returned]:
-    """Refuses a misspelt keyword, which `**reading` would take in, and runs on the `threads`."""
+    """Refuses a misspelt keyword, which `**reading` would take in, and runs on the `threads`.
+
+    A result with a report is told how it was asked for.
+    """
     known = option_types(function).keys() - {inspect.getfullargspec(function).varargs}
 
     @wraps(function)
     def run(*given: P.args, **named: P.kwargs) -> Returned:
+        from unbend.api.result import Call, Result
         from unbend.passes.threads import computing
 
-        for name in named:
-            if name not in known:
-                raise UnbendError(
-                    f'There is no option "{name}".{did_you_mean(name, sorted(known))}'
-                )
-        threads: Any = named.get("threads")
+        for name in named.keys() - known:
+            raise UnbendError(f'There is no option "{name}".{did_you_mean(name, sorted(known))}')
+        options: dict[str, Any] = (function.__kwdefaults__ or {}) | named
+        threads = options.get("threads")
         with computing(threads):
-            return function(*given, **named)
-
-    return run
-
-
-def recorded(function: Callable[P, Made]) -> Callable[P, Made]:
-    """As `public`; and lets the result's report say how it was asked for."""
-    defaults = function.__kwdefaults__ or {}
-    checked = public(function)
-
-    @wraps(function)
-    def run(*given: P.args, **named: P.kwargs) -> Made:
-        result = checked(*given, **named)
-        parts = [_written(value, k == 0) for k, value in enumerate(given)]
-        parts += [f"{key}={_written(value, key == 'data')}" for key, value in named.items()]
-        text = f"unbend.{function.__name__}({', '.join(parts)})"
-        options: dict[str, Any] = defaults | named
-        result._record(Call(text, options.get("seed"), options.get("threads"), time.time()))
+            result = function(*given, **named)
+        if isinstance(result, Result):
+            parts = [_written(value, k == 0) for k, value in enumerate(given)]
+            parts += [f"{key}={_written(value, key == 'data')}" for key, value in named.items()]
+            text = f"unbend.{function.__name__}({', '.join(parts)})"
+            result._record(Call(text, options.get("seed"), threads, time.time()))
         return result
 
     return run

@@ -5,10 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from unbend.api.calls import Call
 from unbend.api.lm import LmResult
 from unbend.api.model_result import records_table
-from unbend.api.result import Result
+from unbend.api.result import Call, Result
 from unbend.engine.written import WrittenFit
 from unbend.inference.comparison import Standing, nested_tests, standings
 from unbend.inference.cross_validation import cross_validate
@@ -77,5 +76,5 @@ class CompareResult(Result):
         best = models[order[0]]
         yield from best._data_sections(models, self.notes)
         yield report.model.of_compare(models, order)
-        yield from report.model.of_best(order[0] + 1, best._curve_blocks())
+        yield report.model.of_best(order[0] + 1, best._curve_blocks())
         yield report.checks.of_lm(best, f"Checks of model {order[0] + 1}")

@@ -20,7 +20,7 @@ from unbend.render.equation import equation_pieces
 from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.latex import latex_equation
 from unbend.render.targets import label_words
-from unbend.render.verdict import EFFECT_LENGTHS, verdict_text
+from unbend.render.verdict import verdict_text
 from unbend.search.run import run_search
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.tables.table import Table
@@ -171,5 +171,6 @@ class FitResult(ModelResult):
         yield report.checks.of_fit(summary, run.evidence, self.diagnosis, locate)
 
     def __str__(self) -> str:
-        effects = [self._effects.summary(*length) for length in EFFECT_LENGTHS]
-        return verdict_text(self.search.summary, self.model, effects, self.diagnostics)
+        return verdict_text(
+            self.search.summary, self.model, self._effects.summary, self.diagnostics
+        )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from unbend.api.calls import public, recorded
+from unbend.api.calls import public
 from unbend.api.predictor import LoadedModel
 from unbend.errors import UnbendError
 from unbend.options import (
@@ -42,7 +42,7 @@ _IN_WHEEL = _PACKAGE / "example_tables"
 EXAMPLES = _IN_WHEEL if _IN_WHEEL.is_dir() else _PACKAGE.parents[1] / "examples"
 
 
-@recorded
+@public
 def fit(
     data: Any,
     target: str,
@@ -111,7 +111,7 @@ def fit(
     return FitResult(with_history(table), target, options, asked, reading.get("threads"))
 
 
-@recorded
+@public
 def lm(
     data: Any,
     formula: str,
@@ -184,7 +184,7 @@ def lm(
     return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras, asked)
 
 
-@recorded
+@public
 def compare(
     data: Any,
     *formulas: str | Sequence[str],
@@ -225,7 +225,7 @@ def compare(
     return result
 
 
-@recorded
+@public
 def profile(
     data: Any,
     *terms: str,
@@ -238,9 +238,14 @@ def profile(
     Each of `terms` is "NAME = TERM", a new column to summarize beside the table's own. `output`
     is a file to which the cleaned table is written, with those columns.
     """
-    from unbend.api.profile import profile_table
+    from unbend.api.profile import ProfileResult
+    from unbend.tables.open import open_table
+    from unbend.tables.writers import check_table_output
+    from unbend.terms.derived import select_rows
 
-    return profile_table(data, terms, where, output, reading)
+    if output is not None:
+        check_table_output(output)
+    return ProfileResult(select_rows(open_table(data, reading), where), terms, output)
 
 
 @public

@@ -225,4 +225,4 @@ class LmResult(Analysis, ModelResult):
         target = self.model.target
         name = target.name if isinstance(target, Column) else self.response
         yield report.scaling.section(portrait, self.table.locate, name)
-        yield from report.transforms.of_formulas(portrait, name)
+        yield from report.transforms.of_terms(portrait, name)

@@ -6,7 +6,6 @@ from numbers import Integral
 from operator import add
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from unbend.api.predictor import Predictor
@@ -82,8 +81,7 @@ class NewRows:
         return extended
 
     def _total(self, level: float, interval: Interval) -> pl.DataFrame | None:
-        with np.errstate(all="ignore"):
-            found = Total.of(self.model, self.table.source, self.names, level, interval)
+        found = Total.of(self.model, self.table.source, self.names, level, interval)
         if found.unpredicted:
             raise UnbendError(
                 f"{found.unpredicted:,} of the {found.rows:,} rows have no prediction, so there is"

@@ -1,12 +1,10 @@
-"""The work and the result of `unbend.profile`."""
+"""The result of `unbend.profile`."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from unbend.api.result import Result
 from unbend.errors import UnbendError, did_you_mean
-from unbend.options import File, ReadOptions
-from unbend.profiling.columns import Subject
+from unbend.options import File
 from unbend.profiling.overview import list_subjects, make_profile
 from unbend.profiling.records import ColumnProfile
 from unbend.render.advice import advise
@@ -14,23 +12,7 @@ from unbend.render.document import Section
 from unbend.render.profile import profile_text
 from unbend.tables.extend import write_cleaned
 from unbend.tables.names import match
-from unbend.tables.open import open_table
 from unbend.tables.table import Table
-from unbend.tables.writers import check_table_output
-from unbend.terms.derived import select_rows
-
-
-def profile_table(
-    data: Any, terms: Sequence[str], where: str | None, output: File | None, reading: ReadOptions
-) -> "ProfileResult":
-    if output is not None:
-        check_table_output(output)
-    table = select_rows(open_table(data, reading), where)
-    subjects = list_subjects(table, terms)
-    if output is not None:
-        new = [subject for subject in subjects if subject.expression is not None]
-        write_cleaned(table, output, lambda block: {s.name: s.numbers(block) for s in new})
-    return ProfileResult(table, subjects)
 
 
 class ProfileResult(Result):
@@ -38,10 +20,13 @@ class ProfileResult(Result):
 
     _keys = "rows", "columns", "correlations", "cleaning", "advice"
 
-    def __init__(self, table: Table, subjects: Sequence[Subject]) -> None:
+    def __init__(self, table: Table, terms: Sequence[str], output: File | None) -> None:
         self.table = table
         self._title = f"A profile of {table.name}"
-        self._subjects = subjects
+        self._subjects = subjects = list_subjects(table, terms)
+        if output is not None:
+            new = [subject for subject in subjects if subject.expression is not None]
+            write_cleaned(table, output, lambda block: {s.name: s.numbers(block) for s in new})
         self._found = found = make_profile(table, subjects)
         self.rows = found.rows
         self.columns = found.columns
@@ -69,4 +54,4 @@ class ProfileResult(Result):
         yield report.data.of_profile(portrait)
         if portrait.drawable:
             yield report.scaling.section(portrait, self.table.locate)
-        yield from report.transforms.of_profile(portrait)
+        yield from report.transforms.of_terms(portrait)

@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from unbend.api.calls import Call
 from unbend.errors import UnbendError, did_you_mean
 from unbend.options import File
 from unbend.passes.threads import computing
@@ -18,6 +17,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SCHEMA_VERSION = 1
+
+
+class Call(NamedTuple):
+    """How a result was asked for."""
+
+    text: str
+    seed: int | None  # None where nothing is shuffled.
+    threads: int | None
+    finished: float  # On the clock that dates files.
 
 
 class Printed(ABC):

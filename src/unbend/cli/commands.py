@@ -74,7 +74,6 @@ def for_typer(run: Command, types: Mapping[str, Any]) -> Command:
             Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
         )
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in parameters}
     return command
 
 
@@ -99,16 +98,16 @@ def _metavar(kind: Any, flag: Flag) -> str | None:
 
 def _check_destinations(paths: Sequence[tuple[Use, str]]) -> None:
     """Paths that cannot or must not be written are refused before the work starts."""
-    if (Use.WRITE, "-") in paths:
+    if ("write", "-") in paths:
         raise UnbendError('Standard output is taken by the result; name a file in place of "-".')
-    written = [path for use, path in paths if use is not Use.READ and path != "-"]
+    written = [path for use, path in paths if use != "read" and path != "-"]
     if not written:
         return
     from unbend.tables.formats.folders import find_files
     from unbend.tables.inputs import inputs_of
     from unbend.tables.write import check_output
 
-    read = [path for use, path in paths if use is Use.READ]
+    read = [path for use, path in paths if use == "read"]
     inputs = [
         each for path in read for each in inputs_of(path, [] if path == "-" else find_files(path))
     ]

@@ -4,18 +4,12 @@ Its type and default are declared once, in the Python function's signature.
 """
 
 from collections.abc import Callable
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from unbend.errors import UnbendError
 
-
-class Use(Enum):
-    """What the command does with a path."""
-
-    READ = auto()
-    WRITE = auto()
-    WRITE_OR_PRINT = auto()  # "-" means standard output.
+# What the command does with a path. To "print" is to write it, with "-" as standard output.
+Use = Literal["read", "write", "print"]
 
 
 class Flag(NamedTuple):
@@ -42,14 +36,14 @@ _ASSIGNMENT = '"COL = TERM"'
 
 # A key such as "fit.link" is for that command alone.
 ARGUMENTS = {
-    "saved": Flag("A file that --model wrote.", "MODEL", use=Use.READ, required=True),
+    "saved": Flag("A file that --model wrote.", "MODEL", use="read", required=True),
     "data": Flag(
         "A file, a quoted glob, a Parquet folder, or - for standard input.",
         "DATA",
-        use=Use.READ,
+        use="read",
         required=True,
     ),
-    "predict.data": Flag("The rows to predict.", "[DATA]", use=Use.READ),
+    "predict.data": Flag("The rows to predict.", "[DATA]", use="read"),
     "target": Flag("A column, or a formula that names the predictors.", "TARGET", required=True),
     "formula": Flag('As in R, in quotes: "y ~ x + log(z)".', "FORMULA", required=True),
     "formulas": Flag("With one target, in quotes.", "FORMULA FORMULA...", required=True),
@@ -81,7 +75,7 @@ OPTIONS = {
     "steps": Flag("Build the MSE step by step."),
     "anova": Flag("Sequential and type II ANOVA."),
     "confint": Flag("Confidence intervals and standardized coefficients."),
-    "table": Flag("Write the coefficients side by side: .md, .tex or .xlsx.", use=Use.WRITE),
+    "table": Flag("Write the coefficients side by side: .md, .tex or .xlsx.", use="write"),
     # Rows, penalties, folds and effects.
     "where": Flag("Use only these rows: age > 25.", "TEST"),
     "weights": Flag("Precision weights, such as w or 1/x.", "TERM"),
@@ -103,8 +97,8 @@ OPTIONS = {
     "effects": Flag("Which to print: top."),
     # Of transform.
     "columns": Flag("What . stands for. Repeatable.", "COL", ("--column",)),
-    "save": Flag("Keep what was learned.", use=Use.WRITE),
-    "load": Flag("Apply what --save kept, in place of terms.", use=Use.READ),
+    "save": Flag("Keep what was learned.", use="write"),
+    "load": Flag("Apply what --save kept, in place of terms.", use="read"),
     "invert": Flag("With --load: recover the original columns."),
     # Of the commands on a saved model.
     "ahead": Flag("In place of DATA: a forecast's next N periods."),
@@ -133,13 +127,13 @@ OPTIONS = {
     # Writing.
     "prefix": Flag("Starts each new column's name.", "TEXT"),
     "output": Flag(
-        "Write this file in place of CSV on standard output.", names=_OUTPUT, use=Use.WRITE_OR_PRINT
+        "Write this file in place of CSV on standard output.", names=_OUTPUT, use="print"
     ),
     "export.output": Flag(
-        "Write this file in place of standard output.", names=_OUTPUT, use=Use.WRITE_OR_PRINT
+        "Write this file in place of standard output.", names=_OUTPUT, use="print"
     ),
-    "profile.output": Flag("Write the cleaned table.", names=_OUTPUT, use=Use.WRITE),
-    "model": Flag("Save the model, for predict.", use=Use.WRITE),
+    "profile.output": Flag("Write the cleaned table.", names=_OUTPUT, use="write"),
+    "model": Flag("Save the model, for predict.", use="write"),
     "json": Flag("Print JSON in place of text."),
-    "report": Flag("Write an HTML report.", use=Use.WRITE),
+    "report": Flag("Write an HTML report.", use="write"),
 }

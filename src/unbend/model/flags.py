@@ -38,44 +38,38 @@ def input_doubts(
     for name, rows in gaps.items():
         column = block.columns[name]
         garbled = np.False_ if isinstance(column, Labels) else unreadable(column)
-        unfilled = _any((bad for _, columns, bad in undefined if name in columns), block)
+        unfilled = _any(bad for _, columns, bad in undefined if name in columns)
         for cause, cells in ("missing", rows & ~garbled), ("unreadable", rows & garbled):
             yield Doubt(cause, name, cells & unfilled)
             if cause == "unreadable" or name not in familiar.gaps:
                 yield Doubt(f"{cause} and filled in", name, cells & ~unfilled)
     for label, columns, bad in undefined:
-        explained = _any((gaps[name] for name in columns if name in gaps), block)
+        explained = _any(gaps[name] for name in columns if name in gaps)
         yield Doubt("outside the term's domain", label, bad & ~explained)
-    yield Doubt("too large to compute", "", failed & ~_any((b for *_, b in undefined), block))
-    codes = {}
+    yield Doubt("too large to compute", "", failed & ~_any(bad for *_, bad in undefined))
     for i, variable in design.used.items():
         if not isinstance(variable, Levelled):
             continue
-        codes[i] = variable.codes(block)
+        codes = variable.codes(block)
         known = len(variable.levels)
         pools = isinstance(variable, Factor) and bool(variable.pooled)
         if pools or i not in familiar.unseen:
             cause = "rare or unseen level" if i in familiar.rare else "unseen level"
-            yield Doubt(cause, _subject(variable), codes[i] == known)
+            yield Doubt(cause, _subject(variable), codes == known)
         if pools and i not in familiar.unseen:
-            yield Doubt("rare level, pooled", variable.label, codes[i] == known - 1)
+            yield Doubt("rare level, pooled", variable.label, codes == known - 1)
+        if i in familiar.thin:
+            thin = np.isin(codes, familiar.thin[i])
+            yield Doubt("level with few training rows", _subject(variable), thin)
     for name in design.columns:
         if name in model.ranges:
-            (low, high) = model.ranges[name]
+            low, high = model.ranges[name]
             x = block.numbers(name)
             if model.horizon and name == model.horizon.column:
-                yield Doubt(
-                    "farther ahead than was tested",
-                    name,
-                    (x > high) & model.horizon.untested(block),
-                )
+                untested = (x > high) & model.horizon.untested(block)
+                yield Doubt("farther ahead than was tested", name, untested)
                 high = np.inf
             yield Doubt("beyond the training range", name, (x < low) | (x > high))
-    for i, thin in familiar.thin.items():
-        if i in codes:
-            yield Doubt(
-                "level with few training rows", _subject(design.used[i]), np.isin(codes[i], thin)
-            )
     if model.aliases:
         matrix = design.matrix(block, evaluated=evaluated)
         for alias in model.aliases:
@@ -101,8 +95,8 @@ def _undefined(
         yield "the offset", design.offset.columns, ~np.isfinite(design.offset.evaluate(block))
 
 
-def _any(masks: Iterable[Mask], block: Block) -> Mask:
-    return np.logical_or.reduce([np.zeros(len(block), dtype=bool), *masks])
+def _any(masks: Iterable[Mask]) -> Mask:
+    return np.logical_or.reduce([*masks])
 
 
 def describe(doubts: Iterable[Doubt], rows: int) -> Labels:
@@ -116,10 +110,11 @@ def describe(doubts: Iterable[Doubt], rows: int) -> Labels:
     table = table[:, flagged]
     packed = np.ascontiguousarray(np.packbits(table, axis=0).T)
     keys = packed.view(f"V{packed.shape[1]}").ravel()
-    _, examples, codes[flagged] = np.unique(keys, return_index=True, return_inverse=True)
+    _, examples, combination = np.unique(keys, return_index=True, return_inverse=True)
     words = [_wording([raised[k] for k in np.flatnonzero(table[:, row])]) for row in examples]
-    code_of = {text: code for code, text in enumerate(dict.fromkeys(words))}
-    return Labels(Labels(codes, tuple(words)).recode(code_of, unknown=-1), tuple(code_of))
+    texts, code_of = np.unique(words, return_inverse=True)
+    codes[flagged] = code_of[combination]
+    return Labels(codes, tuple(texts.tolist()))
 
 
 def _wording(doubts: list[Doubt]) -> str:

@@ -29,12 +29,6 @@ def span(column: ColumnProfile) -> float:
     return column.max - column.min
 
 
-def farthest_z(column: ColumnProfile) -> float:
-    assert column.sd and column.mean is not None
-    ends = (end for end in (column.max, column.min) if end is not None)
-    return max(((end - column.mean) / column.sd for end in ends), key=abs)
-
-
 def squeezes(columns: Iterable[ColumnProfile]) -> list[Squeeze]:
     """The tightest first."""
     found = (

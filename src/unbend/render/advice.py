@@ -32,16 +32,22 @@ def advise(profile: Profile, terms: Mapping[str, str], locate: Locate) -> Iterat
         return
     yield Advice("scale", None, _scale(columns))
     squeezes = hints.squeezes(columns)
-    said = f", as in minmax({terms[columns[0].name]}). No outlier gets in its way."
+    term = terms[(squeezes[0].column if squeezes else columns[0]).name]
+    said = f", as in minmax({term}). No outlier gets in its way."
     if squeezes:
-        trimmed = f"minmax({terms[squeezes[0].column.name]}, trim = 0.05)"
-        said = f". Outliers squeeze the other values together; {trimmed} takes the range"
-        said += " without the tails."
+        said = (
+            f". Outliers squeeze the other values together; minmax({term}, trim = 0.05) takes the"
+            " range without the tails."
+        )
     yield Advice("normalize", None, f"Normalizing maps a column onto 0 to 1{said}")
     for each in squeezes[:_MOST_SQUEEZED]:
-        if each is squeezes[0] or each.share < hints.SQUEEZED:
-            yield Advice("normalize", each.column.name, squeeze_words(each, profile.rows, locate))
-    yield Advice("standardize", None, _standardize(columns, terms))
+        yield Advice("normalize", each.column.name, squeeze_words(each, profile.rows, locate))
+    said = (
+        f"Standardizing subtracts the mean and divides by the sd, as in zscore({term}). It changes"
+        f" the units, not the shape; robust({term}) uses the median and IQR, which outliers do not"
+        " move."
+    )
+    yield Advice("standardize", None, said)
     skewed = hints.skewed(columns)
     said = "These columns are skewed." if skewed else "No column has a skew beyond 1."
     said += (
@@ -76,16 +82,6 @@ def squeeze_words(squeeze: hints.Squeeze, rows: int, locate: Locate) -> str:
         said = f"one value ({where}) squeezes the other {others:,}"
     share = f"{squeeze.share:.0%}" if squeeze.share >= 0.01 else "under 1%"
     return f'"{squeeze.column.name}": {said} into {share} of the range.'
-
-
-def _standardize(columns: Sequence[ColumnProfile], terms: Mapping[str, str]) -> str:
-    column = max(columns, key=lambda each: (not each.two_valued, abs(hints.farthest_z(each))))
-    term = terms[column.name]
-    return (
-        f"Standardizing subtracts the mean and divides by the sd, as in zscore({term}), whose "
-        f"farthest value is {hints.farthest_z(column):.1f}. It changes the units, not the shape; "
-        f"robust({term}) uses the median and IQR, which outliers do not move."
-    )
 
 
 def _transform(column: ColumnProfile, term: str) -> str:

@@ -5,7 +5,7 @@ matter; and not already allowed for.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -51,14 +51,6 @@ _BY_ROBUST = _Allowed("The robust errors allow for that, though prediction inter
 _BY_HUBER = _Allowed("Huber's fit gives less weight to the far ones.")
 
 
-class _Outcomes(NamedTuple):
-    """What to say of a test."""
-
-    faulty: str
-    unclear: str
-    slight: str
-
-
 def worded_checks(diagnosis: Diagnosis) -> tuple[Finding, ...]:
     return tuple(_WORDINGS[type(each)](each, diagnosis) for each in diagnosis.measured)
 
@@ -83,17 +75,16 @@ def _tested(
     check: str,
     found: ResidualTest,
     diagnosis: Diagnosis,
-    said: _Outcomes,
+    faulty: str,
+    passed: str,
     advice: str,
     figures: str = "{}",
 ) -> Finding:
     """`figures` is the text around the p-value."""
     figures = _figures(found, diagnosis, figures)
-    if not found.p_value < diagnosis.level:
-        return _finding(check, found, f"{said.unclear} {figures}.")
-    if not found.matters:
-        return _finding(check, found, f"{said.slight} {figures}.")
-    return _finding(check, found, f"{said.faulty} {figures}.", advice)
+    if found.p_value < diagnosis.level and found.matters:
+        return _finding(check, found, f"{faulty} {figures}.", advice)
+    return _finding(check, found, f"{passed} {figures}.")
 
 
 def _figures(found: ResidualTest, diagnosis: Diagnosis, around: str) -> str:
@@ -106,12 +97,11 @@ def _figures(found: ResidualTest, diagnosis: Diagnosis, around: str) -> str:
 def _curvature(found: Curvature, diagnosis: Diagnosis) -> Finding:
     setting = diagnosis.setting
     linear = diagnosis.spec.family.linear
-    said = _Outcomes(
-        f"The residuals bend with {found.term or _FITTED}: its square would take away "
-        f"{found.gain:.0%} of the squared error",
-        "No clear bend in the residuals",
-        "No bend that matters in the residuals",
+    faulty = (
+        f"The residuals bend with {found.term or _FITTED}: its square would take away"
+        f" {found.gain:.0%} of the squared error"
     )
+    passed = "No clear bend that matters in the residuals"
     if setting.straightened_by:
         advice = f"Leave out {setting.straightened_by}, so that the search may use curves."
     elif not setting.written:
@@ -126,39 +116,33 @@ def _curvature(found: Curvature, diagnosis: Diagnosis) -> Finding:
         scale = "a transformed response" if linear else "another --link"
         advice = f"Try an interaction or {scale}, or let `unbend fit` look."
     figures = f"{{}} over {found.terms_tried} tests" if found.terms_tried > 1 else "{}"
-    return _tested("curvature", found, diagnosis, said, advice, figures)
+    return _tested("curvature", found, diagnosis, faulty, passed, advice, figures)
 
 
 def _variance(found: UnequalVariance, diagnosis: Diagnosis) -> Finding:
     setting = diagnosis.setting
     above, below = ("high", "low") if found.level is None else (found.level, f"not {found.level}")
     where = f"{found.term or _FITTED} is {above if found.ratio > 1 else below}"
-    said = _Outcomes(
-        f"The residuals spread {found.wider:.1f} times as widely where {where}"
-        if 1.2 <= found.wider < 1e6
-        else "The residuals' spread changes with the predictors",
-        "The residuals' spread shows no clear change",
-        "The residuals' spread changes too little to matter",
-    )
+    faulty = "The residuals' spread changes with the predictors"
+    if 1.2 <= found.wider < 1e6:
+        faulty = f"The residuals spread {found.wider:.1f} times as widely where {where}"
+    passed = "No clear change that matters in the residuals' spread"
     advice = f"Use robust errors (--se {'hc1' if diagnosis.spec.absorbed else 'hc3'})."
     if not setting.classical:
         advice = _BY_ROBUST if setting.written else _BY_INTERVALS
     elif setting.shrunk:
         advice = "Give the noisier rows smaller --weights."
-    return _tested("variance", found, diagnosis, said, advice, "Breusch-Pagan {}")
+    return _tested("variance", found, diagnosis, faulty, passed, advice, "Breusch-Pagan {}")
 
 
 def _normality(found: Normality, diagnosis: Diagnosis) -> Finding:
     skew = found.skewness
     excess = found.excess_kurtosis
-    shape = f"have {'heavier' if excess > 0 else 'lighter'} tails than a normal curve"
+    faulty = f"The residuals have {'heavier' if excess > 0 else 'lighter'} tails than normal ones"
     if 4 * skew**2 > abs(excess) or abs(skew) > 1:
-        shape = f"are skewed to the {'right' if skew > 0 else 'left'}, by {abs(skew):.1f}"
-    said = _Outcomes(
-        f"The residuals {shape}",
-        "The residuals could be normal",
-        "The residuals are close to normal",
-    )
+        side = "right" if skew > 0 else "left"
+        faulty = f"The residuals are skewed to the {side}, by {abs(skew):.1f}"
+    passed = "The residuals are not clearly far from normal"
     spec = diagnosis.spec
     advice = "Prediction intervals assume normal errors; those of `unbend fit` do not."
     if spec.family.rules.robust:
@@ -168,18 +152,16 @@ def _normality(found: Normality, diagnosis: Diagnosis) -> Finding:
     elif skew > 0.5 and isinstance(spec.response, Column) and diagnosis.plotted.actual.min() > 0:
         advice = "Intervals assume normal errors: try the response's log, or `unbend fit`."
     figures = f"Shapiro-Wilk W = {found.statistic:.3f}, {{}}"
-    return _tested("normality", found, diagnosis, said, advice, figures)
+    return _tested("normality", found, diagnosis, faulty, passed, advice, figures)
 
 
 def _autocorrelation(found: Autocorrelation, diagnosis: Diagnosis) -> Finding:
     setting = diagnosis.setting
     folds = setting.folds
     absorbed = diagnosis.spec.absorbed
-    said = _Outcomes(
-        f"Neighbouring rows have {'similar' if found.correlation > 0 else 'opposite'} residuals",
-        "No clear link between the residuals of neighbouring rows",
-        "No link that matters between the residuals of neighbouring rows",
-    )
+    alike = "similar" if found.correlation > 0 else "opposite"
+    faulty = f"Neighbouring rows have {alike} residuals"
+    passed = "No clear link that matters between the residuals of neighbouring rows"
     advice = "If the rows are in order of time, use --se hac; if by group, --cluster."
     if setting.clustered:
         advice = _Allowed("The clustered errors allow for that within a cluster.")
@@ -198,57 +180,43 @@ def _autocorrelation(found: Autocorrelation, diagnosis: Diagnosis) -> Finding:
         group = folds.group or absorbed[0].columns[0]
         advice = f"Give --cluster the column that neighbours share, such as {group}."
     figures = f"Durbin-Watson {found.statistic:.2f}, {{}}"
-    return _tested("autocorrelation", found, diagnosis, said, advice, figures)
+    return _tested("autocorrelation", found, diagnosis, faulty, passed, advice, figures)
 
 
 def _dispersion(found: Overdispersion, diagnosis: Diagnosis) -> Finding:
     family = diagnosis.spec.family.name
-    degrees = "more", "not clearly more", "not much more"
-    said = _Outcomes._make(
-        f"The counts vary {more} than the {family} family allows" for more in degrees
-    )
+    faulty = f"The counts vary more than the {family} family allows"
+    passed = f"The counts do not clearly vary much more than the {family} family allows"
     advice = f"Use --family quasi{family}, which allows for that."
     advice = advice if diagnosis.setting.classical else _BY_ROBUST
     figures = f"dispersion {rounded(found.statistic)}, {{}}"
-    return _tested("dispersion", found, diagnosis, said, advice, figures)
+    return _tested("dispersion", found, diagnosis, faulty, passed, advice, figures)
 
 
 def _zeros(found: ExcessZeros, diagnosis: Diagnosis) -> Finding:
-    shares = (
-        f"{_percent(found.seen)} of the rows, where the model expects {_percent(found.expected)}"
-    )
-    said = _Outcomes(
-        f"Too many zeros: {shares}",
-        f"No clear excess of zeros: {shares}",
-        f"Few extra zeros: {shares}",
-    )
+    shares = f"{found.seen:.1%} of the rows, where the model expects {found.expected:.1%}"
+    faulty = f"Too many zeros: {shares}"
+    passed = f"No clear excess of zeros that matters: {shares}"
     response = quote(diagnosis.spec.response.columns[0])
     advice = f"Model the zeros apart, as I({response} > 0) with --family binomial."
     if not diagnosis.setting.classical:
         advice = _BY_ROBUST
     elif found.dispersed:
         advice = _Allowed("The counts' wider spread would explain them.")
-    return _tested("zeros", found, diagnosis, said, advice)
+    return _tested("zeros", found, diagnosis, faulty, passed, advice)
 
 
 def _calibration(found: Miscalibration, diagnosis: Diagnosis) -> Finding:
     chances = "The held-out probabilities" if found.held_out else "The probabilities"
-    said = _Outcomes(
-        f"{chances} are off: where they average {_percent(found.chance)}, it happened in "
-        f"{_percent(found.seen)} of the rows",
-        f"{chances} do not clearly differ from what happened",
-        f"{chances} are close to what happened",
+    faulty = (
+        f"{chances} are off: where they average {found.chance:.1%}, it happened in"
+        f" {found.seen:.1%} of the rows"
     )
+    passed = f"{chances} are not clearly far from what happened"
     advice = "Use the probabilities to rank rows, and not as chances."
     if diagnosis.setting.written:
         advice = "Try a curve, an interaction or another --link."
-    return _tested("calibration", found, diagnosis, said, advice, "Hosmer-Lemeshow {}")
-
-
-def _percent(share: float) -> str:
-    if 0 < share < 0.001:
-        return "under 0.1%"
-    return f"{share:.0%}" if 0.1 <= share <= 0.9 or share in (0, 1) else f"{share:.1%}"
+    return _tested("calibration", found, diagnosis, faulty, passed, advice, "Hosmer-Lemeshow {}")
 
 
 def _places(rows: Sequence[str]) -> str:

@@ -120,10 +120,8 @@ def _set_aside(fact: facts.RowsSetAside) -> str:
     if fact.codes:
         codes = listed([f"{code:g}" for code in fact.codes])
         why = f"{codes} in {quoted(fact.column)} looks like a code for no value"
-        if any(value not in fact.codes for _, value in fact.examples):
-            why += ", and the others may be mistyped"
-    them = "it" if fact.count == 1 else "them"
-    return f"Set aside {listed(rows, fact.count)}: {why}. --keep-rows keeps {them}."
+        why += ", and any other value may be mistyped"
+    return f"Set aside {listed(rows, fact.count)}: {why}. --keep-rows keeps such rows."
 
 
 def _filled(fact: facts.CellsFilled) -> str:

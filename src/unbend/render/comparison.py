@@ -98,18 +98,13 @@ def comparison_verdict(models: Sequence[Analysis], found: Sequence[Standing]) ->
 
 
 def _gap(standing: Standing) -> str:
-    if standing.ratio is None or standing.lower is None or standing.upper is None:
+    ratios = standing.ratio, standing.lower, standing.upper
+    if standing.outcome == "failed":
         return "no finite prediction for some row"
-    if standing.outcome == "best":
-        return "best"
-    if standing.ratio == math.inf:
-        return "worse: the best is exact"
-    limits = f"{_percent(standing.lower)} to {_percent(standing.upper)}"
-    return f"{standing.outcome}: {_percent(standing.ratio)} ({limits})"
-
-
-def _percent(ratio: float) -> str:
-    return f"{signed(100 * (ratio - 1), 2 if ratio < 2 else 3)}%"
+    if standing.outcome == "best" or standing.ratio in (1, math.inf):
+        return standing.outcome
+    gap, lower, upper = (signed(100 * (ratio or 0) - 100, 2) for ratio in ratios)
+    return f"{standing.outcome}: {gap}% ({lower}% to {upper}%)"
 
 
 def _nested(test: NestedTest) -> str:

@@ -75,11 +75,12 @@ def transform_answer(summary: FitSummary) -> list[str]:
         return ["No. No transform makes these columns predict."]
     target = _form(summary)
     if found := _nonlinear_parts(summary):
-        return [f"Yes: {', '.join(found)}.{_gain(summary)}", target]
+        gain = costs(summary.shape.straight, "With straight lines alone")
+        return [f"Yes: {', '.join(found)}.{gain}", target]
     changed = summary.form.choice != "none" and search_words(summary).transformable
     limits = {each.limit for each in summary.transforms}
     why = next((f", {_STRAIGHT[limit]}" for limit in ("shape", "gain") if limit in limits), "")
-    return [f"{'Yes' if changed else 'No'}. {target}", f"The predictors are as they are{why}."]
+    return [f"{'Yes' if changed else 'No'}. {target}", f"No predictor was transformed{why}."]
 
 
 def _nonlinear_parts(summary: FitSummary) -> list[str]:
@@ -94,15 +95,6 @@ def _nonlinear_parts(summary: FitSummary) -> list[str]:
     if summary.forecast and summary.forecast.trend:
         found.append("a level that moves")
     return found or ["slight curves"]
-
-
-def _gain(summary: FitSummary) -> str:
-    """Of the transforms, curves and pairs together."""
-    shape = summary.shape
-    gain = costs(shape.straight, "With straight lines alone")
-    if shape.choice == "flexible" and not gain:
-        return costs(shape.other, "With the best simple equation")
-    return gain
 
 
 def _transform(summary: FitSummary, found: TransformChoice) -> str:

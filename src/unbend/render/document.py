@@ -16,8 +16,7 @@ OPEN_PANELS = 9  # And so has a longer gallery.
 
 class Text(NamedTuple):
     text: str
-    kind: Literal["plain", "lead", "heading", "note", "warning"] = "plain"
-    indent: int = 0  # In a terminal, of the lines after the first.
+    kind: Literal["lead", "heading", "note", "warning"]
 
 
 class Bullets(NamedTuple):
@@ -27,10 +26,9 @@ class Bullets(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """Sentences under their topics. In a terminal, `marker` starts each but a topic's first."""
+    """Sentences under their topics."""
 
     topics: Mapping[str, Sequence[str]]
-    marker: str = ""
 
 
 class Preformatted(NamedTuple):
@@ -60,12 +58,11 @@ class Tabular(NamedTuple):
 
 
 class Tiles(NamedTuple):
-    figures: Mapping[str, tuple[str, str]]  # By its label, a figure and a note on it.
+    figures: Mapping[str, str]  # By their labels.
 
 
 class Gallery(NamedTuple):
     charts: Sequence[Chart]
-    checks: Sequence[tuple[bool, str]] = ()  # Those with no picture: whether flagged, and words.
 
 
 class Fold(NamedTuple):

@@ -6,7 +6,7 @@ from unbend.effects.changes import Move, Value
 from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.findings.fact import Fact
 from unbend.model.model import Model
-from unbend.render.document import Blocks, Tabular, Text, bullets, by_column, headed
+from unbend.render.document import Blocks, Tabular, bullets, by_column, headed
 from unbend.render.targets import TargetWords, model_words
 from unbend.render.text import as_text
 from unbend.render.wording import CALENDAR, date_text, joined, number_text, rounded, signed
@@ -99,14 +99,9 @@ def _value(move: Move, value: Value) -> str:
 def _goes_with(words: TargetWords, amount: Amount, varies: bool) -> str:
     figure, limits = _figures(words, amount)
     if not amount.clear:
-        clear = f"has no clear link with {words.name}: {figure} {limits}"
-        return clear if limits else f"has no link with {words.name}"
-    said = words.difference(amount.estimate)
-    if amount.percent:
-        size = abs(amount.estimate)
-        figure = f"{size:.1f}" if 1 <= size < 100 else rounded(size)
-        said = f"{figure}% {'more' if amount.estimate > 0 else 'less'} {words.name}"
-    return joined("goes with", said, "on average" if varies else "", limits)
+        return joined(f"has no clear link with {words.outcome}: {figure}", limits)
+    said = f"goes with a change of {figure} in {words.outcome}"
+    return joined(said, "on average" if varies else "", limits)
 
 
 def _figures(words: TargetWords, amount: Amount) -> tuple[str, str]:
@@ -126,7 +121,7 @@ def worded_pair(model: Model, pair: PairEffect) -> Pair:
     name = pair.move.column
     other = pair.held[0].column
     first, second = (
-        f"{_figures(words, amount)[0]}{words.after_change} where {other} is {_destination(held)}"
+        f"{_figures(words, amount)[0]} where {other} is {_destination(held)}"
         for amount, held in zip(pair.amounts, pair.held, strict=True)
     )
     said = f"{name} and {other} act together: {_change(pair.move)} goes with {first}, and {second}."
@@ -190,7 +185,7 @@ def _cautions(model: Model, found: Scenario) -> Iterator[str]:
 
 def _answer(result: WhatIfResult) -> Blocks:
     groups = (joined(each.sentence, *each.notes) for each in result.groups)
-    return [Text(result.sentence, indent=4), *bullets([*groups, *result.notes])]
+    return [result.sentence, *bullets([*groups, *result.notes])]
 
 
 def scenario_blocks(model: Model, summary: EffectSummary) -> Blocks:
@@ -206,10 +201,9 @@ def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
         yield f"No clear link: {', '.join(summary.unclear)}."
     if summary.entangled:
         yield f"Too tied to other columns to tell: {', '.join(summary.entangled)}."
-    if names := summary.untold:
-        them = "it" if len(names) == 1 else "them"
-        why = f"other columns determine {them}, or too few rows show {them}"
-        yield f"The table cannot tell for {listed(names)}: {why}."
+    if summary.untold:
+        why = "for lack of rows or since other columns determine the change"
+        yield f"The table cannot tell for {listed(summary.untold)}, {why}."
     averaged = max((effect.averaged for effect in summary.effects), default=model.rows)
     if averaged < model.rows:
         yield f"These use the {averaged:,} of {model.rows:,} rows with no gap in a main column."

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize, Shortness
 from unbend.render.targets import TargetWords, search_words
-from unbend.render.wording import at_most, change, change_or_noise, rounded, term_words
+from unbend.render.wording import at_most, change, rounded, term_words
 from unbend.tables.wording import counted, listed
 
 _MOST_LEVELS = 6
@@ -18,10 +18,10 @@ def fitted_scale(summary: FitSummary) -> str:
     return search_words(summary, summary.form.term).left_side(summary.link)
 
 
-def model_pieces(summary: FitSummary, most: int | None = None) -> list[str]:
+def model_pieces(summary: FitSummary, most: int) -> list[str]:
     """The saved model, and never another. A short equation is given whole."""
     if (equation := summary.equation) is None:
-        return _part_pieces(summary, most or len(summary.parts))
+        return _part_pieces(summary, most)
     words = search_words(summary, equation.response)
     return equation_pieces(equation, words, None if summary.short else most)
 
@@ -78,9 +78,6 @@ def about_equation(summary: FitSummary) -> Iterator[str]:
     elif summary.equation and short and short.terms:
         yield search_words(summary).undoing(summary, summary.equation)
         yield trade_off(short)
-    elif summary.shape.other and not (summary.equation or summary.forecast):
-        simple = change_or_noise(summary.shape.other)
-        yield f"--shape simple gives an equation, whose error is {simple}."
 
 
 def unlimited_name(short: Shortness) -> str:

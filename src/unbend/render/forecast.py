@@ -6,7 +6,7 @@ from unbend.findings.forecast import Forecast, Trend
 from unbend.findings.summary import FitSummary
 from unbend.model.horizon import MONTH_DAYS
 from unbend.render.targets import search_words
-from unbend.render.wording import compared, date_text, rounded, signed
+from unbend.render.wording import compared, number_text, rounded, signed
 from unbend.tables.wording import counted, listed, quoted
 
 _MOST_HOLIDAYS = 3
@@ -80,9 +80,7 @@ def season_words(forecast: Forecast) -> Iterator[str]:
 
 
 def ahead_words(forecast: Forecast) -> str:
-    end = f"{forecast.end:.7g}"
-    if forecast.dated:
-        end = date_text(forecast.end)[:16].removesuffix(" 00:00")  # To the minute.
+    end = number_text(forecast.end, forecast.dated)
     said = (
         f"The rows end at {end}; those over {_length(forecast, forecast.tested)} later are flagged."
     )

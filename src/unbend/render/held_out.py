@@ -97,7 +97,7 @@ def headline(summary: FitSummary) -> Iterator[str]:
         plain = words.plain_rival
         if summary.rows_set_aside:
             rows += f", without the {summary.rows_set_aside:,} set aside"
-            plain += " that keeps them" if summary.rows_set_aside > 1 else " that keeps it"
+            plain += " that keeps every row"
         yield from words.accuracy(summary, leading, rows, compared(leading.against_baseline, plain))
         yield from against_naive(summary)
     if overruling and summary.cv:

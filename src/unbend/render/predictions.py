@@ -48,10 +48,8 @@ def prediction_notes(
         yield from unweighted(model, names)
     elif isinstance(model.outcome, Calibrated) and model.outcome.transformed:
         yield "The target was transformed, so the confidence bounds describe the median."
-    if model.approximate and len(model.leverage.levels) > 1:
-        yield "The bounds are approximate, because several effects were absorbed."
-    elif model.approximate:
-        yield "The bounds are approximate, because they follow a penalty or a search."
+    if model.approximate:
+        yield "The bounds are approximate: they follow a penalty, a search or absorbed effects."
     if flagged := misses.flagged:
         lost = f", {misses.unpredicted:,} with no prediction" if misses.unpredicted else ""
         yield f'Flagged {flagged:,} of {misses.rows:,} rows{lost}; see the column "{prefix}flag".'
@@ -84,17 +82,17 @@ def row_account(
         if (share := explained[f"share_{column}"])
     ]
     shares.sort(key=lambda share: -abs(share[1]))
-    if len(shares) > _MOST_SHARES:
-        rest = [share for _, share in shares[_MOST_SHARES - 1 :]]
-        shares[_MOST_SHARES - 1 :] = [(f"{len(rest):,} other columns", sum(rest))]
+    if rest := [share for _, share in shares[_MOST_SHARES:]]:
+        shares[_MOST_SHARES:] = [(counted(len(rest), "other column"), sum(rest))]
+    total = rounded(prediction, 5)
     rows = [
-        ("A typical row", figure(explained["typical"])),
-        *((name, signed(share, 4)) for name, share in shares),
-        ("Prediction", figure(prediction)),
+        ("A typical row", rounded(explained["typical"], 5)),
+        *((name, signed(share, 5)) for name, share in shares),
+        ("Prediction", total),
     ]
     return as_text(
         [
-            f"For {place}, the predicted {model_words(model).predicted} is {figure(prediction)}.",
+            f"For {place}, the prediction of {model_words(model).outcome} is {total}.",
             Tabular("", by_column(("", "Share"), rows)),
             *([f"This row is flagged: {flag}."] if flag else []),
             "The shares show how the model reasons, not what causes what.",

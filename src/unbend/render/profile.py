@@ -28,7 +28,6 @@ _SHAPE = "Shape", "Missing", "SD", "Skew", "Outliers", "Histogram"
 _BARS = "·▁▂▃▄▅▆▇█"
 _WIDEST_CELL = 11  # Six of these fill a line.
 _DIGITS = 4
-_LARGEST_MATRIX = 8
 _HINTS_SHOWN = 8
 
 
@@ -49,8 +48,7 @@ def advice_topics(advice: Sequence[Advice]) -> Facts:
     for each in advice:
         topics.setdefault(each.topic.capitalize(), []).append(each.text)
     more = "and {} more, in --json."
-    shown = {topic: at_most(said, 1 + _HINTS_SHOWN, more) for topic, said in topics.items()}
-    return Facts(shown, marker="- ")
+    return Facts({topic: at_most(said, 1 + _HINTS_SHOWN, more) for topic, said in topics.items()})
 
 
 def summary_parts(cleaning: Sequence[str], columns: Sequence[ColumnProfile]) -> Iterator[Blocks]:
@@ -129,11 +127,6 @@ def _span(column: ColumnProfile) -> str:
 def _correlations(profile: Profile) -> Blocks:
     found = profile.correlations
     count = len(found.columns)
-    if 1 < count <= _LARGEST_MATRIX:
-        columns = {"": [f"({k + 1}) {name}" for k, name in enumerate(found.columns)]}
-        for k, row in enumerate(found.matrix[:-1]):
-            columns[f"({k + 1})"] = [_two_places(r) if j > k else "" for j, r in enumerate(row)]
-        return [Tabular("Correlations (Pearson)", columns)]
     numbers = sum(column.min is not None for column in profile.columns if column.kind == "number")
     among = f" among the first {count:,} numbers" if count < numbers else ""
     pairs = bullets(f"{p.r:+.2f}  {p.first} and {p.second}" for p in found.strongest)

@@ -7,7 +7,8 @@ import numpy as np
 
 from unbend.inference.analysis import Analysis
 from unbend.render import r_format as r
-from unbend.render.document import Blocks, Preformatted, Text
+from unbend.render.decisions import name_of
+from unbend.render.document import Blocks, Preformatted
 from unbend.render.r_format import DIGITS, format_alone
 from unbend.terminal import printable
 
@@ -46,7 +47,7 @@ def penalized_summary(analysis: Analysis) -> list[Blocks]:
     measures = analysis.measures
     found = analysis.estimate
     family = analysis.spec.family
-    name = penalty_name(analysis)
+    name = name_of(str(options.kind)).capitalize()
     if options.kind == "enet":
         name += f" (l1 ratio {options.l1_share('enet'):g})"
     fit = f"R-squared: {format_alone(measures.r_squared, DIGITS)}"
@@ -62,17 +63,11 @@ def penalized_summary(analysis: Analysis) -> list[Blocks]:
     zeros = sum(row.estimate == 0 for row in rows)
     title = f"Coefficients, in original units{f' ({zeros} shrunk to 0)' if zeros else ''}:"
     return [
-        [Text(f"{name}: {analysis.formula}", indent=2), strength],
+        [f"{name}: {analysis.formula}", strength],
         _residuals(analysis),
         term_table(analysis, title, {"Estimate": [row.estimate for row in rows]}, DIGITS),
         [Preformatted([fit, *_left_out(analysis)])],
     ]
-
-
-def penalty_name(analysis: Analysis) -> str:
-    return {"ridge": "Ridge", "lasso": "Lasso"}.get(
-        str(analysis.request.penalty.kind), "Elastic net"
-    )
 
 
 def term_table(

@@ -10,9 +10,8 @@ from unbend.findings.summary import Equation, FitSummary, HeldOutError
 from unbend.model.model import Model
 from unbend.render.wording import percent, rounded, term_words
 from unbend.tables.wording import listed, quoted
-from unbend.terms.expressions import Arithmetic, Column, Constant, InLevels, LevelValue
+from unbend.terms.expressions import Column, InLevels, LevelValue
 from unbend.terms.inverse import spelt
-from unbend.terms.names import name_number, plain_label
 
 
 class TargetWords:
@@ -32,21 +31,15 @@ class TargetWords:
     def __init__(self, name: str) -> None:
         self.name = name
         self.subject = name  # Completes "Predicts ...".
-        self.predicted = name  # Completes "the predicted ...".
         self.outcome = name  # Completes "What goes with ...".
         self.mean = f"the mean of {name}"
         self.axis = name
-        self.after_change = f" {name}"  # As in "+3.1 price".
         self.error = f"RMSE, in units of {name}"
 
     def left_side(self, link: str | None) -> str:
         """What the terms of an equation add up to."""
         label = term_words(self.name)
         return label if link in (None, "identity") else f"{link}(mean {label})"
-
-    def difference(self, estimate: float) -> str:
-        """Completes "goes with ..."."""
-        return f"{rounded(abs(estimate))} {'more' if estimate > 0 else 'less'} {self.name}"
 
     def accuracy(
         self, summary: FitSummary, cv: HeldOutError, rows: str, against: str
@@ -71,10 +64,8 @@ class TargetWords:
             steps.append(f"undo the {equation.link}")
         elif summary.form.choice == "sqrt":
             steps.append("square that (0 if it is negative)")
-        elif rule.undoes and summary.form.limit == "written":
-            steps.append("undo the transform")
         elif rule.undoes:
-            steps.append(f"solve {plain_label(equation.response)} for {self.name}")
+            steps.append("undo the transform")
         if rule.factor != 1:
             steps.append(f"multiply by {rounded(rule.factor, 12)}")
         if rule.constant:
@@ -102,19 +93,12 @@ class ChanceWords(TargetWords):
     def __init__(self, name: str) -> None:
         self.name = name
         self.subject = f"the chance that {name}"
-        self.predicted = f"chance of {name}"
         self.outcome = self.mean = f"the chance of {name}"
         self.axis = f"Chance (0 to 1) of {name}"
-        self.after_change = ""
         self.error = "log loss"
 
     def left_side(self, link: str | None) -> str:
         return f"{'log-odds' if link == 'logit' else link}({self.name})"
-
-    def difference(self, estimate: float) -> str:
-        side = "higher" if estimate > 0 else "lower"
-        points = rounded(100 * abs(estimate))
-        return f"a chance of {self.name} that is {points} percentage points {side}"
 
     def accuracy(
         self, summary: FitSummary, cv: HeldOutError, rows: str, against: str
@@ -160,8 +144,6 @@ def model_words(model: Model) -> TargetWords:
             return kind(name)
         case InLevels(name, (level,)) | LevelValue(str(name), (*_, level), (0.0, *_, 1.0)):
             return kind(f"{name} = {level}")
-        case Arithmetic((Column(name), Constant(value)), ("==",)):
-            return kind(f"{name} = {name_number(value)}")
     if model.target != model.outcome.response:
         return kind(spelt(model.target))
     written = model.formula.partition(" ~ ")[0]

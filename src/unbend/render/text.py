@@ -19,10 +19,8 @@ def as_text(*parts: Iterable[Block]) -> str:
 def _lines(blocks: Iterable[Block]) -> Iterator[str]:
     for block in blocks:
         match block:
-            case str():
-                yield from wrap(block)
-            case Text():
-                yield from wrap(block.text, indent=block.indent)
+            case str(text) | Text(text):
+                yield from wrap(text)
             case Bullets(items, marker, indent):
                 for item in items:
                     yield from wrap(item, marker, indent)
@@ -46,7 +44,7 @@ def _facts(facts: Facts) -> Iterator[str]:
         yield from above
         yield from wrap(first, f"{label}  ")
         for sentence in rest:
-            yield from wrap(sentence, " " * margin + facts.marker)
+            yield from wrap(sentence, " " * margin)
 
 
 def _table(table: Tabular) -> Iterator[str]:

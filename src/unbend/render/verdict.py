@@ -1,6 +1,6 @@
 """The verdict of `fit`, on one screen: how good, what matters, and what was decided."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from unbend.effects.records import EffectSummary
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.render import decisions
-from unbend.render.checks import Finding, check_blocks
+from unbend.render.checks import Finding
 from unbend.render.cleaning import cleaning_decisions, cleaning_in_brief
 from unbend.render.document import Blocks, Bullets, Facts, Flowing, Text, headed
 from unbend.render.effects import effect_table, scenario_blocks
@@ -17,14 +17,11 @@ from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline
 from unbend.render.text import as_text
 from unbend.render.wording import at_most
-from unbend.tables.wording import counted
 
 _LINES = 45
+_LONGEST_LIST = 6
 _LEAST_COVERAGE = 0.88
 _MOST_WARNINGS = 2
-EFFECT_LENGTHS = (5, 2), (5, 1), (3, 1)  # The most columns, and the most lines for one.
-# Until the verdict fits: which of those, and the most steps of cleaning, terms and checks.
-_ALLOWANCES = (0, 6, 12, 7), (0, 4, 12, 2), (0, 3, 8, 1), (1, 3, 8, 1), (1, 2, 5, 0), (2, 1, 3, 0)
 
 
 class Verdict(NamedTuple):
@@ -34,49 +31,48 @@ class Verdict(NamedTuple):
     equation: Blocks
 
 
-def verdict(
-    summary: FitSummary, model: Model, effects: EffectSummary, most_steps: int, most_terms: int
-) -> Verdict:
+def verdict(summary: FitSummary, model: Model, effects: EffectSummary, most: int) -> Verdict:
+    """With the `most` steps of cleaning, and a few more terms."""
     first, *rest = headline(summary)
     warnings = (Text(f"Warning: {text}", "warning") for text in _warnings(summary))
     topics = forecast_topics(summary) | {
         "Scale?": [decisions.scale_answer(summary)],
         "Transform?": decisions.transform_answer(summary),
         "Regularize?": [decisions.penalty_answer(summary)],
-        "Cleaned": cleaning_in_brief(summary, most_steps),
+        "Cleaned": cleaning_in_brief(summary, most),
     }
     about = (Text(text, "note") for text in about_equation(summary))
     return Verdict(
         [Text(first, "lead"), *rest, *warnings],
         effect_table(model, _besides_time(summary, effects)),
         [Facts(topics)],
-        [Flowing(model_pieces(summary, most_terms)), *about],
+        [Flowing(model_pieces(summary, 2 * most + 2)), *about],
     )
 
 
 def verdict_text(
-    summary: FitSummary, model: Model, effects: Sequence[EffectSummary], checks: Sequence[Finding]
+    summary: FitSummary,
+    model: Model,
+    summarize: Callable[[int, int], EffectSummary],
+    checks: Sequence[Finding],
 ) -> str:
-    """`effects` has each of EFFECT_LENGTHS. Only what was asked for can overrun the screen."""
-    flagged = [each for each in checks if each.flagged]
-    for length, steps, terms, findings in _ALLOWANCES:
+    """Its lists are shortened until it fits. Only what was asked for can overrun the screen.
+
+    `summarize` takes the most columns, and the most lines for one.
+    """
+    flagged = [each.in_full for each in checks if each.flagged]
+    more = "Not shown: {} that found something to look at; see --report or --json."
+    for most in range(_LONGEST_LIST, 0, -1):
+        effects = summarize(min(most + 2, 5), 2 if most > 2 else 1)
+        found = at_most(flagged, most - 1, more)
         parts = [
-            *verdict(summary, model, effects[length], steps, terms),
-            _checks(flagged, findings),
+            *verdict(summary, model, effects, most),
+            headed("Checks", [Bullets([each], "!  ", 3) for each in found]),
         ]
         if as_text(*parts).count("\n") < _LINES:
             break
-    parts.insert(2, scenario_blocks(model, effects[0]))
+    parts.insert(2, scenario_blocks(model, effects))
     return as_text(*parts)
-
-
-def _checks(flagged: Sequence[Finding], most: int) -> Blocks:
-    blocks = check_blocks(flagged[:most])
-    if rest := len(flagged[most:]):
-        left = counted(rest, "more check" if most else "check")
-        said = f"{left} found something to look at; see --report or --json."
-        blocks.append(Bullets([said], "!  ", 3))
-    return headed("Checks", blocks)
 
 
 def _besides_time(summary: FitSummary, effects: EffectSummary) -> EffectSummary:
@@ -84,16 +80,9 @@ def _besides_time(summary: FitSummary, effects: EffectSummary) -> EffectSummary:
     if not (summary.forecast and summary.forecast.trend):
         return effects
     time = summary.forecast.column
-
-    def others(names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(name for name in names if name != time)
-
+    shown = [each for each in effects.effects if each.move.column != time]
     return replace(
-        effects,
-        effects=tuple(each for each in effects.effects if each.move.column != time),
-        unclear=others(effects.unclear),
-        entangled=others(effects.entangled),
-        untold=others(effects.untold),
+        effects, effects=shown, unclear=[name for name in effects.unclear if name != time]
     )
 
 

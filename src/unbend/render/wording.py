@@ -79,15 +79,12 @@ def change(ratio: float) -> str:
     return f"{percent(ratio)} {'higher' if ratio > 1 else 'lower'}"
 
 
-def change_or_noise(found: Ratio) -> str:
-    return change(found.ratio) + (", within noise" if found.tie else "")
-
-
 def costs(without: Ratio | None, lead: str) -> str:
     """What the error would be without a choice; nothing, unless that is what speaks for it."""
     if without is None or without.ratio < 1 + SAME:
         return ""
-    return f" {lead} the error is {change_or_noise(without)}."
+    noise = ", within noise" if without.tie else ""
+    return f" {lead} the error is {change(without.ratio)}{noise}."
 
 
 def compared(found: Ratio, rival: str) -> str:

@@ -60,12 +60,11 @@ class Rule(NamedTuple):
 
 
 class Callout(NamedTuple):
-    """Beside a point, on the side that has more room; or centred on it."""
+    """Beside a point, on the side that has more room."""
 
     x: float
     y: float
     text: str
-    centred: bool = False
 
 
 Mark = Dots | Line | Area | Heat | Rule | Callout

@@ -60,12 +60,6 @@ def normal_quantiles(values: Floats) -> tuple[Floats, Floats]:
     return scores[shown], ordered[shown]
 
 
-def quartile_line(values: Floats, scores: Floats) -> Floats:
-    """R's `qqline`, at these normal scores."""
-    low, high = np.nanquantile(values, [0.25, 0.75])
-    return (low + high) / 2 + scores * (high - low) / (2 * ndtri(0.75))
-
-
 def cooks_contour(distance: float, rank: float, leverage: Floats) -> Floats:
     """The standardized residual at which a row of each leverage has this Cook's distance."""
     return np.sqrt(distance * rank * (1 - leverage) / leverage)

@@ -136,9 +136,9 @@ def _add(ax: Axes, mark: marks.Mark, strokes: bool) -> None:
         case marks.Rule(axis, at):
             draw = ax.axvline if axis == "x" else ax.axhline
             draw(at, color=marks.MUTED, linewidth=0.8, linestyle="dashed")
-        case marks.Callout(x, y, text, centred):
+        case marks.Callout(x, y, text):
             side = "left" if x < ax.dataLim.intervalx.mean() else "right"
-            ax.text(x, y, f"\xa0\xa0{text}\xa0\xa0", ha="center" if centred else side, va="center")
+            ax.text(x, y, f"\xa0\xa0{text}\xa0\xa0", ha=side, va="center")
 
 
 def _line(line: marks.Line) -> Line2D:

@@ -1,6 +1,6 @@
 """The section on checks: charts of a model's errors, each with its finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from unbend.inference.analysis import Analysis
 from unbend.inference.diagnostics import Diagnosis
 from unbend.inference.equation import FittedRows
 from unbend.inference.family_checks import ChanceGroups
+from unbend.inference.unusual_rows import Influence
 from unbend.passes.blocks import Floats
 from unbend.passes.sample import thin
 from unbend.render.advice import Locate
@@ -31,7 +32,7 @@ from unbend.render.charts.marks import (
     spans,
 )
 from unbend.render.checks import worded_checks
-from unbend.render.document import Gallery, Section, notes
+from unbend.render.document import Section, bullets, gallery, headed, notes
 from unbend.render.equation import fitted_scale
 from unbend.render.held_out import scheme_words
 from unbend.render.report.data import sampling
@@ -64,9 +65,7 @@ def of_fit(
         charts += _chances(evidence.chances, search_words(summary).name, rows)
     else:
         rows += ", without those set aside." if summary.rows_set_aside else "."
-        charts += _predictions(
-            summary.target, evidence.actual, evidence.predicted, summary.cv, rows
-        )
+        charts.append(_predictions(summary.target, evidence.actual, evidence.predicted, rows))
     return _section("Checks", charts, diagnosis, fitted_scale(summary), locate)
 
 
@@ -77,24 +76,26 @@ def of_lm(analysis: Analysis, title: str = "Checks") -> Section:
     if analysis.loo:
         predicted = rows.response - rows.left_out
         said = f"With each row left out in turn, the RMSE is {figure(analysis.loo.rmse)}."
-    charts = [*_predictions(analysis.response, rows.actual, predicted, analysis.loo, said)]
+    charts = [_predictions(analysis.response, rows.actual, predicted, said)]
     return _section(title, charts, analysis.diagnosis, analysis.response, analysis.table.locate)
 
 
 def _section(
-    title: str, charts: Sequence[Chart], diagnosis: Diagnosis, response: str, locate: Locate
+    title: str, charts: list[Chart], diagnosis: Diagnosis, response: str, locate: Locate
 ) -> Section:
-    findings = worded_checks(diagnosis)
-    others = [(each.flagged, each.in_full) for each in findings if each.check not in _CHARTS]
-    residuals = [] if diagnosis.exact else [*_residual_charts(diagnosis, response, locate)]
-    said = [sampled := sampling(diagnosis.rows, len(diagnosis.sampled))]
-    if not residuals:
-        said.insert(0, "The fit is exact, so there are no residuals to check.")
-    elif sampled:
-        said.append(
-            "The most extreme rows of the whole table are added to the residual and leverage plots."
-        )
-    return Section(title, _IDEA, [Gallery([*charts, *residuals], others), *notes(*said)])
+    findings = {finding.check: finding for finding in worded_checks(diagnosis)}
+    panels = {} if diagnosis.exact else _residual_panels(diagnosis, response, locate)
+    for check, panel in panels.items():
+        if found := findings.pop(check, None):
+            panel = panel._replace(caption=found.in_full, flagged=found.flagged)
+        charts.append(Chart(_CHARTS[check], [panel]))
+    others = headed("Other checks", bullets(each.in_full for each in findings.values()))
+    said = sampling(diagnosis.rows, len(diagnosis.sampled))
+    if diagnosis.exact:
+        said = "The fit is exact, so there are no residuals to check."
+    elif said:
+        said += " The whole table's most extreme rows are added to the residual and leverage plots."
+    return Section(title, _IDEA, gallery(*charts) + notes(said) + others)
 
 
 def _error(summary: FitSummary, cv: HeldOutError) -> Chart:
@@ -111,21 +112,19 @@ def _error(summary: FitSummary, cv: HeldOutError) -> Chart:
     return Chart("error", [ranking(title, rows, [1, plain, constant], marked=[True, False, False])])
 
 
-def _predictions(
-    target: str, actual: Floats, predicted: Floats, held_out: object, said: str
-) -> Iterator[Chart]:
+def _predictions(target: str, actual: Floats, predicted: Floats, said: str) -> Chart:
+    """`said` tells which rows they are, and whether they were held out."""
     predicted, actual = overlays.thin_pairs(predicted, actual)
-    if len(actual):
-        ends = [actual.min(), actual.max()]
-        panel = Panel(
-            "Held-out predictions against actual" if held_out else "Fitted against actual",
-            f"Scatter plot of actual against predicted {target}.",
-            [Dots(predicted, actual), Line(ends, ends)],
-            Axis(f"Predicted {target}"),
-            Axis("Actual"),
-            f"Perfect predictions would lie on the line. {said}",
-        )
-        yield Chart("predictions", [panel])
+    ends = [min(actual, default=0), max(actual, default=0)]
+    panel = Panel(
+        "Predictions against actual",
+        f"Scatter plot of actual against predicted {target}.",
+        [Dots(predicted, actual), Line(ends, ends)],
+        Axis(f"Predicted {target}"),
+        Axis("Actual"),
+        f"Perfect predictions would lie on the line. {said}",
+    )
+    return Chart("predictions", [panel])
 
 
 def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
@@ -158,24 +157,27 @@ def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
     return [Chart("calibration", [calibration]), Chart("lift", [lift])]
 
 
-def _residual_charts(diagnosis: Diagnosis, response: str, locate: Locate) -> Iterator[Chart]:
-    findings = {finding.check: finding for finding in worded_checks(diagnosis)}
+def _residual_panels(diagnosis: Diagnosis, response: str, locate: Locate) -> dict[str, Panel]:
+    """By the check that each shows."""
     rows = _drawn(diagnosis)
+    sampled = diagnosis.sampled
     fitted = Axis(f"Fitted {response}")
-    panels = {"curvature": _residuals(diagnosis.sampled, rows, fitted, locate)}
+    marks = (
+        Dots(rows.fitted, rows.pearson),
+        Rule("y", 0),
+        Line(*overlays.local_trend(sampled.fitted, sampled.pearson), guide=True),
+        *_worst(rows, rows.fitted, rows.pearson, np.abs(rows.pearson), locate),
+    )
+    described = "Scatter plot of residuals against fitted values, with their trend."
+    title = "Residuals against fitted: any bend?"
+    panels = {"curvature": Panel(title, described, marks, fitted, Axis("Residual"))}
     if diagnosis.spec.family.linear:
         if not diagnosis.two_valued:
             panels["normality"] = _quantiles(diagnosis)
         panels["variance"] = _spread(diagnosis, rows, fitted)
-    if "influence" in findings:
+    if any(isinstance(each, Influence) for each in diagnosis.measured):
         panels["influence"] = _leverage(diagnosis, rows, locate)
-    for check, panel in panels.items():
-        if found := findings.get(check):
-            yield Chart(
-                _CHARTS[check], [panel._replace(caption=found.in_full, flagged=found.flagged)]
-            )
-        elif np.ptp(rows.fitted) > 1e-9 * diagnosis.sigma:  # Or every dot would be in one column.
-            yield Chart(_CHARTS[check], [panel._replace(caption="No test applies here.")])
+    return panels
 
 
 def _drawn(diagnosis: Diagnosis) -> FittedRows:
@@ -195,25 +197,13 @@ def _worst(rows: FittedRows, x: Floats, y: Floats, sizes: Floats, locate: Locate
         yield Callout(x[k], y[k], locate(int(rows.positions[k])))
 
 
-def _residuals(sampled: FittedRows, rows: FittedRows, fitted: Axis, locate: Locate) -> Panel:
-    marks = (
-        Dots(rows.fitted, rows.pearson),
-        Rule("y", 0),
-        Line(*overlays.local_trend(sampled.fitted, sampled.pearson), guide=True),
-        *_worst(rows, rows.fitted, rows.pearson, np.abs(rows.pearson), locate),
-    )
-    described = "Scatter plot of residuals against fitted values, with their trend."
-    return Panel("Residuals against fitted: any bend?", described, marks, fitted, Axis("Residual"))
-
-
 def _quantiles(diagnosis: Diagnosis) -> Panel:
-    values = diagnosis.sampled.standardized(diagnosis.sigma)
-    scores, ordered = overlays.normal_quantiles(values)
+    scores, ordered = overlays.normal_quantiles(diagnosis.sampled.standardized(diagnosis.sigma))
     ends = scores[[0, -1]]
     return Panel(
         "Q-Q: are the errors normal?",
         "Q-Q plot of the residuals, with the line that normal ones would follow.",
-        [Dots(scores, ordered), Line(ends, overlays.quartile_line(values, ends), guide=True)],
+        [Dots(scores, ordered), Line(ends, ends)],
         Axis("Normal quantile"),
         Axis("Standardized residual"),
     )
@@ -238,9 +228,7 @@ def _leverage(diagnosis: Diagnosis, rows: FittedRows, locate: Locate) -> Panel:
     reach = min(1.08 * np.nanmax(leverage), 1) or 1
     nodes = np.linspace(reach / 100, reach, 60)
     contour = overlays.cooks_contour(_COOKS, diagnosis.rank, nodes)
-    label = f"Cook's distance {_COOKS}"
-    if not contour.min() < 1.1 * np.nanmax(np.abs(standardized)):
-        label += ": off the chart"
+    label = f"Cook's distance {_COOKS}, if in range"
     both_sides = np.r_[nodes, np.nan, nodes], np.r_[contour, np.nan, -contour]
     distances = rows.cooks(diagnosis.sigma, diagnosis.rank)
     marks = (

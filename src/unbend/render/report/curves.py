@@ -79,7 +79,7 @@ def curve_blocks(
         said += [
             "Dots are partial residuals: the curve, plus what the model missed in that row. Any"
             " folded curve has fewer.",
-            sampling(model.rows, sample_rows, lines=False),
+            sampling(model.rows, sample_rows),
         ]
     blocks = long_gallery("effects", panels, _importance(sizes))
     return headed("Each predictor's effect", blocks + notes(*said))

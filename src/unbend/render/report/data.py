@@ -54,9 +54,8 @@ def of_model(
 def of_profile(portrait: Portrait) -> Section:
     columns = [column for column in portrait.columns if column.role is None]
     blocks = long_gallery("histograms", [*_distributions(portrait, columns[:_MOST_COLUMNS])])
-    blocks += notes(drawn_of(_MOST_COLUMNS, len(columns), "columns"))
-    if portrait.sample_rows < portrait.rows:
-        blocks += notes(f"Numbers are drawn from a sample of {portrait.sample_rows:,} rows.")
+    cut = drawn_of(_MOST_COLUMNS, len(columns), "columns")
+    blocks += notes(cut, sampling(portrait.rows, portrait.sample_rows))
     # With no target to go by, those in the strongest correlations are paired.
     pairs = portrait.correlations.strongest[: _MOST_PAIRED // 2]
     strongest = {name for pair in pairs for name in (pair.first, pair.second)}
@@ -69,13 +68,13 @@ def of_profile(portrait: Portrait) -> Section:
     return Section("The data", idea, blocks)
 
 
-def sampling(rows: int, sample_rows: int, lines: bool = True) -> str:
+def sampling(rows: int, sample_rows: int) -> str:
     """What the pictures leave out, if anything."""
     if rows <= MOST_POINTS:
         return ""
     said = f"Dots are a sample of {min(MOST_POINTS, sample_rows):,} of the {rows:,} rows"
-    if lines and sample_rows < rows:
-        said += f"; bars and lines come from a sample of {sample_rows:,}"
+    if sample_rows < rows:
+        said += f"; any bars and straight lines come from a sample of {sample_rows:,}"
     return f"{said}."
 
 

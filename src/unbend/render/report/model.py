@@ -31,11 +31,13 @@ from unbend.render.wording import at_most, figure
 
 WRITTEN = (
     "This is exactly the model that the formula writes, with nothing chosen or filled in. RMSE is"
-    " the typical miss, and it flatters a model unless the rows were held out."
+    " the typical miss, and it flatters a model unless the rows were held out. A held-out RMSE is"
+    " in the target's own units, and the others are on the scale of the response as written."
 )
 _IDEA = (
     "A coefficient is the change that goes with one more of its term, the others held equal; a"
-    " curve shows the same in the column's own units. Both are association, not cause."
+    " curve shows the same in the column's own units. Both are association, not cause. A"
+    " standardized coefficient counts both sides in standard deviations."
 )
 _MOST_LINES = 500
 _MOST_MODELS = 12
@@ -60,8 +62,6 @@ def of_fit(
     said = "A penalty biases the estimates on purpose, so they have no errors or p-values."
     if any(row.p_value is not None for row in rows):
         said = "Errors and p-values ignore the search that chose these terms, so they flatter them."
-    if any(row.standardized for row in rows):
-        said += " A standardized coefficient counts both sides in standard deviations."
     title = f"Coefficients, in units of {scale}"
     table = [_coefficients(title, rows, 0.95, search_words(summary).statistic), *notes(said)]
     return Section("The model", _IDEA, blocks + effects + part_blocks(evidence, scale) + table)
@@ -108,8 +108,8 @@ def of_compare(models: Sequence[Analysis], order: Sequence[int]) -> Section:
     return Section("The models", WRITTEN, blocks)
 
 
-def of_best(number: int, effects: Blocks) -> list[Section]:
-    return [Section(f"Effects in model {number}", _IDEA, effects)] if effects else []
+def of_best(number: int, effects: Blocks) -> Section:
+    return Section(f"Effects in model {number}", _IDEA, effects or ["It has no predictor."])
 
 
 def _printed(analysis: Analysis, extras: Extras) -> Fold:

@@ -16,24 +16,19 @@ from unbend.render.checks import Finding
 from unbend.render.document import (
     Beside,
     Blocks,
-    Flowing,
-    Fold,
     Section,
     Tiles,
+    bullets,
     gallery,
     headed,
     notes,
 )
 from unbend.render.effects import scenario_blocks
-from unbend.render.equation import model_pieces
 from unbend.render.report.model import WRITTEN, written_coefficients
 from unbend.render.verdict import verdict
 from unbend.render.wording import figure
-from unbend.tables.wording import counted
 
-_MOST_CLEANED = 2
-_MOST_TERMS = 8
-_MOST_CHARACTERS = 50_000  # Of an equation in full.
+_MOST_LISTED = 3
 _MOST_BARS = 20
 
 
@@ -41,12 +36,8 @@ def of_fit(
     summary: FitSummary, model: Model, effects: EffectSummary, checks: Sequence[Finding]
 ) -> Section:
     """All that a reader in a hurry needs, on one screen."""
-    found = verdict(summary, model, effects, _MOST_CLEANED, _MOST_TERMS)
+    found = verdict(summary, model, effects, _MOST_LISTED)
     blocks = [*found.lead, Beside(found.effects, found.decided + found.equation)]
-    whole = model_pieces(summary)
-    cut = summary.equation and whole != model_pieces(summary, _MOST_TERMS)
-    if cut and sum(map(len, whole)) < _MOST_CHARACTERS:
-        blocks.append(Fold("The equation in full", [Flowing(whole)]))
     idea = (
         "Held-out error is how far predictions miss on rows that the model never saw. Lower is"
         " better."
@@ -55,9 +46,7 @@ def of_fit(
 
 
 def _flagged(checks: Sequence[Finding]) -> Blocks:
-    count = sum(each.flagged for each in checks)
-    said = f"{count} of {counted(len(checks), 'check')} found something to look at; see Checks."
-    return notes(said) if count else []
+    return headed("Worth a look", bullets(each.in_full for each in checks if each.flagged))
 
 
 def of_lm(analysis: Analysis, with_cv: bool, effects: Blocks, checks: Sequence[Finding]) -> Section:
@@ -73,26 +62,19 @@ def of_lm(analysis: Analysis, with_cv: bool, effects: Blocks, checks: Sequence[F
 
 
 def _tiles(analysis: Analysis, with_cv: bool) -> Tiles:
+    """Those that this kind of fit has."""
     measures = analysis.measures
-    tiles = {}
-    if analysis.spec.family.constant_weights:
-        adjusted = f"adjusted, {figure(measures.adj_r_squared)}" if measures.adj_r_squared else ""
-        tiles["R²"] = figure(measures.r_squared), adjusted
-    else:
-        null = f"from {figure(measures.null_deviance, 5)} with no terms"
-        tiles["Deviance"] = figure(measures.deviance, 5), null
-    tiles["RMSE"] = figure(measures.rmse), f"MSE {figure(measures.mse, 7)}, in {analysis.response}"
-    if analysis.loo:
-        tiles["Leave-one-out RMSE"] = figure(analysis.loo.rmse), "each row held out"
-    if analysis.request.penalized:
-        said = f"{analysis.request.penalty.kind}, {analysis.estimate.rank:.3g} df"
-        tiles["Penalty λ"] = figure(analysis.estimate.solution.lambda_), said
-    if with_cv and (cv := analysis.cv) and cv.rmse is not None:
-        tiles["Held-out RMSE"] = figure(cv.rmse), f"the target's units, {cv.scheme}"
-    elif measures.sigma is not None:
-        df = f"on {figure(measures.df_residual, 10 if analysis.covariance else 4)} df"
-        tiles["Residual standard error"] = figure(measures.sigma), df
-    return Tiles(tiles)
+    figures = {
+        "R²": measures.r_squared,
+        "Adjusted R²": measures.adj_r_squared,
+        "Deviance": None if analysis.spec.family.constant_weights else measures.deviance,
+        "MSE": measures.mse,
+        "RMSE": measures.rmse,
+        "Leave-one-out RMSE": analysis.loo.rmse if analysis.loo else None,
+        "Held-out RMSE": analysis.cv.rmse if with_cv and analysis.cv else None,
+        "Penalty λ": analysis.estimate.solution.lambda_ or None,
+    }
+    return Tiles({label: figure(value) for label, value in figures.items() if value is not None})
 
 
 def of_compare(

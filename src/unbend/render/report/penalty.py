@@ -1,13 +1,12 @@
 """The section on regularization: the errors and the coefficients along a penalty."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from unbend.findings.evidence import PenaltyPaths
 from unbend.findings.summary import FitSummary
 from unbend.inference.analysis import Analysis
-from unbend.passes.blocks import Floats, Ints
 from unbend.render.charts.marks import (
     AMBER,
     BLUE,
@@ -25,10 +24,9 @@ from unbend.render.charts.marks import (
     Rule,
     band,
 )
-from unbend.render.decisions import penalty_answer
+from unbend.render.decisions import name_of, penalty_answer
 from unbend.render.document import Blocks, Section, drawn_of, gallery, notes
-from unbend.render.r_summary import penalty_name
-from unbend.render.report.transforms import agreement, alternatives
+from unbend.render.report.transforms import alternatives
 from unbend.render.wording import change, joined, rounded
 from unbend.solvers.tuning import Tuning
 from unbend.tables.wording import listed
@@ -47,15 +45,11 @@ _SQUARED = "mean squared error"
 
 def of_fit(summary: FitSummary, paths: PenaltyPaths | None) -> Section:
     said = "Held-out error, on the same terms."
-    errors = alternatives("The error of each penalty tried", summary.penalty.tried, said)
-    blocks = [
-        penalty_answer(summary),
-        *agreement(summary, summary.penalty.stability, "kind of penalty"),
-        *gallery(Chart("penalties", errors)),
-    ]
+    penalty = summary.penalty
+    errors = alternatives("The error of each penalty tried", penalty.tried, said, penalty.stability)
+    blocks = [penalty_answer(summary), *gallery(Chart("penalties", errors))]
     if paths:
-        tunings = {kind.capitalize(): tuning for kind, tuning in paths.by_kind.items()}
-        blocks += _along(tunings, paths.terms, paths.spreads)
+        blocks += _along(paths)
         said = "These paths show what one penalty on all the model's lines and levels would do."
         if summary.search_rows < summary.rows:
             said += f" From a sample of {summary.search_rows:,} rows."
@@ -66,35 +60,27 @@ def of_fit(summary: FitSummary, paths: PenaltyPaths | None) -> Section:
 def of_lm(analysis: Analysis) -> Iterator[Section]:
     if analysis.tuning:
         family = analysis.spec.family
-        blocks = _along(
-            {penalty_name(analysis): analysis.tuning},
-            analysis.spec.design.names,
-            analysis.fit.observations.sums.moments.sd[:-1],
-            analysis.estimate.solution.lambda_,
-            _SQUARED if family.constant_weights else family.rules.loss_name,
-        )
+        spreads = analysis.fit.observations.sums.moments.sd[:-1]
+        tunings = {name_of(str(analysis.request.penalty.kind)): analysis.tuning}
+        paths = PenaltyPaths(analysis.spec.design.names, spreads, tunings)
+        loss = _SQUARED if family.constant_weights else family.rules.loss_name
+        blocks = _along(paths, analysis.estimate.solution.lambda_, loss)
         yield Section("Regularization", _IDEA, blocks)
 
 
-def _along(
-    tunings: Mapping[str, Tuning],
-    names: Sequence[str],
-    spreads: Floats,
-    used: float | None = None,
-    loss: str = _SQUARED,
-) -> Blocks:
+def _along(paths: PenaltyPaths, used: float | None = None, loss: str = _SQUARED) -> Blocks:
     """For each kind of penalty. `used` is the model's own λ, if it has that penalty."""
-    # One order for all, so that a colour means the same term in each: by size where the error is
-    # least, and among those that are zero there, along the whole path.
-    *_, last = tunings.values()
-    sizes = np.abs(last.path.slopes * spreads)
-    order = np.lexsort((-sizes.mean(axis=0), -sizes[last.choose()]))[:_MOST_PATHS]
-    errors = [_errors(kind, tuning, used, loss) for kind, tuning in tunings.items()]
-    paths = [_paths(kind, tuning, used, names, spreads, order) for kind, tuning in tunings.items()]
-    return gallery(Chart("penalty", errors, 2), Chart("paths", paths, 2))
+    rules = [Rule("x", used)] if used else []
+    errors = []
+    coefficients = []
+    for kind, tuning in paths.by_kind.items():
+        errors.append(_errors(kind.capitalize(), tuning, rules, loss))
+        coefficients.append(_coefficients(kind.capitalize(), tuning, rules, paths))
+    blocks = gallery(Chart("penalty", errors, 2), Chart("paths", coefficients, 2))
+    return blocks + notes(f"The upright line is the model's λ, {rounded(used, 2)}." if used else "")
 
 
-def _errors(kind: str, tuning: Tuning, used: float | None, loss: str) -> Panel:
+def _errors(kind: str, tuning: Tuning, rules: list[Rule], loss: str) -> Panel:
     lambdas = tuning.path.lambdas
     held_out = tuning.held_out_error
     reach = tuning.standard_error
@@ -105,46 +91,38 @@ def _errors(kind: str, tuning: Tuning, used: float | None, loss: str) -> Panel:
         Line(lambdas, held_out, width=2.4, label="Held out"),
         Line(lambdas, tuning.training_error, BLUE, dashes="dashed", label="Training"),
         Dots([lambdas[best]], [least], INK, 7),
+        *rules,
     ]
     said = (
         f"The held-out {loss} is least at λ = {rounded(lambdas[best], 2)}; with the weakest penalty"
         f" it is {change(held_out[-1] / least if least else 1)}. The band is one standard error."
     )
-    if used:
-        marks.append(Rule("x", used))
-        said += f" The upright line is the model's λ, {rounded(used, 2)}."
     # The dip is what matters, and the far ends of the path would flatten it.
     low = tuning.training_error.min()
     high = _CEILING * least
     close_up = max(low, 1e-4 * held_out.max()) < high < held_out.max()
     limits = (low - (high - low) / 20, high) if close_up else None
-    y = Axis(loss[0].upper() + loss[1:], limits=limits)
+    y = Axis(loss.capitalize(), limits=limits)
     described = "Training and held-out error along the penalty."
     return Panel(f"{kind}: the error", described, marks, _STRENGTH, y, said)
 
 
-def _paths(
-    kind: str,
-    tuning: Tuning,
-    used: float | None,
-    names: Sequence[str],
-    spreads: Floats,
-    order: Ints,
-) -> Panel:
+def _coefficients(kind: str, tuning: Tuning, rules: list[Rule], paths: PenaltyPaths) -> Panel:
     lambdas = tuning.path.lambdas
-    slopes = tuning.path.slopes * spreads
-    named, rest = np.split(order, [len(_NAMED)])
+    slopes = (tuning.path.slopes * paths.spreads).T
+    # By size where the error is least; and among those that are zero there, along the whole path.
+    sizes = np.abs(slopes)
+    order = np.lexsort((-sizes.mean(axis=1), -sizes[:, tuning.choose()]))
+    named, rest = np.split(order[:_MOST_PATHS], [len(_NAMED)])
     # The others are one line with gaps, which is quicker to draw.
-    others = np.c_[slopes.T[rest], np.full(len(rest), np.nan)].ravel()
-    marks: list[Mark] = [Line(np.tile([*lambdas, np.nan], len(rest)), others, GREY, 0.8)]
+    others = np.c_[slopes[rest], np.full(len(rest), np.nan)].ravel()
+    lines = [Line(np.tile([*lambdas, np.nan], len(rest)), others, GREY, 0.8)]
     for j, colour in zip(named, _NAMED, strict=False):
-        marks.append(Line(lambdas, slopes[:, j], colour, 1.8, _NAMED[colour], names[j]))
-    if used:
-        marks.append(Rule("x", used))
+        lines.append(Line(lambdas, slopes[j], colour, 1.8, _NAMED[colour], paths.terms[j]))
     said = "Coefficients reach zero one by one, which drops their terms."
     if kind == "Ridge":
         said = "Ridge shrinks every coefficient, and none quite reaches zero."
-    said = joined(said, drawn_of(len(order), len(names), "terms, by size,"))
-    described = f"Coefficient paths. The largest are of {listed([names[j] for j in named])}."
+    said = joined(said, drawn_of(_MOST_PATHS, len(order), "terms, by size,"))
+    described = f"Coefficient paths. The largest are of {listed([paths.terms[j] for j in named])}."
     y = Axis("Effect of one sd")
-    return Panel(f"{kind}: the coefficients", described, marks, _STRENGTH, y, said)
+    return Panel(f"{kind}: the coefficients", described, [*lines, *rules], _STRENGTH, y, said)

@@ -39,6 +39,7 @@ from unbend.terms.transforms import Standardize
 Scaler = Callable[[ColumnProfile], Standardize]
 _MOST_BOXES = 6
 _MOST_Z = 6
+_MOST_DOTS = 500
 _NAMES = {"none": "Unscaled", "zscore": "Z-scores", "minmax": "Min-max", "robust": "Robust"}
 
 
@@ -58,9 +59,8 @@ def section(
     if errors:
         charts.append(_scalers(errors))
     blocks = [*answer, *gallery(*charts)]
-    if portrait.sample_rows < portrait.rows:
-        sample = f"the z-scores' bars from a sample of {portrait.sample_rows:,}"
-        blocks += notes(f"Box plots come from all {portrait.rows:,} rows, and {sample}.")
+    if portrait.rows > _MOST_DOTS:
+        blocks += notes("Box plots come from every row. The other dots and bars may be a sample.")
     idea = (
         "Scaling changes a column's units, never its shape: normalizing (min-max) maps it onto 0 to"
         " 1, and standardizing (z-scores) subtracts its mean and divides by its standard deviation."
@@ -129,7 +129,7 @@ def _z_scores(portrait: Portrait, column: ColumnProfile) -> Iterator[Chart]:
         height = top * (1.02 + 0.16 * k)
         marks += [
             bars([-k, k], [height], AMBER, 0.11),
-            Callout(0, height - 0.08 * top, share, centred=True),
+            Callout(-k, height - 0.08 * top, share),
         ]
     marks += [bars(shape.edges, shape.heights), Line(nodes, curve, INK, width=1.3)]
     one, two, three = shapes.shares_within(z)
@@ -152,7 +152,7 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
     ways = {"Over the whole range": shapes.min_max(column)}
     if trimmed := shapes.trimmed_min_max(values):
         ways["Without the tails"] = trimmed
-    shown = values[thin(len(values), 500)]
+    shown = values[thin(len(values), _MOST_DOTS)]
     if len(shown) < portrait.rows:  # The sample may have missed what sets the range.
         shown = np.r_[shown, column.min, column.max]
     offsets = 0.45 * scatter_evenly(len(shown))

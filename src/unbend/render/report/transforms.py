@@ -21,7 +21,7 @@ from unbend.render.document import (
     notes,
 )
 from unbend.render.report.data import histogram, sampling, scatter
-from unbend.render.wording import SAME, change, term_words
+from unbend.render.wording import change, term_words
 from unbend.tables.wording import counted
 
 _IDEA = (
@@ -47,28 +47,25 @@ def of_fit(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) ->
         errors = alternatives(_FORMS, tried, said)
         drawn.append(_before_and_after(number, (target.term, target.after), more=errors))
     said = "Held-out error, always measured on the target as it is."
-    errors = alternatives(_FORMS, form.tried, said)
+    errors = alternatives(_FORMS, form.tried, said, form.stability)
     if form.choice != "none" and summary.link is None:
         strongest = next(((name, numbers[name].before) for name in ranked if name in numbers), None)
         drawn.insert(0, _before_and_after(target, strongest, is_target=True, more=errors))
         errors = []
     blocks = bullets(transform_answer(summary))
-    if form.limit is None:
-        blocks += agreement(summary, form.stability, "form of the target")
     blocks += _first_open(drawn) + headed("The target", gallery(Chart("target", errors)))
-    if transformed and summary.equation is None:
-        blocks += notes(
-            "A curve can bend a transformed column further; The model draws both together."
-        )
     if drawn:
         cut = drawn_of(_MOST_DRAWN, len(transformed), "transforms")
         blocks += notes(sampling(summary.rows, summary.search_rows), cut)
     return Section("Transforms", _IDEA, blocks)
 
 
-def of_formulas(portrait: Portrait, target: str) -> Iterator[Section]:
+def of_terms(portrait: Portrait, target: str | None = None) -> Iterator[Section]:
+    """Those that were written; and with no target, as in a profile, those that are suggested."""
+    suggested = portrait.suggested_changes() if target is None else ()
+    changes = {each.term: each for each in chain(portrait.written_changes(), suggested)}
     drawn = []
-    for each in islice(portrait.written_changes(), _MOST_DRAWN):
+    for each in islice(changes.values(), _MOST_DRAWN):
         is_target = each.column == target
         # The target is drawn against the first predictor, and a predictor against the target.
         others = (c.name for c in portrait.drawable if (c.name != target) == is_target)
@@ -79,15 +76,9 @@ def of_formulas(portrait: Portrait, target: str) -> Iterator[Section]:
         yield Section("Transforms", _IDEA, _first_open(drawn) + sampled)
 
 
-def of_profile(portrait: Portrait) -> Iterator[Section]:
-    changes = {c.term: c for c in (*portrait.written_changes(), *portrait.suggested_changes())}
-    if drawn := [_before_and_after(each) for each in islice(changes.values(), _MOST_DRAWN)]:
-        yield Section("Transforms", _IDEA, _first_open(drawn))
-
-
 def _before_and_after(
     found: Transformed,
-    other: tuple[str, Floats] | None = None,
+    other: tuple[str, Floats] | None,
     is_target: bool = False,
     more: Sequence[Panel] = (),
 ) -> Blocks:
@@ -111,7 +102,9 @@ def _first_open(drawn: Sequence[Blocks]) -> Blocks:
     return [*chain(*drawn[:_OPEN]), *folded(counted(len(rest), "more transform"), [*chain(*rest)])]
 
 
-def alternatives(title: str, tried: Sequence[Alternative], caption: str) -> list[Panel]:
+def alternatives(
+    title: str, tried: Sequence[Alternative], caption: str, stability: float | None = None
+) -> list[Panel]:
     """Their errors as bars, if there was more than one."""
     if len(tried) < 2:
         return []
@@ -121,13 +114,7 @@ def alternatives(title: str, tried: Sequence[Alternative], caption: str) -> list
         if each.term and not each.choice.endswith("_link"):
             name = term_words(each.term)
         rows.append((name, "chosen" if each.chosen else change(each.against_chosen.ratio)))
-    if any(each.against_chosen.ratio < 1 - SAME for each in tried):
-        caption += " A choice must gain more than chance would, so the least need not win."
+    caption += " A choice must gain more than chance would, so the least need not win."
+    if stability is not None:
+        caption += f" The search chose the same in {stability:.0%} of the folds."
     return [ranking(title, rows, [t.rmse for t in tried], caption, [t.chosen for t in tried])]
-
-
-def agreement(summary: FitSummary, share: float | None, choice: str) -> Blocks:
-    if summary.cv is None or share is None:
-        return []
-    folds = summary.cv.scheme.folds
-    return notes(f"The search chose this {choice} in {round(share * folds):,} of {folds:,} folds.")
