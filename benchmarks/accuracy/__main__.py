@@ -6,11 +6,12 @@ from pathlib import Path
 
 from benchmarks import folder
 from benchmarks.accuracy import ablate, real, simulated
+from benchmarks.accuracy.cases import cases
 from benchmarks.accuracy.rules import RULES
 from benchmarks.accuracy.tables import tables
 from benchmarks.peers import PEERS
 
-SETS = ("suite", "development", "held-back", "simulated")
+SETS = ("suite", "development", "held-back", "simulated", "cases")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
 parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
@@ -28,13 +29,16 @@ if unknown := set(asked.sets) - set(SETS):
 
 if asked.ablate is not None:
     if {"held-back", "simulated"} & set(asked.sets):
-        parser.error("--ablate guides the design, so it takes the suite and development sets")
+        parser.error("--ablate guides the design, so it takes the suite, development and cases")
     if asked.tables:
         files = folder.listed(asked.tables, "medium")
-        found = ((path.stem, folder.read(path), target) for path, target in files)
+        found = ablate.as_cases((path.stem, folder.read(path), target) for path, target in files)
     else:
-        found = chain.from_iterable(map(tables, asked.sets or SETS[:2]))
+        sets = asked.sets or SETS[:2]
+        found = chain(*(cases() if s == "cases" else ablate.as_cases(tables(s)) for s in sets))
     ablate.report(islice(found, None, None, asked.every), asked.ablate or list(RULES))
+elif "cases" in asked.sets:
+    parser.error("the cases are for --ablate")
 else:
     for which in asked.sets or ("suite", "held-back", "simulated"):
         if which == "simulated":

@@ -1,6 +1,6 @@
 """What each rule of the search is worth: the out-of-fold error with it switched off."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from time import process_time
@@ -8,6 +8,7 @@ from time import process_time
 import numpy as np
 import polars as pl
 
+from benchmarks.accuracy.cases import Case
 from benchmarks.accuracy.real import jobs_of
 from benchmarks.accuracy.rules import without
 from benchmarks.peers import Job
@@ -34,10 +35,10 @@ class _Fold:
     test: Block
 
     @classmethod
-    def of(cls, job: Job) -> "_Fold":
+    def of(cls, job: Job, options: FitOptions) -> "_Fold":
         table = open_table(job.train, {})
         test = open_table(job.test, {}, tuple(table.columns.values()), every_row=True)
-        posed = pose(table, job.target, FitOptions(assess=False), DEFAULTS)
+        posed = pose(table, job.target, options, DEFAULTS)
         return cls(*gather(posed, table), draw_sample(test.source, len(job.test)))
 
     def score(self, settings: Settings, max_terms: int | None) -> np.ndarray:
@@ -51,12 +52,14 @@ class _Fold:
         return np.array([(y - model.outcome.mean(fitted)) ** 2, (lower <= y) & (y <= upper)])
 
 
-def report(tables: Iterable[tuple[str, pl.DataFrame, str]], rules: Sequence[str]) -> None:
+def as_cases(tables: Iterable[tuple[str, pl.DataFrame, str]]) -> Iterator[Case]:
+    for name, frame, target in tables:
+        yield Case(name, jobs_of(frame, target)[: 1 if len(frame) > _LARGE else None])
+
+
+def report(cases: Iterable[Case], rules: Sequence[str]) -> None:
     with computing(1):
-        folds = {
-            name: [_Fold.of(job) for job in jobs_of(frame, y)[: 1 if len(frame) > _LARGE else None]]
-            for name, frame, y in tables
-        }
+        folds = {case.name: [_Fold.of(job, case.options) for job in case.jobs] for case in cases}
 
         @cache
         def measure(settings: Settings, max_terms: int | None) -> tuple[np.ndarray, float, float]:

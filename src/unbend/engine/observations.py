@@ -178,7 +178,7 @@ def _usable_rows(
     weights = spec.weights_or_ones(block)
     weightless = undefined = 0
     gaps = (block.missing(name).any() for name in (*rule.frames[0].removed, *rule.extras))
-    if not (np.isfinite(weights @ matrix).all() and weights.all()) or any(gaps):
+    if not (np.isfinite(np.dot(weights, matrix)).all() and weights.all()) or any(gaps):
         complete = rule.complete(block)
         empty = np.logical_or.reduce([block.missing(name) for name in rule.columns])
         undefined = int(np.count_nonzero(~(complete | empty)))

@@ -38,9 +38,9 @@ class Moments:
         if weights is not None:
             matrix *= root[:, None]
         # What the first mean missed. Without it even a constant column would seem to vary.
-        rest = root @ matrix / total
-        # NumPy calls BLAS syrk for the first form.
-        scatter = matrix.T @ matrix if crossed else np.diag(np.vecdot(matrix.T, matrix.T))
+        rest = np.dot(root, matrix) / total
+        # This calls BLAS syrk. Unlike `@`, `dot` frees Python's lock however small its result is.
+        scatter = np.dot(matrix.T, matrix) if crossed else np.diag(np.vecdot(matrix.T, matrix.T))
         scatter -= np.outer(total * rest, rest)
         return cls(rows, total, rough + rest, scatter)
 
