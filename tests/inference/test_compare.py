@@ -103,3 +103,11 @@ def test_a_group_column_is_no_predictor(plots):
 def test_refusals(plots, formulas, message):
     with pytest.raises(unbend.UnbendError, match=message):
         unbend.compare(plots, *formulas)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_an_offset_lies_within_only_the_models_that_can_fit_it(random, scale):
+    x, u, v, noise = scale * random.normal(size=(4, 100))
+    table = {"x": x, "u": u, "v": v, "y": x + 2 * v + noise}
+    tests = unbend.compare(table, "y ~ x + offset(u)", "y ~ x + v", "y ~ x + u").tests
+    assert [(test.smaller, test.larger) for test in tests] == [(1, 3)]

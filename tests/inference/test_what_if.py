@@ -283,3 +283,12 @@ def test_a_wide_category_that_none_of_the_rows_used_has_does_no_harm():
     result = unbend.fit(table, "y ~ x + shop + site", shape="linear", assess=False)
     right = unbend.lm(table.drop_nulls("shop"), "y ~ x | unit", se="hc2").coefficients[0]
     assert figures(result.what_if("x = x + 1")) == pytest.approx(figures(right), abs=0.002)
+
+
+def test_a_change_to_rows_that_the_sample_lacks_is_still_measured():
+    table = confounded(15, 12000, 3)
+    result = unbend.fit(table, "y", shape="linear", assess=False)
+    slope = unbend.lm(table, "y ~ .").coefficients[1].estimate
+    for value in table["column_0"].sort()[5990:5994]:
+        found = result.what_if(f"column_0 = column_0 + (abs(column_0 - {value}) < 1e-9)")
+        assert 0 < found.estimate < 6 * slope / 12000

@@ -110,9 +110,10 @@ class SearchedEffects(EffectEstimator):
         # The model's own answer, and the regression's.
         found = estimate(spec, every, partial(_ridge, controls.ridges))
         responses = respond(model, spec, some, contrasts)
-        if some is not every:  # A contrast that leaves rows out needs an exact count of them.
-            incomplete = [each for each in contrasts if responses[each].left_out]
-            responses |= respond(model, spec, every, incomplete)
+        if some is not every:
+            # Rows that are left out need an exact count, and a sample may hold none that change.
+            again = [c for c, each in responses.items() if each.left_out or not each.moves.any()]
+            responses |= respond(model, spec, every, again)
         totals = map(np.array, zip(*responses.values(), strict=True))
         seen, left_out, gaps, squares, bases, residuals, moves, _ = totals
         rows = found.rows - left_out

@@ -131,7 +131,9 @@ def _sides(model: Model, spec: Spec, block: Block, gradients: bool) -> Callable[
     @lru_cache(3)  # Neighbouring contrasts often share a side, such as the reference level.
     def side(change: Change | None, terms: Touched, slopes: Touched) -> _Side:
         """`terms` are the model's, and `slopes` the spec's."""
-        rows, fitted, evaluated = block, whole, in_spec
+        rows = block
+        fitted = whole
+        evaluated = in_spec
         if change:
             rows = _changed(block, change)
             fitted = without(terms) + terms.fitted(model, rows, terms.redone(rows, in_model))

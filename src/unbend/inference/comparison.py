@@ -129,22 +129,21 @@ def _within(small: WrittenFit, large: WrittenFit) -> bool:
         or small.estimate.deviance < large.estimate.deviance * (1 - 1e-6)
     ):
         return False
-    probe = partial(_at_random(small.estimate).of, inner)
+    size = small.estimate.moments.sd[-1]  # Any offset is in these units.
+    probe = partial(_at_random(small.estimate, size).of, inner)
     names = distinct([outer.columns, inner.columns])
     spec = replace(outer, response=Column(_PROBE), family=GAUSSIAN)
     found = estimate(spec, with_column(large.observations.source, _PROBE, probe, names))
-    moments = found.absorption.before if found.absorption else found.moments
-    # Each row adds about 1 to the squares, which keeps rounding out where the probe is constant.
-    return bool(found.deviance <= _ROUNDING * (moments.weight + moments.scatter[-1, -1]))
+    return bool(found.deviance <= _ROUNDING * found.moments.weight * size**2)
 
 
-def _at_random(found: Estimate) -> LinearPredictor:
+def _at_random(found: Estimate, size: float) -> LinearPredictor:
     """A mix of all the model's directions. What can fit it exactly can fit each of them."""
     random = np.random.default_rng(0)
     solution = found.solution
     slopes = np.zeros(len(solution.slopes))
     slopes[solution.kept] = solution.root @ random.uniform(1, 2, len(solution.kept))
-    slopes *= found.moments.weight**0.5
-    effects = tuple(random.normal(size=len(each)) for each in found.predictor.effects)
-    intercept = found.spec.design.intercept - float(solution.centre @ slopes)
+    slopes *= size * found.moments.weight**0.5
+    effects = tuple(random.normal(0, size, len(each)) for each in found.predictor.effects)
+    intercept = size * found.spec.design.intercept - float(solution.centre @ slopes)
     return LinearPredictor(intercept, slopes, effects)

@@ -71,7 +71,8 @@ def explain_block(model: Model, block: Block) -> dict[str, Floats]:
 def slope_of(function: Callable[[Floats], Floats], fitted: Floats) -> Floats:
     """Of an outcome's mean or median, against the fitted value."""
     step = _step(fitted)
-    above, below = fitted + step, fitted - step
+    above = fitted + step
+    below = fitted - step
     return (function(above) - function(below)) / (above - below)
 
 
