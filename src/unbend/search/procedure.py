@@ -1,6 +1,6 @@
 """The whole search, from training rows to a choice. Each outer fold runs all of it again."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from unbend.search.candidate import Candidate
 from unbend.search.forecast.equations import is_forecast, propose_forecasts
@@ -91,8 +91,4 @@ def _with_strays_judged(problem: Problem, inputs: Inputs) -> tuple[Inputs, Simpl
     forms = [form for form in inputs.forms if not form.linked] or inputs.forms
     with_strays = select(map(kept.deskewed, forms))
     with_median = select(map(other.deskewed, forms))
-    # The median misses a mistyped row by about what the mean alone would; a real one by more.
-    typos = problem.settings.typos.stray_charge * kept.constant(forms[0]).loss / with_median.loss
-    if select([with_median, replace(with_strays, optimism=typos)]) is with_median:
-        return mended, other
-    return inputs, kept
+    return (mended, other) if select([with_median, with_strays]) is with_median else (inputs, kept)

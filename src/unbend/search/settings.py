@@ -32,13 +32,10 @@ class TypoSettings:
     absurd: float = 15.0  # Times the second largest target: no tail is so long.
     tail_chance: float = 0.005  # Below this, far rows are no part of the tail.
     tail_shares: tuple[float, float] = (0.3, 0.07)  # Between which the tail's decay is measured.
-    habit_rows: int = 3  # With so many typos, and 1% of the rows, milder ones are likely too,
-    habit: float = 0.6  # and the distances shrink by this.
     fitted_size: tuple[int, int] = (2000, 100)  # The most rows and columns of a resistant fit.
     # Predictors.
     stray_share: float = 0.02
     stray_gap: float = 3.0  # In ranges of the column's other values.
-    stray_charge: float = 5.0  # How many mistyped rows' worth such values must gain to stay.
 
 
 @dataclass(frozen=True, kw_only=True)

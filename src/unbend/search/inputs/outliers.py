@@ -129,14 +129,7 @@ def learn_outliers(
     if apart:
         misses = asinh.surprise(sample)
         apart = _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance
-    if not (apart or is_extreme(farthest)):
-        return only_codes
-    if np.count_nonzero(suspect) < max(rules.habit_rows, len(y) / 100):
-        return found
-    milder = tuple(replace(each, reach=each.reach * rules.habit) for each in found.fits)
-    return replace(
-        found, usual=(middle - bulk * rules.habit, middle + bulk * rules.habit), fits=milder
-    )
+    return found if apart or is_extreme(farthest) else only_codes
 
 
 def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
