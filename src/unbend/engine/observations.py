@@ -116,7 +116,7 @@ def observe(
         block, matrix, weightless, undefined = _usable_rows(spec, own, labels, given)
         weights = spec.weights_of(block)
         sizes = np.ones(1) if weights is None else weights
-        ends = np.array([*(_ends(block.numbers(name)) for name in numeric), _ends(sizes)])
+        ends = np.array([*(ends_of(block.numbers(name)) for name in numeric), ends_of(sizes)])
         codes = {i: variable.codes(block) for i, variable in levelled.items()}
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
         crossed = spec.family.constant_weights
@@ -160,7 +160,7 @@ def observe(
     )
 
 
-def _ends(x: Floats) -> tuple[float, float]:
+def ends_of(x: Floats) -> tuple[float, float]:
     """The least and minus the greatest, so that those of several blocks merge by their minimum."""
     return np.fmin.reduce(x, initial=np.inf), -np.fmax.reduce(x, initial=-np.inf)
 

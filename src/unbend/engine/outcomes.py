@@ -8,6 +8,7 @@ import numpy as np
 
 from unbend.engine.build import known
 from unbend.engine.estimate import Estimate, estimate
+from unbend.engine.observations import ends_of
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.family import GAUSSIAN
 from unbend.model.outcomes import Classical, Generalized, Smearing, bends
@@ -18,6 +19,7 @@ from unbend.terms.inverse import Inverse, invert_response
 from unbend.terms.transforms import Log, Log1p, LogBase, Power
 
 _NODES = 32
+_Spread = tuple[Quadrature, Floats]  # Of the residuals; with their `ends_of`.
 
 
 def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
@@ -86,19 +88,14 @@ def _smearing(found: Estimate, source: Source, inverse: Inverse) -> Smearing:
     mirrored = plain and isinstance(outer, Power) and outer.power == 0.5
     count = 2 if mirrored else _NODES
 
-    def summarize(block: Block) -> tuple[Quadrature, Floats]:
+    def summarize(block: Block) -> _Spread:
         points = Quadrature(*residuals(block))
-        ends = [points.nodes.min(initial=np.inf), -points.nodes.max(initial=-np.inf)]
-        return points.thin(count), np.array(ends)
+        return points.thin(count), np.array(ends_of(points.nodes))
 
-    def merge(
-        a: tuple[Quadrature, Floats], b: tuple[Quadrature, Floats]
-    ) -> tuple[Quadrature, Floats]:
+    def merge(a: _Spread, b: _Spread) -> _Spread:
         return a[0].join(b[0]).thin(count), np.minimum(a[1], b[1])
 
     (nodes, weights), ends = source.map_merge(summarize, merge, names)
-    order = np.argsort(nodes)
-    shifts = nodes[order].tolist()
-    shares = (weights[order] / weights.sum()).tolist()
+    shares = weights / weights.sum()
     extremes = () if mirrored else (float(ends[0]), float(-ends[1]))
-    return Smearing(tuple(shifts), tuple(shares), extremes, mirrored)
+    return Smearing(tuple(nodes.tolist()), tuple(shares.tolist()), extremes, mirrored)

@@ -61,10 +61,12 @@ def learn_transforms(
     table: Table, texts: Sequence[str], columns: Sequence[str], prefix: str
 ) -> Transforms:
     """`.` in a term stands for each of `columns`; with none given, for each numeric column."""
-    named = {prefix + name: term for name, term in _named_terms(table, texts, columns).items()}
-    definitions = learn_each(lambda n: _definition(n, named[n], table), list(named), table.source)
-    _require_distinct([name for definition in definitions for name in definition.names])
-    read = distinct(term.columns for term in named.values())
+    named = [(prefix + name, term) for name, term in _named_terms(table, texts, columns)]
+    definitions = learn_each(lambda pair: _definition(*pair, table), named, table.source)
+    for name, count in Counter(name for each in definitions for name in each.names).items():
+        if count > 1:
+            raise UnbendError(f'Two new columns are named "{name}"; give each its own name.')
+    read = distinct(term.columns for _, term in named)
     return Transforms(tuple(table.columns[name] for name in read), tuple(definitions))
 
 
@@ -79,32 +81,26 @@ def _definition(name: str, term: Syntax, table: Table) -> Definition:
     return Definition(name, variable)
 
 
-def _named_terms(table: Table, texts: Sequence[str], columns: Sequence[str]) -> dict[str, Syntax]:
+def _named_terms(
+    table: Table, texts: Sequence[str], columns: Sequence[str]
+) -> Iterator[tuple[str, Syntax]]:
     numeric = [name for name, reading in table.columns.items() if reading.kind == "number"]
     each = list(map(table.resolve, columns)) or numeric
-    named = []
     dotted = False
     for text in texts:
         name, term = parse_definition(text, table)
         if all(node.kind != "dot" for node in term.walk()):
-            named.append((name, term))
+            yield name, term
             continue
         if not each:
             raise UnbendError(f'{table.name} has no numeric column for the "." in "{text}".')
         dotted = True
         for column in dict.fromkeys(each):
             placed = _in_place_of_dot(term, column_syntax(column, table))
-            named.append((placed.label if name == term.label else f"{name}_{column}", placed))
+            yield placed.label if name == term.label else f"{name}_{column}", placed
     if columns and not dotted:
         raise UnbendError('--column says what "." stands for; use it in a term, as in "zscore(.)".')
-    _require_distinct([name for name, _ in named])
-    return dict(named)
 
 
 def _in_place_of_dot(term: Syntax, column: Syntax) -> Syntax:
     return term.substitute(lambda node: column if node.kind == "dot" else None)
-
-
-def _require_distinct(names: list[str]) -> None:
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UnbendError(f'Two new columns are named "{twice[0]}"; give each its own name.')

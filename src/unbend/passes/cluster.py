@@ -3,7 +3,6 @@
 Every task is pure, so Dask replaces a lost worker's share by running it again.
 """
 
-import math
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -111,8 +110,8 @@ def _graph(
         for index, piece in enumerate(pieces)
     ]
     while len(tasks) > _MOST_RETURNED:
-        step = min(math.ceil(len(tasks) / _MOST_RETURNED), _MOST_MERGED)
-        tasks = [run(combine, *tasks[i : i + step]) for i in range(0, len(tasks), step)]
+        starts = range(0, len(tasks), _MOST_MERGED)
+        tasks = [run(combine, *tasks[i : i + _MOST_MERGED]) for i in starts]
     return tasks
 
 

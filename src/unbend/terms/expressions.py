@@ -14,7 +14,7 @@ from unbend.record import Record
 from unbend.terms.columns import look_up
 from unbend.terms.dates import date_part, modulo
 from unbend.terms.learning import distinct
-from unbend.terms.matching import LevelIndex, level_index
+from unbend.terms.matching import LevelIndex
 from unbend.terms.transforms import AnyTransform, Arcsine, LogOdds
 
 Part = Literal["year", "month", "weekday", "hour", "yearday", "monthday", "clock", "easter"]
@@ -163,7 +163,7 @@ class LevelValue(Node, dict=True, tag="level_value"):
 
     @cached_property
     def _tables(self) -> tuple[LevelIndex, Floats]:
-        return level_index(self.levels), np.array([*self.values, self.unseen, np.nan])
+        return LevelIndex(self.levels), np.array([*self.values, self.unseen, np.nan])
 
     def evaluate(self, block: Block) -> Floats:
         index, values = self._tables

@@ -1,10 +1,9 @@
 """From a column's cells to the codes of known levels, in a form that exports can run too."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 import polars as pl
@@ -38,12 +37,15 @@ def match_levels(labels: Labels, code_of: dict[str, int], unseen: int, missing: 
 class LevelIndex:
     """`match_levels` for many blocks, with no Python work for each level in each of them.
 
-    Codes count the levels from 0, and the next stands for an unseen level.
+    Codes count the levels from 0. The next stands for an unseen level and, unless it is given, the
+    one after that for a missing cell.
     """
 
-    def __init__(self, levels: tuple[str, ...], pooled: tuple[str, ...], missing: int) -> None:
+    def __init__(
+        self, levels: Sequence[str], pooled: Sequence[str] = (), missing: int | None = None
+    ):
         self.code_of = numbered(levels) | dict.fromkeys(pooled, len(levels) - 1)
-        self._known = self.code_of, len(levels), missing
+        self._known = self.code_of, len(levels), len(levels) + 1 if missing is None else missing
         self._recodings: dict[int, tuple[tuple[str, ...], Ints]] = {}
 
     def codes(self, cells: Any) -> Ints:
@@ -88,17 +90,3 @@ class LevelIndex:
             table[np.searchsorted(every, keys)] = codes
             return every, table, True
         return np.append(keys, np.nan), np.append(codes, unseen), False
-
-
-_IN_USE = WeakValueDictionary[Any, LevelIndex]()
-
-
-def level_index(
-    levels: tuple[str, ...], pooled: tuple[str, ...] = (), missing: int | None = None
-) -> LevelIndex:
-    """One for all who have these levels: a search makes many variables that differ only in values.
-
-    Unless it is given, the code for a missing cell follows the one for an unseen level.
-    """
-    key = levels, pooled, len(levels) + 1 if missing is None else missing
-    return _IN_USE.get(key) or _IN_USE.setdefault(key, LevelIndex(*key))

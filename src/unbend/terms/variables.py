@@ -15,7 +15,7 @@ from unbend.terms.columns import Indicators, Pieces, bins_of, look_up
 from unbend.terms.curves import Curve
 from unbend.terms.expressions import Expression, cells_of
 from unbend.terms.learning import distinct
-from unbend.terms.matching import LevelIndex, as_labels, level_index
+from unbend.terms.matching import LevelIndex, as_labels
 from unbend.terms.names import name_number
 
 Coding = Literal["sum", "helmert", "poly"]
@@ -119,7 +119,7 @@ class Levelled(_Variable):
 
     @cached_property
     def _index(self) -> LevelIndex:
-        return level_index(self.levels)
+        return LevelIndex(self.levels)
 
     @property
     def code_of(self) -> dict[str, int]:
@@ -167,7 +167,7 @@ class Factor(Levelled, tag="factor"):
     @cached_property
     def _index(self) -> LevelIndex:
         keys = tuple(map(name_number, self.values))
-        return level_index(keys or self.levels, self.pooled, self.missing_code)
+        return LevelIndex(keys or self.levels, self.pooled, self.missing_level)
 
     @property
     def missing_code(self) -> int:
