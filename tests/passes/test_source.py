@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from unbend.passes.blocks import Block, Labels
+from unbend.passes.derived import with_column
 from unbend.passes.moments import Moments
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import BLOCK_ROWS, MemorySource, PiecedSource, Workers
@@ -65,6 +66,21 @@ def test_shorter_blocks(source):
     blocks = blocks_of(source.in_blocks_of(1000))
     assert max(map(len, blocks)) == 1000
     np.testing.assert_array_equal(positions(blocks), np.arange(ROWS))
+
+
+def test_an_added_column_is_made_only_when_asked_for_and_in_the_shorter_blocks(source):
+    sizes = []
+
+    def twice(block):
+        sizes.append(len(block))
+        return 2 * block.numbers("x")
+
+    extended = with_column(source.in_blocks_of(1000), "twice", twice, ["x"])
+    blocks_of(extended, ["g"])
+    assert not sizes
+    made = [block.numbers("twice") for block in blocks_of(extended, ["twice"])]
+    np.testing.assert_array_equal(np.concatenate(made), 2 * X)
+    assert max(sizes) == 1000
 
 
 def test_a_table_with_no_rows_is_still_summarized():

@@ -46,7 +46,7 @@ def build_model(
         intercept=solution.intercept,
         coefficients=(*map(known, slopes), *[1.0] * (design.width - len(slopes))),
         ranges=ranges,
-        aliases=() if leverage else (*aliases(estimate), *_aliases_by_levels(estimate)),
+        aliases=() if leverage else tuple(_aliases(estimate)),
         leverage=leverage or _leverage(estimate),
         widening=widening or Widening(),
         outcome=outcome,
@@ -76,15 +76,22 @@ def determined_by_levels(estimate: Estimate) -> Mask:
     return aliased & ~solve(absorption.before).aliased
 
 
-def aliases(estimate: Estimate) -> tuple[Alias, ...]:
-    """How the other columns make up each one that they determine."""
+def _aliases(estimate: Estimate) -> Iterator[Alias]:
+    """How other columns, and then the absorbed levels, make up each column that they determine."""
     solution = estimate.solution
-    moments = estimate.moments
+    absorption = estimate.absorption
     if solution.kind != "none" or not solution.aliased.any():
-        return ()
-    if estimate.absorption:
-        solution = solve(moments := estimate.absorption.before)
-    return tuple(_relations(moments, solution, moments.sd))
+        return
+    moments = absorption.before if absorption else estimate.moments
+    without_levels = solve(moments) if absorption else solution
+    yield from _relations(moments, without_levels, moments.sd)
+    for alias in _relations(estimate.moments, solution, moments.sd):
+        if absorption and not without_levels.aliased[alias.column]:
+            columns = [*alias.others, alias.column]
+            weights = np.append(alias.weights, -1)
+            added = (tuple((table[:, columns] @ -weights).tolist()) for table in absorption.tables)
+            levels = dict(enumerate(added, len(estimate.spec.design.variables)))
+            yield msgspec.structs.replace(alias, levels=levels)
 
 
 def _relations(moments: Moments, solution: Solution, spreads: Floats) -> Iterator[Alias]:
@@ -97,22 +104,6 @@ def _relations(moments: Moments, solution: Solution, spreads: Floats) -> Iterato
         tolerance = float(1e-5 * spreads[column] + 1e-10 * size)
         recipe_of = tuple(others.tolist()), tuple(weights.tolist())
         yield Alias(int(column), constant, *recipe_of, tolerance)
-
-
-def _aliases_by_levels(estimate: Estimate) -> Iterator[Alias]:
-    """How the absorbed levels, with any other columns, make up each one that they determine."""
-    absorption = estimate.absorption
-    solution = estimate.solution
-    if not (absorption and solution.kind == "none" and solution.aliased.any()):
-        return
-    lost = determined_by_levels(estimate)
-    for alias in _relations(estimate.moments, solution, absorption.before.sd):
-        if lost[alias.column]:
-            columns = [*alias.others, alias.column]
-            weights = np.append(alias.weights, -1)
-            added = (tuple((table[:, columns] @ -weights).tolist()) for table in absorption.tables)
-            levels = dict(enumerate(added, len(estimate.spec.design.variables)))
-            yield msgspec.structs.replace(alias, levels=levels)
 
 
 def _leverage(estimate: Estimate) -> Leverage:

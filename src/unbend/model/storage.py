@@ -21,12 +21,6 @@ Saved = TypeVar("Saved", bound=msgspec.Struct)
 File = str | os.PathLike[str]
 _SIXTEEN_DIGITS = re.compile(r"-?(\d{16}|\d(\.\d+)?e\+15)")
 
-# For each kind of file: the option that writes it, and the command that reads it.
-_USES = {
-    "model": ("--model", "unbend predict"),
-    "transforms": ("transform --save", "unbend transform --load"),
-}
-
 
 def save(content: msgspec.Struct, path: File, protect: Sequence[Input] = ()) -> None:
     document = {"format": f"unbend {_kind(type(content))}", "schema_version": FORMAT_VERSION}
@@ -40,17 +34,18 @@ def save(content: msgspec.Struct, path: File, protect: Sequence[Input] = ()) -> 
 
 def load(path: File, wanted: type[Saved]) -> Saved:
     kind = _kind(wanted)
-    again = f"Save it again with {_USES[kind][0]}."
     try:
         with Path(path).expanduser().open("rb") as file:
             start = file.read(1024)  # A large table given by mistake is never read whole.
             if b"{" not in start:
-                raise _wrong_kind(path, kind, None)
+                raise _wrong_kind(path, kind)
             text = start + file.read()
         document = json.loads(text)
         _check_header(document, path, kind)
         if document.get("checksum") != _checksum(text):
-            raise UnbendError(f"{path} was altered or damaged: its checksum is wrong. {again}")
+            raise UnbendError(
+                f"{path} was altered or damaged: its checksum is wrong. Save it again."
+            )
         if kind == "model" and document.get("schema_version") == 1:
             _keep_15_digits(document["design"]["variables"])
         return msgspec.convert(document, wanted, strict=False)
@@ -59,7 +54,9 @@ def load(path: File, wanted: type[Saved]) -> Saved:
     except UnbendError:
         raise
     except (ValueError, RecursionError) as error:
-        raise UnbendError(f"{path} is damaged, or is no saved {kind} ({error}). {again}") from None
+        raise UnbendError(
+            f"{path} is damaged, or is no saved {kind} ({error}). Save it again."
+        ) from None
 
 
 def _keep_15_digits(variables: list[dict[str, Any]]) -> None:
@@ -78,9 +75,8 @@ def _kind(saved: type) -> str:
 
 
 def _check_header(document: Any, path: File, kind: str) -> None:
-    found = document.get("format") if isinstance(document, dict) else None
-    if found != f"unbend {kind}":
-        raise _wrong_kind(path, kind, found)
+    if not isinstance(document, dict) or document.get("format") != f"unbend {kind}":
+        raise _wrong_kind(path, kind)
     version = document.get("schema_version")
     if isinstance(version, int | float) and version > FORMAT_VERSION:
         raise UnbendError(
@@ -89,11 +85,11 @@ def _check_header(document: Any, path: File, kind: str) -> None:
         )
 
 
-def _wrong_kind(path: File, kind: str, found: Any) -> UnbendError:
-    for other, (_, reader) in _USES.items():
-        if found == f"unbend {other}":
-            return UnbendError(f"{path} is a saved {other} file, which is for {reader}.")
-    return UnbendError(f"{path} is not a saved {kind} file; {_USES[kind][0]} FILE writes one.")
+def _wrong_kind(path: File, kind: str) -> UnbendError:
+    return UnbendError(
+        f"{path} is not a saved {kind} file. --model FILE writes a model, for unbend predict;"
+        " transform --save FILE writes transforms, for unbend transform --load."
+    )
 
 
 def _checksum(text: str | bytes) -> str:

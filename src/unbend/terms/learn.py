@@ -41,13 +41,10 @@ class Frame(Record):
 
     design: Design
     response: Expression
+    columns: tuple[str, ...]
     removed: tuple[str, ...]  # Columns that no term uses, but that must be complete.
     required: tuple[str | Expression, ...]  # What a complete row has a value for.
     trials: Expression | None  # For a response written as cbind(successes, failures).
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return distinct([self.response.columns, self.design.columns, self.removed])
 
     def complete(self, block: Block) -> Mask:
         """The rows that R keeps: those with no NaN. Infinities stay."""
@@ -80,7 +77,7 @@ def learn_design(
     if design.width > MOST_COLUMNS:
         raise too_many_columns(f"{design.width:,}")
     trials = learn(compile_term, formula.trials, source) if formula.trials else None
-    return Frame(design, response, removed, required, trials)
+    return Frame(design, response, formula.columns, removed, required, trials)
 
 
 def learn_expressions(terms: Sequence[Syntax], source: Source) -> list[Expression]:

@@ -30,11 +30,6 @@ def quote(name: str) -> str:
     return enclose(name, "`")
 
 
-def plain_label(label: str) -> str:
-    """I() only shields arithmetic from a formula, so prose and equations do without the I."""
-    return label[1:] if label.startswith("I(") else label
-
-
 def enclose(text: str, mark: str) -> str:
     escaped = {"\\": "\\", mark: mark, **ESCAPES}
     return mark + "".join("\\" + escaped[c] if c in escaped else c for c in text) + mark
