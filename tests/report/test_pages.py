@@ -88,6 +88,12 @@ def test_a_profile_with_little_to_draw(written, values):
     assert "only" in str(result) and "only" in page.texts("th") + page.texts("dt")
 
 
+def test_dates_may_reach_the_ends_of_the_calendar(written):
+    days = np.array(["0001-01-02", "2000-01-01", "9999-12-31"], "datetime64[D]")
+    page = written(unbend.profile(pl.DataFrame({"until": days})))
+    assert "0001-01-02 to 9999-12-31." in page.texts("figcaption")
+
+
 def test_a_large_table_is_sampled_and_says_so(written):
     random = np.random.default_rng(1)
     x = random.normal(size=(3, 60_000))

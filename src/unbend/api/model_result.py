@@ -18,7 +18,7 @@ from unbend.render import effects as words
 from unbend.render.checks import Finding, worded_checks
 from unbend.render.document import Blocks
 
-_TYPES = {int: pl.Int64, float | None: pl.Float64}
+_TYPES = {int: pl.Int64, float: pl.Float64, float | None: pl.Float64}
 
 
 class Importance(msgspec.Struct, frozen=True):

@@ -101,7 +101,7 @@ def _curvature(found: Curvature, diagnosis: Diagnosis) -> Finding:
         f"The residuals bend with {found.term or _FITTED}: its square would take away"
         f" {found.gain:.0%} of the squared error"
     )
-    passed = "No clear bend that matters in the residuals"
+    passed = "No sign of an important bend in the residuals"
     if setting.straightened_by:
         advice = f"Leave out {setting.straightened_by}, so that the search may use curves."
     elif not setting.written:
@@ -126,7 +126,7 @@ def _variance(found: UnequalVariance, diagnosis: Diagnosis) -> Finding:
     faulty = "The residuals' spread changes with the predictors"
     if 1.2 <= found.wider < 1e6:
         faulty = f"The residuals spread {found.wider:.1f} times as widely where {where}"
-    passed = "No clear change that matters in the residuals' spread"
+    passed = "No sign that the residuals' spread changes much"
     advice = f"Use robust errors (--se {'hc1' if diagnosis.spec.absorbed else 'hc3'})."
     if not setting.classical:
         advice = _BY_ROBUST if setting.written else _BY_INTERVALS
@@ -142,7 +142,7 @@ def _normality(found: Normality, diagnosis: Diagnosis) -> Finding:
     if 4 * skew**2 > abs(excess) or abs(skew) > 1:
         side = "right" if skew > 0 else "left"
         faulty = f"The residuals are skewed to the {side}, by {abs(skew):.1f}"
-    passed = "The residuals are not clearly far from normal"
+    passed = "No sign that the residuals are far from normal"
     spec = diagnosis.spec
     advice = "Prediction intervals assume normal errors; those of `unbend fit` do not."
     if spec.family.rules.robust:
@@ -161,7 +161,7 @@ def _autocorrelation(found: Autocorrelation, diagnosis: Diagnosis) -> Finding:
     absorbed = diagnosis.spec.absorbed
     alike = "similar" if found.correlation > 0 else "opposite"
     faulty = f"Neighbouring rows have {alike} residuals"
-    passed = "No clear link that matters between the residuals of neighbouring rows"
+    passed = "No sign of an important link between the residuals of neighbouring rows"
     advice = "If the rows are in order of time, use --se hac; if by group, --cluster."
     if setting.clustered:
         advice = _Allowed("The clustered errors allow for that within a cluster.")
@@ -186,7 +186,7 @@ def _autocorrelation(found: Autocorrelation, diagnosis: Diagnosis) -> Finding:
 def _dispersion(found: Overdispersion, diagnosis: Diagnosis) -> Finding:
     family = diagnosis.spec.family.name
     faulty = f"The counts vary more than the {family} family allows"
-    passed = f"The counts do not clearly vary much more than the {family} family allows"
+    passed = f"No sign that the counts vary much more than the {family} family allows"
     advice = f"Use --family quasi{family}, which allows for that."
     advice = advice if diagnosis.setting.classical else _BY_ROBUST
     figures = f"dispersion {rounded(found.statistic)}, {{}}"
@@ -196,7 +196,7 @@ def _dispersion(found: Overdispersion, diagnosis: Diagnosis) -> Finding:
 def _zeros(found: ExcessZeros, diagnosis: Diagnosis) -> Finding:
     shares = f"{found.seen:.1%} of the rows, where the model expects {found.expected:.1%}"
     faulty = f"Too many zeros: {shares}"
-    passed = f"No clear excess of zeros that matters: {shares}"
+    passed = f"No sign of many extra zeros: {shares}"
     response = quote(diagnosis.spec.response.columns[0])
     advice = f"Model the zeros apart, as I({response} > 0) with --family binomial."
     if not diagnosis.setting.classical:
@@ -212,7 +212,7 @@ def _calibration(found: Miscalibration, diagnosis: Diagnosis) -> Finding:
         f"{chances} are off: where they average {found.chance:.1%}, it happened in"
         f" {found.seen:.1%} of the rows"
     )
-    passed = f"{chances} are not clearly far from what happened"
+    passed = f"{chances} show no sign of being far from what happened"
     advice = "Use the probabilities to rank rows, and not as chances."
     if diagnosis.setting.written:
         advice = "Try a curve, an interaction or another --link."

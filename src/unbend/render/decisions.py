@@ -6,7 +6,7 @@ from unbend.findings.summary import FitSummary
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.targets import search_words
 from unbend.render.wording import at_most, costs, term_words
-from unbend.tables.wording import counted
+from unbend.tables.wording import counted, listed
 
 _SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
 _NAMES = {
@@ -76,7 +76,7 @@ def transform_answer(summary: FitSummary) -> list[str]:
     target = _form(summary)
     if found := _nonlinear_parts(summary):
         gain = costs(summary.shape.straight, "With straight lines alone")
-        return [f"Yes: {', '.join(found)}.{gain}", target]
+        return [f"Yes: {listed(found)}.{gain}", target]
     changed = summary.form.choice != "none" and search_words(summary).transformable
     limits = {each.limit for each in summary.transforms}
     why = next((f", {_STRAIGHT[limit]}" for limit in ("shape", "gain") if limit in limits), "")
@@ -85,7 +85,7 @@ def transform_answer(summary: FitSummary) -> list[str]:
 
 def _nonlinear_parts(summary: FitSummary) -> list[str]:
     terms = [term_words(each.term) for each in summary.transformed if each.choice != "curve"]
-    found = at_most(terms, 3, "{} more transforms", slack=1)
+    found = at_most(terms, 2, "{} more transforms", slack=1)
     if summary.shape.choice != "flexible":
         return found
     if any(part.curved for part in summary.parts):

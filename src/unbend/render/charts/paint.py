@@ -97,12 +97,13 @@ def paint(ax: Axes, panel: Panel, strokes: bool = False) -> int:
     indent = max(map(width, upright.values()), default=0)
     room = _LINE - indent - 4
     across = ticks(x, *ax.set_xlim(x.limits or ax.get_xlim()), room)
-    ax.set_xticks([*across], across.values())
-    ax.set_yticks([*upright], upright.values())
-    ax.set_xlabel(fitted(x.label, room))
-    ax.set_ylabel(fitted(y.label, _UPRIGHT_LINE))
-    ax.yaxis.grid(y.kind != "named")
     ax.axison = x.kind != "hidden"
+    if ax.axison:
+        ax.set_xticks([*across], across.values())
+        ax.set_yticks([*upright], upright.values())
+        ax.set_xlabel(fitted(x.label, room))
+        ax.set_ylabel(fitted(y.label, _UPRIGHT_LINE))
+        ax.yaxis.grid(y.kind != "named")
     along = ax.get_yaxis_transform()
     for k, (name, said) in enumerate(panel.rows):
         ax.text(0, k - _ROW_NAME, fitted(name, _LINE - len(said)), transform=along)

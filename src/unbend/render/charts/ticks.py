@@ -11,6 +11,9 @@ from unbend.terminal import printable, shorten, width
 _MOST_STEPS = 6
 _MOST_NAMES = 12
 _LONGEST_NAME = 14
+# An axis's margin may pass the years 1 to 9999, which are all that matplotlib can name.
+_FIRST_DAY = -719_162
+_LAST_DAY = 2_932_896
 _UNITS = {"B": 1e9, "M": 1e6, "k": 1e3}
 _LONGEST_IN_FULL = 2e4  # So that a year gets no unit.
 
@@ -23,7 +26,8 @@ def ticks(axis: Axis, low: float, high: float, room: int | None = None) -> dict[
         return _named(axis.names, room)
     if axis.kind == "date":
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
-        places = locator.tick_values(*dates.num2date([low, high]))  # type: ignore[no-untyped-call]
+        ends = [max(low, _FIRST_DAY), min(high, _LAST_DAY)]
+        places = locator.tick_values(*dates.num2date(ends))  # type: ignore[no-untyped-call]
         labels = dates.ConciseDateFormatter(locator).format_ticks(places)  # type: ignore[no-untyped-call]
     elif axis.kind == "log":
         places = ticker.LogLocator(numticks=5).tick_values(low, high)

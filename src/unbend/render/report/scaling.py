@@ -96,19 +96,23 @@ def _range(column: ColumnProfile, scaler: Scaler) -> str:
 
 
 def _box_panel(title: str, columns: Sequence[ColumnProfile], scaler: Scaler, x: Axis) -> Panel:
-    marks: list[Mark] = []
+    fives = []
+    outliers = []
     for y, column in enumerate(columns):
         values = [column.min, column.max]
         if box := column.box:
             values = [box.low, box.high, *(outlier.value for outlier in box.below + box.above)]
         scaled = scaler(column).apply(np.array([column.q1, column.median, column.q3, *values]))
-        q1, median, q3, low, high, *far = scaled
-        marks += [
-            spans(y, low, high, BLUE, 1),
-            spans(y, q1, q3, PALE, 11),
-            uprights(median, y, BLUE, 0.15),
-            Dots(far, np.full(len(far), y), RED, 4),
-        ]
+        fives.append(scaled[:5])
+        outliers += [(value, y) for value in scaled[5:]]
+    q1, median, q3, low, high = np.transpose(fives)
+    places = range(len(columns))
+    marks = (
+        spans(places, low, high, BLUE, 1),
+        spans(places, q1, q3, PALE, 11),
+        uprights(median, places, BLUE, 0.15),
+        Dots([x for x, _ in outliers], [y for _, y in outliers], RED, 4),
+    )
     rows = [(column.name, _range(column, scaler)) for column in columns]
     return Panel(title, "Box plots.", marks, x, rows=rows)
 
@@ -155,7 +159,7 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
     shown = values[thin(len(values), _MOST_DOTS)]
     if len(shown) < portrait.rows:  # The sample may have missed what sets the range.
         shown = np.r_[shown, column.min, column.max]
-    offsets = 0.45 * scatter_evenly(len(shown))
+    offsets = 0.36 * scatter_evenly(len(shown))
     marks = []
     rows = []
     for y, (name, scaling) in enumerate(ways.items()):
