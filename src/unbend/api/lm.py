@@ -195,16 +195,16 @@ class LmResult(Analysis, ModelResult):
         )
 
     def __str__(self) -> str:
-        return lm_text(self, self._extras, *self._effect_parts(most=8, each=2))
+        return lm_text(self, self._extras, *self._effect_parts())
 
-    def _effect_parts(self, most: int, each: int) -> tuple[Blocks, Blocks]:
-        summary = self._effects.summary(most, each)
+    def _effect_parts(self) -> tuple[Blocks, Blocks]:
+        summary = self._effects.summary(most=8)
         return effect_table(self.model, summary, self.level), scenario_blocks(self.model, summary)
 
     def _sections(self) -> Iterator[Section]:
         from unbend.render import report
 
-        effects, what_ifs = self._effect_parts(most=5, each=1)
+        effects, what_ifs = self._effect_parts()
         yield report.opening.of_lm(self, self._extras.cv, effects + what_ifs, self.diagnostics)
         yield from self._data_sections([self], self.notes)
         yield from report.penalty.of_lm(self)

@@ -21,6 +21,8 @@ _CAUSES = {
 _SIGNS = {
     "same_order": "they put the rows in the same order",
     "bands": "each of its values covers one band of the target",
+    "sum": "it is all but exactly their sum",
+    "product": "it is all but exactly their product",
     "separation": "it tells every yes from every no",
 }
 # In the verdict, what changes the rows comes first.
@@ -137,23 +139,17 @@ def _filled(fact: facts.CellsFilled) -> str:
 
 def _leak(fact: facts.Leak) -> str:
     names = _names(fact.columns) if fact.columns else "other columns"
-    if fact.sign in ("sum", "product"):
-        return (
-            f"The target is all but exactly a {fact.sign} of {names}. Leave out with --drop any"
-            " that is known only once the target is."
-        )
     sign = _SIGNS.get(fact.sign) or f"their correlation is {fact.correlation:.4f}"
     return (
-        f"{names} may be the target in disguise: {sign}. If it is known only once the target is,"
-        " leave it out with --drop."
+        f"{names} may be the target in disguise: {sign}. Leave out with --drop any column that is"
+        " known only once the target is."
     )
 
 
 def _wild(fact: facts.WildRows) -> str:
     return (
         f"Every figure here hangs on {listed(fact.places)}, with {fact.share:.0%} of the squared"
-        " error. Check for a mistyped value, or a level too rare to"
-        " store without --keep."
+        " error. Check for a mistyped value, or a level too rare to store without --keep."
     )
 
 

@@ -146,7 +146,7 @@ def worded_scenario(model: Model, found: Scenario) -> WhatIfResult:
     lead = f"Where {found.by} is {group} ({rows})"
     if group is None:
         asked = f"{change} rather than {against}" if against else change
-        lead = f"With {asked}, {words.mean} over {rows}"
+        lead = f"With {asked}, {words.outcome} on average over {rows}"
     return WhatIfResult(
         change,
         against,

@@ -31,10 +31,9 @@ def _length(forecast: Forecast, distance: float) -> str:
     """As in "18 months": in the longest unit of which there are a few."""
     if not forecast.dated:
         return counted(max(round(distance / forecast.period), 1), "period")
-    units = [(name, distance / days) for name, days in _DAYS.items() if days > forecast.period / 4]
-    fitting = (each for each in units if each[1] >= 4 or abs(each[1] - 1) < 0.01)
-    name, count = next(fitting, (units or [("year", distance / 365.25)])[-1])
-    return counted(max(round(count), 1), name)
+    units = [name for name, days in _DAYS.items() if days > forecast.period / 4] or ["year"]
+    unit = next((name for name in units if distance >= 4 * _DAYS[name]), units[-1])
+    return counted(max(round(distance / _DAYS[unit]), 1), unit)
 
 
 def against_naive(summary: FitSummary) -> Iterator[str]:

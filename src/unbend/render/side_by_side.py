@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
@@ -21,12 +21,8 @@ _STARS = 0.05, 0.01, 0.001
 _NOTE = "Classical standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001."
 
 
-class SideBySide(NamedTuple):
-    """The first cell of a row is a name, and so is each of the heading's."""
-
-    heading: list[Row]
-    coefficients: list[Row]
-    measures: list[Row]
+# Its heading, coefficients and measures. A row starts with a name, and the heading is all names.
+SideBySide = list[list[Row]]
 
 
 def side_by_side(models: Sequence[Analysis]) -> SideBySide:
@@ -45,8 +41,11 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     observations = f"Observations where {where}" if where else "Observations"
     measures.append([observations, *(f"{model.rows:,}" for model in models)])
     family = models[0].spec.family
-    names = {"R-squared": "r_squared", "Adjusted R-squared": "adj_r_squared"}
-    names["Within R-squared"] = "within_r_squared"
+    names = {
+        "R-squared": "r_squared",
+        "Adjusted R-squared": "adj_r_squared",
+        "Within R-squared": "within_r_squared",
+    }
     if not (family.constant_weights or family.rules.robust):
         names = {"Deviance": "deviance", "Log-likelihood": "log_likelihood", "AIC": "aic"}
     figures = measured(models, names)
@@ -57,7 +56,7 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
         ["", *(f"({k + 1})" for k in range(len(models)))],
         [kind, *(model.response for model in models)],
     ]
-    return SideBySide(heading, coefficients, measures)
+    return [heading, coefficients, measures]
 
 
 def _figure(value: float | None) -> str:
@@ -79,7 +78,7 @@ def _markdown(path: Path, table: SideBySide) -> None:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~^$@]|:(?=//|\w+:)|(?<=www)\.", r"\\\g<0>", printable(text))
 
-    rows = [*table.heading, *table.coefficients, *table.measures]
+    rows = [*chain(*table)]
     lines = [f"| {' | '.join(map(escaped, row))} |" for row in rows]
     lines.insert(1, "|:--|" + ":-:|" * (len(rows[0]) - 1))
     path.write_text("\n".join([*lines, "", escaped(_NOTE), ""]), "utf-8", newline="\n")
@@ -93,7 +92,7 @@ def _latex(path: Path, table: SideBySide) -> None:
     def figure(text: str) -> str:
         return re.sub(r"\*+", r"$^{\g<0>}$", text.replace("-", "$-$"))
 
-    count = len(table.heading[0])
+    count = len(next(chain(*table)))
     lines = [rf"\begin{{tabular}}{{l{'c' * (count - 1)}}}", r"\hline"]
     for rows, cell in zip(table, (escaped, figure, figure), strict=True):
         lines += [" & ".join([escaped(name), *map(cell, rest)]) + r" \\" for name, *rest in rows]
@@ -106,7 +105,7 @@ def _latex(path: Path, table: SideBySide) -> None:
 
 
 def _workbook(path: Path, table: SideBySide) -> None:
-    titles, *rows = (row for part in table for row in part)
+    titles, *rows = chain(*table)
     rows.append([_NOTE, *[""] * (len(titles) - 1)])
     frame = pl.DataFrame(rows, dict.fromkeys(titles, pl.String), orient="row")
     write_workbook(path, [frame.select(pl.all().replace("", None))], {})

@@ -32,7 +32,6 @@ class TargetWords:
         self.name = name
         self.subject = name  # Completes "Predicts ...".
         self.outcome = name  # Completes "What goes with ...".
-        self.mean = f"the mean of {name}"
         self.axis = name
         self.error = f"RMSE, in units of {name}"
 
@@ -93,7 +92,7 @@ class ChanceWords(TargetWords):
     def __init__(self, name: str) -> None:
         self.name = name
         self.subject = f"the chance that {name}"
-        self.outcome = self.mean = f"the chance of {name}"
+        self.outcome = f"the chance of {name}"
         self.axis = f"Chance (0 to 1) of {name}"
         self.error = "log loss"
 

@@ -50,14 +50,12 @@ def local_trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 def normal_quantiles(values: Floats) -> tuple[Floats, Floats]:
-    """R's `qqnorm`, in order. Of many values, both tails whole and the middle thinned."""
+    """Normal scores, and the values in order. Of many values, both tails whole and the middle thinned."""
     ordered = np.sort(values[np.isfinite(values)])
     count = len(ordered)
-    shift = 3 / 8 if count <= 10 else 1 / 2
-    scores = ndtri((np.arange(count) + 1 - shift) / (count + 1 - 2 * shift))
     places = np.arange(count)
     shown = (np.minimum(places, places[::-1]) < _TAIL) | (places % (count // 1000 + 1) == 0)
-    return scores[shown], ordered[shown]
+    return ndtri((places[shown] + 0.5) / count), ordered[shown]
 
 
 def cooks_contour(distance: float, rank: float, leverage: Floats) -> Floats:

@@ -85,9 +85,6 @@ class SvgWriter:
         return width, height
 
     def _tidy(self, found: re.Match[str]) -> str:
-        tag = _NUMBERS.sub(_shortened, found[0])
+        tag = _NUMBERS.sub(lambda numbers: _DIGITS.sub("", numbers[0]), found[0])
+        tag = _DOT.sub(r"M\1 \2h0", tag)
         return _CLIP.sub(rf"\g<1>{self._prefix}-{self._drawn}", _IDLE.sub("", tag))
-
-
-def _shortened(numbers: re.Match[str]) -> str:
-    return _DOT.sub(r"M\1 \2h0", _DIGITS.sub("", numbers[0]))

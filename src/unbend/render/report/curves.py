@@ -50,7 +50,7 @@ def curve_blocks(
 ) -> Blocks:
     """`sizes` has the columns that move the prediction, the largest first."""
     if not curves:
-        return []
+        return ["In this model, no predictor has an effect to draw."]
     words = model_words(model)
     # A column's first effect is its caption.
     captions = {e.move.column: worded_effect(model, e).sentence for e in reversed(effects)}

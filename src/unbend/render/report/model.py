@@ -47,8 +47,6 @@ def of_fit(
     summary: FitSummary, evidence: FitEvidence, sheet: CellFormula | None, effects: Blocks
 ) -> Section:
     blocks: Blocks = []
-    if summary.shape.choice == "mean":
-        blocks.append("The model is the mean alone, so no predictor has an effect to draw.")
     if summary.short and summary.short.terms:
         blocks += gallery(Chart("terms", [_trade_off(summary.short)]))
         latex = (latex_equation(summary) or "").split("\n")
@@ -109,7 +107,7 @@ def of_compare(models: Sequence[Analysis], order: Sequence[int]) -> Section:
 
 
 def of_best(number: int, effects: Blocks) -> Section:
-    return Section(f"Effects in model {number}", _IDEA, effects or ["It has no predictor."])
+    return Section(f"Effects in model {number}", _IDEA, effects)
 
 
 def _printed(analysis: Analysis, extras: Extras) -> Fold:

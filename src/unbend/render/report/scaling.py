@@ -155,7 +155,7 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
     values = portrait.values[column.name]
     ways = {"Over the whole range": shapes.min_max(column)}
     if trimmed := shapes.trimmed_min_max(values):
-        ways["Without the tails"] = trimmed
+        ways[f"With trim = {shapes.TRIM}"] = trimmed
     shown = values[thin(len(values), _MOST_DOTS)]
     if len(shown) < portrait.rows:  # The sample may have missed what sets the range.
         shown = np.r_[shown, column.min, column.max]
@@ -169,10 +169,7 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
     said = (
         squeeze_words(hint, portrait.rows, locate) if hint else "No outlier gets in the way here."
     )
-    if trimmed:
-        said += (
-            f" With trim = {shapes.TRIM}, the range leaves out the tails, which fall outside it."
-        )
+    said += " A trim takes the range without the tails, which then fall outside it."
     x_axis = Axis("Normalized value", limits=(-0.1, 1.1))
     title = f"{column.name}: outliers and min-max"
     panel = Panel(title, "Strips of dots.", marks, x_axis, rows=rows, caption=said)
