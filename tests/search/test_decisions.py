@@ -202,7 +202,8 @@ def test_a_mistyped_target_that_is_kept_is_named(homes):
 def test_a_price_per_unit_is_warned_of(homes):
     frame = homes().with_columns(per_area=(pl.col("price") / pl.col("area")).round(4))
     reasons = [d.reason for d in unbend.fit(frame, "price", assess=False).decisions]
-    assert any('product of "area" and "per_area"' in reason for reason in reasons)
+    said = '"area" and "per_area" may be the target in disguise: it is all but exactly their prod'
+    assert any(said in reason for reason in reasons)
 
 
 def test_a_number_that_is_a_label_is_pointed_out_by_its_residuals(homes):

@@ -50,7 +50,7 @@ def local_trend(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 
 
 def normal_quantiles(values: Floats) -> tuple[Floats, Floats]:
-    """Normal scores, and the values in order. Of many values, both tails whole and the middle thinned."""
+    """Normal scores, and the values in order. Of many, the tails whole and the middle thinned."""
     ordered = np.sort(values[np.isfinite(values)])
     count = len(ordered)
     places = np.arange(count)
