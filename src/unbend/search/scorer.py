@@ -49,9 +49,10 @@ class Scorer:
         scorer = cls(sample, form, products, form.z, form.z)
         if not form.linked:
             return scorer
-        # Half way to the mean, where any link has a value; and off 0 and 1, if the mean is either.
+        # Half way to the mean, where any link has a value, unless a fold's rows are all alike.
         mean = np.average(form.y, weights=sample.weights, keepdims=True)
-        mean = mean if mean[0] % 1 else form.family.rules.start(mean, len(form.y))
+        if not np.ptp(form.y):
+            mean = form.family.rules.start(mean, len(form.y))
         return scorer.at(form.family.link.apply((form.y + mean) / 2))
 
     def at(self, eta: Floats) -> "Scorer":
