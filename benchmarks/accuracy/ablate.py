@@ -42,14 +42,26 @@ class _Fold:
         return cls(*gather(posed, table), draw_sample(test.source, len(job.test)))
 
     def score(self, settings: Settings, max_terms: int | None) -> np.ndarray:
-        """For each tested row, its squared error and whether its 95% interval held it."""
+        """For each tested row: its squared error, whether its 95% interval held it, and whether
+        the fit set rows aside."""
         options, test = replace(self.problem.options, max_terms=max_terms), self.test
         problem = replace(self.problem, settings=settings, options=options)
-        model = fit_model(problem, self.training).model
+        finished = fit_model(problem, self.training)
+        model = finished.model
         evaluated, y = model.design.evaluate(test), model.target.evaluate(test)
         fitted = model.fitted(test, evaluated)
         lower, upper = model.bounds(test, evaluated, fitted, np.ones(len(y)), 0.95, "prediction")
-        return np.array([(y - model.outcome.mean(fitted)) ** 2, (lower <= y) & (y <= upper)])
+        squares = (y - model.outcome.mean(fitted)) ** 2
+        lost_rows = np.full(len(y), finished.selected.outliers is not None)
+        return np.array([squares, (lower <= y) & (y <= upper), lost_rows])
+
+
+@dataclass(frozen=True)
+class _Measured:
+    errors: np.ndarray  # One for each table.
+    coverage: float
+    losing_rows: int  # The tables in which some fit set rows aside.
+    seconds: float
 
 
 def as_cases(tables: Iterable[tuple[str, pl.DataFrame, str]]) -> Iterator[Case]:
@@ -62,27 +74,29 @@ def report(cases: Iterable[Case], rules: Sequence[str]) -> None:
         folds = {case.name: [_Fold.of(job, case.options) for job in case.jobs] for case in cases}
 
         @cache
-        def measure(settings: Settings, max_terms: int | None) -> tuple[np.ndarray, float, float]:
+        def measure(settings: Settings, max_terms: int | None) -> _Measured:
             start = process_time()
-            squares, held = np.transpose(
+            squares, held, lost_rows = np.transpose(
                 [
                     np.hstack([fold.score(settings, max_terms) for fold in each]).mean(axis=1)
                     for each in folds.values()
                 ]
             )
-            return squares**0.5, held.mean(), process_time() - start
+            seconds = process_time() - start
+            return _Measured(squares**0.5, held.mean(), np.count_nonzero(lost_rows), seconds)
 
-        print(f"\nEach rule switched off, on {len(folds)} tables\n")
-        print("| Rule | Mean error | Harmed by over 1% | Helped | Worst | Coverage | Time |")
-        print("|---|--:|--:|--:|---|--:|--:|")
+        print(f"\nEach rule switched off, on {len(folds)} tables; changes under 1% don't count\n")
+        print("| Rule | Mean error | Harmed | Helped | Worst | Lose rows | Coverage | Time |")
+        print("|---|--:|--:|--:|---|--:|--:|--:|")
         for rule in rules:
             max_terms = 8 if rule.startswith("short.") else None
             on, off = (measure(settings, max_terms) for settings in (DEFAULTS, without(rule)))
-            change = off[0] / on[0] - 1
+            change = off.errors / on.errors - 1
             harmed, helped = (change > _NOTABLE).sum(), (change < -_NOTABLE).sum()
             worst = f"{list(folds)[change.argmax()]} {change.max():+.1%}" if harmed else ""
             print(
                 f"| {rule} | {np.expm1(np.log1p(change).mean()):+.2%} | {harmed} | {helped} |"
-                f" {worst} | {off[1] - on[1]:+.1%} | {off[2] / on[2] - 1:+.0%} |",
+                f" {worst} | {off.losing_rows - on.losing_rows:+} |"
+                f" {off.coverage - on.coverage:+.1%} | {off.seconds / on.seconds - 1:+.0%} |",
                 flush=True,
             )

@@ -14,7 +14,7 @@ from benchmarks.accuracy.tables import tables
 from benchmarks.peers import Job
 from unbend.options import FitOptions, FoldOptions
 
-_SEEDS = range(4)
+_SEEDS = range(8)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ def cases() -> Iterator[Case]:
     for seed in _SEEDS:
         yield Case(f"shops {seed}", jobs_of(_shops(seed), "y")[:2])
         yield Case(f"wide {seed}", jobs_of(_wide(seed), "y")[:2])
+        yield Case(f"noise {seed}", jobs_of(_noise(seed), "y")[:2])
         yield Case(f"holidays {seed}", jobs_of(_days(seed), "y")[:1])
+        yield Case(f"claims {seed}", jobs_of(_claims(seed), "y")[:2])
+        yield Case(f"idle dates {seed}", jobs_of(_idle_dates(seed), "y"))
         units = _units(seed)
         new = units["unit"] % 2 == 0
         yield Case(f"units {seed}", [Job(units.filter(~new), units.filter(new), "y")], grouped)
@@ -80,6 +83,12 @@ def _wide(seed: int) -> pl.DataFrame:
     return pl.DataFrame(x).with_columns(y=x @ slopes + random.normal(size=150))
 
 
+def _noise(seed: int) -> pl.DataFrame:
+    """Of 400 columns none matters, though some seem to."""
+    random = np.random.default_rng(seed)
+    return pl.DataFrame(random.normal(size=(60, 400))).with_columns(y=random.normal(size=60))
+
+
 def _days(seed: int) -> pl.DataFrame:
     """Eight years of days, with a dip on the last Monday of May."""
     random = np.random.default_rng(seed)
@@ -88,6 +97,23 @@ def _days(seed: int) -> pl.DataFrame:
     return pl.DataFrame(
         {"day": days, "y": 100 - 30 * off.to_numpy() + random.normal(size=len(days))}
     )
+
+
+def _claims(seed: int) -> pl.DataFrame:
+    """A long tail that is real, so no row should be set aside."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(1000, 3))
+    return pl.DataFrame(x).with_columns(y=np.exp(0.3 * x[:, 0]) * (1 + random.pareto(2, len(x))))
+
+
+def _idle_dates(seed: int) -> pl.DataFrame:
+    """A small table whose dates and empty cells mean nothing."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(100, 4))
+    y = x[:, :2].sum(axis=1) + random.normal(size=len(x))
+    x[:, 1:][random.random((len(x), 3)) < 0.1] = np.nan
+    days = pl.Series(random.integers(15_000, 17_000, len(x))).cast(pl.Date)
+    return pl.DataFrame(x).with_columns(day=days, y=y)
 
 
 def _units(seed: int) -> pl.DataFrame:
