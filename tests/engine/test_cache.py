@@ -13,7 +13,7 @@ from unbend.engine.held_out import Splits, Validation
 from unbend.engine.levels import ShrunkenLevels
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import Spec
-from unbend.model.family import family_named
+from unbend.model.likelihood import likelihood_of
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.source import MemorySource
 from unbend.solvers.evidence import ridge
@@ -92,7 +92,7 @@ def test_absorbing_levels_equals_ridge_on_their_indicators(sizes):
 @pytest.mark.parametrize("sizes", [(), (9,), (9, 4)])
 def test_old_working_weights_lead_to_the_estimate_that_streaming_finds(sizes):
     case = Ridged(sizes)
-    spec = replace(case.spec, response=Column("count"), family=family_named("poisson"))
+    spec = replace(case.spec, response=Column("count"), likelihood=likelihood_of("poisson"))
     gram = replace(case.gram, y=case.block.numbers("count"), most_drift=1)
     cached = estimate(spec, gram, solve, lambda _: np.ones(40), 1e-16)
     streamed = estimate(spec, MemorySource(case.block), solve, None, 1e-16)

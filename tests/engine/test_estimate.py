@@ -8,7 +8,7 @@ from unbend.engine.estimate import Diverged, as_far_as_it_goes, estimate
 from unbend.engine.penalized import estimate_penalized
 from unbend.engine.resample import held_out, resample
 from unbend.engine.spec import Spec
-from unbend.model.family import family_named
+from unbend.model.likelihood import likelihood_of
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.folds import Shuffled
@@ -19,7 +19,7 @@ from unbend.terms.expressions import Column
 
 ROWS, SIZES = 600, {"a": 30, "b": 7}
 LINES = Design(True, tuple(Numeric(n, Column(n)) for n in "xz"), (Term((0,)), Term((1,))))
-LOGISTIC = Spec(LINES, Column("yes"), family=family_named("binomial"))
+LOGISTIC = Spec(LINES, Column("yes"), likelihood=likelihood_of("binomial"))
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +64,7 @@ def test_levels_equal_indicators(block, penalties, unknown):
 
 @pytest.mark.parametrize("penalties", [(), (3.0, 0.5)])
 def test_reweighting_with_levels_zeroes_the_score(block, penalties):
-    spec = Spec(LINES, Column("count"), None, family_named("poisson"), lookups(), penalties)
+    spec = Spec(LINES, Column("count"), None, likelihood_of("poisson"), lookups(), penalties)
     found = estimate(spec, MemorySource(block))
     missed = block.numbers("count") - np.exp(found.fitted(block))
     pulls = [
@@ -87,7 +87,7 @@ def test_a_family_is_tuned_by_refitting_without_each_fold(block):
     tuning = estimate_penalized(LOGISTIC, source, options, folds).tuning
     given = replace(options, lambda_=float(tuning.path.lambdas[8]))
     fits = resample(lambda rows, _: estimate_penalized(LOGISTIC, rows, given, None), source, folds)
-    family = LOGISTIC.family
+    family = LOGISTIC.likelihood
     predictors = {k: lambda b, e=e: family.mean(e.fitted(b))[:, None] for k, e in fits.items()}
     losses = held_out(predictors, source, folds, Column("yes"), None, "xz", family.loss)
     assert tuning.held_out_error[8] == pytest.approx(losses.scores[0], rel=1e-5)
@@ -98,6 +98,6 @@ def test_separation_is_refused_but_the_baseline_still_predicts(block):
     spec = replace(LOGISTIC, response=Column("split"))
     with pytest.raises(Diverged, match="separation: x picks"):
         estimate(spec, MemorySource(block))
-    chance = spec.family.mean(as_far_as_it_goes(spec, MemorySource(block)).fitted(block))
+    chance = spec.likelihood.mean(as_far_as_it_goes(spec, MemorySource(block)).fitted(block))
     assert chance == pytest.approx(block.numbers("split"), abs=1e-6)
     assert chance.min() > 0 and chance.max() < 1

@@ -81,7 +81,7 @@ def test_a_saved_model_predicts_with_rs_bounds(r, tmp_path):
     assert found["prediction"].to_list() == close(r["fitted"])
     assert (plain["lower"] <= plain["prediction"]).all()
     assert (plain["prediction"] <= plain["upper"]).all()
-    family = result.fit.spec.family
+    family = result.fit.spec.likelihood
     ends = family.link.apply(found["lower", "upper"].to_numpy())
     multiple = stats.t.ppf(0.975, r["df_residual"] if family.rules.dispersed else np.inf)
     half = np.abs(ends[:, 1] - ends[:, 0]) / 2 / multiple

@@ -157,7 +157,7 @@ def lm(
     from unbend.api.lm import LmResult, read_formulas
     from unbend.engine.request import Request
     from unbend.engine.written import fit_formula
-    from unbend.model.family import family_named
+    from unbend.model.likelihood import likelihood_of
 
     request = Request(
         weights=weights,
@@ -165,7 +165,7 @@ def lm(
         cluster=as_names(cluster),
         lags=lags,
         tests=as_names(test),
-        family=family_named(family, link),
+        likelihood=likelihood_of(family, link),
         level=level,
         penalty=PenaltyOptions(
             penalty or "none", lambda_, l1_ratio, rule, scale, as_names(unpenalized)
@@ -176,7 +176,7 @@ def lm(
         raise UnbendError(
             "A penalized fit has no tests or intervals; leave out --anova and --confint."
         )
-    if anova and not request.family.constant_weights:
+    if anova and not request.likelihood.constant_curvature:
         raise UnbendError("--anova is for least squares; with --family, use unbend compare.")
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     asked = EffectOptions(as_names(what_if), against, by, effects)
@@ -208,14 +208,14 @@ def compare(
     from unbend.api.lm import read_formulas
     from unbend.engine.request import Request
     from unbend.inference.comparison import fit_on_common_rows
-    from unbend.model.family import family_named
+    from unbend.model.likelihood import likelihood_of
     from unbend.render.side_by_side import table_writer
 
     texts = [text for each in formulas for text in as_names(each)]
     if len(texts) < 2:
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     splits = FoldOptions(folds, seed, group, time)
-    request = Request(weights=weights, family=family_named(family, link), folds=splits)
+    request = Request(weights=weights, likelihood=likelihood_of(family, link), folds=splits)
     if table is not None:
         table_writer(table)  # A wrong ending is refused before the work.
     fits = fit_on_common_rows(*read_formulas(data, texts, where, request, reading))

@@ -87,8 +87,8 @@ class LmResult(Analysis, ModelResult):
         self._inputs = fit.table.inputs
         self._title = shorten(self.formula, 200)
         self.notes = tuple(lm_notes(self))
-        self.family = fit.spec.family.name
-        self.link = fit.spec.family.link.name
+        self.family = fit.spec.likelihood.name
+        self.link = fit.spec.likelihood.link.name
         self.positive = fit.positive
         self.df_residual = fit.estimate.df_residual
         self.absorbed = {variable.label: len(variable.levels) for variable in fit.spec.absorbed}
@@ -147,7 +147,7 @@ class LmResult(Analysis, ModelResult):
                 "cooks_distance": rows.cooks(sigma, found.rank),
                 "loo_residual": rows.left_out,
             }
-            if not found.spec.family.linear:  # A working residual is on the link's scale.
+            if not found.spec.likelihood.linear:  # A working residual is on the link's scale.
                 added["residual"] = rows.actual - rows.mean
                 added["standardized"] = rows.deviance / (sigma * np.sqrt(rows.freedom))
                 added["studentized"] = added["loo_residual"] = np.full(len(block), np.nan)

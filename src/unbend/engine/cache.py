@@ -188,7 +188,7 @@ class Cached:
     def step(
         self, spec: Spec, point: Point, solve: Solve | None, ceiling: float, exact: bool
     ) -> Estimate | None:
-        if spec.family.constant_weights:
+        if spec.likelihood.constant_curvature:
             return self.solved(spec, solve)
         assert point is not None
         eta = (
@@ -196,7 +196,7 @@ class Cached:
             if isinstance(point, LinearPredictor)
             else point(self.matrix.cache.sample)
         )
-        gradient, curvature, deviance = spec.family.derivatives(self.y, eta, self.prior)
+        gradient, curvature, deviance = spec.likelihood.derivatives(self.y, eta, self.prior)
         if not (np.isfinite(deviance) and deviance <= ceiling):
             return None
         if exact or _drift(curvature, self.products.weights) > self.most_drift:

@@ -103,7 +103,7 @@ class Estimate:
     @property
     def dispersion(self) -> float:
         """σ², under least squares. NaN if it cannot be estimated."""
-        if not self.spec.family.rules.dispersed:
+        if not self.spec.likelihood.rules.dispersed:
             return 1.0
         return self.pearson / self.df_residual if self.df_residual > 0 else math.nan
 
@@ -146,7 +146,7 @@ class Streamed:
     ) -> Estimate | None:
         step = ScoringStep(spec, point)
         sums = step.gather(self.source)
-        sound = spec.family.constant_weights or (sums.finite and sums.deviance <= ceiling)
+        sound = spec.likelihood.constant_curvature or (sums.finite and sums.deviance <= ceiling)
         return solved(step, sums, self.source, solve) if sound else None
 
     def residual_size(self, spec: Spec, point: LinearPredictor, share: float) -> float:
@@ -176,7 +176,7 @@ def estimate(
     starts from a `sample`, which is drawn unless given.
     """
     gram = Streamed(rows) if isinstance(rows, Source) else rows
-    if spec.family.constant_weights:
+    if spec.likelihood.constant_curvature:
         found = gram.step(spec, None, solve, math.inf, False)
         assert found is not None
         return found
@@ -235,7 +235,7 @@ def least_squares_step(
     moments = absorption.moments if absorption else sums.moments
     solution = solve(moments) if solve else least_squares.solve(moments, spec.design.intercept)
     found = Estimate(spec, solution, moments, absorption, sums.deviance, sums.pearson)
-    if spec.family.constant_weights:
+    if spec.likelihood.constant_curvature:
         return replace(found, deviance=_rss(found), pearson=_rss(found))
     return found
 
@@ -261,9 +261,9 @@ def _reweigh(
     deviances = []
     for _ in range(_MOST_STEPS):
         if isinstance(point, LinearPredictor):
-            family = spec.family.updated(partial(gram.residual_size, spec, point))
-            if family != spec.family:
-                spec = replace(spec, family=family)
+            likelihood = spec.likelihood.updated(partial(gram.residual_size, spec, point))
+            if likelihood != spec.likelihood:
+                spec = replace(spec, likelihood=likelihood)
                 ceiling = math.inf
         if (step := gram.step(spec, point, solve, ceiling, exact)) is None:
             sound = sound or _flat(spec, gram)
@@ -302,8 +302,8 @@ def _reweigh(
         point = found.predictor
         before = length
     raise Diverged(
-        f"The {spec.family.name} fit with the {spec.family.link.name} link did not converge in "
-        f"{_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge.",
+        f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
+        f"converge in {_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge.",
         found,
     )
 
@@ -336,7 +336,7 @@ def _response_moments(spec: Spec, block: Block) -> Moments:
 
 def _flat(spec: Spec, gram: Gram) -> LinearPredictor:
     """The mean for every row."""
-    level = spec.family.link.apply(np.array([gram.response_mean(spec)]))
+    level = spec.likelihood.link.apply(np.array([gram.response_mean(spec)]))
     effects = tuple(np.zeros(len(variable.levels) + 2) for variable in spec.absorbed)
     return LinearPredictor(float(level[0]), np.zeros(spec.design.width), effects)
 
@@ -345,7 +345,7 @@ def _separation(last: Estimate, drift: Floats) -> Diverged:
     names = last.spec.design.names
     sizes = np.abs(drift)
     named = [names[j] for j in np.argsort(-sizes)[:4] if sizes[j] >= 0.2 * sizes.max()]
-    outcome = "one outcome" if last.spec.family.of_shares else "only zeros"
+    outcome = "one outcome" if last.spec.likelihood.of_shares else "only zeros"
     return Diverged(
         f"Perfect separation: {listed(named)} pick{'s' * (len(named) == 1)} out rows that have "
         f"{outcome}, so the best estimate is infinite. Add --penalty ridge, or leave out that "

@@ -119,7 +119,7 @@ def observe(
         ends = np.array([*(ends_of(block.numbers(name)) for name in numeric), ends_of(sizes)])
         codes = {i: variable.codes(block) for i, variable in levelled.items()}
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
-        crossed = spec.family.constant_weights
+        crossed = spec.likelihood.constant_curvature
         if spec.absorbed and crossed:
             sums = Sums.of(spec, Weighed(matrix, weights, [*codes.values()][-len(spec.absorbed) :]))
         else:
@@ -192,11 +192,11 @@ def _usable_rows(
             require(finite, f"{label} is infinite", way)
     sound = (weights > 0) & (weights < np.inf)
     require(sound, "The weight is negative or infinite", "Correct that row.")
-    if not (family := spec.family).linear:
+    if not (likelihood := spec.likelihood).linear:
         require(
-            family.rules.allows(spec.response.evaluate(block)),
-            f"--family {family.name} needs {family.rules.needs}, and {labels[-1]} is outside that"
-            " range",
+            likelihood.rules.allows(spec.response.evaluate(block)),
+            f"--family {likelihood.name} needs {likelihood.rules.needs}, and {labels[-1]} is"
+            " outside that range",
             "Correct that row, or choose another family.",
         )
     return block, matrix, weightless, undefined

@@ -10,7 +10,7 @@ from unbend.engine.build import known
 from unbend.engine.estimate import Estimate, estimate
 from unbend.engine.observations import ends_of
 from unbend.engine.spec import LinearPredictor, Spec
-from unbend.model.family import GAUSSIAN
+from unbend.model.likelihood import GAUSSIAN
 from unbend.model.outcomes import Classical, Generalized, Smearing, bends
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
@@ -26,9 +26,11 @@ def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
     """A transformed response takes a pass, to smear its residuals."""
     spec = found.spec
     df = float(found.df_residual)
-    if not spec.family.linear:
-        dispersed = spec.family.rules.dispersed
-        return Generalized(spec.response, spec.family, found.dispersion, df if dispersed else None)
+    if not spec.likelihood.linear:
+        dispersed = spec.likelihood.rules.dispersed
+        return Generalized(
+            spec.response, spec.likelihood, found.dispersion, df if dispersed else None
+        )
     inverse = invert_response(spec.response, source)
     smearing = _smearing(found, source, inverse) if bends(inverse) else None
     return Classical(spec.response, inverse, known(found.dispersion**0.5), df, smearing)
@@ -42,7 +44,7 @@ def with_robust_spread(found: Estimate, source: Source) -> Estimate:
 
     def sums(block: Block) -> Floats:
         residual, weights = residuals(block)
-        trust = spec.family.trust(residual * np.sqrt(weights))
+        trust = spec.likelihood.trust(residual * np.sqrt(weights))
         return np.array([weights @ (trust * residual) ** 2, np.count_nonzero(trust == 1)])
 
     squares, inside = source.map_merge(sums, add, spec.columns)
@@ -51,7 +53,7 @@ def with_robust_spread(found: Estimate, source: Source) -> Estimate:
     found = replace(found, pearson=float(squares * (correction / share) ** 2))
     if found.solution.kind != "none":
         return found
-    plain = estimate(replace(spec, family=GAUSSIAN), source)
+    plain = estimate(replace(spec, likelihood=GAUSSIAN), source)
     point = found.predictor
     solution = replace(plain.solution, intercept=point.intercept, slopes=point.slopes)
     return replace(

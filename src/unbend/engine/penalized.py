@@ -14,7 +14,7 @@ from unbend.engine.estimate import Diverged, Estimate, estimate, solved
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError, did_you_mean
-from unbend.model.family import GAUSSIAN
+from unbend.model.likelihood import GAUSSIAN
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds
@@ -97,7 +97,7 @@ class _Fits:
         scales = learn_scales(
             options.scale, source, design.matrix, design.width, design.columns, folds
         )
-        if spec.absorbed or not spec.family.constant_weights:
+        if spec.absorbed or not spec.likelihood.constant_curvature:
             return cls(spec, source, penalty, scales, _unsolved(spec, source), None)
         parts = parts or moments_by_fold(spec, source, folds)
         whole = merge_all(parts)
@@ -108,7 +108,7 @@ class _Fits:
         self, lambda_: float, start: Estimate | None = None, tolerance: float = 1e-16
     ) -> Estimate:
         solve = partial(solve_at, self.penalty, lambda_, self.plain.moments.weight, self._scales)
-        if not self.spec.family.constant_weights:
+        if not self.spec.likelihood.constant_curvature:
             return estimate(self.spec, self.source, solve, start, tolerance)
         solution = solve(self.plain.moments)
         return replace(self.plain, solution=solution, deviance=solution.rss, pearson=solution.rss)
@@ -174,7 +174,7 @@ def _zero(moments: Moments) -> Solution:
 
 
 def _unsolved(spec: Spec, source: Source) -> Estimate:
-    step = ScoringStep(replace(spec, family=GAUSSIAN))
+    step = ScoringStep(replace(spec, likelihood=GAUSSIAN))
     sums = step.gather(source)
     if not sums.moments.rows:
         return Estimate(spec, _zero(replace(sums.moments, weight=1)), sums.moments, None, 0.0, 0.0)
@@ -196,16 +196,16 @@ def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
 
 def _losses(spec: Spec, path: Sequence[LinearPredictor], block: Block) -> Floats:
     """The total loss at each point of the path, and last the total weight."""
-    family = spec.family
+    likelihood = spec.likelihood
     design = spec.design
     y = spec.response.evaluate(block)
     columns = design.matrix(block)
     codes = spec.codes(block)
     weights = spec.weights_or_ones(block)
     offset = spec.offset_of(block)
-    means = (family.mean(point.at(columns, codes) + offset) for point in path)
+    means = (likelihood.mean(point.at(columns, codes) + offset) for point in path)
     totals = np.array(
-        [*(family.weighted_loss(y, mean, weights).sum() for mean in means), weights.sum()]
+        [*(likelihood.weighted_loss(y, mean, weights).sum() for mean in means), weights.sum()]
     )
     return np.where(np.isnan(totals), np.inf, totals)
 

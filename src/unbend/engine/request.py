@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from unbend.errors import UnbendError
-from unbend.model.family import GAUSSIAN, Family
+from unbend.model.likelihood import GAUSSIAN, Likelihood
 from unbend.options import (
     ErrorKind,
     FoldOptions,
@@ -22,7 +22,7 @@ class Request:
     cluster: tuple[str, ...] = ()
     lags: int | None = None
     tests: tuple[str, ...] = ()
-    family: Family = GAUSSIAN
+    likelihood: Likelihood = GAUSSIAN
     level: float = 0.95
     penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
     folds: FoldOptions = field(default_factory=FoldOptions)

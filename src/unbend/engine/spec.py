@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unbend.model.family import GAUSSIAN, Family
+from unbend.model.likelihood import GAUSSIAN, Likelihood
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.terms.design import Design, Lookup, Variable
 from unbend.terms.expressions import Expression
@@ -18,7 +18,7 @@ class Spec:
     design: Design
     response: Expression
     weights: Expression | None = None
-    family: Family = GAUSSIAN
+    likelihood: Likelihood = GAUSSIAN
     absorbed: tuple[Lookup, ...] = ()  # Only their levels count. The design needs an intercept.
     level_penalties: tuple[float, ...] = ()  # One for each of those; with none, fixed effects.
     known: tuple[Variable, ...] = ()  # Their coefficient is 1, so they add to the offset.

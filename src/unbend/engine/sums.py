@@ -35,12 +35,12 @@ class ScoringStep:
 
     def weigh(self, block: Block) -> Weighed:
         spec = self.spec
-        family = self.spec.family
+        likelihood = self.spec.likelihood
         point = self.point
         matrix = spec.matrix(block)
         prior = spec.weights_of(block)
         codes = spec.codes(block)
-        if family.linear and family.scale is None:
+        if likelihood.linear and likelihood.scale is None:
             return Weighed(matrix, prior, codes)
         y = spec.response.evaluate(block)
         offset = spec.offset_of(block)
@@ -48,9 +48,11 @@ class ScoringStep:
             eta = point.at(matrix[:, :-1], codes) + offset
         else:
             eta = (
-                family.start(y, 1.0 if prior is None else prior) if point is None else point(block)
+                likelihood.start(y, 1.0 if prior is None else prior)
+                if point is None
+                else point(block)
             )
-        gradient, curvature, deviance = family.derivatives(y, eta, prior)
+        gradient, curvature, deviance = likelihood.derivatives(y, eta, prior)
         residual = gradient / curvature
         matrix[:, -1] = eta + residual - offset
         return Weighed(matrix, curvature, codes, deviance, float(gradient @ residual))

@@ -110,13 +110,13 @@ def fit_formula(
         _require_rows(table, seen)
         found = _unpenalized(spec, seen)
     _require_a_slope(found)
-    if spec.family.rules.robust:
+    if spec.likelihood.rules.robust:
         found = with_robust_spread(found, source)
     return WrittenFit(formula, request, table, seen, found, outcome_of(found, source))
 
 
 def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
-    if not spec.family.constant_weights:
+    if not spec.likelihood.constant_curvature:
         return estimate(spec, seen.source, sample=seen.samples)
     exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
     return solved(ScoringStep(spec), seen.sums, seen.source, exact)
@@ -124,9 +124,9 @@ def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
 
 def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec, RowRule]:
     """With the rule for which rows count."""
-    family = request.family
+    likelihood = request.likelihood
     extras = RowRule((), request.weights, request.cluster)
-    if formula.trials and not family.of_shares:
+    if formula.trials and not likelihood.of_shares:
         raise UnbendError("cbind(successes, failures) needs --family binomial or quasibinomial.")
     present = source.where(extras.complete, extras.columns) if extras.columns else None
     formula = replace(formula, intercept=formula.intercept or bool(formula.absorbed))
@@ -136,7 +136,7 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
     if frame.trials:
         weights = Arithmetic((weights, frame.trials), ("*",)) if weights else frame.trials
     absorbed = learn_groupings(formula.absorbed, source.where(rule.usable, rule.columns))
-    return Spec(frame.design, frame.response, weights, family, tuple(absorbed)), rule
+    return Spec(frame.design, frame.response, weights, likelihood, tuple(absorbed)), rule
 
 
 def _two_labels(formula: Formula, source: Source, request: Request) -> Expression | None:
@@ -147,12 +147,12 @@ def _two_labels(formula: Formula, source: Source, request: Request) -> Expressio
         levels = sorted(learn(levels_of, written.value, source))
         if are_truths(levels):
             return None
-        if len(levels) == 2 and not request.family.of_shares:
+        if len(levels) == 2 and not request.likelihood.of_shares:
             raise UnbendError(
                 f"{label} holds text: {listed(list(map(quoted, levels)))}. To model the "
                 "chance of one of them, add --family binomial."
             )
-    if not (request.family.of_shares and is_factor(written)) or is_logical(written):
+    if not (request.likelihood.of_shares and is_factor(written)) or is_logical(written):
         return None
     (factor,) = learn_variables([written], source)
     assert isinstance(factor, Factor)

@@ -64,10 +64,10 @@ class Analysis:
         # Rows of weight 0 are not among those left out for being incomplete, nor among `rows`.
         self.rows_left_out = fit.table.source.rows - fit.rows - fit.observations.weightless
         self.weight = fit.observations.sums.moments.weight  # With no weights, the number of rows.
-        self.statistic = "t" if fit.spec.family.rules.dispersed else "z"  # Of the coefficients.
+        self.statistic = "t" if fit.spec.likelihood.rules.dispersed else "z"  # Of the coefficients.
         self.covariance = None if request.penalized else covariance(fit)
         self.coefficients = coefficients(fit.estimate, self.covariance, request.level)
-        self._least_squares = not request.penalized and fit.spec.family.constant_weights
+        self._least_squares = not request.penalized and fit.spec.likelihood.constant_curvature
         self.tests = tuple(
             wald_test(text, fit.estimate, self.covariance)
             for text in request.tests

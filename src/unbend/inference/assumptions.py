@@ -55,7 +55,7 @@ def curvature(sample: ResidualSample) -> Curvature | None:
     }
     # After a search, or through a link with absorbed effects, a fitted value is no longer
     # independent of its residual.
-    tukey = sample.setting.written and (spec.family.linear or not spec.absorbed)
+    tukey = sample.setting.written and (spec.likelihood.linear or not spec.absorbed)
     values = np.vstack([sample.matrix.T[list(straight)], np.where(tukey, rows.fitted, 0)])
     varies = np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1)
     if spec.design.intercept:
@@ -73,7 +73,7 @@ def curvature(sample: ResidualSample) -> Curvature | None:
     links = np.where(testable, new @ residual / (sizes * np.linalg.norm(residual)), 0)
     gains = np.minimum(links**2, 1)
     t = np.sqrt(df * gains / (1 - gains))
-    if not (sample.setting.classical and spec.family.constant_weights):
+    if not (sample.setting.classical and spec.likelihood.constant_curvature):
         t = np.fmin(t, np.abs(new @ residual) / np.sqrt(new**2 @ residual**2))  # White's errors.
     best = int(np.argmax(t.round(7)))  # With one term, it ties with the fitted value.
     tried = len(np.unique(gains[testable].round(10)))

@@ -46,7 +46,7 @@ def coefficients(
         statistics = estimates / errors
         p_values = 2 * stdtr(covariance.df, -np.abs(statistics))
         reach = covariance.multiple(level) * errors
-    if spec.family.linear:
+    if spec.likelihood.linear:
         spreads = (absorption.before if absorption else estimate.moments).sd
         standardized = np.append(np.nan, slopes * spreads[:-1] / spreads[-1])
     columns = estimates, errors, statistics, p_values, estimates - reach, estimates + reach

@@ -20,7 +20,7 @@ from unbend.engine.written import WrittenFit, fit_formula
 from unbend.errors import UnbendError
 from unbend.inference.family_checks import OVERDISPERSED
 from unbend.inference.hypotheses import JointTest, joint_test
-from unbend.model.family import GAUSSIAN
+from unbend.model.likelihood import GAUSSIAN
 from unbend.passes.derived import with_column
 from unbend.tables.table import Table
 from unbend.terms.expressions import Column
@@ -89,7 +89,7 @@ class NestedTest(JointTest, frozen=True):
 
 def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
     """Each model against the largest of those within it. All have the same rows and family."""
-    rules = fits[0].spec.family.rules
+    rules = fits[0].spec.likelihood.rules
     by_size = sorted(range(len(fits)), key=lambda k: -fits[k].estimate.rank)
     for larger, fit in enumerate(fits):
         large = fit.estimate
@@ -112,9 +112,11 @@ def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
 
 
 def _overdispersion(found: Estimate) -> float | None:
-    family = found.spec.family
+    likelihood = found.spec.likelihood
     ratio = found.pearson / found.df_residual
-    counts = not family.rules.dispersed and not (family.of_shares and found.spec.weights is None)
+    counts = not likelihood.rules.dispersed and not (
+        likelihood.of_shares and found.spec.weights is None
+    )
     clear = ratio >= OVERDISPERSED and chdtrc(found.df_residual, found.pearson) < 0.05
     return ratio if counts and clear else None
 
@@ -132,7 +134,7 @@ def _within(small: WrittenFit, large: WrittenFit) -> bool:
     size = small.estimate.moments.sd[-1]  # Any offset is in these units.
     probe = partial(_at_random(small.estimate, size).of, inner)
     names = distinct([outer.columns, inner.columns])
-    spec = replace(outer, response=Column(_PROBE), family=GAUSSIAN)
+    spec = replace(outer, response=Column(_PROBE), likelihood=GAUSSIAN)
     found = estimate(spec, with_column(large.observations.source, _PROBE, probe, names))
     return bool(found.deviance <= _ROUNDING * found.moments.weight * size**2)
 

@@ -53,7 +53,7 @@ def classical_covariance(estimate: Estimate) -> Covariance:
     factor[1 + kept, intercept:] = solution.root
     if intercept:
         factor[0] = np.append(solution.base**0.5, -solution.centre[kept] @ solution.root)
-    df = estimate.df_residual if estimate.spec.family.rules.dispersed else np.inf
+    df = estimate.df_residual if estimate.spec.likelihood.rules.dispersed else np.inf
     return Covariance(factor, estimate.dispersion, df)
 
 

@@ -77,10 +77,10 @@ def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
     names = distinct(fit.spec.columns for fit in fits)
     score = partial(held_out, predictors, source, folds, target, spec.weights, names)
     losses = errors = score()
-    if not spec.family.constant_weights:
+    if not spec.likelihood.constant_curvature:
         # Robust losses compare only on one scale.
-        family = min((fit.spec.family for fit in fits), key=lambda each: each.scale or 0)
-        losses = score(family.loss)
+        likelihood = min((fit.spec.likelihood for fit in fits), key=lambda each: each.scale or 0)
+        losses = score(likelihood.loss)
     spread = response_moments(replace(spec, response=target), source).scatter[0, 0]
     scheme = "leave-one-out" if by_row else f"{count} {options.scheme}"
     figures = np.array([errors.rmse, 1 - errors.totals / spread, losses.scores]).T
@@ -93,7 +93,7 @@ def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
 
 def _one_target(fits: Sequence[WrittenFit]) -> Expression:
     first = fits[0]
-    way = ", as it is or transformed" if first.spec.family.linear else ""
+    way = ", as it is or transformed" if first.spec.likelihood.linear else ""
     for fit in fits:
         if (fit.target, fit.spec.weights) != (first.target, first.spec.weights):
             raise UnbendError(
@@ -122,7 +122,7 @@ def _by_leverage(fit: WrittenFit) -> Predict | None:
     """Leave-one-out predictions with no refit, where those are exact."""
     outcome = fit.outcome
     absorption = fit.estimate.absorption
-    if not (fit.spec.family.constant_weights and _learns_nothing(fit.formula)):
+    if not (fit.spec.likelihood.constant_curvature and _learns_nothing(fit.formula)):
         return None
     if outcome.transformed or (absorption and not absorption.solver.exact_leverage):
         return None
@@ -168,7 +168,7 @@ def _without_fold(
 
 
 def _is_plain(spec: Spec) -> bool:
-    return spec.family.constant_weights and not spec.absorbed
+    return spec.likelihood.constant_curvature and not spec.absorbed
 
 
 def _refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:

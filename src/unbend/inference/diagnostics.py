@@ -69,15 +69,15 @@ def diagnose(
             assumptions.autocorrelation(sample),
         ]
     measured.append(collinear)
-    if not (exact or two_valued) and (spec.family.linear or not setting.written):
+    if not (exact or two_valued) and (spec.likelihood.linear or not setting.written):
         # A penalty shrinks every residual and fixes none, so all count toward sigma.
         measured.append(
             outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, locate)
         )
-    if not spec.family.rules.dispersed:
+    if not spec.likelihood.rules.dispersed:
         sigma = 1.0 if two_valued else max(sigma, 1.0)
     curved = equation.model and not len(equation.kept)  # Its rows have no leverage of their own.
-    if not (exact or setting.forecast or curved or spec.family.rules.robust):
+    if not (exact or setting.forecast or curved or spec.likelihood.rules.robust):
         measured.append(influence(surveyed, rows, sigma, rank, locate))
     return Diagnosis(
         tuple(filter(None, measured)),
@@ -103,15 +103,15 @@ def _of_distribution(
     spec = sample.equation.spec
     rows = sample.rows
     setting = sample.setting
-    if spec.family.linear:
+    if spec.likelihood.linear:
         yield assumptions.variance(sample)
         yield None if two_valued else assumptions.normality(sample)
-    elif spec.family.of_shares and np.isin(rows.actual, [0, 1]).all():
+    elif spec.likelihood.of_shares and np.isin(rows.actual, [0, 1]).all():
         # On their own rows, a penalty's chances look timid, and those of many levels too good.
         if held_out is not None:
             yield family_checks.calibration(*held_out, True, None)
         elif setting.written and not (setting.shrunk or spec.absorbed or spec.weights):
             yield family_checks.calibration(rows.actual, rows.mean, False, sample.scope(len(rows)))
-    elif setting.written and not spec.family.rules.dispersed:
+    elif setting.written and not spec.likelihood.rules.dispersed:
         yield family_checks.overdispersion(sample, dispersion)
-        yield None if spec.family.of_shares else family_checks.excess_zeros(sample, dispersion)
+        yield None if spec.likelihood.of_shares else family_checks.excess_zeros(sample, dispersion)

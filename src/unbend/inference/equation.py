@@ -100,7 +100,7 @@ class FittedEquation:
         solution = found.solution
         absorption = found.absorption
         slopes = solution.slopes
-        linear = found.spec.family.constant_weights
+        linear = found.spec.likelihood.constant_curvature
         # The response's mean has more digits than the intercept can give back.
         level = solution.intercept + solution.centre @ slopes
         level = found.moments.mean[-1] if linear and solution.base else level
@@ -127,7 +127,7 @@ class FittedEquation:
         """
         design = found.spec.design
         weights = Column(model.weights) if model.weights else None  # Without a forecast's fading.
-        spec = Spec(design, found.spec.response, weights, found.spec.family)
+        spec = Spec(design, found.spec.response, weights, found.spec.likelihood)
         whole = replace(cls.of(found, leverage=False), spec=spec, tables=(), model=model)
         if not any(isinstance(v, Basis | Cells) for v in model.design.used.values()):
             return whole
@@ -158,7 +158,7 @@ class FittedEquation:
 
     def decompose(self, block: Block) -> tuple[FittedRows, Floats]:
         """The rows, and their (kept, rows) coordinates, in which the columns are orthonormal."""
-        family = self.spec.family
+        likelihood = self.spec.likelihood
         codes = self.spec.codes(block)
         centred = self.design.matrix(block).T
         centred -= self.centre[:, None]
@@ -174,12 +174,14 @@ class FittedEquation:
         response = actual = self.spec.response.evaluate(block)
         weights = prior = self.spec.weights_or_ones(block)
         mean = fitted
-        if family.linear:
+        if likelihood.linear:
             residual = np.zeros(len(fitted)) if self.perfect else response - fitted
             deviance = residual * np.sqrt(weights)
         else:
-            response, working = family.working(actual, fitted, mean := family.mean(fitted))
-            deviance = np.sqrt(np.abs(weights * family.loss(actual, mean))) * np.sign(actual - mean)
+            response, working = likelihood.working(actual, fitted, mean := likelihood.mean(fitted))
+            deviance = np.sqrt(np.abs(weights * likelihood.loss(actual, mean))) * np.sign(
+                actual - mean
+            )
             residual = response - fitted
             weights = weights * working
         base = self.levels.of(codes) if self.levels else self.base

@@ -36,10 +36,10 @@ class Miscalibration(ResidualTest, frozen=True):
 def overdispersion(sample: ResidualSample, dispersion: float) -> Overdispersion | None:
     """Dean's (1992) score test, which small means don't upset, with Satterthwaite's χ² tail."""
     rows = sample.rows
-    family = sample.equation.spec.family
+    likelihood = sample.equation.spec.likelihood
     errors = rows.prior * (rows.actual - rows.mean)
-    variances = rows.prior * family.variance(rows.mean)
-    skew, room = (1 - 2 * rows.mean, 1 - 1 / rows.prior) if family.of_shares else (1, 1)
+    variances = rows.prior * likelihood.variance(rows.mean)
+    skew, room = (1 - 2 * rows.mean, 1 - 1 / rows.prior) if likelihood.of_shares else (1, 1)
     excess = (errors**2 - skew * errors - variances * (1 - rows.leverage)).sum()
     squares = (variances**2 * np.maximum(room, 0)).sum()
     if not squares > 0:

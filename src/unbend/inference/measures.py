@@ -54,29 +54,29 @@ class Measures(msgspec.Struct, frozen=True, kw_only=True):
 def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
     """Least squares needs no rows for them, unless it has an offset."""
     found = fit.estimate
-    family = fit.spec.family
-    if family.constant_weights:
+    likelihood = fit.spec.likelihood
+    if likelihood.constant_curvature:
         own = _of_least_squares(fit, covariance)
-        likelihood = math.nan
+        log_likelihood = math.nan
         squares = found.deviance
         null = _squares(fit.observations.sums.moments, fit.spec)
     else:
-        own = {"sigma": family.scale}
-        squares, likelihood, null = _of_family(fit)
-    if family.name == "gaussian":
+        own = {"sigma": likelihood.scale}
+        squares, log_likelihood, null = _of_family(fit)
+    if likelihood.name == "gaussian":
         spread = np.log(2 * np.pi * np.float64(squares) / fit.rows)
-        likelihood = (fit.observations.log_weight - fit.rows * (1 + spread)) / 2
-    likelihood = math.nan if covariance is None else likelihood
+        log_likelihood = (fit.observations.log_weight - fit.rows * (1 + spread)) / 2
+    log_likelihood = math.nan if covariance is None else log_likelihood
     mse = squares / fit.observations.sums.moments.weight
-    count = found.rank + family.rules.dispersed
+    count = found.rank + likelihood.rules.dispersed
     return Measures(
         **own,
         df_residual=found.df_residual,
         mse=mse,
         rmse=math.sqrt(mse),
-        log_likelihood=known(likelihood),
-        aic=known(2 * (count - likelihood)),
-        bic=known(np.log(fit.rows) * count - 2 * likelihood),
+        log_likelihood=known(log_likelihood),
+        aic=known(2 * (count - log_likelihood)),
+        bic=known(np.log(fit.rows) * count - 2 * log_likelihood),
         deviance=max(found.deviance, 0.0),
         null_deviance=null,
         dispersion=known(found.dispersion),
@@ -135,13 +135,13 @@ def _of_family(fit: WrittenFit) -> tuple[float, float, float]:
     source = fit.observations.source
     moments = fit.observations.sums.moments
     design = spec.design
-    family = spec.family
+    likelihood = spec.likelihood
     null = replace(spec, design=Design(design.intercept, (), (), design.offset), absorbed=())
     level = 0.0
-    if design.intercept and (design.offset or family.rules.robust):
+    if design.intercept and (design.offset or likelihood.rules.robust):
         level = as_far_as_it_goes(null, source, None).solution.intercept
     elif design.intercept:
-        level = float(family.link.apply(moments.mean[-1:])[0])
+        level = float(likelihood.link.apply(moments.mean[-1:])[0])
     flat = LinearPredictor(level, np.zeros(0))
     predictor = found.predictor
     trials = fit.observations.rule.frames[0].trials
@@ -150,11 +150,11 @@ def _of_family(fit: WrittenFit) -> tuple[float, float, float]:
     def sums(block: Block) -> Floats:
         y = spec.response.evaluate(block)
         weights = spec.weights_or_ones(block)
-        mean = family.mean(predictor.of(spec, block))
+        mean = likelihood.mean(predictor.of(spec, block))
         sizes = trials.evaluate(block) if trials else weights
-        density = family.rules.density
-        likelihood = density(y, mean, weights, sizes, spread).sum() if density else np.nan
-        null_losses = family.weighted_loss(y, family.mean(flat.of(null, block)), weights)
-        return np.array([weights @ (y - mean) ** 2, likelihood, null_losses.sum()])
+        density = likelihood.rules.density
+        log_likelihood = density(y, mean, weights, sizes, spread).sum() if density else np.nan
+        null_losses = likelihood.weighted_loss(y, likelihood.mean(flat.of(null, block)), weights)
+        return np.array([weights @ (y - mean) ** 2, log_likelihood, null_losses.sum()])
 
     return tuple(source.map_merge(sums, add, spec.columns).tolist())

@@ -60,7 +60,7 @@ def covariance(fit: WrittenFit) -> Covariance:
         if request.errors in ("hc1", "hac"):
             meat *= fit.rows / found.df_residual
         robust = replace(classical, meat=meat, blind=blind if blind.max() > NEGLIGIBLE else None)
-    if not fit.spec.family.rules.robust:
+    if not fit.spec.likelihood.rules.robust:
         return robust
     bread = np.linalg.pinv(source.map_merge(partial(_trusted, equation), add, equation.names))
     return replace(robust, meat=bread @ robust.meat @ bread)
@@ -74,8 +74,12 @@ def _scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats,
         basis = np.vstack([np.full(len(rows), equation.base**0.5), basis])
     basis *= np.sqrt(rows.weights)
     residual = rows.pearson
-    family = equation.spec.family
-    return rows, basis, residual * family.trust(residual) if family.rules.robust else residual
+    likelihood = equation.spec.likelihood
+    return (
+        rows,
+        basis,
+        residual * likelihood.trust(residual) if likelihood.rules.robust else residual,
+    )
 
 
 def _score_rows(equation: FittedEquation, block: Block) -> Floats:
@@ -96,7 +100,7 @@ def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
 def _trusted(equation: FittedEquation, block: Block) -> Floats:
     """Under a robust family, only the rows that count in full hold the fit in place."""
     rows, basis, _ = _scores(equation, block)
-    inside = basis[:, equation.spec.family.trust(rows.pearson) == 1]
+    inside = basis[:, equation.spec.likelihood.trust(rows.pearson) == 1]
     return inside @ inside.T
 
 

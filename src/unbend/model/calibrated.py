@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from unbend.model.family import Family
+from unbend.model.likelihood import Likelihood
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
 from unbend.record import Record
@@ -20,7 +20,7 @@ class BackTransform(Record, omit_defaults=True):
     tangents: tuple[float, float]
     limits: tuple[float, float]  # Of a prediction.
     outer_limits: tuple[float, float]  # Of a bound.
-    family: Family | None = None  # Through a link, in place of the steps.
+    family: Likelihood | None = None  # Through a link, in place of the steps.
 
     def invert(self, fitted: Floats) -> Floats:
         return self.hold(self.unheld(fitted))

@@ -11,7 +11,7 @@ exported. `transformed` says whether the fitted value is on another scale than t
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from unbend.model.family import Family
+from unbend.model.likelihood import Likelihood
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
 from unbend.record import Record
@@ -91,7 +91,7 @@ class Generalized(Record, tag="generalized"):
     """For yes/no and shares, every interval bounds the probability."""
 
     response: Expression
-    family: Family
+    family: Likelihood
     dispersion: float = 1.0
     df: float | None = None  # Of the dispersion; None where that is known.
 

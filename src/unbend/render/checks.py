@@ -96,7 +96,7 @@ def _figures(found: ResidualTest, diagnosis: Diagnosis, around: str) -> str:
 
 def _curvature(found: Curvature, diagnosis: Diagnosis) -> Finding:
     setting = diagnosis.setting
-    linear = diagnosis.spec.family.linear
+    linear = diagnosis.spec.likelihood.linear
     faulty = (
         f"The residuals bend with {found.term or _FITTED}: its square would take away"
         f" {found.gain:.0%} of the squared error"
@@ -145,7 +145,7 @@ def _normality(found: Normality, diagnosis: Diagnosis) -> Finding:
     passed = "No sign that the residuals are far from normal"
     spec = diagnosis.spec
     advice = "Prediction intervals assume normal errors; those of `unbend fit` do not."
-    if spec.family.rules.robust:
+    if spec.likelihood.rules.robust:
         advice = _BY_HUBER
     elif not diagnosis.setting.classical:
         advice = _BY_ROBUST if diagnosis.setting.written else _BY_INTERVALS
@@ -184,7 +184,7 @@ def _autocorrelation(found: Autocorrelation, diagnosis: Diagnosis) -> Finding:
 
 
 def _dispersion(found: Overdispersion, diagnosis: Diagnosis) -> Finding:
-    family = diagnosis.spec.family.name
+    family = diagnosis.spec.likelihood.name
     faulty = f"The counts vary more than the {family} family allows"
     passed = f"No sign that the counts vary much more than the {family} family allows"
     advice = f"Use --family quasi{family}, which allows for that."
@@ -233,7 +233,7 @@ def _outliers(found: Outliers, diagnosis: Diagnosis) -> Finding:
         said = f"No clear outlier: the farthest, {found.places[0]}, lies {size}."
         return _finding("outliers", found, said)
     advice = "Check the values for mistakes, and keep those that are real."
-    if diagnosis.spec.family.rules.robust:
+    if diagnosis.spec.likelihood.rules.robust:
         advice = _BY_HUBER
     if not diagnosis.setting.classical:
         if found.p_apart >= diagnosis.level:
@@ -254,7 +254,7 @@ def _influence(found: Influence, diagnosis: Diagnosis) -> Finding:
     distance = rounded(found.statistic, 2)
     first = found.places[0]
     # The p-value assumes normal errors of one size; without them, ask for a larger distance.
-    normal = setting.classical and diagnosis.spec.family.linear and not diagnosis.two_valued
+    normal = setting.classical and diagnosis.spec.likelihood.linear and not diagnosis.two_valued
     if found.statistic > LARGE_COOKS * (1 if normal else 2) and found.p_value < _RARE_INFLUENCE:
         rows = found.places
         most = "up to " if len(rows) > 1 else ""

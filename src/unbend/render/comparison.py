@@ -17,7 +17,7 @@ def comparison_parts(
     models: Sequence[Analysis], standings: Sequence[Standing], nested: Sequence[NestedTest]
 ) -> list[Blocks]:
     first = models[0]
-    family = first.spec.family
+    likelihood = first.spec.likelihood
     numbers = [str(k + 1) for k in range(len(models))]
     formulas = {number: [model.formula] for number, model in zip(numbers, models, strict=True)}
     errors = {
@@ -33,10 +33,12 @@ def comparison_parts(
         rows += f" ({first.rows_left_out:,} left out, as incomplete for some formula)"
     names = {"MSE": "mse", "R-squared": "r_squared", "Adjusted": "adj_r_squared"}
     units = "are in the target's own units"
-    if not family.constant_weights:
+    if not likelihood.constant_curvature:
         # Each robust fit measures its loss on a scale of its own.
-        names = {"MSE": "mse"} if family.rules.robust else {"MSE": "mse", "Deviance": "deviance"}
-        units = f"are the {score_name(first)} of --family {family.name}"
+        names = (
+            {"MSE": "mse"} if likelihood.rules.robust else {"MSE": "mse", "Deviance": "deviance"}
+        )
+        units = f"are the {score_name(first)} of --family {likelihood.name}"
     assert first.cv
     remarks = notes(
         f"{rows}. Held-out errors ({first.cv.scheme}) {units}, and the limits are 95% intervals "
@@ -62,8 +64,8 @@ def comparison_parts(
 
 
 def score_name(model: Analysis) -> str:
-    family = model.spec.family
-    return "RMSE" if family.constant_weights else family.rules.loss_name
+    likelihood = model.spec.likelihood
+    return "RMSE" if likelihood.constant_curvature else likelihood.rules.loss_name
 
 
 def held_out_scores(models: Sequence[Analysis]) -> list[float | None]:

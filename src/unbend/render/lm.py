@@ -56,7 +56,7 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
     positive = analysis.fit.positive
     if where := analysis.table.where:
         yield f"Only the rows where {where} were used."
-    if positive is not None and spec.family.of_shares:
+    if positive is not None and spec.likelihood.of_shares:
         yield f"This models the chance that {analysis.response} is {quoted(positive)}."
     if spec.absorbed:
         sizes = [f"{v.label} ({counted(len(v.levels), 'level')})" for v in spec.absorbed]
@@ -71,7 +71,7 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
             f"The absorbed effects, with the other terms, determine {listed(lost)}, which "
             f"therefore {'has' if len(lost) == 1 else 'have'} no estimate (NA)."
         )
-    if spec.family.rules.robust:
+    if spec.likelihood.rules.robust:
         yield (
             "Huber's fit gives less weight to rows with large residuals. Its residual standard "
             "error and its intervals describe the bulk of the rows."
@@ -134,17 +134,17 @@ def test_figures(test: JointTest) -> str:
 
 def _errors(analysis: Analysis, with_cv: bool) -> Iterator[str]:
     measures = analysis.measures
-    family = analysis.spec.family
+    likelihood = analysis.spec.likelihood
     loo = f"   Leave-one-out RMSE: {format_alone(analysis.loo.rmse)}" if analysis.loo else ""
     yield f"MSE: {format_alone(measures.mse)}   RMSE: {format_alone(measures.rmse)}{loo}"
-    if measures.aic is not None and measures.deviance and family.linear:
+    if measures.aic is not None and measures.deviance and likelihood.linear:
         yield f"AIC: {format_alone(measures.aic)}   BIC: {format_alone(measures.bic)}"
     if not isinstance(analysis.spec.response, Column | LevelValue):
         yield f"These are on the scale of {analysis.response}."
     if with_cv and (cv := analysis.cv):
         yield f"Held-out RMSE in the target's units ({cv.scheme}): {format_alone(cv.rmse)}"
-        if not family.constant_weights:
-            yield f"Held-out {family.rules.loss_name}: {format_alone(cv.loss)}"
+        if not likelihood.constant_curvature:
+            yield f"Held-out {likelihood.rules.loss_name}: {format_alone(cv.loss)}"
 
 
 def steps(analysis: Analysis) -> Blocks:
@@ -185,7 +185,7 @@ def _intervals(analysis: Analysis) -> Blocks:
         f"{tail:.6g} %": [row.lower for row in rows],
         f"{100 - tail:.6g} %": [row.upper for row in rows],
     }
-    kind = "" if analysis.spec.family.linear else " (Wald)"
+    kind = "" if analysis.spec.likelihood.linear else " (Wald)"
     return term_table(analysis, f"Confidence intervals{kind}:", limits, 7)
 
 
@@ -206,7 +206,7 @@ def _path(analysis: Analysis) -> Blocks:
     marks = {tuning.choose("1se"): "1se", tuning.choose("min"): "min"}
     evenly = np.linspace(0, len(tuning.path.lambdas) - 1, _PATH_ROWS).astype(int).tolist()
     shown = sorted({*evenly, *marks})
-    loss = "MSE" if analysis.spec.family.constant_weights else "loss"
+    loss = "MSE" if analysis.spec.likelihood.constant_curvature else "loss"
     columns = {
         "Lambda": tuning.path.lambdas,
         "Non-zero": np.count_nonzero(tuning.path.slopes, axis=1),

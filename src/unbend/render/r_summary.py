@@ -32,7 +32,7 @@ def r_summary(analysis: Analysis) -> list[Blocks]:
         aliased = sum(row.estimate is None for row in rows)
         note = f" ({aliased} not defined because of singularities)" if aliased else ""
         coefficients = [f"Coefficients:{note}", *r.coefficient_table(rows, analysis.statistic)]
-    ending = _spread(analysis) if analysis.spec.family.linear else _deviances(analysis)
+    ending = _spread(analysis) if analysis.spec.likelihood.linear else _deviances(analysis)
     return [
         [Preformatted(["Call:", printable(_call(analysis))])],
         _residuals(analysis),
@@ -46,13 +46,13 @@ def penalized_summary(analysis: Analysis) -> list[Blocks]:
     rows = analysis.coefficients
     measures = analysis.measures
     found = analysis.estimate
-    family = analysis.spec.family
+    likelihood = analysis.spec.likelihood
     name = name_of(str(options.kind)).capitalize()
     if options.kind == "enet":
         name += f" (l1 ratio {options.l1_share('enet'):g})"
     fit = f"R-squared: {format_alone(measures.r_squared, DIGITS)}"
-    if not family.constant_weights:
-        name += f", {family.name} with the {family.link.name} link"
+    if not likelihood.constant_curvature:
+        name += f", {likelihood.name} with the {likelihood.link.name} link"
         null = format_alone(measures.null_deviance, DIGITS + 1)
         fit = f"Deviance: {format_alone(measures.deviance, DIGITS + 1)} (null: {null})"
     fit += f" on {analysis.rows} rows, with {found.rank:.4g} effective degrees of freedom"
@@ -75,27 +75,27 @@ def term_table(
 ) -> Blocks:
     """A row for each coefficient, which ends in the standardized one where there is no link."""
     rows = analysis.coefficients
-    if analysis.spec.family.linear:
+    if analysis.spec.likelihood.linear:
         columns["Standardized"] = [row.standardized for row in rows]
     return [r.plain_table(title, [row.term for row in rows], columns, digits)]
 
 
 def _call(analysis: Analysis) -> str:
-    family = analysis.spec.family
-    function = "rlm" if family.rules.robust else "lm"
+    likelihood = analysis.spec.likelihood
+    function = "rlm" if likelihood.rules.robust else "lm"
     arguments = f"formula = {analysis.formula}"
-    if not family.linear:
+    if not likelihood.linear:
         function = "glm"
         arguments += f", family = {_family_name(analysis)}"
-        if family.link.name != family.rules.links[0]:
-            arguments += f'(link = "{family.link.name}")'
+        if likelihood.link.name != likelihood.rules.links[0]:
+            arguments += f'(link = "{likelihood.link.name}")'
     if analysis.request.weights is not None:
         arguments += f", weights = {analysis.request.weights}"
     return f"{function}({arguments})"
 
 
 def _family_name(analysis: Analysis) -> str:
-    return analysis.spec.family.name.replace("gamma", "Gamma")
+    return analysis.spec.likelihood.name.replace("gamma", "Gamma")
 
 
 def _deviances(analysis: Analysis) -> Iterator[str]:
@@ -139,7 +139,7 @@ def _spread(analysis: Analysis) -> Iterator[str]:
 
 def _residuals(analysis: Analysis) -> Blocks:
     fit = analysis.fit
-    linear = fit.spec.family.linear
+    linear = fit.spec.likelihood.linear
     gap = 1 if linear else 2
     if fit.estimate.df_residual > _MOST_DF_LISTED or fit.request.penalized or fit.spec.absorbed:
         quartiles = r.zap_small(analysis.residual_quartiles, DIGITS + 1)

@@ -40,18 +40,20 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     where = models[0].table.where
     observations = f"Observations where {where}" if where else "Observations"
     measures.append([observations, *(f"{model.rows:,}" for model in models)])
-    family = models[0].spec.family
+    likelihood = models[0].spec.likelihood
     names = {
         "R-squared": "r_squared",
         "Adjusted R-squared": "adj_r_squared",
         "Within R-squared": "within_r_squared",
     }
-    if not (family.constant_weights or family.rules.robust):
+    if not (likelihood.constant_curvature or likelihood.rules.robust):
         names = {"Deviance": "deviance", "Log-likelihood": "log_likelihood", "AIC": "aic"}
     figures = measured(models, names)
     figures[f"Held-out {score_name(models[0])}"] = held_out_scores(models)
     measures += [[key, *map(_figure, values)] for key, values in figures.items() if any(values)]
-    kind = "" if family.constant_weights else f"{family.name}, {family.link.name} link"
+    kind = (
+        "" if likelihood.constant_curvature else f"{likelihood.name}, {likelihood.link.name} link"
+    )
     heading = [
         ["", *(f"({k + 1})" for k in range(len(models)))],
         [kind, *(model.response for model in models)],

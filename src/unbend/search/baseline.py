@@ -7,7 +7,7 @@ import numpy as np
 from unbend.engine.estimate import as_far_as_it_goes, response_moments
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import LinearPredictor, Spec
-from unbend.model.family import GAUSSIAN, family_named
+from unbend.model.likelihood import GAUSSIAN, likelihood_of
 from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.categories import category, effects_column
 from unbend.search.inputs.training import Training
@@ -27,7 +27,7 @@ class Plain:
 
     def predict(self, block: Block) -> Floats:
         """(rows, 2): its predictions, and the mean alone."""
-        predicted = self.spec.family.mean(self.predictor.of(self.spec, block))
+        predicted = self.spec.likelihood.mean(self.predictor.of(self.spec, block))
         return np.column_stack([predicted, np.full(len(block), self.mean)]).clip(*self.limits)
 
 
@@ -53,11 +53,11 @@ def plain_regression(selected: Selected, training: Training) -> Plain:
     spans = assemble(parts).spans
     parts = [part for part, span in zip(parts, spans, strict=True) if span.start < survey.rows]
 
-    family = family_named("binomial") if problem.event else GAUSSIAN
+    likelihood = likelihood_of("binomial") if problem.event else GAUSSIAN
     # An offset is on the scale of the response as written, which this fit may not share.
     offset = given.offset if form.linked == bool(problem.event) and not form.back.steps else None
     absorbed = (*written, *(effects_column(name, survey.levels[name]) for name in large))
-    spec = Spec(assemble(parts, offset), form.target, problem.weights, family, absorbed)
+    spec = Spec(assemble(parts, offset), form.target, problem.weights, likelihood, absorbed)
     mean = response_moments(Spec(assemble([]), form.target, problem.weights), training.source).mean
     predictor = as_far_as_it_goes(spec, training.source, _TOLERANCE).predictor
     return Plain(

@@ -11,7 +11,7 @@ from unbend.engine.estimate import estimate
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.calibrated import BackTransform, Calibrated, Points
-from unbend.model.family import GAUSSIAN, Family, family_named
+from unbend.model.likelihood import GAUSSIAN, Likelihood, likelihood_of
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.cached import cached_property
 from unbend.search.inputs.forms import Form
@@ -21,7 +21,7 @@ from unbend.terms.design import Numeric
 from unbend.terms.expressions import Column, Hold
 
 _SCORES = np.concatenate([[-6, -4.5], np.linspace(-3.5, 3.5, 29), [4.5, 6]])
-_SIZES = family_named("gamma", "log")
+_SIZES = likelihood_of("gamma", "log")
 _TOLERANCE = 1e-3
 
 
@@ -52,7 +52,7 @@ class Calibration:
         form = self.form
         leverage = self.leverage
         if form.linked:
-            leverage = leverage * form.family.working(form.y, self.held_out)[1]
+            leverage = leverage * form.likelihood.working(form.y, self.held_out)[1]
         errors = (form.on_error_scale - form.to_error_scale(self.held_out)) * self.inflation
         return errors / np.sqrt(self.noise**2 / self.weights + leverage)
 
@@ -101,7 +101,7 @@ class Calibration:
         outcome = Calibrated(form.response, form.back, correction, self.spread, quantiles, 1.0, df)
         if not form.linked:
             return outcome
-        gradient, curvature, _ = form.family.derivatives(form.y, self.held_out, self.weights)
+        gradient, curvature, _ = form.likelihood.derivatives(form.y, self.held_out, self.weights)
         dispersion = float(np.mean((gradient**2 / curvature)[tested]))
         return msgspec.structs.replace(
             outcome, power=0.5 if form.error_scale else 1.0, dispersion=dispersion
@@ -143,14 +143,14 @@ def chance_outcome(form: Form, df: float) -> Calibrated:
 
 
 def _broken_line(
-    knots: Floats, x: Floats, y: Floats, weights: Floats, family: Family, stiffness: float
+    knots: Floats, x: Floats, y: Floats, weights: Floats, likelihood: Likelihood, stiffness: float
 ) -> Floats:
     """Its value at each knot. The rise from one to the next pays a ridge penalty."""
     place = np.interp(x, knots, np.arange(len(knots)))
     rows = Block({"place": place, "y": y, "weight": weights}, np.arange(len(x)))
     starts = np.arange(len(knots) - 1.0)
     parts = [Part("line", (Numeric("", Hold(Column("place"), k, k + 1)),)) for k in starts.tolist()]
-    spec = Spec(assemble(parts), Column("y"), Column("weight"), family)
+    spec = Spec(assemble(parts), Column("y"), Column("weight"), likelihood)
     variances = np.full(len(parts), 1 / stiffness)
     flat = LinearPredictor(0.0, np.zeros(len(parts)))
     found = estimate(

@@ -57,7 +57,7 @@ def by_evidence(
         prior = Prior(
             spread=spreads / unit_weight**0.5,
             block=owners,
-            family=roles,
+            roles=roles,
             stiffness=np.where(lines, RIGID, stiffness[roles]),
             parents=np.array(parents).T,
             start=starts,

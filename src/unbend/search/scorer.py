@@ -52,12 +52,14 @@ class Scorer:
         # Half way to the mean, where any link has a value, unless a fold's rows are all alike.
         mean = np.average(form.y, weights=sample.weights, keepdims=True)
         if not np.ptp(form.y):
-            mean = form.family.rules.start(mean, len(form.y))
-        return scorer.at(form.family.link.apply((form.y + mean) / 2))
+            mean = form.likelihood.rules.start(mean, len(form.y))
+        return scorer.at(form.likelihood.link.apply((form.y + mean) / 2))
 
     def at(self, eta: Floats) -> "Scorer":
         """With the working weights and response of this linear predictor."""
-        gradient, curvature, _ = self.form.family.derivatives(self.form.y, eta, self.sample.weights)
+        gradient, curvature, _ = self.form.likelihood.derivatives(
+            self.form.y, eta, self.sample.weights
+        )
         products = self.products.reweighted(curvature)
         return replace(self, products=products, response=eta + gradient / products.weights, eta=eta)
 
@@ -99,7 +101,7 @@ class Scorer:
         design = msgspec.structs.replace(
             self.sample.matrix(parts).design, offset=self.sample.offset
         )
-        spec = Spec(design, self.form.response, weights, self.form.family)
+        spec = Spec(design, self.form.response, weights, self.form.likelihood)
         if levels := self.products.levels:
             return replace(spec, absorbed=levels.lookups, level_penalties=tuple(levels.penalties))
         return spec

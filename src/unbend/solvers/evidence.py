@@ -1,7 +1,7 @@
 """Ridge with a penalty for each block of columns, set by the marginal likelihood.
 
-A block's coefficients have prior variance  σ² × spread² × family × heredity × own.  The last three
-are found by MacKay's (1992) fixed point. `family` is shared by blocks of one kind; `heredity` is
+A block's coefficients have prior variance  σ² × spread² × role × heredity × own.  The last three
+are found by MacKay's (1992) fixed point. `role` is shared by blocks of one kind; `heredity` is
 the product of a factor for each predictor in the block, so that a predictor with one interaction
 is believed more readily to have another; `own` is held near 1 until the block's evidence moves it.
 """
@@ -26,11 +26,11 @@ _SMALL = 100  # Columns.
 class Prior:
     spread: Floats  # (p,)
     block: Ints  # (p,)
-    family: Ints  # (blocks,)
+    roles: Ints  # (blocks,)
     stiffness: Floats  # (blocks,): the degrees of freedom that it takes to move `own` half way.
     parents: Ints  # (2, blocks): predictors, counted from 1; 0 for none.
     start: Floats  # (families,)
-    shared_stiffness: tuple[float, float]  # Likewise, of `family` and of `heredity`.
+    shared_stiffness: tuple[float, float]  # Likewise, of `role` and of `heredity`.
 
 
 def ridge(moments: Moments, variances: Floats) -> Solution:
@@ -80,15 +80,15 @@ def weigh_evidence(
     moments: Moments, prior: Prior, rows: float, tolerance: float, known_noise: float | None = None
 ) -> Solution:
     """Until a step gains under `tolerance` in deviance. The moments are of so many `rows`."""
-    blocks = len(prior.family)
+    blocks = len(prior.roles)
     total = moments.scatter[-1, -1]
-    family = prior.start
+    role = prior.start
     heredity = np.ones(prior.parents.max(initial=0) + 1)
     own = np.ones(blocks)
     before = np.inf
     free = max(rows - 1, 1)
     for _ in range(_MOST_STEPS):
-        variances = family[prior.family] * heredity[prior.parents].prod(axis=0) * own
+        variances = role[prior.roles] * heredity[prior.parents].prod(axis=0) * own
         fit = _Ridge(moments, prior.spread**2 * variances[prior.block])
         left = max(total - fit.effects @ fit.effects, 1e-14 * total, 1e-300)
         deviance = left / known_noise if known_noise else free * np.log(left)
@@ -99,9 +99,9 @@ def weigh_evidence(
         # At the fixed point a block's size, measured against its prior, equals its df.
         size = sums(prior.block, (fit.slopes / (known_noise or left / free) ** 0.5) ** 2, blocks)
         df = sums(prior.block, fit.df, blocks)
-        change = _change(prior.family, size, df, family / prior.start, prior.shared_stiffness[0])
-        family = family * change
-        size = size / change[prior.family]
+        change = _change(prior.roles, size, df, role / prior.start, prior.shared_stiffness[0])
+        role = role * change
+        size = size / change[prior.roles]
         if len(heredity) > 1:
             twice = np.tile(size, 2), np.tile(df, 2)
             change = np.sqrt(

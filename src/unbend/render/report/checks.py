@@ -171,7 +171,7 @@ def _residual_panels(diagnosis: Diagnosis, response: str, locate: Locate) -> dic
     described = "Scatter plot of residuals against fitted values, with their trend."
     title = "Residuals against fitted: any bend?"
     panels = {"curvature": Panel(title, described, marks, fitted, Axis("Residual"))}
-    if diagnosis.spec.family.linear:
+    if diagnosis.spec.likelihood.linear:
         if not diagnosis.two_valued:
             panels["normality"] = _quantiles(diagnosis)
         panels["variance"] = _spread(diagnosis, rows, fitted)

@@ -67,7 +67,7 @@ def _tiles(analysis: Analysis, with_cv: bool) -> Tiles:
     figures = {
         "R²": measures.r_squared,
         "Adjusted R²": measures.adj_r_squared,
-        "Deviance": None if analysis.spec.family.constant_weights else measures.deviance,
+        "Deviance": None if analysis.spec.likelihood.constant_curvature else measures.deviance,
         "MSE": measures.mse,
         "RMSE": measures.rmse,
         "Leave-one-out RMSE": analysis.loo.rmse if analysis.loo else None,

@@ -59,11 +59,11 @@ def of_fit(summary: FitSummary, paths: PenaltyPaths | None) -> Section:
 
 def of_lm(analysis: Analysis) -> Iterator[Section]:
     if analysis.tuning:
-        family = analysis.spec.family
+        likelihood = analysis.spec.likelihood
         spreads = analysis.fit.observations.sums.moments.sd[:-1]
         tunings = {name_of(str(analysis.request.penalty.kind)): analysis.tuning}
         paths = PenaltyPaths(analysis.spec.design.names, spreads, tunings)
-        loss = _SQUARED if family.constant_weights else family.rules.loss_name
+        loss = _SQUARED if likelihood.constant_curvature else likelihood.rules.loss_name
         blocks = _along(paths, analysis.estimate.solution.lambda_, loss)
         yield Section("Regularization", _IDEA, blocks)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.model.calibrated import BackTransform
-from unbend.model.family import GAUSSIAN, Family, family_named
+from unbend.model.likelihood import GAUSSIAN, Likelihood, likelihood_of
 from unbend.passes.blocks import Floats
 from unbend.passes.cached import cached_property
 from unbend.search.inputs.numbers import OptionalTransform, transformed
@@ -34,23 +34,23 @@ class Form:
     y: Floats  # The sample's target.
     z: Floats  # The sample's response.
     transform: OptionalTransform = None  # What the search added to what was written.
-    family: Family = GAUSSIAN
+    likelihood: Likelihood = GAUSSIAN
 
     @property
     def linked(self) -> bool:
-        return self.family != GAUSSIAN
+        return self.likelihood != GAUSSIAN
 
     @property
     def name(self) -> str:
         if self.linked:
-            return f"{self.family.link.name}_link"
+            return f"{self.likelihood.link.name}_link"
         return "none" if self.transform is None else self.transform.name
 
     @property
     def error_scale(self) -> OptionalTransform:
         """The transform of the target under which errors are about alike in size."""
         if self.linked:
-            return None if self.family.of_shares else Power(0.5)
+            return None if self.likelihood.of_shares else Power(0.5)
         return self.transform
 
     @cached_property
@@ -86,9 +86,9 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     if problem.event is not None:
         event = problem.event.happened
         y = event.evaluate(training.sample)
-        family = family_named("binomial", options.link)
-        back = _through(family, _LEAST_CHANCE, 1 - _LEAST_CHANCE, 1.0)
-        return [Form(written.label, event, event, back, y, y, None, family)]
+        likelihood = likelihood_of("binomial", options.link)
+        back = _through(likelihood, _LEAST_CHANCE, 1 - _LEAST_CHANCE, 1.0)
+        return [Form(written.label, event, event, back, y, y, None, likelihood)]
     response, inverse, low, high = _as_written(problem, training)
     y = inverse.target.evaluate(training.sample)
     ordered = np.sort(y)
@@ -101,10 +101,10 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     capped = ordered[-min(max(_LEAST_TIES, len(y) // 20), len(y))] == high
     reach = 0.0 if capped else max(guards.target_margin * (high - low), tail)
 
-    def linked(family: Family) -> Form:
-        top = 1.0 if family.of_shares else ceiling
-        back = _through(family, 0.0, min(high + reach, top), top)
-        return Form(written.label, response, response, back, y, y, None, family)
+    def linked(likelihood: Likelihood) -> Form:
+        top = 1.0 if likelihood.of_shares else ceiling
+        back = _through(likelihood, 0.0, min(high + reach, top), top)
+        return Form(written.label, response, response, back, y, y, None, likelihood)
 
     def under(transform: AnyTransform) -> Form:
         back = _back(Inverse(response, (transform,)), low, high, (plain_reach, reach), ceiling)
@@ -114,9 +114,9 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
         )
 
     if options.family not in (None, "gaussian") or options.link not in (None, "identity"):
-        family = family_named(options.family or "gaussian", options.link)
-        _require_range(problem, family, low, high, bool(inverse.steps))
-        return [linked(family)]
+        likelihood = likelihood_of(options.family or "gaussian", options.link)
+        _require_range(problem, likelihood, low, high, bool(inverse.steps))
+        return [linked(likelihood)]
     back = _back(inverse, low, high, (plain_reach, plain_reach), ceiling)
     forms = [
         Form(written.label, inverse.target, response, back, y, response.evaluate(training.sample))
@@ -131,9 +131,9 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     forms += map(under, Log.candidates(ordered))
     forms += map(under, Asinh.candidates(ordered))
     if options.family is None and share:
-        forms.append(linked(family_named("quasibinomial")))
+        forms.append(linked(likelihood_of("quasibinomial")))
     if options.family is None and low >= 0 and forms[0].varies_widely(problem.settings):
-        forms.append(linked(family_named("quasipoisson")))
+        forms.append(linked(likelihood_of("quasipoisson")))
     return forms
 
 
@@ -153,24 +153,24 @@ def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inver
 
 
 def _require_range(
-    problem: Problem, family: Family, low: float, high: float, changed: bool
+    problem: Problem, likelihood: Likelihood, low: float, high: float, changed: bool
 ) -> None:
     label = problem.formula.response.label
-    if family.rules.robust:
+    if likelihood.rules.robust:
         raise UnbendError(
-            f"fit sets wild rows aside itself; leave out --family {family.name}, or use lm."
+            f"fit sets wild rows aside itself; leave out --family {likelihood.name}, or use lm."
         )
     if changed:
         raise UnbendError(f"--family and --link need the target as it is, and not {label}.")
-    if low < 0 or (family.name == "gamma" and low == 0) or (family.of_shares and high > 1):
+    if low < 0 or (likelihood.name == "gamma" and low == 0) or (likelihood.of_shares and high > 1):
         raise UnbendError(
-            f"{label} runs from {low:g} to {high:g}, which --family {family.name} does not allow."
-            " Correct those rows, or leave out --family."
+            f"{label} runs from {low:g} to {high:g}, which --family {likelihood.name} does not"
+            " allow. Correct those rows, or leave out --family."
         )
 
 
-def _through(family: Family, low: float, high: float, ceiling: float) -> BackTransform:
-    return BackTransform((), (0.0, 0.0), (0.0, 0.0), (low, high), (0.0, ceiling), family)
+def _through(likelihood: Likelihood, low: float, high: float, ceiling: float) -> BackTransform:
+    return BackTransform((), (0.0, 0.0), (0.0, 0.0), (low, high), (0.0, ceiling), likelihood)
 
 
 def _back(

@@ -17,7 +17,7 @@ from unbend.engine.cache import Cached
 from unbend.engine.estimate import estimate
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import Spec
-from unbend.model.family import Cauchy
+from unbend.model.likelihood import Cauchy
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.search.inputs.predictors import Predictors
 from unbend.search.inputs.problem import Problem
@@ -190,7 +190,7 @@ def _resistant(
     least = 1e-9 * np.abs(z[telling]).min() + 1e-300
     scale = _quantile(np.abs(residual[telling]), rules.bulk) + least
     share = 1 - (1 - rules.bulk) * telling.mean()
-    spec = Spec(assemble(parts), response, family=Cauchy.of(scale, float(share), least))
+    spec = Spec(assemble(parts), response, likelihood=Cauchy.of(scale, float(share), least))
     gram = Cached.of(spec, parts, rows)
     variances = 100 / np.maximum(gram.products.sd(gram.matrix) ** 2, 1e-300)
     found = estimate(

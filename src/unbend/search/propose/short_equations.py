@@ -117,7 +117,7 @@ class ShortEquations:
                 eta = self._fitted(form, start.chosen).fitted
                 eta = (
                     np.clip(eta, -self._rules.sure, self._rules.sure)
-                    if form.family.of_shares
+                    if form.likelihood.of_shares
                     else eta
                 )
                 self._scorers[form] = self._scorers[form].at(eta)

@@ -49,6 +49,6 @@ def equation_of(finished: Finished) -> Equation:
                     )
                     yield EquationTerm(label, "number", rows, 0, size)
 
-    link = form.family.link.name if form.linked else None
+    link = form.likelihood.link.name if form.linked else None
     intercept = model.intercept, digits(model.intercept)
     return Equation(form.label, link, intercept, tuple(terms()), design.offset is not None)

@@ -68,8 +68,8 @@ class SearchRun:
         return FitSummary(
             target=self._target,
             yes_no=problem.event.labels if problem.event else None,
-            family=form.family.name,
-            link=form.family.link.name if form.linked else None,
+            family=form.likelihood.name,
+            link=form.likelihood.link.name if form.linked else None,
             where=self.table.where,
             columns=len({*problem.formula.response.columns, *problem.predictors}),
             rows=rows,

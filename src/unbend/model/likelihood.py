@@ -1,6 +1,6 @@
-"""Families and links: how a response varies about its mean, and on what scale that is linear.
+"""A family and a link: how a response varies about its mean, and on what scale that is linear.
 
-A new family is one entry in `_FAMILIES`, and a new link one in `_LINKS`.
+Fitting, choosing, assessing and predicting all ask a `Likelihood`.
 """
 
 from collections.abc import Callable
@@ -183,7 +183,7 @@ class Derivatives(NamedTuple):
     deviance: float
 
 
-class Family(msgspec.Struct, frozen=True, omit_defaults=True):
+class Likelihood(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     link: Link
     scale: float | None = None  # A robust family's standard deviation, once it is learned.
@@ -202,7 +202,7 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.link.name == "identity" and self.rules.means == _ANY
 
     @property
-    def constant_weights(self) -> bool:
+    def constant_curvature(self) -> bool:
         """Least squares, which needs one pass."""
         return self.linear and not self.rules.robust
 
@@ -279,19 +279,19 @@ class Family(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.loss(y * np.sqrt(weights), mean * np.sqrt(weights))
 
 
-def family_named(name: str, link: str | None = None) -> Family:
+def likelihood_of(name: str, link: str | None = None) -> Likelihood:
     if (key := str(name).lower()) not in _FAMILIES:
         raise UnbendError(f"--family is {name!r}; use one of {', '.join(_FAMILIES)}.")
     links = _FAMILIES[key].links
     if link is not None and link not in links:
         raise UnbendError(f"--link is {link!r}; with --family {key}, use {' or '.join(links)}.")
-    return Family(key, Link(link or links[0]))
+    return Likelihood(key, Link(link or links[0]))
 
 
-GAUSSIAN = family_named("gaussian")
+GAUSSIAN = likelihood_of("gaussian")
 
 
-class Cauchy(Family, frozen=True):
+class Cauchy(Likelihood, frozen=True):
     """Errors so long-tailed that a wild row has next to no say. Only `fit`'s cleaning uses it."""
 
     share: float = 0.5  # Of the residuals, that the scale covers.
