@@ -103,7 +103,7 @@ def _claims(seed: int) -> pl.DataFrame:
     """A long tail that is real, so no row should be set aside."""
     random = np.random.default_rng(seed)
     x = random.normal(size=(1000, 3))
-    return pl.DataFrame(x).with_columns(y=np.exp(0.3 * x[:, 0]) * (1 + random.pareto(2, len(x))))
+    return pl.DataFrame(x).with_columns(y=np.exp(0.3 * x[:, 0]) * random.pareto(1.2, len(x)))
 
 
 def _idle_dates(seed: int) -> pl.DataFrame:

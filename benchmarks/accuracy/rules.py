@@ -23,7 +23,6 @@ RULES: dict[str, object] = {
     "transforms.deskewing_charge": NEVER,
     "penalties.stronger": 1.0,
     "curves.forms": 1,
-    "curves.telling_loss": NEVER,
     "curves.rank_share": 0.0,
     "curves.wave_decay": 0.0,
     "curves.product_columns": (0, 0),
@@ -32,7 +31,6 @@ RULES: dict[str, object] = {
     "cells.least_rows": NEVER,
     "cells.step_charge": 1.0,  # At 0 the steps need never end.
     "cells.table_charge": 0.0,
-    "wide.optimism": 0.0,
     "wide.crowded": (NEVER, 1),
     "choice.step_charge": 0.0,
     "choice.step_margin": 0.0,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from unbend.engine.estimate import Diverged, as_far_as_it_goes, estimate
+from unbend.engine.estimate import Separated, as_far_as_it_goes, estimate
 from unbend.engine.penalized import estimate_penalized
 from unbend.engine.resample import held_out, resample
 from unbend.engine.spec import Spec
@@ -96,7 +96,7 @@ def test_a_family_is_tuned_by_refitting_without_each_fold(block):
 
 def test_separation_is_refused_but_the_baseline_still_predicts(block):
     spec = replace(LOGISTIC, response=Column("split"))
-    with pytest.raises(Diverged, match="separation: x picks"):
+    with pytest.raises(Separated, match="separation: x picks"):
         estimate(spec, MemorySource(block))
     chance = spec.likelihood.mean(as_far_as_it_goes(spec, MemorySource(block)).fitted(block))
     assert chance == pytest.approx(block.numbers("split"), abs=1e-6)

@@ -157,3 +157,10 @@ def test_predictions_stay_in_the_targets_range_and_inside_their_intervals(kind, 
 def test_intervals_hold_fresh_rows(kind):
     found = unbend.fit(draw(kind, 1000), "y", assess=False).predict(draw(kind, 5000, seed=1))
     assert 0.93 < found["y"].is_between(found["lower"], found["upper"]).mean() < 0.995
+
+
+@pytest.mark.parametrize("family", [None, "poisson"])
+def test_a_fold_may_hold_only_zeros(family):
+    rows = pl.DataFrame({"x": np.arange(15.0), "y": 1.0 * (np.arange(15) == 7)})
+    result = unbend.fit(rows, "y", family=family)
+    assert result.predict(rows)["prediction"].mean() == pytest.approx(1 / 15, rel=0.05)

@@ -108,13 +108,12 @@ class Estimate:
         return self.pearson / self.df_residual if self.df_residual > 0 else math.nan
 
 
-class Diverged(NotConverged):
-    """`last` is where reweighting had got to. Under separation it predicts as well as any."""
+class Separated(NotConverged):
+    """The best estimate is infinite. `last`, where reweighting had got to, predicts as well."""
 
-    def __init__(self, message: str, last: Estimate | None = None, separated: bool = False):
+    def __init__(self, message: str, last: Estimate):
         super().__init__(message)
         self.last = last
-        self.separated = separated
 
 
 class Gram(Protocol):
@@ -217,9 +216,7 @@ def as_far_as_it_goes(
     """For predicting: under separation the estimates are infinite, but the fitted values settle."""
     try:
         return estimate(spec, rows, solve, start, tolerance)
-    except Diverged as error:
-        if error.last is None:
-            raise
+    except Separated as error:
         return error.last
 
 
@@ -301,10 +298,11 @@ def _reweigh(
         sound = point
         point = found.predictor
         before = length
-    raise Diverged(
+    if found and _steps_that_r_takes(deviances) < len(deviances):  # Only the deviance settled.
+        raise Separated("Some rows are fitted exactly, so the best estimate is infinite.", found)
+    raise NotConverged(
         f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
-        f"converge in {_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge.",
-        found,
+        f"converge in {_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge."
     )
 
 
@@ -341,15 +339,14 @@ def _flat(spec: Spec, gram: Gram) -> LinearPredictor:
     return LinearPredictor(float(level[0]), np.zeros(spec.design.width), effects)
 
 
-def _separation(last: Estimate, drift: Floats) -> Diverged:
+def _separation(last: Estimate, drift: Floats) -> Separated:
     names = last.spec.design.names
     sizes = np.abs(drift)
     named = [names[j] for j in np.argsort(-sizes)[:4] if sizes[j] >= 0.2 * sizes.max()]
     outcome = "one outcome" if last.spec.likelihood.of_shares else "only zeros"
-    return Diverged(
+    return Separated(
         f"Perfect separation: {listed(named)} pick{'s' * (len(named) == 1)} out rows that have "
         f"{outcome}, so the best estimate is infinite. Add --penalty ridge, or leave out that "
         "term, or merge its rare levels.",
         last,
-        separated=True,
     )

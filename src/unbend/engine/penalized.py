@@ -10,10 +10,10 @@ from operator import add
 
 import numpy as np
 
-from unbend.engine.estimate import Diverged, Estimate, estimate, solved
+from unbend.engine.estimate import Estimate, estimate, solved
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
-from unbend.errors import UnbendError, did_you_mean
+from unbend.errors import NotConverged, UnbendError, did_you_mean
 from unbend.model.likelihood import GAUSSIAN
 from unbend.options import PenaltyOptions
 from unbend.passes.blocks import Block, Floats
@@ -161,7 +161,7 @@ class _Fits:
         for lambda_ in lambdas.tolist():
             try:
                 found = self.at(lambda_, found, _PATH_TOLERANCE)
-            except Diverged:
+            except NotConverged:
                 if found is None:
                     raise
                 return

@@ -35,7 +35,6 @@ class Candidate:
     fitted: Floats  # The linear predictor.
     tables: tuple[Cells, ...] = ()
     own_predictions: Floats | None = None  # In place of the validation's.
-    optimism: float = 0.0  # Rows' worth of loss that its making hid, by looking at every row.
     screened: bool = False  # Its columns were screened on the very rows that it was fitted to.
 
     @property
@@ -171,14 +170,14 @@ class Candidate:
     def _factor(self, optimism: float) -> float:
         """On the squared errors, for so many rows' worth out of those that the fit left free."""
         rows = self.scorer.rows
-        optimism += self.optimism + float(self._in_use @ [part.optimism for part in self.parts])
+        optimism += float(self._in_use @ [part.optimism for part in self.parts])
         return 1 + optimism / max(rows - 1 - self.solution.df.sum(), rows / 10)
 
     @cached_property
     def _correction(self) -> float:
         """Penalties were set on the very rows that are then left out, which hides some loss."""
         if self.scorer.origins > 1:  # Forward errors are hardly affected.
-            return 1 + self.optimism / self.scorer.rows
+            return 1.0
         optimism = self.scorer.settings.choice.optimism * self._tuned_penalties
         if optimism and not self.form.linked and self.residual.any():
             # With heavy tails, the few rows that set the penalties also make most of the error.

@@ -8,7 +8,7 @@ import numpy as np
 
 from unbend.engine.cache import Cached, CrossProducts
 from unbend.engine.columns import Matrix
-from unbend.engine.estimate import Estimate, Solve, estimate
+from unbend.engine.estimate import Estimate, Solve, as_far_as_it_goes
 from unbend.engine.held_out import Validation
 from unbend.engine.parts import Part
 from unbend.engine.spec import Spec
@@ -135,8 +135,8 @@ class Scorer:
         # Far from the start, the working response says little.
         near = np.clip(draft.fitted, self.eta - rules.longest_step, self.eta + rules.longest_step)
         start = draft.estimate if (near == draft.fitted).all() else lambda _: near
-        found = estimate(
-            draft.estimate.spec, gram, held(draft.estimate), start, rules.trial_tolerance
+        found = as_far_as_it_goes(
+            draft.estimate.spec, gram, rules.trial_tolerance, held(draft.estimate), start
         )
         eta = gram.eta(found.predictor)
         moved = replace(self, products=gram.products, response=gram.response, eta=eta)

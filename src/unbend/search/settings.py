@@ -71,8 +71,7 @@ class PenaltySettings:
 
 @dataclass(frozen=True, kw_only=True)
 class CurveSettings:
-    forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best one,
-    telling_loss: float = 0.85  # if lines leave under this share of the variance.
+    forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best.
     most_curves: int = 30
     full_curves: int = 8  # The weaker predictors' curves get half as many waves.
     waves: tuple[int, int] = (3, 14)  # Between these, the cube root of the rows.
@@ -124,7 +123,6 @@ class WideSettings:
     charge: float = 3.0  # For a screened column, on top of twice the log of their number.
     patience: int = 8
     most_strong: int = 100
-    optimism: float = 10.0  # For the few columns picked from a crowd.
 
 
 @dataclass(frozen=True, kw_only=True)

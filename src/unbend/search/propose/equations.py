@@ -64,13 +64,10 @@ def _flexible(inputs: Inputs, simples: list[Candidate]) -> list[Candidate]:
 
 
 def _promising(simples: list[Candidate]) -> list[Candidate]:
-    """The forms that are worth curves and pairs: the plainest and the best.
-
-    Where each would cost much, the best alone; but lines that explain little cannot tell which.
-    """
+    """The forms that are worth curves and pairs: the plainest and the best, or the best alone."""
     rules = simples[0].scorer.settings.curves
     ranked = sorted(simples, key=criterion)
-    if ranked[0].costly and ranked[0].loss < rules.telling_loss:
+    if ranked[0].costly:
         return ranked[:1]
     return [each for each in simples if each is simples[0] or each in ranked[: rules.forms]]
 

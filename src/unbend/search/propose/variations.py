@@ -1,7 +1,6 @@
 """A candidate with one thing changed: its penalty, or a transform."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -69,8 +68,7 @@ def with_transform(candidate: Candidate, number: Number, transform: OptionalTran
         sd = scorer.products.sd(scorer.sample.matrix(parts))
         ratios = np.nan_to_num(sd / scorer.products.sd(candidate.matrix), nan=1)
         solve = held(candidate.estimate, ratios**2)
-    found = scorer.draft(parts, solve, {**candidate.transforms, number: transform})
-    return replace(found, optimism=candidate.optimism)
+    return scorer.draft(parts, solve, {**candidate.transforms, number: transform})
 
 
 def without_idle_transforms(candidate: Candidate) -> Candidate:

@@ -52,8 +52,7 @@ def propose_screened(inputs: Inputs, simple: SimpleEquations) -> Proposals:
     forms = [form for form in inputs.forms if form is inputs.forms[0] or form.transform]
     strong = np.unique(np.concatenate([kept, *(screen.strong(form.z) for form in forms)]))
     few = SimpleEquations(simple.sample, inputs.predictors.among([numbers[k] for k in strong]))
-    optimism = problem.settings.wide.optimism
-    narrow = [replace(each, optimism=optimism) for each in equations(inputs, few)]
+    narrow = equations(inputs, few)
     if not is_too_wide(problem, inputs):
         return Proposals.of(inputs, simple, narrow + equations(inputs, simple))
     many = list(_penalized(inputs.predictors, select(narrow).scorer, screen))
