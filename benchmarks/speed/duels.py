@@ -27,5 +27,5 @@ def boosted(inputs: Inputs) -> Duels:
             )
             for path, target in files
         },
-        (3, 6),
+        (2, 5),
     )

@@ -50,7 +50,8 @@ class CrossProducts:
         """Where its columns are in this object's arrays."""
         slot_of = np.full(len(self.cache.centres), -1)
         slot_of[self._known] = np.arange(len(self._known))
-        if len(new := np.unique(view.places[slot_of[view.places] < 0])):
+        if len(unknown := view.places[slot_of[view.places] < 0]):
+            new = np.unique(unknown)
             slot_of[new] = len(self._known) + np.arange(len(new))
             self._add(new)
         return slot_of[view.places]

@@ -32,7 +32,7 @@ Point = LinearPredictor | Eta | None  # With None, the likelihood says where to 
 # Of a step's squared length against the deviance: next to nothing where passes are cheap, and
 # otherwise R's own. Below the third, a step that no longer shrinks is rounding.
 _STRICT = 1e-20
-_R_TOLERANCE = 1e-8
+R_TOLERANCE = 1e-8
 _STALLED = 1e-11
 _SMALL_JOB = 5e6
 _ROUGH = 1e-6  # From this tolerance up only the fitted values matter, and slopes may still drift.
@@ -186,7 +186,7 @@ def estimate(
         if tolerance is None and rows.rows * (spec.design.width + 10) <= _SMALL_JOB:
             tolerance = _STRICT
     point = start.predictor if isinstance(start, Estimate) else start
-    return _reweigh(spec, gram, solve, point, tolerance or _R_TOLERANCE)
+    return _reweigh(spec, gram, solve, point, tolerance or R_TOLERANCE)
 
 
 def _from_samples(spec: Spec, source: Source, drawn: Sequence[Block]) -> Estimate | None:
@@ -308,7 +308,7 @@ def _reweigh(
 
 def _steps_that_r_takes(deviances: Sequence[float]) -> int:
     changes = np.abs(np.diff(deviances)) / (np.abs(deviances[1:]) + 0.1)
-    return 1 + int(np.append(changes < _R_TOLERANCE, True).argmax())
+    return 1 + int(np.append(changes < R_TOLERANCE, True).argmax())
 
 
 def _square(eta: LinearPredictor, at: Estimate) -> float:

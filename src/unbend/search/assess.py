@@ -33,7 +33,8 @@ from unbend.search.settings import IntervalSettings
 from unbend.terms.expressions import Arithmetic, Constant
 
 _LEVEL = 0.95
-_THREADED_ROWS = 2000  # With fewer, threads would only wait for Python's lock.
+_TOLERANCE = 1e-4  # Of a fold's deviance. Its model is tested, and never saved.
+_THREADED_CELLS = 45_000  # With fewer, threads would only wait for Python's lock.
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class OuterFolds:
         self._jobs = list(refits(self._test, source, folds).values())
         # How many searches fit in memory, and how many of them are worth running at once.
         self._room = max(free_memory() // search_bytes(problem, given), 1)
-        self._threads = self._room if len(given.sample) >= _THREADED_ROWS else 1
+        cells = len(given.sample) * len(problem.names)
+        self._threads = self._room if cells >= _THREADED_CELLS else 1
 
     def run(self) -> list[TestedFold]:
         return run_refits(self._jobs, self._threads)
@@ -120,7 +122,7 @@ class OuterFolds:
         else:
             survey = reduce(ColumnSurvey.merge, (self._surveys[k] for k in members))
             training = Training(source, survey.in_order(self._problem), sample)
-        finished = fit_model(self._problem, training)
+        finished = fit_model(self._problem, training, _TOLERANCE)
         plain = plain_regression(finished.selected, training)
         model = finished.model
         rows = self._given.sample.where(self._assigned == fold)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from unbend.engine.build import build_model, full_design
-from unbend.engine.estimate import Estimate
+from unbend.engine.estimate import R_TOLERANCE, Estimate
 from unbend.engine.held_out import leading
 from unbend.engine.parts import Part
 from unbend.model.calibrated import Calibrated
@@ -36,14 +36,14 @@ class Finished:
     model: Model
 
 
-def fit_model(problem: Problem, training: Training) -> Finished:
+def fit_model(problem: Problem, training: Training, tolerance: float = R_TOLERANCE) -> Finished:
     selected = search(problem, training)
-    return finish(selected, selected.chosen)
+    return finish(selected, selected.chosen, tolerance)
 
 
-def finish(selected: Selected, chosen: Candidate) -> Finished:
+def finish(selected: Selected, chosen: Candidate, tolerance: float = R_TOLERANCE) -> Finished:
     problem = selected.problem
-    found = refit(selected, chosen)
+    found = refit(selected, chosen, tolerance)
     parts, estimate = fold_means(found.parts, found.estimate)
     design = full_design(estimate)
     outcome, widening = _calibrate(selected, chosen, found, parts, estimate)

@@ -28,7 +28,7 @@ class Refit:
     solve: Solve | None  # Its penalty; None where cross-validation has set one that was asked for.
 
 
-def refit(selected: Selected, chosen: Candidate) -> Refit:
+def refit(selected: Selected, chosen: Candidate, tolerance: float) -> Refit:
     """The search's penalties stay, unless the user asked for one."""
     problem = selected.problem
     training = selected.training
@@ -53,7 +53,7 @@ def refit(selected: Selected, chosen: Candidate) -> Refit:
     # The cache has only the sample, no fixed effects, and not the exact curvature that errors need.
     streamed = training.sampled or spec.fixed_effects or (chosen.form.linked and kind == "none")
     gram = replace(chosen.scorer.gram(parts), offset=spec.offset_of(training.sample))
-    found = as_far_as_it_goes(spec, source if streamed else gram, 1e-8, solve, start)
+    found = as_far_as_it_goes(spec, source if streamed else gram, tolerance, solve, start)
     return Refit(tuple(parts), found, solve)
 
 

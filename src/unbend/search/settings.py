@@ -32,7 +32,7 @@ class TypoSettings:
     absurd: float = 15.0  # Times the second largest target: no tail is so long.
     tail_chance: float = 0.005  # Below this, far rows are no part of the tail.
     tail_shares: tuple[float, float] = (0.3, 0.07)  # Between which the tail's decay is measured.
-    fitted_size: tuple[int, int] = (2000, 100)  # The most rows and columns of a resistant fit.
+    fitted_size: tuple[int, int] = (1000, 60)  # The most rows and columns of a resistant fit.
     # Predictors.
     stray_share: float = 0.02
     stray_gap: float = 3.0  # In ranges of the column's other values.
@@ -63,7 +63,7 @@ class PenaltySettings:
     negligible_df: float = 0.02  # A curve or pair with fewer is dropped.
     clear_wald: float = 3.0  # And in a sample of the table, one that gains less beyond its df.
     # Through a link.
-    trial_tolerance: float = 0.002  # The share of the deviance at which a trial fit may stop.
+    trial_tolerance: float = 0.005  # The share of the deviance at which a trial fit may stop.
     most_drift: float = 0.35  # Of the working weights' logs, before cross-products are made anew.
     longest_step: float = 2.0  # Of the linear predictor, in a fit's first step.
     separated_variance: float = 4.0  # Of a linear predictor that next to nothing holds.
@@ -73,8 +73,8 @@ class PenaltySettings:
 class CurveSettings:
     forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best.
     most_curves: int = 30
-    full_curves: int = 8  # The weaker predictors' curves get half as many waves.
-    waves: tuple[int, int] = (3, 14)  # Between these, the cube root of the rows.
+    full_curves: int = 5  # The weaker predictors' curves get half as many waves.
+    waves: tuple[int, int] = (3, 12)  # Between these, the cube root of the rows.
     rank_share: float = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
     wave_decay: float = 1.5  # The power of its frequency by which a wave's prior sd falls.
     wave_spreads: tuple[float, float] = (6.0, 3.0)  # Of a curve's ramp, and of its first wave.
@@ -112,8 +112,8 @@ class CellSettings:
     step_charge: float = 5.0
     table_charge: float = 7.0
     most_cells: int = 120_000
-    haste: float = 0.7  # A step is taken if it gains this share of what the best may.
-    tested_rows: int = 4000  # Enough to set intervals by.
+    haste: float = 0.5  # A step is taken if it gains this share of what the best may.
+    tested_rows: int = 3000  # Enough to set intervals by.
 
 
 @dataclass(frozen=True, kw_only=True)
