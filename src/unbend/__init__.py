@@ -3,5 +3,5 @@
 from unbend.api.functions import compare, example, fit, lm, load, profile, transform
 from unbend.errors import UnbendError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["UnbendError", "compare", "example", "fit", "lm", "load", "profile", "transform"]

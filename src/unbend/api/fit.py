@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from unbend.api.model_result import ModelResult, forwarded
 from unbend.effects.find import Effects
 from unbend.engine.losses import Ratio
@@ -13,6 +11,7 @@ from unbend.findings.forecast import Forecast
 from unbend.findings.summary import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.options import EffectOptions, FitOptions
+from unbend.record import Record
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.decisions import decisions, scale_answer
 from unbend.render.document import Section
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from unbend.export.cell import CellFormula
 
 
-class Alternatives(msgspec.Struct, frozen=True):
+class Alternatives(Record):
     """Held-out errors inside the search: good for comparing, but `cv` is the honest figure."""
 
     scalings: tuple[ScalingError, ...]

@@ -43,7 +43,7 @@ def read_formulas(
     return [parse_formula(text, table, request.not_predictors) for text in texts], table, request
 
 
-class WrittenPenalty(Penalized, frozen=True):
+class WrittenPenalty(Penalized):
     l1_ratio: float
     scale: Scaling
     rule: PenaltyRule | None  # None if lambda was given.

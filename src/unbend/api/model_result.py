@@ -14,6 +14,7 @@ from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient
 from unbend.inference.diagnostics import Diagnosis
 from unbend.passes.threads import computing
+from unbend.record import Record
 from unbend.render import effects as words
 from unbend.render.checks import Finding, worded_checks
 from unbend.render.document import Blocks
@@ -21,7 +22,7 @@ from unbend.render.document import Blocks
 _TYPES = {int: pl.Int64, float: pl.Float64, float | None: pl.Float64}
 
 
-class Importance(msgspec.Struct, frozen=True):
+class Importance(Record):
     kind: str
     columns: tuple[str, ...]
     size: float

@@ -201,7 +201,7 @@ def _ridge(ridges: Floats, moments: Moments) -> Solution:
     return solve(replace(moments, scatter=scatter + np.diag(scatter.diagonal() * shares)))
 
 
-class _Pooled(Lookup, frozen=True):
+class _Pooled(Lookup):
     """With one more level for all other rows, since fixed effects need every row to have one."""
 
     @classmethod

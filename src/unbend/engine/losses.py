@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 from scipy.special import stdtrit
 
 from unbend.passes.blocks import Floats
 from unbend.passes.hashing import Keys
+from unbend.record import Record
 
 # Groups are hashed into this many units. Two that collide count as one, which is still valid.
 _UNITS = 2**14
@@ -46,7 +46,7 @@ SQUARED_ERROR = Metric(squared, 0.5, lambda y: float(y.std()) or 1.0)
 LOG_LOSS = Metric(log_loss, 1.0, lambda y: 1.0, dispersion=1.0)
 
 
-class Ratio(msgspec.Struct, frozen=True):
+class Ratio(Record):
     """One model's score over another's, with its interval."""
 
     ratio: float

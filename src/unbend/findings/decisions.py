@@ -6,8 +6,8 @@ Every ratio is of another model's held-out error to the saved model's, measured 
 from typing import Literal
 
 from unbend.engine.losses import Ratio
-from unbend.findings.fact import Fact
 from unbend.options import PenaltyKind, Scaling
+from unbend.record import Record
 
 ModelShape = Literal["mean", "linear", "simple", "flexible"]
 # Why a number has no transform: --shape linear, a date or two values, or too little gain.
@@ -16,12 +16,12 @@ TransformLimit = Literal["shape", "kind", "gain"]
 FormLimit = Literal["written", "shape", "units", "family", "yes_no", "two_values"]
 
 
-class YesNo(Fact):
+class YesNo(Record):
     positive: str  # The label whose probability is predicted.
     negative: str
 
 
-class Spellings(Fact):
+class Spellings(Record):
     """Other labels of a yes/no target that were taken to mean this one."""
 
     column: str
@@ -29,33 +29,33 @@ class Spellings(Fact):
     others: tuple[str, ...]
 
 
-class RowsLeftOut(Fact):
+class RowsLeftOut(Record):
     count: int
     columns: tuple[str, ...]  # Of the target.
     weighted: bool
 
 
-class RowsSetAside(Fact):
+class RowsSetAside(Record):
     column: str
     count: int
     examples: tuple[tuple[str, float], ...]  # The first few: a place, as "line 31", and a value.
     codes: tuple[float, ...]  # Such as -999, among them.
 
 
-class ColumnLeftOut(Fact):
+class ColumnLeftOut(Record):
     column: str
     # "rare_levels": under two of its levels have enough rows to be stored.
     cause: Literal["asked", "groups", "weights", "role", "copy", "constant", "empty", "rare_levels"]
     detail: str = ""  # The role, as in "a row number", or the column that it copies.
 
 
-class ColumnsScreened(Fact):
+class ColumnsScreened(Record):
     kind: Literal["number", "category"]
     given: int
     kept: int
 
 
-class CellsFilled(Fact):
+class CellsFilled(Record):
     column: str
     kind: Literal["number", "category", "date"]
     count: int
@@ -64,12 +64,12 @@ class CellsFilled(Fact):
     untested: bool = False  # They fail every test for a level, as in a short equation.
 
 
-class StrayValues(Fact):
+class StrayValues(Record):
     column: str
     places: tuple[str, ...]
 
 
-class RareLevels(Fact):
+class RareLevels(Record):
     """They are not stored, and count as the average level."""
 
     column: str
@@ -77,18 +77,18 @@ class RareLevels(Fact):
     least_rows: int
 
 
-class ManyLevels(Fact):
+class ManyLevels(Record):
     column: str
     levels: int
     shrunk: bool  # If not, they were written after a bar, as fixed effects.
 
 
-class CalendarParts(Fact):
+class CalendarParts(Record):
     column: str
     parts: tuple[str, ...]  # As in "month(date)".
 
 
-class Leak(Fact):
+class Leak(Record):
     """Columns that may be the target in disguise."""
 
     columns: tuple[str, ...]
@@ -96,12 +96,12 @@ class Leak(Fact):
     correlation: float | None = None
 
 
-class WildRows(Fact):
+class WildRows(Record):
     places: tuple[str, ...]
     share: float  # Of the squared error.
 
 
-class LikelyLabel(Fact):
+class LikelyLabel(Record):
     """A number whose values have effects of their own, which no curve follows."""
 
     column: str
@@ -109,18 +109,18 @@ class LikelyLabel(Fact):
     share: float  # Of the squared error.
 
 
-class KeptDespiteRole(Fact):
+class KeptDespiteRole(Record):
     column: str
     role: str  # As in "a number that looks like a label".
     number: bool
 
 
-class ReadingNote(Fact):
+class ReadingNote(Record):
     column: str | None
     text: str
 
 
-class CopiedRows(Fact):
+class CopiedRows(Record):
     text: str
     kept_together: bool  # In one fold.
 
@@ -145,7 +145,7 @@ Cleaning = (
 )
 
 
-class Alternative(Fact):
+class Alternative(Record):
     choice: str
     term: str | None
     rmse: float  # In the target's own units; the log loss of a yes/no target.
@@ -154,7 +154,7 @@ class Alternative(Fact):
     skewness: float | None = None
 
 
-class ScalingError(Fact):
+class ScalingError(Record):
     """Held-out errors of the model's lines and levels, like `Alternative.rmse`."""
 
     scaling: Scaling
@@ -162,7 +162,7 @@ class ScalingError(Fact):
     with_ridge: float
 
 
-class TransformChoice(Fact):
+class TransformChoice(Record):
     column: str
     choice: str  # A transform's name, "curve", "hinge" or "none".
     term: str
@@ -172,7 +172,7 @@ class TransformChoice(Fact):
     stability: float | None
 
 
-class TargetChoice(Fact):
+class TargetChoice(Record):
     column: str
     choice: str  # "none", a transform's name, or a link's, as in "log_link".
     term: str
@@ -183,7 +183,7 @@ class TargetChoice(Fact):
     among_simple: Ratio | None
 
 
-class PenaltyChoice(Fact):
+class PenaltyChoice(Record):
     choice: PenaltyKind | Literal["mean"]
     asked: bool
     scaling: Scaling | None  # Of the columns, as the penalty sees them; None without one.
@@ -195,7 +195,7 @@ class PenaltyChoice(Fact):
     stability: float | None
 
 
-class ShapeChoice(Fact):
+class ShapeChoice(Record):
     choice: ModelShape
     asked: bool
     straight: Ratio | None  # With no transform, curve, pair or cell; None if the model has none.

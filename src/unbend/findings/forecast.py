@@ -3,13 +3,13 @@
 from typing import Literal, NamedTuple
 
 from unbend.engine.losses import Ratio
-from unbend.findings.fact import Fact
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 
 Cycle = Literal["year", "week", "day", "steps", "none"]
 
 
-class Season(Fact):
+class Season(Record):
     """The mean prediction for the last year's rows at each place in a cycle, at the last level."""
 
     cycle: Cycle
@@ -17,12 +17,12 @@ class Season(Fact):
     means: tuple[float, ...]
 
 
-class Holiday(Fact):
+class Holiday(Record):
     name: str
     change: float  # In the target's units, at the last level.
 
 
-class Trend(Fact):
+class Trend(Record):
     """The mean prediction with the seasons averaged: at the end, and some distance after it."""
 
     now: float
@@ -31,7 +31,7 @@ class Trend(Fact):
     half_life: float | None  # Of a row's weight.
 
 
-class Backtest(Fact):
+class Backtest(Record):
     """On the outer folds. The naive rival repeats the last `cycle` before each fold."""
 
     distance: float  # The farthest that a fold was predicted.
@@ -40,7 +40,7 @@ class Backtest(Fact):
     against_naive: Ratio
 
 
-class Forecast(Fact):
+class Forecast(Record):
     """Times and distances are in the column's own units, which for dates are days."""
 
     column: str

@@ -11,13 +11,13 @@ from unbend.findings.decisions import (
     TransformChoice,
     YesNo,
 )
-from unbend.findings.fact import Fact
 from unbend.findings.forecast import Forecast
+from unbend.record import Record
 
 _WORTH_SAYING = 1.15
 
 
-class Scheme(Fact):
+class Scheme(Record):
     """How rows were held out. "units" are rows that share their values of `columns`."""
 
     kind: Literal["shuffled", "loo", "copies", "group", "time", "units"]
@@ -26,7 +26,7 @@ class Scheme(Fact):
     halved: bool = False  # Each fold was fitted to half of its training rows.
 
 
-class HeldOutError(Fact):
+class HeldOutError(Record):
     """Of the whole procedure, pooled over the held-out rows, in the target's own units.
 
     For a yes/no target the ratios are of log losses, and the baseline is logistic.
@@ -63,7 +63,7 @@ class HeldOutError(Fact):
         return self.over(other) > _WORTH_SAYING
 
 
-class PartSize(Fact):
+class PartSize(Record):
     """All the terms on one column, a pair or a triple."""
 
     columns: tuple[str, ...]  # A part of a calendar counts as one, as in "weekday(date)".
@@ -71,7 +71,7 @@ class PartSize(Fact):
     curved: bool  # Of one column: whether it bends enough, beside the noise, to say so.
 
 
-class EquationTerm(Fact):
+class EquationTerm(Record):
     label: str
     kind: Literal["number", "levels", "absorbed"]
     # Each coefficient: its column's name or its level, its value, and the digits that it needs.
@@ -80,7 +80,7 @@ class EquationTerm(Fact):
     size: float  # For leaving out the smallest.
 
 
-class Equation(Fact):
+class Equation(Record):
     response: str
     link: str | None  # As in "log" or "logit": the equation then gives that of the mean.
     intercept: tuple[float, int]
@@ -88,14 +88,14 @@ class Equation(Fact):
     offset: bool
 
 
-class Length(Fact):
+class Length(Record):
     """The best equation of at most so many terms, against the saved model."""
 
     max_terms: int
     against_saved: Ratio
 
 
-class MeanRule(Fact):
+class MeanRule(Record):
     """Undo the equation's transform or link, times `factor`, plus `constant`, within `limits`."""
 
     undoes: bool  # Whether there is a transform to undo.
@@ -104,7 +104,7 @@ class MeanRule(Fact):
     limits: tuple[float, float]
 
 
-class Shortness(Fact):
+class Shortness(Record):
     max_terms: int
     terms: int
     mean: MeanRule
@@ -113,7 +113,7 @@ class Shortness(Fact):
     unlimited_is_flexible: bool
 
 
-class FitSummary(Fact):
+class FitSummary(Record):
     target: str
     yes_no: YesNo | None
     family: str

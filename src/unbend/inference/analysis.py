@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 
 from unbend.engine.build import determined_by_levels
@@ -27,13 +26,14 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import plan_folds
 from unbend.passes.quantiles import quantiles
 from unbend.passes.threads import computing
+from unbend.record import Record
 from unbend.solvers.tuning import Tuning
 
 Value = TypeVar("Value")
 _QUARTILES = [0, 0.25, 0.5, 0.75, 1]
 
 
-class LeaveOneOut(msgspec.Struct, frozen=True):
+class LeaveOneOut(Record):
     """Exact, on the scale of the response as written, with the design's columns held fixed."""
 
     press: float

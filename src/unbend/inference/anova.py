@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import Literal
 
-import msgspec
 import numpy as np
 
 from unbend.engine.estimate import Estimate
 from unbend.inference.measures import FTest
 from unbend.passes.blocks import Mask
+from unbend.record import Record
 from unbend.solvers.least_squares import recipes
 
 AnovaKind = Literal["sequential", "II"]
 
 
-class AnovaRow(msgspec.Struct, frozen=True):
+class AnovaRow(Record):
     """A term that is wholly aliased has 0 degrees of freedom and nothing else."""
 
     term: str

@@ -18,26 +18,26 @@ _MOST_W = 0.99
 _LEAST_CORRELATION = 0.1
 
 
-class Curvature(ResidualTest, frozen=True):
+class Curvature(ResidualTest):
     term: str | None  # None for the fitted value.
     bare: bool  # The term is a column as it stands.
     gain: float  # The share of the residuals' squares that its square explains.
     terms_tried: int
 
 
-class UnequalVariance(ResidualTest, frozen=True):
+class UnequalVariance(ResidualTest):
     term: str | None  # That the spread follows most; None for the fitted value.
     level: str | None
     ratio: float  # The spread where that is high, or at that level, over the spread elsewhere.
     wider: float  # That or its inverse, whichever is larger.
 
 
-class Normality(ResidualTest, frozen=True):
+class Normality(ResidualTest):
     skewness: float
     excess_kurtosis: float
 
 
-class Autocorrelation(ResidualTest, frozen=True):
+class Autocorrelation(ResidualTest):
     correlation: float  # Between neighbours, beyond what fitting itself causes.
 
 

@@ -8,11 +8,12 @@ from unbend.engine.build import known
 from unbend.engine.estimate import Estimate
 from unbend.inference.covariance import Covariance
 from unbend.options import PenaltyKind
+from unbend.record import Record
 
 INTERCEPT = "(Intercept)"
 
 
-class Coefficient(msgspec.Struct, frozen=True):
+class Coefficient(Record):
     """None where no value exists. `standardized` is in standard deviations of both sides."""
 
     term: str
@@ -25,7 +26,7 @@ class Coefficient(msgspec.Struct, frozen=True):
     standardized: float | None
 
 
-class Penalized(msgspec.Struct, frozen=True):
+class Penalized(Record):
     kind: PenaltyKind
     lambda_: float | None = msgspec.field(name="lambda")  # None without one λ for all terms.
     df: float

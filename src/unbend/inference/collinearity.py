@@ -5,6 +5,7 @@ import numpy as np
 from scipy.linalg.lapack import dtrtri
 
 from unbend.model.model import Model
+from unbend.record import Record
 
 LARGE_VIF = 10.0
 _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be named as a partner.
@@ -17,7 +18,7 @@ class Aliasing(msgspec.Struct, frozen=True):
     statistic: float = np.inf
 
 
-class Collinearity(msgspec.Struct, frozen=True):
+class Collinearity(Record):
     statistic: float  # The term's VIF, for each of its columns.
     term: str
     partners: tuple[str, ...]  # None unless the VIF is large, and other columns make it so.

@@ -22,6 +22,7 @@ from unbend.inference.family_checks import OVERDISPERSED
 from unbend.inference.hypotheses import JointTest, joint_test
 from unbend.model.likelihood import GAUSSIAN
 from unbend.passes.derived import with_column
+from unbend.record import Record
 from unbend.tables.table import Table
 from unbend.terms.expressions import Column
 from unbend.terms.formula import Formula
@@ -31,7 +32,7 @@ _PROBE = "\0probe"
 _ROUNDING = 1e-11  # The share of a sum of squares that may be left of an exact fit.
 
 
-class Standing(msgspec.Struct, frozen=True):
+class Standing(Record):
     """A model's held-out RMSE, or loss, against the lowest, on the same rows, with 95% limits."""
 
     rank: int
@@ -79,7 +80,7 @@ def standings(losses: PairedLosses) -> tuple[Standing, ...]:
     return tuple(map(standing, range(len(scores))))
 
 
-class NestedTest(JointTest, frozen=True):
+class NestedTest(JointTest):
     """Models are numbered from 1, in the order given."""
 
     smaller: int

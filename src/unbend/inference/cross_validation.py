@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from unbend.engine.estimate import Estimate, as_far_as_it_goes, least_squares_step, response_moments
@@ -26,6 +25,7 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds, plan_folds
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
+from unbend.record import Record
 from unbend.solvers.tuning import training_sets
 from unbend.terms.expressions import Expression
 from unbend.terms.formula import Formula
@@ -38,7 +38,7 @@ _AFFINE = {"scale", "zscore", "minmax", "robust", "poly"}
 _MOST_SHARED = 20  # Folds whose cross-products are held at once.
 
 
-class CrossValidation(msgspec.Struct, frozen=True):
+class CrossValidation(Record):
     """Pooled over the held-out rows. None if some row had no finite prediction."""
 
     rmse: float | None

@@ -15,11 +15,11 @@ _GROUP_ROWS = 20
 _Z = 1.96
 
 
-class Overdispersion(ResidualTest, frozen=True):
+class Overdispersion(ResidualTest):
     """The statistic is Pearson's χ² over its degrees of freedom."""
 
 
-class ExcessZeros(ResidualTest, frozen=True):
+class ExcessZeros(ResidualTest):
     """The statistic is z."""
 
     seen: float  # Shares of the rows.
@@ -27,7 +27,7 @@ class ExcessZeros(ResidualTest, frozen=True):
     dispersed: bool  # Whether a negative binomial with the same dispersion could give as many.
 
 
-class Miscalibration(ResidualTest, frozen=True):
+class Miscalibration(ResidualTest):
     held_out: bool
     chance: float  # In the group that is furthest out.
     seen: float

@@ -11,13 +11,14 @@ from unbend.errors import UnbendError
 from unbend.inference.coefficients import INTERCEPT
 from unbend.inference.covariance import NEGLIGIBLE, Covariance
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 from unbend.tables.wording import quoted
 from unbend.terms.restrictions import restrictions
 
 SIGNIFICANT = 0.05
 
 
-class JointTest(msgspec.Struct, frozen=True):
+class JointTest(Record):
     kind: Literal["F", "chi-squared"]
     statistic: float
     df: int
@@ -25,7 +26,7 @@ class JointTest(msgspec.Struct, frozen=True):
     p_value: float
 
 
-class HypothesisTest(JointTest, frozen=True):
+class HypothesisTest(JointTest):
     hypothesis: str
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from operator import add
 from typing import Any
 
-import msgspec
 import numpy as np
 from scipy.special import fdtrc
 
@@ -16,11 +15,12 @@ from unbend.engine.written import WrittenFit
 from unbend.inference.covariance import Covariance
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
+from unbend.record import Record
 from unbend.solvers.least_squares import cross_products
 from unbend.terms.design import Design
 
 
-class FTest(msgspec.Struct, frozen=True):
+class FTest(Record):
     statistic: float | None
     df: int
     df_residual: float
@@ -31,7 +31,7 @@ class FTest(msgspec.Struct, frozen=True):
         return cls(known(statistic), df, df_residual, known(fdtrc(df, df_residual, statistic)))
 
 
-class Measures(msgspec.Struct, frozen=True, kw_only=True):
+class Measures(Record, kw_only=True):
     """On the scale of the response as written. None where the fit has no such thing."""
 
     sigma: float | None = None

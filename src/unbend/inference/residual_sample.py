@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from unbend.inference.equation import FittedEquation, FittedRows
@@ -12,6 +11,7 @@ from unbend.options import ErrorKind, FoldOptions
 from unbend.passes.blocks import Floats, Ints, concatenate
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments
+from unbend.record import Record
 from unbend.solvers.least_squares import independent_columns
 from unbend.terms.design import Factor, Numeric, Variable
 
@@ -36,7 +36,7 @@ class Setting(NamedTuple):
         return self.written and self.errors == "classical"
 
 
-class ResidualTest(msgspec.Struct, frozen=True):
+class ResidualTest(Record):
     statistic: float
     p_value: float
     sample: int | None  # The rows tested, if those were not all.

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from operator import add
 from typing import Any, Literal, NamedTuple
 
-import msgspec
 import numpy as np
 
 from unbend.model.model import Model
@@ -13,6 +12,7 @@ from unbend.model.prediction import predict_block
 from unbend.model.training import NumberSummary, TrainingSummary
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
+from unbend.record import Record
 from unbend.terms.matching import match_levels
 
 # A column has drifted if a difference is both beyond chance and large enough to matter.
@@ -75,7 +75,7 @@ class Misses(NamedTuple):
 Measure = Literal["mean", "sd", "missing", "level", "other levels"]
 
 
-class Drift(msgspec.Struct, frozen=True):
+class Drift(Record):
     column: str
     measure: Measure
     level: str | None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import msgspec
 import numpy as np
 from scipy.special import betainc, stdtr
 
@@ -10,6 +9,7 @@ from unbend.inference.equation import FittedRows
 from unbend.inference.residual_sample import ResidualTest
 from unbend.inference.survey import MOST_EXTREMES, ResidualSurvey
 from unbend.passes.blocks import Floats
+from unbend.record import Record
 
 Locate = Callable[[int], str]
 LARGE_COOKS = 0.5
@@ -17,7 +17,7 @@ _TAIL_ROWS = 30
 _MOST_APART = 5
 
 
-class Outliers(ResidualTest, frozen=True):
+class Outliers(ResidualTest):
     """The statistic is the largest studentized residual."""
 
     places: tuple[str, ...]  # The farthest first: at least one, and any with p under 0.05.
@@ -26,7 +26,7 @@ class Outliers(ResidualTest, frozen=True):
     p_apart: float  # Of such a gap, however long the tail is.
 
 
-class Influence(msgspec.Struct, frozen=True):
+class Influence(Record):
     statistic: float  # The largest Cook's distance.
     p_value: float  # That some row would have one so large, given the leverages.
     places: tuple[str, ...]  # The largest first: at least one, and any that is large.

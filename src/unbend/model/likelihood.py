@@ -12,6 +12,7 @@ from scipy.special import gammaincinv, gammaln, nbdtrik, ndtr, ndtri, xlogy
 
 from unbend.errors import NotConverged, UnbendError
 from unbend.passes.blocks import Floats, Mask
+from unbend.record import Record
 
 HUBER_K = 1.345  # In robust standard deviations: 95% efficient on normal errors.
 _NORMAL_MAD = 0.6745
@@ -54,7 +55,7 @@ _LINKS = {
 }
 
 
-class Link(msgspec.Struct, frozen=True):
+class Link(Record):
     name: str
 
     def __post_init__(self) -> None:
@@ -183,7 +184,7 @@ class Derivatives(NamedTuple):
     deviance: float
 
 
-class Likelihood(msgspec.Struct, frozen=True, omit_defaults=True):
+class Likelihood(Record, omit_defaults=True):
     name: str
     link: Link
     scale: float | None = None  # A robust family's standard deviation, once it is learned.
@@ -291,7 +292,7 @@ def likelihood_of(name: str, link: str | None = None) -> Likelihood:
 GAUSSIAN = likelihood_of("gaussian")
 
 
-class Cauchy(Likelihood, frozen=True):
+class Cauchy(Likelihood):
     """Errors so long-tailed that a wild row has next to no say. Only `fit`'s cleaning uses it."""
 
     share: float = 0.5  # Of the residuals, that the scale covers.

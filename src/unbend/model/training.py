@@ -2,6 +2,7 @@
 
 import msgspec
 
+from unbend.record import Record
 from unbend.terms.design import Design
 
 LEAST_NAMED = 3  # A level with fewer rows could point to a person, so it is not named here.
@@ -13,18 +14,18 @@ class Averages(msgspec.Struct, frozen=True, omit_defaults=True):
     factors: dict[int, tuple[float, ...]] = {}  # The columns of each variable in a product.
 
 
-class NumberSummary(msgspec.Struct, frozen=True):
+class NumberSummary(Record):
     mean: float
     sd: float
     missing: float  # A share of the rows.
 
 
-class LevelSummary(msgspec.Struct, frozen=True):
+class LevelSummary(Record):
     shares: dict[str, float]  # Of the rows, for the commonest levels.
     missing: float
 
 
-class Promise(msgspec.Struct, frozen=True):
+class Promise(Record):
     """The accuracy that was reported when the model was made, in the target's units."""
 
     rmse: float
@@ -42,7 +43,7 @@ class Familiar(msgspec.Struct, frozen=True, omit_defaults=True):
     thin: dict[int, tuple[int, ...]] = {}  # The codes of levels that rest on few rows.
 
 
-class TrainingSummary(msgspec.Struct, frozen=True):
+class TrainingSummary(Record):
     rows: int  # Of the sample that `averages`, `numbers` and `categories` describe.
     averages: Averages
     numbers: dict[str, NumberSummary]

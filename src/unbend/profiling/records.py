@@ -1,21 +1,20 @@
 """What a profile finds, as plain data: printed, charted and written as JSON elsewhere."""
 
-import msgspec
-
 from unbend.options import Kind
+from unbend.record import Record
 
 
-class Histogram(msgspec.Struct, frozen=True):
+class Histogram(Record):
     edges: tuple[float, ...]  # One more than `counts`.
     counts: tuple[int, ...]
 
 
-class Outlier(msgspec.Struct, frozen=True):
+class Outlier(Record):
     value: float
     position: int  # Among the table's rows, from 0.
 
 
-class Box(msgspec.Struct, frozen=True):
+class Box(Record):
     """What a box plot adds to the quartiles. Outliers are over 1.5 IQR beyond them."""
 
     low: float  # The whiskers: the last values that are not outliers.
@@ -25,19 +24,19 @@ class Box(msgspec.Struct, frozen=True):
     above: tuple[Outlier, ...]
 
 
-class Level(msgspec.Struct, frozen=True):
+class Level(Record):
     name: str
     count: int
 
 
-class Trial(msgspec.Struct, frozen=True):
+class Trial(Record):
     """The skewness that a column would have after a transform."""
 
     term: str
     skewness: float
 
 
-class ColumnProfile(msgspec.Struct, frozen=True, kw_only=True):
+class ColumnProfile(Record, kw_only=True):
     """None where a figure does not exist, or belongs to another kind of column."""
 
     name: str
@@ -68,13 +67,13 @@ class ColumnProfile(msgspec.Struct, frozen=True, kw_only=True):
     levels: tuple[Level, ...] = ()  # Up to 50, the commonest first.
 
 
-class CorrelatedPair(msgspec.Struct, frozen=True):
+class CorrelatedPair(Record):
     first: str
     second: str
     r: float
 
 
-class Correlations(msgspec.Struct, frozen=True):
+class Correlations(Record):
     """Pearson's r, each from the rows that have both values; None where either is constant."""
 
     columns: tuple[str, ...]
@@ -82,7 +81,7 @@ class Correlations(msgspec.Struct, frozen=True):
     strongest: tuple[CorrelatedPair, ...]
 
 
-class Profile(msgspec.Struct, frozen=True):
+class Profile(Record):
     rows: int
     columns: tuple[ColumnProfile, ...]
     correlations: Correlations

@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal
 
-import msgspec
-
 from unbend.profiling import advice as hints
 from unbend.profiling.records import ColumnProfile, Profile
+from unbend.record import Record
 from unbend.render.wording import rounded
 from unbend.tables.wording import counted
 
@@ -18,7 +17,7 @@ _COLLINEAR = 0.9
 _ROWS_PER_TERM = 10
 
 
-class Advice(msgspec.Struct, frozen=True):
+class Advice(Record):
     topic: Topic
     column: str | None
     text: str

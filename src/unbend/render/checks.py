@@ -7,8 +7,6 @@ matter; and not already allowed for.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
-
 from unbend.inference.assumptions import Autocorrelation, Curvature, Normality, UnequalVariance
 from unbend.inference.collinearity import LARGE_VIF, Aliasing, Collinearity
 from unbend.inference.diagnostics import Diagnosis, Measurement
@@ -17,6 +15,7 @@ from unbend.inference.hypotheses import SIGNIFICANT
 from unbend.inference.residual_sample import ResidualTest
 from unbend.inference.survey import MOST_EXTREMES
 from unbend.inference.unusual_rows import LARGE_COOKS, Influence, Outliers
+from unbend.record import Record
 from unbend.render.document import Blocks, Bullets
 from unbend.render.wording import joined, p_in_words, rounded
 from unbend.tables.wording import listed
@@ -28,7 +27,7 @@ _LEAST_CLUSTERS = 10
 _FITTED = "the fitted value"
 
 
-class Finding(msgspec.Struct, frozen=True):
+class Finding(Record):
     check: str
     flagged: bool
     sentence: str

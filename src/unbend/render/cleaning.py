@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, assert_never
 
-import msgspec
-
 from unbend.findings import decisions as facts
 from unbend.findings.summary import FitSummary
+from unbend.record import Record
 from unbend.render.wording import at_most, rounded
 from unbend.tables.wording import counted, listed, quoted
 
@@ -40,7 +39,7 @@ _TOGETHER = {
 }
 
 
-class Decision(msgspec.Struct, frozen=True):
+class Decision(Record):
     topic: Literal["clean", "scale", "transform", "target", "regularize"]
     column: str | None
     choice: str

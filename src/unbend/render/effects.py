@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from unbend.effects.changes import Move, Value
 from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
-from unbend.findings.fact import Fact
 from unbend.model.model import Model
+from unbend.record import Record
 from unbend.render.document import Blocks, Tabular, bullets, by_column, headed
 from unbend.render.targets import TargetWords, model_words
 from unbend.render.text import as_text
@@ -16,7 +16,7 @@ _SPANS = {1: "day", 7: "week", 364: "year", 365.25: "year"}
 _FEW_ROWS = 10
 
 
-class Effect(Fact):
+class Effect(Record):
     column: str
     change: str  # As in "10% more lotsize".
     estimate: float  # The change in the mean target: in its units, or in percent.
@@ -30,12 +30,12 @@ class Effect(Fact):
     rows: int  # The fewer of those on its two sides.
 
 
-class Pair(Fact):
+class Pair(Record):
     columns: tuple[str, str]
     sentence: str
 
 
-class WhatIfResult(Fact):
+class WhatIfResult(Record):
     """In the target's units. The figures are None where the table cannot tell."""
 
     what_if: str

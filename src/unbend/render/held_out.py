@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from unbend.engine.losses import Ratio
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
+from unbend.record import Record
 from unbend.render.forecast import against_naive
 from unbend.render.targets import search_words
 from unbend.render.wording import change, compared
@@ -21,7 +20,7 @@ _SCHEMES = {
 }
 
 
-class AssessedError(msgspec.Struct, frozen=True):
+class AssessedError(Record):
     """Pooled over every held-out row, in the target's own units."""
 
     rmse: float

@@ -30,7 +30,7 @@ _MOST_SHARES = 10
 _MOST_DRIFTS = 10
 
 
-class WordedDrift(Drift, frozen=True):
+class WordedDrift(Drift):
     sentence: str
 
 

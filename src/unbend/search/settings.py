@@ -73,7 +73,7 @@ class PenaltySettings:
 class CurveSettings:
     forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best.
     most_curves: int = 30
-    full_curves: int = 5  # The weaker predictors' curves get half as many waves.
+    full_curves: int = 8  # The weaker predictors' curves get half as many waves.
     waves: tuple[int, int] = (3, 12)  # Between these, the cube root of the rows.
     rank_share: float = 0.3  # How far a curve's waves follow the rows' ranks, and not their values.
     wave_decay: float = 1.5  # The power of its frequency by which a wave's prior sd falls.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,6 +12,7 @@ from unbend.errors import UnbendError, did_you_mean
 from unbend.options import Kind
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.source import Source
+from unbend.record import Record
 from unbend.tables.inputs import Input
 from unbend.tables.names import match
 
@@ -27,7 +27,7 @@ def unreadable(values: Floats) -> Mask:
     return values.view(np.uint64) == _UNREADABLE_BITS
 
 
-class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
+class ColumnReading(Record, omit_defaults=True):
     """How one column's cells become values. A model keeps this, to read new rows alike."""
 
     name: str
@@ -46,7 +46,7 @@ class ColumnReading(msgspec.Struct, frozen=True, omit_defaults=True):
     origin: "Origin | None" = None  # Of a column that is made from others.
 
 
-class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+class Origin(Record, omit_defaults=True):
     """A column is `term` or, with `steps`, the column of that name so many rows earlier."""
 
     term: str
@@ -56,7 +56,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     group: str | None = None
 
 
-class Note(msgspec.Struct, frozen=True):
+class Note(Record):
     """One thing that reading did or noticed, as a sentence."""
 
     column: str | None

@@ -11,6 +11,7 @@ from msgspec import Struct, field, structs
 
 from unbend.options import Kind
 from unbend.passes.blocks import Floats, Ints, Labels, Mask
+from unbend.record import Record
 from unbend.tables.cells.markers import is_level_marker
 
 FEW = 12  # Distinct values. A survey counts no further than is needed to tell few from many.
@@ -19,7 +20,7 @@ MOST_WORDS = 1000
 SHOWN = 5  # Cells of each trouble that a note quotes.
 
 
-class MinMax(Struct, frozen=True):
+class MinMax(Record):
     """How many values there are, and the least and greatest."""
 
     count: int = 0
