@@ -1,6 +1,6 @@
-"""The base of immutable records, such as those that are saved in a model."""
+"""The base of immutable records: those that are saved in a model, and those of a result."""
 
-from typing import dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 import msgspec
 
@@ -8,3 +8,6 @@ import msgspec
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True):
     """Frozen, as its subclasses are without saying so."""
+
+    def replace(self, **changes: Any) -> Self:
+        return msgspec.structs.replace(self, **changes)

@@ -13,7 +13,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import groupby
 
-import msgspec
 import numpy as np
 from scipy.special import stdtrit
 
@@ -172,8 +171,7 @@ class SearchedEffects(EffectEstimator):
 
 
 def _without_terms(model: Model) -> Model:
-    return msgspec.structs.replace(
-        model,
+    return model.replace(
         design=Design(True, (), ()),
         intercept=typical_fitted(model),
         coefficients=(),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 
-import msgspec
 import numpy as np
 
 from unbend.engine.estimate import Estimate
@@ -91,7 +90,7 @@ def _aliases(estimate: Estimate) -> Iterator[Alias]:
             weights = np.append(alias.weights, -1)
             added = (tuple((table[:, columns] @ -weights).tolist()) for table in absorption.tables)
             levels = dict(enumerate(added, len(estimate.spec.design.variables)))
-            yield msgspec.structs.replace(alias, levels=levels)
+            yield alias.replace(levels=levels)
 
 
 def _relations(moments: Moments, solution: Solution, spreads: Floats) -> Iterator[Alias]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-import msgspec
 import numpy as np
 
 from unbend.engine.absorb import Absorption, absorb
@@ -76,7 +75,7 @@ class Estimate:
     @cached_property
     def lookups(self) -> tuple[Lookup, ...]:
         return tuple(
-            msgspec.structs.replace(variable, values=tuple(effects[:-2].tolist()), default=0.0)
+            variable.replace(values=tuple(effects[:-2].tolist()), default=0.0)
             for variable, effects in zip(self.spec.absorbed, self.predictor.effects, strict=True)
         )
 

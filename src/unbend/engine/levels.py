@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
-import msgspec
 import numpy as np
 import scipy  # It imports `sparse`, which is slow, only when that is used.
 
@@ -112,4 +111,4 @@ def _among(lookup: Lookup, sample: Block) -> Lookup:
     if present.all() or not present.any():
         return lookup
     levels = tuple(compress(lookup.levels, present))
-    return msgspec.structs.replace(lookup, levels=levels, values=(0.0,) * len(levels))
+    return lookup.replace(levels=levels, values=(0.0,) * len(levels))

@@ -1,6 +1,5 @@
 """Variance inflation, and which terms nearly determine which."""
 
-import msgspec
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
@@ -11,7 +10,7 @@ LARGE_VIF = 10.0
 _LEAST_PART = 0.25  # Of the largest standardized multiple, for a term to be named as a partner.
 
 
-class Aliasing(msgspec.Struct, frozen=True):
+class Aliasing(Record):
     term: str
     makers: tuple[str, ...]  # That determine it exactly; none if it is constant.
     others: tuple[str, ...]  # That have no estimate either.

@@ -6,7 +6,6 @@ Fitting, choosing, assessing and predicting all ask a `Likelihood`.
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
-import msgspec
 import numpy as np
 from scipy.special import gammaincinv, gammaln, nbdtrik, ndtr, ndtri, xlogy
 
@@ -257,7 +256,7 @@ class Likelihood(Record, omit_defaults=True):
                 f"Half of the rows or more are fitted exactly, so --family {self.name} has no "
                 "scale to judge the others by. Leave out --family."
             )
-        return msgspec.structs.replace(self, scale=median / _NORMAL_MAD)
+        return self.replace(scale=median / _NORMAL_MAD)
 
     def trust(self, residual: Floats) -> Floats:
         """The share of each residual that counts: all, except in a robust family's tails."""
@@ -314,4 +313,4 @@ class Cauchy(Likelihood):
         """The scale only falls, so reweighting cannot cycle."""
         assert self.scale is not None
         scale = min(self.scale, residual_size(self.share) + self.least_scale)
-        return msgspec.structs.replace(self, scale=scale)
+        return self.replace(scale=scale)

@@ -73,7 +73,7 @@ class Leverage(Record, dict=True):
         return base, root.T @ x if self.columns else x
 
 
-class Alias(msgspec.Struct, frozen=True, omit_defaults=True):
+class Alias(Record, omit_defaults=True):
     """In training, x[column] was constant + x[others] @ weights, to within `tolerance`."""
 
     column: int

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import TypeVar
 
-import msgspec
 import numpy as np
 
 from unbend.model.explain import term_contributions
@@ -52,7 +51,7 @@ def with_training(
             _familiar(model, source, sample, counts),
             promise or _own_accuracy(model, sample),
         )
-    return msgspec.structs.replace(model, training=summary)
+    return model.replace(training=summary)
 
 
 def _averages(model: Model, sample: Block) -> Averages:

@@ -1,14 +1,12 @@
 """What a model remembers of its training rows, for `explain`, `score` and flags."""
 
-import msgspec
-
 from unbend.record import Record
 from unbend.terms.design import Design
 
 LEAST_NAMED = 3  # A level with fewer rows could point to a person, so it is not named here.
 
 
-class Averages(msgspec.Struct, frozen=True, omit_defaults=True):
+class Averages(Record, omit_defaults=True):
     terms: tuple[float, ...]  # What each term adds to the fitted value.
     offset: float = 0.0
     factors: dict[int, tuple[float, ...]] = {}  # The columns of each variable in a product.
@@ -34,7 +32,7 @@ class Promise(Record):
     held_out: bool  # If not, these are of the training rows, and flatter.
 
 
-class Familiar(msgspec.Struct, frozen=True, omit_defaults=True):
+class Familiar(Record, omit_defaults=True):
     """What the training rows were like, where that decides a flag. Keys index the variables."""
 
     gaps: tuple[str, ...] = ()  # Columns so often empty that a filled cell is no flag.

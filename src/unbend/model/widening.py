@@ -1,15 +1,15 @@
 """Why one row's interval is wider than another's with the same fitted value and leverage."""
 
-import msgspec
 import numpy as np
 
 from unbend.model.calibrated import Points
 from unbend.passes.blocks import Block, Floats
+from unbend.record import Record
 from unbend.terms.design import Design, Evaluated
 from unbend.terms.variables import Levelled
 
 
-class Widening(msgspec.Struct, frozen=True, omit_defaults=True):
+class Widening(Record, omit_defaults=True):
     """Variances are over σ², like a leverage."""
 
     gaps: dict[str, float] = {}  # By column: what filling an empty cell adds.

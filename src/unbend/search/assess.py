@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from unbend.engine.estimate import response_moments
@@ -89,7 +88,7 @@ class OuterFolds:
         widest = max(map(len, given.survey.levels.values()), default=0)
         thin = widest > problem.settings.columns.most_levels or problem.formula.absorbed
         halved = given.survey.rows > problem.settings.ample_rows and not thin
-        self._scheme = msgspec.structs.replace(scheme, halved=halved)
+        self._scheme = scheme.replace(halved=halved)
         source = given.source
         if halved:
             source = source.where(lambda block: in_sample(block.positions, 0.5), ())
@@ -131,7 +130,7 @@ class OuterFolds:
         weights = self._problem.weights_of(rows)
         bounds = model.bounds(rows, evaluated, fitted, weights, _LEVEL, "prediction")
         predicted = np.column_stack([model.outcome.mean(fitted), plain.predict(rows)])
-        light = msgspec.structs.replace(model, leverage=Leverage(0.0, (), (), ()))
+        light = model.replace(leverage=Leverage(0.0, (), (), ()))
         return TestedFold(fold, light, plain, picks_of(finished), rows, predicted, np.array(bounds))
 
     def assessment(self, selected: Selected, tested: Sequence[TestedFold]) -> Assessment:
@@ -139,7 +138,7 @@ class OuterFolds:
         cv = self._error(selected, tested, None)
         if selected.outliers:
             believed = self._error(selected, tested, selected.outliers.inliers)
-            cv = msgspec.structs.replace(cv, believed=believed)
+            cv = cv.replace(believed=believed)
         return Assessment(
             cv,
             tuple(each.picks for each in tested),
@@ -189,13 +188,12 @@ class OuterFolds:
             mae=float(misses.mean()),
             median_miss=float(np.median(misses / actual)) if (actual > 0).all() else None,
             rows=squares.rows,
-            scheme=msgspec.structs.replace(self._scheme, folds=len(tested)),
+            scheme=self._scheme.replace(folds=len(tested)),
         )
         if metric is SQUARED_ERROR:
             return error
         own, baseline, mean = losses.scores.tolist()
-        return msgspec.structs.replace(
-            error,
+        return error.replace(
             coverage=None,
             log_loss=own,
             baseline_log_loss=baseline,

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
@@ -103,9 +102,7 @@ class Calibration:
             return outcome
         gradient, curvature, _ = form.likelihood.derivatives(form.y, self.held_out, self.weights)
         dispersion = float(np.mean((gradient**2 / curvature)[tested]))
-        return msgspec.structs.replace(
-            outcome, power=0.5 if form.error_scale else 1.0, dispersion=dispersion
-        )
+        return outcome.replace(power=0.5 if form.error_scale else 1.0, dispersion=dispersion)
 
     def _smearing(self) -> Points:
         """Duan's, with errors of the local size; then whatever bias is left along the way."""
@@ -177,10 +174,10 @@ def _trusted_throughout(back: BackTransform) -> BackTransform:
     ends = limits = np.array(back.limits)
     for step in reversed(back.steps):
         ends = step.apply(ends)
-    wide = msgspec.structs.replace(back, trusted=(-np.inf, np.inf), tangents=(0.0, 0.0))
+    wide = back.replace(trusted=(-np.inf, np.inf), tangents=(0.0, 0.0))
     sound = np.isinf(ends) | np.isclose(wide.unheld(ends), limits, atol=1e-9 * np.ptp(limits))
     trusted = np.array([*back.trusted, *ends[sound]])
-    return msgspec.structs.replace(back, trusted=(float(trusted.min()), float(trusted.max())))
+    return back.replace(trusted=(float(trusted.min()), float(trusted.max())))
 
 
 def _printable_correction(form: Form, fitted: Floats, weights: Floats) -> Points:

@@ -117,6 +117,5 @@ def _readings(problem: Problem, design: Design) -> list[ColumnReading]:
         problem.readings[name] for name in dict.fromkeys([*design.columns, *problem.required])
     )
     return [
-        msgspec.structs.replace(each, levels=tuple(filter(named.__contains__, each.levels)))
-        for each in readings
+        each.replace(levels=tuple(filter(named.__contains__, each.levels))) for each in readings
     ]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 
 from unbend.engine.cache import Cached, CrossProducts
@@ -98,9 +97,7 @@ class Scorer:
         if self.recency:
             recency = self.recency.expression
             weights = Arithmetic((weights, recency), ("*",)) if weights else recency
-        design = msgspec.structs.replace(
-            self.sample.matrix(parts).design, offset=self.sample.offset
-        )
+        design = self.sample.matrix(parts).design.replace(offset=self.sample.offset)
         spec = Spec(design, self.form.response, weights, self.form.likelihood)
         if levels := self.products.levels:
             return replace(spec, absorbed=levels.lookups, level_penalties=tuple(levels.penalties))

@@ -7,7 +7,7 @@ that a choice hides by having seen the rows that are then held out.
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ColumnSettings:
     least_level_rows: int = 3  # A rarer level is not stored, and counts as the average one.
     most_levels: int = 80  # A category with more is absorbed, which is the same model but quicker.
@@ -21,7 +21,7 @@ class ColumnSettings:
     optional_errors: float = 2.0  # A calendar or a mark of gaps must beat chance by so many sd.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TypoSettings:
     least_rows: int = 20
     # Targets. Distances are in multiples of what `bulk` of the rows do not exceed.
@@ -38,7 +38,7 @@ class TypoSettings:
     stray_gap: float = 3.0  # In ranges of the column's other values.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class TransformSettings:
     charge: float = 7.0
     free_columns: int = 10  # With more, the charge grows by twice the log of their number.
@@ -50,7 +50,7 @@ class TransformSettings:
     least_variation: float = 1 / 3  # Its sd over its mean, for a log link to differ from a log.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class PenaltySettings:
     # For lines, curves, products and surfaces: the first prior variance over the noise's, and the
     # degrees of freedom that it takes to move one part's own variance half way.
@@ -69,7 +69,7 @@ class PenaltySettings:
     separated_variance: float = 4.0  # Of a linear predictor that next to nothing holds.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class CurveSettings:
     forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best.
     most_curves: int = 30
@@ -99,7 +99,7 @@ class CurveSettings:
     holiday_window: int = 10  # Days on each side, which set the level that a day stands out from.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class CellSettings:
     least_rows: int = 300
     columns: tuple[int, int, int] = (20, 14, 10)  # The strongest: for singles, pairs and triples.
@@ -116,7 +116,7 @@ class CellSettings:
     tested_rows: int = 3000  # Enough to set intervals by.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class WideSettings:
     crowded: tuple[int, float] = (20, 4.0)  # So many numeric columns, with so few rows for each.
     most_columns: tuple[int, int] = (300, 1000)  # That are searched: with fewer rows, and at all.
@@ -125,7 +125,7 @@ class WideSettings:
     most_strong: int = 100
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ShortSettings:
     """A term pays its charges on top of the 2 that leaving one out costs it."""
 
@@ -154,7 +154,7 @@ class ShortSettings:
     optimism: float = 0.7  # For each unit of a term's charge, and once more.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ForecastSettings:
     """Lengths of time are shares of the table's span."""
 
@@ -201,7 +201,7 @@ class ForecastSettings:
     unseen_break: float = 0.12  # A few origins seldom show a lasting one, so this much is shared.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ChoiceSettings:
     """See `select.criterion`."""
 
@@ -214,7 +214,7 @@ class ChoiceSettings:
     ample_rows: int = 40  # For each degree of freedom, to take curves' leverage as its average.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class GuardSettings:
     """How far beyond the training values a model goes, in their ranges."""
 
@@ -228,7 +228,7 @@ class GuardSettings:
     tail_reach: float = 3.0  # this, in ranges of its ten greatest values.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class IntervalSettings:
     inflation: tuple[float, float] = (1.0, 1.5)  # An optimism: for each penalty, and each choice.
     student_rows: float = 40.0  # The weight of Student's t against the errors' own quantiles.
@@ -243,7 +243,7 @@ class IntervalSettings:
     unseen_choice: float = 2.0  # and added to it in quadrature, over the rows.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Settings:
     sample_rows: int = 40_000
     sample_cells: int = 20_000_000

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-import msgspec
 import numpy as np
 
 from unbend.engine.build import full_design
@@ -103,6 +102,4 @@ def with_noise(
         np.add.reduceat(level, first) / np.diff([*first, len(level)]), rules.least_noise
     )
     size = Points(tuple(at.tolist()), tuple(level.tolist()))
-    return msgspec.structs.replace(widening, slopes=tuple(fit.slopes.tolist()), size=size), size.at(
-        along
-    )
+    return widening.replace(slopes=tuple(fit.slopes.tolist()), size=size), size.at(along)

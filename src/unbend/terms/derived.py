@@ -11,7 +11,6 @@ from functools import partial
 from operator import add
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -195,7 +194,7 @@ def _weights_reading(table: Table, text: str) -> ColumnReading:
 
     term = parse_term(text, table)
     if term.bare:
-        return msgspec.structs.replace(table.columns[term.bare], origin=None)
+        return table.columns[term.bare].replace(origin=None)
     learn(compile_term, term, table.source)  # To refuse a bad term as it was written.
     readings = tuple(table.columns[name] for name in term.columns)
     origin = Origin(term.substitute(as_number).label, readings)
@@ -214,7 +213,7 @@ def _lag_reading(
 ) -> ColumnReading:
     readings = tuple(table.columns[each] for each in (column, time, group) if each is not None)
     origin = Origin(column, readings, steps, time, group)
-    return msgspec.structs.replace(table.columns[column], name=name, heading="", origin=origin)
+    return table.columns[column].replace(name=name, heading="", origin=origin)
 
 
 def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:

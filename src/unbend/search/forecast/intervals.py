@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 
 from unbend.model.calibrated import Points
@@ -45,9 +44,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
     power = 1.0
     scores = np.zeros(len(paths.rows))
     if not model.outcome.is_chance:
-        model = msgspec.structs.replace(
-            model, widening=msgspec.structs.replace(model.widening, slopes=(), size=None)
-        )
+        model = model.replace(widening=model.widening.replace(slopes=(), size=None))
         calibration = _calibration(model, chosen, paths, timeline)
         ahead = slice(-len(paths.rows), None)
         growth, power = _growth(calibration.scores[ahead], paths.distances / tested)
@@ -57,7 +54,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
         calibration = replace(calibration, leverage=leverage)
         scores = calibration.scores[ahead]
         df = min(timeline.rules.most_df, len(timeline.times) / 2)
-        model = msgspec.structs.replace(model, outcome=calibration.outcome(df))
+        model = model.replace(outcome=calibration.outcome(df))
     series = np.unique(row_keys(sample, timeline.series), return_inverse=True)[1][paths.rows]
     within, between = _correlations(paths, scores, series, timeline.rules.unseen_break)
     horizon = Horizon(
@@ -72,7 +69,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
         _running(timeline),
         timeline.repeated,
     )
-    return msgspec.structs.replace(model, horizon=horizon)
+    return model.replace(horizon=horizon)
 
 
 def _calibration(model: Model, chosen: Candidate, paths: _Paths, timeline: Timeline) -> Calibration:
@@ -106,7 +103,7 @@ def ending_with(model: Model, given: Training) -> Model:
         return model
     if (end := given.survey.ranges[horizon.column][1]) > horizon.end + horizon.tested:
         return model  # A stray date.
-    return msgspec.structs.replace(model, horizon=msgspec.structs.replace(horizon, end=end))
+    return model.replace(horizon=horizon.replace(end=end))
 
 
 def _paths(chosen: Candidate, times: Floats) -> _Paths:

@@ -32,7 +32,7 @@ def learn_written(
     learned = learn_variables([formula.variables[i] for i in members], source)
     for i, variable in zip(members, learned, strict=True):
         if isinstance(variable, Factor):
-            variable = msgspec.structs.replace(variable, missing_level=variable.width)
+            variable = variable.replace(missing_level=variable.width)
         variables[i] = variable if isinstance(variable, Factor) else _filled(variable, fills)
     offsets = _filled(tuple(learn_expressions(formula.offsets, source)), fills)
     offset = Arithmetic(offsets, ("+",) * (len(offsets) - 1)) if offsets else None
