@@ -22,7 +22,6 @@ RULES: dict[str, object] = {
     "transforms.long_tail": NEVER,
     "transforms.deskewing_charge": NEVER,
     "penalties.stronger": 1.0,
-    "curves.forms": 1,
     "curves.rank_share": 0.0,
     "curves.wave_decay": 0.0,
     "curves.product_columns": (0, 0),
@@ -30,7 +29,6 @@ RULES: dict[str, object] = {
     "curves.most_holidays": 0,
     "cells.least_rows": NEVER,
     "cells.step_charge": 1.0,  # At 0 the steps need never end.
-    "cells.table_charge": 0.0,
     "wide.crowded": (NEVER, 1),
     "choice.step_charge": 0.0,
     "choice.step_margin": 0.0,

@@ -155,7 +155,7 @@ class OuterFolds:
         problem = self._problem
         metric = problem.metric
         sampled = self._given.sampled
-        scale = selected.chosen.scorer.sample.scale
+        scale = selected.chosen.sample.scale
         target = selected.chosen.form.target
         source = self._given.source.where(keep, problem.names) if keep else self._given.source
         scaled = Arithmetic((target, Constant(scale)), ("/",))

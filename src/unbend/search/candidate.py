@@ -15,6 +15,8 @@ from unbend.passes.blocks import Floats, Mask
 from unbend.passes.cached import cached_property
 from unbend.search.inputs.forms import Form
 from unbend.search.inputs.numbers import Number, OptionalTransform
+from unbend.search.sample import Sample
+from unbend.search.settings import Settings
 from unbend.solvers.least_squares import Solution
 from unbend.terms.variables import Cells
 
@@ -36,6 +38,14 @@ class Candidate:
     tables: tuple[Cells, ...] = ()
     own_predictions: Floats | None = None  # In place of the validation's.
     screened: bool = False  # Its columns were screened on the very rows that it was fitted to.
+
+    @property
+    def sample(self) -> Sample:
+        return self.scorer.sample
+
+    @property
+    def settings(self) -> Settings:
+        return self.scorer.settings
 
     @property
     def form(self) -> Form:
@@ -68,7 +78,7 @@ class Candidate:
     @property
     def costly(self) -> bool:
         """Whether another such fit takes long enough to be worth sparing."""
-        return len(self.fitted) * len(self.matrix.owners) > self.scorer.settings.costly_cells
+        return len(self.fitted) * len(self.matrix.owners) > self.settings.costly_cells
 
     @property
     def transformed(self) -> list[Number]:
@@ -115,14 +125,14 @@ class Candidate:
     @cached_property
     def shares(self) -> Floats:
         """Of the tested rows' weight."""
-        weights = self.scorer.sample.weights[self._rows]
+        weights = self.sample.weights[self._rows]
         return weights / weights.sum()
 
     @cached_property
     def losses(self) -> Floats:
         """On the tested rows. A forecast's are over near and far origins, so a trend must hold."""
-        sample = self.scorer.sample
-        paths = self.predictions[: self.scorer.settings.forecast.scored_origins, self._rows]
+        sample = self.sample
+        paths = self.predictions[: self.settings.forecast.scored_origins, self._rows]
         means = self._means(np.where(np.isnan(paths), paths[0], paths) if len(paths) > 1 else paths)
         y = self.form.y[self._rows] / sample.scale
         losses = [sample.problem.metric.loss(y, mean / sample.scale) for mean in means]
@@ -135,13 +145,13 @@ class Candidate:
     @property
     def error(self) -> float:
         """In the metric's own units, as the RMSE is."""
-        sample = self.scorer.sample
+        sample = self.sample
         return sample.scale * self.loss**sample.problem.metric.power
 
     def against(self, reference: "Candidate") -> Ratio:
         """The ratio of their errors, on the rows on which both were tested."""
         own = self.tested_like(reference)
-        sample = self.scorer.sample
+        sample = self.sample
         losses = np.column_stack([own.losses, reference.tested_like(self).losses])
         groups = None if sample.groups is None else sample.groups[own.tested]
         return PairedLosses.of(losses, own.shares, groups, sample.problem.metric.squares).ratio(
@@ -178,7 +188,7 @@ class Candidate:
         """Penalties were set on the very rows that are then left out, which hides some loss."""
         if self.scorer.origins > 1:  # Forward errors are hardly affected.
             return 1.0
-        optimism = self.scorer.settings.choice.optimism * self._tuned_penalties
+        optimism = self.settings.choice.optimism * self._tuned_penalties
         if optimism and not self.form.linked and self.residual.any():
             # With heavy tails, the few rows that set the penalties also make most of the error.
             squares = (self.residual / np.abs(self.residual).max()) ** 2
@@ -188,7 +198,7 @@ class Candidate:
     @property
     def inflation(self) -> float:
         """The factor on its held-out errors, for intervals."""
-        per_penalty, per_choice = self.scorer.settings.intervals.inflation
+        per_penalty, per_choice = self.settings.intervals.inflation
         choices = len(self.transformed) + (self.solution.kind != "none")
         return self._factor(per_penalty * (1 + self._tuned_penalties) + per_choice * choices) ** 0.5
 

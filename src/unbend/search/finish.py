@@ -68,7 +68,7 @@ def _leverage(chosen: Candidate, unfolded: Refit, folded: Estimate) -> Leverage:
     solution = folded.solution
     if chosen.screened:  # Its held-out errors already allow for all that the estimates miss.
         return Leverage(solution.base, (), (), ())
-    most = min(chosen.validation.exact_columns, chosen.scorer.settings.intervals.leverage_columns)
+    most = min(chosen.validation.exact_columns, chosen.settings.intervals.leverage_columns)
     kept, root, rest = leading(unfolded.estimate.solution, most)
     kept, root = without_means(unfolded.parts, kept, root)
     return Leverage(
@@ -98,12 +98,12 @@ def _calibrate(
         held_out,
         chosen.inflation ** (len(sample) / rows),
         unknown if chosen.screened else unknown + leverage,
-        chosen.scorer.sample.weights,
+        chosen.sample.weights,
         problem.settings.intervals,
         printable=bool(problem.options.max_terms),
     )
     if not (chosen.screened or selected.timeline):
-        lines = chosen.scorer.sample.matrix([part for part in parts if not part.flexible])
+        lines = chosen.sample.matrix([part for part in parts if not part.flexible])
         widening, noise = with_noise(widening, chosen.scorer, lines, calibration.scores)
         calibration = calibration if noise is None else calibration.with_noise(noise)
     return calibration.outcome(df), widening

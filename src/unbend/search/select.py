@@ -28,12 +28,12 @@ def criterion(candidate: Candidate) -> float:
     there are: a gain that nobody would notice is not worth a model that is harder to read.
     Under a long tail a few rows settle the loss, so the likelihood has a small say too.
     """
-    rules = candidate.scorer.settings.choice
+    rules = candidate.settings.choice
     steps = complexity(candidate)
     charge = rules.step_charge * steps
     if candidate.form.name != "none":
         charge += rules.form_charge
-    margin = rules.step_margin * steps / candidate.scorer.sample.problem.metric.power
+    margin = rules.step_margin * steps / candidate.sample.problem.metric.power
     value = math.log(candidate.loss) + margin + charge / candidate.scorer.rows
     return value + rules.likelihood_share * candidate.deviance
 

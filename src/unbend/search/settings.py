@@ -71,7 +71,6 @@ class PenaltySettings:
 
 @dataclass(frozen=True)
 class CurveSettings:
-    forms: int = 2  # Of the target, besides the plainest. Where fits are costly, only the best.
     most_curves: int = 30
     full_curves: int = 8  # The weaker predictors' curves get half as many waves.
     waves: tuple[int, int] = (3, 12)  # Between these, the cube root of the rows.
@@ -109,8 +108,7 @@ class CellSettings:
     prior_rows: float = 8.0
     rate: float = 0.6
     clip: float = 5.0  # In standard deviations: how far one residual may count.
-    step_charge: float = 5.0
-    table_charge: float = 7.0
+    step_charge: float = 7.0
     most_cells: int = 120_000
     haste: float = 0.5  # A step is taken if it gains this share of what the best may.
     tested_rows: int = 3000  # Enough to set intervals by.

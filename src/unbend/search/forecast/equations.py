@@ -84,7 +84,7 @@ class _Forecasts:
 
     def __init__(self, timeline: Timeline, starts: list[Candidate], optional: list[Part]) -> None:
         first = starts[0]
-        sample = first.scorer.sample.block
+        sample = first.sample.block
         rules = timeline.rules
         self._timeline = timeline
         self._time = next(n for n in first.transforms if n.column == timeline.column)
@@ -145,7 +145,7 @@ class _Forecasts:
     def with_best_memory(self, best: Candidate) -> Candidate:
         """With old rows fading faster, for as long as that pays."""
         rules = self._timeline.rules
-        sample = best.scorer.sample
+        sample = best.sample
         for share in rules.half_lives:
             half_life = share * self._timeline.span
             expression = recency(self._timeline, half_life)

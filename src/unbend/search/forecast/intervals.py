@@ -35,7 +35,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
     problem = selected.problem
     sample = selected.training.sample
     time = problem.options.folds.time
-    if time is None or time not in problem.predictors or not chosen.scorer.sample.splits.folds:
+    if time is None or time not in problem.predictors or not chosen.sample.splits.folds:
         return model
     timeline = selected.timeline or Timeline.of(problem, selected.training)
     paths = _paths(chosen, sample.numbers(time))
@@ -74,7 +74,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
 
 def _calibration(model: Model, chosen: Candidate, paths: _Paths, timeline: Timeline) -> Calibration:
     """The recent rows come first, to correct the mean. The paths give the errors their size."""
-    sample = chosen.scorer.sample
+    sample = chosen.sample
     form = chosen.form
     rules = timeline.rules
     late = sample.block.where(chosen.tested)
@@ -107,7 +107,7 @@ def ending_with(model: Model, given: Training) -> Model:
 
 
 def _paths(chosen: Candidate, times: Floats) -> _Paths:
-    splits = chosen.scorer.sample.splits
+    splits = chosen.sample.splits
     ends = np.array([times[splits.training(fold)].max() for fold in range(len(splits.folds))])
     predicted = chosen.predictions
     lag, rows = np.nonzero(~np.isnan(predicted))

@@ -167,7 +167,7 @@ class Outlook:
         periods = np.unique(rows.numbers(column)[kept], return_inverse=True)[1]
         spells = (periods * _SPELLS // (periods.max() + 1)).astype(np.uint64)
         weights = selected.problem.weights_of(rows)[kept]
-        unit = selected.chosen.scorer.sample.scale
+        unit = selected.chosen.sample.scale
         losses = PairedLosses.of((errors[kept] / unit) ** 2, weights, spells)
         return Backtest(
             distance, self._naive.cycle, float(losses.rmse[1] * unit), losses.ratio(0, 1)

@@ -28,8 +28,8 @@ def forecast_pairs(
     timeline: Timeline, simple: Candidate, seasons: Sequence[Part]
 ) -> Iterator[Part]:
     """The likeliest first, while there is room."""
-    settings = simple.scorer.settings
-    sample = simple.scorer.sample.block
+    settings = simple.settings
+    sample = simple.sample.block
     series: list[Variable] = []
     others: list[Variable] = []
     for each in strengths_in(simple):

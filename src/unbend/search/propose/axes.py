@@ -33,9 +33,9 @@ class Binned:
 
 def axes_of(base: Candidate, predictors: Predictors) -> list[Binned]:
     """The strongest first. The time of a forecast is none of them: its future has no cells."""
-    sample = base.scorer.sample.block
-    rules = base.scorer.settings.cells
-    time = base.scorer.sample.problem.options.folds.time
+    sample = base.sample.block
+    rules = base.settings.cells
+    time = base.sample.problem.options.folds.time
     found: list[Binned] = []
     effect = base.fitted - base.fitted.mean()
     for each in (*predictors.absorbed, *_ranked(base)):

@@ -28,7 +28,7 @@ _STEPS_IN_AN_SD = 400  # Values are stored as whole multiples of so small a shar
 
 
 def with_cells(base: Candidate, predictors: Predictors) -> Candidate | None:
-    rules = base.scorer.settings.cells
+    rules = base.settings.cells
     if len(base.fitted) < rules.least_rows or base.constant or base.screened or base.loss < 1e-12:
         return None
     booster = _Booster(base, axes_of(base, predictors))
@@ -55,9 +55,9 @@ class _Booster:
 
     def __init__(self, base: Candidate, axes: Sequence[Binned]) -> None:
         self._axes = axes
-        self._rules = base.scorer.settings.cells
-        self._strict = bool(base.scorer.sample.splits.folds)
-        self.splits = base.scorer.sample.splits if self._strict else self._dealt(base.residual)
+        self._rules = base.settings.cells
+        self._strict = bool(base.sample.splits.folds)
+        self.splits = base.sample.splits if self._strict else self._dealt(base.residual)
         self.tables: dict[Key, Floats] = {}
         weights = base.scorer.weights / base.scorer.unit_weight
         self._sd = math.sqrt(weights @ base.residual**2 / weights.sum())
@@ -103,7 +103,7 @@ class _Booster:
             new = key not in self.tables
             gains = grid.gains(gradient, squares)
             smoothing = int(gains.argmax())
-            gain = gains[smoothing] - rules.step_charge - (rules.table_charge if new else 0)
+            gain = gains[smoothing] - rules.step_charge
             if not gain > 0 or (new and grid.size > room):
                 del grids[key]
                 continue

@@ -55,7 +55,7 @@ def equations(inputs: Inputs, simple: SimpleEquations) -> list[Candidate]:
 
 
 def _flexible(inputs: Inputs, simples: list[Candidate]) -> list[Candidate]:
-    maker = FlexibleEquations(inputs.training.survey.rows, simples[0].scorer.settings.curves)
+    maker = FlexibleEquations(inputs.training.survey.rows, simples[0].settings.curves)
     simple_of = {maker.extended(each): each for each in _promising(simples)}
     best = select(simple_of)
     richest = select([best, *maker.with_surfaces(best, simple_of[best])])
@@ -64,20 +64,17 @@ def _flexible(inputs: Inputs, simples: list[Candidate]) -> list[Candidate]:
 
 
 def _promising(simples: list[Candidate]) -> list[Candidate]:
-    """The forms that are worth curves and pairs: the plainest and the best, or the best alone."""
-    rules = simples[0].scorer.settings.curves
-    ranked = sorted(simples, key=criterion)
-    if ranked[0].costly:
-        return ranked[:1]
-    return [each for each in simples if each is simples[0] or each in ranked[: rules.forms]]
+    """The forms that are worth curves and pairs: the best, and the plainest if it costs little."""
+    best = min(simples, key=criterion)
+    return [best] if best.costly or best is simples[0] else [simples[0], best]
 
 
 def _with_best_checked(candidates: list[Candidate]) -> list[Candidate]:
     """Ridge is set as if rows were independent, so groups and times may want more of it."""
-    if not candidates or not candidates[0].scorer.sample.splits.folds:
+    if not candidates or not candidates[0].sample.splits.folds:
         return candidates
     best = select(candidates)
     stronger = with_stronger_penalty(
-        best, best.scorer.settings.penalties.stronger, best.scorer.settings.choice.least_gain
+        best, best.settings.penalties.stronger, best.settings.choice.least_gain
     )
     return [stronger if each is best else each for each in candidates]

@@ -23,7 +23,7 @@ def strengths_in(simple: Candidate) -> Strengths:
 
     The strongest come first.
     """
-    rules = simple.scorer.settings.curves
+    rules = simple.settings.curves
     sizes = dict(zip(simple.parts, simple.sizes.tolist(), strict=True))
     found: Strengths = {
         part.variables[0]: size
@@ -108,11 +108,11 @@ def needed(candidate: Candidate, sampled: bool = False) -> list[Part]:
 
     What a sample does not see clearly would gain next to nothing, and slow a pass over all rows.
     """
-    rules = candidate.scorer.settings.penalties
+    rules = candidate.settings.penalties
     solution = candidate.solution
     parts = zip(candidate.parts, candidate.matrix.by_part(solution.df).tolist(), strict=True)
     if solution.kind in ("lasso", "enet"):
-        kept = candidate.scorer.sample.problem.kept
+        kept = candidate.sample.problem.kept
         return [part for part, df in parts if df or not kept.isdisjoint(part.columns)]
     noise = solution.rss / candidate.scorer.rows
 

@@ -22,7 +22,7 @@ def unpenalized(ridge: Candidate) -> Candidate | None:
 
 def lasso(ridge: Candidate, kept: Collection[str] = ()) -> Candidate | None:
     """None if it would drop a predictor that the user named."""
-    rules = ridge.scorer.settings.penalties
+    rules = ridge.settings.penalties
     solve = partial(lasso_by_gcv, ridge.scorer.rows, rules.lasso_df_cost, rules.path_length)
     if len(ridge.solution.slopes) <= 2 or (found := _solved_by(ridge, solve)) is None:
         return None
@@ -40,7 +40,7 @@ def _solved_by(ridge: Candidate, solve: Solve | None) -> Candidate | None:
         return found
     dispersion = found.scorer.dispersion or found.solution.rss / len(found.fitted)
     variance = found.validation.leverage.max() * dispersion
-    return found if variance < found.scorer.settings.penalties.separated_variance else None
+    return found if variance < found.settings.penalties.separated_variance else None
 
 
 def with_stronger_penalty(best: Candidate, factor: Floats | float, least_gain: float) -> Candidate:
@@ -73,7 +73,7 @@ def with_transform(candidate: Candidate, number: Number, transform: OptionalTran
 
 def without_idle_transforms(candidate: Candidate) -> Candidate:
     """A simple equation, less each transform that does not earn its place."""
-    least_gain = candidate.scorer.settings.choice.least_gain
+    least_gain = candidate.settings.choice.least_gain
     before = None
     while candidate is not before:
         before = candidate

@@ -28,9 +28,7 @@ def short_cost(selected: Selected) -> Length | None:
         return None
     rows = problem.settings.short.rows[1]
     try:
-        equations = ShortEquations(
-            chosen.scorer.sample, selected.predictors, _SUGGESTED_TERMS, rows
-        )
+        equations = ShortEquations(chosen.sample, selected.predictors, _SUGGESTED_TERMS, rows)
         (found,) = equations.best([chosen.form])
     except UnbendError:
         return None
@@ -54,7 +52,7 @@ def shortness(finished: Finished, unlimited: Candidate | None) -> Shortness | No
         return None
     own = len(chosen.solution.slopes)
     rows = selected.problem.settings.short.rows[0]
-    equations = ShortEquations(chosen.scorer.sample, selected.predictors, own + _MORE_TERMS, rows)
+    equations = ShortEquations(chosen.sample, selected.predictors, own + _MORE_TERMS, rows)
     lengths = tuple(
         Length(size, _ratio(chosen if own <= size <= most else found, chosen))
         for size, found in equations.by_size([each.form for each in selected.tried])
