@@ -199,7 +199,7 @@ class UnbendClassifier(ClassifierMixin, _Predicting):  # type: ignore[misc]
             )
         if len(np.unique(codes[used])) < 2:
             raise UnbendError("y has one class, so there is nothing to predict.")
-        return codes.astype(np.float64), {}
+        return codes.astype(float), {}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -244,7 +244,7 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
 
 
 def _numbers(values: Any, name: str) -> Floats:
-    return validation.check_array(values, ensure_2d=False, dtype=np.float64, input_name=name)
+    return validation.check_array(values, ensure_2d=False, dtype=float, input_name=name)
 
 
 def _weights(sample_weight: Any, rows: int) -> Floats:
@@ -265,7 +265,7 @@ def _weighed(columns: dict[str, Cells], name: str, weights: Floats) -> dict[str,
     most = min(max(DEFAULTS.sample_rows, _MOST_COPIES * len(weights)), _MOST_CELLS / len(columns))
     if (weights % 1).any() or weights.sum() > most:
         return columns | {name: weights}
-    rows = np.repeat(np.arange(len(weights)), weights.astype(np.int64))
+    rows = np.repeat(np.arange(len(weights)), weights.astype(int))
     return {title: cells[rows] for title, cells in columns.items()}
 
 

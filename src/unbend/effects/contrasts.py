@@ -75,13 +75,13 @@ class CalendarMove:
 
 def _months_on(days: Floats, steps: Floats) -> Floats:
     """In whole weeks, so that the weekday stays. Half a year goes either way, by turns."""
-    day = np.floor(days).astype(np.int64)
-    month = day.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    ahead = (steps.astype(np.int64) + 6) % 12 - 6
+    day = np.floor(days).astype(int)
+    month = day.astype("datetime64[D]").astype("datetime64[M]").astype(int)
+    ahead = (steps.astype(int) + 6) % 12 - 6
     ahead[(ahead == -6) & ((day + month // 12) % 2 == 1)] = 6
     own, other = np.array([month, month + ahead], "datetime64[M]").astype("datetime64[D]")
     # Rounding to weeks moves a day by up to three, and it must stay within the month.
-    wanted = other.astype(np.int64) + np.clip(day - own.astype(np.int64), 3, 24)
+    wanted = other.astype(int) + np.clip(day - own.astype(int), 3, 24)
     return np.where(ahead == 0, 0, 7 * np.round((wanted - day) / 7))
 
 

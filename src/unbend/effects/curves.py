@@ -56,7 +56,7 @@ class Curves:
             or len(np.unique(known := finite_values(self._sample, name))) <= 2
         ):
             settings, levels, others, row_x = _by_level(values, listed)
-            x = np.arange(len(levels), dtype=np.float64)
+            x = np.arange(len(levels), dtype=float)
         else:
             levels = ()
             others = 0

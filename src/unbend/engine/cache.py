@@ -38,7 +38,7 @@ class CrossProducts:
         self.level_sums = self.level_effects = np.zeros(
             (levels.indicators.shape[1] if levels else 0, 0)
         )
-        self._known = np.zeros(0, dtype=np.int64)  # The cache's places, by slot.
+        self._known = np.zeros(0, dtype=int)  # The cache's places, by slot.
 
     def reweighted(self, weights: Floats) -> "CrossProducts":
         weights = np.maximum(weights, 1e-10 * weights.mean())  # A working response divides by them.
@@ -50,8 +50,7 @@ class CrossProducts:
         """Where its columns are in this object's arrays."""
         slot_of = np.full(len(self.cache.centres), -1)
         slot_of[self._known] = np.arange(len(self._known))
-        if len(unknown := view.places[slot_of[view.places] < 0]):
-            new = np.unique(unknown)
+        if len(new := np.unique(view.places[slot_of[view.places] < 0])):
             slot_of[new] = len(self._known) + np.arange(len(new))
             self._add(new)
         return slot_of[view.places]

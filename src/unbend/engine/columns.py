@@ -30,7 +30,7 @@ class ColumnCache:
             self._add(new)
         spans = [self._spans[part] for part in parts]
         places = np.array([0, *(place for span in spans for place in span)])
-        owners = np.repeat(np.arange(len(parts)), np.array(list(map(len, spans)), dtype=np.int64))
+        owners = np.repeat(np.arange(len(parts)), np.array(list(map(len, spans)), dtype=int))
         return Matrix(self, places, tuple(parts), owners)
 
     def _add(self, parts: Sequence[Part]) -> None:

@@ -83,9 +83,9 @@ class PairedLosses:
         losses = losses * weights[:, None]
         by_group = None
         if groups is not None:
-            units = (groups % np.uint64(_UNITS)).astype(np.int64)
+            units = (groups % np.uint64(_UNITS)).astype(int)
             sums = [np.bincount(units, values, _UNITS) for values in (*losses.T, weights)]
-            by_group = np.column_stack(sums).astype(np.float64)
+            by_group = np.column_stack(sums).astype(float)
         rows = int(np.count_nonzero(weights))
         weight = float(weights.sum())
         return cls(rows, weight, losses.sum(axis=0), losses.T @ losses, by_group, squares)

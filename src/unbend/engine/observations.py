@@ -90,7 +90,7 @@ class Observations(_Observed):
     @property
     def level_counts(self) -> dict[int, Ints]:
         """By the model's variable, and then by code."""
-        return {i: sums.totals[0].astype(np.int64) for i, sums in self.levels.items()}
+        return {i: sums.totals[0].astype(int) for i, sums in self.levels.items()}
 
 
 class _BadRow(Exception):

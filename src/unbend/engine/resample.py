@@ -77,10 +77,10 @@ def _losses(
     loss: Loss,
     block: Block,
 ) -> PairedLosses:
-    assigned = folds.assign(block) if folds else np.zeros(len(block), dtype=np.int64)
+    assigned = folds.assign(block) if folds else np.zeros(len(block), dtype=int)
     order = np.argsort(assigned, kind="stable")
     block = block.take(order)
-    (present, starts) = np.unique(assigned[order], return_index=True)
+    present, starts = np.unique(assigned[order], return_index=True)
     spans = map(slice, starts, [*starts[1:], None])
     parts = [predictors[fold](block.take(rows)) for fold, rows in zip(present, spans, strict=False)]
     predicted = np.concatenate(parts or [next(iter(predictors.values()))(block)])

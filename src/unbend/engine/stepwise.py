@@ -229,13 +229,13 @@ def forward_selection(
     """
     centred = response - response.mean()
     centred = (centred / (np.linalg.norm(centred) or 1)).astype(columns.dtype)
-    row_of = cache(lambda candidate: (columns @ columns[candidate]).astype(np.float64))
+    row_of = cache(lambda candidate: (columns @ columns[candidate]).astype(float))
     paid = charges.copy()
     paid[list(given)] = 0
     pool = Columns(
         lambda chosen: np.reshape([*map(row_of, chosen)], (len(chosen), len(columns))),
         np.einsum("ij,ij->i", columns, columns),
-        (columns @ centred).astype(np.float64),
+        (columns @ centred).astype(float),
         len(response) - len(given) - 2,
         paid,
     )

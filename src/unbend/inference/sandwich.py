@@ -117,7 +117,7 @@ class Clusters:
 
     def codes(self, block: Block) -> Ints:
         if self.starts is None:
-            return (row_keys(block, self.needs) % np.uint64(_BUCKETS)).astype(np.int64)
+            return (row_keys(block, self.needs) % np.uint64(_BUCKETS)).astype(int)
         return np.searchsorted(self.starts, block.numbers(self.column), side="right")
 
 
@@ -210,7 +210,7 @@ def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance)
 def _keys(ways: tuple[Lookup, ...], block: Block) -> Floats:
     codes = [way.codes(block) for way in ways]
     sizes = [len(way.levels) for way in ways]
-    return np.ravel_multi_index(codes, sizes).astype(np.float64)
+    return np.ravel_multi_index(codes, sizes).astype(float)
 
 
 def _cluster_sums(

@@ -110,7 +110,7 @@ def _column_sums(training: TrainingSummary, block: Block) -> dict[str, Floats]:
     for name, category in training.categories.items():
         code_of = {level: code for code, level in enumerate(category.shares)}
         codes = match_levels(block.labels(name), code_of, len(code_of), len(code_of) + 1)
-        sums[name] = np.bincount(codes, minlength=len(code_of) + 2).astype(np.float64)
+        sums[name] = np.bincount(codes, minlength=len(code_of) + 2).astype(float)
     return sums
 
 

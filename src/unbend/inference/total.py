@@ -84,7 +84,7 @@ def _total(model: Model, level: float, interval: Interval, block: Block) -> Tota
     ahead = np.zeros(len(block))
     if horizon := _horizon(model, interval):
         series = row_keys(block, [name for name in horizon.series if name in block.columns])
-        shared = np.bincount((series % _BUCKETS).astype(np.int64), reach, _BUCKETS)
+        shared = np.bincount((series % _BUCKETS).astype(int), reach, _BUCKETS)
         own = reach**2
         ahead = horizon.since_end(block)
     else:
@@ -107,7 +107,7 @@ def _total(model: Model, level: float, interval: Interval, block: Block) -> Tota
         int(np.isnan(mean).sum()),
         found["flag"].counts(),
         np.array([each.sum() for each in (mean, below, above, own)]),
-        np.asarray(shared, dtype=np.float64),
+        np.asarray(shared, dtype=float),
         float(ahead.min(initial=np.inf)),
         float(ahead.max(initial=-np.inf)),
     )

@@ -48,6 +48,10 @@ class Points(Record):
         if not self.x or len(self.x) != len(self.y):
             raise ValueError("points need one y for each x")
 
+    @classmethod
+    def of(cls, x: Floats, y: Floats) -> "Points":
+        return cls(tuple(x.tolist()), tuple(y.tolist()))
+
     def at(self, x: Floats) -> Floats:
         return np.interp(x, self.x, self.y)
 

@@ -33,7 +33,6 @@ def typical_fitted(model: Model) -> float:
     return model.intercept + sum(averages.terms) + averages.offset
 
 
-@np.errstate(all="ignore")
 def explain_block(model: Model, block: Block) -> dict[str, Floats]:
     """prediction, typical, and share_<column> for each predictor."""
     design = model.design

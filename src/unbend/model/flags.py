@@ -102,7 +102,7 @@ def _any(masks: Iterable[Mask]) -> Mask:
 def describe(doubts: Iterable[Doubt], rows: int) -> Labels:
     """Each row's flag, worded once for each combination of doubts; missing where there is none."""
     raised = [doubt for doubt in doubts if doubt.rows.any()]
-    codes = np.full(rows, -1, dtype=np.int64)
+    codes = np.full(rows, -1, dtype=int)
     if not raised:
         return Labels(codes, ())
     table = np.array([doubt.rows for doubt in raised])

@@ -54,16 +54,16 @@ class Cadence(Record, omit_defaults=True):
 
 def months_of(days: Floats) -> Ints:
     """Counted from January 1970."""
-    return np.floor(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return np.floor(days).astype("datetime64[D]").astype("datetime64[M]").astype(int)
 
 
 def first_days(months: Ints) -> Floats:
-    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.float64)
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(float)
 
 
 def week_seconds(days: Floats) -> Ints:
     """Counted from the start of Monday."""
-    return (np.rint(days * SECONDS).astype(np.int64) - _MONDAY) % _WEEK
+    return (np.rint(days * SECONDS).astype(int) - _MONDAY) % _WEEK
 
 
 class Horizon(Record):

@@ -217,7 +217,7 @@ class Likelihood(Record, omit_defaults=True):
     def mean(self, eta: Floats) -> Floats:
         """Runs on symbols too. NaN where the link leads out of the family's range."""
         mean = self.link.invert(eta)
-        (low, high) = self.rules.means
+        low, high = self.rules.means
         least, most = _LINKS[self.link.name].means
         if least < low:
             mean = np.where(mean > low, mean, np.nan)

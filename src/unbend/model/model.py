@@ -132,8 +132,7 @@ class Model(Record, kw_only=True, dict=True):
 
     def mean(self, block: Block) -> Floats:
         """In the target's own units; NaN where there is none."""
-        with np.errstate(all="ignore"):
-            return finite(self.outcome.mean(self.fitted(block)))
+        return finite(self.outcome.mean(self.fitted(block)))
 
     def bounds(
         self,
@@ -159,13 +158,12 @@ def fitted_values(
     block: Block,
     evaluated: Evaluated | None = None,
 ) -> Floats:
-    with np.errstate(all="ignore"):
-        fitted = np.full_like(block.positions, intercept, dtype=np.float64)
-        values = design.evaluate(block) if evaluated is None else evaluated
-        for part in design.contributions(values, coefficients):
-            fitted += part
-        if design.offset:
-            fitted += design.offset.evaluate(block)
+    fitted = np.full_like(block.positions, intercept, dtype=float)
+    values = design.evaluate(block) if evaluated is None else evaluated
+    for part in design.contributions(values, coefficients):
+        fitted += part
+    if design.offset:
+        fitted += design.offset.evaluate(block)
     return finite(fitted)
 
 

@@ -20,8 +20,7 @@ def predict_block(
     """prediction, median, lower, upper and flag; and residual, if the block has the target."""
 
     def predict(part: Block) -> list[Block]:
-        with np.errstate(all="ignore"):
-            return [Block(_predict(model, part, level, interval), part.positions)]
+        return [Block(_predict(model, part, level, interval), part.positions)]
 
     rows = min(_MOST_CELLS // max(model.design.width, 1) + 1, BLOCK_ROWS)
     parts = summarize_partition(block, predict, add, rows)

@@ -42,15 +42,14 @@ def with_training(
     levelled variable by code, save a pass.
     """
     columns = {name: sample.columns[name] for name in model.design.columns}
-    with np.errstate(all="ignore"):
-        summary = TrainingSummary(
-            len(sample),
-            _averages(model, sample),
-            {name: _number(x) for name, x in columns.items() if not isinstance(x, Labels)},
-            {name: _category(x) for name, x in columns.items() if isinstance(x, Labels)},
-            _familiar(model, source, sample, counts),
-            promise or _own_accuracy(model, sample),
-        )
+    summary = TrainingSummary(
+        len(sample),
+        _averages(model, sample),
+        {name: _number(x) for name, x in columns.items() if not isinstance(x, Labels)},
+        {name: _category(x) for name, x in columns.items() if isinstance(x, Labels)},
+        _familiar(model, source, sample, counts),
+        promise or _own_accuracy(model, sample),
+    )
     return model.replace(training=summary)
 
 

@@ -40,7 +40,7 @@ class Labels:
     def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int = -1) -> Ints:
         """Each row's code in another numbering of the levels."""
         lookup = [code_of.get(level, unknown) for level in self.levels]
-        return np.array([*lookup, missing], dtype=np.int64)[self.codes]
+        return np.array([*lookup, missing], dtype=int)[self.codes]
 
 
 @dataclass(frozen=True)
@@ -111,5 +111,5 @@ def _join(blocks: Sequence[Block], name: str) -> Floats | Labels:
         # Only the levels in use are visited: a block may carry millions that it does not use.
         used, inverse = np.unique(part.codes, return_inverse=True)
         new = [-1 if c < 0 else code_of.setdefault(part.levels[c], len(code_of)) for c in used]
-        codes.append(np.array(new, dtype=np.int64)[inverse])
+        codes.append(np.array(new, dtype=int)[inverse])
     return Labels(np.concatenate(codes), tuple(code_of))

@@ -84,7 +84,7 @@ class Grouped(Folds):
     def assign(self, block: Block) -> Ints:
         keys = row_keys(block, self.columns)
         if self.dealt is None:
-            return (scramble(keys, self.seed) % np.uint64(self.count)).astype(np.int64)
+            return (scramble(keys, self.seed) % np.uint64(self.count)).astype(int)
         known, folds = self.dealt
         return folds[np.searchsorted(known, keys)]
 
@@ -149,7 +149,7 @@ def group_folds(source: Source, columns: tuple[str, ...], wanted: int, seed: int
     count = min(wanted, len(keys))
     order = np.lexsort((scramble(keys, seed), -sizes))
     lap, seat = np.divmod(np.arange(len(keys)), max(count, 1))
-    fold_of_key = np.empty(len(keys), dtype=np.int64)
+    fold_of_key = np.empty(len(keys), dtype=int)
     fold_of_key[order] = np.where(lap % 2 == 0, seat, count - 1 - seat)
     return Grouped(count, columns, seed, (keys, fold_of_key))
 
@@ -158,7 +158,7 @@ def _add_sizes(first: tuple[Keys, Ints], second: tuple[Keys, Ints]) -> tuple[Key
     if len(first[0]) > _MOST_BALANCED_GROUPS:
         return first
     keys, inverse = np.unique(np.concatenate([first[0], second[0]]), return_inverse=True)
-    return keys, np.bincount(inverse, np.concatenate([first[1], second[1]])).astype(np.int64)
+    return keys, np.bincount(inverse, np.concatenate([first[1], second[1]])).astype(int)
 
 
 def times_of(block: Block, column: str) -> Floats:
@@ -177,7 +177,7 @@ def _forward_folds(source: Source, column: str, wanted: int, late: float | None)
         raise UnbendError(f'--time column "{column}" needs at least two different times.')
     first = np.arange(1, wanted + 1) * len(times) // (wanted + 1)
     if late is not None:
-        first = (len(times) * (1 - late * np.arange(wanted, 0, -1) / wanted)).astype(np.int64)
+        first = (len(times) * (1 - late * np.arange(wanted, 0, -1) / wanted)).astype(int)
     starts = np.unique(times[first])
     starts = starts[starts > times[0]] if starts[-1] > times[0] else times[times > times[0]][:1]
     return Forward(len(starts) + 1, column, starts)

@@ -30,4 +30,4 @@ class KeyedSums(Record):
         """(m, size)."""
         codes, values = (np.hstack(each) for each in zip(*self.parts, strict=True))
         totals = [np.bincount(codes, row, self.size)[: self.size] for row in values]
-        return np.array(totals, dtype=np.float64).reshape(len(values), self.size)
+        return np.array(totals, dtype=float).reshape(len(values), self.size)

@@ -54,7 +54,7 @@ def quantiles(
     present = np.array([each.counts[3] for each in tallies.values()])
     # Counted from 1 and rounded as R does it, so that the same ranks are taken.
     index = 1 + np.outer(probabilities, np.maximum(present - 1, 0))
-    ranks = np.concatenate([np.floor(index), np.ceil(index)]).astype(np.int64) - 1
+    ranks = np.concatenate([np.floor(index), np.ceil(index)]).astype(int) - 1
     found = np.full(ranks.shape, np.nan)
     # By bracket, the rows of `ranks` that are sought in it.
     sought = {each: list(range(len(ranks))) for each in tallies if present[each.column]}
@@ -74,15 +74,14 @@ def quantiles(
         tallies = source.map_merge(partial(tally, list(sought), seed), _merge, names)
     lower, upper = np.split(found, 2)
     share = index % 1
-    with np.errstate(invalid="ignore"):  # 0 × infinity, in the branch that is not taken.
-        return np.where(lower == upper, lower, (1 - share) * lower + share * upper)
+    return np.where(lower == upper, lower, (1 - share) * lower + share * upper)
 
 
 def _tally(
     values: Values, rows: int, brackets: list[_Bracket], seed: int, block: Block
 ) -> _Tallies:
     """With no brackets, each column gets one that holds all its values."""
-    columns = np.array(values(block).T, dtype=np.float64, order="C")
+    columns = np.array(values(block).T, dtype=float, order="C")
     columns.sort()
     brackets = brackets or [_Bracket(k, rows) for k in range(len(columns))]
     room = max(_ROOM // len(brackets), _LEAST_ROOM)

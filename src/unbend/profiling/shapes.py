@@ -44,7 +44,7 @@ def shape_of(values: Floats) -> Shape | None:
     gaps = ((nodes - low) / span)[:, None] - (np.arange(len(cells)) + 0.5) / len(cells)
     density = _normal(gaps / width) @ cells * bar / width
     skewness = float((((unit - unit.mean()) / unit.std()) ** 3).mean())
-    return Shape(edges, np.array(histogram.counts, dtype=np.float64), nodes, density, skewness)
+    return Shape(edges, np.array(histogram.counts, dtype=float), nodes, density, skewness)
 
 
 def normal_curve(z: Floats, shape: Shape) -> Floats:

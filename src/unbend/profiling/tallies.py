@@ -166,7 +166,7 @@ def count_cells(x: Floats, low: float, high: float) -> Ints:
 def _cell(x: Floats, low: float, high: float) -> Ints:
     # Halved, because the range of two finite numbers can overflow.
     share = (x / 2 - low / 2) / (high / 2 - low / 2 or 1.0)
-    return np.minimum((share * _CELLS).astype(np.int64), _CELLS - 1)
+    return np.minimum((share * _CELLS).astype(int), _CELLS - 1)
 
 
 def make_histogram(cells: Ints, low: float, high: float, whole: bool, bins: int) -> Histogram:

@@ -59,7 +59,7 @@ class Calibration:
     def _knots(self) -> Floats:
         fitted = np.sort(self.fitted[~np.isnan(self.fitted)])
         count = min(max(round(len(fitted) ** 0.25), 2), self.rules.most_knots)
-        knots = fitted[(np.linspace(0.02, 0.98, count) * len(fitted)).astype(np.int64)]
+        knots = fitted[(np.linspace(0.02, 0.98, count) * len(fitted)).astype(int)]
         return knots[np.append(True, np.diff(knots) > 1e-9 * np.abs(knots).max())]
 
     @cached_property
@@ -70,7 +70,7 @@ class Calibration:
         sizes = np.abs(self._standardized[tested])
         knots = self._knots
         if not (typical := sizes.mean()):
-            return Points(tuple(knots.tolist()), (0.0,) * len(knots))
+            return Points.of(knots, np.zeros_like(knots))
         sizes /= typical
         stiffness = self.alike * self.rules.stiffness[0]
         logs = _broken_line(knots, fitted, sizes + 1e-6, np.ones(len(sizes)), _SIZES, stiffness)
@@ -78,7 +78,7 @@ class Calibration:
         finer = np.interp(np.arange(3 * len(knots) - 2) / 3, np.arange(len(knots)), knots)
         shape = np.exp(np.interp(finer, knots, logs))
         typical *= np.sqrt(np.mean((sizes / np.interp(fitted, finer, shape)) ** 2))
-        return Points(tuple(finer.tolist()), tuple((typical * shape).tolist()))
+        return Points.of(finer, typical * shape)
 
     @cached_property
     def scores(self) -> Floats:
@@ -111,7 +111,7 @@ class Calibration:
         known = ~np.isnan(self.fitted)
         fitted = self.fitted[known]
         scores = np.sort((self.form.z[known] - fitted) / np.maximum(spread.at(fitted), 1e-300))
-        scores = scores[((np.arange(100) + 0.5) / 100 * len(scores)).astype(np.int64)]
+        scores = scores[((np.arange(100) + 0.5) / 100 * len(scores)).astype(int)]
         ends = np.clip([fitted.min(), fitted.max()], *back.trusted)
         grid = np.unique([*spread.x, *ends, *back.trusted])
         medians, first = np.unique(back.invert(grid), return_index=True)
@@ -166,7 +166,7 @@ def _quantiles(scores: Floats, df: float, prior_rows: float) -> Points:
     student = stdtrit(df, wanted)
     found = np.interp(reached, ranks, np.sort(scores)) + student - stdtrit(df, reached)
     share = count / (count + prior_rows)
-    return Points(tuple(_SCORES.tolist()), tuple((share * found + (1 - share) * student).tolist()))
+    return Points.of(_SCORES, share * found + (1 - share) * student)
 
 
 def _trusted_throughout(back: BackTransform) -> BackTransform:

@@ -145,8 +145,7 @@ class Candidate:
     @property
     def error(self) -> float:
         """In the metric's own units, as the RMSE is."""
-        sample = self.sample
-        return sample.scale * self.loss**sample.problem.metric.power
+        return self.sample.scale * self.loss**self.sample.problem.metric.power
 
     def against(self, reference: "Candidate") -> Ratio:
         """The ratio of their errors, on the rows on which both were tested."""

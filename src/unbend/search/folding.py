@@ -37,17 +37,18 @@ def fold_means(parts: Sequence[Part], found: Estimate) -> tuple[tuple[Part, ...]
         return tuple(parts), found
     solution = found.solution
     absorption = found.absorption
-    slopes = found.solution.slopes.copy()
+    slopes = solution.slopes.copy()
     effects = absorption.effects.copy() if absorption else np.zeros((0, len(slopes) + 1))
     sources = [variable.source for variable in found.spec.absorbed]
     for column, variable, indicators in means:
+        by_level = slopes[column] * np.array(variable.values)
         effects[:, -1] -= slopes[column] * effects[:, column]
         if indicators:
-            slopes[indicators] += slopes[column] * np.array(variable.values)
-            effects[:, -1] += effects[:, indicators] @ (slopes[column] * np.array(variable.values))
+            slopes[indicators] += by_level
+            effects[:, -1] += effects[:, indicators] @ by_level
         elif absorption:
             span = absorption.solver.crosstab.spans[sources.index(variable.source)]
-            effects[span, -1] += slopes[column] * np.array(variable.values)
+            effects[span, -1] += by_level
     stay = np.setdiff1d(np.arange(len(slopes)), [column for column, *_ in means])
     both = np.append(stay, len(slopes))
     kept, root = without_means(parts, solution.kept, solution.root)

@@ -53,29 +53,22 @@ def overruling(cv: HeldOutError | None, stricter: Sequence[HeldOutError]) -> Hel
 
 def _splits(selected: Selected, sample: Block) -> Iterator[tuple[Block, Folds, Scheme]]:
     problem = selected.problem
-    given = selected.problem.options.folds
+    given = problem.options.folds
+    count = problem.settings.stricter_folds
     if given.group is not None or given.time is not None:
         return
     if (time := problem.likely_time) is not None:
         dated = sample.where(~sample.missing(time))
         with suppress(UnbendError):  # There is but one time.
-            folds = plan_folds(
-                MemorySource(dated), FoldOptions(folds=problem.settings.stricter_folds, time=time)
-            )
+            folds = plan_folds(MemorySource(dated), FoldOptions(folds=count, time=time))
             yield dated, folds, Scheme("time", 0, (time,))
-    source = MemorySource(sample)
     if (group := problem.likely_group) is not None:
-        yield (
-            sample,
-            group_folds(source, (group,), problem.settings.stricter_folds, given.seed),
-            Scheme("group", 0, (group,)),
-        )
+        scheme = Scheme("group", 0, (group,))
     elif not problem.repeated and (units := _units(selected, sample)):
-        yield (
-            sample,
-            group_folds(source, units, problem.settings.stricter_folds, given.seed),
-            Scheme("units", 0, units),
-        )
+        scheme = Scheme("units", 0, units)
+    else:
+        return
+    yield sample, group_folds(MemorySource(sample), scheme.columns, count, given.seed), scheme
 
 
 def _units(selected: Selected, sample: Block) -> tuple[str, ...]:

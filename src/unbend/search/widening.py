@@ -101,5 +101,5 @@ def with_noise(
     level = np.maximum(
         np.add.reduceat(level, first) / np.diff([*first, len(level)]), rules.least_noise
     )
-    size = Points(tuple(at.tolist()), tuple(level.tolist()))
+    size = Points.of(at, level)
     return widening.replace(slopes=tuple(fit.slopes.tolist()), size=size), size.at(along)

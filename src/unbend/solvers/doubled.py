@@ -21,7 +21,7 @@ class Doubled(NDArrayOperatorsMixin):
 
     def __init__(self, high: Any, low: Any = None) -> None:
         self.high: Floats = high
-        self.low: Floats = np.zeros_like(high, dtype=np.float64) if low is None else low
+        self.low: Floats = np.zeros_like(high, dtype=float) if low is None else low
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.high, dtype=dtype, copy=copy)
@@ -51,7 +51,7 @@ class Doubled(NDArrayOperatorsMixin):
 
 
 def _doubled(value: Any) -> Doubled:
-    return value if isinstance(value, Doubled) else Doubled(np.asarray(value, dtype=np.float64))
+    return value if isinstance(value, Doubled) else Doubled(np.asarray(value, dtype=float))
 
 
 def _halves(x: Floats) -> tuple[Floats, Floats]:

@@ -29,7 +29,7 @@ class Prior:
     roles: Ints  # (blocks,)
     stiffness: Floats  # (blocks,): the degrees of freedom that it takes to move `own` half way.
     parents: Ints  # (2, blocks): predictors, counted from 1; 0 for none.
-    start: Floats  # (families,)
+    start: Floats  # (roles,)
     shared_stiffness: tuple[float, float]  # Likewise, of `role` and of `heredity`.
 
 
@@ -44,7 +44,7 @@ class _Ridge:
     def __init__(self, moments: Moments, variances: Floats) -> None:
         gram = moments.scatter[:-1, :-1]
         sizes = np.where(gram.diagonal() > 0, gram.diagonal(), 1.0)
-        signal = np.minimum(np.maximum(variances * sizes, _LEAST_SIGNAL), _MOST_SIGNAL)
+        signal = (variances * sizes).clip(_LEAST_SIGNAL, _MOST_SIGNAL)
         self.sd = np.sqrt(signal / sizes)
         system = gram * self.sd
         system *= self.sd[:, None]
@@ -116,7 +116,7 @@ def weigh_evidence(
 
 def sums(owner: Ints, values: Floats, count: int) -> Floats:
     """The values of each of `count` owners, added up."""
-    return np.bincount(owner, values, count).astype(np.float64, copy=False)
+    return np.bincount(owner, values, count).astype(float, copy=False)
 
 
 def _change(owner: Ints, size: Floats, df: Floats, current: Floats, stiffness: float) -> Floats:

@@ -81,7 +81,7 @@ class CrossTabulation:
             return found
 
         tables = tuple(table(j, k) for j, k in combinations(self.order, 2))
-        added = CrossTabulation(sizes, (), np.concatenate(totals).astype(np.float64), tables)
+        added = CrossTabulation(sizes, (), np.concatenate(totals).astype(float), tables)
         return added.merge(CrossTabulation(sizes, (), self.totals, self.tables))
 
     @property
@@ -133,7 +133,7 @@ class LevelSolver:
         self._among = scipy.sparse.block_array(
             [[block(j, k) for k in others] for j in others]
         ).tocsr()
-        work = float((np.diff(self._links.indptr).astype(np.float64) ** 2).sum())
+        work = float((np.diff(self._links.indptr).astype(float) ** 2).sum())
         self._explicit = work <= _SMALL_WORK + 4 * self._links.nnz
 
     def solve(self, sums: Floats, squares: Floats | float = 0.0) -> Floats:
@@ -141,7 +141,7 @@ class LevelSolver:
 
         Sums that have cancelled to rounding need `squares`, those of the columns behind them.
         """
-        effects = np.empty_like(sums, dtype=np.float64)
+        effects = np.empty_like(sums, dtype=float)
         first = np.ascontiguousarray(sums[self._first] * self._inverse)
         if len(self._rest):
             sizes = np.einsum("ij,ij->j", sums / self._diagonal[:, None], sums) + squares
@@ -281,7 +281,7 @@ class LevelSolver:
             crossed[part] = dense[rows[part] - start, shares.indices[part]]
         own[self._first] += np.bincount(rows, crossed * shares.data, shares.shape[0])
         own[self._rest] = 0
-        place = np.zeros(len(own), dtype=np.int64)
+        place = np.zeros(len(own), dtype=int)
         place[self._rest] = np.arange(len(self._rest))
         pairs = rows * len(inverse) + shares.indices, crossed
         return LevelLeverage(starts, self.crosstab.order, own, (place, inverse, *pairs))

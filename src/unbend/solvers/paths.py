@@ -73,7 +73,7 @@ def _reduce(moments: Moments, penalty: Penalty, scales: Floats | None) -> _Probl
     cross = cross_products(moments, penalty.intercept)
     totals = cross.diagonal()
     usable = ~uninformative(moments, penalty.intercept)[:-1]
-    unpenalized = np.array(sorted(penalty.unpenalized), dtype=np.int64)
+    unpenalized = np.array(sorted(penalty.unpenalized), dtype=int)
     usable[unpenalized] = False
     free, root = independent_columns(moments, penalty.intercept, unpenalized)
     explained = root.T @ cross[free]
@@ -117,7 +117,7 @@ def fit_path(
     scales: Floats | None = None,
 ) -> Path:
     """Coefficients at descending `lambdas`. `scales` default to the standard deviations."""
-    lambdas = np.asarray(lambdas, dtype=np.float64)
+    lambdas = np.asarray(lambdas, dtype=float)
     problem = _reduce(moments, penalty, scales)
     slopes = np.zeros((len(lambdas), len(moments.mean) - 1))
     positive = lambdas[lambdas > 0]

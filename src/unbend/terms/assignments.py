@@ -28,7 +28,7 @@ class Assignment(Record):
         x = np.full(len(block), self.value.evaluate(block))
         if self.levels is None:
             return x
-        return Labels(np.nan_to_num(x).astype(np.int64) - 1, self.levels)
+        return Labels(np.nan_to_num(x).astype(int) - 1, self.levels)
 
 
 class WhatIf(Record):
@@ -48,8 +48,7 @@ class WhatIf(Record):
 
     def __call__(self, block: Block) -> Block:
         """Every term sees the rows as they were, so `a = b, b = a` swaps the two."""
-        with np.errstate(all="ignore"):
-            changed = {each.column: each.evaluate(block) for each in self.assignments}
+        changed = {each.column: each.evaluate(block) for each in self.assignments}
         return Block({**block.columns, **changed}, block.positions)
 
 

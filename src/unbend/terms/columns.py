@@ -28,7 +28,7 @@ def bins_of(x: Floats, breaks: Sequence[float] | Floats) -> Ints:
         return np.searchsorted(breaks, x, side="right")
     # Several times as fast as a search, whose branches cannot be predicted.
     ahead = (x < np.asarray(breaks)[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-    return (len(breaks) - ahead).astype(np.int64)
+    return (len(breaks) - ahead).astype(int)
 
 
 class Combinable(Sequence[Floats]):

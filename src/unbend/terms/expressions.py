@@ -74,7 +74,7 @@ ONE_WAY: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-NO_ROWS = Block({}, np.zeros(0, dtype=np.int64))  # Enough for what reads no column.
+NO_ROWS = Block({}, np.zeros(0, dtype=int))  # Enough for what reads no column.
 _STEPS = frozenset([*COMPARISONS, "%/%", "%%"])
 
 

@@ -67,8 +67,7 @@ class LevelIndex:
 
     def _of_numbers(self, x: Floats) -> Ints:
         keys, codes, whole = self._numbers
-        with np.errstate(invalid="ignore"):
-            at = (x - keys[0]).astype(np.int64) if whole else np.searchsorted(keys, x)
+        at = (x - keys[0]).astype(int) if whole else np.searchsorted(keys, x)
         found = codes.take(at, mode="clip")
         missed = keys.take(at, mode="clip") != x
         if missed.any():

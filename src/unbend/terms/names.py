@@ -53,9 +53,8 @@ def name_number(value: float) -> str:
 
 def name_numbers(values: Floats) -> list[str]:
     """`name_number` of each; whole numbers, as most codes are, all at once."""
-    with np.errstate(invalid="ignore"):
-        plain = (np.abs(values) < 1e15) & (values % 1 == 0) & (values % 10_000 != 0)
-    names = pl.Series(np.where(plain, values, 0).astype(np.int64)).cast(pl.String).to_list()
+    plain = (np.abs(values) < 1e15) & (values % 1 == 0) & (values % 10_000 != 0)
+    names = pl.Series(np.where(plain, values, 0).astype(int)).cast(pl.String).to_list()
     for at in np.flatnonzero(~plain).tolist():
         names[at] = name_number(float(values[at]))
     return names

@@ -16,7 +16,7 @@ def thin_pairs(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     """The complete pairs, thinned; but the extremes of each stay, as they set the scale."""
     x, y = complete(x, y)
     ends = [x.argmin(), x.argmax(), y.argmin(), y.argmax()] if len(x) else []
-    shown = np.union1d(thin(len(x)), np.array(ends, dtype=np.int64))
+    shown = np.union1d(thin(len(x)), np.array(ends, dtype=int))
     return x[shown], y[shown]
 
 

@@ -117,7 +117,7 @@ def _paths(chosen: Candidate, times: Floats) -> _Paths:
 
 def _growth(scores: Floats, shares: Floats) -> tuple[float, float]:
     """The likeliest under Laplace's law, which a few wild errors do not sway."""
-    bins = np.minimum(shares * 50, 49).astype(np.int64)
+    bins = np.minimum(shares * 50, 49).astype(int)
     sizes, counts, places = (np.bincount(bins, each) for each in (np.abs(scores), None, shares))
     grown = (places / np.maximum(counts, 1)) ** np.array(_POWERS)[:, None, None]
     scales = np.sqrt(1 + _GROWTHS[:, None] * grown)

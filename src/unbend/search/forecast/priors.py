@@ -43,7 +43,7 @@ def tempered(
         starts += own[name][:1] if name in own else []
     stiffness = np.array([RIGID if name in own else rules.stiffness for name in priors])
     limits = matrix.by_column([own[name][1] if name in own else np.inf for name in priors])
-    orphans = np.zeros((2, len(parts)), dtype=np.int64)
+    orphans = np.zeros((2, len(parts)), dtype=int)
     shared = scorer.settings.penalties.shared_stiffness
     tolerance = max(len(scorer.response) / 500, 0.3)
 

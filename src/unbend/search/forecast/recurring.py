@@ -37,5 +37,5 @@ def recurs(problem: Problem, training: Training, inliers: Callable[[Block], Mask
     places = (
         np.rint((timeline.end - suspects.numbers(time)) / step) + np.r_[0, lags, -lags][:, None]
     )
-    keys = scramble(places.astype(np.int64).view(np.uint64)) ^ series
+    keys = scramble(places.astype(int).view(np.uint64)) ^ series
     return bool(np.isin(keys[1:], keys[0]).any(axis=0).mean() > 0.6)

@@ -8,9 +8,9 @@ import numpy as np
 from unbend.model.horizon import SECONDS, Cadence, months_of, week_seconds
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.cached import cached_property
-from unbend.passes.hashing import row_keys
 from unbend.passes.sample import draw_sample
 from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.repeats import distinct_rows
 from unbend.search.inputs.training import Training
 from unbend.search.settings import ForecastSettings, Settings
 
@@ -43,7 +43,7 @@ class Timeline:
         series = _series(
             latest, column, [name for name in problem.predictors if name != column], rules
         )
-        repeated = _distinct(latest, [column, *series]) < rules.regular * len(latest)
+        repeated = distinct_rows(latest, [column, *series]) < rules.regular * len(latest)
         end = float(max(times[-1], latest.numbers(column).max()))
         is_date = problem.readings[column].kind == "date"
         return cls(column, times, end, is_date, series, repeated, latest, problem.settings)
@@ -95,27 +95,23 @@ def _usual(gaps: Floats) -> float:
     return float(np.quantile(gaps, 0.3, method="lower"))
 
 
-def _distinct(sample: Block, names: Sequence[str]) -> int:
-    return len(np.unique(row_keys(sample, names)))
-
-
 def _series(
     sample: Block, time: str, others: Sequence[str], rules: ForecastSettings
 ) -> tuple[str, ...]:
     """The fewest labels that, with the time, tell nearly all rows apart; or none."""
     rows = len(sample)
     found = list[str]()
-    if (apart := _distinct(sample, [time])) >= rules.regular * rows:
+    if (apart := distinct_rows(sample, [time])) >= rules.regular * rows:
         return ()
     labels = [name for name in others if _may_label(sample, name)][:_MOST_TRIED]
     while labels and len(found) < _MOST_SERIES_COLUMNS:
-        counts = {name: _distinct(sample, [time, *found, name]) for name in labels}
+        counts = {name: distinct_rows(sample, [time, *found, name]) for name in labels}
         # Rows told apart for each series made: a measurement makes many series for its few.
         best = max(
             labels,
             key=lambda name: (
                 counts[name] == rows,
-                (counts[name] > apart) * counts[name] / _distinct(sample, [*found, name]),
+                (counts[name] > apart) * counts[name] / distinct_rows(sample, [*found, name]),
                 counts[name],
             ),
         )
@@ -126,8 +122,8 @@ def _series(
         labels.remove(best)
         if apart > 0.99 * rows:
             break
-    run = max(_LEAST_RUN - 1, rules.least_fill * _distinct(sample, [time]))
-    lasting = run * _distinct(sample, found) <= rows
+    run = max(_LEAST_RUN - 1, rules.least_fill * distinct_rows(sample, [time]))
+    lasting = run * distinct_rows(sample, found) <= rows
     return tuple(found) if apart >= rules.regular * rows and lasting else ()
 
 

@@ -155,7 +155,7 @@ def _add_category(
 
 def _in_order_of_appearance(codes: Ints) -> Ints:
     """The same for two categories that group the rows alike, whatever they call the groups."""
-    first = np.zeros(codes.max() + 2, dtype=np.int64)
+    first = np.zeros(codes.max() + 2, dtype=int)
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return first[codes]
 

@@ -16,9 +16,9 @@ def copies(sample: Block, names: Sequence[str]) -> int:
     """How many rows repeat another; 0 unless far beyond chance, since chance repeats are signal."""
     rows = len(sample)
     enough = max(len(sample) // 20, 3)
-    if len(names) < 2 or rows - _distinct(row_keys(sample, names[:3])) < enough:
+    if len(names) < 2 or rows - distinct_rows(sample, names[:3]) < enough:
         return 0
-    repeats = rows - _distinct(row_keys(sample, names))
+    repeats = rows - distinct_rows(sample, names)
     if repeats < enough:
         return 0
     by_chance = rows - _distinct_by_chance([row_keys(sample, [name]) for name in names])
@@ -42,6 +42,10 @@ def hidden_units(sample: Block, names: Sequence[str]) -> tuple[str, ...]:
             # Columns that are only correlated have many pairs of values that occur just once.
             found[a, b] = together * (np.mean(sizes == 1) < 0.15)
     return max(found, key=lambda columns: found[columns])
+
+
+def distinct_rows(sample: Block, names: Sequence[str]) -> int:
+    return _distinct(row_keys(sample, names))
 
 
 def _distinct(keys: Keys) -> int:

@@ -95,7 +95,7 @@ def _binned(variable: Numeric | Lookup, sample: Block, rules: CellSettings) -> B
         slots = np.arange(len(distinct))
         if len(distinct) > size:
             # Half by rows and half by values, so that a common value leaves bins for the others.
-            slots = (size * (below / len(values) + slots / len(slots)) / 2).astype(np.int64)
+            slots = (size * (below / len(values) + slots / len(slots)) / 2).astype(int)
         starts = np.flatnonzero(np.diff(slots)) + 1
         axes.append(
             CellAxis(variable, tuple((distinct[starts - 1] / 2 + distinct[starts] / 2).tolist()))

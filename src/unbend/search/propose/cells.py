@@ -79,10 +79,7 @@ class _Booster:
         return Splits(len(order), tuple(order[(k + 2) % _FOLDS :: _FOLDS] for k in range(count)))
 
     def _gradient(self, fit: int) -> Floats:
-        return (
-            np.minimum(np.maximum(self.residuals[fit], -self._reach), self._reach)
-            * self._weights[fit]
-        )
+        return self.residuals[fit].clip(-self._reach, self._reach) * self._weights[fit]
 
     def run(self) -> None:
         rules = self._rules

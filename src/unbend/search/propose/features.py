@@ -99,7 +99,7 @@ def _knots(ordered: Floats, count: int) -> list[float]:
     """The roundest number near each of some evenly spaced quantiles."""
     shares = (np.arange(1, count + 1)[:, None] + [-0.4, 0, 0.4]) / (count + 1)
     knots = set()
-    for low, middle, high in ordered[(shares * len(ordered)).astype(np.int64)].tolist():
+    for low, middle, high in ordered[(shares * len(ordered)).astype(int)].tolist():
         slack = (high - low or ordered[-1] - ordered[0]) / 100
         digits = -math.ceil(math.log10(max(abs(middle), slack)))
         while not (

@@ -80,7 +80,7 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
 
 def _rules(time: Expression, days: Block, odds: tuple[float, float, float]) -> list[_Rules]:
     parts = DatePart(time, "yearday"), DatePart(time, "weekday"), DatePart(time, "easter")
-    yearday, weekday, easter = (part.evaluate(days).astype(np.int64) for part in parts)
+    yearday, weekday, easter = (part.evaluate(days).astype(int) for part in parts)
 
     def test(part: int, operator: str, value: int) -> Expression:
         return Arithmetic((parts[part], Constant(float(value))), (operator,))

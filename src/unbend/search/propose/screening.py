@@ -44,7 +44,7 @@ class Screen:
         chosen = forward_selection(
             self.scores, response, charges, most, patience=self.rules.patience
         )
-        return np.array(chosen, dtype=np.int64) % self._count
+        return np.array(chosen, dtype=int) % self._count
 
     def likely(self, response: Floats, kept: Ints, most: int) -> Ints:
         """The strong ones and those `kept`; then the most correlated."""

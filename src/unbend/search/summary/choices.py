@@ -108,12 +108,11 @@ class Choices:
     def penalty(self) -> facts.PenaltyChoice:
         smooth = self._selected.smooth
         solution = self._finished.estimate.solution
+        choice = self._picks.penalty
         return facts.PenaltyChoice(
-            choice=self._picks.penalty,
-            asked=self._options.penalty.kind == self._picks.penalty,
-            scaling=None
-            if self._picks.penalty in ("none", "mean")
-            else self._options.penalty.scale,
+            choice=choice,
+            asked=self._options.penalty.kind == choice,
+            scaling=None if choice in ("none", "mean") else self._options.penalty.scale,
             lambda_=solution.lambda_,
             rows=self._finished.model.rows,
             terms=len(solution.slopes if smooth.flexible else smooth.solution.slopes),

@@ -100,7 +100,7 @@ def _alone(added: Floats, bins: Sequence[Ints]) -> list[Floats]:
     codes = [own + k * _BINS for k, own in enumerate(bins)]
     size = _BINS * len(bins) + 1
     pairs = np.concatenate([a * size + b for a in codes for b in codes])
-    scatter = np.bincount(pairs, minlength=size**2).reshape(size, size).astype(np.float64)
+    scatter = np.bincount(pairs, minlength=size**2).reshape(size, size).astype(float)
     scatter[-1] = sum(np.bincount(own, added - added.mean(), size) for own in codes)
     effects = ridge(
         Moments(len(added), len(added), np.zeros(size), scatter), np.full(size - 1, 1e6)

@@ -189,13 +189,13 @@ def civil_days(year: Ints, month: Ints, day: Ints) -> Floats:
 def _month_starts() -> Ints:
     """Looking a month up is several times quicker than NumPy's calendar."""
     months = np.arange(12 * (1000 - 1970), 12 * (3000 - 1970) + 1).astype("datetime64[M]")
-    return months.astype("datetime64[D]").astype(np.int64)
+    return months.astype("datetime64[D]").astype(int)
 
 
 def days_from_numbers(numbers: Floats) -> Floats:
     """For a column known to hold dates. Each way of writing one as a number has its own range."""
     fitting = (np.abs(numbers) < 1e9) & (numbers == np.floor(numbers))
-    whole = np.where(fitting, numbers, 0).astype(np.int64)
+    whole = np.where(fitting, numbers, 0).astype(int)
     one = np.ones_like(whole)
     ways = (
         (1e3, 3e3, civil_days(whole, one, one)),

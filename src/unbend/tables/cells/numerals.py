@@ -70,7 +70,7 @@ class Numeral(NamedTuple):
         digits = [at for at, sign in places if sign.isdigit()]
         if len(digits) <= 15 and not self.exponent:  # Both factors are exact: one rounding.
             power -= len(self.body.partition(mark)[2])
-            whole = self.sign * read_digits(characters, digits).astype(np.float64)
+            whole = self.sign * read_digits(characters, digits).astype(float)
             values = whole * 10.0**power if power >= 0 else whole / 10.0**-power
         else:
             kept = [at for at, sign in places if sign.isdigit() or sign == mark]
@@ -78,7 +78,7 @@ class Numeral(NamedTuple):
             text[text == ord(",")] = ord(".")
             text[text == ord("D")] = ord("e")  # Fortran's exponent.
             numerals = text.view(f"S{text.shape[1]}").ravel()
-            values = self.sign * 10.0**power * numerals.astype(np.float64)
+            values = self.sign * 10.0**power * numerals.astype(float)
         if reading.unit in DURATIONS:
             seconds = SECONDS.get(self.unit, 1 if reading.unit == IN_MINUTES else 3600)
             return values / (3600 / seconds)

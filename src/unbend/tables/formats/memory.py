@@ -165,7 +165,7 @@ def _cells(values: Any) -> Cells:
     if kind in "iub" or values.dtype == np.float32:
         return pl.Series(values.astype(values.dtype.newbyteorder("="), copy=False))
     if kind == "f":
-        return values.astype(np.float64, copy=False)
+        return values.astype(float, copy=False)
     if kind in "mM":
         return pl.Series(values.astype(f"{kind}8[us]"))
     return _from_objects((values.astype(str) if kind == "S" else values).tolist())
