@@ -43,6 +43,7 @@ def cases() -> Iterator[Case]:
         yield Case(f"shops {seed}", jobs_of(_shops(seed), "y")[:2])
         yield Case(f"wide {seed}", jobs_of(_wide(seed), "y")[:2])
         yield Case(f"noise {seed}", jobs_of(_noise(seed), "y")[:2])
+        yield Case(f"bowl {seed}", jobs_of(_bowl(seed), "y")[:1])
         yield Case(f"holidays {seed}", jobs_of(_days(seed), "y")[:1])
         yield Case(f"claims {seed}", jobs_of(_claims(seed), "y")[:2])
         yield Case(f"idle dates {seed}", jobs_of(_idle_dates(seed), "y"))
@@ -87,6 +88,13 @@ def _noise(seed: int) -> pl.DataFrame:
     """Of 400 columns none matters, though some seem to."""
     random = np.random.default_rng(seed)
     return pl.DataFrame(random.normal(size=(60, 400))).with_columns(y=random.normal(size=60))
+
+
+def _bowl(seed: int) -> pl.DataFrame:
+    """Lines explain nothing, so they cannot tell which form of the target suits the curve."""
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(1200, 40))
+    return pl.DataFrame(x).with_columns(y=3 * x[:, 0] ** 2 + random.normal(size=len(x)))
 
 
 def _days(seed: int) -> pl.DataFrame:

@@ -22,6 +22,7 @@ RULES: dict[str, object] = {
     "transforms.long_tail": NEVER,
     "transforms.deskewing_charge": NEVER,
     "penalties.stronger": 1.0,
+    "curves.telling_loss": NEVER,
     "curves.rank_share": 0.0,
     "curves.wave_decay": 0.0,
     "curves.product_columns": (0, 0),

@@ -28,10 +28,9 @@ from unbend.inference.analysis import Analysis
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing
 from unbend.tables.table import Table
-from unbend.terms.design import Numeric
 from unbend.terms.expressions import Column
 from unbend.terms.learning import distinct
-from unbend.terms.variables import Levelled
+from unbend.terms.variables import Levelled, Numeric
 
 _LOOKED_AT = 8  # Columns, besides those that were named.
 _MOST_UNUSED = 50  # With more columns than this, those that the model dropped get no entry.

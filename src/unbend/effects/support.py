@@ -12,11 +12,10 @@ from unbend.effects.contrasts import CalendarMove, Change, Contrast, constants, 
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.source import Source
-from unbend.terms.design import Factor, Variable
 from unbend.terms.expressions import Column, Cut
 from unbend.terms.learning import distinct, learn, levels_of
 from unbend.terms.names import name_number, order_levels
-from unbend.terms.variables import Levelled
+from unbend.terms.variables import Factor, Levelled, Variable
 
 _MOST_GROUPS = 40
 _FEW_VALUES = 12

@@ -71,6 +71,7 @@ class PenaltySettings:
 
 @dataclass(frozen=True)
 class CurveSettings:
+    telling_loss: float = 0.85  # The share of the variance that lines leave, to pick a form.
     most_curves: int = 30
     full_curves: int = 8  # The weaker predictors' curves get half as many waves.
     waves: tuple[int, int] = (3, 12)  # Between these, the cube root of the rows.

@@ -12,10 +12,9 @@ from unbend.search.inputs.numbers import Number
 from unbend.search.inputs.predictors import Predictors
 from unbend.search.propose.flexible import Predictor, strengths_in
 from unbend.search.settings import CellSettings
-from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import DatePart
 from unbend.terms.names import quote
-from unbend.terms.variables import CellAxis
+from unbend.terms.variables import CellAxis, Factor, Lookup, Numeric
 
 
 @dataclass(frozen=True)

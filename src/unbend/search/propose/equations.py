@@ -64,9 +64,13 @@ def _flexible(inputs: Inputs, simples: list[Candidate]) -> list[Candidate]:
 
 
 def _promising(simples: list[Candidate]) -> list[Candidate]:
-    """The forms that are worth curves and pairs: the best, and the plainest if it costs little."""
+    """The forms that are worth curves and pairs: the best and the plainest.
+
+    Where each costs much, the best alone; but lines that explain little cannot tell which that is.
+    """
     best = min(simples, key=criterion)
-    return [best] if best.costly or best is simples[0] else [simples[0], best]
+    settled = best.costly and best.loss < best.settings.curves.telling_loss
+    return [best] if settled or best is simples[0] else [simples[0], best]
 
 
 def _with_best_checked(candidates: list[Candidate]) -> list[Candidate]:
