@@ -43,8 +43,9 @@ class Scorer:
     recency: Recency | None = None
 
     @classmethod
-    def of(cls, sample: Sample, form: Form, products: CrossProducts) -> "Scorer":
+    def of(cls, sample: Sample, form: Form, products: CrossProducts | None = None) -> "Scorer":
         """`products` are under the rows' own weights."""
+        products = products or CrossProducts(sample.cache, sample.weights)
         scorer = cls(sample, form, products, form.z, form.z)
         if not form.linked:
             return scorer

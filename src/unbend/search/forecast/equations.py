@@ -34,10 +34,9 @@ _OFF = 1e12  # A factor on a penalty that leaves nothing of its part.
 def is_forecast(inputs: Inputs, sample: Sample) -> bool:
     """Whether the time is a predictor, and nothing was asked that rules a moving level out."""
     problem = sample.problem
-    times = [
-        each for each in inputs.predictors.numbers if each.column == problem.options.folds.time
-    ]
-    enough = any(each.distinct >= problem.settings.forecast.least_periods for each in times)
+    least = problem.settings.forecast.least_periods
+    time = problem.options.folds.time
+    enough = any(n.column == time and n.distinct >= least for n in inputs.predictors.numbers)
     return enough and bool(sample.splits.folds) and problem.may_curve and not inputs.forms[0].linked
 
 

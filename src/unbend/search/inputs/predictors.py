@@ -94,7 +94,7 @@ def _numbers(
     problem: Problem, survey: ColumnSurvey, sample: Block, y: Floats
 ) -> Iterator[tuple[str, Number]]:
     predictors = set(problem.predictors)
-    settings = problem.settings
+    guards = problem.settings.guards
     scores = (y - y.mean()) / (y.std() * len(y) or 1)
     for name, (low, high, count, total) in zip(
         survey.numbers, survey.table.T.tolist(), strict=True
@@ -110,10 +110,9 @@ def _numbers(
             is_date = problem.readings[name].kind == "date"
             extremes = (low, high) if count else (np.nan, np.nan)
             # A line that tracks the target closely is worth following far.
-            guards = settings.guards
             close = abs(scores @ (values - fill)) >= guards.close_correlation * values.std()
             margins = (guards.line_margin, guards.tail_margin) if close else (guards.weak_margin, 0)
-            yield name, Number(name, fill, values, extremes, is_date, settings, margins)
+            yield name, Number(name, fill, values, extremes, is_date, problem.settings, margins)
 
 
 def _add_number(found: Predictors, number: Number, kept: bool, sample: Block) -> None:

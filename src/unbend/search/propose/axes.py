@@ -45,7 +45,7 @@ def axes_of(base: Candidate, predictors: Predictors) -> list[Binned]:
         elif isinstance(each, Factor | Lookup) and isinstance(each.source, str):
             variables.append(_in_order(each, sample, effect, rules.most_levels))
         found += [_binned(variable, sample, rules) for variable in variables]
-        if len(found) >= max(rules.columns):
+        if len(found) >= rules.columns[0]:
             break
     return [each for each in found if each.sizes[-1] > 1]
 

@@ -31,8 +31,7 @@ class SimpleEquations:
 
     def constant(self, form: Form) -> Candidate:
         """The mean alone."""
-        products = CrossProducts(self.sample.cache, self.sample.weights)
-        return Scorer.of(self.sample, form, products).fit([], None, {})
+        return Scorer.of(self.sample, form).fit([], None, {})
 
     def deskewed(self, form: Form) -> Candidate:
         """A quick first equation, with every long tail deskewed."""
@@ -81,7 +80,7 @@ class SimpleEquations:
         sample = self.sample
         if self._shared and not form.linked:
             return Scorer.of(sample, form, self._shared)
-        scorer = Scorer.of(sample, form, CrossProducts(sample.cache, sample.weights))
+        scorer = Scorer.of(sample, form)
         if like is not None:
             means = 0.9 * like.form.back.invert(like.fitted) + 0.1 * form.y.mean()
             scorer = scorer.at(form.likelihood.link.apply(means))
