@@ -13,12 +13,6 @@ from unbend.passes.source import MemorySource
 PROBABILITIES = [0, 0.01, 0.25, 1 / 3, 0.5, 0.75, 0.999, 1]
 
 
-@pytest.fixture(autouse=True, scope="module")
-def as_public_functions_compute():
-    with np.errstate(invalid="ignore"):
-        yield
-
-
 class Counting(MemorySource):
     passes = 0
 

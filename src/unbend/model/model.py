@@ -81,7 +81,8 @@ class Alias(Record, omit_defaults=True):
     others: tuple[int, ...]
     weights: tuple[float, ...]
     tolerance: float
-    levels: dict[int, tuple[float, ...]] = {}  # By absorbed variable: what each of its codes adds.
+    # By absorbed variable: what each of its codes adds.
+    levels: dict[int, tuple[float, ...]] = {}  # noqa: RUF012
 
     def __post_init__(self) -> None:
         if len(self.others) != len(self.weights):

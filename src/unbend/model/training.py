@@ -9,7 +9,8 @@ LEAST_NAMED = 3  # A level with fewer rows could point to a person, so it is not
 class Averages(Record, omit_defaults=True):
     terms: tuple[float, ...]  # What each term adds to the fitted value.
     offset: float = 0.0
-    factors: dict[int, tuple[float, ...]] = {}  # The columns of each variable in a product.
+    # The columns of each variable in a product.
+    factors: dict[int, tuple[float, ...]] = {}  # noqa: RUF012
 
 
 class NumberSummary(Record):
@@ -38,7 +39,8 @@ class Familiar(Record, omit_defaults=True):
     gaps: tuple[str, ...] = ()  # Columns so often empty that a filled cell is no flag.
     unseen: tuple[int, ...] = ()  # Likewise, where levels that the model lacks were common.
     rare: tuple[int, ...] = ()  # Where such levels were few, so they are flagged, but not new.
-    thin: dict[int, tuple[int, ...]] = {}  # The codes of levels that rest on few rows.
+    # The codes of levels that rest on few rows.
+    thin: dict[int, tuple[int, ...]] = {}  # noqa: RUF012
 
 
 class TrainingSummary(Record):

@@ -12,8 +12,10 @@ from unbend.terms.variables import Levelled
 class Widening(Record, omit_defaults=True):
     """Variances are over σ², like a leverage."""
 
-    gaps: dict[str, float] = {}  # By column: what filling an empty cell adds.
-    levels: dict[int, tuple[float, ...]] = {}  # By variable: what each of its codes adds.
+    # By column: what filling an empty cell adds.
+    gaps: dict[str, float] = {}  # noqa: RUF012
+    # By variable: what each of its codes adds.
+    levels: dict[int, tuple[float, ...]] = {}  # noqa: RUF012
     # The size of the noise is `size` at the sum of the design's first columns times `slopes`.
     slopes: tuple[float, ...] = ()
     size: Points | None = None

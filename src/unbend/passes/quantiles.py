@@ -74,7 +74,8 @@ def quantiles(
         tallies = source.map_merge(partial(tally, list(sought), seed), _merge, names)
     lower, upper = np.split(found, 2)
     share = index % 1
-    return np.where(lower == upper, lower, (1 - share) * lower + share * upper)
+    with np.errstate(invalid="ignore"):  # 0 × infinity, in the branch that is not taken.
+        return np.where(lower == upper, lower, (1 - share) * lower + share * upper)
 
 
 def _tally(
