@@ -1,6 +1,6 @@
 """Taking the levels' effects out of every column, so that slopes are solved as if without them."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence  # noqa: I001
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,6 +10,7 @@ import numpy as np
 from unbend.engine.sums import ScoringStep, Sums
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Block, Floats, Ints
+from unbend.terms.columns import total
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import ROUNDING
@@ -60,10 +61,7 @@ class Absorption:
 
 def fitted_by_levels(tables: Sequence[Floats], codes: Sequence[Ints]) -> Floats:
     """(rows, m)."""
-    total = tables[0].take(codes[0], axis=0)
-    for table, levels in zip(tables[1:], codes[1:], strict=True):
-        total += table.take(levels, axis=0)
-    return total
+    return total(table.take(levels, axis=0) for table, levels in zip(tables, codes, strict=True))
 
 
 def absorb(step: ScoringStep, sums: Sums, source: Source) -> Absorption:

@@ -232,7 +232,8 @@ def least_squares_step(
     solution = solve(moments) if solve else least_squares.solve(moments, spec.design.intercept)
     found = Estimate(spec, solution, moments, absorption, sums.deviance, sums.pearson)
     if spec.likelihood.constant_curvature:
-        return replace(found, deviance=_rss(found), pearson=_rss(found))
+        rss = _rss(found)
+        return replace(found, deviance=rss, pearson=rss)
     return found
 
 

@@ -39,6 +39,7 @@ class Grid:
         # The share of the squared gradient that each row's own part in its cell would seem to gain.
         squares = self._by_cell(gradient * gradient)
         self._chance = self._inverse @ squares / (squares.sum() + 1e-300)
+        self._weight = self._totals.sum()
 
     def bar(self, smoothing: int) -> None:
         self._chance[smoothing] = np.inf
@@ -51,7 +52,7 @@ class Grid:
         gains = 2 * rate * (means @ sums - self._chance * squares) - rate**2 * (
             means**2 @ self._totals
         )
-        return gains * self._totals.sum() / (squares + 1e-300)
+        return gains * self._weight / (squares + 1e-300)
 
     def steps(
         self, gradients: Sequence[Floats], weights: Sequence[Floats], smoothing: int
