@@ -298,7 +298,9 @@ def _reweigh(
         sound = point
         point = found.predictor
         before = length
-    if found and _steps_that_r_takes(deviances) < len(deviances):  # Only the deviance settled.
+    if (
+        len(deviances) > 1 and found and _steps_that_r_takes(deviances[-2:]) == 1
+    ):  # It stands still.
         raise Separated("Some rows are fitted exactly, so the best estimate is infinite.", found)
     raise NotConverged(
         f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "

@@ -34,16 +34,19 @@ class Metric:
 
     loss: Loss
     power: float  # The error that is reported is the mean loss to this power.
-    scale: Callable[[Floats], float]  # The target's, by which it is divided before a loss is taken.
     dispersion: float | None = None  # Where the target's mean settles its variance.
 
     @property
     def squares(self) -> bool:
         return self.loss is squared
 
+    def scale(self, y: Floats) -> float:
+        """By which the target is divided before a loss is taken. A fixed dispersion allows none."""
+        return 1.0 if self.dispersion else float(y.std()) or 1.0
 
-SQUARED_ERROR = Metric(squared, 0.5, lambda y: float(y.std()) or 1.0)
-LOG_LOSS = Metric(log_loss, 1.0, lambda y: 1.0, dispersion=1.0)
+
+SQUARED_ERROR = Metric(squared, 0.5)
+LOG_LOSS = Metric(log_loss, 1.0, dispersion=1.0)
 
 
 class Ratio(Record):

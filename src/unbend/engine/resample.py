@@ -1,8 +1,8 @@
 """Learning without each fold in turn, and scoring every row by the fit that never saw it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from operator import add, call
+from operator import add
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +14,6 @@ from unbend.passes.folds import Folds, Grouped
 from unbend.passes.hashing import row_keys
 from unbend.passes.progress import progress
 from unbend.passes.source import Source
-from unbend.passes.threads import ordered_map
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 
@@ -22,22 +21,21 @@ Learned = TypeVar("Learned")
 Predict = Callable[[Block], Floats]  # (rows, models)
 
 
-def refits(
-    learn: Callable[[Source, int], Learned], source: Source, folds: Folds
-) -> dict[int, Callable[[], Learned]]:
-    """A job for each fold that has rows to test and rows to learn from."""
+def usable_folds(source: Source, folds: Folds) -> list[int]:
+    """Those that have rows to test and rows to learn from."""
     sizes = source.map_merge(
         lambda block: np.bincount(folds.assign(block), minlength=folds.count), add, folds.needs
     )
-    if not (tested := folds.usable(sizes)):
+    if not (usable := folds.usable(sizes)):
         raise UnbendError("The usable rows all fall in one fold, so none can be held out.")
-    return {k: partial(learn, folds.rows_in(source, folds.training(k)), k) for k in tested}
+    return usable
 
 
-def run_refits(jobs: Collection[Callable[[], Learned]], threads: int | None = 1) -> list[Learned]:
+def collect_refits(refits: Iterable[Learned], count: int) -> list[Learned]:
+    """With a progress bar."""
     done = []
-    with progress(len(jobs), "Refitting without each fold") as advance:
-        for learned in ordered_map(call, jobs, threads):
+    with progress(count, "Refitting without each fold") as advance:
+        for learned in refits:
             done.append(learned)
             advance(1)
     return done
@@ -47,8 +45,9 @@ def resample(
     learn: Callable[[Source, int], Learned], source: Source, folds: Folds
 ) -> dict[int, Learned]:
     """What is learned without each fold, by fold."""
-    jobs = refits(learn, source, folds)
-    return dict(zip(jobs, run_refits(jobs.values()), strict=True))
+    usable = usable_folds(source, folds)
+    refits = (learn(folds.rows_in(source, folds.training(k)), k) for k in usable)
+    return dict(zip(usable, collect_refits(refits, len(usable)), strict=True))
 
 
 def held_out(

@@ -154,7 +154,7 @@ def _in_values(
     name: str, before: NumberSummary, shift: float, square: float, chance: float
 ) -> Iterator[Drift]:
     """`shift` and `square` are the means of the standardized values and of their squares."""
-    spread = math.sqrt(max(square - shift**2, 0))
+    spread = math.sqrt(max(square - shift * shift, 0))
     log_ratio = abs(math.log(spread or 1e-9))
     if abs(shift) > max(_MOVED, chance):
         now = before.mean + shift * (before.sd or 1)

@@ -3,54 +3,35 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from typing import Any
+from functools import partial
+from operator import call
+from typing import Any, TypeVar
 
 import numpy as np
 
 from unbend.engine.estimate import response_moments
-from unbend.engine.losses import SQUARED_ERROR, PairedLosses, Ratio, area_under_curve
+from unbend.engine.losses import PairedLosses, Ratio, area_under_curve
 from unbend.engine.parts import assemble
-from unbend.engine.resample import held_out, refits, run_refits
+from unbend.engine.resample import collect_refits, held_out, usable_folds
 from unbend.engine.spec import Spec
 from unbend.findings.summary import HeldOutError, Scheme
-from unbend.model.model import Leverage, Model
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, group_folds, plan_folds
+from unbend.passes.helpers import shared
 from unbend.passes.memory import free_memory
-from unbend.passes.sample import in_sample
-from unbend.passes.source import Source
-from unbend.passes.threads import thread_count
-from unbend.search.baseline import Plain, plain_regression
-from unbend.search.finish import Finished, fit_model
+from unbend.passes.source import MemorySource
+from unbend.passes.threads import ordered_map, thread_count
 from unbend.search.inputs.problem import Problem
-from unbend.search.inputs.survey import ColumnSurvey, survey_folds
-from unbend.search.inputs.training import Training, search_bytes
-from unbend.search.picks import Picks, picks_of
+from unbend.search.inputs.training import HELD_CELLS, Training, search_bytes
+from unbend.search.outer_fold import FoldTest, TestedFold
+from unbend.search.picks import Picks
 from unbend.search.procedure import Selected
 from unbend.search.settings import IntervalSettings
 from unbend.terms.expressions import Arithmetic, Constant
 
-_LEVEL = 0.95
-_TOLERANCE = 1e-4  # Of a fold's deviance. Its model is tested, and never saved.
-_THREADED_CELLS = 45_000  # With fewer, threads would only wait for Python's lock.
+_HELPED_CELLS = 5000  # A table with fewer is done before a helper process has started.
 
-
-@dataclass(frozen=True)
-class TestedFold:
-    fold: int
-    model: Model
-    plain: Plain
-    picks: Picks  # What its search chose.
-    rows: Block  # Those of the sample.
-    predicted: Floats  # (rows, 3): by the model, by plain regression and by the mean alone.
-    bounds: Floats  # (2, rows)
-
-    def predict(self, scale: float, block: Block) -> Floats:
-        return np.column_stack([self.model.mean(block), self.plain.predict(block)]) / scale
-
-    def recall(self, scale: float, block: Block) -> Floats:
-        return self.predicted[np.searchsorted(self.rows.positions, block.positions)] / scale
+Whole = TypeVar("Whole")
 
 
 @dataclass(frozen=True)
@@ -83,55 +64,34 @@ class OuterFolds:
         self._problem = problem
         self._given = given
         self._folds = folds
-        self._assigned = folds.assign(given.sample)
-        # Thin levels need every row; nothing else does.
-        widest = max(map(len, given.survey.levels.values()), default=0)
-        thin = widest > problem.settings.columns.most_levels or problem.formula.absorbed
-        halved = given.survey.rows > problem.settings.ample_rows and not thin
-        self._scheme = scheme.replace(halved=halved)
-        source = given.source
-        if halved:
-            source = source.where(lambda block: in_sample(block.positions, 0.5), ())
-        self._surveys = survey_folds(problem, source, folds) if given.sampled else None
-        self._jobs = list(refits(self._test, source, folds).values())
-        # How many searches fit in memory, and how many of them are worth running at once.
-        self._room = max(free_memory() // search_bytes(problem, given), 1)
-        cells = len(given.sample) * len(problem.names)
-        self._threads = self._room if cells >= _THREADED_CELLS else 1
+        self._test = FoldTest(problem, given, folds)
+        self._scheme = scheme.replace(halved=self._test.halved)
+        self._usable = usable_folds(self._test.source, folds)
 
     def run(self) -> list[TestedFold]:
-        return run_refits(self._jobs, self._threads)
+        return self.run_beside(lambda: None)[1]
 
-    def run_beside(self, whole: Callable[[], Finished]) -> tuple[Finished, list[TestedFold]]:
-        """The search of all the rows shares the threads with those of the folds.
+    def run_beside(self, whole: Callable[[], Whole]) -> tuple[Whole, list[TestedFold]]:
+        """The search of all the rows shares the cores with those of the folds.
 
         It goes first, so that a refusal speaks of the whole table; but last where memory is short,
         since its columns stay in memory.
         """
-        place = 0 if self._room > thread_count() else len(self._jobs)
-        jobs: list[Any] = [*self._jobs[:place], whole, *self._jobs[place:]]
-        done = run_refits(jobs, self._threads)
-        return done.pop(place), done
+        given = self._given
+        room = max(free_memory() // search_bytes(self._problem, given), 1)  # For so many searches.
+        roomy = room > thread_count()
+        cells = given.survey.rows * len(self._problem.names)
+        if roomy and isinstance(given.source, MemorySource) and cells < HELD_CELLS:
+            helpers = thread_count() - 1 if cells >= _HELPED_CELLS else 0
+            with shared(self._test, self._usable, helpers) as tested:
+                return whole(), collect_refits(tested, len(self._usable))
 
-    def _test(self, source: Source, fold: int) -> TestedFold:
-        members = self._folds.training(fold)
-        sample = self._given.sample.where(np.isin(self._assigned, members))
-        if self._surveys is None:
-            training = Training.of(self._problem, sample)
-        else:
-            survey = reduce(ColumnSurvey.merge, (self._surveys[k] for k in members))
-            training = Training(source, survey.in_order(self._problem), sample)
-        finished = fit_model(self._problem, training, _TOLERANCE)
-        plain = plain_regression(finished.selected, training)
-        model = finished.model
-        rows = self._given.sample.where(self._assigned == fold)
-        evaluated = model.design.evaluate(rows)
-        fitted = model.fitted(rows, evaluated)
-        weights = self._problem.weights_of(rows)
-        bounds = model.bounds(rows, evaluated, fitted, weights, _LEVEL, "prediction")
-        predicted = np.column_stack([model.outcome.mean(fitted), plain.predict(rows)])
-        light = model.replace(leverage=Leverage(0.0, (), (), ()))
-        return TestedFold(fold, light, plain, picks_of(finished), rows, predicted, np.array(bounds))
+        # The work on a large table seldom holds Python's lock, so threads serve.
+        jobs: list[Any] = [partial(self._test, fold) for fold in self._usable]
+        place = 0 if roomy else len(jobs)
+        jobs.insert(place, whole)
+        done = collect_refits(ordered_map(call, jobs, room), len(jobs))
+        return done.pop(place), done
 
     def assessment(self, selected: Selected, tested: Sequence[TestedFold]) -> Assessment:
         """`selected` is the search of all the rows, and `tested` what `run` returned."""
@@ -163,7 +123,7 @@ class OuterFolds:
         names = problem.names if sampled else ()
         score = partial(held_out, predictors, source, self._folds, scaled, problem.weights, names)
         squares = score()
-        losses = squares if metric is SQUARED_ERROR else score(metric.loss)
+        losses = squares if metric.squares else score(metric.loss)
         rows = self._folds.rows_in(source, list(predictors))
         spread = response_moments(Spec(assemble([]), scaled, problem.weights), rows)
 
@@ -190,7 +150,7 @@ class OuterFolds:
             rows=squares.rows,
             scheme=self._scheme.replace(folds=len(tested)),
         )
-        if metric is SQUARED_ERROR:
+        if metric.squares:
             return error
         own, baseline, mean = losses.scores.tolist()
         return error.replace(

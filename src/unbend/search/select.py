@@ -18,7 +18,11 @@ def select(candidates: Iterable[Candidate]) -> Candidate:
         if each.form.name == "none"
         or all(each.loss < rival.loss for rival in plain if rival.flexible == each.flexible)
     )
-    return min(standing, key=lambda each: round(criterion(each), _DIGITS))
+    return lowest(standing)
+
+
+def lowest(candidates: Iterable[Candidate]) -> Candidate:
+    return min(candidates, key=lambda each: round(criterion(each), _DIGITS))
 
 
 def criterion(candidate: Candidate) -> float:

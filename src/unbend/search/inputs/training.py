@@ -15,6 +15,7 @@ from unbend.tables.table import Table
 from unbend.terms.learning import distinct
 
 LEAST_ROWS = 5
+HELD_CELLS = 2**23  # A table in memory with fewer is copied, so that it can be sent to helpers.
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ def gather(problem: Problem, table: Table) -> tuple[Problem, Training]:
     sample = draw_sample(source, -(-size * source.rows // found.rows), problem.names)
     if len(sample) == found.rows:
         source = MemorySource(sample)
+    elif source.local and found.rows * len(problem.names) < HELD_CELLS:
+        source = MemorySource(draw_sample(source, source.rows, problem.names))
     problem = replace(problem, level_order={name: list(own) for name, own in found.levels.items()})
     problem = settle_target(problem, table, source, found, sample)
     names = distinct([problem.formula.response.columns, problem.predictors])

@@ -10,7 +10,7 @@ from unbend.search.inputs.prepare import Inputs
 from unbend.search.propose.flexible import FlexibleEquations
 from unbend.search.propose.simple import SimpleEquations
 from unbend.search.propose.variations import lasso, unpenalized, with_stronger_penalty
-from unbend.search.select import criterion, select
+from unbend.search.select import lowest, select
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _promising(simples: list[Candidate]) -> list[Candidate]:
 
     Where each costs much, the best alone; but lines that explain little cannot tell which that is.
     """
-    best = min(simples, key=criterion)
+    best = lowest(simples)
     settled = best.costly and best.loss < best.settings.curves.telling_loss
     return [best] if settled or best is simples[0] else [simples[0], best]
 
