@@ -298,9 +298,8 @@ def _reweigh(
         sound = point
         point = found.predictor
         before = length
-    if (
-        len(deviances) > 1 and found and _steps_that_r_takes(deviances[-2:]) == 1
-    ):  # It stands still.
+    # The deviance has settled, though the slopes have not.
+    if found and len(deviances) > 1 and _steps_that_r_takes(deviances[-2:]) == 1:
         raise Separated("Some rows are fitted exactly, so the best estimate is infinite.", found)
     raise NotConverged(
         f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
