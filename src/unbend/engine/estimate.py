@@ -298,8 +298,8 @@ def _reweigh(
         sound = point
         point = found.predictor
         before = length
-    # The deviance has settled, though the slopes have not.
-    if found and len(deviances) > 1 and _steps_that_r_takes(deviances[-2:]) == 1:
+    # R would have stopped, since the deviance stood still; but the slopes never did.
+    if found and _steps_that_r_takes(deviances) < len(deviances):
         raise Separated("Some rows are fitted exactly, so the best estimate is infinite.", found)
     raise NotConverged(
         f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
