@@ -22,6 +22,7 @@ from unbend.render.targets import label_words
 from unbend.render.verdict import verdict_text
 from unbend.search.run import run_search
 from unbend.search.settings import DEFAULTS, Settings
+from unbend.search.summary.estimator import effect_estimator
 from unbend.tables.table import Table
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class FitResult(ModelResult):
         self._labels = problem.event.labels if problem.event else None
         # The value of a yes/no target whose probability is predicted.
         self.positive = self._labels.positive if self._labels else None
-        self._effects = Effects(run.effect_estimator(), table, problem.kept, effects, threads)
+        self._effects = Effects(effect_estimator(run), table, problem.kept, effects, threads)
 
     @property
     def link(self) -> str:

@@ -48,6 +48,7 @@ class Tabular(NamedTuple):
     columns: Mapping[str, Sequence[str]]
     wordy: Sequence[str] = ()
     as_r: bool = False  # In a terminal: spaced as R spaces it, however long its lines become.
+    details: Sequence[str] = ()  # For each row, a remark that goes under it; it may be empty.
 
     @property
     def rows(self) -> list[tuple[str, ...]]:

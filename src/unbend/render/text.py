@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, zip_longest
 
 from unbend.render.document import Block, Bullets, Facts, Flowing, Preformatted, Tabular, Text
 from unbend.terminal import WIDTH, fill, pad, printable, width, wrap
@@ -59,10 +59,12 @@ def _table(table: Tabular) -> Iterator[str]:
     rows = [*map("".join, zip(*columns, strict=True))]
     names = [corner, *names]
     left = _widest(names, math.inf if table.as_r else WIDTH - width(rows[0]))
-    for name, row in zip(names, rows, strict=True):
+    for name, row, detail in zip_longest(names, rows, ["", *table.details]):
         *above, label = _margin(name, left)
         yield from above
         yield label + row if table.as_r else (label + row).rstrip()
+        if detail:
+            yield from wrap(detail, "    ")
 
 
 def _widest(texts: Iterable[str], room: float = math.inf) -> int:

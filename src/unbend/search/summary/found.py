@@ -1,8 +1,7 @@
 """What one run of `fit` found. What the model does not need waits until it is asked for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from unbend.effects.debiased import SearchedEffects
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
@@ -197,21 +196,3 @@ class SearchRun:
         equation = FittedEquation.of_search(self.finished.estimate, self.model)
         surveyed = survey(equation, source, self.model.rows)
         return diagnose(equation, surveyed, self.model, setting, self.table.locate, held_out)
-
-    def effect_estimator(self) -> SearchedEffects:
-        """Its errors are clustered as was asked, or by the units that the table shows."""
-        folds = self.problem.options.folds
-        memorized = False
-        for error in self.stricter:
-            if self.assessment and error.scheme.kind != "time" and len(error.scheme.columns) == 1:
-                folds = replace(folds, group=error.scheme.columns[0])
-                memorized = error.exceeds(self.assessment.cv)
-        return SearchedEffects(
-            self.model,
-            self.finished.estimate,
-            self.training.source,
-            self.selected.usable,
-            self.training.survey.ranges,
-            folds,
-            memorized,
-        )
