@@ -1,20 +1,25 @@
 """The result of `unbend.fit`."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from unbend.api.model_result import ModelResult, forwarded
-from unbend.effects.find import Effects
+from unbend.api.model_result import Importance, ModelResult, forwarded
+from unbend.effects.drivers import Driver
+from unbend.effects.listing import Listing, every_driver, listing
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.forecast import Forecast
 from unbend.findings.summary import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.options import EffectOptions, FitOptions
+from unbend.passes.threads import computing
 from unbend.record import Record
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.decisions import decisions, scale_answer
 from unbend.render.document import Section
+from unbend.render.drivers import WordedDriver, as_effect, worded_driver
+from unbend.render.effects import Effect, Pair, worded_pair
 from unbend.render.equation import equation_pieces
 from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.latex import latex_equation
@@ -22,7 +27,7 @@ from unbend.render.targets import label_words
 from unbend.render.verdict import verdict_text
 from unbend.search.run import run_search
 from unbend.search.settings import DEFAULTS, Settings
-from unbend.search.summary.estimator import effect_estimator
+from unbend.search.summary.estimator import drivers_of
 from unbend.tables.table import Table
 
 if TYPE_CHECKING:
@@ -45,7 +50,8 @@ class FitResult(ModelResult):
         "rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula",
         "equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values",
         "penalty", "cv", "stricter_cv", "forecast", "decisions", "alternatives", "diagnostics",
-        "short", "short_cost", "latex", "spreadsheet", "importance", "effects", "pairs", "what_ifs",
+        "short", "short_cost", "latex", "spreadsheet", "drivers", "importance", "effects", "pairs",
+        "what_ifs",
     )  # fmt: skip
 
     shape: ModelShape = forwarded("search.picks.shape")
@@ -82,7 +88,41 @@ class FitResult(ModelResult):
         self._labels = problem.event.labels if problem.event else None
         # The value of a yes/no target whose probability is predicted.
         self.positive = self._labels.positive if self._labels else None
-        self._effects = Effects(effect_estimator(run), table, problem.kept, effects, threads)
+        effects = effects or EffectOptions()
+        self._drivers = drivers_of(run, effects)
+        self._what_ifs = self._drivers.what_ifs
+        self._named = problem.predictors if effects.effects == "all" else problem.kept
+
+    @lazy
+    def _every_driver(self) -> list[Driver]:
+        return every_driver(self._drivers, self._named)
+
+    def _listing(self, most: int) -> Listing:
+        with computing(self.threads):
+            return listing(self._drivers, self._named, most)
+
+    @lazy
+    def drivers(self) -> tuple[WordedDriver, ...]:
+        """Groups of columns that move together, the largest first, each with one change."""
+        return tuple(worded_driver(self.model, each) for each in self._every_driver)
+
+    @lazy
+    def effects(self) -> tuple[Effect, ...]:
+        """The drivers' changes, where they could be worked out."""
+        told = {each.path: each for each in self._every_driver if each.path and each.amount}
+        counts = self._drivers.fewer_rows([*told])
+        return tuple(map(partial(as_effect, self.model), told.values(), counts))
+
+    @lazy
+    def pairs(self) -> tuple[Pair, ...]:
+        return tuple(worded_pair(self.model, each) for each in self._drivers.pairs)
+
+    @lazy
+    def importance(self) -> tuple[Importance, ...]:
+        """Each column that the model uses has the size of its driver."""
+        used = self._sizes
+        sized = ((name, group.size) for group in self._drivers.groups for name in group.columns)
+        return tuple(Importance("column", (name,), size) for name, size in sized if name in used)
 
     @property
     def link(self) -> str:
@@ -151,11 +191,18 @@ class FitResult(ModelResult):
     def _sections(self) -> Iterator[Section]:
         from unbend.profiling.portrait import portray
         from unbend.render import report
+        from unbend.render.report import curves as column_curves
+        from unbend.render.report.drivers import every_driver_blocks
 
         run = self.search
         summary = run.summary
         locate = self.table.locate
-        yield report.opening.of_fit(summary, self.model, self._effects.summary(), self.diagnostics)
+        found = self._listing(report.opening.MOST_DRIVERS)
+        curves = self._drivers.curves(
+            [each for each in found.shown if each.clear][: report.opening.MOST_DRIVERS]
+        )
+        asked = self._what_ifs.asked
+        yield report.opening.of_fit(summary, self.model, found, curves, asked, self.diagnostics)
         yield from report.forecast.of_fit(summary, run.evidence.forecast)
         names = self._by_importance(run.selected.problem.predictors)
         portrait = portray(self.table, run.training.source, names)
@@ -167,10 +214,12 @@ class FitResult(ModelResult):
         )
         yield report.transforms.of_fit(summary, run.evidence, [*self._sizes])
         yield report.penalty.of_fit(summary, run.evidence.paths)
-        yield report.model.of_fit(summary, run.evidence, self.spreadsheet, self._curve_blocks())
+        parts = every_driver_blocks(self.model, self._every_driver)
+        parts += column_curves.of_fit(self._drivers.estimator, len(self.diagnosis.sampled))
+        yield report.model.of_fit(summary, run.evidence, self.spreadsheet, parts)
         yield report.checks.of_fit(summary, run.evidence, self.diagnosis, locate)
 
     def __str__(self) -> str:
         return verdict_text(
-            self.search.summary, self.model, self._effects.summary, self.diagnostics
+            self.search.summary, self.model, self._listing, self._what_ifs.asked, self.diagnostics
         )

@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from unbend.api.model_result import ModelResult, forwarded, records_table
-from unbend.effects.find import Effects, written_effects
+from unbend.api.model_result import Importance, ModelResult, forwarded, records_table
+from unbend.effects.columns import ColumnEffects
+from unbend.effects.what_ifs import WhatIfs
 from unbend.engine.request import Request
 from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
@@ -21,7 +22,14 @@ from unbend.options import EffectOptions, Extras, PenaltyRule, ReadOptions, Scal
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import computing
 from unbend.render.document import Blocks, Section
-from unbend.render.effects import effect_table, scenario_blocks
+from unbend.render.effects import (
+    Effect,
+    Pair,
+    effect_table,
+    scenario_blocks,
+    worded_effect,
+    worded_pair,
+)
 from unbend.render.lm import lm_notes, lm_text
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
@@ -106,13 +114,27 @@ class LmResult(Analysis, ModelResult):
                 options.scale,
                 options.rule if fit.estimate.tuning else None,
             )
-        self._asked = asked
-        if asked and asked.what_if:  # At once, to refuse a bad one before anything is saved.
-            self._effects = written_effects(self, asked)
+        self._asked = asked or EffectOptions()
+        if self._asked.what_if:  # At once, to refuse a bad one before anything is saved.
+            self._effects = ColumnEffects(self, self._asked)
 
     @lazy
-    def _effects(self) -> Effects:
-        return written_effects(self, self._asked)
+    def _effects(self) -> ColumnEffects:
+        return ColumnEffects(self, self._asked)
+
+    _what_ifs: WhatIfs = forwarded("_effects.what_ifs")
+
+    @lazy
+    def effects(self) -> tuple[Effect, ...]:
+        return tuple(worded_effect(self.model, each) for each in self._effects.all)
+
+    @lazy
+    def pairs(self) -> tuple[Pair, ...]:
+        return tuple(worded_pair(self.model, each) for each in self._effects.pairs)
+
+    @lazy
+    def importance(self) -> tuple[Importance, ...]:
+        return tuple(Importance("column", (name,), size) for name, size in self._sizes.items())
 
     def model_table(self) -> pl.DataFrame:
         """One row for the whole model."""
@@ -199,7 +221,14 @@ class LmResult(Analysis, ModelResult):
 
     def _effect_parts(self) -> tuple[Blocks, Blocks]:
         summary = self._effects.summary(most=8)
-        return effect_table(self.model, summary, self.level), scenario_blocks(self.model, summary)
+        scenarios = scenario_blocks(self.model, self._what_ifs.asked)
+        return effect_table(self.model, summary, self.level), scenarios
+
+    def _curve_blocks(self) -> Blocks:
+        from unbend.render.report import curves
+
+        effects = self._effects.of([*self._sizes][: curves.MOST_WORDED])
+        return curves.of_lm(self._effects.estimator, effects, len(self.diagnosis.sampled))
 
     def _sections(self) -> Iterator[Section]:
         from unbend.render import report

@@ -1,4 +1,4 @@
-"""What the results of `fit` and `lm` share: coefficients, checks and effects."""
+"""What the results of `fit` and `lm` share: coefficients, checks and what-ifs."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -9,7 +9,7 @@ import polars as pl
 
 from unbend.api.predictor import Predictor
 from unbend.api.result import Result
-from unbend.effects.find import Effects
+from unbend.effects.what_ifs import WhatIfs
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient
 from unbend.inference.diagnostics import Diagnosis
@@ -17,7 +17,6 @@ from unbend.passes.threads import computing
 from unbend.record import Record
 from unbend.render import effects as words
 from unbend.render.checks import Finding, worded_checks
-from unbend.render.document import Blocks
 
 _TYPES = {int: pl.Int64, float: pl.Float64, float | None: pl.Float64}
 
@@ -32,7 +31,7 @@ class ModelResult(Result, Predictor):
     threads: int | None
     coefficients: tuple[Coefficient, ...]
     diagnosis: Diagnosis
-    _effects: Effects
+    _what_ifs: WhatIfs
 
     def term_table(self) -> pl.DataFrame:
         """One row for each coefficient, aliased ones included.
@@ -57,52 +56,21 @@ class ModelResult(Result, Predictor):
         assignments, in a list or with commas, are made together. `by` adds `groups`.
         """
         with computing(self.threads):
-            return words.worded_scenario(self.model, self._effects.what_if(change, against, by))
-
-    @lazy
-    def effects(self) -> tuple[words.Effect, ...]:
-        return tuple(words.worded_effect(self.model, each) for each in self._effects.all)
-
-    @lazy
-    def pairs(self) -> tuple[words.Pair, ...]:
-        return tuple(words.worded_pair(self.model, each) for each in self._effects.pairs)
+            return words.worded_scenario(self.model, self._what_ifs.what_if(change, against, by))
 
     @lazy
     def what_ifs(self) -> tuple[words.WhatIfResult, ...]:
         """The answers to the `what_if` option."""
-        return tuple(words.worded_scenario(self.model, each) for each in self._effects.scenarios)
-
-    @lazy
-    def importance(self) -> tuple[Importance, ...]:
-        ranking = self._effects.ranking
-        return tuple(Importance("column", (name,), size) for name, size in ranking.items() if size)
+        return tuple(words.worded_scenario(self.model, each) for each in self._what_ifs.asked)
 
     @property
     def _sizes(self) -> dict[str, float]:
         """Of the columns that move the prediction, the largest first."""
-        return {name: size for name, size in self._effects.ranking.items() if size > 0}
+        return {name: size for name, size in self._what_ifs.estimator.sizes.items() if size > 0}
 
     def _by_importance(self, predictors: Sequence[str]) -> list[str]:
         """After the target."""
         return list(dict.fromkeys([*self.model.target.columns, *self._sizes, *predictors]))
-
-    def _curve_blocks(self) -> Blocks:
-        from unbend.effects.curves import Curves
-        from unbend.render.report.curves import MOST_CURVES, MOST_WORDED, curve_blocks
-
-        names = [*self._sizes][:MOST_CURVES]
-        found = self._effects.of(names[:MOST_WORDED])
-        traced = Curves(self._effects.estimator)
-        curves = []
-        for name in names:
-            # The levels that a caption may name are drawn first.
-            ends = (v for e in found if e.move.column == name for v in (e.move.start, e.move.to))
-            if curve := traced.of(name, [end for end in ends if isinstance(end, str)]):
-                curves.append(curve)
-        level = self._effects.estimator.level
-        return curve_blocks(
-            self.model, curves, found, self._sizes, level, len(self.diagnosis.sampled)
-        )
 
 
 def forwarded(path: str) -> Any:

@@ -1,4 +1,4 @@
-"""Which change best shows each column: a step, a percentage, two values or two levels.
+"""Which change best shows a column of a written model: a step, a percentage, or two values.
 
 The model is asked, not its formula, so guards and transforms need no cases of their own.
 """
@@ -9,22 +9,29 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from unbend.effects.contrasts import CYCLES, CalendarMove, Contrast, Cycle, cycles_of
+from unbend.effects.contrasts import (
+    PERIODS,
+    YEAR,
+    CalendarMove,
+    Change,
+    Contrast,
+    Cycle,
+    Period,
+    Value,
+    cycles_of,
+)
 from unbend.effects.responses import Touched
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.sample import thin
 from unbend.terms.assignments import Assignment, WhatIf
-from unbend.terms.expressions import Arithmetic, Column, Constant, Expression
-from unbend.terms.names import enclose, quote
+from unbend.terms.expressions import Arithmetic, Column, Constant
+from unbend.terms.names import quote
 from unbend.terms.variables import Levelled
 
-Value = float | str
 _MOST_LEVELS = 5  # Besides the reference.
 _PROBES = [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]
 _PROBED_ROWS = 32
-_YEAR = 365.25
-_MOST_LEEWAYS = 6
 _OPERATORS = {"step": "+", "factor": "*"}
 # Pairs of quantiles between which a curve may be shown, and how much a change over each counts.
 # The halves win where the two sides of a U or a hump cancel; the tails, where nothing else moves.
@@ -35,43 +42,33 @@ class Move(NamedTuple):
     """`column` grows by `to` or by that factor; or it, or a cycle, is `to` rather than `start`."""
 
     column: str
-    kind: Literal["step", "factor", "values"] | Cycle
+    kind: Literal["step", "factor", "values"] | Period
     to: Value
     start: Value | None = None
     dated: bool = False
 
     @property
-    def cycle(self) -> Cycle | None:
-        return next((each for each in CYCLES if each == self.kind), None)
+    def cycle(self) -> Period | None:
+        return next((each for each in PERIODS if each == self.kind), None)
 
     def contrast(self, held: "Move | None" = None) -> Contrast:
         """With the column of `held` at its `to`, on both sides."""
-        if self.cycle:
-            ends = self.to, self.start
-            to, start = (CalendarMove(self.column, self.cycle, int(end or 0)) for end in ends)
+        to = self._change(self.to)
+        start = None if self.start is None else self._change(self.start)
+        if held is None:
             return Contrast(to, start)
-        also = held._what_if(held.to) if held else None
-        against = also if self.start is None else self._what_if(self.start, also)
-        return Contrast(self._what_if(self.to, also), against)
+        also = held._change(held.to)
+        return Contrast(to + also, start + also if start else also)
 
-    def _what_if(self, value: Value, also: WhatIf | None = None) -> WhatIf:
-        name = self.column
-        if isinstance(value, str):
-            text = enclose(value, "'")
-            assignment = Assignment(name, Constant(1.0), (value,))
-        else:
-            text = repr(value + 0.0).removesuffix(".0")
-            term: Expression = Constant(value)
-            if operator := _OPERATORS.get(self.kind):
-                text = f"{quote(name)} {operator} {text}"
-                term = Arithmetic((Column(name), term), (operator,))
-            elif self.dated and value % 1 == 0:
-                text = f"'{np.datetime64(int(value), 'D')}'"
-            assignment = Assignment(name, term)
-        text = f"{quote(name)} = {text}"
-        if also:
-            return WhatIf(f"{text}, {also.text}", (assignment, *also.assignments))
-        return WhatIf(text, (assignment,))
+    def _change(self, value: Value) -> Change:
+        if self.cycle:
+            return Change(calendar=(CalendarMove(self.column, self.cycle, int(value)),))
+        if (operator := _OPERATORS.get(self.kind)) is None:
+            return Change.to_value(self.column, value, self.dated)
+        name = quote(self.column)
+        term = Arithmetic((Column(self.column), Constant(float(value))), (operator,))
+        text = f"{name} = {name} {operator} {repr(value).removesuffix('.0')}"
+        return Change(WhatIf(text, (Assignment(self.column, term),)))
 
 
 class Probe:
@@ -113,8 +110,8 @@ def nearest(values: Floats, shares: Any) -> Floats:
     return np.quantile(values, shares, method="nearest")
 
 
-def moves_of_number(probe: Probe, sample: Block, dated: bool, leeway: float) -> list[Move]:
-    """None if it is constant. `leeway` is its sd with the others held equal, or 0 for no limit."""
+def moves_of_number(probe: Probe, sample: Block, dated: bool) -> list[Move]:
+    """None if it is constant."""
     name = probe.column
     values = finite_values(sample, name)
     seen = np.unique(values)
@@ -126,12 +123,7 @@ def moves_of_number(probe: Probe, sample: Block, dated: bool, leeway: float) -> 
         return [Move(name, "values", float(seen[1]), float(seen[0]), dated)]
     if dated and (cycles := cycles_of(probe.variables, name)):
         return _through_calendar(probe, sample, np.ptp(seen), cycles)
-    move = _along(probe, values, seen, dated)
-    # With the other columns held, a long move would make rows unlike any in the table.
-    length = abs(float(move.to) - float(move.start or 0))
-    if not dated and move.kind != "factor" and length > _MOST_LEEWAYS * leeway > 0:
-        return [Move(name, "step", _round_step(leeway, seen))]
-    return [move]
+    return [_along(probe, values, seen, dated)]
 
 
 def _round_step(spread: float, seen: Floats) -> float:
@@ -178,7 +170,7 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
     fitted = probe.at(points)
     if _straight(points, fitted):
         if dated:
-            return Move(name, "step", _YEAR if values.std() > _YEAR / 2 else 1.0, dated=True)
+            return Move(name, "step", YEAR if values.std() > YEAR / 2 else 1.0, dated=True)
         return Move(name, "step", _round_step(values.std(), seen))
     if points[0] > 0 and not dated and _straight(np.log(points), fitted):
         return Move(name, "factor", 1.1)
@@ -223,7 +215,7 @@ def _through_calendar(probe: Probe, sample: Block, span: float, cycles: list[Cyc
         fitted = np.nanmean(probe.at(np.concatenate(moved)).reshape(len(values), -1), axis=1)
         high, low = values[[fitted.argmax(), fitted.argmin()]].tolist()
         sizes[Move(name, cycle, high, low)] = np.ptp(fitted)
-    step = 364.0 if span > 2 * _YEAR else 7.0
+    step = 364.0 if span > 2 * YEAR else 7.0
     days = some.numbers(name)
     trend = np.nanmean(probe.at(days + step) - probe.at(days))
     sizes[Move(name, "step", step, dated=True)] = abs(trend) * span / step / 2

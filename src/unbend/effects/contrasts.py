@@ -4,23 +4,32 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.options import as_names
 from unbend.passes.blocks import Block, Floats, Labels, Mask
 from unbend.tables.table import Table
-from unbend.terms.assignments import WhatIf, compile_what_if
+from unbend.terms.assignments import Assignment, WhatIf, compile_what_if
 from unbend.terms.design import Factor, Variable
 from unbend.terms.expressions import Column, Constant, DatePart, Expression
 from unbend.terms.learning import distinct
-from unbend.terms.names import quote
+from unbend.terms.names import enclose, quote
 
+Value = float | str
 Cycle = Literal["month", "weekday", "hour"]
 CYCLES: dict[Cycle, range] = {"month": range(1, 13), "weekday": range(1, 8), "hour": range(24)}
-_CALENDAR = re.compile(r"\s*(month|weekday|hour)\(\s*`?(.+?)`?\s*\)\s*=(?!=)\s*(.*?)\s*")
+Period = Cycle | Literal["year"]
+PERIODS: dict[Period, range] = {"year": range(1, 10_000)}
+PERIODS.update(CYCLES.items())
+_CALENDAR = re.compile(
+    r"(?:^|,)\s*(year|month|weekday|hour)\(\s*(`[^`]+`|[^()`]+?)\s*\)\s*=(?!=)\s*([^,]*?)\s*(?=,|$)"
+)
+YEAR = 365.25
+_NOTHING = WhatIf("", ())
 _ONE_ROW = Block({}, np.arange(1))
 
 
@@ -38,39 +47,39 @@ def cycles_of(variables: Sequence[Variable], column: str) -> list[Cycle]:
                 yield from parts(item)
 
     # Any other part is a place in the year, such as its day, and is shown by month.
-    found = {p if p in (*CYCLES, "year") else "month" for p in parts(tuple(variables))}
+    read = ("hour" if part == "clock" else part for part in parts(tuple(variables)))
+    found = {part if part in PERIODS else "month" for part in read}
     return [cycle for cycle in CYCLES if cycle in found]
 
 
-@dataclass(frozen=True)
-class CalendarMove:
-    """Each date goes to the nearest such month, weekday or hour, so that a trend cancels out."""
+class CalendarMove(NamedTuple):
+    """Each date goes to the nearest such month, weekday or hour, so that a trend cancels out; or
+    to the same season and weekday of such a year."""
 
     column: str
-    cycle: Cycle
+    cycle: Period
     value: int
 
     @property
     def text(self) -> str:
         return f"{self.cycle}({quote(self.column)}) = {self.value}"
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
-
-    needs = columns
-
     def part(self, block: Block) -> Floats:
         return DatePart(Column(self.column), self.cycle).evaluate(block)
 
     def __call__(self, block: Block) -> Block:
-        days = block.numbers(self.column)
-        steps = self.value - self.part(block)
-        if self.cycle == "month":
-            moved = days + _months_on(np.nan_to_num(days), np.nan_to_num(steps))
-        else:
-            moved = days + (steps / 24 if self.cycle == "hour" else (steps + 3) % 7 - 3)
+        moved = moved_dates(block, self.column, self.cycle, self.value)
         return Block({**block.columns, self.column: moved}, block.positions)
+
+
+def moved_dates(block: Block, column: str, cycle: Period, value: Floats | float) -> Floats:
+    days = block.numbers(column)
+    steps = value - DatePart(Column(column), cycle).evaluate(block)
+    if cycle == "year":
+        return days + 7 * np.round(steps * YEAR / 7)
+    if cycle == "month":
+        return days + _months_on(np.nan_to_num(days), np.nan_to_num(steps))
+    return days + (steps / 24 if cycle == "hour" else (steps + 3) % 7 - 3)
 
 
 def _months_on(days: Floats, steps: Floats) -> Floats:
@@ -85,28 +94,80 @@ def _months_on(days: Floats, steps: Floats) -> Floats:
     return np.where(ahead == 0, 0, 7 * np.round((wanted - day) / 7))
 
 
-Change = WhatIf | CalendarMove
+@dataclass(frozen=True)
+class Change:
+    """Assignments and moves in the calendar, all made at once and each to a column of its own."""
+
+    what_if: WhatIf = _NOTHING
+    calendar: tuple[CalendarMove, ...] = ()
+
+    @classmethod
+    def to_value(cls, column: str, value: Value, dated: bool = False) -> "Change":
+        if isinstance(value, str):
+            text = enclose(value, "'")
+            assignment = Assignment(column, Constant(1.0), (value,))
+        else:
+            text = repr(value + 0.0).removesuffix(".0")
+            if dated and value % 1 == 0:
+                text = f"'{np.datetime64(int(value), 'D')}'"
+            assignment = Assignment(column, Constant(value))
+        return cls(WhatIf(f"{quote(column)} = {text}", (assignment,)))
+
+    def __add__(self, other: "Change") -> "Change":
+        text = ", ".join(filter(None, [self.what_if.text, other.what_if.text]))
+        assignments = self.what_if.assignments + other.what_if.assignments
+        return Change(WhatIf(text, assignments), self.calendar + other.calendar)
+
+    @property
+    def text(self) -> str:
+        texts = *(each.text for each in self.calendar), self.what_if.text
+        return ", ".join(filter(None, texts))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*(each.column for each in self.calendar), *self.what_if.columns)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return self.columns + self.what_if.needs
+
+    def __call__(self, block: Block) -> Block:
+        block = self.what_if(block)
+        for move in self.calendar:
+            block = move(block)
+        return block
 
 
 def parse_change(given: str | Sequence[str], table: Table) -> Change:
-    found = _CALENDAR.fullmatch(given) if isinstance(given, str) else None
-    if not found:
-        if not (change := compile_what_if(given, table)).columns:
-            raise UnbendError('A what-if needs a change, such as "tv = tv * 1.1".')
-        return change
-    cycle = next(each for each in CYCLES if each == found[1])
-    column = table.resolve(found[2])
-    values = CYCLES[cycle]
+    calendar: list[CalendarMove] = []
+    rest = []
+    for text in as_names(given):
+        if isinstance(text, str) and (found := _CALENDAR.findall(text)):
+            calendar += (_calendar_move(table, *each) for each in found)
+            if not (text := _CALENDAR.sub("", text).removeprefix(",").strip()):
+                continue
+        rest.append(text)
+    change = Change(compile_what_if(rest, table), tuple(calendar))
+    if not change.columns:
+        raise UnbendError('A what-if needs a change, such as "tv = tv * 1.1".')
+    if twice := [name for name in change.columns if change.columns.count(name) > 1]:
+        raise UnbendError(f'"{twice[0]}" is assigned twice; give each column one value.')
+    return change
+
+
+def _calendar_move(table: Table, cycle: Period, name: str, value: str) -> CalendarMove:
+    column = table.resolve(name.strip("`"))
+    values = PERIODS[cycle]
     if table.columns[column].kind != "date":
         raise UnbendError(f"{cycle}() needs a column of dates; see --as COL=date.")
-    if not (found[3].isdecimal() and int(found[3]) in values):
-        raise UnbendError(f"Set {cycle}() alone, to a number from {values[0]} to {values[-1]}.")
-    return CalendarMove(column, cycle, int(found[3]))
+    if not (value.isdecimal() and int(value) in values):
+        raise UnbendError(f"Set {cycle}() to a number from {values[0]} to {values[-1]}.")
+    return CalendarMove(column, cycle, int(value))
 
 
 def constants(change: Change | None) -> dict[str, Floats | Labels]:
     """The columns that it sets to one value for all rows, each as a single row."""
-    assignments = change.assignments if isinstance(change, WhatIf) else ()
+    assignments = change.what_if.assignments if change else ()
     fixed = (each for each in assignments if isinstance(each.value, Constant))
     return {each.column: each.evaluate(_ONE_ROW) for each in fixed}
 
@@ -138,7 +199,7 @@ class Contrast:
 
     @property
     def needs(self) -> tuple[str, ...]:
-        read = (each.columns + each.needs for each in self.changes)
+        read = (each.needs for each in self.changes)
         return distinct([*read, self.by.columns if self.by else ()])
 
     def in_group(self, block: Block) -> Mask:

@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from unbend.effects.changes import finite_values, nearest
-from unbend.effects.contrasts import CYCLES, Cycle, cycles_of, even_factor
+from unbend.effects.contrasts import CYCLES, Cycle, Period, cycles_of, even_factor
 from unbend.effects.responses import Touched
+from unbend.effects.ties import Ties
 from unbend.engine.stepwise import forward_selection
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.terms.design import Design, Factor, Lookup, Numeric, Term, Variable
@@ -22,7 +24,8 @@ from unbend.terms.variables import Levelled
 
 MOST_INDICATORS = 80  # A category with more levels is absorbed.
 _ROWS_PER_EXTRA = 12  # For each column of a curve or pair.
-_MOST_KNOTS = 4
+_MOST_KNOTS = 8, 3  # For the largest curves, and for the rest.
+_LARGEST_CURVES = 6
 _MOST_PAIRS = 12
 _MOST_CURVED_PAIRS = 2
 _WIDEST_PAIR = 12
@@ -33,6 +36,8 @@ _FIRM_RIDGE = 60.0  # For a line times a curve.
 # About an F statistic. A needless predictor of the changed column costs width, not truth.
 _LENIENT = 4.5
 _SLIGHT = 0.05  # Of the largest column's size: a confounder below this is not worth losing rows.
+_CONFOUNDING = 0.002  # The share of the target's variance that a column may pass to another.
+_LEAST_COMPLETE = 50
 
 
 @dataclass(frozen=True)
@@ -96,20 +101,21 @@ class Controls:
         return [k for k in terms if columns.issuperset(self.design.columns_of(k))]
 
 
-def controls_for(
-    model: Design,
-    sample: Block,
-    sizes: Mapping[str, float],
-    pairs: Sequence[tuple[str, str]],
-    counts: Mapping[str, Counter[str]],
-    dates: Collection[str],
-    whole: bool,
-) -> Controls:
-    """`sizes` ranks every predictor, and `counts` has the levels of each category.
+class Predictors(NamedTuple):
+    """What is known of the columns, from which the controls are made."""
 
-    Unless the sample is `whole` it lacks many of a wide category's levels, so the model's are used.
-    """
-    complete = _worth_losing_rows(sample, sizes)
+    sizes: Mapping[str, float]  # Ranks them all.
+    pairs: Sequence[tuple[str, str]]
+    counts: Mapping[str, Counter[str]]  # The levels of each category.
+    seasons: Mapping[str, Collection[Period]]  # For each date, the periods that move the model.
+    ties: Ties
+
+
+def controls_for(model: Design, sample: Block, predictors: Predictors, whole: bool) -> Controls:
+    """Unless the sample is `whole` it lacks many of a wide category's levels, so the model's are
+    used."""
+    sizes, pairs, counts, seasons, ties = predictors
+    complete = _worth_losing_rows(sample, sizes, ties)
     rows = sample.where(_filled(sample, complete))
     absorbed = _absorbed(model, counts, whole)
     lines: dict[str, list[Variable]] = {}  # The first of each column's stands for it in pairs.
@@ -121,11 +127,13 @@ def controls_for(
         elif np.isfinite(rows.numbers(name)).any():
             terms = (model.terms[k].variables for k in model.terms_with.get(name, ()))
             own = [model.variables[i] for term in terms for i in term]
-            cycles = cycles_of(own, name) if name in dates else []
+            periods = {*cycles_of(own, name), *seasons[name]} if name in seasons else ()
+            cycles = [each for each in CYCLES if each in periods]
             alone = [v for v in model.alone.values() if v.columns == (name,)]
             alone = [v for v in alone if not (cycles and cycles_of([v], name))]
             lines[name] = [*_for_number(name, alone, rows), *(_season(name, c) for c in cycles)]
-            if not all(isinstance(each, Numeric | Levelled) for each in own):
+            # A line holds a column equal only if no other is a curve of it.
+            if name in ties.bent or not all(isinstance(v, Numeric | Levelled) for v in own):
                 curved.append(name)
     variables = [each for made in lines.values() for each in made]
     # Terms that the user wrote on several columns, such as a ratio.
@@ -134,9 +142,10 @@ def controls_for(
     ]
     penalties = {Term((i,)): 0.0 for i in range(len(variables))}
     room = (len(rows) - 2 * sum(each.width for each in variables)) // _ROWS_PER_EXTRA
-    knots = int(np.clip(room // max(2 * len(curved), 1), 1, _MOST_KNOTS))
+    share = max(room // max(2 * len(curved), 1), 1)
     ramps: dict[str, range] = {}
-    for name in curved:
+    for rank, name in enumerate(curved):
+        knots = min(share, _MOST_KNOTS[rank >= _LARGEST_CURVES])
         if len(steps := _ramps(name, finite_values(rows, name), knots)) <= room:
             ramps[name] = range(len(variables), len(variables) + len(steps))
             penalties |= {Term((i,)): _RIDGE for i in ramps[name]}
@@ -162,13 +171,18 @@ def _filled(block: Block, names: Sequence[str]) -> Mask:
     return ~np.any([np.zeros(len(block)), *map(block.missing, names)], axis=0)
 
 
-def _worth_losing_rows(sample: Block, sizes: Mapping[str, float]) -> tuple[str, ...]:
-    """A filled cell holds nothing equal, so rows with a gap go, while half of them remain."""
+def _worth_losing_rows(sample: Block, sizes: Mapping[str, float], ties: Ties) -> tuple[str, ...]:
+    """A filled cell holds nothing equal, so rows with a gap go while half of them remain. For a
+    column that is both strong and tied to another, they go while enough remain to fit."""
     complete: tuple[str, ...] = ()
-    least = _SLIGHT * max(sizes.values(), default=0)
-    for name in (name for name, size in sizes.items() if size > least):
-        if sample.missing(name).any() and _filled(sample, [*complete, name]).mean() >= 0.5:
-            complete += (name,)
+    largest = max(sizes.values(), default=0)
+    for name, size in sizes.items():
+        if size > _SLIGHT * largest and sample.missing(name).any():
+            least = len(sample) / 2
+            if size**2 * ties.strongest(name) > _CONFOUNDING:
+                least = min(least, max(_LEAST_COMPLETE, _ROWS_PER_EXTRA * len(sizes)))
+            if np.count_nonzero(_filled(sample, [*complete, name])) >= least:
+                complete += (name,)
     return complete
 
 
@@ -218,6 +232,8 @@ def _season(name: str, cycle: Cycle) -> Factor:
 
 def _ramps(name: str, values: Floats, count: int) -> list[Numeric]:
     """With the column's line, they make any curve that is straight between some quantiles."""
-    knots = np.unique(nearest(values, np.linspace(0, 1, count + 2)))
+    # Half way to Chebyshev's spacing, since a curve strays farthest from a line in the tails.
+    even = np.linspace(0, 1, count + 2)
+    knots = np.unique(nearest(values, (even + np.sin(even * np.pi / 2) ** 2) / 2))
     filled = Fill(Column(name), float(values.mean()))
     return [Numeric(name, Hold(filled, *ends)) for ends in pairwise(knots[1:].tolist())]

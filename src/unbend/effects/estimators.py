@@ -18,16 +18,13 @@ from unbend.model.explain import explain_block, term_contributions
 from unbend.model.model import Model
 from unbend.model.recording import SAMPLE_ROWS
 from unbend.passes.blocks import Block, Floats, Labels
-from unbend.passes.moments import Moments
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import Source
-from unbend.solvers.least_squares import independent_columns
 from unbend.terms.design import Variable
 from unbend.terms.learning import distinct, learn_each, levels_of
 
 _MOST_CELLS = 2**22  # Of the sample.
 _RANKED_ROWS = 4000
-_MOST_NUMBERS = 300
 
 
 class EffectEstimator(ABC):
@@ -65,15 +62,21 @@ class EffectEstimator(ABC):
         return self.draw(distinct([self.predictors, self.model.target.columns]))
 
     @cached_property
-    def _few(self) -> Block:
+    def few(self) -> Block:
         return scattered(self.sample, _RANKED_ROWS)
 
     @cached_property
+    def shares(self) -> dict[str, Floats]:
+        """What `explain` credits to each predictor on the few rows, over the target's sd."""
+        shares = explain_block(self.model, self.few)
+        spread = _sd(self.model.target.evaluate(self.few)) or 1
+        none = np.zeros(len(self.few))
+        return {name: shares.get(f"share_{name}", none) / spread for name in self.predictors}
+
+    @cached_property
     def sizes(self) -> dict[str, float]:
-        """The sd of each column's share of the predictions, over the target's; largest first."""
-        shares = explain_block(self.model, self._few)
-        spread = _sd(self.model.target.evaluate(self._few)) or 1
-        sizes = {n: _sd(shares.get(f"share_{n}", np.zeros(1))) / spread for n in self.predictors}
+        """The sd of each of those, the largest first."""
+        sizes = {name: _sd(share) for name, share in self.shares.items()}
         return dict(sorted(sizes.items(), key=lambda item: -item[1]))
 
     @cached_property
@@ -81,24 +84,10 @@ class EffectEstimator(ABC):
         """Columns that share a term, by how far their terms move the fitted value."""
         sums: dict[tuple[str, str], Floats] = {}
         design = self.model.design
-        for k, part in term_contributions(self.model, design.evaluate(self._few)):
+        for k, part in term_contributions(self.model, design.evaluate(self.few)):
             for pair in combinations(sorted(design.columns_of(k)), 2):
                 sums[pair] = sums.get(pair, 0) + part
         return sorted(sums, key=lambda pair: -_sd(sums[pair]))
-
-    @cached_property
-    def leeways(self) -> dict[str, float]:
-        """How far each number varies, as an sd, where the other numbers are held equal."""
-        rows = self._few
-        names = [name for name in self.predictors if name not in self.counts]
-        if not 1 < len(names) <= min(len(rows) / 2, _MOST_NUMBERS):
-            return {}
-        x = np.column_stack([rows.numbers(name) for name in names])
-        known = np.isfinite(x)
-        moments = Moments.of(np.where(known, x - x.mean(axis=0, where=known), 0))
-        kept, root = independent_columns(moments, True, np.arange(len(names)))
-        spreads = (np.vecdot(root, root) * (len(rows) - len(names))) ** -0.5
-        return {names[j]: spread for j, spread in zip(kept, spreads.tolist(), strict=True)}
 
     @cached_property
     def counts(self) -> dict[str, Counter[str]]:

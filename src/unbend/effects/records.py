@@ -9,9 +9,7 @@ import numpy as np
 
 from unbend.effects.changes import Move
 from unbend.effects.contrasts import Contrast
-from unbend.effects.support import (
-    Excursion,
-)
+from unbend.effects.support import Excursion
 
 
 class Difference(NamedTuple):
@@ -22,6 +20,9 @@ class Difference(NamedTuple):
     base: float = np.nan  # The mean on the side that it is measured against.
     reach: float = np.nan  # From the estimate to either limit.
     log_reach: float = np.nan  # Likewise, for the log of the ratio of the two means.
+    widest: float = np.inf  # No change in the target's mean can be larger.
+    inflation: float = 1.0  # The factor by which dependent rows have widened the squared reach.
+    failure: str = ""  # Why it could not be worked out.
 
 
 class Amount(NamedTuple):
@@ -39,6 +40,7 @@ class Amount(NamedTuple):
             figures = 100 * np.expm1(np.log1p(found.estimate / found.base) + steps)
         else:
             figures = found.estimate + np.array([0, -found.reach, found.reach])
+            figures = figures.clip(-found.widest, found.widest)
         estimate, lower, upper = figures.tolist()
         if not math.isfinite(lower + upper):
             lower = upper = None
@@ -60,7 +62,6 @@ class ColumnEffect(NamedTuple):
     move: Move
     amount: Amount
     rows: int  # The fewer of those on its two sides.
-    averaged: int  # The rows that it is averaged over.
     varies: bool  # From row to row.
     size: float  # Of the column, in the ranking.
 
@@ -71,6 +72,11 @@ class PairEffect(NamedTuple):
     move: Move
     held: list[Move]
     amounts: list[Amount]
+
+    @property
+    def clear(self) -> bool:
+        low, high = self.amounts
+        return abs(high.estimate - low.estimate) > math.hypot(low.reach, high.reach)
 
 
 class Scenario(NamedTuple):
@@ -83,18 +89,17 @@ class Scenario(NamedTuple):
     dates: frozenset[str]  # Those of the table's columns.
     by: str | None
     group: str | tuple[float | None, float | None] | None  # A level, or a band's ends.
+    failure: str
     outside: Sequence[Excursion] = ()
     groups: Sequence["Scenario"] = ()
 
 
 @dataclass(frozen=True)
 class EffectSummary:
-    """What is printed. Everything follows the ranking."""
+    """What is printed of a written model. Everything follows the ranking."""
 
     effects: Sequence[ColumnEffect]
     pairs: Sequence[PairEffect]
     unclear: Sequence[str]  # Columns whose limits all span 0.
     untold: Sequence[str]  # Columns that the others determine, or whose values are too rare.
     more: int  # Entries or columns that are not shown.
-    scenarios: Sequence[Scenario]
-    entangled: Sequence[str]  # Unclear too, but they barely vary with the others held equal.

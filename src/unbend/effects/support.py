@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.effects.changes import finite_values, nearest
-from unbend.effects.contrasts import CalendarMove, Change, Contrast, constants, even_factor
+from unbend.effects.contrasts import Change, Contrast, constants, even_factor
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Labels
 from unbend.passes.source import Source
@@ -28,8 +28,8 @@ def fewer_rows(
 
     def on_side(contrast: Contrast, change: Change, block: Block) -> int:
         rows = contrast.in_group(block)
-        if isinstance(change, CalendarMove):
-            rows &= change.part(block) == change.value
+        for move in change.calendar:
+            rows &= move.part(block) == move.value
         other = constants(contrast.against if change is contrast.change else contrast.change)
         for name, value in constants(change).items():
             if isinstance(value, Labels):
@@ -46,7 +46,7 @@ def fewer_rows(
     fixed = [
         contrast
         for contrast in contrasts
-        if any(constants(each) or isinstance(each, CalendarMove) for each in contrast.changes)
+        if any(constants(each) or each.calendar for each in contrast.changes)
     ]
     if not fixed:
         return {}

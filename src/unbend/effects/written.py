@@ -49,12 +49,11 @@ class WrittenEffects(EffectEstimator):
         move = (found.moves[0] - found.moves[1])[1 : 1 + spec.design.width]
         if not (found.rows and estimable(self.estimate, move / found.rows)):
             return Difference(rows)
-        figures = [found.gap / found.rows, found.base / found.rows]
-        if self.covariance and not any(contrast.columns & {*v.columns} for v in spec.absorbed):
-            figures.extend(
-                self._errors(found, self.covariance) * self.covariance.multiple(self.level)
-            )
-        return Difference(rows, *map(float, figures))
+        plain = Difference(rows, float(found.gap / found.rows), float(found.base / found.rows))
+        if not self.covariance or any(contrast.columns & {*v.columns} for v in spec.absorbed):
+            return plain
+        reaches = self._errors(found, self.covariance) * self.covariance.multiple(self.level)
+        return plain._replace(reach=float(reaches[0]), log_reach=float(reaches[1]))
 
     def _errors(self, found: Response, covariance: Covariance) -> Floats:
         """Of the difference between the two sides, and of the log of their ratio."""

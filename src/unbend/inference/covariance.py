@@ -57,8 +57,11 @@ def classical_covariance(estimate: Estimate) -> Covariance:
     return Covariance(factor, estimate.dispersion, df)
 
 
-def estimable(found: Estimate, move: Floats, checked: Mask | bool = True) -> bool:
-    """Whether moving the columns so keeps each relation that left one without a coefficient."""
+def estimable(found: Estimate, move: Floats, checked: Mask | bool = True, slack: float = 0) -> bool:
+    """Whether moving the columns so keeps each relation that left one without a coefficient.
+
+    The moves within a relation may fail to cancel by the share `slack`, as round numbers do.
+    """
     solution = found.solution
     if not solution.aliased.any():
         return True
@@ -67,6 +70,9 @@ def estimable(found: Estimate, move: Floats, checked: Mask | bool = True) -> boo
     size = np.abs(move / spreads).max(initial=0, where=~before.constant[:-1])
     tolerance = 1e-5 * min(size, 1) * spreads + 1e-10 * (np.abs(before.mean[:-1]) + spreads)
     missed = np.zeros(len(move))
-    made = move[solution.kept] @ recipes(found.moments, solution)
-    missed[solution.aliased] = move[solution.aliased] - made
+    parts = np.vstack(
+        [move[solution.aliased], -move[solution.kept, None] * recipes(found.moments, solution)]
+    )
+    missed[solution.aliased] = parts.sum(axis=0)
+    tolerance[solution.aliased] += slack * np.abs(parts).sum(axis=0)
     return not (checked & (np.abs(missed) > tolerance)).any()

@@ -1,24 +1,20 @@
 """Robust (HC0 to HC3), Newey-West and clustered covariances, from a pass over the residuals."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from operator import add
 
 import numpy as np
 
-from unbend.engine.absorb import fitted_by_levels
-from unbend.engine.estimate import Estimate
 from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
 from unbend.inference.covariance import NEGLIGIBLE, Covariance, classical_covariance
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.newey_west import newey_west_meat
-from unbend.passes.blocks import Block, Floats, Ints
+from unbend.passes.blocks import Block, Floats
 from unbend.passes.capacity import make_room
 from unbend.passes.distinct import distinct_values
-from unbend.passes.hashing import row_keys
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.memory import require_memory
 from unbend.passes.source import Source
@@ -28,8 +24,6 @@ from unbend.terms.variables import Lookup
 
 # Each squared residual is divided by this power of 1 - leverage.
 _POWERS = {"hc0": 0, "hc1": 0, "hc2": 1, "hc3": 2, "hac": 0}
-_BUCKETS = 4096  # Groups that share a bucket count as one, which keeps the variance honest.
-_EXACT = 1e-8  # Of 1 - leverage.
 
 
 def covariance(fit: WrittenFit) -> Covariance:
@@ -102,76 +96,6 @@ def _trusted(equation: FittedEquation, block: Block) -> Floats:
     rows, basis, _ = _scores(equation, block)
     inside = basis[:, equation.spec.likelihood.trust(rows.pearson) == 1]
     return inside @ inside.T
-
-
-@dataclass(frozen=True)
-class Clusters:
-    """A column's values, or its periods, within which errors may be alike."""
-
-    column: str
-    starts: tuple[float, ...] | None = None  # Of each period but the first.
-
-    @property
-    def needs(self) -> list[str]:
-        return [self.column]
-
-    def codes(self, block: Block) -> Ints:
-        if self.starts is None:
-            return (row_keys(block, self.needs) % np.uint64(_BUCKETS)).astype(int)
-        return np.searchsorted(self.starts, block.numbers(self.column), side="right")
-
-
-def contrast_variances(
-    found: Estimate,
-    slopes: Floats,
-    levels: Floats,
-    clusters: Sequence[Clusters | None],
-    source: Source,
-) -> tuple[Floats, Floats]:
-    """HC2 variances of weighted sums of the coefficients, each with its own clusters, if any.
-
-    With them come Satterthwaite's degrees of freedom: the rows or clusters that really bear on
-    each sum. `slopes` and `levels` are as `Absorption.partial_out` gives them.
-    """
-    equation = FittedEquation.of(found, leverage=False)
-    along = slopes[:, equation.kept] @ equation.root
-    clustered = np.array(list(map(bool, clusters)))
-    tables = found.absorption.by_code(levels.T) if found.absorption else ()
-    sizes = found.level_weights
-
-    def summarize(block: Block) -> list[Floats]:
-        rows, coordinates = equation.decompose(block)
-        influence = along @ coordinates
-        freedom = 1 - rows.leverage
-        if codes := equation.spec.codes(block):
-            influence += fitted_by_levels(tables, codes).T
-            # A row's smallest level stands for them all. Within a cluster, levels cost nothing.
-            smallest = np.min(list(map(np.take, sizes, codes)), axis=0)
-            freedom = freedom - np.outer(~clustered, rows.weights / smallest)
-        influence *= np.sqrt(rows.weights)
-        alone = freedom < _EXACT
-        score = influence * np.where(alone, 0, rows.pearson / np.sqrt(freedom))
-        share = influence**2
-        by_row = [share, share * alone, score**2, share**2]
-        by_cluster = np.zeros((2, len(along), _BUCKETS))
-        units = {each: each.codes(block) for each in set(clusters) if each}
-        for k, each in enumerate(clusters):
-            if each:
-                by_cluster[:, k] = [
-                    np.bincount(units[each], x[k], _BUCKETS) for x in (score, share)
-                ]
-        return [np.array([each.sum(axis=1) for each in by_row]), by_cluster]
-
-    names = distinct([equation.names, *(each.needs for each in clusters if each)])
-    rows, units = source.map_merge(summarize, lambda a, b: list(map(add, a, b)), names)
-    total, blind, by_row, share_squares = rows
-    by_cluster, cluster_squares = np.vecdot(units, units)
-    df = total**2 / np.where(clustered, cluster_squares, share_squares) - clustered
-    # Where the controls fit each cluster's mean, as years can, its sum shows no error.
-    variance = np.maximum(by_cluster * (df + 1) / df, by_row)
-    # Nor does a row that is fitted exactly, though it has one.
-    unseen = (blind > 0.1 * total) | (df < 0.5)
-    return np.where(unseen, np.nan, variance * total / (total - blind)), df
 
 
 def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance) -> Covariance:

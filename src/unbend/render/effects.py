@@ -1,8 +1,9 @@
 """The words for effects, pairs and what-ifs, and the records that carry them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from unbend.effects.changes import Move, Value
+from unbend.effects.changes import Move
+from unbend.effects.contrasts import Value
 from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffect, Scenario
 from unbend.model.model import Model
 from unbend.record import Record
@@ -57,7 +58,7 @@ class WhatIfResult(Record):
 def worded_effect(model: Model, effect: ColumnEffect) -> Effect:
     amount = effect.amount
     contrast = effect.move.contrast()
-    change = _change(effect.move)
+    change = change_words(effect.move)
     return Effect(
         effect.move.column,
         change,
@@ -73,19 +74,26 @@ def worded_effect(model: Model, effect: ColumnEffect) -> Effect:
     )
 
 
-def _change(move: Move) -> str:
+def change_words(move: Move) -> str:
     name = move.column
     if move.kind == "factor":
         return f"{float(move.to) - 1:.0%} more {name}"
     if move.start is not None:
-        return f"{name} {_destination(move)} rather than {_value(move, move.start)}"
+        return f"{name} {value_words(move)} rather than {_value(move, move.start)}"
     step = float(move.to)
     return f"{name} a {_SPANS[step]} later" if move.dated else f"{rounded(step)} more {name}"
 
 
-def _destination(move: Move) -> str:
-    preposition = {"month": "in ", "weekday": "on ", "hour": "at "}.get(move.kind, "")
+def value_words(move: Move) -> str:
+    """Where it goes to."""
+    preposition = {"year": "in ", "month": "in ", "weekday": "on ", "hour": "at "}.get(
+        move.kind, ""
+    )
     return preposition + _value(move, move.to)
+
+
+def value_text(move: Move) -> str:
+    return _value(move, move.to)
 
 
 def _value(move: Move, value: Value) -> str:
@@ -97,14 +105,14 @@ def _value(move: Move, value: Value) -> str:
 
 
 def _goes_with(words: TargetWords, amount: Amount, varies: bool) -> str:
-    figure, limits = _figures(words, amount)
+    figure, limits = figures(words, amount)
     if not amount.clear:
         return joined(f"has no clear link with {words.outcome}: {figure}", limits)
     said = f"goes with a change of {figure} in {words.outcome}"
     return joined(said, "on average" if varies else "", limits)
 
 
-def _figures(words: TargetWords, amount: Amount) -> tuple[str, str]:
+def figures(words: TargetWords, amount: Amount) -> tuple[str, str]:
     """The estimate, and its limits if it has any."""
 
     def figure(value: float) -> str:
@@ -121,10 +129,11 @@ def worded_pair(model: Model, pair: PairEffect) -> Pair:
     name = pair.move.column
     other = pair.held[0].column
     first, second = (
-        f"{_figures(words, amount)[0]} where {other} is {_destination(held)}"
+        f"{figures(words, amount)[0]} where {other} is {value_words(held)}"
         for amount, held in zip(pair.amounts, pair.held, strict=True)
     )
-    said = f"{name} and {other} act together: {_change(pair.move)} goes with {first}, and {second}."
+    change = change_words(pair.move)
+    said = f"{name} and {other} act together: {change} goes with {first}, and {second}."
     return Pair((name, other), said)
 
 
@@ -132,11 +141,13 @@ def worded_scenario(model: Model, found: Scenario) -> WhatIfResult:
     words = model_words(model)
     change = found.contrast.change.text
     against = found.contrast.against.text if found.contrast.against else None
-    figures: tuple[float | None, float | None, float | None] = None, None, None
+    numbers: tuple[float | None, float | None, float | None] = None, None, None
     said = "the table cannot tell: other columns determine this, or too few rows show it"
+    if found.failure:
+        said = f"this could not be worked out. {found.failure.removesuffix('.')}"
     if amount := found.amount:
-        figures = amount.estimate, amount.lower, amount.upper
-        said = joined(*_figures(words, amount))
+        numbers = amount.estimate, amount.lower, amount.upper
+        said = joined(*figures(words, amount))
         if not amount.clear:
             said = f"no {'clear change' if amount.estimate else 'change'}, {said}"
         elif found.percent_change and found.one_sided and words.has_percentages:
@@ -150,7 +161,7 @@ def worded_scenario(model: Model, found: Scenario) -> WhatIfResult:
     return WhatIfResult(
         change,
         against,
-        *figures,
+        *numbers,
         found.percent_change,
         found.rows,
         f"{lead}: {said}.",
@@ -188,8 +199,8 @@ def _answer(result: WhatIfResult) -> Blocks:
     return [result.sentence, *bullets([*groups, *result.notes])]
 
 
-def scenario_blocks(model: Model, summary: EffectSummary) -> Blocks:
-    blocks = [b for each in summary.scenarios for b in _answer(worded_scenario(model, each))]
+def scenario_blocks(model: Model, scenarios: Sequence[Scenario]) -> Blocks:
+    blocks = [b for each in scenarios for b in _answer(worded_scenario(model, each))]
     return headed("What if (association, not cause):", blocks)
 
 
@@ -199,14 +210,9 @@ def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
         yield worded_pair(model, pair).sentence
     if summary.unclear:
         yield f"No clear link: {', '.join(summary.unclear)}."
-    if summary.entangled:
-        yield f"Too tied to other columns to tell: {', '.join(summary.entangled)}."
     if summary.untold:
         why = "for lack of rows or since other columns determine the change"
         yield f"The table cannot tell for {listed(summary.untold)}, {why}."
-    averaged = max((effect.averaged for effect in summary.effects), default=model.rows)
-    if averaged < model.rows:
-        yield f"These use the {averaged:,} of {model.rows:,} rows with no gap in a main column."
     if summary.more:
         yield f"And {counted(summary.more, 'smaller column')}; --effects all prints them."
 
@@ -216,9 +222,9 @@ def effect_table(model: Model, summary: EffectSummary, level: float = 0.95) -> B
     words = model_words(model)
     rows = []
     for effect in summary.effects:
-        figure, limits = _figures(words, effect.amount)
+        figure, limits = figures(words, effect.amount)
         limits += "" if effect.amount.clear else ", no clear link"
-        rows.append((_change(effect.move), figure, limits))
+        rows.append((change_words(effect.move), figure, limits))
     title = f"What goes with {words.outcome}, other columns held equal (association, not cause)"
     remarks = bullets(_remarks(model, summary))
     if not rows:

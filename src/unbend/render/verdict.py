@@ -1,17 +1,18 @@
 """The verdict of `fit`, on one screen: how good, what matters, and what was decided."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from unbend.effects.records import EffectSummary
+from unbend.effects.listing import Listing
+from unbend.effects.records import Scenario
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.render import decisions
 from unbend.render.checks import Finding
 from unbend.render.cleaning import cleaning_decisions, cleaning_in_brief
 from unbend.render.document import Blocks, Bullets, Facts, Flowing, Text, headed
-from unbend.render.effects import effect_table, scenario_blocks
+from unbend.render.drivers import driver_table
+from unbend.render.effects import scenario_blocks
 from unbend.render.equation import about_equation, model_pieces
 from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline
@@ -26,12 +27,12 @@ _MOST_WARNINGS = 2
 
 class Verdict(NamedTuple):
     lead: Blocks
-    effects: Blocks
+    drivers: Blocks
     decided: Blocks
     equation: Blocks
 
 
-def verdict(summary: FitSummary, model: Model, effects: EffectSummary, most: int) -> Verdict:
+def verdict(summary: FitSummary, model: Model, drivers: Listing, most: int) -> Verdict:
     """With the `most` steps of cleaning, and a few more terms."""
     first, *rest = headline(summary)
     warnings = (Text(f"Warning: {text}", "warning") for text in _warnings(summary))
@@ -44,7 +45,7 @@ def verdict(summary: FitSummary, model: Model, effects: EffectSummary, most: int
     about = (Text(text, "note") for text in about_equation(summary))
     return Verdict(
         [Text(first, "lead"), *rest, *warnings],
-        effect_table(model, _besides_time(summary, effects)),
+        driver_table(summary, model, drivers),
         [Facts(topics)],
         [Flowing(model_pieces(summary, 2 * most + 2)), *about],
     )
@@ -53,37 +54,26 @@ def verdict(summary: FitSummary, model: Model, effects: EffectSummary, most: int
 def verdict_text(
     summary: FitSummary,
     model: Model,
-    summarize: Callable[[int, int], EffectSummary],
+    drivers: Callable[[int], Listing],
+    scenarios: Sequence[Scenario],
     checks: Sequence[Finding],
 ) -> str:
     """Its lists are shortened until it fits. Only what was asked for can overrun the screen.
 
-    `summarize` takes the most columns, and the most lines for one.
+    `drivers` takes the most to show.
     """
     flagged = [each.in_full for each in checks if each.flagged]
     more = "Not shown: {} that found something to look at; see --report or --json."
     for most in range(_LONGEST_LIST, 0, -1):
-        effects = summarize(min(most + 2, 5), 2 if most > 2 else 1)
         found = at_most(flagged, most - 1, more)
         parts = [
-            *verdict(summary, model, effects, most),
+            *verdict(summary, model, drivers(min(most + 2, 5)), most),
             headed("Checks", [Bullets([each], "!  ", 3) for each in found]),
         ]
         if as_text(*parts).count("\n") < _LINES:
             break
-    parts.insert(2, scenario_blocks(model, effects))
+    parts.insert(2, scenario_blocks(model, scenarios))
     return as_text(*parts)
-
-
-def _besides_time(summary: FitSummary, effects: EffectSummary) -> EffectSummary:
-    """The time's effects average over all the past, where Trend and Seasons tell of the present."""
-    if not (summary.forecast and summary.forecast.trend):
-        return effects
-    time = summary.forecast.column
-    shown = [each for each in effects.effects if each.move.column != time]
-    return replace(
-        effects, effects=shown, unclear=[name for name in effects.unclear if name != time]
-    )
 
 
 def _warnings(summary: FitSummary) -> Iterator[str]:

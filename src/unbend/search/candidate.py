@@ -36,6 +36,7 @@ class Candidate:
     transforms: Transforms  # Of each number in the equation.
     fitted: Floats  # The linear predictor.
     tables: tuple[Cells, ...] = ()
+    table_gains: tuple[float, ...] = ()  # What each took off the held-out deviance.
     own_predictions: Floats | None = None  # In place of the validation's.
     screened: bool = False  # Its columns were screened on the very rows that it was fitted to.
 

@@ -66,8 +66,14 @@ class Solution:
 
     def explained_by(self, columns: Mask) -> float:
         """What the residual squares would gain without these columns, all of which are kept."""
+        return self.without(columns)[0]
+
+    def without(self, columns: Mask) -> tuple[float, Floats]:
+        """That gain, with any penalty's; and how far each slope would fall."""
         along = np.linalg.lstsq(self.root[columns[self.kept]], self.slopes[columns])[0]
-        return float(along @ along)
+        fall = np.zeros(len(self.slopes))
+        fall[self.kept] = self.root @ along
+        return float(along @ along), fall
 
     @property
     def rank(self) -> float:

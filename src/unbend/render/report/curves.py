@@ -1,12 +1,12 @@
-"""In the section on the model: each predictor's effect as a curve, and how much each matters."""
+"""In the section on the model: each predictor's curve, the others held as they are."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from unbend.effects.curves import EffectCurve
+from unbend.effects.curves import Curves, EffectCurve
+from unbend.effects.estimators import EffectEstimator
 from unbend.effects.records import ColumnEffect
-from unbend.model.model import Model
 from unbend.render.charts.marks import (
     RED,
     Axis,
@@ -25,6 +25,7 @@ from unbend.render.document import (
     OPEN_PANELS,
     Blocks,
     drawn_of,
+    folded,
     headed,
     long_gallery,
     notes,
@@ -35,25 +36,48 @@ from unbend.render.targets import is_date, model_words
 from unbend.render.wording import joined, rounded
 
 MOST_WORDED = 20
-MOST_CURVES = 100
+_MOST_CURVES = 100
 _FEW_DOTS = 120  # On each of the folded curves.
 _MOST_RANKED = 8
 
 
-def curve_blocks(
-    model: Model,
-    curves: Sequence[EffectCurve],
-    effects: Sequence[ColumnEffect],
-    sizes: Mapping[str, float],
-    level: float,
-    sample_rows: int,
-) -> Blocks:
-    """`sizes` has the columns that move the prediction, the largest first."""
-    if not curves:
-        return ["In this model, no predictor has an effect to draw."]
-    words = model_words(model)
-    # A column's first effect is its caption.
+def of_lm(estimator: EffectEstimator, effects: Sequence[ColumnEffect], sample_rows: int) -> Blocks:
+    """A column's first effect is its caption."""
+    model = estimator.model
     captions = {e.move.column: worded_effect(model, e).sentence for e in reversed(effects)}
+    named: dict[str, list[str]] = {}
+    for move in (each.move for each in effects):
+        levels = (end for end in (move.start, move.to) if isinstance(end, str))
+        named.setdefault(move.column, []).extend(levels)
+    blocks = _curves(estimator, captions, named, sample_rows, _importance(estimator.sizes))
+    return headed("Each predictor's effect", blocks) or ["No predictor has an effect to draw."]
+
+
+def of_fit(estimator: EffectEstimator, sample_rows: int) -> Blocks:
+    """The saved model's own parts. They have no sentence, since a driver is more than a column."""
+    said = (
+        "These are the saved model's own parts. Columns that move together can share or swap them,"
+        " and no row may have one without the other, so read the drivers for what goes with what."
+    )
+    blocks = _curves(estimator, {}, {}, sample_rows)
+    return folded("Each column's part in the model", [said, *blocks]) if blocks else []
+
+
+def _curves(
+    estimator: EffectEstimator,
+    captions: Mapping[str, str],
+    named: Mapping[str, Sequence[str]],
+    sample_rows: int,
+    *others: Chart,
+) -> Blocks:
+    """The `named` levels of a column are drawn first."""
+    model = estimator.model
+    words = model_words(model)
+    names = [name for name, size in estimator.sizes.items() if size > 0]
+    traced = Curves(estimator)
+    found = (traced.of(name, named.get(name, ())) for name in names[:_MOST_CURVES])
+    if not (curves := [each for each in found if each]):
+        return []
     panels = []
     for rank, curve in enumerate(curves):
         step = 1 if rank < OPEN_PANELS - 1 else len(curve.row_x) // _FEW_DOTS + 1
@@ -66,14 +90,13 @@ def curve_blocks(
             x = Axis(curve.column, "date" if is_date(model, curve.column) else "number")
             panels.append(_by_number(curve, dots, x, words.axis, caption))
     said = [
-        "A curve is the mean prediction as one column moves while the others stay as they are."
-        f" Any band is a {100 * level:g}% confidence interval.",
-        drawn_of(MOST_CURVES, len(sizes), "predictors"),
+        "A curve is the mean prediction as one column moves while the others stay as they are.",
+        drawn_of(_MOST_CURVES, len(names), "predictors"),
     ]
-    if model.approximate:
+    if any(curve.band for curve in curves):
+        kind = "an approximate" if model.approximate else "a"
         said.append(
-            "Here a band is approximate. After a search, a sentence is corrected for what was"
-            " shrunk or missed, so its curve can differ."
+            f"Where there is a band, it is {kind} {100 * estimator.level:g}% confidence interval."
         )
     if words.has_residual_dots:
         said += [
@@ -81,8 +104,7 @@ def curve_blocks(
             " folded curve has fewer.",
             sampling(model.rows, sample_rows),
         ]
-    blocks = long_gallery("effects", panels, _importance(sizes))
-    return headed("Each predictor's effect", blocks + notes(*said))
+    return long_gallery("effects", panels, *others) + notes(*said)
 
 
 def _by_number(curve: EffectCurve, dots: Dots, x: Axis, target: str, caption: str) -> Panel:
@@ -119,6 +141,7 @@ def _by_level(curve: EffectCurve, dots: Dots, target: str, caption: str) -> Pane
 
 
 def _importance(sizes: Mapping[str, float]) -> Chart:
+    sizes = {name: size for name, size in sizes.items() if size > 0}
     shown = [name for name, size in sizes.items() if np.isfinite(size)][:_MOST_RANKED]
     said = joined(
         "How far each moves the prediction, in standard deviations of the target. Related columns"

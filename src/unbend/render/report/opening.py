@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from unbend.effects.records import EffectSummary
+from unbend.effects.drivers import DriverCurve
+from unbend.effects.listing import Listing
+from unbend.effects.records import Scenario
 from unbend.findings.summary import FitSummary
 from unbend.inference.analysis import Analysis
 from unbend.inference.comparison import NestedTest, Standing
@@ -17,6 +19,7 @@ from unbend.render.document import (
     Beside,
     Blocks,
     Section,
+    Text,
     Tiles,
     bullets,
     gallery,
@@ -24,25 +27,42 @@ from unbend.render.document import (
     notes,
 )
 from unbend.render.effects import scenario_blocks
+from unbend.render.report.drivers import driver_curves
 from unbend.render.report.model import WRITTEN, written_coefficients
 from unbend.render.verdict import verdict
 from unbend.render.wording import figure
 
+MOST_DRIVERS = 6
 _MOST_LISTED = 3
 _MOST_BARS = 20
 
 
 def of_fit(
-    summary: FitSummary, model: Model, effects: EffectSummary, checks: Sequence[Finding]
+    summary: FitSummary,
+    model: Model,
+    drivers: Listing,
+    curves: Sequence[DriverCurve],
+    scenarios: Sequence[Scenario],
+    checks: Sequence[Finding],
 ) -> Section:
-    """All that a reader in a hurry needs, on one screen."""
-    found = verdict(summary, model, effects, _MOST_LISTED)
-    blocks = [*found.lead, Beside(found.effects, found.decided + found.equation)]
+    """How good the model is, any warning, and the drivers beside their curves. Then the rest."""
+    found = verdict(summary, model, drivers, _MOST_LISTED)
+    flagged = [each for each in checks if each.flagged]
+    # Chances that are off change how every figure below may be used.
+    urgent = [each for each in flagged if each.check == "calibration"]
+    warnings = (Text(f"Warning: {each.in_full}", "warning") for each in urgent)
+    blocks = [*found.lead, *warnings]
+    if drawn := driver_curves(summary, model, curves):
+        blocks.append(Beside(found.drivers, drawn))
+    else:
+        blocks += found.drivers
+    blocks += scenario_blocks(model, scenarios) + found.decided + found.equation
+    blocks += _flagged([each for each in flagged if each not in urgent])
     idea = (
-        "Held-out error is how far predictions miss on rows that the model never saw. Lower is"
-        " better."
+        "Held-out error is how far predictions miss on rows that the model never saw. A driver is a"
+        " column with any that move with it."
     )
-    return Section("The verdict", idea, blocks + scenario_blocks(model, effects) + _flagged(checks))
+    return Section("The verdict", idea, blocks)
 
 
 def _flagged(checks: Sequence[Finding]) -> Blocks:

@@ -119,7 +119,7 @@ def pose(table: Table, target: str, options: FitOptions, settings: Settings) -> 
     }
     formula = formula.select(k for k, name in enumerate(bare) if name not in unfit)
     left_out = (*unfit.values(), *(why for name, why in aside.items() if name not in kept))
-    likely = _likely_splits(table, roles, formula) if options.assess else (None, None)
+    likely = _likely_splits(table, roles, formula)
     return Problem(
         formula, options, settings, table.columns, kept, left_out, roles, table.locate, *likely
     )

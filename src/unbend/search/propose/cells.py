@@ -43,6 +43,7 @@ def with_cells(base: Candidate, predictors: Predictors) -> Candidate | None:
         fitted=base.scorer.response - booster.residuals[0],
         own_predictions=base.predictions + (held_out - base.held_out),
         tables=tuple(map(booster.cells, booster.tables)),
+        table_gains=tuple(booster.gains.values()),
     )
 
 
@@ -59,6 +60,7 @@ class _Booster:
         self._strict = bool(base.sample.splits.folds)
         self.splits = base.sample.splits if self._strict else self._dealt(base.residual)
         self.tables: dict[Key, Floats] = {}
+        self.gains: dict[Key, float] = {}
         weights = base.scorer.weights / base.scorer.unit_weight
         self._sd = math.sqrt(weights @ base.residual**2 / weights.sum())
         self._reach = self._rules.clip * self._sd
@@ -107,6 +109,7 @@ class _Booster:
             # A step near the best is as good, and saves refreshing the rest.
             if (not heap or gain >= -heap[0][0] * rules.haste) and self._take(key, grid, smoothing):
                 room -= grid.size if new else 0
+                self.gains[key] = self.gains.get(key, 0) + gain
                 gradient = self._gradient(0)
                 squares = float(gradient @ gradient)
                 if len(key) == 2 and key[1] in tripled:

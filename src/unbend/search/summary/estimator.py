@@ -1,25 +1,38 @@
-"""What a search tells the estimator of its model's effects."""
+"""What a search tells the estimator of its model's drivers."""
 
-from dataclasses import replace
-
-from unbend.effects.debiased import SearchedEffects
+from unbend.effects.debiased import SearchedEffects, Structure
+from unbend.effects.drivers import Drivers
+from unbend.effects.need import Needs
+from unbend.effects.what_ifs import WhatIfs
+from unbend.options import EffectOptions
 from unbend.search.summary.found import SearchRun
 
 
-def effect_estimator(run: SearchRun) -> SearchedEffects:
-    """Its errors are clustered as was asked, or by the units that the table shows."""
-    folds = run.problem.options.folds
-    memorized = False
-    for error in run.stricter:
-        if run.assessment and error.scheme.kind != "time" and len(error.scheme.columns) == 1:
-            folds = replace(folds, group=error.scheme.columns[0])
-            memorized = error.exceeds(run.assessment.cv)
-    return SearchedEffects(
+def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
+    estimator = SearchedEffects(
         run.model,
         run.finished.estimate,
         run.training.source,
         run.selected.usable,
         run.training.survey.ranges,
-        folds,
-        memorized,
+        _structure(run),
+        [name for name, reading in run.table.columns.items() if reading.kind == "date"],
     )
+    what_ifs = WhatIfs(estimator, run.table, options, run.threads, "--keep makes it one.")
+    chosen = run.finished.candidate
+    tables = list(zip(chosen.tables, chosen.table_gains, strict=True))
+    needs = Needs(run.finished.refit.estimate, tables)
+    return Drivers(estimator, what_ifs, needs, multiplies=chosen.form.name in ("log", "log_link"))
+
+
+def _structure(run: SearchRun) -> Structure:
+    """As was asked; or else the units and the time that the table shows."""
+    problem = run.problem
+    asked = problem.options.folds
+    group = asked.group or problem.likely_group
+    memorized = False
+    for error in run.stricter:
+        if run.assessment and error.scheme.kind != "time" and len(error.scheme.columns) == 1:
+            group = error.scheme.columns[0]
+            memorized = error.exceeds(run.assessment.cv)
+    return Structure(group, asked.time or problem.likely_time, memorized)
