@@ -109,12 +109,13 @@ class Predictors(NamedTuple):
     counts: Mapping[str, Counter[str]]  # The levels of each category.
     seasons: Mapping[str, Collection[Period]]  # For each date, the periods that move the model.
     ties: Ties
+    straight: Collection[str]  # Those with too few independent values to bear a curve.
 
 
 def controls_for(model: Design, sample: Block, predictors: Predictors, whole: bool) -> Controls:
     """Unless the sample is `whole` it lacks many of a wide category's levels, so the model's are
     used."""
-    sizes, pairs, counts, seasons, ties = predictors
+    sizes, pairs, counts, seasons, ties, straight = predictors
     complete = _worth_losing_rows(sample, sizes, ties)
     rows = sample.where(_filled(sample, complete))
     absorbed = _absorbed(model, counts, whole)
@@ -133,7 +134,8 @@ def controls_for(model: Design, sample: Block, predictors: Predictors, whole: bo
             alone = [v for v in alone if not (cycles and cycles_of([v], name))]
             lines[name] = [*_for_number(name, alone, rows), *(_season(name, c) for c in cycles)]
             # A line holds a column equal only if no other is a curve of it.
-            if name in ties.bent or not all(isinstance(v, Numeric | Levelled) for v in own):
+            bent = name in ties.bent or not all(isinstance(v, Numeric | Levelled) for v in own)
+            if bent and name not in straight:
                 curved.append(name)
     variables = [each for made in lines.values() for each in made]
     # Terms that the user wrote on several columns, such as a ratio.

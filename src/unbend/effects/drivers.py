@@ -2,44 +2,27 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from unbend.effects.changes import scattered
 from unbend.effects.contrasts import Contrast, Period
 from unbend.effects.debiased import SearchedEffects
-from unbend.effects.facets import Facet
-from unbend.effects.need import Need, Needs
-from unbend.effects.paths import Bend, Path, means_along
+from unbend.effects.need import Needs
+from unbend.effects.paths import Bend, Path
 from unbend.effects.records import Amount, Difference, PairEffect
 from unbend.effects.support import fewer_rows
-from unbend.effects.values import following_values, leading_values
+from unbend.effects.tracing import Group, Tracer
 from unbend.effects.what_ifs import WhatIfs
-from unbend.passes.blocks import Block, Floats
 
-_PROBED_ROWS = 64
-_FOLLOWS = 0.1  # The least tie with the leader, for a date's period to be moved with it.
-_PLAINER = 0.8  # A leader with many levels must explain more than a number, by this factor.
-_MANY_LEVELS = 12
-_TWIN = 0.98  # A leader that explains this share of what the best does is as good.
+_TIMID = 1.3  # Times the sd of a driver's part: a smaller change hides what it does.
 _SHAPELY = 0.02  # The least share of a driver whose shape is told.
 _MATERIAL = 0.25  # The share of a change by which another driver must alter it, to make a pair.
 _FALSE_DRIVERS = 0.15  # How many drivers of pure noise may be called clear, on average,
 _MOST_CHANCE = 0.05  # and the most often that any one may.
 _MOST_PAIRS = 2
 _SELECTED = 1.25  # A bend or a pair was picked for being large, so its limits count as wider.
-
-
-@dataclass(frozen=True, eq=False)
-class Group:
-    columns: tuple[str, ...]  # The leader first.
-    leader: Facet
-    size: float  # The sd of its part in the predictions, over the target's.
-    share: float
-    need: Need
 
 
 class Driver(NamedTuple):
@@ -76,6 +59,7 @@ class Drivers:
         self.what_ifs = what_ifs
         self._needs = needs
         self._multiplies = multiplies
+        self._tracer = Tracer(estimator, what_ifs.as_levels, multiplies)
         self._paths: dict[Group, Path | None] = {}
         self._answers: dict[Contrast, Difference] = {}
 
@@ -90,36 +74,12 @@ class Drivers:
         shares = sizes**2 / (sizes @ sizes or 1)
         groups = []
         for k in np.argsort(-shares.round(12), kind="stable"):
-            leader = self._leader(members[k], parts[k])
+            leader = self._tracer.leader(members[k], parts[k])
             columns = leader.column, *(name for name in members[k] if name != leader.column)
             groups.append(
                 Group(columns, leader, float(sizes[k]), float(shares[k]), self._needs.of(columns))
             )
         return groups
-
-    def _leader(self, columns: Sequence[str], part: Floats) -> Facet:
-        """Among the columns that the model uses, the one that tells most of their part."""
-        estimator = self.estimator
-        used = [name for name in columns if estimator.sizes[name]] or columns[:1]
-        facets = [f for n in used for f in estimator.facets.get(n) or estimator.facets_of(n)]
-        if len(facets) == 1:
-            return facets[0]
-        # A date set to one day would bring that day's season with it, so whole years stand in.
-        yearly = {each.column for each in facets if each.cycle == "year" and self._moves(each)}
-        facets = [each for each in facets if each.cycle or each.column not in yearly]
-
-        facets = list(filter(self._moves, facets)) or facets[:1]
-        merits = [
-            f.explains(part) * (_PLAINER if len(f.levels) > _MANY_LEVELS else 1) for f in facets
-        ]
-        # Of twins, a table usually has the one that people know first.
-        rivals = (
-            f for f, merit in zip(facets, merits, strict=True) if merit >= _TWIN * max(merits)
-        )
-        return min(rivals, key=lambda each: estimator.predictors.index(each.column))
-
-    def _moves(self, facet: Facet) -> bool:
-        return len(facet.seen) > 1 and len(leading_values(facet, self.what_ifs.as_levels)) > 1
 
     def may_be_clear(self, group: Group, inflation: float = 1.0) -> bool:
         chance = min(_FALSE_DRIVERS / len(self.groups), _MOST_CHANCE)
@@ -176,62 +136,39 @@ class Drivers:
         return all(each.estimate - _SELECTED * each.reach > bend.least for each in answers)
 
     def _path(self, group: Group) -> Path | None:
+        """A driver whose change averages out is shown beside the one that it acts with."""
         if group not in self._paths:
-            self._paths[group] = self._traced(group) if self._moves(group.leader) else None
+            path = self._tracer.path(group)
+            spread = group.size * self.estimator.spread
+            if path and path.rise < _TIMID * spread and self.may_be_clear(group):
+                partner = next(
+                    (g for pair in self._pairs if group in pair for g in pair if g is not group),
+                    None,
+                )
+                if partner and (other := self._tracer.path(partner)):
+                    beside = self._tracer.beside(path, other)
+                    path = beside if beside.rise > 2 * path.rise else path
+            self._paths[group] = path
         return self._paths[group]
 
-    def _traced(self, group: Group) -> Path:
-        leader = group.leader
-        as_levels = self.what_ifs.as_levels
-        others = [facet for name in group.columns[1:] if (facet := self._follower(leader, name))]
-        x = leading_values(leader, as_levels)
-        values = np.array([x, *following_values(leader, x, others, as_levels)])
-        facets = [leader, *others]
-        means = means_along(self.estimator.model, *self._probed, facets, values)
-        # A mean beyond all the target's values shows that such rows do not occur.
-        least, most = self.estimator.target_range
-        if np.count_nonzero(possible := (least <= means) & (means <= most)) > 1:
-            values = values[:, possible]
-            means = means[possible]
-        return Path(facets, values, means, self._multiplies)
-
-    def _follower(self, leader: Facet, name: str) -> Facet | None:
-        """Of a date, the period most tied to the leader. With dates, only what is tied follows."""
-        ties = self.estimator.ties
-        facets = [each for each in self.estimator.facets[name] if len(each.seen) > 1]
-        if any(each.cycle == "year" for each in facets):
-            facets = [each for each in facets if each.cycle]
-        facet = max(facets, key=lambda each: ties.between(leader, each))
-        dated = any(
-            each.cycle or each.dated
-            for g in (name, leader.column)
-            for each in self.estimator.facets[g]
-        )
-        return None if dated and ties.between(leader, facet) < _FOLLOWS else facet
-
     @cached_property
-    def _probed(self) -> tuple[Block, Floats]:
-        rows = scattered(self.estimator.few, _PROBED_ROWS)
-        return rows, self.estimator.model.fitted(rows)
+    def _pairs(self) -> list[tuple[Group, Group]]:
+        """Drivers that share terms, the strongest pair first; and in each the larger first."""
+        rank = {name: k for k, group in enumerate(self.groups) for name in group.columns}
+        ranks = (sorted(map(rank.__getitem__, pair)) for pair in self.estimator.tested_pairs)
+        pairs = dict.fromkeys((self.groups[j], self.groups[k]) for j, k in ranks if j != k)
+        return [pair for pair in pairs if all(map(self.may_be_clear, pair))]
 
     @cached_property
     def _pair_contrasts(self) -> list[tuple[Path, Path, list[Contrast]]]:
         """The larger driver makes its change, with the other at each end of its own."""
-        rank = {name: k for k, group in enumerate(self.groups) for name in group.columns}
-        pairs = dict.fromkeys(
-            tuple(sorted(map(rank.__getitem__, p))) for p in self.estimator.tested_pairs
-        )
         found = []
-        for ranks in (pair for pair in pairs if pair[0] != pair[1]):
-            groups = [self.groups[k] for k in ranks]
-            if all(map(self.may_be_clear, groups)):
-                first, second = map(self._path, groups)
-                if first and second:
-                    to, start = map(first.change, first.ends)
-                    held = map(second.change, second.ends[::-1])
-                    found.append((first, second, [Contrast(to + h, start + h) for h in held]))
-            if len(found) == _MOST_PAIRS:
-                break
+        for pair in self._pairs[:_MOST_PAIRS]:
+            first, second = map(self._tracer.path, pair)
+            if first and second:
+                to, start = map(first.change, first.ends)
+                held = map(second.change, second.ends[::-1])
+                found.append((first, second, [Contrast(to + h, start + h) for h in held]))
         return found
 
     @property

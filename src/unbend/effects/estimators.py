@@ -66,12 +66,16 @@ class EffectEstimator(ABC):
         return scattered(self.sample, _RANKED_ROWS)
 
     @cached_property
+    def spread(self) -> float:
+        """The target's sd, or 1 if it has none."""
+        return _sd(self.model.target.evaluate(self.few)) or 1
+
+    @cached_property
     def shares(self) -> dict[str, Floats]:
         """What `explain` credits to each predictor on the few rows, over the target's sd."""
         shares = explain_block(self.model, self.few)
-        spread = _sd(self.model.target.evaluate(self.few)) or 1
         none = np.zeros(len(self.few))
-        return {name: shares.get(f"share_{name}", none) / spread for name in self.predictors}
+        return {name: shares.get(f"share_{name}", none) / self.spread for name in self.predictors}
 
     @cached_property
     def sizes(self) -> dict[str, float]:

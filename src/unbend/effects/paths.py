@@ -57,6 +57,7 @@ class Path:
     values: Floats  # (facets, places)
     means: Floats  # The model's mean prediction at each place.
     multiplies: bool  # Whether the model's effects do.
+    held: "tuple[Path, int] | None" = None  # Another driver, kept at one place on its own path.
 
     @property
     def leader(self) -> Facet:
@@ -67,7 +68,8 @@ class Path:
         return self.values[0]
 
     def change(self, place: int) -> Change:
-        return reduce(add, map(Facet.change, self.facets, self.values[:, place].tolist()))
+        own = reduce(add, map(Facet.change, self.facets, self.values[:, place].tolist()))
+        return own + self.held[0].change(self.held[1]) if self.held else own
 
     def contrast(self, to: int, start: int) -> Contrast:
         return Contrast(self.change(to), self.change(start))
@@ -82,7 +84,7 @@ class Path:
 
         A number goes from less to more. A category starts from its commoner level.
         """
-        weights = self._support**_SUPPORT
+        weights = self.weights
         y = np.log(self.means) if self.multiplies and self.means.min() > 0 else self.means
         scores = np.abs(y - y[:, None]) * weights * weights[:, None]
         if not scores.any():
@@ -98,14 +100,24 @@ class Path:
             return first, second
         return second, first
 
+    @property
+    def rise(self) -> float:
+        """The size of that change, in the model."""
+        return float(np.ptp(self.means[list(self.ends)]))
+
     @cached_property
     def shares(self) -> Floats:
         """The share of the rows at each of a nominal leader's values."""
         leader = self.leader
         return leader.counts[np.searchsorted(leader.seen, self.x)] / leader.counts.sum()
 
+    @property
+    def weights(self) -> Floats:
+        """How much a change counts that has one end at each place."""
+        return self.support**_SUPPORT
+
     @cached_property
-    def _support(self) -> Floats:
+    def support(self) -> Floats:
         """The share of the rows at or beyond each place."""
         leader = self.leader
         if leader.cycle:

@@ -89,6 +89,7 @@ class _ClusterSums:
 
 def contrast_variances(
     found: Estimate,
+    means: Floats,
     slopes: Floats,
     levels: Floats,
     ways: Sequence[Clusters],
@@ -99,8 +100,9 @@ def contrast_variances(
     """(1 + ways, sums): HC2's variances, and then those by each way of clustering.
 
     With them come Satterthwaite's degrees of freedom: the rows or clusters that really bear on
-    each sum. `slopes` and `levels` are as `Absorption.partial_out` gives them. Where the response
-    is itself a residual, `freedom_of` reads `names` and gives 1 less its leverage in that fit.
+    each sum. `means` are the sums' weights on the mean response; `slopes` and `levels` are as
+    `Absorption.partial_out` gives them. Where the response is itself a residual, `freedom_of`
+    reads `names` and gives 1 less its leverage in that fit.
     """
     equation = FittedEquation.of(found, leverage=False)
     along = slopes[:, equation.kept] @ equation.root
@@ -109,7 +111,7 @@ def contrast_variances(
 
     def summarize(block: Block) -> list[Any]:
         rows, coordinates = equation.decompose(block)
-        influence = along @ coordinates
+        influence = along @ coordinates + means[:, None] * equation.base
         freedom = 1 - rows.leverage
         if codes := equation.spec.codes(block):
             influence += fitted_by_levels(tables, codes).T

@@ -19,7 +19,7 @@ def with_column(
 ) -> Source:
     """The column is made, from the columns `needs`, only in the passes that ask for it."""
     return source.mapped(
-        lambda block: Block({**block.columns, name: make(block)}, block.positions), needs, name
+        lambda block: Block({**block.columns, name: make(block)}, block.positions), needs, [name]
     )
 
 

@@ -95,11 +95,11 @@ class Source(ABC):
         return self.mapped(lambda block: block.where(keep(block)), needs)
 
     def mapped(
-        self, change: Change, needs: Sequence[str] = (), adds: str | None = None
+        self, change: Change, needs: Sequence[str] = (), adds: Sequence[str] = ()
     ) -> "Source":
         """Each block as `change` leaves it, which must treat every row by itself.
 
-        A change that only `adds` a column is skipped in the passes that don't ask for that one.
+        A change that only `adds` columns is skipped in the passes that ask for none of them.
         """
         return _Mapped(self, change, needs, adds)
 
@@ -166,7 +166,7 @@ class PiecedSource(Source):
 
 
 class _Mapped(Source):
-    def __init__(self, whole: Source, change: Change, needs: Sequence[str], adds: str | None):
+    def __init__(self, whole: Source, change: Change, needs: Sequence[str], adds: Sequence[str]):
         self._whole = whole
         self._change = change
         self._needs = needs
@@ -179,10 +179,10 @@ class _Mapped(Source):
         """What to do to each block of the whole, and the columns to read of it."""
         if names is None:
             return self._change, None
-        if self._adds and self._adds not in names:
+        if self._adds and set(self._adds).isdisjoint(names):
             return lambda block: block, names
         read = dict.fromkeys([*names, *self._needs])
-        return self._change, [name for name in read if name != self._adds]
+        return self._change, [name for name in read if name not in self._adds]
 
     def partitions(self, names: Names = None) -> Loaders:
         change, read = self._plan(names)

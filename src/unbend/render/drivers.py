@@ -66,7 +66,7 @@ def as_effect(model: Model, driver: Driver, rows: int) -> Effect:
     amount = driver.amount
     assert path and amount
     to, start = (path.change(end).text for end in path.ends)
-    change = change_words(path.move(*path.ends))
+    change = _change(path)
     sentence = driver_sentence(model, driver)
     return Effect(path.leader.column, change, *amount, driver.group.size, sentence, to, start, rows)
 
@@ -77,7 +77,7 @@ def driver_sentence(model: Model, driver: Driver) -> str:
     if path is None or (amount := driver.amount) is None:
         link = "a clear link" if driver.clear else _doubt(driver)
         return joined(f"{_names(driver)} has {link} with {words.outcome}.", _why_no_figure(driver))
-    subject = change_words(path.move(*path.ends))
+    subject = _change(path)
     if followers := _followers(model, path):
         subject += f", {followers},"
     figure = joined(*figures(words, amount))
@@ -87,6 +87,18 @@ def driver_sentence(model: Model, driver: Driver) -> str:
     sizes = list(_sizes(words, driver))
     shapes = (f"{each[0].upper()}{each[1:]}." for each in _shapes(driver, path))
     return joined(f"{said}: {', '.join(sizes)}." if sizes else f"{said}.", *shapes)
+
+
+def _change(path: Path) -> str:
+    said = change_words(path.move(*path.ends))
+    return f"{said}, {where_words(path)}" if path.held else said
+
+
+def where_words(path: Path) -> str:
+    """Of a path along which another driver is held."""
+    assert path.held
+    other, place = path.held
+    return f"where {other.leader.column} is {value_words(other.move(place, place))}"
 
 
 def _doubt(driver: Driver) -> str:
@@ -189,7 +201,7 @@ def driver_table(summary: FitSummary, model: Model, found: Listing) -> Blocks:
         elif path is None or (amount := driver.amount) is None:
             remarks.append(f"{_names(driver)} has a share of {share}. {_why_no_figure(driver)}")
         else:
-            rows.append((change_words(path.move(*path.ends)), *figures(words, amount), share))
+            rows.append((_change(path), *figures(words, amount), share))
             more = (
                 [*_sizes(words, driver), *_shapes(driver, path)]
                 if driver.clear

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbend.effects.drivers import Driver, DriverCurve
+from unbend.effects.paths import Path
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
@@ -22,7 +23,7 @@ from unbend.render.charts.marks import (
     spans,
 )
 from unbend.render.document import Blocks, bullets, drawn_of, folded, gallery, notes
-from unbend.render.drivers import driver_sentence, share_words, told_elsewhere
+from unbend.render.drivers import driver_sentence, share_words, told_elsewhere, where_words
 from unbend.render.effects import value_text
 from unbend.render.targets import TargetWords, model_words
 from unbend.render.wording import joined, rounded
@@ -61,8 +62,11 @@ def _panel(model: Model, words: TargetWords, curve: DriverCurve) -> Panel:
         x = Axis(
             kind="named", names=[(at, name[:3]) for at, name in zip(path.x, names, strict=True)]
         )
-    title = f"{leader.column}, by {leader.cycle}" if leader.cycle else leader.column
-    return Panel(title, described, marks, x, target)
+    return Panel(_title(path, leader.cycle and f"by {leader.cycle}"), described, marks, x, target)
+
+
+def _title(path: Path, more: str | None) -> str:
+    return ", ".join(filter(None, [path.leader.column, path.held and where_words(path), more]))
 
 
 def _by_level(
@@ -80,9 +84,7 @@ def _by_level(
         marks.append(Dots([figures[0, end]], [shown.index(end)], colour, 8))
     rows = [(names[k], rounded(figures[0, k])) for k in shown]
     count = len(path.leader.seen)
-    title = path.leader.column + (
-        f", {len(shown)} of {count:,} levels" if len(shown) < count else ""
-    )
+    title = _title(path, f"{len(shown)} of {count:,} levels" if len(shown) < count else None)
     return Panel(title, described, marks, target, rows=rows)
 
 

@@ -21,7 +21,7 @@ def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
     what_ifs = WhatIfs(estimator, run.table, options, run.threads, "--keep makes it one.")
     chosen = run.finished.candidate
     tables = list(zip(chosen.tables, chosen.table_gains, strict=True))
-    needs = Needs(run.finished.refit.estimate, tables)
+    needs = Needs(run.selected.smooth.validation, tables)
     return Drivers(estimator, what_ifs, needs, multiplies=chosen.form.name in ("log", "log_link"))
 
 
