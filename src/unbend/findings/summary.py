@@ -12,6 +12,7 @@ from unbend.findings.decisions import (
     YesNo,
 )
 from unbend.findings.forecast import Forecast
+from unbend.inference.family_checks import Lift
 from unbend.record import Record
 
 _WORTH_SAYING = 1.15
@@ -47,6 +48,8 @@ class HeldOutError(Record):
     baseline_log_loss: float | None = None
     mean_log_loss: float | None = None
     auc: float | None = None
+    rate: float | None = None  # The share of these rows that are a yes.
+    lift: Lift | None = None
     believed: "HeldOutError | None" = None  # Without the rows that were set aside, if any were.
 
     @property
@@ -86,6 +89,7 @@ class Equation(Record):
     intercept: tuple[float, int]
     terms: tuple[EquationTerm, ...]
     offset: bool
+    calibrated: bool = False  # Whether the chance that it gives is then corrected.
 
 
 class Length(Record):
@@ -139,6 +143,8 @@ class FitSummary(Record):
     short: Shortness | None  # With --max-terms.
     short_cost: Length | None  # What --max-terms would give in place of a flexible model.
     forecast: Forecast | None = None
+    rate: float | None = None  # The share of the searched rows that are a yes.
+    calibrated: bool = False  # Whether the chances are corrected after the parts are summed.
 
     @property
     def transformed(self) -> list[TransformChoice]:

@@ -7,6 +7,7 @@ from scipy.special import chdtrc, ndtr
 
 from unbend.inference.residual_sample import ResidualSample, ResidualTest
 from unbend.passes.blocks import Floats, Ints
+from unbend.record import Record
 
 OVERDISPERSED = 1.2  # From here, classical errors are a tenth too small.
 _LEAST_GAP = 0.02  # Between two shares of the rows, for it to matter.
@@ -71,6 +72,14 @@ def excess_zeros(sample: ResidualSample, dispersion: float) -> ExcessZeros | Non
     )
 
 
+class Lift(Record):
+    """How often it happened in the group of rows with the highest chance."""
+
+    share: float  # Of the rows: a tenth, unless they are few or their chances tie.
+    rate: float
+    ratio: float  # To the rate in all the rows.
+
+
 class ChanceGroups(NamedTuple):
     """Rows in groups by their predicted chance, the highest first."""
 
@@ -86,6 +95,18 @@ class ChanceGroups(NamedTuple):
         groups = np.unique(-np.searchsorted(edges, chances), return_inverse=True)[1]
         sizes, expected, seen = (np.bincount(groups, each) for each in (None, chances, actual))
         return cls(sizes, expected / sizes, seen / sizes)
+
+    @property
+    def rate(self) -> float:
+        return float(self.sizes @ self.observed / self.sizes.sum())
+
+    @property
+    def lift(self) -> Lift | None:
+        """None where all rows have one chance, or none is a yes."""
+        if len(self.sizes) < 2 or not self.rate:
+            return None
+        top = float(self.observed[0])
+        return Lift(float(self.sizes[0] / self.sizes.sum()), top, top / self.rate)
 
     @property
     def limits(self) -> tuple[Floats, Floats]:

@@ -59,7 +59,8 @@ class Points(Record):
 class Calibrated(Record, tag="calibrated"):
     response: Expression
     back: BackTransform = msgspec.field(name="link")
-    lift: Points | None  # The mean less the median, by median; None where they are the same.
+    # What the mean adds to the plain inverse, by that inverse: smearing, or a chance's correction.
+    lift: Points | None
     spread: Points  # The size of an error of weight 1, by fitted value.
     quantiles: Points  # Of held-out errors over their size, by normal score.
     unit_weight: float  # The weight that `spread` and the leverage count as 1.
@@ -77,11 +78,12 @@ class Calibrated(Record, tag="calibrated"):
         return bool(self.back.steps or self.back.family)
 
     def median(self, fitted: Floats) -> Floats:
-        return self.back.invert(fitted)
+        """Through a link it is the mean, so a corrected chance has one value in both columns."""
+        return self.mean(fitted) if self.back.family else self.back.invert(fitted)
 
     def mean(self, fitted: Floats) -> Floats:
-        median = self.median(fitted)
-        return median if self.lift is None else self.back.hold(median + self.lift.at(median))
+        plain = self.back.invert(fitted)
+        return plain if self.lift is None else self.back.hold(plain + self.lift.at(plain))
 
     def bounds(
         self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval

@@ -212,9 +212,11 @@ def _calibration(found: Miscalibration, diagnosis: Diagnosis) -> Finding:
         f" {found.seen:.1%} of the rows"
     )
     passed = f"{chances} show no sign of being far from what happened"
-    advice = "Use the probabilities to rank rows, and not as chances."
+    advice = "Allow for that gap wherever a decision rests on a chance."
     if diagnosis.setting.written:
         advice = "Try a curve, an interaction or another --link."
+    elif limits := diagnosis.setting.straightened_by:
+        advice = f"Leave out {limits}, so that the search may use curves and calibrate them."
     return _tested("calibration", found, diagnosis, faulty, passed, advice, "Hosmer-Lemeshow {}")
 
 

@@ -15,7 +15,13 @@ _PLAINER = {":": " × ", "as.numeric": "", "I": ""}
 
 
 def fitted_scale(summary: FitSummary) -> str:
-    return search_words(summary, summary.form.term).left_side(summary.link)
+    """What the model's terms add up to."""
+    scale = search_words(summary, summary.form.term).left_side(summary.link)
+    return _uncalibrated(scale) if summary.calibrated else scale
+
+
+def _uncalibrated(scale: str) -> str:
+    return f"uncalibrated {scale}"
 
 
 def model_pieces(summary: FitSummary, most: int) -> list[str]:
@@ -29,7 +35,10 @@ def model_pieces(summary: FitSummary, most: int) -> list[str]:
 def equation_pieces(equation: Equation, words: TargetWords, most: int | None = None) -> list[str]:
     """As in ["y = 12", "+ 3.1 log(x)"], with the `most` largest terms."""
     largest = sorted(equation.terms, key=lambda term: -term.size)[:most]
-    pieces = [f"{words.left_side(equation.link)} = {rounded(*equation.intercept)}"]
+    scale = words.left_side(equation.link)
+    if equation.calibrated:
+        scale = _uncalibrated(scale)
+    pieces = [f"{scale} = {rounded(*equation.intercept)}"]
     for term in equation.terms:
         if most is None or term in largest:
             pieces += _term_pieces(term, brief=most is not None)
@@ -69,8 +78,10 @@ def _part_pieces(summary: FitSummary, most: int) -> list[str]:
 
 
 def about_equation(summary: FitSummary) -> Iterator[str]:
-    """How to use a short equation; or what one would cost, where the model is none."""
+    """How the model gives its predictions; and what an equation would cost, where it is none."""
     short = summary.short
+    if summary.calibrated:
+        yield "The chances are then calibrated, to match what happened on held-out rows."
     if cost := summary.short_cost:
         # The quick search behind this finds no better an equation than the full one would.
         size = change(cost.against_saved.ratio)

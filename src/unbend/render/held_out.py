@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from unbend.engine.losses import Ratio
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
+from unbend.inference.family_checks import Lift
 from unbend.record import Record
 from unbend.render.forecast import against_naive
 from unbend.render.targets import search_words
 from unbend.render.wording import change, compared
-from unbend.tables.wording import counted, listed, quoted
+from unbend.tables.wording import listed, quoted
 
 _SCHEMES = {
     "shuffled": "shuffled folds",
@@ -35,6 +36,8 @@ class AssessedError(Record):
     log_loss: float | None
     baseline_log_loss: float | None
     auc: float | None
+    rate: float | None
+    lift: Lift | None
     rmse_believed: float  # Without the rows that were set aside.
     folds: int
     scheme: str
@@ -89,8 +92,7 @@ def headline(summary: FitSummary) -> Iterator[str]:
         where = f"On {_rows(overruling.scheme)}, the" if overruling else "The"
         yield f"{where} model of {summary.target} is {compared(against_mean, mean)}."
     if leading is None:
-        rows = counted(summary.rows, "row")
-        yield f"Fitted {words.subject} to {rows}; --no-assess measured no error."
+        yield words.unassessed(summary)
     else:
         rows = _rows(leading.scheme)
         plain = words.plain_rival

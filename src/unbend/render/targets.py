@@ -3,13 +3,15 @@
 A new kind is a subclass of `TargetWords` that overrides what differs, and a line in each lookup.
 """
 
+import math
 from collections.abc import Iterator
 
 from unbend.findings.decisions import YesNo
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
+from unbend.inference.family_checks import Lift
 from unbend.model.model import Model
 from unbend.render.wording import percent, rounded, term_words
-from unbend.tables.wording import listed, quoted
+from unbend.tables.wording import counted, listed
 from unbend.terms.expressions import Column, InLevels, LevelValue
 from unbend.terms.inverse import spelt
 
@@ -53,6 +55,11 @@ class TargetWords:
         if cv.r_squared is not None and not flat:
             said += f" R² is {cv.r_squared:z.{3 if cv.r_squared > 0.99 else 2}f}."
         yield f"{said} 95% intervals held {cv.coverage:.0%}."
+
+    def unassessed(self, summary: FitSummary) -> str:
+        """In place of `accuracy`, where no rows were held out."""
+        rows = counted(summary.rows, "row")
+        return f"Fitted {self.subject} to {rows}; --no-assess measured no error."
 
     def undoing(self, summary: FitSummary, equation: Equation) -> str:
         """How a short equation gives the mean."""
@@ -103,22 +110,51 @@ class ChanceWords(TargetWords):
         self, summary: FitSummary, cv: HeldOutError, rows: str, against: str
     ) -> Iterator[str]:
         flat = summary.shape.choice == "mean"
-        lead = "Its log loss is" if flat else f"Predicts {self.subject} with a log loss of"
-        yield f"{lead} {cv.log_loss:.3g} on {rows}."
-        said = f"That is {against}"
+        assert cv.rate is not None
+        # Forward in time only the later rows are tested, and their rate may not be the table's.
+        lead = self._rate(cv.rate, rows if cv.scheme.columns else "rows")
+        if cv.lift and not flat:
+            lead += f" {_lift(cv.lift, 'them' if cv.scheme.columns else rows)}"
+        yield lead
+        said = f"The log loss on {rows} is {cv.log_loss:.3g}. That is {against}"
         if cv.against_mean.upper < 1 and not flat:
             said += f", and {percent(cv.against_mean.ratio)} better than {self.constant_rival}"
-        if cv.auc is not None and not flat and (labels := summary.yes_no):
-            said += (
-                f". A row of {quoted(labels.positive)} gets a higher chance than a row of"
-                f" {quoted(labels.negative)} {cv.auc:.{int(cv.auc > 0.99)}%} of the time (AUC)"
-            )
+        if cv.auc is not None and not flat:
+            said += f". {auc_words(cv.auc)}"
         yield f"{said}."
+
+    def unassessed(self, summary: FitSummary) -> str:
+        said = super().unassessed(summary)
+        return said if summary.rate is None else f"{self._rate(summary.rate, 'rows')} {said}"
+
+    def _rate(self, rate: float, rows: str) -> str:
+        return f"{self.name} in {share_text(rate)} of the {rows}."
 
     def undoing(self, summary: FitSummary, equation: Equation) -> str:
         if equation.link == "logit":
             return "The probability is 1 / (1 + exp(-log-odds))."
         return f"Undo the {equation.link} for the probability."
+
+
+def share_text(share: float) -> str:
+    """A percentage, with the digits that keep a rare yes or a rare no from rounding away."""
+    rarer = min(share, 1 - share)
+    decimals = 0
+    if rarer > 1e-9 and not 0.0995 <= share <= 0.99:
+        decimals = 1 - math.floor(math.log10(100 * rarer))
+    return f"{share:.{decimals}%}"
+
+
+def auc_words(auc: float) -> str:
+    return f"A yes gets a higher chance than a no {auc:.{int(auc > 0.99)}%} of the time (AUC)"
+
+
+def _lift(lift: Lift, rows: str) -> str:
+    part = "tenth" if round(lift.share, 2) == 0.1 else share_text(lift.share)
+    return (
+        f"Among the {part} of {rows} with the highest chance it is {share_text(lift.rate)},"
+        f" {lift.ratio:.1f} times as often."
+    )
 
 
 def label_words(label: str, yes_no: YesNo | None) -> TargetWords:

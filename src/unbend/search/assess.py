@@ -15,6 +15,7 @@ from unbend.engine.parts import assemble
 from unbend.engine.resample import collect_refits, held_out, usable_folds
 from unbend.engine.spec import Spec
 from unbend.findings.summary import HeldOutError, Scheme
+from unbend.inference.family_checks import ChanceGroups
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, group_folds, plan_folds
 from unbend.passes.helpers import shared
@@ -153,12 +154,15 @@ class OuterFolds:
         if metric.squares:
             return error
         own, baseline, mean = losses.scores.tolist()
+        groups = ChanceGroups.of(actual, predicted)
         return error.replace(
             coverage=None,
             log_loss=own,
             baseline_log_loss=baseline,
             mean_log_loss=mean,
             auc=area_under_curve(actual, predicted),
+            rate=groups.rate,
+            lift=groups.lift,
         )
 
 

@@ -133,12 +133,6 @@ class Calibration:
         return Points((*medians[below].tolist(), back.limits[1]), (*added[below].tolist(), 0.0))
 
 
-def chance_outcome(form: Form, df: float) -> Calibrated:
-    """A chance's limits are those of its estimate, so no error's size is needed."""
-    flat = Points((0.0,), (0.0,))
-    return Calibrated(form.response, form.back, None, flat, flat, 1.0, df)
-
-
 def _broken_line(
     knots: Floats, x: Floats, y: Floats, weights: Floats, likelihood: Likelihood, stiffness: float
 ) -> Floats:

@@ -11,8 +11,9 @@ from unbend.engine.parts import Part
 from unbend.model.calibrated import Calibrated
 from unbend.model.model import Leverage, Model
 from unbend.model.widening import Widening
-from unbend.search.calibrate import Calibration, chance_outcome
+from unbend.search.calibrate import Calibration
 from unbend.search.candidate import Candidate
+from unbend.search.chances import chance_lift, chance_outcome
 from unbend.search.folding import fold_means, without_means
 from unbend.search.forecast.intervals import with_horizon
 from unbend.search.inputs.problem import Problem
@@ -34,6 +35,12 @@ class Finished:
     parts: tuple[Part, ...]
     estimate: Estimate
     model: Model
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the model's chances are corrected, so that its terms alone do not give them."""
+        outcome = self.model.outcome
+        return isinstance(outcome, Calibrated) and outcome.is_chance and outcome.lift is not None
 
 
 def fit_model(problem: Problem, training: Training, tolerance: float = R_TOLERANCE) -> Finished:
@@ -90,7 +97,10 @@ def _calibrate(
     unknown, widening = for_unknowns(estimate, sample, squares)
     df = max(float(rows - estimate.solution.rank), 1.0)
     if chosen.scorer.dispersion:
-        return chance_outcome(chosen.form, df), widening
+        # An equation that was asked for must give the chance by itself.
+        free = problem.may_curve and chosen is selected.chosen
+        lift = chance_lift(chosen, held_out) if free else None
+        return chance_outcome(chosen.form, df, lift), widening
     calibration = Calibration(
         chosen.form,
         # Cells and screened columns fit their own rows too well to tell the errors' size.

@@ -243,6 +243,17 @@ class IntervalSettings:
 
 
 @dataclass(frozen=True)
+class ChanceSettings:
+    """Of the broken line that corrects a yes/no model's log-odds."""
+
+    knots: tuple[float, ...] = (-3.0, -1.5, 0.0, 1.5, 3.0)  # At chances of 5, 18, 50, 82 and 95%.
+    slope_sd: float = 0.5  # The prior sd of each piece's slope, around 1.
+    least_slope: float = 0.1  # Above 0, so that the rows keep their order.
+    charge: float = 2.0  # For each of its degrees of freedom.
+    equation_charge: float = 10.0  # On top, where an equation would no longer give the chance.
+
+
+@dataclass(frozen=True)
 class Settings:
     sample_rows: int = 40_000
     sample_cells: int = 20_000_000
@@ -263,6 +274,7 @@ class Settings:
     choice: ChoiceSettings = ChoiceSettings()
     guards: GuardSettings = GuardSettings()
     intervals: IntervalSettings = IntervalSettings()
+    chances: ChanceSettings = ChanceSettings()
 
 
 DEFAULTS = Settings()
