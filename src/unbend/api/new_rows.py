@@ -146,7 +146,7 @@ class ScoreResult(Printed):
 
     _keys = (
         "rows", "rows_flagged", "rows_left_out", "rmse", "mae", "bias", "coverage", "promised",
-        "drift",
+        "drift", "rate", "log_loss", "auc", "cutoffs",
     )  # fmt: skip
 
     def __init__(self, new: NewRows, training: TrainingSummary) -> None:
@@ -156,7 +156,7 @@ class ScoreResult(Printed):
                 f"{new.table.name} has no column {quoted(absent[0])}, so there is nothing to score"
                 " against. Add it, or use predict."
             )
-        misses, sums = measure(model, training, new.table.source, new.names)
+        misses, sums, tally = measure(model, training, new.table.source, new.names)
         if not misses.scored:
             raise UnbendError(
                 f"No row of {new.table.name} has both a target and a prediction; predict's flags"
@@ -169,10 +169,15 @@ class ScoreResult(Printed):
         self.mae = misses.absolute / misses.scored
         self.bias = misses.bias
         self.coverage = misses.covered / misses.scored if model_words(model).has_intervals else None
+        chances = tally.scores() if tally else None
+        self.rate = chances.rate if chances else None
+        self.log_loss = chances.log_loss if chances else None
+        self.auc = chances.auc if chances else None
+        self.cutoffs = chances.cutoffs if chances else ()
         self.promised = training.promise
         self.drift = tuple(words.worded_drift(model, d) for d in drift(training, sums, misses.rows))
         self.notes = *new.reading_notes(new.names), *words.unweighted(model, new.names)
-        self._text = words.score_text(model, misses, self.promised, self.drift)
+        self._text = words.score_text(model, misses, tally, self.promised, self.drift)
 
     def __str__(self) -> str:
         return self._text

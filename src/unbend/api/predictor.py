@@ -82,7 +82,10 @@ class Predictor:
 
     @public
     def score(self, data: Any, **reading: Unpack[ReadOptions]) -> "ScoreResult":
-        """The errors on rows that have the target, beside the model's promise; and any drift."""
+        """The errors on rows that have the target, beside the model's promise; and any drift.
+
+        A yes/no model also gets its `log_loss`, its `auc`, and a table of `cutoffs`.
+        """
         from unbend.api.new_rows import NewRows, ScoreResult
         from unbend.model.explain import training_of
 

@@ -143,7 +143,11 @@ class PairedLosses:
 def area_under_curve(actual: Floats, predicted: Floats) -> float | None:
     """The chance that a yes is ranked above a no. None unless there are both."""
     places = np.unique(predicted, return_inverse=True)[1]
-    yes = np.bincount(places, actual)
-    no = np.bincount(places, 1 - actual)
+    yes = np.bincount(places, actual).astype(float)
+    return area_from_counts(yes, np.bincount(places) - yes)
+
+
+def area_from_counts(yes: Floats, no: Floats) -> float | None:
+    """The same from the counts at each rank, the lowest first. A tie counts as half."""
     pairs = yes.sum() * no.sum()
     return float(yes @ (np.cumsum(no) - no / 2) / pairs) if pairs else None

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from unbend.inference.chance_score import ChanceTally, tally_chances
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import NumberSummary, TrainingSummary
@@ -84,21 +85,32 @@ class Drift(Record):
     size: float  # As a multiple of the least difference that counts.
 
 
-Measured = tuple[Misses, dict[str, Floats]]
+class Measured(NamedTuple):
+    misses: Misses
+    sums: dict[str, Floats]  # For each column, what `drift` needs.
+    chances: ChanceTally | None  # Of a yes/no model.
+
+    def merge(self, other: "Measured") -> "Measured":
+        return Measured(
+            self.misses.merge(other.misses),
+            {name: sums + other.sums[name] for name, sums in self.sums.items()},
+            self.chances.merge(other.chances) if self.chances and other.chances else None,
+        )
 
 
 def measure(
     model: Model, training: TrainingSummary, source: Source, names: Sequence[str]
 ) -> Measured:
-    """The misses, and for each column the sums that `drift` needs."""
+    """In one pass."""
 
     def summarize(block: Block) -> Measured:
-        return Misses.of(predict_block(model, block)), _column_sums(training, block)
+        predicted = predict_block(model, block)
+        chances = None
+        if model.outcome.is_chance:
+            chances = tally_chances(model, block, predicted["prediction"])
+        return Measured(Misses.of(predicted), _column_sums(training, block), chances)
 
-    def merge(a: Measured, b: Measured) -> Measured:
-        return a[0].merge(b[0]), {name: sums + b[1][name] for name, sums in a[1].items()}
-
-    return source.map_merge(summarize, merge, names)
+    return source.map_merge(summarize, Measured.merge, names)
 
 
 def _column_sums(training: TrainingSummary, block: Block) -> dict[str, Floats]:

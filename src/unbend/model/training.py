@@ -24,13 +24,15 @@ class LevelSummary(Record):
     missing: float
 
 
-class Promise(Record):
+class Promise(Record, omit_defaults=True):
     """The accuracy that was reported when the model was made, in the target's units."""
 
     rmse: float
     mae: float | None
     coverage: float | None  # Of 95% prediction intervals.
     held_out: bool  # If not, these are of the training rows, and flatter.
+    log_loss: float | None = None  # Of a yes/no target on held-out rows, like `auc`.
+    auc: float | None = None
 
 
 class Familiar(Record, omit_defaults=True):

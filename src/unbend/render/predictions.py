@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from msgspec.structs import asdict
 
+from unbend.inference.chance_score import ChanceScores, ChanceTally
 from unbend.inference.score import Drift, Misses
 from unbend.model.calibrated import Calibrated
 from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Labels
+from unbend.render.chance_score import chance_remarks, chance_rows, cutoff_table
 from unbend.render.document import Tabular, bullets, by_column, headed
 from unbend.render.targets import is_date, model_words
 from unbend.render.text import as_text
@@ -122,9 +124,14 @@ def _bias_words(misses: Misses) -> str:
 
 
 def score_text(
-    model: Model, misses: Misses, promise: Promise | None, drifts: Sequence[WordedDrift]
+    model: Model,
+    misses: Misses,
+    tally: ChanceTally | None,
+    promise: Promise | None,
+    drifts: Sequence[WordedDrift],
 ) -> str:
     words = model_words(model)
+    chances = tally.scores() if tally else None
     rmse, mae, coverage = (getattr(promise, name, None) for name in ("rmse", "mae", "coverage"))
     rows = [
         ("RMSE", figure(misses.rmse), figure(rmse)),
@@ -134,25 +141,44 @@ def score_text(
     if words.has_intervals:
         promised = "95%" if coverage is None else f"{coverage:.0%}"
         rows.append(("95% intervals held", f"{misses.covered / misses.scored:.0%}", promised))
+    if chances:
+        rows = [*chance_rows(chances, promise), rows[0]]
     table = Tabular("", by_column(("", "here", "promised"), rows))
     sentences = [each.sentence for each in drifts]
     changes = bullets(at_most(sentences, _MOST_DRIFTS, "And {} more; --json has them all."))
     return as_text(
         [f"Predictions of {words.name} for {counted(misses.scored, 'row')}:", table],
-        [joined(*_remarks(misses, promise))],
+        [joined(*_remarks(misses, chances, promise), *_omissions(misses, tally))],
+        cutoff_table(chances) if chances else [],
         headed("Drifted since training:", changes) or ["No column has clearly drifted."],
     )
 
 
-def _remarks(misses: Misses, promise: Promise | None) -> Iterator[str]:
+def _remarks(
+    misses: Misses, chances: ChanceScores | None, promise: Promise | None
+) -> Iterator[str]:
+    if chances:
+        yield from chance_remarks(chances, misses)
     if promise and promise.rmse:
+        error = "RMSE"
         ratio = misses.rmse / promise.rmse
+        if chances and promise.log_loss:
+            error = "log loss"
+            ratio = chances.log_loss / promise.log_loss
         basis = "held-out rows" if promise.held_out else "the training rows, and so flatters"
-        yield f"The promise comes from {basis}. Here the RMSE is {change(ratio)}."
-        if ratio > 1.5 and 0 < misses.wild <= misses.scored / 20:
+        yield f"The promise comes from {basis}. Here the {error} is {change(ratio)}."
+        # A chance's interval is not for a row's target, which always lies outside it.
+        if not chances and ratio > 1.5 and 0 < misses.wild <= misses.scored / 20:
             rows = counted(misses.wild, "row")
             yield f"The target is far outside its interval in {rows}: check for a typo or a code."
-    yield _bias_words(misses)
+    if not chances:
+        yield _bias_words(misses)
+
+
+def _omissions(misses: Misses, tally: ChanceTally | None) -> Iterator[str]:
+    if tally and tally.misfits:
+        rows = counted(tally.misfits, "row")
+        yield f"There is no log loss or AUC, since the target is neither yes nor no in {rows}."
     if misses.flagged:
         yield f"predict flags {misses.flagged:,} of the {misses.rows:,} rows, and says why."
     if unscored := misses.rows - misses.scored:

@@ -28,7 +28,9 @@ def run_search(
         finished, tested = folds.run_beside(partial(fit_model, problem, given))
         assessment = folds.assessment(finished.selected, tested)
         cv = assessment.cv.shown
-        promise = Promise(cv.rmse, cv.mae, cv.coverage, held_out=True)
+        promise = Promise(
+            cv.rmse, cv.mae, cv.coverage, held_out=True, log_loss=cv.log_loss, auc=cv.auc
+        )
     else:
         finished = fit_model(problem, given)
     stricter = stricter_errors(finished.selected, given) if assessment else ()
