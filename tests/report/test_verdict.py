@@ -77,7 +77,7 @@ def test_rows_set_aside_are_named_and_the_error_says_so(skewed, tmp_path):
 
 def test_a_yes_no_target_names_its_positive_level(leaving):
     text, found = words(leaving), leaving.to_dict()
-    assert text.startswith("Predicts the chance that status is left with a log loss of")
+    assert text.startswith("status is left in ") and "times as often. The log loss" in text
     assert "log-odds(status is left)" in text and "points" in text and "RMSE" not in text
     assert (found["family"], found["link"], found["positive"]) == ("binomial", "logit", "left")
     assert not any(finding.flagged for finding in leaving.diagnostics)

@@ -11,8 +11,6 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import unbend
-from unbend.render.equation import about_equation, model_pieces
-from unbend.render.held_out import headline
 from unbend.render.targets import share_text
 from unbend.search.chances import fit_correction
 from unbend.search.settings import DEFAULTS, ChanceSettings
@@ -142,16 +140,18 @@ def test_the_verdict_leads_with_the_rate_and_the_lift_of_the_chart():
 
 
 def test_a_calibrated_model_does_not_call_its_sum_the_log_odds():
-    summary = floored().search.summary.replace(calibrated=True)
-    equation = floored().search.simple_equation.replace(calibrated=True)
-    for each in summary.replace(equation=None), summary.replace(equation=equation):
-        assert model_pieces(each, 4)[0].startswith("uncalibrated log-odds(left is yes)")
-        assert "then calibrated" in next(about_equation(each))
+    straight = unbend.fit(table(5000, 25, 25, floor=0.03)[0], "left", assess=False)
+    assert straight.equation.startswith("uncalibrated log-odds(left is yes) =")
+    for result in floored(), straight:
+        assert "uncalibrated log-odds(left is yes)" in str(result)
+        assert "The chances are then calibrated" in str(result)
 
 
 def test_with_nothing_held_out_the_rate_stands_alone():
-    summary = floored().search.summary.replace(cv=None, rate=0.25)
-    assert next(headline(summary)).startswith("left is yes in 25% of the rows. Fitted")
+    frame = table(400, 0)[0]
+    rate = (frame["left"] == "yes").mean()
+    text = str(unbend.fit(frame, "left", assess=False))
+    assert text.startswith(f"left is yes in {rate:.0%} of the rows. Fitted")
 
 
 def test_a_rare_yes_or_no_does_not_round_away():

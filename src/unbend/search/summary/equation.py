@@ -51,4 +51,5 @@ def equation_of(finished: Finished) -> Equation:
 
     link = form.likelihood.link.name if form.linked else None
     intercept = model.intercept, digits(model.intercept)
-    return Equation(form.label, link, intercept, tuple(terms()), design.offset is not None)
+    offset = design.offset is not None
+    return Equation(form.label, link, intercept, tuple(terms()), offset, finished.calibrated)

@@ -91,6 +91,8 @@ class SearchRun:
             forecast=self._outlook.facts() if self._outlook else None,
             short=lengths.shortness(self.finished, unlimited),
             short_cost=lengths.short_cost(selected),
+            rate=float(form.y.mean()) if problem.event else None,
+            calibrated=self.finished.calibrated,
         )
 
     @property
