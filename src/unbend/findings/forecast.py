@@ -18,8 +18,10 @@ class Season(Record):
 
 
 class Holiday(Record):
+    """The mean prediction on such days, less that on the same days if they were ordinary."""
+
     name: str
-    change: float  # In the target's units, at the last level.
+    change: float  # In the target's units, at the last level, with any other rule that they meet.
 
 
 class Trend(Record):

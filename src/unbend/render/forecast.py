@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from unbend.findings.forecast import Forecast, Trend
+from unbend.findings.forecast import Forecast, Holiday, Trend
 from unbend.findings.summary import FitSummary
 from unbend.model.horizon import MONTH_DAYS
 from unbend.render.targets import search_words
@@ -50,7 +50,7 @@ def forecast_topics(summary: FitSummary) -> dict[str, list[str]]:
     if (forecast := summary.forecast) is None:
         return {}
     topics = {"Trend": [trend_words(forecast, forecast.trend)]} if forecast.trend else {}
-    if seasons := list(season_words(forecast)):
+    if seasons := list(season_words(summary, forecast)):
         topics["Seasons"] = [" ".join(seasons)]
     return topics | {"Ahead": [ahead_words(forecast)]}
 
@@ -68,14 +68,19 @@ def trend_words(forecast: Forecast, trend: Trend) -> str:
     return said
 
 
-def season_words(forecast: Forecast) -> Iterator[str]:
+def season_words(summary: FitSummary, forecast: Forecast) -> Iterator[str]:
     for season in forecast.seasons:
         places = list(zip(season.means, season.places, strict=True))
         low, high = (f"{rounded(mean)} ({place})" for mean, place in (min(places), max(places)))
         yield f"Over {CYCLES[season.cycle]}, from {low} to {high}."
     if days := forecast.holidays:
-        named = [f"{day.name} ({signed(day.change, 2)})" for day in days[:_MOST_HOLIDAYS]]
+        named = [f"{day.name} ({holiday_change(summary, day)})" for day in days[:_MOST_HOLIDAYS]]
         yield f"Days apart: {listed(named, len(days))}."
+
+
+def holiday_change(summary: FitSummary, day: Holiday) -> str:
+    words = search_words(summary)
+    return signed(words.change_scale * day.change, 2) + words.change_unit
 
 
 def ahead_words(forecast: Forecast) -> str:

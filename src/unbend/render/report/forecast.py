@@ -14,19 +14,21 @@ from unbend.render.charts.marks import (
     Axis,
     Chart,
     Line,
+    Mark,
     Panel,
     Rule,
     band,
     ranking,
 )
-from unbend.render.document import Section, bullets, gallery
-from unbend.render.wording import signed
+from unbend.render.document import Section, bullets, drawn_of, gallery
+from unbend.render.targets import search_words
+from unbend.render.wording import joined
 
 _IDEA = (
     "A forecast is a level that moves, plus what repeats. It is tested as it will be used:"
     " fitted to the rows before some time, and compared with what happened next."
 )
-_MOST_BARS = 12
+_MOST_BARS = 8
 _MEANS = "Where a point stands for several rows, it is their mean."
 
 
@@ -34,16 +36,18 @@ def of_fit(summary: FitSummary, curves: ForecastCurves | None) -> Iterator[Secti
     if (forecast := summary.forecast) is None or curves is None:
         return
     x = Axis(forecast.column, "date" if forecast.dated else "number")
-    y = Axis(summary.target)
+    y = Axis(search_words(summary).axis)
     panels = []
     if curves.tested is not None:
         times, actual, predicted, lower, upper = curves.tested
-        marks = (
-            band(times, lower, upper),
+        marks: list[Mark] = [
             Line(times, actual, INK, width=1, label="happened"),
             Line(times, predicted, label="forecast"),
-        )
-        said = f"Each stretch was forecast from the rows before it, with 95% intervals. {_MEANS}"
+        ]
+        said = f"Each stretch was forecast from the rows before it. {_MEANS}"
+        if search_words(summary).has_intervals:
+            marks.insert(0, band(times, lower, upper))
+            said += " The band is the mean of their 95% intervals."
         panels.append(Panel("Forecast against actual", "Lines.", marks, x, y, said))
     if curves.trend is not None and forecast.trend:
         lines = (
@@ -55,11 +59,19 @@ def of_fit(summary: FitSummary, curves: ForecastCurves | None) -> Iterator[Secti
         panels.append(Panel("The trend", "Lines.", lines, x, y, said))
     cycles = [_season(each, y) for each in forecast.seasons]
     if days := forecast.holidays[:_MOST_BARS]:
-        rows = [(day.name, signed(day.change, 2)) for day in days]
-        said = "What each adds to the mean prediction. A day that meets two rules gets both."
+        rows = [(day.name, words.holiday_change(summary, day)) for day in days]
+        said = joined(
+            "The mean prediction on such days, less that on the same days if they were ordinary."
+            " Rules that share days overlap, so their figures do not add up.",
+            drawn_of(_MOST_BARS, len(forecast.holidays), "rules"),
+        )
         cycles.append(ranking("Days apart", rows, [abs(day.change) for day in days], said))
     blocks = bullets(
-        [*words.against_naive(summary), *words.season_words(forecast), words.ahead_words(forecast)]
+        [
+            *words.against_naive(summary),
+            *words.season_words(summary, forecast),
+            words.ahead_words(forecast),
+        ]
     )
     blocks += gallery(Chart("forecast", panels, columns=2)) + gallery(Chart("seasons", cycles))
     yield Section("The forecast", _IDEA, blocks)

@@ -1,7 +1,6 @@
 """A forecast's trend, seasons and record, read off the saved model and the outer folds."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -33,6 +32,7 @@ _POINTS = 400
 _TREND_POINTS = 130
 _SPELLS = 15  # Errors run together, so only so many stretches of time count as independent.
 _NOTABLE = 0.2  # Of a usual miss: a season that moves the fitted value less is not named.
+_CANCELLED = 0.2  # Of a holiday's coefficient: if less is left of it, its days are ordinary.
 
 
 class Outlook:
@@ -48,17 +48,15 @@ class Outlook:
             selected.problem, selected.training
         )
         self._naive = Naive.of(timeline, model.target, sample)
-        trend = [
+        self._trend_terms = [
             k
             for k, part in enumerate(finished.parts)
             if part.role == "trend" or (part.role == "line" and part.columns == (column,))
         ]
-        design, places = model.design.only(trend)
-        self._trend_of = partial(fitted_values, design, 0, model.slopes[places])
         # Rows of the last year or so stand for the other columns, and for the seasons.
         reach = min(timeline.span, 365) if timeline.is_date else timeline.span
         self._rows = sample.where(sample.numbers(column) > timeline.end - reach)
-        self._untrended = model.fitted(self._rows) - self._trend_of(self._rows)
+        self._untrended = model.fitted(self._rows) - self._added(self._trend_terms, self._rows)
         self._now = self._with_trend_at(horizon.end)
 
     def facts(self) -> Forecast:
@@ -91,11 +89,18 @@ class Outlook:
         history = _by_period(self._sample.numbers(self._column), self._selected.chosen.form.y)
         return ForecastCurves(history, trend, tested)
 
+    def _added(self, terms: Sequence[int], rows: Block) -> Floats:
+        """What these terms add to the fitted values."""
+        design, places = self._model.design.only(terms)
+        return fitted_values(design, 0, self._model.slopes[places], rows)
+
+    def _trend_at(self, time: float, rows: Block) -> Floats:
+        moved = Block({**rows.columns, self._column: np.full(len(rows), time)}, rows.positions)
+        return self._added(self._trend_terms, moved)
+
     def _with_trend_at(self, time: float) -> Floats:
         """The recent rows' fitted values."""
-        rows = self._rows
-        moved = Block({**rows.columns, self._column: np.full(len(rows), time)}, rows.positions)
-        return self._untrended + self._trend_of(moved)
+        return self._untrended + self._trend_at(time, self._rows)
 
     def _mean(self, fitted: Floats) -> float:
         return float(np.nanmean(self._model.outcome.mean(fitted)))
@@ -143,11 +148,28 @@ class Outlook:
                 yield self._naive.cycle, factor
 
     def _holidays(self) -> Iterator[Holiday]:
-        """What each rule adds. A day that meets two gets both."""
-        for part, span in zip(self._parts, self._model.design.spans, strict=False):
-            if part.role == "holiday":
-                added = self._model.slopes[span.start]
-                yield Holiday(part.name, self._mean(self._now + added) - self._mean(self._now))
+        """Each rule's own days, against the same days if they were ordinary.
+
+        Where effects multiply, what a rule adds depends on the season in which it falls.
+        """
+        rules = [k for k, part in enumerate(self._parts) if part.role == "holiday"]
+        if not rules:
+            return
+        design, places = self._model.design.only(rules)
+        met = design.matrix(self._sample) != 0
+        special = met.any(axis=1)
+        rows = self._sample.where(special)
+        fitted = self._model.fitted(rows)
+        if self._selected.timeline:  # Every year counts, each at the last level.
+            fitted += self._trend_at(self._horizon.end, rows) - self._added(self._trend_terms, rows)
+        # The day of the month can stand in for a rule, as the 1st does for New Year.
+        monthly = [k for k, part in enumerate(self._parts) if part.cycles == ("monthday",)]
+        by_monthday = self._added(monthly, self._sample)
+        added = self._added(rules, rows) + (by_monthday - by_monthday.mean())[special]
+        for k, slope, own in zip(rules, self._model.slopes[places], met[special].T, strict=True):
+            if own.any() and abs(added[own].mean()) > _CANCELLED * abs(slope):
+                change = self._mean(fitted[own]) - self._mean(fitted[own] - added[own])
+                yield Holiday(self._parts[k].name, change)
 
     def _backtest(self, found: Assessment) -> Backtest:
         """On the sample's tested rows, less any that were set aside."""
