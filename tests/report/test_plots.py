@@ -15,8 +15,9 @@ from unbend import UnbendError
 from unbend.effects.curves import Curves
 from unbend.profiling.shapes import shape_of
 from unbend.render.charts import overlays
+from unbend.render.charts.labels import fitted as shortened
+from unbend.render.charts.labels import wrapped
 from unbend.render.charts.marks import Axis
-from unbend.render.charts.ticks import fitted as shortened
 from unbend.render.charts.ticks import ticks
 
 
@@ -151,3 +152,17 @@ def test_each_tick_says_its_whole_value(ends):
 
 def test_long_names_keep_both_ends():
     assert shortened("number_of_visits_in_the_year_2023", 20) == "number_of_v…ear_2023"
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("Bank transfer (automatic)", ["Bank transfer", "(automatic)"]),
+        ("Northridge_Heights", ["Northridge_", "Heights"]),
+        ("abcdefghijklmnopqrstuvwxyz", ["abcdefghijklmnop", "qrstuvwxyz"]),
+        ("東京都" * 4, ["東京都東京都東京", "都東京都"]),
+        ("a" * 30 + "b" * 30, ["a" * 16, "aa…" + "b" * 12]),
+    ],
+)
+def test_a_name_is_wrapped_before_it_is_cut(name, lines):
+    assert wrapped(name, 16, 2) == lines

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.forecast import ForecastCurves
 from unbend.inference.coefficients import Coefficient
 from unbend.inference.family_checks import ChanceGroups
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Ints
 from unbend.solvers.tuning import Tuning
 
 
@@ -43,8 +45,20 @@ class GridSide(NamedTuple):
 
 
 class PartGrid(NamedTuple):
+    """What a part adds to the mean prediction, in the target's own units."""
+
     sides: tuple[GridSide, ...]
-    values: Floats  # What the part adds to the fitted value, by cell; NaN where no row lies.
+    values: Floats  # By cell; NaN where no row lies.
+    rows: Ints  # In each cell.
+
+    @property
+    def size(self) -> float:
+        """The root mean square of what a row's cell adds."""
+        return float(np.sqrt(np.nansum(self.rows * self.values**2) / max(self.rows.sum(), 1)))
+
+    @property
+    def peak(self) -> float:
+        return float(np.abs(np.nan_to_num(self.values)).max())
 
 
 class FitEvidence(NamedTuple):

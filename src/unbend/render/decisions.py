@@ -5,9 +5,10 @@ from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.targets import search_words
-from unbend.render.wording import at_most, costs, term_words
+from unbend.render.wording import SAME, at_most, change, costs, percent, term_words
 from unbend.tables.wording import counted, listed
 
+Rival = tuple[str, Ratio | None]  # A name, and its error against the chosen one; None for that one.
 _SCALINGS = {"zscore": "z-scores", "minmax": "min-max", "robust": "medians and quartiles"}
 _NAMES = {
     "none": "no penalty",
@@ -38,7 +39,7 @@ def decisions(summary: FitSummary) -> tuple[Decision, ...]:
     form = summary.form
     penalty = summary.penalty
     transforms = [
-        Decision("transform", t.column, t.choice, t.term, _transform(summary, t), t.stability)
+        Decision("transform", t.column, t.choice, t.term, column_answer(summary, t), t.stability)
         for t in summary.transforms
     ]
     no_numbers = f"The model has no numeric column{' but those written' if summary.named else ''}."
@@ -74,7 +75,7 @@ def transform_answer(summary: FitSummary) -> list[str]:
     if summary.shape.choice == "mean":
         return ["No. No transform makes these columns predict."]
     target = _form(summary)
-    if found := _nonlinear_parts(summary):
+    if found := nonlinear_parts(summary):
         gain = costs(summary.shape.straight, "With straight lines alone")
         return [f"Yes: {listed(found)}.{gain}", target]
     changed = summary.form.choice != "none" and search_words(summary).transformable
@@ -83,7 +84,7 @@ def transform_answer(summary: FitSummary) -> list[str]:
     return [f"{'Yes' if changed else 'No'}. {target}", f"No predictor was transformed{why}."]
 
 
-def _nonlinear_parts(summary: FitSummary) -> list[str]:
+def nonlinear_parts(summary: FitSummary) -> list[str]:
     terms = [term_words(each.term) for each in summary.transformed if each.choice != "curve"]
     found = at_most(terms, 2, "{} more transforms", slack=1)
     if summary.shape.choice != "flexible":
@@ -97,7 +98,7 @@ def _nonlinear_parts(summary: FitSummary) -> list[str]:
     return found or ["slight curves"]
 
 
-def _transform(summary: FitSummary, found: TransformChoice) -> str:
+def column_answer(summary: FitSummary, found: TransformChoice) -> str:
     if found.limit is not None:
         return f"Left as it is, {_STRAIGHT[found.limit]}."
     together = costs(summary.shape.straight, "With no transform, curve or pair at all")
@@ -117,7 +118,9 @@ def _form(summary: FitSummary) -> str:
         scale = "log-odds" if link == "logit" else f"{link} scale"
         return f"The target {_FORM_LIMITS[form.limit]}.".format(link=link, scale=scale)
     if form.choice == "none":
-        return "The target is left as it is: no other form clearly gained."
+        gain = _passed_over(form.tried)
+        why = f"the best other form gains only {gain}" if gain else "no other form clearly gained"
+        return f"The target is left as it is: {why}."
     said = _LINKS.get(form.choice, f"The target is fitted as {term_words(form.term)}.")
     plain = _left_plain(form.tried)
     gain = costs(plain, "Without that")
@@ -125,6 +128,12 @@ def _form(summary: FitSummary) -> str:
     if gain or (plain or form.among_simple) is None:
         return said + gain
     return f"{said} That is a near tie on error."
+
+
+def against_chosen(found: Ratio) -> str:
+    """Completes "the error is ...", as `costs` does, for a gain too."""
+    noise = found.tie and abs(found.ratio - 1) >= SAME
+    return change(found.ratio) + (", within noise" if noise else "")
 
 
 def penalty_answer(summary: FitSummary) -> str:
@@ -136,8 +145,13 @@ def penalty_answer(summary: FitSummary) -> str:
     if penalty.choice == "none" and summary.short:
         return "No. --max-terms picks a few terms in place of a penalty."
     if penalty.choice == "none":
-        said = f"No. With {size}, no penalty gains more than chance would."
-        return "No, as you asked." if penalty.asked else said
+        gain = _passed_over(penalty.tried)
+        why = (
+            f"the best penalty gains only {gain}"
+            if gain
+            else "no penalty gains more than chance would"
+        )
+        return "No, as you asked." if penalty.asked else f"No. With {size}, {why}."
     does = "which shrinks the terms toward 0"
     if summary.shape.choice == "flexible":
         does = "which keeps curves smooth and weak terms small"
@@ -152,6 +166,13 @@ def penalty_answer(summary: FitSummary) -> str:
     if unpenalized := _left_plain(penalty.tried):
         gain = costs(unpenalized, "Without it")
     return f"Yes: {name}, {does}.{gain}"
+
+
+def _passed_over(tried: tuple[Alternative, ...]) -> str:
+    """The best gain, if one was beyond noise and still too small to be chosen."""
+    ratios = [each.against_chosen for each in tried]
+    clear = any(each.ratio <= 1 - SAME and not each.tie for each in ratios)
+    return percent(min(each.ratio for each in ratios)) if clear else ""
 
 
 def _left_plain(tried: tuple[Alternative, ...]) -> Ratio | None:

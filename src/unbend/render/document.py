@@ -67,7 +67,7 @@ class Gallery(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """Closed until the reader opens it. Paper cannot be clicked, so it opens there."""
+    """Closed until the reader opens it. While it is closed, only its title is printed."""
 
     title: str
     blocks: Sequence["Block"]

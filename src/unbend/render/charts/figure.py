@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from unbend.render.charts import paint
+from unbend.render.charts.labels import wrapped
 from unbend.render.charts.marks import Chart
-from unbend.render.charts.ticks import fitted
 
 _MARGINS = 70  # For a panel's title and its x axis.
 
@@ -35,7 +35,7 @@ def figure(charts: Sequence[Chart]) -> Figure:
             for column, panel in enumerate(line):
                 ax = paint.style_axes(made.add_subplot(grid[row, column]))
                 paint.paint(ax, panel)
-                title = fitted(panel.title, 30)
+                title = "\n".join(wrapped(panel.title, 30, 3))
                 if charts[0].matrix and column > row:
                     ax.set_axis_off()
                     ax.text(0.5, 0.5, title, ha="center", size=17, transform=ax.transAxes)

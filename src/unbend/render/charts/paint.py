@@ -1,10 +1,10 @@
 """A panel is drawn on matplotlib axes. Nothing here uses pyplot, or leaves a setting changed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import font_manager, style
@@ -14,8 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from unbend.render.charts import marks
+from unbend.render.charts.labels import LEVEL, wrapped
 from unbend.render.charts.marks import Panel
-from unbend.render.charts.ticks import fitted, ticks
+from unbend.render.charts.ticks import ticks
 from unbend.terminal import width
 
 WIDTH = 300
@@ -24,8 +25,14 @@ _ROW = 33
 _TALLEST_ROW = 80
 _ROW_NAME = 0.27  # How far a row's name stands above its marks, in rows.
 _KEY_ROW = 15
+LEADING = 14  # From one line of a name to the next,
+_SPACING = 1.4  # and the same as matplotlib counts it.
+_MOST_LINES = 3
 _LINE = 46  # The characters that fit across a panel,
-_UPRIGHT_LINE = 28  # and up its side.
+_UPRIGHT_LINE = 28  # up its side,
+_KEY_LINE = 30  # and in a key.
+_HALF_KEY_LINE = 11
+_LETTER = 6.5
 _LAYERS = 6  # One path has one opacity, so dots are dealt among several, to darken in a pile.
 _BLUE_TO_RED = LinearSegmentedColormap.from_list("", [marks.BLUE, "#ebebeb", marks.RED])
 # DejaVu comes with matplotlib, but has no Chinese, Japanese, Korean, Thai or Indian letters.
@@ -51,6 +58,13 @@ _STYLE: dict[str, Any] = {
 _settings = RLock()
 
 
+class Margins(NamedTuple):
+    """What the axes' ticks and names take."""
+
+    left: float  # 0 with no y axis.
+    bottom: float
+
+
 @contextmanager
 def house_style() -> Iterator[None]:
     """matplotlib's settings are global: one thread has them at a time, and puts them back."""
@@ -68,21 +82,41 @@ def style_axes(ax: Axes) -> Axes:
 
 def axes_height(panel: Panel) -> float:
     """Rows share the usual height if they have an axis, and can."""
-    rows = len(panel.rows)
-    tallest = _ROW if panel.x.kind == "hidden" else _TALLEST_ROW
-    return np.clip(_HEIGHT, _ROW * rows, tallest * rows) if rows else _HEIGHT
+    if rows := len(panel.rows):
+        row = _ROW + 1.5 * LEADING * (max(len(_row_name(*each)) for each in panel.rows) - 1)
+        tallest = row if panel.x.kind == "hidden" else max(row, _TALLEST_ROW)
+        return np.clip(_HEIGHT, row * rows, tallest * rows)
+    if any(width(name) > LEVEL for _, name in panel.y.names):
+        return max(_HEIGHT, (2 * LEADING + 2) * len(panel.y.names))
+    return _HEIGHT
+
+
+def _row_name(name: str, said: str) -> list[str]:
+    return wrapped(name, _LINE - len(said), 2)
+
+
+def _key(panel: Panel) -> tuple[list[str], int]:
+    """The names of the lines, and in how many columns they stand."""
+    names = ["\n".join(wrapped(line.label, _KEY_LINE, 2)) for line in panel.keyed]
+    return names, 2 if _widest(names) <= _HALF_KEY_LINE else 1
 
 
 def key_height(panel: Panel) -> float:
     """Of the key to the lines, which stands above the axes."""
-    return _KEY_ROW * math.ceil(len(panel.keyed) / 2) + 6
+    names, columns = _key(panel)
+    return _KEY_ROW * math.ceil(sum(map(_lines, names)) / columns) + 6 + 3 * bool(names)
 
 
-def paint(ax: Axes, panel: Panel, strokes: bool = False) -> int:
-    """Returns the width of the y axis's labels, in characters.
+def _widest(texts: Iterable[str]) -> int:
+    return max((width(line) for text in texts for line in text.split("\n")), default=0)
 
-    With `strokes`, a dot is a line of no length, which is a tenth of a marker's size in SVG.
-    """
+
+def _lines(text: str) -> int:
+    return text.count("\n") + 1
+
+
+def paint(ax: Axes, panel: Panel, strokes: bool = False) -> Margins:
+    """With `strokes`, a dot is a line of no length, which is a tenth of a marker's size in SVG."""
     x = panel.x
     y = panel.y
     if panel.rows:
@@ -93,25 +127,41 @@ def paint(ax: Axes, panel: Panel, strokes: bool = False) -> int:
     for mark in panel.marks:
         _add(ax, mark, strokes)
     ax.autoscale()
-    upright = ticks(y, *ax.set_ylim(y.limits or ax.get_ylim()))
-    indent = max(map(width, upright.values()), default=0)
-    room = _LINE - indent - 4
-    across = ticks(x, *ax.set_xlim(x.limits or ax.get_xlim()), room)
-    ax.axison = x.kind != "hidden"
-    if ax.axison:
-        ax.set_xticks([*across], across.values())
-        ax.set_yticks([*upright], upright.values())
-        ax.set_xlabel(fitted(x.label, room))
-        ax.set_ylabel(fitted(y.label, _UPRIGHT_LINE))
-        ax.yaxis.grid(y.kind != "named")
+    margins = _name_axes(ax, x, y)
     along = ax.get_yaxis_transform()
+    above = min(_ROW_NAME, 20 * len(panel.rows) / axes_height(panel))
     for k, (name, said) in enumerate(panel.rows):
-        ax.text(0, k - _ROW_NAME, fitted(name, _LINE - len(said)), transform=along)
-        ax.text(1, k - _ROW_NAME, said, ha="right", color=marks.MUTED, transform=along)
+        lines = "\n".join(_row_name(name, said))
+        ax.text(0, k - above, lines, linespacing=_SPACING, transform=along)
+        ax.text(1, k - above, said, ha="right", color=marks.MUTED, transform=along)
     if keyed := panel.keyed:
-        names = [fitted(line.label, room // min(len(keyed), 2) - 5) for line in keyed]
-        ax.legend(map(_line, keyed), names, loc=(0, 1.02), ncols=2, columnspacing=1)
-    return indent
+        names, columns = _key(panel)
+        # Long names need the room above the y axis too.
+        start = -margins.left / (WIDTH - margins.left) if columns == 1 else 0
+        ax.legend(map(_line, keyed), names, loc=(start, 1.035), ncols=columns, columnspacing=1)
+    return margins
+
+
+def _name_axes(ax: Axes, x: marks.Axis, y: marks.Axis) -> Margins:
+    upright = ticks(y, *ax.set_ylim(y.limits or ax.get_ylim()))
+    y_name = wrapped(y.label, _UPRIGHT_LINE, _MOST_LINES)
+    indent = _widest(upright.values())
+    room = _LINE - indent - 2 * len(y_name) - 2
+    across = ticks(x, *ax.set_xlim(x.limits or ax.get_xlim()), room)
+    x_name = wrapped(x.label, room, _MOST_LINES)
+    ax.axison = x.kind != "hidden"
+    if not ax.axison:
+        return Margins(0, 0)
+    widest = _widest(across.values())
+    turned = x.kind == "named" and len(across) * (widest + 1) > room
+    ax.set_xticks([*across], across.values(), rotation=90 * turned, linespacing=_SPACING)
+    ax.set_yticks([*upright], upright.values(), linespacing=_SPACING)
+    ax.set_xlabel("\n".join(x_name), linespacing=_SPACING)
+    ax.set_ylabel("\n".join(y_name), linespacing=_SPACING)
+    ax.yaxis.grid(y.kind != "named")
+    below = _LETTER * widest if turned else LEADING * max(map(_lines, across.values()), default=1)
+    left = 13 + LEADING * len(y_name) + _LETTER * max(indent, 3) if indent else 0
+    return Margins(left, 11 + below + LEADING * len(x_name))
 
 
 def _add(ax: Axes, mark: marks.Mark, strokes: bool) -> None:

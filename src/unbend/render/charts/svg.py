@@ -45,8 +45,8 @@ class SvgWriter:
         if cell:
             panel = Panel("", "", panel.marks, HIDDEN, HIDDEN)
         self._clear()
-        indent = paint.paint(self._axes, panel, strokes=True)
-        width, height = self._lay_out(panel, indent, cell)
+        margins = paint.paint(self._axes, panel, strokes=True)
+        width, height = self._lay_out(panel, margins, cell)
         with warnings.catch_warnings():
             # The letters are drawn by the browser, so it does not matter which fonts are here.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
@@ -67,12 +67,12 @@ class SvgWriter:
         if ax.get_xscale() == "log":
             ax.set_xscale("linear")
 
-    def _lay_out(self, panel: Panel, indent: int, cell: bool) -> tuple[float, float]:
+    def _lay_out(self, panel: Panel, margins: paint.Margins, cell: bool) -> tuple[float, float]:
         """Margins come from the text's length, since an automatic layout draws everything twice."""
         bare = panel.x.kind == "hidden"
         right = 1 if bare else 12
-        left = 27 + 6.5 * max(indent, 3) if indent else right
-        bottom = 1 if bare else 39
+        left = margins.left or right
+        bottom = margins.bottom or 1
         width = _CELL if cell else paint.WIDTH
         up = _CELL if cell else paint.axes_height(panel)
         across = width - left - right
@@ -80,8 +80,10 @@ class SvgWriter:
         self._figure.set_size_inches(width / 72, height / 72)
         ax = self._axes
         ax.set_position((left / width, bottom / height, across / width, up / height))
-        ax.xaxis.set_label_coords(0.5, -24 / up)
-        ax.yaxis.set_label_coords((13 - left) / across, 0.5)
+        # Each axis's name stands at the panel's edge, and its further lines run inward.
+        below, beside = (paint.LEADING * n.count("\n") for n in (ax.get_xlabel(), ax.get_ylabel()))
+        ax.xaxis.set_label_coords(0.5, (15 + below - bottom) / up)
+        ax.yaxis.set_label_coords((13 + beside - left) / across, 0.5)
         return width, height
 
     def _tidy(self, found: re.Match[str]) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from matplotlib import dates, ticker
 
+from unbend.render.charts.labels import LEVEL, LEVEL_LINES, wrapped
 from unbend.render.charts.marks import Axis
-from unbend.terminal import printable, shorten, width
+from unbend.terminal import width
 
 _MOST_STEPS = 6
 _MOST_NAMES = 12
-_LONGEST_NAME = 14
 # An axis's margin may pass the years 1 to 9999, which are all that matplotlib can name.
 _FIRST_DAY = -719_162
 _LAST_DAY = 2_932_896
@@ -52,24 +52,13 @@ def _numbers(values: Sequence[float]) -> list[str]:
 
 
 def _named(names: Sequence[tuple[float, str]], room: int | None) -> dict[float, str]:
-    """Across, a few levels are all kept but cut short; of many names, some are skipped."""
+    """A few levels are all kept, to be turned if need be; of many names, some are skipped."""
     count = len(names)
-    cells = min(max(width(name) for _, name in names), _LONGEST_NAME)
     step = math.ceil(count / _MOST_NAMES)
     edges = names[0][0] == 0
-    if room and count <= _MOST_STEPS and not edges:
-        cells = room // count - 1
-    elif room:
+    if room and (edges or count > _MOST_STEPS):
+        cells = min(max(width(name) for _, name in names), LEVEL)
         step = math.ceil(count * (cells + 2) / room)
         if edges and cells > 4:  # The last would stick out of the panel.
             names = names[:-1]
-    return {place: fitted(name, cells) for place, name in names[::step]}
-
-
-def fitted(text: str, cells: int) -> str:
-    """Printable, and cut in the middle if too long: names often differ only at their ends."""
-    text = printable(text)
-    if width(text) <= cells:
-        return text
-    tail = shorten(text[::-1], cells * 2 // 5 + 1)[-2::-1]
-    return shorten(text, cells - width(tail)) + tail
+    return {place: "\n".join(wrapped(name, LEVEL, LEVEL_LINES)) for place, name in names[::step]}

@@ -32,12 +32,12 @@ from unbend.render.charts.marks import (
     spans,
 )
 from unbend.render.checks import worded_checks
-from unbend.render.document import Section, bullets, gallery, headed, notes
+from unbend.render.document import Section, bullets, folded, gallery, headed, notes
 from unbend.render.equation import fitted_scale
 from unbend.render.held_out import scheme_words
 from unbend.render.report.data import sampling
 from unbend.render.targets import search_words
-from unbend.render.wording import change, figure, rounded
+from unbend.render.wording import compared, figure, rounded
 
 _IDEA = (
     "A residual is what the model missed: the actual value less the fitted one. Residuals should"
@@ -66,7 +66,7 @@ def of_fit(
     else:
         rows += ", without those set aside." if summary.rows_set_aside else "."
         charts.append(_predictions(summary.target, evidence.actual, evidence.predicted, rows))
-    return _section("Checks", charts, diagnosis, fitted_scale(summary), locate)
+    return _section("Checks", charts, diagnosis, fitted_scale(summary), locate, brief=True)
 
 
 def of_lm(analysis: Analysis, title: str = "Checks") -> Section:
@@ -81,15 +81,25 @@ def of_lm(analysis: Analysis, title: str = "Checks") -> Section:
 
 
 def _section(
-    title: str, charts: list[Chart], diagnosis: Diagnosis, response: str, locate: Locate
+    title: str,
+    charts: list[Chart],
+    diagnosis: Diagnosis,
+    response: str,
+    locate: Locate,
+    brief: bool = False,
 ) -> Section:
+    """If `brief`, the checks that found nothing are folded."""
+    quiet = list[Chart]()
     findings = {finding.check: finding for finding in worded_checks(diagnosis)}
     panels = {} if diagnosis.exact else _residual_panels(diagnosis, response, locate)
     for check, panel in panels.items():
         if found := findings.pop(check, None):
             panel = panel._replace(caption=found.in_full, flagged=found.flagged)
-        charts.append(Chart(_CHARTS[check], [panel]))
-    others = headed("Other checks", bullets(each.in_full for each in findings.values()))
+        (quiet if brief and not panel.flagged else charts).append(Chart(_CHARTS[check], [panel]))
+    shown = [each.in_full for each in findings.values() if each.flagged or not brief]
+    passed = [each.in_full for each in findings.values() if brief and not each.flagged]
+    others = headed("Other checks", bullets(shown))
+    others += folded("The checks that raised no flag", gallery(*quiet) + bullets(passed))
     said = sampling(diagnosis.rows, len(diagnosis.sampled))
     if diagnosis.exact:
         said = "The fit is exact, so there are no residuals to check."
@@ -103,13 +113,15 @@ def _error(summary: FitSummary, cv: HeldOutError) -> Chart:
     plain, constant = (1 / (each.ratio or 1e-9) for each in (cv.against_baseline, cv.against_mean))
     # Some folds' searches may have kept an equation, where the whole table's kept none.
     own = "The search" if summary.shape.choice == "mean" else "This model"
+    error = cv.log_loss or cv.rmse
     rows = [
-        (own, rounded(cv.log_loss or cv.rmse)),
-        (words.plain_rival.capitalize(), change(plain)),
-        (words.constant_rival.capitalize(), change(constant)),
+        (own, rounded(error)),
+        (words.plain_rival.capitalize(), rounded(error * plain)),
+        (words.constant_rival.capitalize(), rounded(error * constant)),
     ]
     title = f"Held-out error ({words.error})"
-    return Chart("error", [ranking(title, rows, [1, plain, constant], marked=[True, False, False])])
+    said = f"{own} is {compared(cv.against_baseline, words.plain_rival)}."
+    return Chart("error", [ranking(title, rows, [1, plain, constant], said, [True, False, False])])
 
 
 def _predictions(target: str, actual: Floats, predicted: Floats, said: str) -> Chart:
@@ -228,7 +240,8 @@ def _leverage(diagnosis: Diagnosis, rows: FittedRows, locate: Locate) -> Panel:
     reach = min(1.08 * np.nanmax(leverage), 1) or 1
     nodes = np.linspace(reach / 100, reach, 60)
     contour = overlays.cooks_contour(_COOKS, diagnosis.rank, nodes)
-    label = f"Cook's distance {_COOKS}, if in range"
+    in_range = contour.min() < np.nanmax(np.abs(standardized))
+    label = f"Cook's distance {_COOKS}" if in_range else ""
     both_sides = np.r_[nodes, np.nan, nodes], np.r_[contour, np.nan, -contour]
     distances = rows.cooks(diagnosis.sigma, diagnosis.rank)
     marks = (
@@ -238,7 +251,7 @@ def _leverage(diagnosis: Diagnosis, rows: FittedRows, locate: Locate) -> Panel:
     )
     return Panel(
         "Leverage: does one row steer the fit?",
-        "Scatter plot of residuals against leverage, with a contour of Cook's distance.",
+        "Scatter plot of residuals against leverage.",
         marks,
         Axis("Leverage", limits=(0, reach)),
         Axis("Standardized residual"),

@@ -16,6 +16,7 @@ from unbend.render.document import (
     Blocks,
     Section,
     drawn_of,
+    folded,
     gallery,
     headed,
     long_gallery,
@@ -37,7 +38,10 @@ def of_model(
     if incomplete:
         cleaning = [f"Left out {counted(incomplete, 'incomplete row')}.", *cleaning]
     cleaning = cleaning or ["Every cell was read as it stands."]
-    blocks = [*chain(*summary_parts(cleaning, portrait.columns))]
+    # The cleaning, then the six numbers; or with no numbers, the first kind of column.
+    parts = [*summary_parts(cleaning, portrait.columns)]
+    blocks = [*chain(*parts[:2])]
+    blocks += folded("More on each column: gaps, skew, outliers and levels", [*chain(*parts[2:])])
     described = sum(subject.expression is None for subject in portrait.subjects.values())
     if described < columns:
         blocks += notes(f"These are the {described} that matter most, of {columns:,} columns.")

@@ -19,6 +19,7 @@ from unbend.render.document import (
     Preformatted,
     Section,
     Tabular,
+    folded,
     gallery,
     headed,
     notes,
@@ -62,7 +63,11 @@ def of_fit(
         said = "Errors and p-values ignore the search that chose these terms, so they flatter them."
     title = f"Coefficients, in units of {scale}"
     table = [_coefficients(title, rows, 0.95, search_words(summary).statistic), *notes(said)]
-    return Section("The model", _IDEA, blocks + effects + part_blocks(evidence, scale) + table)
+    if summary.shape.choice == "flexible":
+        # A piece of a curve or a pair says little by itself.
+        table = folded(f"All {len(rows):,} coefficients", table)
+    parts = part_blocks(evidence, search_words(summary))
+    return Section("The model", _IDEA, blocks + effects + parts + table)
 
 
 def _trade_off(short: Shortness) -> Panel:

@@ -25,8 +25,9 @@ from unbend.render.charts.marks import (
     band,
 )
 from unbend.render.decisions import name_of, penalty_answer
-from unbend.render.document import Blocks, Section, drawn_of, gallery, notes
-from unbend.render.report.transforms import alternatives
+from unbend.render.document import Blocks, Section, drawn_of, folded, gallery, notes
+from unbend.render.equation import fitted_scale
+from unbend.render.report import choices
 from unbend.render.wording import change, joined, rounded
 from unbend.solvers.tuning import Tuning
 from unbend.tables.wording import listed
@@ -44,16 +45,17 @@ _SQUARED = "mean squared error"
 
 
 def of_fit(summary: FitSummary, paths: PenaltyPaths | None) -> Section:
-    said = "Held-out error, on the same terms."
-    penalty = summary.penalty
-    errors = alternatives("The error of each penalty tried", penalty.tried, said, penalty.stability)
-    blocks = [penalty_answer(summary), *gallery(Chart("penalties", errors))]
+    blocks = [penalty_answer(summary), *gallery(Chart("penalties", choices.of_penalty(summary)))]
     if paths:
-        blocks += _along(paths)
-        said = "These paths show what one penalty on all the model's lines and levels would do."
+        said = (
+            "These charts are not of the saved model, so their errors differ from those above. They"
+            " are of a plainer equation, with one penalty on the lines and levels alone, and are"
+            f" on the scale of {fitted_scale(summary)}."
+        )
         if summary.search_rows < summary.rows:
-            said += f" From a sample of {summary.search_rows:,} rows."
-        blocks += notes(said)
+            said += f" It is fitted to a sample of {summary.search_rows:,} rows."
+        title = "Training and held-out error along the penalty, in a plainer equation"
+        blocks += folded(title, [said, *_along(paths, whose=", in the plainer equation")])
     return Section("Regularization", _IDEA, blocks)
 
 
@@ -68,19 +70,21 @@ def of_lm(analysis: Analysis) -> Iterator[Section]:
         yield Section("Regularization", _IDEA, blocks)
 
 
-def _along(paths: PenaltyPaths, used: float | None = None, loss: str = _SQUARED) -> Blocks:
+def _along(
+    paths: PenaltyPaths, used: float | None = None, loss: str = _SQUARED, whose: str = ""
+) -> Blocks:
     """For each kind of penalty. `used` is the model's own λ, if it has that penalty."""
     rules = [Rule("x", used)] if used else []
     errors = []
     coefficients = []
     for kind, tuning in paths.by_kind.items():
-        errors.append(_errors(kind.capitalize(), tuning, rules, loss))
+        errors.append(_errors(f"{kind.capitalize()}: the error{whose}", tuning, rules, loss))
         coefficients.append(_coefficients(kind.capitalize(), tuning, rules, paths))
     blocks = gallery(Chart("penalty", errors, 2), Chart("paths", coefficients, 2))
     return blocks + notes(f"The upright line is the model's λ, {rounded(used, 2)}." if used else "")
 
 
-def _errors(kind: str, tuning: Tuning, rules: list[Rule], loss: str) -> Panel:
+def _errors(title: str, tuning: Tuning, rules: list[Rule], loss: str) -> Panel:
     lambdas = tuning.path.lambdas
     held_out = tuning.held_out_error
     reach = tuning.standard_error
@@ -95,8 +99,10 @@ def _errors(kind: str, tuning: Tuning, rules: list[Rule], loss: str) -> Panel:
     ]
     said = (
         f"The held-out {loss} is least at λ = {rounded(lambdas[best], 2)}; with the weakest penalty"
-        f" it is {change(held_out[-1] / least if least else 1)}. The band is one standard error."
+        f" it is {change(held_out[-1] / least if least else 1)}."
     )
+    if (reach > 0).any():
+        said += " The band is one standard error."
     # The dip is what matters, and the far ends of the path would flatten it.
     low = tuning.training_error.min()
     high = _CEILING * least
@@ -104,7 +110,7 @@ def _errors(kind: str, tuning: Tuning, rules: list[Rule], loss: str) -> Panel:
     limits = (low - (high - low) / 20, high) if close_up else None
     y = Axis(loss.capitalize(), limits=limits)
     described = "Training and held-out error along the penalty."
-    return Panel(f"{kind}: the error", described, marks, _STRENGTH, y, said)
+    return Panel(title, described, marks, _STRENGTH, y, said)
 
 
 def _coefficients(kind: str, tuning: Tuning, rules: list[Rule], paths: PenaltyPaths) -> Panel:

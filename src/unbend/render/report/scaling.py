@@ -32,7 +32,7 @@ from unbend.render.charts.marks import (
     uprights,
 )
 from unbend.render.charts.overlays import scatter_evenly
-from unbend.render.document import Section, gallery, notes
+from unbend.render.document import Section, folded, gallery, notes
 from unbend.render.wording import between, rounded
 from unbend.terms.transforms import Standardize
 
@@ -50,15 +50,22 @@ def section(
     answer: Sequence[str] = (),
     errors: Sequence[ScalingError] = (),
 ) -> Section:
+    """With an `answer`, only the charts that show it are open."""
+    boxes = list[Panel]()
     charts = []
     if drawable := portrait.drawable:
         example = next((c for c in drawable if c.name != target and not c.two_valued), drawable[0])
-        charts.append(_boxes(drawable[:_MOST_BOXES], example))
-        charts += _z_scores(portrait, example)
-        charts.append(_min_max(portrait, locate))
-    if errors:
-        charts.append(_scalers(errors))
-    blocks = [*answer, *gallery(*charts)]
+        boxes = _boxes(drawable[:_MOST_BOXES], example)
+        charts = [*_z_scores(portrait, example), _min_max(portrait, locate)]
+    if answer and errors:
+        blocks = [*answer, *gallery(_scalers(errors), Chart("boxes", boxes[-1:]))]
+        more = gallery(Chart("boxes", boxes[:-1]), *charts)
+        blocks += folded("Box plots before and after, z-scores, and outliers under min-max", more)
+    elif answer:
+        blocks = [*answer, *gallery(Chart("boxes", boxes))]
+        blocks += folded("Z-scores, and outliers under min-max", gallery(*charts))
+    else:
+        blocks = gallery(Chart("boxes", boxes), *charts)
     if portrait.rows > _MOST_DOTS:
         blocks += notes("Box plots come from every row. The other dots and bars may be a sample.")
     idea = (
@@ -70,21 +77,22 @@ def section(
     return Section("Scaling", idea, blocks)
 
 
-def _boxes(columns: Sequence[ColumnProfile], example: ColumnProfile) -> Chart:
+def _boxes(columns: Sequence[ColumnProfile], example: ColumnProfile) -> list[Panel]:
     """From every row. The last panel shows `example` three ways, each on an axis of its own."""
     ways = {"As it is": _as_it_is, "Standardized": shapes.z_score, "Normalized": shapes.min_max}
     same = _box_panel(f"{example.name}: the same shape every way", [example] * 3, _as_it_is, HIDDEN)
     said = (
-        "Only the numbers on the axis change. A box holds the middle half of the rows, its stroke"
-        " is the median, and dots are the farthest outliers."
+        "Only the numbers on the axis change. A box holds the middle half of the rows, and its"
+        " stroke is the median."
     )
+    if example.box and example.box.below + example.box.above:
+        said += " Dots are the farthest outliers."
     rows = [(name, _range(example, scaler)) for name, scaler in ways.items()]
-    panels = [
+    return [
         _box_panel("Before: in their own units", columns, _as_it_is, Axis("One shared axis")),
         _box_panel("After: as z-scores", columns, shapes.z_score, Axis("Z-score")),
         same._replace(rows=rows, caption=said),
     ]
-    return Chart("boxes", panels)
 
 
 def _as_it_is(column: ColumnProfile) -> Standardize:
@@ -169,7 +177,8 @@ def _min_max(portrait: Portrait, locate: Locate) -> Chart:
     said = (
         squeeze_words(hint, portrait.rows, locate) if hint else "No outlier gets in the way here."
     )
-    said += " A trim takes the range without the tails, which then fall outside it."
+    if trimmed:
+        said += " A trim takes the range without the tails, which then fall outside it."
     x_axis = Axis("Normalized value", limits=(-0.1, 1.1))
     title = f"{column.name}: outliers and min-max"
     panel = Panel(title, "Strips of dots.", marks, x_axis, rows=rows, caption=said)
@@ -184,8 +193,8 @@ def _scalers(errors: Sequence[ScalingError]) -> Chart:
         sizes[f"{_NAMES[each.scaling]}, with ridge"] = each.with_ridge / plain
     rows = [(name, f"{size:.1%}") for name, size in sizes.items()]
     said = (
-        "Held-out error of the simple equation, as a share of that with no penalty. Only under a"
-        " penalty can the scaling matter."
+        "Held-out error of an equation with only the model's lines and levels, as a share of that"
+        " with no penalty. Only under a penalty can the scaling matter."
     )
     with_ridge = [False, True] * len(errors)
     panel = ranking("The error under each scaler", rows, [*sizes.values()], said, with_ridge)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from unbend.findings.decisions import Alternative
+from unbend.findings.decisions import TransformChoice
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import FitSummary
 from unbend.passes.blocks import Floats
 from unbend.profiling.portrait import Portrait
-from unbend.render.charts.marks import Chart, Panel, ranking
-from unbend.render.decisions import name_of, transform_answer
+from unbend.render.charts.marks import Chart, Panel
+from unbend.render.decisions import column_answer, transform_answer
 from unbend.render.document import (
     Blocks,
     Section,
@@ -20,8 +20,8 @@ from unbend.render.document import (
     headed,
     notes,
 )
+from unbend.render.report import choices
 from unbend.render.report.data import histogram, sampling, scatter
-from unbend.render.wording import change, term_words
 from unbend.tables.wording import counted
 
 _IDEA = (
@@ -29,7 +29,6 @@ _IDEA = (
     " become a straight one. Columns need not be normal: skew is only a hint, and held-out error"
     " decides."
 )
-_FORMS = "The error of each form tried"
 _OPEN = 3
 _MOST_DRAWN = 10
 
@@ -39,25 +38,33 @@ def of_fit(summary: FitSummary, evidence: FitEvidence, ranked: Sequence[str]) ->
     target = evidence.target
     form = summary.form
     numbers = evidence.numbers
-    transformed = [numbers[each.column] for each in summary.transformed if each.skewness]
+    transformed = [each for each in summary.transformed if each.skewness]
+    if summary.shape.choice == "flexible":
+        # Curves do the bending there, so the transforms that show most come first.
+        transformed.sort(key=_skew_removed, reverse=True)
     drawn = []
-    for number in transformed[:_MOST_DRAWN]:
-        tried = evidence.transforms_tried.get(number.column, ())
-        said = "Held-out error, with the other columns as they were chosen."
-        errors = alternatives(_FORMS, tried, said)
-        drawn.append(_before_and_after(number, (target.term, target.after), more=errors))
-    said = "Held-out error, always measured on the target as it is."
-    errors = alternatives(_FORMS, form.tried, said, form.stability)
+    for each in transformed[:_MOST_DRAWN]:
+        tried = evidence.transforms_tried.get(each.column, ())
+        said = f"{column_answer(summary, each)} The other columns are as they were chosen."
+        errors = choices.alternatives("The error of each form tried", tried, said)
+        against = target.term, target.after
+        drawn.append(_before_and_after(numbers[each.column], against, more=errors))
     if form.choice != "none" and summary.link is None:
         strongest = next(((name, numbers[name].before) for name in ranked if name in numbers), None)
-        drawn.insert(0, _before_and_after(target, strongest, is_target=True, more=errors))
-        errors = []
+        drawn.append(_before_and_after(target, strongest, is_target=True))
     blocks = bullets(transform_answer(summary))
-    blocks += _first_open(drawn) + headed("The target", gallery(Chart("target", errors)))
+    blocks += gallery(
+        Chart("shapes", choices.of_shape(summary)), Chart("target", choices.of_target(summary))
+    )
     if drawn:
         cut = drawn_of(_MOST_DRAWN, len(transformed), "transforms")
-        blocks += notes(sampling(summary.rows, summary.search_rows), cut)
+        blocks += _first_open(drawn, 1) + notes(sampling(summary.rows, summary.search_rows), cut)
     return Section("Transforms", _IDEA, blocks)
+
+
+def _skew_removed(choice: TransformChoice) -> float:
+    before, after = choice.skewness or (0, 0)
+    return abs(before) - abs(after)
 
 
 def of_terms(portrait: Portrait, target: str | None = None) -> Iterator[Section]:
@@ -73,7 +80,7 @@ def of_terms(portrait: Portrait, target: str | None = None) -> Iterator[Section]
         drawn.append(_before_and_after(each, other, is_target))
     if drawn:
         sampled = notes(sampling(portrait.rows, portrait.sample_rows))
-        yield Section("Transforms", _IDEA, _first_open(drawn) + sampled)
+        yield Section("Transforms", _IDEA, _first_open(drawn, _OPEN) + sampled)
 
 
 def _before_and_after(
@@ -87,9 +94,7 @@ def _before_and_after(
     panels = [histogram(*side) for side in sides]
     for title, name, values in sides:
         if other and is_target:
-            panels.append(
-                scatter(f"{title}, against the strongest predictor", *other, name, values)
-            )
+            panels.append(scatter(f"{title}, against {other[0]}", *other, name, values))
         elif other:
             panels.append(scatter(f"{title}, against the target", name, values, *other))
     panels += more
@@ -97,24 +102,6 @@ def _before_and_after(
     return headed(f"{found.column} → {found.term}", gallery(chart))
 
 
-def _first_open(drawn: Sequence[Blocks]) -> Blocks:
-    rest = drawn[_OPEN:]
-    return [*chain(*drawn[:_OPEN]), *folded(counted(len(rest), "more transform"), [*chain(*rest)])]
-
-
-def alternatives(
-    title: str, tried: Sequence[Alternative], caption: str, stability: float | None = None
-) -> list[Panel]:
-    """Their errors as bars, if there was more than one."""
-    if len(tried) < 2:
-        return []
-    rows = []
-    for each in tried:
-        name = name_of(each.choice).capitalize()
-        if each.term and not each.choice.endswith("_link"):
-            name = term_words(each.term)
-        rows.append((name, "chosen" if each.chosen else change(each.against_chosen.ratio)))
-    caption += " A choice must gain more than chance would, so the least need not win."
-    if stability is not None:
-        caption += f" The search chose the same in {stability:.0%} of the folds."
-    return [ranking(title, rows, [t.rmse for t in tried], caption, [t.chosen for t in tried])]
+def _first_open(drawn: Sequence[Blocks], count: int) -> Blocks:
+    rest = drawn[count:]
+    return [*chain(*drawn[:count]), *folded(counted(len(rest), "more transform"), [*chain(*rest)])]

@@ -1,8 +1,9 @@
 """A model as a sum of parts. Terms on the same columns, or parts of a calendar, make one.
 
 The parts that no one column's curve shows, such as pairs and calendar cycles, are drawn on grids.
-A cell holds the mean, over its rows, of what the part adds to the fitted value. So products,
-surfaces and tables of cells on the same columns make one picture.
+A cell holds the mean, over its rows, of the prediction less what it would be with the part at its
+average. So products, surfaces and tables of cells on the same columns make one picture, and it is
+in the target's own units.
 """
 
 import math
@@ -152,7 +153,14 @@ def part_grids(finished: Finished) -> tuple[tuple[PartGrid, ...], int]:
     ]
     panels = np.cumsum([_PANELS if len(part) == 3 else 1 for part, _ in parts])
     drawn = parts[: np.count_nonzero(panels <= _MOST_PANELS)]
-    return tuple(_grid(*each, sample, dates) for each in drawn), len(parts)
+    fitted = finished.model.fitted(sample)
+    mean = finished.model.outcome.mean
+    predicted = mean(fitted)
+    grids = (
+        _grid(part, predicted - mean(fitted - added + added.mean()), sample, dates)
+        for part, added in drawn
+    )
+    return tuple(sorted(grids, key=lambda grid: -grid.size)), len(parts)
 
 
 def _grid(part: Sequence[Dimension], added: Floats, sample: Block, dates: set[str]) -> PartGrid:
@@ -170,7 +178,8 @@ def _grid(part: Sequence[Dimension], added: Floats, sample: Block, dates: set[st
         sides.append(side._replace(kind="date") if each.label in dates else side)
         codes.append(code)
     shape = [side.size for side in sides]
-    inside = np.min(codes, axis=0) >= 0
+    inside = (np.min(codes, axis=0) >= 0) & np.isfinite(added)
     cell = np.ravel_multi_index([code[inside] for code in codes], shape)
-    rows, sums = (np.bincount(cell, w, math.prod(shape)) for w in (None, added[inside]))
-    return PartGrid(tuple(sides), (sums / rows - added.mean()).reshape(shape))
+    rows = np.bincount(cell, minlength=math.prod(shape))
+    sums = np.bincount(cell, added[inside], len(rows))
+    return PartGrid(tuple(sides), (sums / rows).reshape(shape), rows.reshape(shape))
