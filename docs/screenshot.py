@@ -29,11 +29,11 @@ def main() -> None:
         page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
         page.goto(path.as_uri())
         shots = [page.screenshot()]
-        page.get_by_role("heading", name="The model").evaluate(
+        page.get_by_role("heading", name="Checks", level=2).evaluate(
             "heading => { heading.scrollIntoView(); scrollBy(0, -36); }"
         )
         shots.append(page.screenshot())
-    # The top of the page and its effect curves, side by side.
+    # The top of the page and its checks, side by side.
     picture = Image.new("RGB", (2 * WIDTH + 2, HEIGHT), "#dde3e9")
     for k, shot in enumerate(shots):
         picture.paste(Image.open(io.BytesIO(shot)), (k * (WIDTH + 2), 0))

@@ -134,7 +134,10 @@ def test_every_listed_effect_is_reproduced_and_seasons_and_pairs_are_told():
             )
         found = {effect.change: effect.estimate for effect in result.effects}
         assert found["day on Saturday rather than Tuesday"] == pytest.approx(39, abs=0.5)
-        assert any(change.startswith("day in July rather than") for change in found)
+        july = result.what_if(
+            "month(day) = 7, `unit price` = 2", "`unit price` = 2, month(day) = 3"
+        )
+        assert july.estimate == pytest.approx(9, abs=0.5)
         assert found["kind it's rather than b"] == pytest.approx(-20, abs=0.5)
         assert set(result.pairs[0].columns) == {"unit price", "kind"}
         ranked = [each.columns[0] for each in result.importance]
@@ -145,7 +148,7 @@ def test_a_named_column_always_shows_and_a_thin_level_never_does():
     table = confounded(8, columns=12).with_columns(kind=pl.Series(["odd"] * 4 + ["a", "b"] * 148))
     table = table.with_columns(pl.col("y") + 9 * (pl.col("kind") == "odd"))
     result = unbend.fit(table, "y", keep="column_11", shape="linear", assess=False)
-    assert "more column_11" in str(result)
+    assert "\ncolumn_11 " in str(result)
     assert [e.change for e in result.effects if e.column == "kind"] == ["kind b rather than a"]
 
 
@@ -225,9 +228,9 @@ def test_a_sample_of_a_large_table_gives_nearly_the_answer_of_all_rows(monkeypat
     )
     result = unbend.fit(table, "y", shape="simple", assess=False)
     asked = [("t = 1", "t = 0", "half"), ("rare = 1", "rare = 0")]
-    monkeypatch.setattr("unbend.effects.debiased._SAMPLED_ROWS", (12000, 12000))
+    monkeypatch.setattr("unbend.effects.correction._SAMPLED_ROWS", (12000, 12000))
     exact = [result.what_if(*each) for each in asked]
-    monkeypatch.setattr("unbend.effects.debiased._SAMPLED_ROWS", (4000, 4000))
+    monkeypatch.setattr("unbend.effects.correction._SAMPLED_ROWS", (4000, 4000))
     for each, right in zip(asked, exact, strict=True):
         found = result.what_if(*each)
         assert figures(found) == pytest.approx(figures(right), abs=(right.upper - right.lower) / 8)

@@ -87,11 +87,11 @@ def test_wide_and_narrow(browser, pages, name):
 
 
 @pytest.mark.parametrize("name", ["fit", "flexible", "yes_no"])
-def test_the_verdict_is_on_the_first_screen(browser, pages, name):
+def test_the_drivers_and_their_curves_are_on_the_first_screen(browser, pages, name):
     page = browser.new_page(viewport={"width": 1280, "height": 800})
     page.goto(pages[name])
-    box = page.locator(".beside").bounding_box()
-    assert "Regularize?" in page.locator(".beside").inner_text()
+    assert "What drives" in page.locator("caption").first.inner_text()
+    box = page.locator("figure svg").first.bounding_box()
     assert box["y"] + box["height"] <= 800
 
 

@@ -220,7 +220,11 @@ def test_only_reports_and_plots_load_their_libraries(cars):
 def test_the_page_has_the_words_that_the_terminal_prints(cars, fitted, leaving, written):
     compared = unbend.compare(cars, "mpg ~ wt", "mpg ~ wt + hp")
     for result in fitted, leaving, compared:
-        page = "".join(written(result).text.split())
+        # A page has a row's remark in its first cell, where a terminal has it on the next line.
+        shown = written(result)
+        page = "".join(shown.text.split())
+        for remark in shown.texts("small"):
+            page = page.replace("".join(remark.split()), "", 1) + "".join(remark.split())
         printed = str(result).partition("\n\nChecks\n")[0]  # The page has a section for those.
         lines = ["".join(line.split()).removesuffix(":") for line in printed.splitlines()]
         assert len(lines) > 10

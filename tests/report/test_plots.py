@@ -22,7 +22,7 @@ from unbend.render.charts.ticks import ticks
 
 
 def curve_of(result, column):
-    return Curves(result._effects.estimator).of(column)
+    return Curves(result._what_ifs.estimator).of(column)
 
 
 def dots(ax):

@@ -40,7 +40,7 @@ def test_a_straight_line_needs_none_of_the_three(skewed):
 def test_one_error_is_given_in_units_and_a_reason_is_measured(fitted, skewed):
     text = words(fitted)
     assert rounded(fitted.cv.rmse) in text and rounded(fitted.cv.baseline_rmse) not in text
-    assert text.index("RMSE") < text.index("What goes with") < text.index("Scale?")
+    assert text.index("RMSE") < text.index("What drives") < text.index("Scale?")
     said = re.search(r"Yes: log\(income\)\. With straight [a-z ]+ ([\d.]+) times as high", text)
     straight, bent = (
         unbend.lm(skewed, f"spend ~ {term} + age + region").loo.rmse
@@ -213,18 +213,6 @@ def test_yes_and_no_may_be_spelled_in_many_ways():
     assert (scored.rows, scored.rmse) == (300, pytest.approx(one.score(clean).rmse))
 
 
-def test_a_column_that_moves_with_another_is_moved_only_as_far_as_it_can_be():
-    random = np.random.default_rng(0)
-    tries = random.uniform(100, 4000, 400)
-    hits = tries / 4 + random.normal(0, 10, 400)
-    table = pl.DataFrame(
-        {"tries": tries, "hits": hits, "y": hits**0.5 + random.normal(0, 0.1, 400)}
-    )
-    effects = {e.column: e for e in unbend.fit(table, "y", assess=False).effects}
-    assert effects["hits"].what_if == "hits = hits + 10"
-    assert effects["hits"].lower < np.mean((hits + 10) ** 0.5 - hits**0.5) < effects["hits"].upper
-
-
 def test_a_dates_limits_allow_for_errors_that_run_together():
     held = 0
     for seed in range(10):
@@ -254,14 +242,6 @@ def test_a_form_chosen_among_simple_equations_says_so():
     with computing(None):
         result = FitResult(table, "y", FitOptions(assess=False), settings=settings)
     assert re.search("Among simple equations, without that the error is [^.]*.*high", words(result))
-
-
-def test_a_twin_is_not_said_to_have_no_link():
-    random = np.random.default_rng(1)
-    a, noise, other, error = random.normal(size=(4, 100))
-    table = pl.DataFrame({"a": a, "twin": a + noise / 50, "other": other, "y": a + error})
-    text = words(unbend.fit(table, "y", shape="linear", assess=False))
-    assert "No clear link: other." in text and "Too tied to other columns to tell" in text
 
 
 def test_limits_stay_wide_where_the_model_knows_its_units_by_heart():

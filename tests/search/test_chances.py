@@ -131,6 +131,7 @@ def test_the_verdict_leads_with_the_rate_and_the_lift_of_the_chart():
     top = tested.actual[np.argsort(-tested.predicted)[:300]].mean()
     cv = result.to_dict()["cv"]
     assert cv["rate"] == pytest.approx(rate)
+    assert cv["lift"].pop("lowest") < rate
     assert cv["lift"] == pytest.approx({"share": 0.1, "rate": top, "ratio": top / rate})
     assert result.search.evidence.chances.observed[0] == pytest.approx(top)
     assert " ".join(str(result).split()).startswith(

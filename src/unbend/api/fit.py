@@ -97,9 +97,9 @@ class FitResult(ModelResult):
     def _every_driver(self) -> list[Driver]:
         return every_driver(self._drivers, self._named)
 
-    def _listing(self, most: int) -> Listing:
+    def _listing(self, most: int, pairs: int = 2) -> Listing:
         with computing(self.threads):
-            return listing(self._drivers, self._named, most)
+            return listing(self._drivers, self._named, most, pairs)
 
     @lazy
     def drivers(self) -> tuple[WordedDriver, ...]:

@@ -101,7 +101,7 @@ class Controls:
         return [k for k in terms if columns.issuperset(self.design.columns_of(k))]
 
 
-class Predictors(NamedTuple):
+class ColumnFacts(NamedTuple):
     """What is known of the columns, from which the controls are made."""
 
     sizes: Mapping[str, float]  # Ranks them all.
@@ -112,7 +112,7 @@ class Predictors(NamedTuple):
     straight: Collection[str]  # Those with too few independent values to bear a curve.
 
 
-def controls_for(model: Design, sample: Block, predictors: Predictors, whole: bool) -> Controls:
+def controls_for(model: Design, sample: Block, predictors: ColumnFacts, whole: bool) -> Controls:
     """Unless the sample is `whole` it lacks many of a wide category's levels, so the model's are
     used."""
     sizes, pairs, counts, seasons, ties, straight = predictors

@@ -1,6 +1,6 @@
 """Answers contrasts for a searched model: chooses its controls and clusters, and corrects it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbend.effects.contrasts import Contrast, Period
-from unbend.effects.controls import Controls, Predictors, controls_for
+from unbend.effects.controls import ColumnFacts, Controls, controls_for
 from unbend.effects.correction import correct, unshrunk
 from unbend.effects.dependence import is_sorted, neighbours_alike, periods
 from unbend.effects.estimators import EffectEstimator
@@ -43,6 +43,7 @@ class Structure(NamedTuple):
     group: str | None
     time: str | None
     memorized: bool  # Whether the model does much worse on new groups.
+    freedom: float  # The share of the errors' variance that its tables of cells leave in residuals.
 
 
 class SearchedEffects(EffectEstimator):
@@ -54,11 +55,13 @@ class SearchedEffects(EffectEstimator):
         estimate: Estimate,
         source: Source,
         predictors: Sequence[str],
+        copies: Mapping[str, str],
         ranges: dict[str, tuple[float, float]],
         structure: Structure,
         dates: Collection[str],
     ) -> None:
         super().__init__(model, estimate, source, predictors)
+        self.copies = copies
         self.ranges = ranges
         self._structure = structure
         self._dates = dates
@@ -147,10 +150,10 @@ class SearchedEffects(EffectEstimator):
     def _freedom(self, block: Block) -> Floats | float:
         """The model's residuals are too small by their leverage in it."""
         found = self.estimate
-        if self.model.rows > _LEVERAGED_ROWS:
-            return max(1 - found.solution.df.sum() / self.model.rows, _LEAST_FREEDOM)
-        leverage = FittedEquation.of(found, leverage=False).rows(block).leverage
-        return np.fmax(1 - leverage, _LEAST_FREEDOM)
+        leverage: Floats | float = found.solution.df.sum() / self.model.rows
+        if self.model.rows <= _LEVERAGED_ROWS:
+            leverage = FittedEquation.of(found, leverage=False).rows(block).leverage
+        return np.fmax(np.fmin(1 - leverage, self._structure.freedom), _LEAST_FREEDOM)
 
     def _ways(self, contrast: Contrast) -> list[Clusters]:
         """Of clustering the errors. The widest limits stand."""
@@ -204,9 +207,8 @@ class SearchedEffects(EffectEstimator):
     def _controls(self) -> Controls:
         whole = len(self.sample) >= self.model.rows
         straight = {n for n, own in self.facets.items() if len(own[0].seen) <= self._few_groups}
-        predictors = Predictors(
-            self.sizes, self.pairs, self.counts, self.seasons, self.ties, straight
-        )
+        sizes = {name: size for name, size in self.sizes.items() if name not in self.copies}
+        predictors = ColumnFacts(sizes, self.pairs, self.counts, self.seasons, self.ties, straight)
         return controls_for(self.model.design, self.sample, predictors, whole)
 
     @cached_property

@@ -10,14 +10,17 @@ import numpy as np
 from unbend.effects.contrasts import Contrast, Period
 from unbend.effects.debiased import SearchedEffects
 from unbend.effects.need import Needs
-from unbend.effects.paths import Bend, Path
+from unbend.effects.paths import Bend, DriverPath
 from unbend.effects.records import Amount, Difference, PairEffect
 from unbend.effects.support import fewer_rows
 from unbend.effects.tracing import Group, Tracer
 from unbend.effects.what_ifs import WhatIfs
 
 _TIMID = 1.3  # Times the sd of a driver's part: a smaller change hides what it does.
-_SHAPELY = 0.02  # The least share of a driver whose shape is told.
+SLIGHT = 0.005  # A driver with a smaller share is named, but gets no line of its own.
+_SIZEABLE = 0.02  # The least share of a driver whose shape is told.
+_HIDDEN = 3.0
+_STRIKING = 2.0  # Times its reach: such a change is clear, though it was picked for being large.
 _MATERIAL = 0.25  # The share of a change by which another driver must alter it, to make a pair.
 _FALSE_DRIVERS = 0.15  # How many drivers of pure noise may be called clear, on average,
 _MOST_CHANCE = 0.05  # and the most often that any one may.
@@ -29,7 +32,7 @@ class Driver(NamedTuple):
     group: Group
     clear: bool
     examined: bool = False  # Whether its change was sought.
-    path: Path | None = None  # None if too few rows differ.
+    path: DriverPath | None = None  # None if too few rows differ.
     found: Difference = Difference(0)
     bend: Bend | None = None  # Only one that the limits bear out.
     seasons: Sequence[Period] = ()  # Other periods along which its date moves the target.
@@ -45,7 +48,7 @@ class DriverCurve(NamedTuple):
     """The change to each place on the path from the driver's own start, by the same estimator."""
 
     driver: Driver
-    path: Path
+    path: DriverPath
     changes: list[Amount | None]
 
 
@@ -60,7 +63,7 @@ class Drivers:
         self._needs = needs
         self._multiplies = multiplies
         self._tracer = Tracer(estimator, what_ifs.as_levels, multiplies)
-        self._paths: dict[Group, Path | None] = {}
+        self._paths: dict[Group, DriverPath | None] = {}
         self._answers: dict[Contrast, Difference] = {}
 
     @cached_property
@@ -77,13 +80,24 @@ class Drivers:
             leader = self._tracer.leader(members[k], parts[k])
             columns = leader.column, *(name for name in members[k] if name != leader.column)
             groups.append(
-                Group(columns, leader, float(sizes[k]), float(shares[k]), self._needs.of(columns))
+                Group(
+                    columns,
+                    leader,
+                    parts[k],
+                    float(sizes[k]),
+                    float(shares[k]),
+                    self._needs.of(columns),
+                )
             )
         return groups
 
     def may_be_clear(self, group: Group, inflation: float = 1.0) -> bool:
         chance = min(_FALSE_DRIVERS / len(self.groups), _MOST_CHANCE)
         return group.share > 0 and group.need.is_clear(chance, inflation)
+
+    def is_promising(self, group: Group) -> bool:
+        """Whether it may turn out clear, once its change is worked out."""
+        return self.may_be_clear(group) or (group.share >= _SIZEABLE and group.need.error_rises)
 
     def of(self, groups: Sequence[Group]) -> list[Driver]:
         """The same passes serve them all, and the pairs."""
@@ -106,7 +120,11 @@ class Drivers:
         if (path := self._path(group)) is None:
             return Driver(group, self.may_be_clear(group), examined=True)
         found = self._answers[path.contrast(*path.ends)]
-        clear = self.may_be_clear(group, found.inflation)
+        # Many slight terms can drown one strong line in a test of them all.
+        striking = self.is_promising(group) and abs(found.estimate) > _STRIKING * found.reach
+        # A link that the change itself does not show needs far more evidence.
+        caution = _HIDDEN if abs(found.estimate) <= found.reach else 1
+        clear = striking or self.may_be_clear(group, found.inflation * caution)
         driver = Driver(group, clear, True, path, found)
         if not clear or driver.amount is None:
             return driver
@@ -128,14 +146,15 @@ class Drivers:
         elasticity = math.log(ratio) / math.log(to / start) if path.is_power else None
         return driver._replace(ratio=ratio, elasticity=elasticity)
 
-    def _bend(self, group: Group, path: Path) -> Bend | None:
-        return path.bend if group.share >= _SHAPELY and self.may_be_clear(group) else None
+    def _bend(self, group: Group, path: DriverPath) -> Bend | None:
+        told = group.share >= _SIZEABLE and self.may_be_clear(group) and not path.held
+        return path.bend if told else None
 
-    def _bears_out(self, path: Path, bend: Bend) -> bool:
+    def _bears_out(self, path: DriverPath, bend: Bend) -> bool:
         answers = (self._answers[path.contrast(*move)] for move in bend.moves)
         return all(each.estimate - _SELECTED * each.reach > bend.least for each in answers)
 
-    def _path(self, group: Group) -> Path | None:
+    def _path(self, group: Group) -> DriverPath | None:
         """A driver whose change averages out is shown beside the one that it acts with."""
         if group not in self._paths:
             path = self._tracer.path(group)
@@ -160,10 +179,11 @@ class Drivers:
         return [pair for pair in pairs if all(map(self.may_be_clear, pair))]
 
     @cached_property
-    def _pair_contrasts(self) -> list[tuple[Path, Path, list[Contrast]]]:
+    def _pair_contrasts(self) -> list[tuple[DriverPath, DriverPath, list[Contrast]]]:
         """The larger driver makes its change, with the other at each end of its own."""
         found = []
-        for pair in self._pairs[:_MOST_PAIRS]:
+        sizeable = [pair for pair in self._pairs if pair[1].share >= SLIGHT]
+        for pair in sizeable[:_MOST_PAIRS]:
             first, second = map(self._tracer.path, pair)
             if first and second:
                 to, start = map(first.change, first.ends)
@@ -199,7 +219,7 @@ class Drivers:
                 return False
         return True
 
-    def fewer_rows(self, paths: Sequence[Path]) -> list[int]:
+    def fewer_rows(self, paths: Sequence[DriverPath]) -> list[int]:
         """For each, the rows at or beyond the rarer end of its leader's change."""
         contrasts = [path.move(*path.ends).contrast() for path in paths]
         counts = fewer_rows(self.estimator.source, contrasts, self.what_ifs.as_levels)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
 
@@ -33,6 +33,7 @@ class EffectEstimator(ABC):
     covariance: Covariance | None = None
     level = 0.95
     has_limits = True
+    copies: Mapping[str, str] = {}  # Predictors that only repeat another, with that one.
 
     def __init__(
         self, model: Model, estimate: Estimate, source: Source, predictors: Sequence[str]

@@ -48,6 +48,10 @@ class Facet:
         """Whether nothing lies between its values."""
         return bool(self.levels or self.cycle) or len(self.seen) <= 2
 
+    @property
+    def has_many_levels(self) -> bool:
+        return len(self.levels) > _MOST_BINS
+
     @cached_property
     def shares_below(self) -> Floats:
         """For each of `seen`, with half of its own rows."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from unbend.effects.drivers import Driver, Drivers
+from unbend.effects.drivers import SLIGHT, Driver, Drivers
 from unbend.effects.records import PairEffect
 
 _LOOKED_AT = 6  # Drivers that may be clear, for the verdict, besides those that were named.
@@ -33,11 +33,11 @@ def every_driver(drivers: Drivers, named: Collection[str]) -> list[Driver]:
     return [examined.get(group) or drivers.unexamined(group) for group in groups]
 
 
-def listing(drivers: Drivers, named: Collection[str], most: int) -> Listing:
-    """Up to `most` clear drivers are shown, and any that has a `named` column."""
+def listing(drivers: Drivers, named: Collection[str], most: int, pairs: int = 2) -> Listing:
+    """Up to `most` clear drivers are shown, and any that has a `named` column; and `pairs`."""
     groups = drivers.groups
     asked = [group for group in groups if set(group.columns) & {*named}]
-    likely = [group for group in groups if drivers.may_be_clear(group)][:_LOOKED_AT]
+    likely = [g for g in groups if g.share >= SLIGHT and drivers.is_promising(g)][:_LOOKED_AT]
     examined = {each.group: each for each in drivers.of([*likely, *asked])}
     shown: list[Driver] = []
     smaller: list[Driver] = []
@@ -51,4 +51,4 @@ def listing(drivers: Drivers, named: Collection[str], most: int) -> Listing:
             smaller.append(driver)
         else:
             (doubtful if group.need.error_rises else unlinked).append(driver)
-    return Listing(shown, drivers.pairs, smaller, doubtful, unlinked)
+    return Listing(shown, drivers.pairs[:pairs], smaller, doubtful, unlinked)

@@ -52,12 +52,14 @@ def means_along(
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class DriverPath:
     facets: Sequence[Facet]  # The leader first.
     values: Floats  # (facets, places)
     means: Floats  # The model's mean prediction at each place.
     multiplies: bool  # Whether the model's effects do.
-    held: "tuple[Path, int] | None" = None  # Another driver, kept at one place on its own path.
+    held: "tuple[DriverPath, int] | None" = (
+        None  # Another driver, kept at one place on its own path.
+    )
 
     @property
     def leader(self) -> Facet:

@@ -10,22 +10,22 @@ from unbend.effects.changes import scattered
 from unbend.effects.debiased import SearchedEffects
 from unbend.effects.facets import Facet
 from unbend.effects.need import Need
-from unbend.effects.paths import Path, means_along
+from unbend.effects.paths import DriverPath, means_along
 from unbend.effects.values import following_values, leading_values
 from unbend.passes.blocks import Block, Floats
 
 _PROBED_ROWS = 64
 _FOLLOWS = 0.1  # The least tie with the leader, for a date's period to be moved with it.
 _PLAINER = 0.8  # A leader with many levels must explain more than a number, by this factor.
-_MANY_LEVELS = 12
-_TWIN = 0.98  # A leader that explains this share of what the best does is as good.
+_TWIN = 0.9  # A leader that explains this share of what the best does is as good.
 
 
 @dataclass(frozen=True, eq=False)
 class Group:
     columns: tuple[str, ...]  # The leader first.
     leader: Facet
-    size: float  # The sd of its part in the predictions, over the target's.
+    part: Floats  # In the predictions of a few rows, over the target's sd.
+    size: float  # The sd of that.
     share: float
     need: Need
 
@@ -39,7 +39,7 @@ class Tracer:
         self.estimator = estimator
         self._as_levels = as_levels
         self._multiplies = multiplies
-        self._paths: dict[Group, Path | None] = {}
+        self._paths: dict[Group, DriverPath | None] = {}
 
     def leader(self, columns: Sequence[str], part: Floats) -> Facet:
         """Among the columns that the model uses, the one that tells most of their part."""
@@ -53,9 +53,7 @@ class Tracer:
         facets = [each for each in facets if each.cycle or each.column not in yearly]
 
         facets = list(filter(self._moves, facets)) or facets[:1]
-        merits = [
-            f.explains(part) * (_PLAINER if len(f.levels) > _MANY_LEVELS else 1) for f in facets
-        ]
+        merits = [f.explains(part) * (_PLAINER if f.has_many_levels else 1) for f in facets]
         # Of twins, a table usually has the one that people know first.
         rivals = (
             f for f, merit in zip(facets, merits, strict=True) if merit >= _TWIN * max(merits)
@@ -65,13 +63,13 @@ class Tracer:
     def _moves(self, facet: Facet) -> bool:
         return len(facet.seen) > 1 and len(leading_values(facet, self._as_levels)) > 1
 
-    def path(self, group: Group) -> Path | None:
+    def path(self, group: Group) -> DriverPath | None:
         """None if too few rows differ."""
         if group not in self._paths:
             self._paths[group] = self._traced(group) if self._moves(group.leader) else None
         return self._paths[group]
 
-    def beside(self, path: Path, other: Path) -> Path:
+    def beside(self, path: DriverPath, other: DriverPath) -> DriverPath:
         """With the other driver held where this one moves the model most."""
         own, place = np.divmod(np.arange(len(path.x) * len(other.x)), len(other.x))
         facets = [*path.facets, *other.facets]
@@ -83,12 +81,12 @@ class Tracer:
         paths = [replace(path, means=each, held=(other, k)) for k, each in enumerate(by_place)]
         return paths[int(np.argmax([each.rise for each in paths] * other.weights))]
 
-    def _traced(self, group: Group) -> Path:
+    def _traced(self, group: Group) -> DriverPath:
         leader = group.leader
         as_levels = self._as_levels
         others = [facet for name in group.columns[1:] if (facet := self._follower(leader, name))]
         x = leading_values(leader, as_levels)
-        values = np.array([x, *following_values(leader, x, others, as_levels)])
+        values = np.array([x, *following_values(leader, x, others, as_levels, group.part)])
         facets = [leader, *others]
         means = means_along(self.estimator.model, *self._probed, facets, values)
         # A mean beyond all the target's values shows that such rows do not occur.
@@ -96,7 +94,7 @@ class Tracer:
         if np.count_nonzero(possible := (least <= means) & (means <= most)) > 1:
             values = values[:, possible]
             means = means[possible]
-        return Path(facets, values, means, self._multiplies)
+        return DriverPath(facets, values, means, self._multiplies)
 
     def _follower(self, leader: Facet, name: str) -> Facet | None:
         """Of a date, the period most tied to the leader. With dates, only what is tied follows."""

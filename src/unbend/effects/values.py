@@ -17,6 +17,7 @@ _WHOLE_YEAR = 0.6  # Of the rows of the fullest one.
 _NEAR = 0.04  # Of the rows, as the sd of the window in which the other columns are looked up.
 _NEAR_ROWS = 4
 _LEAST_ROWS = 3
+_USUAL = 0.1  # Of the sd of a driver's part.
 _TROUGH = 0.4  # Of the lower clump's density.
 
 
@@ -74,18 +75,21 @@ def roundest(value: float, low: float, high: float) -> float:
 
 
 def following_values(
-    leader: Facet, values: Floats, others: list[Facet], as_levels: Collection[str]
+    leader: Facet, values: Floats, others: list[Facet], as_levels: Collection[str], part: Floats
 ) -> list[Floats]:
     """What each of the others typically is, among the rows near each of the leader's values.
 
     Levels are taken in turn, each from the rows that have those before it, so that they occur
-    together. Numbers follow a local line, which keeps any sum among them.
+    together. Numbers follow a local line, which keeps any sum among them. `part` is what the
+    driver adds to each row's prediction.
     """
     weights = _near(leader, values)
     found = {}
     for facet in (each for each in others if each.nominal or each.column in as_levels):
         totals = _totals(weights, facet.places)[:, : len(facet.seen)]
-        places = (totals * (facet.counts >= _LEAST_ROWS) + 1e-9 * facet.counts).argmax(axis=1)
+        if facet.has_many_levels:
+            totals *= _typicality(weights, facet, part)
+        places = (totals * (facet.counts >= _LEAST_ROWS) + 1e-200 * facet.counts).argmax(axis=1)
         found[facet] = facet.seen[places]
         weights = weights * np.where(facet.places == places[:, None], 1, 1e-6)
     numbers = [each for each in others if each not in found]
@@ -93,6 +97,16 @@ def following_values(
         weights = _on_one_side(weights, facet)
     found |= {facet: _on_local_line(leader, values, weights, facet) for facet in numbers}
     return [found[facet] for facet in others]
+
+
+def _typicality(weights: Floats, facet: Facet, part: Floats) -> Floats:
+    """Of many levels even the commonest is rare, so one is sought whose effect is the usual one."""
+    usual = weights @ part / weights.sum(axis=1)
+    sums, totals = (
+        _totals(each, facet.places)[:, : len(facet.seen)] for each in (weights * part, weights)
+    )
+    distances = (sums / (totals + 1e-300) - usual[:, None]) / (_USUAL * part.std() or 1)
+    return 1 / (1 + distances**4)
 
 
 def _totals(weights: Floats, codes: Ints) -> Floats:

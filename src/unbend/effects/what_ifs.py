@@ -95,6 +95,9 @@ class WhatIfs:
 
     def _require_predictors(self, contrast: Contrast) -> None:
         predictors = self.estimator.predictors
+        for name, original in self.estimator.copies.items():
+            if name in contrast.columns and original not in contrast.columns:
+                raise UnbendError(f'"{name}" was left out as a copy of "{original}"; change that.')
         for name in sorted(contrast.columns.difference(predictors)):
             if name in self.model.target.columns:
                 raise UnbendError(f'A what-if changes a predictor, and "{name}" is the target.')

@@ -49,7 +49,7 @@ def classical_covariance(estimate: Estimate) -> Covariance:
     solution = estimate.solution
     intercept = int(solution.base > 0)
     kept = solution.kept
-    factor = np.zeros((1 + len(solution.slopes), intercept + len(kept)))
+    factor = np.zeros((1 + len(solution.slopes), intercept + solution.root.shape[1]))
     factor[1 + kept, intercept:] = solution.root
     if intercept:
         factor[0] = np.append(solution.base**0.5, -solution.centre[kept] @ solution.root)

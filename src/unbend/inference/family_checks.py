@@ -78,6 +78,7 @@ class Lift(Record):
     share: float  # Of the rows: a tenth, unless they are few or their chances tie.
     rate: float
     ratio: float  # To the rate in all the rows.
+    lowest: float  # The rate in the group with the lowest chance.
 
 
 class ChanceGroups(NamedTuple):
@@ -106,7 +107,9 @@ class ChanceGroups(NamedTuple):
         if len(self.sizes) < 2 or not self.rate:
             return None
         top = float(self.observed[0])
-        return Lift(float(self.sizes[0] / self.sizes.sum()), top, top / self.rate)
+        return Lift(
+            float(self.sizes[0] / self.sizes.sum()), top, top / self.rate, float(self.observed[-1])
+        )
 
     @property
     def limits(self) -> tuple[Floats, Floats]:

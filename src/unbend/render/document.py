@@ -73,26 +73,7 @@ class Fold(NamedTuple):
     blocks: Sequence["Block"]
 
 
-class Beside(NamedTuple):
-    """Two columns, where the screen is wide enough."""
-
-    left: Sequence["Block"]
-    right: Sequence["Block"]
-
-
-Block = (
-    str
-    | Text
-    | Bullets
-    | Facts
-    | Preformatted
-    | Flowing
-    | Tabular
-    | Tiles
-    | Gallery
-    | Fold
-    | Beside
-)
+Block = str | Text | Bullets | Facts | Preformatted | Flowing | Tabular | Tiles | Gallery | Fold
 Blocks = list[Block]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from unbend.effects.drivers import Driver
 from unbend.effects.listing import Listing
-from unbend.effects.paths import Path
+from unbend.effects.paths import DriverPath
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.record import Record
@@ -16,6 +16,7 @@ from unbend.tables.wording import counted, listed
 
 _MOST_FOLLOWERS = 3
 _MOST_NAMES = 6
+_NEARLY_ALL = 0.99
 _CYCLES = {"month": "a yearly season", "weekday": "a weekly cycle", "hour": "a daily cycle"}
 
 
@@ -80,21 +81,21 @@ def driver_sentence(model: Model, driver: Driver) -> str:
     subject = _change(path)
     if followers := _followers(model, path):
         subject += f", {followers},"
-    figure = joined(*figures(words, amount))
+    figure, limits = figures(words, amount)
     if not driver.clear:
-        return f"{subject} has {_doubt(driver)} with {words.outcome}: {figure}."
-    said = f"{subject} goes with a change of {figure} in {words.outcome}"
+        return f"{subject} has {_doubt(driver)} with {words.outcome}: {figure} {limits}."
+    said = f"{subject} goes with a change of {figure} in {words.outcome} {limits}"
     sizes = list(_sizes(words, driver))
     shapes = (f"{each[0].upper()}{each[1:]}." for each in _shapes(driver, path))
     return joined(f"{said}: {', '.join(sizes)}." if sizes else f"{said}.", *shapes)
 
 
-def _change(path: Path) -> str:
+def _change(path: DriverPath) -> str:
     said = change_words(path.move(*path.ends))
     return f"{said}, {where_words(path)}" if path.held else said
 
 
-def where_words(path: Path) -> str:
+def where_words(path: DriverPath) -> str:
     """Of a path along which another driver is held."""
     assert path.held
     other, place = path.held
@@ -119,7 +120,7 @@ def _why_no_figure(driver: Driver) -> str:
     return "Too few rows differ in it to tell by how much." if driver.examined else ""
 
 
-def _followers(model: Model, path: Path) -> str:
+def _followers(model: Model, path: DriverPath) -> str:
     """The model's other columns that change too, as in "with higher rooms and baths"."""
     to, start = path.ends
     ways: dict[str, list[str]] = {}
@@ -130,7 +131,9 @@ def _followers(model: Model, path: Path) -> str:
     ]
     shown = moving if len(moving) <= _MOST_FOLLOWERS + 1 else moving[:_MOST_FOLLOWERS]
     for facet, new, old in shown:
-        if facet.nominal:
+        if facet.has_many_levels:
+            ways.setdefault("", []).append(f"a typical {facet.column}")
+        elif facet.nominal:
             ways.setdefault("", []).append(f"{facet.column} {value_words(facet.move(new, old))}")
         else:
             way = ("later", "earlier") if facet.dated else ("higher", "lower")
@@ -165,7 +168,7 @@ def _sizes(words: TargetWords, driver: Driver) -> Iterator[str]:
         yield f"about {signed(elasticity, 2)}% for each +1%"
 
 
-def _shapes(driver: Driver, path: Path) -> Iterator[str]:
+def _shapes(driver: Driver, path: DriverPath) -> Iterator[str]:
     if bend := driver.bend:
         at = [number_text(path.x[place], path.leader.dated) for place in bend.places]
         if bend.kind == "step":
@@ -212,7 +215,7 @@ def driver_table(summary: FitSummary, model: Model, found: Listing) -> Blocks:
     if rest := joined(*_the_rest(summary, model, found)):
         remarks.append(rest)
     averaged = max((each.found.rows for each in found.shown if each.amount), default=model.rows)
-    if averaged < model.rows:
+    if averaged < _NEARLY_ALL * model.rows:
         remarks.append(
             f"These use the {averaged:,} of {model.rows:,} rows with no gap in a main column."
         )

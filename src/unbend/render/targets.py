@@ -15,6 +15,8 @@ from unbend.tables.wording import counted, listed
 from unbend.terms.expressions import Column, InLevels, LevelValue
 from unbend.terms.inverse import spelt
 
+_USUAL = 2 / 3
+
 
 class TargetWords:
     """Of a number."""
@@ -151,10 +153,10 @@ def auc_words(auc: float) -> str:
 
 def _lift(lift: Lift, rows: str) -> str:
     part = "tenth" if round(lift.share, 2) == 0.1 else share_text(lift.share)
-    return (
-        f"Among the {part} of {rows} with the highest chance it is {share_text(lift.rate)},"
-        f" {lift.ratio:.1f} times as often."
-    )
+    said = f"Among the {part} of {rows} with the highest chance it is {share_text(lift.rate)},"
+    if lift.rate / lift.ratio > _USUAL:  # What nearly always happens cannot be much likelier.
+        return f"{said} and among those with the lowest {share_text(lift.lowest)}."
+    return f"{said} {lift.ratio:.1f} times as often."
 
 
 def label_words(label: str, yes_no: YesNo | None) -> TargetWords:

@@ -54,20 +54,20 @@ def verdict(summary: FitSummary, model: Model, drivers: Listing, most: int) -> V
 def verdict_text(
     summary: FitSummary,
     model: Model,
-    drivers: Callable[[int], Listing],
+    drivers: Callable[[int, int], Listing],
     scenarios: Sequence[Scenario],
     checks: Sequence[Finding],
 ) -> str:
     """Its lists are shortened until it fits. Only what was asked for can overrun the screen.
 
-    `drivers` takes the most to show.
+    `drivers` takes the most to show, and the most pairs.
     """
     flagged = [each.in_full for each in checks if each.flagged]
     more = "Not shown: {} that found something to look at; see --report or --json."
     for most in range(_LONGEST_LIST, 0, -1):
         found = at_most(flagged, most - 1, more)
         parts = [
-            *verdict(summary, model, drivers(min(most + 2, 5)), most),
+            *verdict(summary, model, drivers(min(most + 1, 5), min(most // 3, 2)), most),
             headed("Checks", [Bullets([each], "!  ", 3) for each in found]),
         ]
         if as_text(*parts).count("\n") < _LINES:
@@ -78,7 +78,9 @@ def verdict_text(
 
 def _warnings(summary: FitSummary) -> Iterator[str]:
     said = [each.reason for each in cleaning_decisions(summary) if each.choice == "warn"]
-    yield from at_most(said, _MOST_WARNINGS, "There are {} more warnings, in --json and --report.")
+    yield from at_most(
+        said, _MOST_WARNINGS, "There are {} more warnings, in --json and --report.", slack=1
+    )
     cv = summary.leading
     if cv is None or cv.coverage is None or cv.coverage >= _LEAST_COVERAGE:
         return

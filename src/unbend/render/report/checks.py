@@ -36,7 +36,7 @@ from unbend.render.document import Section, bullets, folded, gallery, headed, no
 from unbend.render.equation import fitted_scale
 from unbend.render.held_out import scheme_words
 from unbend.render.report.data import sampling
-from unbend.render.targets import search_words
+from unbend.render.targets import search_words, share_text
 from unbend.render.wording import compared, figure, rounded
 
 _IDEA = (
@@ -164,7 +164,7 @@ def _chances(groups: ChanceGroups, event: str, rows: str) -> list[Chart]:
         Axis("Rows, the highest chance first (%)"),
         Axis("Times the overall rate"),
         f"In the {edges[1]:.0%} of rows with the highest chance, {event} in"
-        f" {groups.observed[0]:.0%}: {lifts[0]:.1f} times the overall rate.",
+        f" {share_text(groups.observed[0])}: {lifts[0]:.1f} times the overall rate.",
     )
     return [Chart("calibration", [calibration]), Chart("lift", [lift])]
 

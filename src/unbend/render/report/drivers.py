@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbend.effects.drivers import Driver, DriverCurve
-from unbend.effects.paths import Path
+from unbend.effects.paths import DriverPath
 from unbend.findings.summary import FitSummary
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
@@ -65,7 +65,7 @@ def _panel(model: Model, words: TargetWords, curve: DriverCurve) -> Panel:
     return Panel(_title(path, leader.cycle and f"by {leader.cycle}"), described, marks, x, target)
 
 
-def _title(path: Path, more: str | None) -> str:
+def _title(path: DriverPath, more: str | None) -> str:
     return ", ".join(filter(None, [path.leader.column, path.held and where_words(path), more]))
 
 

@@ -36,9 +36,9 @@ WRITTEN = (
     " in the target's own units, and the others are on the scale of the response as written."
 )
 _IDEA = (
-    "A coefficient is the change that goes with one more of its term, the others held equal; a"
-    " curve shows the same in the column's own units. Both are association, not cause. A"
-    " standardized coefficient counts both sides in standard deviations."
+    "A coefficient is the change that goes with one more of its term, the others held equal. That"
+    " is association, not cause. A standardized coefficient counts both sides in standard"
+    " deviations."
 )
 _MOST_LINES = 500
 _MOST_MODELS = 12

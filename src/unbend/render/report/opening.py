@@ -16,7 +16,6 @@ from unbend.render.advice import Advice
 from unbend.render.charts.marks import Chart, ranking
 from unbend.render.checks import Finding
 from unbend.render.document import (
-    Beside,
     Blocks,
     Section,
     Text,
@@ -32,7 +31,7 @@ from unbend.render.report.model import WRITTEN, written_coefficients
 from unbend.render.verdict import verdict
 from unbend.render.wording import figure
 
-MOST_DRIVERS = 6
+MOST_DRIVERS = 5
 _MOST_LISTED = 3
 _MOST_BARS = 20
 
@@ -45,17 +44,14 @@ def of_fit(
     scenarios: Sequence[Scenario],
     checks: Sequence[Finding],
 ) -> Section:
-    """How good the model is, any warning, and the drivers beside their curves. Then the rest."""
+    """How good the model is, any warning, and the drivers with their curves. Then the rest."""
     found = verdict(summary, model, drivers, _MOST_LISTED)
     flagged = [each for each in checks if each.flagged]
     # Chances that are off change how every figure below may be used.
     urgent = [each for each in flagged if each.check == "calibration"]
     warnings = (Text(f"Warning: {each.in_full}", "warning") for each in urgent)
-    blocks = [*found.lead, *warnings]
-    if drawn := driver_curves(summary, model, curves):
-        blocks.append(Beside(found.drivers, drawn))
-    else:
-        blocks += found.drivers
+    table, remarks = found.drivers[:1], found.drivers[1:]
+    blocks = [*found.lead, *warnings, *table, *driver_curves(summary, model, curves), *remarks]
     blocks += scenario_blocks(model, scenarios) + found.decided + found.equation
     blocks += _flagged([each for each in flagged if each not in urgent])
     idea = (

@@ -1,19 +1,26 @@
 """What a search tells the estimator of its model's drivers."""
 
+import numpy as np
+
 from unbend.effects.debiased import SearchedEffects, Structure
 from unbend.effects.drivers import Drivers
 from unbend.effects.need import Needs
 from unbend.effects.what_ifs import WhatIfs
 from unbend.options import EffectOptions
+from unbend.search.candidate import Candidate
 from unbend.search.summary.found import SearchRun
 
 
 def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
+    left_out = run.selected.predictors.left_out
+    copies = {each.column: each.detail for each in left_out if each.cause == "copy"}
+    usable = {*run.selected.usable, *copies}
     estimator = SearchedEffects(
         run.model,
         run.finished.estimate,
         run.training.source,
-        run.selected.usable,
+        [name for name in run.problem.predictors if name in usable],
+        copies,
         run.training.survey.ranges,
         _structure(run),
         [name for name, reading in run.table.columns.items() if reading.kind == "date"],
@@ -35,4 +42,15 @@ def _structure(run: SearchRun) -> Structure:
         if run.assessment and error.scheme.kind != "time" and len(error.scheme.columns) == 1:
             group = error.scheme.columns[0]
             memorized = error.exceeds(run.assessment.cv)
-    return Structure(group, asked.time or problem.likely_time, memorized)
+    return Structure(
+        group, asked.time or problem.likely_time, memorized, _freedom(run.finished.candidate)
+    )
+
+
+def _freedom(chosen: Candidate) -> float:
+    """Cells have no count of their degrees of freedom, so the held-out errors stand in for one."""
+    if not chosen.tables:
+        return 1.0
+    weights = np.where(chosen.tested, chosen.scorer.weights, 0)
+    held_out = np.nan_to_num(chosen.scorer.response - chosen.held_out)
+    return float(weights @ chosen.residual**2 / (weights @ held_out**2))
