@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbend.effects.changes import scattered
 from unbend.effects.contrasts import Contrast, Period
 from unbend.effects.controls import ColumnFacts, Controls, controls_for
 from unbend.effects.correction import correct, unshrunk
-from unbend.effects.dependence import is_sorted, neighbours_alike, periods
+from unbend.effects.dependence import is_nearly_sorted, is_sorted, neighbours_alike, periods
 from unbend.effects.estimators import EffectEstimator
 from unbend.effects.facets import Facet, facets_of
+from unbend.effects.posterior import own_reaches
 from unbend.effects.records import Difference
 from unbend.effects.responses import residuals_of
 from unbend.effects.ties import Ties
@@ -26,13 +28,15 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.hashing import row_keys
 from unbend.passes.source import Source
 from unbend.terms.design import Design, Variable
-from unbend.terms.variables import Levelled
+from unbend.terms.learning import distinct
+from unbend.terms.variables import Basis, Levelled
 
 _LEVERAGED_ROWS = 2000  # With more, every row is taken to have the model's average leverage.
 _LEAST_FREEDOM = 0.25
 _MOST_TIED = 100  # The largest columns, whose ties are looked at.
 _SLOW = 0.9  # The correlation for which a date is cut into periods, where none shows.
 _LEAST_TIMES = 24  # Fewer, such as some years, are a column like any other.
+_GRADIENT_ROWS = 200
 _FEW_GROUPS = 30
 _SEASONAL = 0.05  # The share of a date's part in the predictions that a period must explain.
 
@@ -122,7 +126,25 @@ class SearchedEffects(EffectEstimator):
         ways = {contrast: self._ways(contrast) for contrast in contrasts}
         freedom = self._freedom if model is self.model else unshrunk
         found = correct(model, controls, self.source, ways, freedom, self.estimate.spec.columns)
+        if model is self.model and self._bends and contrasts[0].by is None:
+            floor = own_reaches(model, self.estimate, self._rows_for(contrasts), contrasts)
+            found = found._replace(
+                reaches=np.maximum(found.reaches, floor),
+                independent_reaches=np.maximum(found.independent_reaches, floor),
+            )
         return dict(zip(ways, map(self._within_bounds, *(x.tolist() for x in found)), strict=True))
+
+    @property
+    def _bends(self) -> bool:
+        """Whether the model's mean is more than a sum of lines and levels."""
+        design = self.estimate.spec.design
+        curved = any(isinstance(each, Basis) for each in design.used.values())
+        return self.model.outcome.transformed or curved or bool(design.crossed)
+
+    def _rows_for(self, contrasts: Sequence[Contrast]) -> Block:
+        names = distinct([self.model.design.columns, *(each.needs for each in contrasts)])
+        sample = self.sample if set(names) <= set(self.sample.columns) else self.draw(names)
+        return scattered(sample.select(names), _GRADIENT_ROWS)
 
     def _within_bounds(
         self, rows: int, estimate: float, base: float, reach: float, independent_reach: float
@@ -172,7 +194,9 @@ class SearchedEffects(EffectEstimator):
         sample = self.sample
         residuals = residuals_of(self.model, sample)
         found: dict[str | None, float] = {}
-        if not is_sorted(self.model.target.evaluate(sample)):  # That says nothing of the errors.
+        if not is_nearly_sorted(
+            self.model.target.evaluate(sample)
+        ):  # That says nothing of the errors.
             found[None] = neighbours_alike(sample, None, residuals)
         if (time := self._structure.time) is not None:
             extra = self.draw([time]).columns if time not in sample.columns else {}

@@ -9,6 +9,7 @@ _PERIODS = 8, 40  # Between these, as many as hold three independent rows' worth
 _CHANCE = 2.5  # In standard errors.
 _LEAST_CORRELATION = 0.1  # With less, the limits are at most a tenth too narrow.
 _LEAST_ROWS = 24
+_RESTARTS = 0.03  # The share of the rows at which a sorted column may start again.
 
 
 def neighbours_alike(sample: Block, column: str | None, residuals: Floats) -> float:
@@ -39,3 +40,10 @@ def periods(sample: Block, column: str | None, correlation: float) -> Clusters:
 def is_sorted(values: Floats) -> bool:
     steps = np.diff(values)
     return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def is_nearly_sorted(values: Floats) -> bool:
+    """As a table is that was sorted within a few groups."""
+    steps = np.diff(values)
+    restarts = min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
+    return bool(restarts <= _RESTARTS * len(values))

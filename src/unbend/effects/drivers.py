@@ -19,7 +19,7 @@ from unbend.effects.what_ifs import WhatIfs
 _TIMID = 1.3  # Times the sd of a driver's part: a smaller change hides what it does.
 SLIGHT = 0.005  # A driver with a smaller share is named, but gets no line of its own.
 _SIZEABLE = 0.02  # The least share of a driver whose shape is told.
-_HIDDEN = 3.0
+_HIDDEN = 20.0  # Times less often, where the change itself does not show the link.
 _STRIKING = 2.0  # Times its reach: such a change is clear, though it was picked for being large.
 _MATERIAL = 0.25  # The share of a change by which another driver must alter it, to make a pair.
 _FALSE_DRIVERS = 0.15  # How many drivers of pure noise may be called clear, on average,
@@ -91,9 +91,9 @@ class Drivers:
             )
         return groups
 
-    def may_be_clear(self, group: Group, inflation: float = 1.0) -> bool:
+    def may_be_clear(self, group: Group, inflation: float = 1.0, caution: float = 1.0) -> bool:
         chance = min(_FALSE_DRIVERS / len(self.groups), _MOST_CHANCE)
-        return group.share > 0 and group.need.is_clear(chance, inflation)
+        return group.share > 0 and group.need.is_clear(chance / caution, inflation)
 
     def is_promising(self, group: Group) -> bool:
         """Whether it may turn out clear, once its change is worked out."""
@@ -124,7 +124,7 @@ class Drivers:
         striking = self.is_promising(group) and abs(found.estimate) > _STRIKING * found.reach
         # A link that the change itself does not show needs far more evidence.
         caution = _HIDDEN if abs(found.estimate) <= found.reach else 1
-        clear = striking or self.may_be_clear(group, found.inflation * caution)
+        clear = striking or self.may_be_clear(group, found.inflation, caution)
         driver = Driver(group, clear, True, path, found)
         if not clear or driver.amount is None:
             return driver
@@ -155,15 +155,12 @@ class Drivers:
         return all(each.estimate - _SELECTED * each.reach > bend.least for each in answers)
 
     def _path(self, group: Group) -> DriverPath | None:
-        """A driver whose change averages out is shown beside the one that it acts with."""
+        """A driver whose change averages out is shown beside a larger one that it acts with."""
         if group not in self._paths:
             path = self._tracer.path(group)
             spread = group.size * self.estimator.spread
             if path and path.rise < _TIMID * spread and self.may_be_clear(group):
-                partner = next(
-                    (g for pair in self._pairs if group in pair for g in pair if g is not group),
-                    None,
-                )
+                partner = next((larger for larger, own in self._pairs if own is group), None)
                 if partner and (other := self._tracer.path(partner)):
                     beside = self._tracer.beside(path, other)
                     path = beside if beside.rise > 2 * path.rise else path

@@ -12,6 +12,7 @@ from unbend.passes.blocks import Block, Floats, Ints, Labels
 
 _MOST_BINS = 12
 _BIN_ROWS = 12
+_NOTABLE = 0.1  # The share of the rows that lie between two values.
 # The days that dates must span before a period can be told from a trend.
 _SPANS: dict[Period, float] = {"hour": 2, "weekday": 14, "month": 500, "year": 2 * YEAR}
 
@@ -77,6 +78,12 @@ class Facet:
         between = (np.bincount(self.bins, centred) ** 2 / np.maximum(sizes, 1)).sum()
         share = between / (centred @ centred or 1)
         return float(beyond_chance(share, len(values), int(np.count_nonzero(sizes))))
+
+    def differ(self, first: float, second: float) -> bool:
+        """By enough to mention."""
+        if self.nominal:
+            return first != second
+        return bool(np.ptp(np.interp([first, second], self.seen, self.shares_below)) > _NOTABLE)
 
     def value(self, number: float) -> Value:
         return self.levels[int(number)] if self.levels else number

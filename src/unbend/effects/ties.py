@@ -12,9 +12,11 @@ from unbend.passes.moments import Moments
 from unbend.passes.sample import thin
 from unbend.solvers.evidence import ridge
 
-_TIED = 0.4  # The average tie at which two groups become one.
+_TIED = 0.41  # The linkage at which two groups become one.
 _DETERMINED = 0.95  # A column, or a level, that another explains so well joins it regardless.
-_PARTIAL = 0.6  # So do two numbers with this squared correlation, given all the others.
+# A number of which the others leave under this share joins those that it most depends on: whose
+# squared correlation with it, given the rest, is above the second.
+_LEEWAY, _PARTIAL = 0.06, 0.6
 _BENT = 0.05  # What bins explain beyond a straight line.
 _MOST_LEVELS = 6  # Of a category, the commonest, which others may explain.
 _LEAST_LEVEL_ROWS = 10
@@ -30,7 +32,10 @@ class Ties:
         self.columns = list(dict.fromkeys(each.column for each in facets))
         self._owners = np.array([self.columns.index(f.column) for f in self.facets], dtype=int)
         # (explaining, explained): the whole of each facet, and its level that is explained best.
-        self._explained, self._best = _explained(self.facets)
+        self._by_bins, self._best = _explained(self.facets)
+        self._by_line = _straight(self.facets)
+        # A small table has few bins, which lose much of what a line explains.
+        self._explained = np.maximum(self._by_bins, self._by_line)
 
     def between(self, first: Facet, second: Facet) -> float:
         j = self.facets.index(first)
@@ -46,33 +51,32 @@ class Ties:
     @cached_property
     def bent(self) -> set[str]:
         """The numbers of which some other column is a curve."""
-        places = [k for k, each in enumerate(self.facets) if not each.nominal]
-        if not places:
-            return set()
-        straight = np.atleast_2d(np.corrcoef([each.ranks for each in self.facets]) ** 2)
-        ordered = [not (f.levels or f.cycle) or len(f.seen) == 2 for f in self.facets]
-        beyond = (self._explained - straight)[:, ordered]
-        return {self.facets[k].column for k in places if beyond[k].max() > _BENT}
+        beyond = (self._by_bins - self._by_line)[:, list(map(_is_ordered, self.facets))]
+        pairs = zip(self.facets, beyond.max(axis=1, initial=0), strict=True)
+        return {facet.column for facet, more in pairs if not facet.nominal and more > _BENT}
 
     @cached_property
     def groups(self) -> list[list[str]]:
-        """By average linkage, in which larger columns count for more. They keep their order."""
+        """Two groups' linkage is half way from their average tie to their strongest.
+
+        In the average, larger columns count for more. The columns keep their order.
+        """
         ties = self._by_column(self._explained)
-        joined = self._by_column(self._joined) > 0
+        strongest = ties + 2 * self._by_column(self._joined)
         members = [[k] for k in range(len(ties))]
         weights = np.array([self._sizes[name] for name in self.columns])
         weights += weights.max(initial=0) / 20 + 1e-12
         while len(members) > 1:
-            scores = np.triu(ties + joined, 1)
+            scores = np.triu(ties + strongest, 1) / 2
             j, k = np.unravel_index(scores.round(9).argmax(), scores.shape)
             if scores[j, k] < _TIED:
                 break
             sizes = weights[members[j]].sum(), weights[members[k]].sum()
             ties[j] = ties[:, j] = np.average(ties[[j, k]], axis=0, weights=sizes)
-            joined[j] = joined[:, j] = joined[j] | joined[k]
+            strongest[j] = strongest[:, j] = strongest[[j, k]].max(axis=0)
             rest = np.ix_(*[np.arange(len(ties)) != k] * 2)
             ties = ties[rest]
-            joined = joined[rest]
+            strongest = strongest[rest]
             members[j] += members.pop(k)
         return [[self.columns[k] for k in sorted(each)] for each in members]
 
@@ -84,8 +88,10 @@ class Ties:
         columns = [_in_a_sum(each) for each in self.facets]
         owners = np.repeat(np.arange(len(columns)), list(map(len, columns)))
         if len(owners) > 2 and min(len(self.facets[0].values), _MOST_ROWS) >= 3 * len(owners) + 10:
-            strong = _partial_correlations(np.vstack(columns)) ** 2 > _PARTIAL
-            strong &= np.array([not self.facets[k].levels for k in owners])
+            precision = _precision(np.vstack(columns))
+            own = precision.diagonal()
+            strong = precision**2 > _PARTIAL * np.outer(own, own)
+            strong &= (own * _LEEWAY > 1) & [not self.facets[k].levels for k in owners]
             joined[tuple(owners[np.argwhere(strong).T])] = True
         return joined | joined.T
 
@@ -95,6 +101,19 @@ class Ties:
         np.maximum.at(found, np.ix_(self._owners, self._owners), by_facet.astype(float))
         np.fill_diagonal(found, 0)
         return np.maximum(found, found.T)
+
+
+def _is_ordered(facet: Facet) -> bool:
+    return not (facet.levels or facet.cycle) or len(facet.seen) == 2
+
+
+def _straight(facets: Sequence[Facet]) -> Floats:
+    """The squared correlations of ranks, where both facets have an order."""
+    if len(facets) < 2:
+        return np.zeros((len(facets),) * 2)
+    ordered = list(map(_is_ordered, facets))
+    squares = np.corrcoef([each.ranks for each in facets]) ** 2 * np.outer(ordered, ordered)
+    return beyond_chance(squares, len(facets[0].values), 2)
 
 
 def _explained(facets: Sequence[Facet]) -> tuple[Floats, Floats]:
@@ -129,7 +148,9 @@ def _explained(facets: Sequence[Facet]) -> tuple[Floats, Floats]:
 def _as_numbers(facet: Facet) -> Floats:
     """Its ranks, or an indicator for each of its commonest levels."""
     if not facet.nominal or facet.cycle == "year":
-        return facet.ranks[None]
+        # Its least value often means "none", which another column may mark too. Scaled down, that
+        # counts as a level but adds nothing to the whole.
+        return np.array([facet.ranks, 1e-6 * (facet.places == 0)])
     commonest = np.argsort(-facet.counts, kind="stable")[:_MOST_LEVELS]
     return (facet.places == commonest[:, None]).astype(float)
 
@@ -141,8 +162,8 @@ def _in_a_sum(facet: Facet) -> Floats:
     return _as_numbers(facet)[1:] if facet.levels else facet.values[None]
 
 
-def _partial_correlations(columns: Floats) -> Floats:
-    """Of each pair given the rest. It is near 1 or -1 among a total and its parts."""
+def _precision(columns: Floats) -> Floats:
+    """The inverse of their correlations, steadied so that an exact sum has one too."""
     x = columns[:, thin(columns.shape[1], _MOST_ROWS)]
     known = np.isfinite(x)
     x = np.where(known, x - x.mean(axis=1, where=known, keepdims=True), 0)
@@ -150,5 +171,4 @@ def _partial_correlations(columns: Floats) -> Floats:
     x /= np.sqrt(np.vecdot(x, x))[:, None] + 1e-300
     moments = Moments.of(np.vstack([x, x[:1]]).T)  # The response plays no part.
     root = ridge(moments, np.full(len(x), 1e8)).root
-    precision = root @ root.T
-    return precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+    return root @ root.T

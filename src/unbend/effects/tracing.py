@@ -11,7 +11,7 @@ from unbend.effects.debiased import SearchedEffects
 from unbend.effects.facets import Facet
 from unbend.effects.need import Need
 from unbend.effects.paths import DriverPath, means_along
-from unbend.effects.values import following_values, leading_values
+from unbend.effects.values import following_values, leading_values, usual_part
 from unbend.passes.blocks import Block, Floats
 
 _PROBED_ROWS = 64
@@ -91,7 +91,11 @@ class Tracer:
         means = means_along(self.estimator.model, *self._probed, facets, values)
         # A mean beyond all the target's values shows that such rows do not occur.
         least, most = self.estimator.target_range
-        if np.count_nonzero(possible := (least <= means) & (means <= most)) > 1:
+        possible = (least <= means) & (means <= most)
+        if others:  # Their jumps from place to place are no part of the leader's curve.
+            usual = usual_part(leader, x, group.part) * self.estimator.spread
+            means = usual + np.median(means - usual)
+        if np.count_nonzero(possible) > 1:
             values = values[:, possible]
             means = means[possible]
         return DriverPath(facets, values, means, self._multiplies)

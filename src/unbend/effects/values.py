@@ -14,7 +14,10 @@ _SHARES = np.array([*_TAIL, *np.linspace(0.1, 0.9, 17), *(1 - np.array(_TAIL[::-
 _FEW_VALUES = 25  # A number with no more is set only to those.
 _MOST_LEVELS = 100
 _WHOLE_YEAR = 0.6  # Of the rows of the fullest one.
-_NEAR = 0.04  # Of the rows, as the sd of the window in which the other columns are looked up.
+# The sd of the window in which a follower is looked up, as a share of the rows: if the leader
+# explains `_TIGHT` of it, and if not.
+_NEAR = 0.05, 0.15
+_TIGHT = 0.85
 _NEAR_ROWS = 4
 _LEAST_ROWS = 3
 _USUAL = 0.1  # Of the sd of a driver's part.
@@ -83,19 +86,24 @@ def following_values(
     together. Numbers follow a local line, which keeps any sum among them. `part` is what the
     driver adds to each row's prediction.
     """
-    weights = _near(leader, values)
+    weights = _near(leader, values, _NEAR[0])
+    narrowed = np.ones(weights.shape)
     found = {}
     for facet in (each for each in others if each.nominal or each.column in as_levels):
-        totals = _totals(weights, facet.places)[:, : len(facet.seen)]
+        totals = _totals(weights * narrowed, facet.places)[:, : len(facet.seen)]
         if facet.has_many_levels:
-            totals *= _typicality(weights, facet, part)
+            totals *= _typicality(weights * narrowed, facet, part)
         places = (totals * (facet.counts >= _LEAST_ROWS) + 1e-200 * facet.counts).argmax(axis=1)
         found[facet] = facet.seen[places]
-        weights = weights * np.where(facet.places == places[:, None], 1, 1e-6)
+        narrowed *= np.where(facet.places == places[:, None], 1, 1e-6)
     numbers = [each for each in others if each not in found]
     for facet in numbers:
-        weights = _on_one_side(weights, facet)
-    found |= {facet: _on_local_line(leader, values, weights, facet) for facet in numbers}
+        narrowed *= _on_one_side(weights * narrowed, facet)
+    # A loose tie needs more rows, or the path would follow the quirks of a few.
+    wide = _near(leader, values, _NEAR[1]) if numbers else weights
+    for facet in numbers:
+        near = weights if leader.explains(facet.ranks) > _TIGHT else wide
+        found[facet] = _on_local_line(leader, values, near * narrowed, facet)
     return [found[facet] for facet in others]
 
 
@@ -116,7 +124,7 @@ def _totals(weights: Floats, codes: Ints) -> Floats:
 def _on_one_side(weights: Floats, facet: Facet) -> Floats:
     """Where the rows form two clumps, as spring and autumn do, their mean is like neither.
 
-    Then only the larger clump counts.
+    Then only the larger clump counts. Returns the factor on each weight.
     """
     known = np.isfinite(facet.values)
     totals = _totals(weights[:, known], facet.bins[known])
@@ -131,35 +139,39 @@ def _on_one_side(weights: Floats, facet: Facet) -> Floats:
     split = at < _TROUGH * np.minimum(below, above)
     upper = (totals * (bins > middles)).sum(axis=1) > (totals * (bins < middles)).sum(axis=1)
     wrong_side = (facet.bins > middles) != upper[:, None]
-    return weights * np.where(split[:, None] & wrong_side, 1e-6, 1)
+    return np.where(split[:, None] & wrong_side, 1e-6, 1)
 
 
-def _near(leader: Facet, values: Floats) -> Floats:
+def _near(leader: Facet, values: Floats, width: float) -> Floats:
     """(values, rows): a weight that falls with the distance in rank."""
     if leader.nominal:
         return (leader.values == values[:, None]).astype(float)
     ranks = np.interp(values, leader.seen, leader.shares_below)
-    width = max(_NEAR, _NEAR_ROWS / len(leader.values))
+    width = max(width, _NEAR_ROWS / len(leader.values))
     distances = (leader.ranks - ranks[:, None]) / width
     known: Mask = np.isfinite(leader.values)
     return np.maximum(1 - distances**2 / 6, 0) ** 2 * known + 1e-12 * known
 
 
-def _on_local_line(leader: Facet, values: Floats, weights: Floats, facet: Facet) -> Floats:
-    known = np.isfinite(facet.values + leader.values)
-    centre = facet.seen[len(facet.seen) // 2]
+def _local_line(leader: Facet, values: Floats, weights: Floats, y: Floats) -> Floats:
+    known = np.isfinite(y + leader.values)
     weights = weights[:, known] + 1e-15
     weights /= weights.sum(axis=1, keepdims=True)
-    y = facet.values[known] - centre
-    typical = weights @ y
-    if not leader.nominal:
-        x = leader.values[known] - values[:, None]
-        mean = np.vecdot(weights, x)
-        x -= mean[:, None]
-        spread = np.vecdot(weights, x * x)
-        slopes = (weights * x) @ y / np.where(spread > 0, spread, np.inf)
-        typical -= slopes * mean
-    typical = np.clip(typical + centre, facet.seen[0], facet.seen[-1])
+    centre = np.nanmean(y)
+    y = y[known] - centre
+    found = weights @ y + centre
+    if leader.nominal:
+        return found
+    x = leader.values[known] - values[:, None]
+    mean = np.vecdot(weights, x)
+    x -= mean[:, None]
+    spread = np.vecdot(weights, x * x)
+    return found - mean * ((weights * x) @ y) / np.where(spread > 0, spread, np.inf)
+
+
+def _on_local_line(leader: Facet, values: Floats, weights: Floats, facet: Facet) -> Floats:
+    """Rounded as the facet's own values are."""
+    typical = _local_line(leader, values, weights, facet.values).clip(facet.seen[0], facet.seen[-1])
     if len(facet.seen) <= _FEW_VALUES:
         return facet.seen[np.abs(facet.seen - typical[:, None]).argmin(axis=1)]
     if facet.dated or not (facet.seen % 1).any():
@@ -175,3 +187,8 @@ def _on_local_line(leader: Facet, values: Floats, weights: Floats, facet: Facet)
     slack = np.maximum(slack, np.ptp(typical) / 1000 + 1e-6 * np.ptp(facet.seen))
     ends = (typical - slack).clip(facet.seen[0]), (typical + slack).clip(None, facet.seen[-1])
     return np.array(list(map(roundest, typical.tolist(), *ends)))
+
+
+def usual_part(leader: Facet, values: Floats, part: Floats) -> Floats:
+    """What a driver adds, on average, among the rows near each of its leader's values."""
+    return _local_line(leader, values, _near(leader, values, _NEAR[0]), part)

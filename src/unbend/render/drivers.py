@@ -127,7 +127,7 @@ def _followers(model: Model, path: DriverPath) -> str:
     moving = [
         (facet, values[to], values[start])
         for facet, values in zip(path.facets[1:], path.values[1:], strict=True)
-        if values[to] != values[start] and facet.column in model.design.columns
+        if facet.differ(values[to], values[start]) and facet.column in model.design.columns
     ]
     shown = moving if len(moving) <= _MOST_FOLLOWERS + 1 else moving[:_MOST_FOLLOWERS]
     for facet, new, old in shown:
@@ -150,7 +150,7 @@ def _sizes(words: TargetWords, driver: Driver) -> Iterator[str]:
     """The same change in other terms."""
     found = driver.found
     if driver.amount and not driver.amount.clear:
-        yield "its link is clear, though this average change is not"
+        yield "a clear link, but this change is within noise"
         return
     if not words.has_percentages:
         ends = (

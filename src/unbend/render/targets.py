@@ -154,7 +154,7 @@ def auc_words(auc: float) -> str:
 def _lift(lift: Lift, rows: str) -> str:
     part = "tenth" if round(lift.share, 2) == 0.1 else share_text(lift.share)
     said = f"Among the {part} of {rows} with the highest chance it is {share_text(lift.rate)},"
-    if lift.rate / lift.ratio > _USUAL:  # What nearly always happens cannot be much likelier.
+    if lift.rate > _USUAL * lift.ratio:  # What nearly always happens cannot be much likelier.
         return f"{said} and among those with the lowest {share_text(lift.lowest)}."
     return f"{said} {lift.ratio:.1f} times as often."
 
