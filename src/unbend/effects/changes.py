@@ -46,6 +46,7 @@ class Move(NamedTuple):
     to: Value
     start: Value | None = None
     dated: bool = False
+    held_lags: tuple[str, ...] = ()
 
     @property
     def cycle(self) -> Period | None:
@@ -53,8 +54,9 @@ class Move(NamedTuple):
 
     def contrast(self, held: "Move | None" = None) -> Contrast:
         """With the column of `held` at its `to`, on both sides."""
-        to = self._change(self.to)
-        start = None if self.start is None else self._change(self.start)
+        lags = Change(held_lags=self.held_lags)
+        to = self._change(self.to) + lags
+        start = None if self.start is None else self._change(self.start) + lags
         if held is None:
             return Contrast(to, start)
         also = held._change(held.to)

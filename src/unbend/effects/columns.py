@@ -127,7 +127,8 @@ class ColumnEffects:
                 moves = moves_between_levels(probe, estimator.counts[name])
             else:
                 moves = moves_of_number(probe, estimator.sample, name in self._dates)
-            self._moves[name] = moves
+            lags = self.what_ifs.lags.get(name, ())
+            self._moves[name] = [move._replace(held_lags=lags) for move in moves]
         return self._moves.get(name, [])
 
     @cached_property

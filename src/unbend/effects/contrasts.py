@@ -100,6 +100,7 @@ class Change:
 
     what_if: WhatIf = _NOTHING
     calendar: tuple[CalendarMove, ...] = ()
+    held_lags: tuple[str, ...] = ()  # The text names them, since a what-if would move them too.
 
     @classmethod
     def to_value(cls, column: str, value: Value, dated: bool = False) -> "Change":
@@ -116,11 +117,13 @@ class Change:
     def __add__(self, other: "Change") -> "Change":
         text = ", ".join(filter(None, [self.what_if.text, other.what_if.text]))
         assignments = self.what_if.assignments + other.what_if.assignments
-        return Change(WhatIf(text, assignments), self.calendar + other.calendar)
+        held_lags = self.held_lags + other.held_lags
+        return Change(WhatIf(text, assignments), self.calendar + other.calendar, held_lags)
 
     @property
     def text(self) -> str:
-        texts = *(each.text for each in self.calendar), self.what_if.text
+        held = (f"{lag} = {lag}" for lag in self.held_lags if lag not in self.columns)
+        texts = *(each.text for each in self.calendar), self.what_if.text, *held
         return ", ".join(filter(None, texts))
 
     @property

@@ -29,6 +29,7 @@ from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
 from unbend.inference.contrast_variance import Clusters, Freedom, contrast_variances
 from unbend.inference.covariance import estimable
+from unbend.inference.trials import Trials
 from unbend.model.explain import slope_of, typical_fitted
 from unbend.model.model import Model, finite
 from unbend.passes.blocks import Block, Floats, Ints
@@ -61,6 +62,7 @@ class Corrected(NamedTuple):
 
 def correct(
     model: Model,
+    trials: Trials,
     controls: Controls,
     source: Source,
     ways: Mapping[Contrast, Sequence[Clusters]],
@@ -81,14 +83,15 @@ def correct(
 
     # The model's own answer.
     curved = _has_exposure(model)
-    responses = respond(model, spec, some, contrasts, curved)
+    responses = respond(model, spec, trials, some, contrasts, curved)
     if some is not every:
         # Rows that are left out need an exact count, and a sample may hold none that change.
         again = [c for c, each in responses.items() if each.left_out or not each.moves.any()]
-        responses |= respond(model, spec, every, again, curved)
+        responses |= respond(model, spec, trials, every, again, curved)
     totals = map(np.array, zip(*responses.values(), strict=True))
-    seen, left_out, gaps, squares, bases, residuals, moves, gradients = totals
-    counts = np.maximum(seen, 1)[:, None, None]
+    seen, left_out, sizes, gaps, squares, bases, residuals, moves, gradients = totals
+    counts = np.where(seen, sizes, 1)[:, None, None]
+    means = gaps / sizes
     moves = moves / counts
     # How each side's mean follows the regression's coefficients.
     gradients = gradients / counts if curved else moves
@@ -101,11 +104,12 @@ def correct(
         gradients @ np.hstack([found.solution.intercept, found.solution.slopes, *effects])
     ).T
     # A straight model's moves are from the rows as they are, whose own fit is their mean residual.
-    bases = (bases + (0 if curved else residuals)) / seen + second
+    bases = (bases + (0 if curved else residuals)) / sizes + second
 
     # The limits.
     rows = found.rows - left_out
-    sampling = (squares / seen - (gaps / seen) ** 2).clip(0) * (1 / seen - 1 / rows)
+    scatter = squares[:, 1, 1] - 2 * means * squares[:, 0, 1] + means**2 * squares[:, 0, 0]
+    sampling = scatter.clip(0) / sizes**2 * (1 - seen / rows)
     reaches_of = partial(regression.reaches, gradients[:, 0] - gradients[:, 1], sampling, names)
     (by_row,) = reaches_of(found, [], freedom)
     reaches = by_row = np.where(regression.can_tell(moves[:, 0] - moves[:, 1]), by_row, np.nan)
@@ -115,7 +119,7 @@ def correct(
         by_way[np.isnan(by_way) & [[way.starts is not None] for way in clusters]] = 0
         applies = [[way in own for own in ways.values()] for way in clusters]
         reaches = np.maximum(by_row, np.where(applies, by_way, 0).max(axis=0))
-    return Corrected(rows, gaps / seen + first - second, bases, reaches, by_row)
+    return Corrected(rows, means + first - second, bases, reaches, by_row)
 
 
 def unshrunk(block: Block) -> float:

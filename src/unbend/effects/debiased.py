@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unbend.effects.changes import scattered
 from unbend.effects.contrasts import Contrast, Period
 from unbend.effects.controls import ColumnFacts, Controls, controls_for
 from unbend.effects.correction import correct, unshrunk
@@ -125,7 +124,8 @@ class SearchedEffects(EffectEstimator):
     ) -> dict[Contrast, Difference]:
         ways = {contrast: self._ways(contrast) for contrast in contrasts}
         freedom = self._freedom if model is self.model else unshrunk
-        found = correct(model, controls, self.source, ways, freedom, self.estimate.spec.columns)
+        names = self.estimate.spec.columns
+        found = correct(model, self.trials, controls, self.source, ways, freedom, names)
         if model is self.model and self._bends and contrasts[0].by is None:
             floor = own_reaches(model, self.estimate, self._rows_for(contrasts), contrasts)
             found = found._replace(
@@ -142,9 +142,10 @@ class SearchedEffects(EffectEstimator):
         return self.model.outcome.transformed or curved or bool(design.crossed)
 
     def _rows_for(self, contrasts: Sequence[Contrast]) -> Block:
-        names = distinct([self.model.design.columns, *(each.needs for each in contrasts)])
+        needs = (each.needs for each in contrasts)
+        names = distinct([self.model.design.columns, self.trials.columns, *needs])
         sample = self.sample if set(names) <= set(self.sample.columns) else self.draw(names)
-        return scattered(sample.select(names), _GRADIENT_ROWS)
+        return self.typical_rows(sample.select(names), _GRADIENT_ROWS)
 
     def _within_bounds(
         self, rows: int, estimate: float, base: float, reach: float, independent_reach: float

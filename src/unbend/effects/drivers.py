@@ -62,7 +62,7 @@ class Drivers:
         self.what_ifs = what_ifs
         self._needs = needs
         self._multiplies = multiplies
-        self._tracer = Tracer(estimator, what_ifs.as_levels, multiplies)
+        self._tracer = Tracer(estimator, what_ifs.as_levels, what_ifs.lags, multiplies)
         self._paths: dict[Group, DriverPath | None] = {}
         self._answers: dict[Contrast, Difference] = {}
 

@@ -14,6 +14,7 @@ from unbend.effects.controls import MOST_INDICATORS
 from unbend.effects.records import Difference
 from unbend.engine.estimate import Estimate
 from unbend.inference.covariance import Covariance
+from unbend.inference.trials import Trials
 from unbend.model.explain import explain_block, term_contributions
 from unbend.model.model import Model
 from unbend.model.recording import SAMPLE_ROWS
@@ -60,11 +61,20 @@ class EffectEstimator(ABC):
 
     @cached_property
     def sample(self) -> Block:
-        return self.draw(distinct([self.predictors, self.model.target.columns]))
+        weights = [self.model.weights] if self.model.weights else []
+        return self.draw(distinct([self.predictors, self.model.target.columns, weights]))
+
+    @cached_property
+    def trials(self) -> Trials:
+        return Trials.of(self.model, self.sample)
+
+    def typical_rows(self, rows: Block, most: int) -> Block:
+        """Some of them, over which a plain mean counts each trial once."""
+        return self.trials.spread_out(rows, most) if self.trials.factors else scattered(rows, most)
 
     @cached_property
     def few(self) -> Block:
-        return scattered(self.sample, _RANKED_ROWS)
+        return self.typical_rows(self.sample, _RANKED_ROWS)
 
     @cached_property
     def spread(self) -> float:

@@ -57,6 +57,7 @@ class DriverPath:
     values: Floats  # (facets, places)
     means: Floats  # The model's mean prediction at each place.
     multiplies: bool  # Whether the model's effects do.
+    held_lags: tuple[str, ...] = ()
     held: "tuple[DriverPath, int] | None" = (
         None  # Another driver, kept at one place on its own path.
     )
@@ -71,6 +72,7 @@ class DriverPath:
 
     def change(self, place: int) -> Change:
         own = reduce(add, map(Facet.change, self.facets, self.values[:, place].tolist()))
+        own += Change(held_lags=self.held_lags)
         return own + self.held[0].change(self.held[1]) if self.held else own
 
     def contrast(self, to: int, start: int) -> Contrast:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from unbend.effects.contrasts import Change, Contrast, constants
 from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
+from unbend.inference.trials import Trials
 from unbend.model.explain import slope_of
 from unbend.model.model import Model, fitted_values
 from unbend.passes.blocks import Block, Floats, Mask
@@ -50,7 +51,8 @@ class Touched:
 
 
 class Response(NamedTuple):
-    """Sums over the rows that have a prediction on both sides of a contrast.
+    """Sums over the rows that have a prediction on both sides of a contrast, each row
+    counting once for each of its trials.
 
     The arrays have a row for each side, and a column for each coefficient of a `Spec`: the
     intercept, the slopes, and then the absorbed levels.
@@ -58,8 +60,9 @@ class Response(NamedTuple):
 
     rows: int
     left_out: int
+    trials: float
     gap: float  # The first side's prediction less the second's.
-    squares: float  # Of those gaps.
+    squares: Floats  # Of the trials and of the gaps, as (2, 2) cross-products.
     base: float  # The second side's prediction.
     residual: float  # Of the rows as they are.
     moves: Floats  # How far the side moves each coefficient's column.
@@ -70,7 +73,12 @@ class Response(NamedTuple):
 
 
 def respond(
-    model: Model, spec: Spec, source: Source, contrasts: Sequence[Contrast], gradients: bool = False
+    model: Model,
+    spec: Spec,
+    trials: Trials,
+    source: Source,
+    contrasts: Sequence[Contrast],
+    gradients: bool = False,
 ) -> dict[Contrast, Response]:
     """One pass for them all."""
     if not contrasts:
@@ -79,7 +87,8 @@ def respond(
     touched = {each: (Touched(model.design, each), Touched(spec.design, each)) for each in changed}
 
     def summarize(block: Block, asked: Sequence[Contrast] = contrasts) -> list[Response]:
-        side = _sides(model, spec, block, gradients)
+        counts = trials.evaluate(block)
+        side = _sides(model, spec, block, counts, gradients)
         target = model.target.evaluate(block)
 
         def response(contrast: Contrast) -> Response:
@@ -90,20 +99,22 @@ def respond(
                 (part,) = summarize(block.where(usable), [contrast])
                 return part._replace(left_out=len(block) - part.rows)
             gap = first.mean - second.mean
+            parts = np.array([counts, counts * gap])
             return Response(
                 rows=len(gap),
                 left_out=0,
-                gap=gap.sum(),
-                squares=float(gap @ gap),
-                base=second.mean.sum(),
-                residual=(target - unchanged.mean).sum(),
+                trials=counts.sum(),
+                gap=parts[1].sum(),
+                squares=parts @ parts.T,
+                base=float(counts @ second.mean),
+                residual=float(counts @ (target - unchanged.mean)),
                 moves=np.array([first.sums, second.sums]) - unchanged.sums,
                 gradients=np.array([first.gradient, second.gradient]),
             )
 
         return list(map(response, asked))
 
-    readers = model.design, model.target, spec.design, *spec.absorbed
+    readers = model.design, model.target, trials, spec.design, *spec.absorbed
     names = distinct([*(each.columns for each in readers), *(each.needs for each in contrasts)])
     source = make_room(source, spec.design.width, TOO_WIDE, matrices=0)
     found = source.map_merge(summarize, lambda a, b: list(map(Response.merge, a, b)), names)
@@ -117,7 +128,9 @@ class _Side(NamedTuple):
     gradient: Floats | float
 
 
-def _sides(model: Model, spec: Spec, block: Block, gradients: bool) -> Callable[..., _Side]:
+def _sides(
+    model: Model, spec: Spec, block: Block, counts: Floats, gradients: bool
+) -> Callable[..., _Side]:
     """The model on one block, ready to be asked about many changes."""
     in_model = model.design.evaluate(block)
     in_spec = spec.design.evaluate(block)
@@ -158,9 +171,9 @@ def _sides(model: Model, spec: Spec, block: Block, gradients: bool) -> Callable[
             usable &= ~rows.missing(name)
         gradient: Floats | float = 0.0
         if matrix is not None:
-            slope = slope_of(model.outcome.mean, fitted)
+            slope = counts * slope_of(model.outcome.mean, fitted)
             gradient = sums(slope, slope @ matrix)
-        return _Side(usable, mean, sums(np.ones(len(rows)), np.zeros(spec.design.width)), gradient)
+        return _Side(usable, mean, sums(counts, np.zeros(spec.design.width)), gradient)
 
     return side
 

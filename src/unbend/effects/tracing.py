@@ -1,6 +1,6 @@
 """Finds each driver's leader, and the path along which its columns move."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,10 +34,15 @@ class Tracer:
     """`as_levels` are the numbers that the model takes as levels."""
 
     def __init__(
-        self, estimator: SearchedEffects, as_levels: Collection[str], multiplies: bool
+        self,
+        estimator: SearchedEffects,
+        as_levels: Collection[str],
+        lags: Mapping[str, tuple[str, ...]],
+        multiplies: bool,
     ) -> None:
         self.estimator = estimator
         self._as_levels = as_levels
+        self._lags = lags
         self._multiplies = multiplies
         self._paths: dict[Group, DriverPath | None] = {}
 
@@ -98,7 +103,8 @@ class Tracer:
         if np.count_nonzero(possible) > 1:
             values = values[:, possible]
             means = means[possible]
-        return DriverPath(facets, values, means, self._multiplies)
+        lags = tuple(lag for facet in facets for lag in self._lags.get(facet.column, ()))
+        return DriverPath(facets, values, means, self._multiplies, lags)
 
     def _follower(self, leader: Facet, name: str) -> Facet | None:
         """Of a date, the period most tied to the leader. With dates, only what is tied follows."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from unbend.effects.contrasts import Contrast, parse_change
+from unbend.effects.contrasts import Change, Contrast, parse_change
 from unbend.effects.estimators import EffectEstimator
 from unbend.effects.records import Amount, Difference, Scenario
 from unbend.effects.support import excursion, fewer_rows, grouping, require_known_levels
@@ -14,6 +14,7 @@ from unbend.errors import UnbendError, did_you_mean
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing
 from unbend.tables.table import Table
+from unbend.terms.assignments import lags_by_column, through_lags
 from unbend.terms.expressions import Column
 from unbend.terms.variables import Levelled
 
@@ -38,6 +39,7 @@ class WhatIfs:
         self.dates = frozenset(n for n, column in table.columns.items() if column.kind == "date")
         levelled = (v for v in self.model.design.used.values() if isinstance(v, Levelled))
         self.as_levels = {v.source.name for v in levelled if isinstance(v.source, Column)}
+        self.lags = lags_by_column(table, estimator.predictors)
         with computing(threads):  # At once, so that a bad one is refused before anything is saved.
             self.asked = [self.what_if(c, options.against, options.by) for c in options.what_if]
 
@@ -46,8 +48,8 @@ class WhatIfs:
     ) -> Scenario:
         table = self.table
         source = self.estimator.source
-        other = None if against is None else parse_change(against, table)
-        contrast = Contrast(parse_change(change, table), other)
+        other = None if against is None else self._change(against)
+        contrast = Contrast(self._change(change), other)
         self._require_predictors(contrast)
         require_known_levels(source, contrast, self.estimator.variables)
         groups: dict[Contrast, Any] = {}  # A level, or the ends of a band.
@@ -92,6 +94,11 @@ class WhatIfs:
             outside=[each for each in excursions if each.rows],
             groups=[each for each in map(scenario, groups) if each.averaged],
         )
+
+    def _change(self, given: str | Sequence[str]) -> Change:
+        change = parse_change(given, self.table)
+        what_if = through_lags(change.what_if, self.table, self.estimator.predictors)
+        return replace(change, what_if=what_if)
 
     def _require_predictors(self, contrast: Contrast) -> None:
         predictors = self.estimator.predictors

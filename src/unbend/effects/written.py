@@ -12,7 +12,8 @@ from unbend.effects.records import Difference
 from unbend.effects.responses import Response, respond
 from unbend.inference.analysis import Analysis
 from unbend.inference.covariance import Covariance, estimable
-from unbend.passes.blocks import Floats, concatenate
+from unbend.model.recording import SAMPLE_ROWS
+from unbend.passes.blocks import Floats, Labels, concatenate
 from unbend.passes.source import MemorySource
 
 _LARGE = 200_000  # Rows, from which a pass takes a time that is felt.
@@ -30,13 +31,17 @@ class WrittenEffects(EffectEstimator):
         self._curved = self.has_limits and self.model.outcome.transformed
         if self.model.rows > _LARGE:  # The fit kept a sample.
             self.sample = concatenate(observations.samples)
+        if self.trials.factors:  # The changes are then those that the single trials would get.
+            self.sample = self.trials.spread_out(self.sample, SAMPLE_ROWS)
+            columns = self.sample.select(self.predictors).columns
+            self.counts = {name: x.counts() for name, x in columns.items() if isinstance(x, Labels)}
 
     def differences(self, contrasts: Sequence[Contrast]) -> dict[Contrast, Difference]:
         """Only those that vary from row to row take a pass."""
         spec = self.estimate.spec
         # Under a straight mean, what the two sides share cancels, the absorbed effects included.
         spec = spec if self._curved else replace(spec, absorbed=())
-        ask = partial(respond, self.model, spec, gradients=self._curved)
+        ask = partial(respond, self.model, spec, self.trials, gradients=self._curved)
         responses = ask(self.source, [each for each in contrasts if not each.uniform])
         responses |= ask(
             MemorySource(self.sample.take(slice(1))), [c for c in contrasts if c.uniform]
@@ -47,9 +52,9 @@ class WrittenEffects(EffectEstimator):
         spec = self.estimate.spec
         rows = self.model.rows if contrast.uniform else found.rows
         move = (found.moves[0] - found.moves[1])[1 : 1 + spec.design.width]
-        if not (found.rows and estimable(self.estimate, move / found.rows)):
+        if not (found.rows and estimable(self.estimate, move / found.trials)):
             return Difference(rows)
-        plain = Difference(rows, float(found.gap / found.rows), float(found.base / found.rows))
+        plain = Difference(rows, float(found.gap / found.trials), float(found.base / found.trials))
         if not self.covariance or any(contrast.columns & {*v.columns} for v in spec.absorbed):
             return plain
         reaches = self._errors(found, self.covariance) * self.covariance.multiple(self.level)
@@ -60,7 +65,7 @@ class WrittenEffects(EffectEstimator):
         unit = np.diff(self.model.outcome.mean(np.arange(2.0)))
         sides = found.gradients if self._curved else unit * found.moves
         gradients, by_level = np.hsplit(sides, [len(covariance.factor)])
-        mix = np.array([1, -1]) / [[found.rows] * 2, [found.base + found.gap, found.base]]
+        mix = np.array([1, -1]) / [[found.trials] * 2, [found.base + found.gap, found.base]]
         along = mix @ gradients @ covariance.factor
         if not (self._curved and (absorption := self.estimate.absorption)):
             return covariance.errors(along)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import expit
 
 from unbend.engine.losses import area_from_counts
+from unbend.inference.trials import Trials
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
 from unbend.record import Record
-from unbend.terms.expressions import Arithmetic
 
 CUTOFFS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 # Where each bin starts: every 0.002 in log-odds, and at each cut-off, whose counts are then exact.
@@ -113,19 +113,10 @@ class ChanceScores(Record):
 
 
 def tally_chances(model: Model, block: Block, chances: Floats) -> ChanceTally:
-    return ChanceTally.of(model.target.evaluate(block), chances, _trials(model, block))
-
-
-def _trials(model: Model, block: Block) -> Floats | None:
-    """Those of cbind(), times any weights, which count as trials in the fit too."""
-    trials = None
-    if model.formula.startswith("cbind(") and isinstance(model.target, Arithmetic):
-        trials = model.target.values[-1].evaluate(block)  # The target is successes over these.
-    if model.weights is None or model.weights not in block.columns:
-        return trials
-    given = block.numbers(model.weights)
-    weights = np.where(np.isfinite(given) & (given >= 0), given, 1.0)  # As `predict` takes them.
-    return weights if trials is None else trials * weights
+    trials = Trials.of(model)
+    given = any(name in block.columns for name in trials.columns)
+    counts = trials.evaluate(block) if given else None
+    return ChanceTally.of(model.target.evaluate(block), chances, counts)
 
 
 def _share(part: float, whole: float) -> float | None:

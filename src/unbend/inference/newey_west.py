@@ -14,7 +14,7 @@ from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, concatenate
 from unbend.passes.memory import require_memory
-from unbend.terms.derived import series_order
+from unbend.terms.lags import series_order
 from unbend.terms.learning import distinct
 
 Scores = Callable[[Block], Floats]  # (rows, rank)
@@ -90,7 +90,7 @@ def _in_order(fit: WrittenFit, scores: Scores, rank: int, lags: int) -> Floats:
                 f'--se hac needs an order, but {table.locate(int(position))} has no "{name}". '
                 "Fill it in, or leave such rows out with --where."
             )
-    order, groups, _ = series_order(table, rows, by.time, by.group)
+    order, groups = series_order(table, rows, by.time, by.group)
     places = np.arange(len(order)) + lags * np.cumsum(np.diff(groups, prepend=groups[0]) != 0)
     require_memory(32 * int(places[-1]) * rank, "Keeping the groups apart", "Give fewer --lags.")
     spaced = np.zeros((places[-1] + 1, rank))

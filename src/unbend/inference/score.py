@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from unbend.inference.chance_score import ChanceTally, tally_chances
+from unbend.inference.trials import Trials
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import NumberSummary, TrainingSummary
@@ -25,35 +26,43 @@ _SHARE = 0.1  # As a difference between shares of the rows.
 
 
 class Misses(NamedTuple):
-    """Sums over rows, which merge. A miss is the prediction less the actual value."""
+    """Sums over rows, which merge. A miss is the prediction less the actual value.
+
+    It counts once for each of its row's trials.
+    """
 
     rows: int = 0
     flagged: int = 0
     unpredicted: int = 0
     scored: int = 0
     norm: float = 0.0  # The root of the sum of squares, which cannot overflow.
-    absolute: float = 0.0
+    sizes: float = 0.0
     total: float = 0.0
     covered: int = 0
     wild: int = 0  # Rows that miss by many times their interval's width.
+    trials: float = 0.0  # Of the scored rows.
 
     @classmethod
-    def of(cls, predicted: dict[str, Any]) -> "Misses":
+    def of(cls, predicted: dict[str, Any], trials: Floats | None = None) -> "Misses":
         """From the columns of `predict`."""
         prediction = predicted["prediction"]
         residual = predicted.get("residual", np.full(len(prediction), np.nan))
         actual = prediction + residual
-        miss = -residual[~np.isnan(residual)]
+        counts = np.ones(len(prediction)) if trials is None else trials
+        scored = ~np.isnan(residual) & (counts > 0)
+        miss = -residual[scored]
+        counts = counts[scored]
         return cls(
             len(prediction),
             int((predicted["flag"].codes >= 0).sum()),
             int(np.isnan(prediction).sum()),
             len(miss),
-            float(np.hypot.reduce(miss, initial=0.0)),
-            float(np.abs(miss).sum()),
-            float(miss.sum()),
+            float(np.hypot.reduce(miss * np.sqrt(counts), initial=0.0)),
+            float(np.abs(miss) @ counts),
+            float(miss @ counts),
             int(((predicted["lower"] <= actual) & (actual <= predicted["upper"])).sum()),
             int((np.abs(residual) > _WILD * (predicted["upper"] - predicted["lower"])).sum()),
+            float(counts.sum()),
         )
 
     def merge(self, other: "Misses") -> "Misses":
@@ -61,11 +70,16 @@ class Misses(NamedTuple):
 
     @property
     def rmse(self) -> float:
-        return self.norm / math.sqrt(self.scored)
+        return self.norm / math.sqrt(self.trials)
+
+    @property
+    def absolute(self) -> float:
+        """The mean size of a miss, times the scored rows."""
+        return self.sizes * (self.scored / self.trials)
 
     @property
     def bias(self) -> float:
-        return self.total / self.scored
+        return self.total / self.trials
 
     @property
     def biased(self) -> bool:
@@ -108,7 +122,8 @@ def measure(
         chances = None
         if model.outcome.is_chance:
             chances = tally_chances(model, block, predicted["prediction"])
-        return Measured(Misses.of(predicted), _column_sums(training, block), chances)
+        misses = Misses.of(predicted, Trials.of(model).evaluate(block))
+        return Measured(misses, _column_sums(training, block), chances)
 
     return source.map_merge(summarize, Measured.merge, names)
 

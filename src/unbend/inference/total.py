@@ -2,6 +2,7 @@
 
 Each row's interval gives the size of its error. A forecast's errors correlate as they did in its
 forward tests. Any other model's share what is wrong with its coefficients, and nothing else.
+Chances add up to a count of successes, so each is multiplied by its row's trials.
 """
 
 from collections import Counter
@@ -13,8 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from unbend.inference.trials import Trials
 from unbend.model.horizon import Horizon
 from unbend.model.model import Model
+from unbend.model.outcomes import Generalized
 from unbend.model.prediction import predict_block
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats
@@ -77,10 +80,15 @@ def _horizon(model: Model, interval: Interval) -> Horizon | None:
 
 def _total(model: Model, level: float, interval: Interval, block: Block) -> Total:
     found = predict_block(model, block, level, interval)
-    mean = found["prediction"]
-    reach = (found["upper"] - found["lower"]) / 2
-    below = mean - found["lower"]
-    above = found["upper"] - mean
+    trials = Trials.of(model)
+    counts = trials.evaluate(block)
+    flags = found["flag"].counts()
+    if unknown := int(np.isnan(trials.by_factor(block)).any(axis=0).sum()):
+        flags[f"trials taken as 1, for lack of {' or '.join(trials.columns)}"] = unknown
+    mean = counts * found["prediction"]
+    reach = counts * (found["upper"] - found["lower"]) / 2
+    below = mean - counts * found["lower"]
+    above = counts * found["upper"] - mean
     ahead = np.zeros(len(block))
     if horizon := _horizon(model, interval):
         series = row_keys(block, [name for name in horizon.series if name in block.columns])
@@ -91,7 +99,7 @@ def _total(model: Model, level: float, interval: Interval, block: Block) -> Tota
         line = (
             found if interval == "confidence" else predict_block(model, block, level, "confidence")
         )
-        line_reach = (line["upper"] - line["lower"]) / 2
+        line_reach = counts * (line["upper"] - line["lower"]) / 2
         base, spread = model.leverage.roots(model.design, block)
         if model.horizon:
             base = base + model.horizon.added(model.horizon.distance(block))
@@ -99,13 +107,14 @@ def _total(model: Model, level: float, interval: Interval, block: Block) -> Tota
         shared = directions @ (line_reach / (np.linalg.norm(directions, axis=0) + 1e-300))
         own = np.maximum(reach**2 - line_reach**2, 0)
         if model.outcome.is_chance and interval == "prediction":  # The total is then a count.
-            own = ndtri((1 + level) / 2) ** 2 * mean * (1 - mean)
+            dispersion = model.outcome.dispersion if isinstance(model.outcome, Generalized) else 1
+            own = ndtri((1 + level) / 2) ** 2 * dispersion * mean * (1 - found["prediction"])
             below = mean
-            above = 1 - mean
+            above = counts - mean
     return Total(
         len(block),
         int(np.isnan(mean).sum()),
-        found["flag"].counts(),
+        flags,
         np.array([each.sum() for each in (mean, below, above, own)]),
         np.asarray(shared, dtype=float),
         float(ahead.min(initial=np.inf)),

@@ -7,6 +7,7 @@ cheap or where they prove slow, as they do when few rows link the levels.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -22,6 +23,7 @@ Sparse = Any
 TOLERANCE = 1e-11  # Of the residual, against the sums.
 _PATIENCE = 300  # Steps before a factorization is worth its cost; and as many again after it.
 _DAMPING = 1e-10  # Makes a singular system factorable. Only the preconditioner has it.
+_LEAST_PIVOT = 1e-4  # Of a level's weight. Pinning a level needlessly costs one more step.
 _SMALL_WORK = 2e6
 _FEW_LEVELS = 300
 _MOST_DENSE = 3000
@@ -162,15 +164,13 @@ class LevelSolver:
         return self._among @ x - self._links.T @ (self._links @ x * self._inverse)
 
     def _factorize(self) -> Callable[[Floats], Floats]:
+        """Levels that the others determine, as nested ones are, show as tiny pivots. They are
+        pinned, or the factor would magnify the rounding in the sums until it swamped them."""
         self._explicit = True
-        damped = self._schur + scipy.sparse.diags_array(_DAMPING * self._diagonal[self._rest])
-        if len(self._rest) <= _FEW_LEVELS:
-            root = cho_factor(damped.toarray(), check_finite=False)
-            return lambda x: cho_solve(root, x, check_finite=False)
-        from scipy.sparse.linalg import splu
-
-        options = {"SymmetricMode": True}
-        return splu(damped.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+        diagonal = self._diagonal[self._rest]
+        _, pivots = _factored(self._schur + scipy.sparse.diags_array(_DAMPING * diagonal))
+        added = np.where(pivots < _LEAST_PIVOT * diagonal, 1.0, _DAMPING) * diagonal
+        return _factored(self._schur + scipy.sparse.diags_array(added))[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_factor": None}
@@ -308,6 +308,18 @@ class LevelLeverage:
                 total += sum(inverse[other, each] for each in others)
                 total -= 2 * crossed.take(at, mode="clip")
         return total
+
+
+def _factored(matrix: Sparse) -> tuple[Callable[[Floats], Floats], Floats]:
+    """What solves a positive definite system, and the pivot of each of its rows."""
+    if matrix.shape[0] <= _FEW_LEVELS:
+        root = cho_factor(matrix.toarray(), check_finite=False)
+        return partial(cho_solve, root, check_finite=False), root[0].diagonal() ** 2
+    from scipy.sparse.linalg import splu
+
+    options = {"SymmetricMode": True}
+    factor = splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+    return factor.solve, factor.U.diagonal()[factor.perm_c]
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

@@ -7,7 +7,6 @@ that a saved model can make it for new rows.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from operator import add
 from typing import Any
 
@@ -16,9 +15,8 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.options import FoldOptions, ReadOptions
-from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, concatenate
+from unbend.passes.blocks import Block, Mask
 from unbend.passes.derived import Subset, in_steady_order, with_column
-from unbend.passes.folds import times_of
 from unbend.tables.formats.memory import is_from
 from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
@@ -27,11 +25,10 @@ from unbend.tables.wording import counted, listed
 from unbend.terms.compiler import compile_term, compile_vector, gives, is_logical, require_levels
 from unbend.terms.formula import lags_in, parse_term
 from unbend.terms.functions import learns
-from unbend.terms.learning import learn
-from unbend.terms.matching import numbered
+from unbend.terms.lags import lag_readings, with_lags
+from unbend.terms.learning import distinct, learn
 from unbend.terms.syntax import Syntax, shorten
 
-_LONG_STEP = 1.5  # Times the median step. Months and years differ in length by less.
 _BARE_WORD = re.compile(r"[=!]=\s*[^\W\d]")
 _EXAMPLE = "as in \"age > 25 & sex == 'F'\""
 
@@ -49,7 +46,7 @@ def prepare_table(
     Also returns the name of the weights' column. `ordered` says that, even with no lag, the rows
     are a series in each group.
     """
-    table = select_rows(table, where)
+    table, kept = _passing(table, where)
     if not isinstance(weights, str | None):
         raise UnbendError("--weights needs a column's name or a term, as text.")
     term = None if weights is None or table.find(weights) else weights
@@ -62,8 +59,13 @@ def prepare_table(
     if not (lags or ordered) and by.group is not None and by.time is not None:
         raise UnbendError("--group and --time split the rows in different ways; give one.")
     time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
-    new = [name for name in lags if name not in table.columns]
-    table = _with_lags(table, [_lag_reading(table, name, *lags[name], time, group) for name in new])
+    new = {name: lag for name, lag in lags.items() if name not in table.columns}
+    if new:  # Before any row is left out, so that it leaves a gap.
+        mask = None if kept is None else kept.mask(0, table.source.rows)
+        table = _with_lags(table, lag_readings(table, new, time, group), mask)
+    table = _only_passing(table, kept)
+    for name in new:
+        _require_earlier_rows(table, name, time)
     if term is None:
         return table, weights
     reading = _weights_reading(table, term)
@@ -75,8 +77,13 @@ def select_rows(table: Table, where: str | None) -> Table:
 
     Messages still place a row by its line in the whole table.
     """
+    return _only_passing(*_passing(table, where))
+
+
+def _passing(table: Table, where: str | None) -> tuple[Table, Subset | None]:
+    """The table still has every row."""
     if where is None:
-        return table
+        return table, None
     if not isinstance(where, str) or not where.strip():
         raise UnbendError(f"--where needs a test, as text, {_EXAMPLE}.")
     try:
@@ -100,9 +107,30 @@ def select_rows(table: Table, where: str | None) -> Table:
             f'--where "{shorten(where)}" holds in none of the {rows:,} rows of {table.name}.'
             " Loosen it; unbend profile shows each column's values."
         )
-    where = " ".join(where.split())
-    note = f"Kept {len(kept):,} of {rows:,} rows, where {where}."
-    return replace(_only_rows(table, kept, note), where=where)
+    return replace(table, where=" ".join(where.split())), kept
+
+
+def _only_passing(table: Table, kept: Subset | None) -> Table:
+    if kept is None:
+        return table
+    note = f"Kept {len(kept):,} of {table.source.rows:,} rows, where {table.where}."
+    return _only_rows(table, kept, note)
+
+
+def _with_lags(table: Table, readings: Sequence[ColumnReading], kept: Mask | None = None) -> Table:
+    names = distinct([each.name for each in r.origin.readings] for r in readings if r.origin)
+    return with_lags(_with_fixed_order(table, names), readings, kept) if names else table
+
+
+def _require_earlier_rows(table: Table, name: str, time: str | None) -> None:
+    if not table.source.map_merge(lambda block: int((~block.missing(name)).sum()), add, [name]):
+        way = "give --time or --group, if several series are mixed"
+        if time is not None:
+            way = f'sort the rows by "{time}" and leave out --time, to count rows and not periods'
+        raise UnbendError(
+            f"No row has a value for {name}: each earlier period is missing, empty or removed by"
+            f" --where. Use a shorter lag, or {way}."
+        )
 
 
 def _with_fixed_order(table: Table, names: Sequence[str]) -> Table:
@@ -206,71 +234,3 @@ def _with_term(table: Table, reading: ColumnReading) -> Table:
     term = learn(compile_term, parse_term(reading.origin.term, table), table.source)
     source = with_column(table.source, reading.name, term.evaluate, term.columns)
     return replace(table, source=source, columns=table.columns | {reading.name: reading})
-
-
-def _lag_reading(
-    table: Table, name: str, column: str, steps: int, time: str | None, group: str | None
-) -> ColumnReading:
-    readings = tuple(table.columns[each] for each in (column, time, group) if each is not None)
-    origin = Origin(column, readings, steps, time, group)
-    return table.columns[column].replace(name=name, heading="", origin=origin)
-
-
-def _with_lags(table: Table, readings: Sequence[ColumnReading]) -> Table:
-    """Any row may follow any other, so these few columns are held in memory."""
-    origins = {reading.name: reading.origin for reading in readings if reading.origin}
-    if not origins:
-        return table
-    names = list({each.name: None for origin in origins.values() for each in origin.readings})
-    table = _with_fixed_order(table, names)
-    rows = concatenate(table.source.map_merge(lambda block: [block.select(names)], add, names))
-    first = next(iter(origins.values()))
-    order, groups, notes = series_order(table, rows, first.time, first.group)
-    source = table.source
-    for name, origin in origins.items():
-        steps = min(origin.steps, len(rows))
-        alike = groups[steps:] == groups[: max(len(groups) - steps, 0)]
-        earlier = np.full(len(rows), -1)
-        earlier[order[steps:][alike]] = order[: len(alike)][alike]
-        lagged = _taken(rows.columns[origin.term], earlier)
-        source = with_column(source, name, partial(_rows_of, lagged), ())
-    columns = table.columns | {reading.name: reading for reading in readings}
-    return replace(table, source=source, columns=columns, notes=(*table.notes, *notes))
-
-
-def series_order(
-    table: Table, rows: Block, time: str | None, group: str | None
-) -> tuple[Ints, Floats, list[Note]]:
-    """The rows that have a time and a group, sorted by group and then time; and their groups."""
-    times = rows.positions.astype(float) if time is None else times_of(rows, time)
-    groups = np.zeros(len(rows)) if group is None else rows.columns[group]
-    if isinstance(groups, Labels):
-        codes = groups.recode(numbered(groups.levels), unknown=-1)
-        groups = np.where(codes < 0, np.nan, codes)
-    order = np.lexsort((times, groups))
-    order = order[~np.isnan(times + groups)[order]]
-    follows = np.flatnonzero(np.diff(groups[order]) == 0)
-    steps = np.diff(times[order])[follows]
-    if not steps.all():
-        at = follows[steps.argmin()]
-        one, other = (table.locate(int(row)) for row in rows.positions[order[at : at + 2]])
-        way = f' and "{group}"; keep one' if group else "; give --group if these are several series"
-        raise UnbendError(
-            f'A lag needs an order, but {one} and {other} have the same "{time}"{way}.'
-        )
-    notes = []
-    if time and len(steps) and (gaps := int((steps > _LONG_STEP * np.median(steps)).sum())):
-        text = f'"{time}" has {counted(gaps, "gap")}; a lag counts rows, so it reaches across.'
-        notes.append(Note(None, text))
-    return order, groups[order], notes
-
-
-def _taken(column: Floats | Labels, rows: Ints) -> Floats | Labels:
-    """Missing where `rows` is -1."""
-    if isinstance(column, Labels):
-        return Labels(np.append(column.codes, -1)[rows], column.levels)
-    return np.append(column, np.nan)[rows]
-
-
-def _rows_of(column: Floats | Labels, block: Block) -> Floats | Labels:
-    return column[block.positions]
