@@ -65,3 +65,10 @@ def test_a_treatment_of_whole_groups_gets_the_t_test_of_their_means():
     reach = student.ppf(0.975, 8) * np.sqrt(means.var(axis=0, ddof=1).sum() / 5)
     assert found.estimate == pytest.approx(np.diff(means.mean(axis=0))[0])
     assert found.upper - found.estimate == pytest.approx(reach)
+
+
+def test_nested_categories_have_effects(fixtures):
+    table = pl.read_csv(fixtures / "nested-sites.csv")
+    found = unbend.fit(table, "y", assess=False).what_if("temp = temp + 1")
+    right = unbend.lm(table, "y ~ temp + log(coli + 7) + year | site + state").coefficients[0]
+    assert found.lower < right.estimate < found.upper < 0

@@ -153,9 +153,7 @@ def test_levels_with_only_zeros_leave_the_slopes_alone():
     ("formula", "options", "message"),
     [
         ("I(age > 50) ~ age + dose", {"family": "binomial"}, "separation: age picks"),
-        ("I(arm == 'c' | good > 12) ~ arm + age", {"family": "binomial"}, "separation: armc"),
-        ("I(arm == 'a' | good > 12) ~ arm", {"family": "binomial", "link": "probit"}, "separation"),
-        ("I(visits * (arm != 'b')) ~ arm + age", {"family": "poisson"}, "armb .* only zeros"),
+        ("I(arm == 'a') ~ arm + age", {"family": "binomial", "link": "probit"}, "separation"),
         ("I(visits - 1) ~ age", {"family": "poisson"}, "counts from 0 up.* row [0-9]"),
         ("visits ~ age", {"family": "gamma"}, "amounts above 0"),
         ("visits ~ age", {"family": "binomial"}, "numbers from 0 to 1"),
@@ -196,8 +194,7 @@ def test_a_large_table_starts_from_a_sample_and_still_sees_a_rare_separation(ran
     residual = result.predict(table)["residual"].to_numpy()
     assert [residual.mean(), residual @ x / len(x)] == pytest.approx([0, 0], abs=1e-8)
     rare = table.with_columns(rare=(pl.col("y").cum_sum() == 1) & (pl.col("y") == 1))
-    with pytest.raises(unbend.UnbendError, match="separation: rare"):
-        unbend.lm(rare, "y ~ x + rare", family="binomial")
+    assert unbend.lm(rare, "y ~ x + rare", family="binomial").separated == ("rareTRUE",)
 
 
 @pytest.mark.parametrize("family", ["poisson", "quasipoisson", "gamma"])

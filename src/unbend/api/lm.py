@@ -61,7 +61,8 @@ class LmResult(Analysis, ModelResult):
     """Its attributes carry the JSON's names."""
 
     _keys = (
-        "rows", "rows_left_out", "formula", "family", "link", "positive", "absorbed",
+        "rows", "rows_left_out", "rows_fitted_exactly", "formula", "family", "link", "positive",
+        "absorbed", "separated", "correction",
         "coefficients", "se", "clusters", "lags", "level", "tests", *Measures.__struct_fields__,
         "residual_quartiles", "loo", "cv", "anova", "penalty", "path", "importance", "effects",
         "pairs", "what_ifs", "diagnostics", "vif",

@@ -10,22 +10,35 @@ from unbend.effects.contrasts import Contrast
 from unbend.effects.estimators import EffectEstimator
 from unbend.effects.records import Difference
 from unbend.effects.responses import Response, respond
+from unbend.engine.estimate import Estimate
 from unbend.inference.analysis import Analysis
 from unbend.inference.covariance import Covariance, estimable
 from unbend.model.recording import SAMPLE_ROWS
 from unbend.passes.blocks import Floats, Labels, concatenate
 from unbend.passes.source import MemorySource
+from unbend.passes.threads import computing
 
 _LARGE = 200_000  # Rows, from which a pass takes a time that is felt.
 
 
 class WrittenEffects(EffectEstimator):
-    """For `lm`. With no covariance, as after a penalty, there are no limits."""
+    """For `lm`. With no covariance, as after a penalty, there are no limits.
+
+    In a short panel the uncorrected fit answers. Its slopes are too steep, but its levels' effects
+    are too spread out, and in an average effect the two cancel (Fernández-Val, 2009).
+    """
 
     def __init__(self, analysis: Analysis) -> None:
-        observations = analysis.fit.observations
-        super().__init__(analysis.model, analysis.estimate, observations.source, ())
+        fit = analysis.fit.uncorrected or analysis.fit
+        observations = fit.observations
+        with computing(analysis.threads):
+            super().__init__(fit.model, fit.estimate, observations.source, ())
+        self._informative = fit.informative.estimate
         self.covariance = analysis.covariance
+        self._short = analysis.fit.uncorrected is not None
+        if self.covariance and self._short:
+            inflation = _inflation(self._informative, analysis.fit.informative.estimate)
+            self.covariance = replace(self.covariance, factor=inflation * self.covariance.factor)
         self.level = analysis.request.level
         self.has_limits = self.covariance is not None
         self._curved = self.has_limits and self.model.outcome.transformed
@@ -57,7 +70,16 @@ class WrittenEffects(EffectEstimator):
         plain = Difference(rows, float(found.gap / found.trials), float(found.base / found.trials))
         if not self.covariance or any(contrast.columns & {*v.columns} for v in spec.absorbed):
             return plain
+        if not estimable(self._informative, move / found.trials):  # It moves a separated term.
+            return plain
         reaches = self._errors(found, self.covariance) * self.covariance.multiple(self.level)
+        if self._short:
+            # The delta method takes as given which levels have both outcomes, which is chance too.
+            # So an effect is held to be no surer than the slopes behind it.
+            steepness = found.gradients[:, 0].mean() / found.trials
+            along = steepness * move / found.trials @ self.covariance.factor[1:]
+            least = self.covariance.errors(along[None]) * self.covariance.multiple(self.level)
+            reaches = np.maximum(reaches, least / [1, plain.base])
         return plain._replace(reach=float(reaches[0]), log_reach=float(reaches[1]))
 
     def _errors(self, found: Response, covariance: Covariance) -> Floats:
@@ -66,13 +88,21 @@ class WrittenEffects(EffectEstimator):
         sides = found.gradients if self._curved else unit * found.moves
         gradients, by_level = np.hsplit(sides, [len(covariance.factor)])
         mix = np.array([1, -1]) / [[found.trials] * 2, [found.base + found.gap, found.base]]
-        along = mix @ gradients @ covariance.factor
         if not (self._curved and (absorption := self.estimate.absorption)):
-            return covariance.errors(along)
+            return covariance.errors(mix @ gradients @ covariance.factor)
         # The absorbed effects follow the slopes, and have noise of their own in the intercept's
         # place. The sides are mixed after solving, because they nearly cancel.
-        along -= mix @ by_level @ absorption.effects[:, :-1] @ covariance.factor[1:]
-        along[:, 0] = 0
+        by_slope = gradients[:, 1:] - gradients[:, :1] * self.estimate.solution.centre
+        along = mix @ (by_slope - by_level @ absorption.effects[:, :-1]) @ covariance.factor[1:]
         solved = mix @ absorption.solver.solve(by_level.T).T
         noise = self.estimate.dispersion * np.vecdot(solved, mix @ by_level).clip(0)
         return np.sqrt(covariance.errors(along) ** 2 + noise)
+
+
+def _inflation(uncorrected: Estimate, corrected: Estimate) -> float:
+    """How many times as large the uncorrected slopes are, and with them their errors."""
+    scatter = uncorrected.moments.scatter[:-1, :-1]
+    before, after = (
+        b @ scatter @ b for b in (uncorrected.solution.slopes, corrected.solution.slopes)
+    )
+    return float(np.sqrt(before / after)) if after else 1.0

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from unbend.engine.absorb import Absorption, absorb
+from unbend.engine.newton import steadied
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Eta, ScoringStep, Sums
 from unbend.errors import NotConverged, UnbendError
@@ -54,6 +55,7 @@ class Estimate:
     iterations: int = 1  # That R's rule would stop at; the fit goes on to a tighter tolerance.
     tuning: Tuning | None = None
     point: LinearPredictor | None = None  # Where that is not the last step's own.
+    idle_df: float = 0  # Left by rows that are fitted exactly, which say nothing of the errors.
 
     @property
     def rows(self) -> int:
@@ -97,7 +99,7 @@ class Estimate:
 
     @property
     def df_residual(self) -> float:
-        return self.rows - self.rank
+        return self.rows - self.rank - self.idle_df
 
     @property
     def dispersion(self) -> float:
@@ -108,11 +110,15 @@ class Estimate:
 
 
 class Separated(NotConverged):
-    """The best estimate is infinite. `last`, where reweighting had got to, predicts as well."""
+    """The best estimate is infinite. `last`, where reweighting had got to, predicts as well.
 
-    def __init__(self, message: str, last: Estimate):
+    `drift`, the last step, moves only the rows that are separated.
+    """
+
+    def __init__(self, message: str, last: Estimate, drift: LinearPredictor):
         super().__init__(message)
         self.last = last
+        self.drift = drift
 
 
 class Gram(Protocol):
@@ -178,6 +184,12 @@ def estimate(
         found = gram.step(spec, None, solve, math.inf, False)
         assert found is not None
         return found
+    if isinstance(rows, Source) and (steady := steadied(spec)) is not spec:
+        settled = estimate(steady, rows, solve, start, tolerance)
+        # Errors come from the expected curvature, as R's do.
+        found = gram.step(spec, settled.predictor, solve, math.inf, True)
+        assert found is not None
+        return replace(found, iterations=settled.iterations)
     if isinstance(rows, Source) and solve is None:
         if start is None and not spec.absorbed and rows.rows > _LEAST_SAMPLED:
             with suppress(UnbendError):  # A sample may be separated where the table is not.
@@ -283,8 +295,8 @@ def _reweigh(
         faded = faded + 1 if moving and length < _FADED * moved else 0
         lost = solve is None and len(found.solution.kept) < len(first.solution.kept)
         if last and (lost or faded > _MOST_FADED_STEPS):
-            drift = last.solution.slopes - (sound or point).slopes if lost else move.slopes
-            raise _separation(last, drift * first.moments.sd[:-1])
+            drift = last.predictor.blend(1, sound or point, -1) if lost else move
+            raise _separation(last, drift, first.moments.sd[:-1])
 
         size = abs(found.deviance) + 1e-9 * _square(point, found)
         small = length <= tolerance * size or before <= length <= _STALLED * size
@@ -299,8 +311,9 @@ def _reweigh(
         point = found.predictor
         before = length
     # R would have stopped, since the deviance stood still; but the slopes never did.
-    if found and _steps_that_r_takes(deviances) < len(deviances):
-        raise Separated("Some rows are fitted exactly, so the best estimate is infinite.", found)
+    if found and sound and _steps_that_r_takes(deviances) < len(deviances):
+        message = "Some rows are fitted exactly, so the best estimate is infinite."
+        raise Separated(message, found, found.predictor.blend(1, sound, -1))
     raise NotConverged(
         f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
         f"converge in {_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge."
@@ -340,9 +353,9 @@ def _flat(spec: Spec, gram: Gram) -> LinearPredictor:
     return LinearPredictor(float(level[0]), np.zeros(spec.design.width), effects)
 
 
-def _separation(last: Estimate, drift: Floats) -> Separated:
+def _separation(last: Estimate, drift: LinearPredictor, spreads: Floats) -> Separated:
     names = last.spec.design.names
-    sizes = np.abs(drift)
+    sizes = np.abs(drift.slopes * spreads)
     named = [names[j] for j in np.argsort(-sizes)[:4] if sizes[j] >= 0.2 * sizes.max()]
     outcome = "one outcome" if last.spec.likelihood.of_shares else "only zeros"
     return Separated(
@@ -350,4 +363,5 @@ def _separation(last: Estimate, drift: Floats) -> Separated:
         f"{outcome}, so the best estimate is infinite. Add --penalty ridge, or leave out that "
         "term, or merge its rare levels.",
         last,
+        drift,
     )

@@ -4,23 +4,33 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import add
 
 import numpy as np
 
 from unbend.engine.build import build_model, determined_by_levels
-from unbend.engine.estimate import Estimate, estimate, solved
+from unbend.engine.estimate import Estimate, Separated, Streamed, estimate, solved
+from unbend.engine.exact_rows import (
+    has_ends,
+    infinite,
+    with_remaining_references,
+    without_exact_levels,
+    without_separated,
+)
 from unbend.engine.observations import Observations, RowRule, observe
 from unbend.engine.outcomes import outcome_of, with_robust_spread
 from unbend.engine.penalized import estimate_penalized
 from unbend.engine.precision import least_squares
 from unbend.engine.request import Request
-from unbend.engine.spec import Spec
+from unbend.engine.short_panels import Conditioning, with_slopes, without_bias
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError
 from unbend.model.model import Model
 from unbend.model.outcomes import Classical, Generalized
 from unbend.model.recording import with_training
-from unbend.passes.blocks import concatenate
+from unbend.model.training import Promise
+from unbend.passes.blocks import Block, Mask, concatenate
 from unbend.passes.folds import plan_folds
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import solve, uninformative
@@ -43,6 +53,21 @@ class WrittenFit:
     observations: Observations
     estimate: Estimate
     outcome: Classical | Generalized
+    rest: "WrittenFit | None" = None  # Without the rows that are fitted exactly, if any are.
+    uncorrected: "WrittenFit | None" = None  # Where the slopes were freed of a short panel's bias.
+    conditioning: Conditioning | None = None
+
+    @property
+    def informative(self) -> "WrittenFit":
+        """The fit from which coefficients, errors and checks come."""
+        return self.rest or self
+
+    @cached_property
+    def infinite(self) -> Mask:
+        """Of the intercept and the slopes, those with no finite estimate."""
+        if self.rest is None:
+            return np.zeros(1 + self.spec.design.width, dtype=bool)
+        return infinite(self.estimate, self.rest.estimate)
 
     @property
     def spec(self) -> Spec:
@@ -80,9 +105,17 @@ class WrittenFit:
             outcome=outcome,
             approximate=self.request.penalized or len(self.spec.absorbed) > 1,
         )
-        return with_training(
-            model, seen.source, concatenate(seen.samples), counts=seen.level_counts
-        )
+        sample = concatenate(seen.samples)
+        promise = self._accuracy_by_trials(model, sample)
+        return with_training(model, seen.source, sample, promise, seen.level_counts)
+
+    def _accuracy_by_trials(self, model: Model, sample: Block) -> Promise | None:
+        """As `score` measures it, where rows have trials."""
+        if not self.spec.likelihood.of_shares or (trials := self.spec.weights_of(sample)) is None:
+            return None
+        misses = np.abs(model.target.evaluate(sample) - model.mean(sample))
+        mse, mae = np.average([misses**2, misses], axis=1, weights=trials).tolist()
+        return Promise(math.sqrt(mse), mae, None, held_out=False)
 
 
 def fit_formula(
@@ -106,20 +139,108 @@ def fit_formula(
     if request.penalized:
         parts = seen.parts or [seen.sums.moments]
         found = estimate_penalized(spec, source, request.penalty, folds, parts)
-    else:
-        _require_rows(table, seen)
-        found = _unpenalized(spec, seen)
+        return _finished(formula, request, table, seen, found)
+    _require_rows(table, seen)
+    return _corrected(_unpenalized(formula, request, table, spec, seen))
+
+
+def _finished(
+    formula: Formula, request: Request, table: Table, seen: Observations, found: Estimate
+) -> WrittenFit:
     _require_a_slope(found)
-    if spec.likelihood.rules.robust:
-        found = with_robust_spread(found, source)
-    return WrittenFit(formula, request, table, seen, found, outcome_of(found, source))
+    if found.spec.likelihood.rules.robust:
+        found = with_robust_spread(found, seen.source)
+    return WrittenFit(formula, request, table, seen, found, outcome_of(found, seen.source))
 
 
-def _unpenalized(spec: Spec, seen: Observations) -> Estimate:
-    if not spec.likelihood.constant_curvature:
-        return estimate(spec, seen.source, sample=seen.samples)
-    exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
-    return solved(ScoringStep(spec), seen.sums, seen.source, exact)
+def _unpenalized(
+    formula: Formula, request: Request, table: Table, spec: Spec, seen: Observations
+) -> WrittenFit:
+    """All the rows make the model, and those that it does not fit exactly make the `rest`."""
+    counts = (seen.level_counts[len(spec.design.variables) + k] for k in range(len(spec.absorbed)))
+    rows = seen.source
+    if has_ends(spec) or any(1 in each for each in counts):
+        rows = without_exact_levels(spec, rows)
+    separation = None
+    try:
+        found = _estimate(spec, seen, rows)
+    except Separated as error:
+        separation = error
+        found = error.last
+        rows = without_exact_levels(spec, without_separated(error, rows))
+        if (rebased := with_remaining_references(spec, rows)) != spec:
+            seen = observe(rebased, seen.rule, table, seen.complete, formula.response.label)
+            return _unpenalized(formula, request, table, rebased, seen)
+    whole = _finished(formula, request, table, seen, found)
+    if rows is seen.source:
+        return whole
+    if not 1 < rows.map_merge(len, add, ()) < found.rows:
+        if separation or spec.design.width:
+            raise separation or _nothing_left(spec)
+        return whole
+    spec = replace(spec, absorbed=tuple(learn_groupings(formula.absorbed, rows)))
+    seen = observe(spec, seen.rule, table, rows, formula.response.label)
+    fit = _with_rest(whole, _unpenalized(formula, request, table, spec, seen).informative)
+    finite = ~fit.infinite & np.append(
+        spec.design.intercept and not spec.absorbed, ~found.solution.aliased
+    )
+    if separation and not finite.any():
+        raise separation
+    return fit
+
+
+def _estimate(spec: Spec, seen: Observations, informative: Source) -> Estimate:
+    if spec.likelihood.constant_curvature:
+        exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
+        return solved(ScoringStep(spec), seen.sums, seen.source, exact)
+    if spec.likelihood.rules.robust and informative is not seen.source:
+        return estimate(spec, _ScaledBy(seen.source, informative))
+    return estimate(spec, seen.source, sample=seen.samples)
+
+
+@dataclass(frozen=True)
+class _ScaledBy(Streamed):
+    """Residuals that must be 0 would shrink a robust scale, so only some rows set it."""
+
+    informative: Source
+
+    def residual_size(self, spec: Spec, point: LinearPredictor, share: float) -> float:
+        return Streamed(self.informative).residual_size(spec, point, share)
+
+
+def _with_rest(whole: WrittenFit, rest: WrittenFit) -> WrittenFit:
+    """The dispersion and its degrees of freedom become those of the rest."""
+    found = whole.estimate
+    idle_df = found.rows - found.rank - rest.estimate.df_residual
+    found = replace(
+        found, pearson=rest.estimate.pearson, iterations=rest.estimate.iterations, idle_df=idle_df
+    )
+    outcome = outcome_of(found, whole.observations.source)
+    return replace(whole, estimate=found, outcome=outcome, rest=rest)
+
+
+def _corrected(fit: WrittenFit) -> WrittenFit:
+    plain = fit.informative
+    corrected = without_bias(
+        plain.estimate, plain.observations.source, fit.formula.trials is not None
+    )
+    if corrected is None:
+        return fit
+    found = corrected.estimate
+    outcome = outcome_of(found, plain.observations.source)
+    rest = replace(plain, estimate=found, outcome=outcome, conditioning=corrected.conditioning)
+    if fit.rest is None:
+        return replace(rest, uncorrected=fit)
+    slopes = fit.estimate.solution.slopes + found.solution.slopes - plain.estimate.solution.slopes
+    whole = with_slopes(fit.estimate, fit.observations.source, slopes)
+    return _with_rest(replace(fit, estimate=whole, uncorrected=fit), rest)
+
+
+def _nothing_left(spec: Spec) -> UnbendError:
+    return UnbendError(
+        f"The absorbed effects of {listed([v.label for v in spec.absorbed])} fit every row exactly,"
+        " since each level has one row or one outcome, so no slope can be estimated. Absorb less."
+    )
 
 
 def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec, RowRule]:

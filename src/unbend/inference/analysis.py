@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from itertools import compress
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from unbend.engine.build import determined_by_levels
 from unbend.engine.penalized import trace_path
 from unbend.engine.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
-from unbend.inference.coefficients import coefficients
+from unbend.inference.coefficients import INTERCEPT, coefficients
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.equation import FittedEquation, FittedRows
@@ -65,15 +66,24 @@ class Analysis:
         self.rows_left_out = fit.table.source.rows - fit.rows - fit.observations.weightless
         self.weight = fit.observations.sums.moments.weight  # With no weights, the number of rows.
         self.statistic = "t" if fit.spec.likelihood.rules.dispersed else "z"  # Of the coefficients.
-        self.covariance = None if request.penalized else covariance(fit)
-        self.coefficients = coefficients(fit.estimate, self.covariance, request.level)
+        informative = fit.informative
+        self.rows_fitted_exactly = fit.rows - informative.rows
+        self.covariance = None if request.penalized else covariance(informative)
+        infinite = fit.infinite
+        self.coefficients = coefficients(
+            informative.estimate, self.covariance, request.level, infinite
+        )
+        self.separated = tuple(compress((INTERCEPT, *fit.spec.design.names), infinite))
+        self.correction: Literal["conditional", "analytical"] | None = None
+        if fit.uncorrected:
+            self.correction = "conditional" if informative.conditioning else "analytical"
         self._least_squares = not request.penalized and fit.spec.likelihood.constant_curvature
         self.tests = tuple(
-            wald_test(text, fit.estimate, self.covariance)
+            wald_test(text, informative.estimate, self.covariance, infinite)
             for text in request.tests
             if self.covariance
         )
-        self.lags = lags_of(fit) if request.errors == "hac" else None
+        self.lags = lags_of(informative) if request.errors == "hac" else None
 
     @lazy
     def measures(self) -> Measures:
@@ -94,18 +104,25 @@ class Analysis:
         return self.fit.model
 
     @lazy
+    def _informative_equation(self) -> FittedEquation:
+        return FittedEquation.of(self.fit.rest.estimate) if self.fit.rest else self.equation
+
+    @lazy
     def _survey(self) -> ResidualSurvey:
-        seen = self.fit.observations
+        informative = self.fit.informative
+        seen = informative.observations
         first = len(self.spec.design.variables)
         sizes = [counts for variable, counts in seen.level_counts.items() if variable >= first]
-        return survey(self.equation, seen.source, self.rows, sizes)
+        return survey(self._informative_equation, seen.source, informative.rows, sizes)
 
     @lazy
     def diagnosis(self) -> Diagnosis:
         request = self.request
         clustered = bool(request.cluster)
         setting = Setting(True, request.penalized, request.folds, request.errors, clustered)
-        return diagnose(self.equation, self._survey, self.model, setting, self.table.locate)
+        return diagnose(
+            self._informative_equation, self._survey, self.model, setting, self.table.locate
+        )
 
     @lazy
     def loo(self) -> LeaveOneOut | None:
@@ -113,7 +130,7 @@ class Analysis:
         absorption = self.estimate.absorption
         if not self._least_squares or (absorption and not absorption.solver.exact_leverage):
             return None
-        if math.isnan(press := self._survey.press):
+        if self.fit.rest or math.isnan(press := self._survey.press):
             return None
         explained = 1 - press / self.fit.observations.sums.moments.scatter[-1, -1]
         return LeaveOneOut(press, math.sqrt(press / self.weight), float(explained))
@@ -135,8 +152,8 @@ class Analysis:
     @lazy
     def residual_quartiles(self) -> tuple[float, ...]:
         """Of the deviance residuals, from the least. As in R, a row of weight 0 counts as a 0."""
-        equation = self.equation
-        seen = self.fit.observations
+        equation = self._informative_equation
+        seen = self.fit.informative.observations
         if held := self._survey.residuals:
             every = np.concatenate([*held, np.zeros(seen.weightless)])
             return tuple(np.quantile(every, _QUARTILES, overwrite_input=True).tolist())

@@ -8,6 +8,7 @@ from unbend.engine.build import known
 from unbend.engine.estimate import Estimate
 from unbend.inference.covariance import Covariance
 from unbend.options import PenaltyKind
+from unbend.passes.blocks import Mask
 from unbend.record import Record
 
 INTERCEPT = "(Intercept)"
@@ -33,14 +34,17 @@ class Penalized(Record):
 
 
 def coefficients(
-    estimate: Estimate, covariance: Covariance | None, level: float = 0.95
+    estimate: Estimate,
+    covariance: Covariance | None,
+    level: float = 0.95,
+    infinite: Mask | bool = False,
 ) -> tuple[Coefficient, ...]:
     """Absorbed effects are not listed, and fixed ones take the intercept with them."""
     spec = estimate.spec
     solution = estimate.solution
     absorption = estimate.absorption
     slopes = np.where(solution.aliased, np.nan, solution.slopes)
-    estimates = np.append(solution.intercept, slopes)
+    estimates = np.where(infinite, np.nan, np.append(solution.intercept, slopes))
     errors = p_values = reach = statistics = standardized = np.full(len(estimates), np.nan)
     if covariance is not None:
         errors = np.where(np.isnan(estimates), np.nan, covariance.errors(covariance.factor))

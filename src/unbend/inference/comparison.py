@@ -94,7 +94,7 @@ def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
     by_size = sorted(range(len(fits)), key=lambda k: -fits[k].estimate.rank)
     for larger, fit in enumerate(fits):
         large = fit.estimate
-        if rules.robust or not (large.df_residual > 0 and large.dispersion > 0):
+        if rules.robust or fit.uncorrected or not (large.df_residual > 0 and large.dispersion > 0):
             continue
         smaller = next((k for k in by_size if _within(fits[k], fit)), None)
         if smaller is not None:

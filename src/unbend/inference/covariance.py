@@ -23,6 +23,7 @@ class Covariance:
     df: float
     blind: Floats | None = None  # Projects onto directions for which the rows show no error.
     clusters: tuple[int, ...] = ()  # How many, in each way of clustering.
+    clustered_by: tuple[str, ...] = ()
 
     def errors(self, along: Floats) -> Floats:
         """Of weighted sums of the coefficients, each given as its weights times `factor`."""

@@ -1,6 +1,6 @@
 """Any fitted equation, as arrays, and what it says about each row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -93,6 +93,7 @@ class FittedEquation:
     tables: tuple[Floats, ...] = ()  # By code: the levels' fit to each column, and to the response.
     levels: LevelLeverage | None = None  # In place of `base`.
     model: Model | None = None  # A search's, which gives the fitted values.
+    chances: Callable[[Block], Floats] | None = None  # A conditional logit's, for its scores.
 
     @classmethod
     def of(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":

@@ -10,7 +10,7 @@ from unbend.engine.estimate import Estimate
 from unbend.errors import UnbendError
 from unbend.inference.coefficients import INTERCEPT
 from unbend.inference.covariance import NEGLIGIBLE, Covariance
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Mask
 from unbend.record import Record
 from unbend.tables.wording import quoted
 from unbend.terms.restrictions import restrictions
@@ -38,11 +38,11 @@ def joint_test(chi_squared: float, df: int, df_residual: float) -> JointTest:
     return JointTest("F", f, df, df_residual, float(fdtrc(df, df_residual, f)))
 
 
-def wald_test(text: str, found: Estimate, covariance: Covariance) -> HypothesisTest:
+def wald_test(text: str, found: Estimate, covariance: Covariance, infinite: Mask) -> HypothesisTest:
     if not isinstance(text, str):
         raise UnbendError('--test needs a hypothesis as text, such as "a = b, c = 0".')
     try:
-        rows = _restrictions(text, found)
+        rows = _restrictions(text, found, infinite)
         gaps = rows @ np.hstack([found.solution.intercept, found.solution.slopes, 1])
         size = _distance(gaps, rows[:, :-1] @ covariance.factor, covariance)
     except UnbendError as error:
@@ -51,7 +51,7 @@ def wald_test(text: str, found: Estimate, covariance: Covariance) -> HypothesisT
     return HypothesisTest(**msgspec.structs.asdict(test), hypothesis=text.strip())
 
 
-def _restrictions(text: str, found: Estimate) -> Floats:
+def _restrictions(text: str, found: Estimate, infinite: Mask) -> Floats:
     """With a column for the intercept, whether or not the model has one."""
     design = found.spec.design
     aliased = found.solution.aliased
@@ -59,10 +59,13 @@ def _restrictions(text: str, found: Estimate) -> Floats:
     terms = {
         label: own
         for label, span in zip(design.labels, design.spans, strict=True)
-        if (own := [j + first for j in span if not aliased[j]])
+        if (own := [j + first for j in span if infinite[1 + j] or not aliased[j]])
     }
     rows = restrictions(text, [INTERCEPT, *design.names][1 - first :], terms)
     rows = np.pad(rows, [(0, 0), (1 - first, 0)])
+    for j in np.flatnonzero(infinite & rows[:, :-1].any(axis=0)):
+        name = (INTERCEPT, *design.names)[j]
+        raise UnbendError(f"{name} has no finite estimate; test its term with unbend compare.")
     for j in np.flatnonzero(aliased & rows[:, 1:-1].any(axis=0)):
         raise UnbendError(f"{design.names[j]} has no estimate, as other terms determine it.")
     used = rows[:, :-1][:, rows[:, :-1].any(axis=0)]

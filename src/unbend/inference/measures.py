@@ -66,7 +66,8 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
     if likelihood.name == "gaussian":
         spread = np.log(2 * np.pi * np.float64(squares) / fit.rows)
         log_likelihood = (fit.observations.log_weight - fit.rows * (1 + spread)) / 2
-    log_likelihood = math.nan if covariance is None else log_likelihood
+    if covariance is None or fit.uncorrected:  # The slopes are then not the likeliest.
+        log_likelihood = math.nan
     mse = squares / fit.observations.sums.moments.weight
     count = found.rank + likelihood.rules.dispersed
     return Measures(

@@ -35,6 +35,11 @@ def covariance(fit: WrittenFit) -> Covariance:
     if request.errors == "classical" or found.df_residual <= 0 or not found.rank:
         return classical
     power = _POWERS[request.errors]
+    if fit.conditioning and request.errors not in ("hc0", "hc1"):
+        raise UnbendError(
+            f"--se {request.errors} does not suit a conditional logit, which compares the rows"
+            f" within each {fit.conditioning.variable.label}; use --se hc1."
+        )
     if (
         power
         and found.absorption
@@ -45,7 +50,9 @@ def covariance(fit: WrittenFit) -> Covariance:
             f"--se {request.errors} cannot allow for absorbed effects when {reason}; use --se hc1."
         )
     equation = FittedEquation.of(found, leverage=bool(power))
-    if request.cluster:
+    if fit.conditioning:
+        equation = replace(equation, chances=fit.conditioning.chances)
+    if request.cluster or fit.conditioning:
         robust = _clustered(fit, equation, classical)
     else:
         meat, blind = source.map_merge(partial(_meat, equation, power), add, equation.names)
@@ -68,6 +75,8 @@ def _scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats,
         basis = np.vstack([np.full(len(rows), equation.base**0.5), basis])
     basis *= np.sqrt(rows.weights)
     residual = rows.pearson
+    if equation.chances:
+        residual = rows.prior * (rows.actual - equation.chances(block)) / np.sqrt(rows.weights)
     likelihood = equation.spec.likelihood
     return (
         rows,
@@ -109,9 +118,13 @@ def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance)
     wanted = [(name,) for name in request.cluster if (name,) not in known]
     known |= zip(wanted, learn_groupings(wanted, source), strict=True)
     ways = [known[name,] for name in request.cluster]
+    # Conditioning ties together the rows of a level, so some cluster must hold each level whole.
+    if (tied := fit.conditioning) and not any(_nested(tied.variable, way, source) for way in ways):
+        ways.append(tied.variable)
     counts = tuple(len(way.levels) for way in ways)
+    names = tuple(":".join(way.columns) for way in ways)
     if min(counts) < 2:
-        column = request.cluster[counts.index(1)]
+        column = names[counts.index(1)]
         raise UnbendError(f'--cluster column "{column}" has one value; it needs at least two.')
     if power:
         source = make_room(source, rank * (rank + 1), "Use --se hc1.", matrices=0)
@@ -128,7 +141,7 @@ def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance)
     if request.errors == "hc1":
         meat *= (fit.rows - 1) / _clustered_df(fit, ways)
     df = classical.df if np.isinf(classical.df) else min(counts) - 1
-    return Covariance(classical.factor, meat, df, blind if blind.any() else None, counts)
+    return Covariance(classical.factor, meat, df, blind if blind.any() else None, counts, names)
 
 
 def _keys(ways: tuple[Lookup, ...], block: Block) -> Floats:

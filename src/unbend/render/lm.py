@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from unbend.engine.exact_rows import has_ends
 from unbend.inference.analysis import Analysis
 from unbend.inference.hypotheses import SIGNIFICANT, JointTest
 from unbend.options import Extras
@@ -71,11 +72,44 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
             f"The absorbed effects, with the other terms, determine {listed(lost)}, which "
             f"therefore {'has' if len(lost) == 1 else 'have'} no estimate (NA)."
         )
+    yield from _exact_rows(analysis)
+    yield from _short_panel(analysis)
     if spec.likelihood.rules.robust:
         yield (
             "Huber's fit gives less weight to rows with large residuals. Its residual standard "
             "error and its intervals describe the bulk of the rows."
         )
+
+
+def _exact_rows(analysis: Analysis) -> Iterator[str]:
+    count = analysis.rows_fitted_exactly
+    outcome = "one outcome" if analysis.spec.likelihood.of_shares else "only zeros"
+    causes = []
+    if names := analysis.separated:
+        yield (
+            f"{listed(names)} {'has' if len(names) == 1 else 'have'} no finite estimate (NA): the"
+            f" terms pick out rows that have {outcome}, and that is what those rows are predicted"
+            " to have. For a finite estimate, merge rare levels or add --penalty ridge."
+        )
+        causes.append("separated")
+    if analysis.spec.absorbed:
+        causes.append("alone in an absorbed level")
+        if has_ends(analysis.spec):
+            causes.append(f"in one with {outcome}")
+    if count:
+        yield (
+            f"The estimates, errors and degrees of freedom leave out {counted(count, 'row')} that"
+            f" the model fits exactly ({', or '.join(causes or ['separated'])})."
+        )
+
+
+def _short_panel(analysis: Analysis) -> Iterator[str]:
+    cause = "So few rows for each absorbed level would inflate the slopes"
+    if conditioning := analysis.fit.informative.conditioning:
+        name = conditioning.variable.label
+        yield f"{cause}, so this is a conditional logit, given the successes of each {name}."
+    elif analysis.correction:
+        yield f"{cause}, so they are corrected for that bias (Fernandez-Val and Weidner, 2016)."
 
 
 def remarks(analysis: Analysis) -> Iterator[str]:
@@ -90,9 +124,8 @@ def remarks(analysis: Analysis) -> Iterator[str]:
         yield "Warning: essentially perfect fit: summary may be unreliable"
     if covariance.clusters:
         counts = " and ".join(f"{count:,}" for count in covariance.clusters)
-        said = (
-            f"clustered by {listed(request.cluster)} ({request.errors.upper()}): {counts} clusters"
-        )
+        names = listed(covariance.clustered_by)
+        said = f"clustered by {names} ({request.errors.upper()}): {counts} clusters"
         if covariance.df < np.inf:
             said += f", so the tests have {covariance.df:,} degrees of freedom"
         yield f"Standard errors are {said}."

@@ -29,8 +29,10 @@ def r_summary(analysis: Analysis) -> list[Blocks]:
     rows = analysis.coefficients
     coefficients: Blocks = ["No Coefficients"]
     if rows:
-        aliased = sum(row.estimate is None for row in rows)
+        infinite = len(analysis.separated)
+        aliased = sum(row.estimate is None for row in rows) - infinite
         note = f" ({aliased} not defined because of singularities)" if aliased else ""
+        note += f" ({infinite} not finite because of separation)" if infinite else ""
         coefficients = [f"Coefficients:{note}", *r.coefficient_table(rows, analysis.statistic)]
     ending = _spread(analysis) if analysis.spec.likelihood.linear else _deviances(analysis)
     return [

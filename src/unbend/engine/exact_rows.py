@@ -1,0 +1,120 @@
+"""Rows that a model fits exactly whatever its other coefficients are, and so tell nothing of them.
+
+They are alone in an absorbed level, or in one with only zeros or only ones; or a term separates
+them. Estimates and errors come from the other rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from unbend.engine.estimate import Estimate, Separated
+from unbend.engine.spec import LinearPredictor, Spec
+from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.keyed import KeyedSums
+from unbend.passes.source import Source
+from unbend.solvers.least_squares import recipes
+from unbend.terms.variables import Factor
+
+# Each step moves a separated row's eta by 1/30 or more, and by the last its mean is at the end.
+_DRIFTING = 1e-3
+_ARRIVED = 1e-2
+_ROUNDING = 1e-8
+
+
+def has_ends(spec: Spec) -> bool:
+    """Whether the response can take a value that only an infinite eta fits."""
+    return bool(_at_end(spec, np.array([0.0, 1.0])).any())
+
+
+def _at_end(spec: Spec, y: Floats) -> Mask:
+    with np.errstate(divide="ignore"):
+        return np.isinf(spec.likelihood.link.apply(y)) & (spec.likelihood.variance(y) == 0)
+
+
+def without_exact_levels(spec: Spec, source: Source) -> Source:
+    """Leaving out one category's rows can leave another's level alone, so this repeats."""
+    rest = source
+    exact = [np.zeros(len(variable.levels), dtype=bool) for variable in spec.absorbed]
+    while exact:
+        tallies = rest.map_merge(partial(_tally, spec), _merge_tallies, spec.columns)
+        found = [_is_exact(*each.totals) for each in tallies]
+        if not any(each.any() for each in found):
+            break
+        exact = [old | new for old, new in zip(exact, found, strict=True)]
+        rest = source.where(partial(_in_other_levels, spec, exact), spec.columns)
+    return rest
+
+
+def _tally(spec: Spec, block: Block) -> list[KeyedSums]:
+    y = spec.response.evaluate(block)
+    end = _at_end(spec, y)
+    marks = np.array([np.ones(len(y)), end & (y == 0), end & (y == 1)])
+    pairs = zip(spec.codes(block), spec.absorbed, strict=True)
+    return [KeyedSums.of(codes, len(variable.levels), marks) for codes, variable in pairs]
+
+
+def _merge_tallies(first: list[KeyedSums], second: list[KeyedSums]) -> list[KeyedSums]:
+    return list(map(KeyedSums.merge, first, second))
+
+
+def _is_exact(rows: Floats, zeros: Floats, ones: Floats) -> Mask:
+    return (rows > 0) & ((rows == 1) | (rows == zeros) | (rows == ones))
+
+
+def _in_other_levels(spec: Spec, exact: Sequence[Mask], block: Block) -> Mask:
+    return ~np.any(list(map(np.take, exact, spec.codes(block))), axis=0)
+
+
+def without_separated(separation: Separated, source: Source) -> Source:
+    spec = separation.last.spec
+    keep = partial(_unseparated, spec, separation.last.predictor, separation.drift)
+    return source.where(keep, spec.columns)
+
+
+def _unseparated(spec: Spec, last: LinearPredictor, drift: LinearPredictor, block: Block) -> Mask:
+    y = spec.response.evaluate(block)
+    drifting = np.abs(drift.at(spec.design.matrix(block), spec.codes(block))) > _DRIFTING
+    arrived = np.abs(y - spec.likelihood.mean(last.of(spec, block))) < _ARRIVED
+    return ~(_at_end(spec, y) & drifting & arrived)
+
+
+def infinite(whole: Estimate, rest: Estimate) -> Mask:
+    """Of the intercept and the slopes, those that the remaining rows cannot tell, but all can."""
+    solution = rest.solution
+    new = ~whole.solution.aliased[solution.aliased]
+    columns = np.flatnonzero(solution.aliased)[new]
+    parts = recipes(rest.moments, solution)[:, new]
+    constants = solution.centre[columns] - solution.centre[solution.kept] @ parts
+    sizes = np.abs(solution.centre[solution.kept]) @ np.abs(parts)
+    found = np.zeros(1 + len(solution.slopes), dtype=bool)
+    found[0] = not rest.spec.absorbed and (np.abs(constants) > _ROUNDING * sizes).any()
+    found[1 + columns] = True
+    found[1 + solution.kept] = parts.any(axis=1)
+    return found
+
+
+def with_remaining_references(spec: Spec, rest: Source) -> Spec:
+    """Against a separated level every other would be infinite, so the next is the reference."""
+    variables = list(spec.design.variables)
+    coded = {i for term in spec.design.terms for i in term.variables if i not in term.full}
+    for i in sorted(coded):
+        if isinstance(factor := variables[i], Factor):
+            first = rest.map_merge(partial(_first_level, factor), min, factor.columns)
+            variables[i] = _starting_at(factor, first % factor.width)
+    return replace(spec, design=spec.design.replace(variables=tuple(variables)))
+
+
+def _first_level(factor: Factor, block: Block) -> int:
+    return int(factor.codes(block).min(initial=factor.width))
+
+
+def _starting_at(factor: Factor, first: int) -> Factor:
+    order = [first, *(k for k in range(factor.width) if k != first)]
+    return factor.replace(
+        levels=tuple(factor.levels[k] for k in order),
+        shares=tuple(factor.shares[k] for k in order),
+        values=factor.values and tuple(factor.values[k] for k in order),
+    )
