@@ -104,6 +104,18 @@ def test_every_coefficient_that_runs_off_is_named(trial):
     assert result.separated == ("(Intercept)", "armb", "lateTRUE", "armb:lateTRUE")
 
 
+def test_two_categories_can_separate_rows_together(trial):
+    """Only zeros link the two halves of the table, and all from the same side."""
+    halves = trial.with_columns(arm=pl.col("arm") + (pl.col("site") > 4).cast(str))
+    links = halves[:20].with_columns(arm=pl.lit("atrue"), y=pl.col("y") * 0)
+    whole, rest = (
+        unbend.lm(rows, "y ~ x | site + arm", family="quasipoisson")
+        for rows in (pl.concat([halves, links]), halves)
+    )
+    assert whole.rows_fitted_exactly == 20
+    assert figures(whole) == pytest.approx(figures(rest))
+
+
 def test_levels_that_fit_every_row_are_refused(trial):
     with pytest.raises(unbend.UnbendError, match="fit every row exactly"):
         unbend.lm(trial.with_columns(y=pl.col("site") > 4), "y ~ x | site", family="binomial")

@@ -7,16 +7,18 @@ them. Estimates and errors come from the other rows.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from unbend.engine.estimate import Estimate, Separated
 from unbend.engine.spec import LinearPredictor, Spec
-from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import recipes
-from unbend.terms.variables import Factor
+from unbend.solvers.levels import CrossTabulation
+from unbend.terms.variables import Factor, Lookup
 
 # Each step moves a separated row's eta by 1/30 or more, and by the last its mean is at the end.
 _DRIFTING = 1e-3
@@ -37,15 +39,51 @@ def _at_end(spec: Spec, y: Floats) -> Mask:
 def without_exact_levels(spec: Spec, source: Source) -> Source:
     """Leaving out one category's rows can leave another's level alone, so this repeats."""
     rest = source
+    if len(spec.absorbed) > 1 and has_ends(spec):
+        rest = source = _within_components(spec, source)
     exact = [np.zeros(len(variable.levels), dtype=bool) for variable in spec.absorbed]
     while exact:
-        tallies = rest.map_merge(partial(_tally, spec), _merge_tallies, spec.columns)
+        tallies = rest.map_merge(partial(_tally, spec), _merge_each, spec.columns)
         found = [_is_exact(*each.totals) for each in tallies]
         if not any(each.any() for each in found):
             break
         exact = [old | new for old, new in zip(exact, found, strict=True)]
         rest = source.where(partial(_in_other_levels, spec, exact), spec.columns)
     return rest
+
+
+def _within_components(spec: Spec, source: Source) -> Source:
+    """Two categories together can separate a row whose levels both have mixed outcomes.
+
+    Draw an arrow between a row's two levels if its eta cannot rise without end, and one back if it
+    cannot fall. Only a row on a cycle of arrows has a finite eta.
+    """
+    from scipy.sparse import block_array
+    from scipy.sparse.csgraph import connected_components
+
+    capped, floored = source.map_merge(partial(_arrows, spec), _merge_each, spec.columns)
+    for (j, k), there in capped.pairs.items():
+        back = floored.pairs[j, k]
+        graph = block_array([[None, there > 0], [back.T > 0, None]])
+        components = connected_components(graph, connection="strong")[1]
+        firsts, seconds = np.split(components, [there.shape[0]])
+        rows, columns = (there + back).nonzero()
+        if (firsts[rows] != seconds[columns]).any():
+            keep = partial(_on_a_cycle, spec.absorbed[j], firsts, spec.absorbed[k], seconds)
+            return _within_components(spec, source.where(keep, spec.columns))
+    return source
+
+
+def _arrows(spec: Spec, block: Block) -> list[CrossTabulation]:
+    y = spec.response.evaluate(block)
+    end = _at_end(spec, y)
+    sizes = [len(variable.levels) for variable in spec.absorbed]
+    codes = spec.codes(block)
+    return [CrossTabulation.of(codes, sizes, 1.0 - (end & (y == each))) for each in (1, 0)]
+
+
+def _on_a_cycle(one: Lookup, firsts: Ints, other: Lookup, seconds: Ints, block: Block) -> Mask:
+    return firsts[one.codes(block)] == seconds[other.codes(block)]
 
 
 def _tally(spec: Spec, block: Block) -> list[KeyedSums]:
@@ -56,8 +94,8 @@ def _tally(spec: Spec, block: Block) -> list[KeyedSums]:
     return [KeyedSums.of(codes, len(variable.levels), marks) for codes, variable in pairs]
 
 
-def _merge_tallies(first: list[KeyedSums], second: list[KeyedSums]) -> list[KeyedSums]:
-    return list(map(KeyedSums.merge, first, second))
+def _merge_each(first: list[Any], second: list[Any]) -> list[Any]:
+    return [a.merge(b) for a, b in zip(first, second, strict=True)]
 
 
 def _is_exact(rows: Floats, zeros: Floats, ones: Floats) -> Mask:

@@ -15,7 +15,7 @@ import numpy as np
 from unbend.engine.absorb import fitted_by_levels
 from unbend.engine.estimate import Estimate, estimate
 from unbend.engine.newton import bend
-from unbend.engine.spec import Spec
+from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, Ints, concatenate
@@ -34,6 +34,7 @@ _LEAST_TO_SUBTRACT = 3.5
 # The other categories are indicators in a conditional logit, so they must be few, and not short.
 _MOST_INDICATORS = 300
 _LEAST_FOR_INDICATORS = 10
+_MOST_BIAS = 0.6  # As a share of the slopes.
 _ROUNDED_SHARE = 0.005
 _TOLERANCE = 1e-13
 
@@ -80,15 +81,19 @@ def without_bias(found: Estimate, source: Source, with_cbind: bool) -> Corrected
     few = indicators <= min(_MOST_INDICATORS, trials / _LEAST_FOR_INDICATORS)
     if link == "logit" and counted and few:
         return _conditioned(found, source, largest, others if indicators else [])
-    if trials < _LEAST_TO_SUBTRACT * effects:
+    slopes = found.solution.slopes
+    bias = noise * _bias(found, source)
+    # Near separation the expansion fails, and its leading term comes out as large as the slopes.
+    information = found.moments.scatter[:-1, :-1] / noise
+    failed = bias @ information @ bias > _MOST_BIAS**2 * (slopes @ information @ slopes + 1)
+    if failed or trials < _LEAST_TO_SUBTRACT * effects:
         way = f"absorb only {largest.label}" if link == "logit" else "use --link logit"
         way = f"{way}, which is exact; or " if counted else ""
         raise UnbendError(
             f"{cause}, by more than can be corrected in this model. Instead, {way}leave out"
             " --family, for a linear model of the chance."
         )
-    slopes = found.solution.slopes - noise * _bias(found, source)
-    return Corrected(with_slopes(found, source, slopes))
+    return Corrected(with_slopes(found, source, slopes - bias))
 
 
 def _count(spec: Spec, block: Block) -> Floats:
@@ -107,7 +112,11 @@ def with_slopes(found: Estimate, source: Source, slopes: Floats) -> Estimate:
         own = solve(moments)
         return Solution.of(moments, slopes, own.kept, own.root, found.solution.df)
 
-    refitted = estimate(found.spec, source, held, tolerance=_TOLERANCE)
+    assert found.absorption
+    change = slopes - found.solution.slopes
+    effects = tuple(-table[:, :-1] @ change for table in found.absorption.tables)
+    step = LinearPredictor(-float(found.solution.centre @ change), change, effects)
+    refitted = estimate(found.spec, source, held, found.predictor.blend(1, step, 1), _TOLERANCE)
     return replace(refitted, iterations=found.iterations, pearson=found.pearson)
 
 

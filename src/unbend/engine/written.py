@@ -161,6 +161,8 @@ def _unpenalized(
     rows = seen.source
     if has_ends(spec) or any(1 in each for each in counts):
         rows = without_exact_levels(spec, rows)
+        if not rows.map_merge(len, add, ()):
+            raise _nothing_left(spec)
     separation = None
     try:
         found = _estimate(spec, seen, rows)
@@ -174,17 +176,15 @@ def _unpenalized(
     whole = _finished(formula, request, table, seen, found)
     if rows is seen.source:
         return whole
-    if not 1 < rows.map_merge(len, add, ()) < found.rows:
-        if separation or spec.design.width:
-            raise separation or _nothing_left(spec)
-        return whole
+    if separation and not 1 < rows.map_merge(len, add, ()) < found.rows:
+        raise separation
     spec = replace(spec, absorbed=tuple(learn_groupings(formula.absorbed, rows)))
     seen = observe(spec, seen.rule, table, rows, formula.response.label)
     fit = _with_rest(whole, _unpenalized(formula, request, table, spec, seen).informative)
     finite = ~fit.infinite & np.append(
         spec.design.intercept and not spec.absorbed, ~found.solution.aliased
     )
-    if separation and not finite.any():
+    if separation and fit.infinite.any() and not finite.any():
         raise separation
     return fit
 
@@ -239,7 +239,7 @@ def _corrected(fit: WrittenFit) -> WrittenFit:
 def _nothing_left(spec: Spec) -> UnbendError:
     return UnbendError(
         f"The absorbed effects of {listed([v.label for v in spec.absorbed])} fit every row exactly,"
-        " since each level has one row or one outcome, so no slope can be estimated. Absorb less."
+        " since each level has one row or one outcome, so nothing can be estimated. Absorb less."
     )
 
 
