@@ -26,9 +26,9 @@ class TypoSettings:
     least_rows: int = 20
     # Targets. Distances are in multiples of what `bulk` of the rows do not exceed.
     bulk: float = 0.9
-    usual: float = 2.0  # A target this near the median is always kept.
     reaches: tuple[float, float] = (7.0, 3.5)  # From the resistant fits: to y, and to its asinh.
-    gap: float = 5.5  # How far beyond the farthest kept target a clear outlier must lie.
+    gap: float = 2.5  # Between two neighbours' distances from the median, as a ratio.
+    least_factor: float = 6.0  # A target that is fewer times off the median has lost no digit.
     absurd: float = 15.0  # Times the second largest target: no tail is so long.
     tail_chance: float = 0.005  # Below this, far rows are no part of the tail.
     tail_shares: tuple[float, float] = (0.3, 0.07)  # Between which the tail's decay is measured.

@@ -1,12 +1,13 @@
 """Targets that no form of the model can explain: mistyped values, and codes such as -999.
 
-With Cauchy errors, the target is fitted to the columns, and its asinh to them deskewed. A row
-is set aside only if it is far from both fits, and far from the other targets too. A real long tail
-is near the second fit, or runs on with no gap, and stays: nothing is set aside unless some suspect
-row lies well beyond all that are kept, and beyond what the tail of the residuals foretells.
+A slipped decimal point leaves a target beyond a gap from all the others, and many times off. It
+strikes rows at random, so their other columns do not explain it. With Cauchy errors, the target is
+fitted to the columns, and its asinh to them deskewed. A row is set aside only if it is beyond such a
+gap, far from both fits, and beyond what the tail of the residuals foretells.
 """
 
-import re
+from collections.abc import Iterator
+from unbend.tables.suspects import _CODE
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -29,7 +30,6 @@ from unbend.terms.design import Factor, Lookup
 from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.transforms import Asinh
 
-_CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-?9{2,}[87]")
 _TOLERANCE = 0.01
 
 
@@ -102,34 +102,59 @@ def learn_outliers(
     middle = float(np.median(y))
     distances = np.abs(y - middle)
     bulk = _quantile(distances[distances > 0], rules.bulk) if distances.any() else np.inf
-    usual = middle - rules.usual * bulk, middle + rules.usual * bulk
-    if usual[0] <= ends[0] and ends[1] <= usual[1]:
+    reach = max(middle - ends[0], ends[1] - middle)
+    edges = list(_edges(distances[distances >= bulk], rules.gap))
+    # The farthest row may not be in the sample, and then only its size is known.
+    beyond_sample = reach > rules.absurd * distances.max() and not codes
+    if not (edges or beyond_sample):
         return only_codes
-    absurd = (
-        rules.absurd * float(np.partition(np.abs(y), -2)[-2]) + rules.usual * bulk + abs(middle)
-    )
+
     some = sample.take(slice(None, None, -(-len(y) // rules.fitted_size[0])))
-    fit = partial(_resistant, predictors, some, usual, rules)
+    fit = partial(_resistant, predictors, some, (middle - 2 * bulk, middle + 2 * bulk), rules)
     asinh = fit(Apply(Column(column), Asinh(float(np.median(np.abs(y[y != 0]))))), True)
-    found = OutlierRule(column, codes, usual, (asinh,), absurd)
+    fits = asinh, fit(Column(column), False)
+    absurd = rules.absurd * float(np.partition(np.abs(y), -2)[-2]) + 2 * bulk + abs(middle)
+    misses = asinh.surprise(sample)
+    for edge in edges:
+        found = OutlierRule(column, codes, _usual(middle, edge, rules), fits, absurd)
+        suspect = found.surprise(sample) > 1
+        if not suspect.any() or _alike(predictors, sample, suspect) < rules.tail_chance:
+            continue
+        extreme = reach > rules.absurd * edge
+        if extreme or _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance:
+            return found
+    if beyond_sample:
+        return OutlierRule(column, codes, _usual(middle, distances.max(), rules), fits, absurd)
+    return only_codes
 
-    def is_extreme(farthest: float) -> bool:
-        """The farthest row may not be in the sample, and then only its size is known."""
-        return max(middle - ends[0], ends[1] - middle) > rules.absurd * farthest and not codes
 
-    if (found.surprise(sample) <= 1).all() and not is_extreme(distances.max()):
-        return only_codes
-    found = replace(found, fits=(asinh, fit(Column(column), False)))
-    surprise = found.surprise(sample)
-    suspect = surprise > 1
-    farthest = distances[~suspect].max(initial=bulk)
-    apart = (np.minimum(surprise, 2) ** 2 * distances)[suspect].max(
-        initial=0
-    ) > rules.gap * farthest
-    if apart:
-        misses = asinh.surprise(sample)
-        apart = _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance
-    return found if apart or is_extreme(farthest) else only_codes
+def _edges(distances: Floats, gap: float) -> Iterator[float]:
+    """Each distance that is followed by a gap, the nearest first."""
+    ordered = np.sort(distances)
+    yield from ordered[:-1][ordered[1:] >= gap * ordered[:-1]].tolist()
+
+
+def _usual(middle: float, edge: float, rules: TypoSettings) -> tuple[float, float]:
+    """Short of the gap, or within a few times the median unless that is absurdly far."""
+    near = middle + np.array([-1, 1]) * rules.gap * edge
+    far = middle + np.array([-1, 1]) * rules.absurd * edge
+    low, high = sorted([middle / rules.least_factor, middle * rules.least_factor])
+    return float(np.clip(low, far[0], near[0])), float(np.clip(high, near[1], far[1]))
+
+
+def _alike(predictors: Predictors, sample: Block, suspect: Mask) -> float:
+    """The chance that as many rows, taken at random, would be as alike in some column."""
+    count = int(suspect.sum())
+    shares = [1.0]
+    for number in predictors.numbers:
+        x = number.filled.evaluate(sample)
+        shares.append(float(np.mean((x >= x[suspect].min()) & (x <= x[suspect].max()))))
+    for category in predictors.categories:
+        codes = category.labels(sample).codes
+        levels = np.unique(codes[suspect])
+        # The first row of each level could have fallen anywhere.
+        shares.append(np.isin(codes, levels).mean() ** ((count - len(levels)) / max(count - 1, 1)))
+    return len(shares) * count * min(shares) ** (count - 1)
 
 
 def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
@@ -142,14 +167,17 @@ def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
 
 
 def _codes(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
-    """Rows of nines that stand apart from all the other values."""
+    """Nines, or a round negative number, that stand apart from all the other values."""
     found = []
     for value in (end for end in ends if _CODE.fullmatch(f"{end:.15g}")):
         rest = y[y != value]
-        if len(y) / 4 < len(rest) <= len(y) - 3 and (span := np.ptp(rest)):
-            gap = max(rest.min() - value, value - rest.max())
-            if gap > 2 * span or value < 0 <= rest.min():
-                found.append(value)
+        if len(rest) <= len(y) / 4 or not (span := np.ptp(rest)):
+            continue
+        apart = max(rest.min() - value, value - rest.max()) > 2 * span
+        only_negative = value < -1 and rest.min() >= 0
+        repeated = len(y) - len(rest) >= 3
+        if (apart or only_negative) and (repeated or (apart and abs(value) >= 100)):
+            found.append(value)
     return tuple(found)
 
 
