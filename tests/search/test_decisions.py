@@ -210,7 +210,7 @@ def test_a_number_that_is_a_label_is_pointed_out_by_its_residuals(homes):
     random = np.random.default_rng(0)
     store = random.integers(0, 40, 1000)
     frame = homes(1000).with_columns(
-        pl.col("price") * random.lognormal(0, 0.5, 40)[store], pl.col("age").round(), store=store
+        pl.col("price") * random.lognormal(0, 0.5, 40)[store], pl.col("age").round(), outlet=store
     )
     noted = [d for d in unbend.fit(frame, "price", assess=False).decisions if "label" in d.reason]
-    assert [(d.column, '--as "store=category"' in d.reason) for d in noted] == [("store", True)]
+    assert [(d.column, '--as "outlet=category"' in d.reason) for d in noted] == [("outlet", True)]

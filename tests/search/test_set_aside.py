@@ -129,3 +129,25 @@ def test_a_small_level_whose_targets_are_all_high_is_believed(rows):
     y = (100 + 10 * x + random.normal(0, 5, 200)) * np.where(np.arange(200) < rows, 40, 1)
     frame = pl.DataFrame({"x": x, "kind": kind, "y": y})
     assert unbend.fit(frame, "y", assess=False).rows_set_aside == 0
+
+
+def test_the_largest_of_a_long_tail_stay_though_no_column_explains_them():
+    random = np.random.default_rng(0)
+    y = np.append(
+        np.exp(7 + np.minimum(0.45 * random.standard_t(5, 200), 1.3)), [6600, 11200, 14800]
+    )
+    frame = pl.DataFrame({"x": random.normal(size=203), "y": y})
+    assert unbend.fit(frame, "y", assess=False).rows_set_aside == 0
+
+
+def test_rows_beyond_a_gap_stay_if_a_column_tells_them_apart():
+    frame = pay().with_columns(y=pl.col("y") * pl.when(pl.col("z") > 2.2).then(50).otherwise(1))
+    assert unbend.fit(frame, "y", assess=False).rows_set_aside == 0
+    assert unbend.fit(spoiled(frame, [6], 1e6), "y", assess=False).rows_set_aside == 1
+
+
+@pytest.mark.parametrize(("code", "rows"), [(-200, [3, 4, 5, 6]), (-999, [6]), (9999, [6, 70])])
+def test_a_code_goes_though_the_predictors_have_it_too(code, rows):
+    coded = pl.when(pl.int_range(400).is_in(rows)).then(code)
+    frame = pay().with_columns(**{name: coded.otherwise(name) for name in "xzy"})
+    assert unbend.fit(frame, "y", assess=False).rows_set_aside == len(rows)

@@ -87,6 +87,7 @@ def fit(
     unchanged until then.
     """
     from unbend.api.fit import FitResult
+    from unbend.search.inputs.labels import with_labels
     from unbend.tables.open import open_table
     from unbend.terms.derived import prepare_table, with_history
     from unbend.terms.names import name_number
@@ -108,7 +109,8 @@ def fit(
     table = open_table(data, reading)
     table, weights = prepare_table(table, [target], where, weights, options.folds)
     options = replace(options, weights=weights)
-    return FitResult(with_history(table), target, options, asked, reading.get("threads"))
+    table = with_labels(with_history(table), target, options, reading.get("kinds") or ())
+    return FitResult(table, target, options, asked, reading.get("threads"))
 
 
 @public

@@ -24,6 +24,7 @@ class Need(NamedTuple):
     df: float
     shrinkage: float  # The share of their unpenalized effect that the columns keep.
     by_cells: float  # The held-out gain of the tables that read them.
+    given: bool = False  # They are in an offset, whose effect is stated and not estimated.
 
     @property
     def error_rises(self) -> bool:
@@ -32,7 +33,7 @@ class Need(NamedTuple):
 
     def is_clear(self, chance: float, inflation: float = 1.0) -> bool:
         """Whether noise does as well less often than `chance`. Dependent rows inflate its gain."""
-        if self.by_cells / inflation > _CHANCE_OF_CELLS:
+        if self.given or self.by_cells / inflation > _CHANCE_OF_CELLS:
             return True
         if not (self.error_rises and self.df > 0):
             return False
@@ -78,7 +79,8 @@ class Needs:
 
         cells = sum(own for table, own in self.tables if not set(columns).isdisjoint(table.columns))
         shrinkage = min(max(moved / gain, 1e-9), 1.0) if gain else 1.0
-        return Need(gain / noise, df, shrinkage, cells)
+        given = design.offset is not None and not set(columns).isdisjoint(design.offset.columns)
+        return Need(gain / noise, df, shrinkage, cells, given)
 
     @cached_property
     def _squares(self) -> Floats:

@@ -10,7 +10,7 @@ from operator import add
 
 import numpy as np
 
-from unbend.engine.estimate import Estimate, estimate, solved
+from unbend.engine.estimate import Estimate, Separated, Solve, as_far_as_it_goes, estimate, solved
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import NotConverged, UnbendError, did_you_mean
@@ -28,6 +28,7 @@ from unbend.terms.design import Design
 from unbend.terms.learning import distinct
 
 _REFITTED_LAMBDAS = 40  # Where each costs passes over the rows.
+_TOLERANCE = 1e-16
 _PATH_TOLERANCE = 1e-5
 
 
@@ -105,13 +106,16 @@ class _Fits:
         return cls(spec, source, penalty, scales, plain, parts)
 
     def at(
-        self, lambda_: float, start: Estimate | None = None, tolerance: float = 1e-16
+        self, lambda_: float, start: Estimate | None = None, tolerance: float = _TOLERANCE
     ) -> Estimate:
-        solve = partial(solve_at, self.penalty, lambda_, self.plain.moments.weight, self._scales)
+        solve = self._solve(lambda_)
         if not self.spec.likelihood.constant_curvature:
             return estimate(self.spec, self.source, solve, start, tolerance)
         solution = solve(self.plain.moments)
         return replace(self.plain, solution=solution, deviance=solution.rss, pearson=solution.rss)
+
+    def _solve(self, lambda_: float) -> Solve:
+        return partial(solve_at, self.penalty, lambda_, self.plain.moments.weight, self._scales)
 
     @property
     def _scales(self) -> Floats:
@@ -125,7 +129,7 @@ class _Fits:
         if self.parts is not None:
             return tune(self.parts, folds, self.penalty, self.scales)
         # With every penalized slope at 0, the working cross-products show where the path begins.
-        empty = self.at(1e30)
+        empty = as_far_as_it_goes(self.spec, self.source, _TOLERANCE, self._solve(1e30))
         lambdas = lambda_grid(empty.moments, self.penalty, self._scales, _REFITTED_LAMBDAS)
         whole = list(self._along(lambdas * empty.moments.weight / self.plain.moments.weight))
         lambdas = np.array([each.solution.lambda_ for each in whole])
@@ -161,9 +165,13 @@ class _Fits:
         for lambda_ in lambdas.tolist():
             try:
                 found = self.at(lambda_, found, _PATH_TOLERANCE)
-            except NotConverged:
-                if found is None:
+            except NotConverged as error:
+                if found is not None:
+                    return
+                if not isinstance(error, Separated):
                     raise
+                # The rows are all alike, or nothing is left for the penalized terms to explain.
+                yield from [error.last] * len(lambdas)
                 return
             yield found
 

@@ -13,7 +13,7 @@ ModelShape = Literal["mean", "linear", "simple", "flexible"]
 # Why a number has no transform: --shape linear, a date or two values, or too little gain.
 TransformLimit = Literal["shape", "kind", "gain"]
 # Why no other form of the target was tried.
-FormLimit = Literal["written", "shape", "units", "family", "yes_no", "two_values"]
+FormLimit = Literal["written", "shape", "units", "family", "exposure", "yes_no", "two_values"]
 
 
 class YesNo(Record):

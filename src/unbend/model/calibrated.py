@@ -13,7 +13,10 @@ from unbend.terms.transforms import AnyTransform
 
 
 class BackTransform(Record, omit_defaults=True):
-    """From the response back to the target. Outside `trusted` it follows its tangent."""
+    """From the response back to the target. Outside `trusted` it follows its tangent.
+
+    Through a link it is level out there, unless `trusted` is (0, 0), which sets no bounds.
+    """
 
     steps: tuple[AnyTransform, ...]  # Undone in this order.
     trusted: tuple[float, float]
@@ -26,13 +29,19 @@ class BackTransform(Record, omit_defaults=True):
         return self.hold(self.unheld(fitted))
 
     def unheld(self, fitted: Floats) -> Floats:
-        value = fitted if self.family is None else self.family.mean(fitted)
+        value = fitted if self.family is None else self.family.mean(self.within_link(fitted))
         if self.steps:
             value = inside = np.minimum(np.maximum(fitted, self.trusted[0]), self.trusted[1])
             for step in self.steps:
                 value = step.invert(value)
             value = value + (fitted - inside) * np.where(fitted < inside, *self.tangents)
         return value
+
+    def within_link(self, fitted: Floats) -> Floats:
+        """Some links lead out of the family's range, as the inverse does past 0."""
+        if self.family is None or self.trusted == (0, 0):
+            return fitted
+        return np.minimum(np.maximum(fitted, self.trusted[0]), self.trusted[1])
 
     def hold(self, value: Floats) -> Floats:
         return np.minimum(np.maximum(value, self.limits[0]), self.limits[1])
@@ -101,7 +110,7 @@ class Calibrated(Record, tag="calibrated"):
                 size = self.spread.at(fitted) * np.sqrt(leverage + noise)
                 first, second = (self.back.unheld(fitted + side * size) for side in reach)
             else:
-                working = np.nan_to_num(family.working(mean, fitted)[1])
+                working = np.nan_to_num(family.working(mean, self.back.within_link(fitted))[1])
                 size = self.spread.at(fitted) * np.sqrt(leverage * working + noise)
                 ends = (np.maximum(mean**self.power + side * size, 0) for side in reach)
                 first, second = (end ** (1 / self.power) for end in ends)

@@ -71,6 +71,13 @@ class Link(Record):
         """The mean's derivative by eta."""
         return _LINKS[self.name].slope(self._held(eta), mean)
 
+    def loss_beyond(self, eta: Floats, gradient: Floats) -> float:
+        """Where a mean is held, a miss runs on along its tangent; or no step could mend it."""
+        low, high = _LINKS[self.name].etas
+        if low <= eta.min(initial=0) and eta.max(initial=0) <= high:
+            return 0.0
+        return float(np.maximum(gradient * (self._held(eta) - eta), 0).sum())
+
     def _held(self, eta: Floats) -> Floats:
         limits = _LINKS[self.name].etas
         return eta if limits == _ANY else np.clip(eta, *limits)
@@ -210,6 +217,13 @@ class Likelihood(Record, omit_defaults=True):
     def of_shares(self) -> bool:
         return self.rules.means == _SHARE
 
+    @property
+    def may_leave_range(self) -> bool:
+        """Whether some linear predictors have no mean."""
+        low, high = self.rules.means
+        least, most = _LINKS[self.link.name].means
+        return least < low or most > high
+
     def start(self, y: Floats, weights: Floats | float = 1.0) -> Floats:
         """A first eta. It is NaN where the link has no value for y, as a log has none for 0."""
         return self.link.apply(self.rules.start(y, weights))
@@ -245,7 +259,9 @@ class Likelihood(Record, omit_defaults=True):
         if weights is not None:
             factor *= weights
             losses *= weights
-        return Derivatives(factor * (y - mean), factor * slope, float(losses.sum()))
+        gradient = factor * (y - mean)
+        deviance = losses.sum() + 2 * self.link.loss_beyond(eta, gradient)
+        return Derivatives(gradient, factor * slope, float(deviance))
 
     def updated(self, residual_size: Callable[[float], float]) -> Self:
         """With its own parameters set anew. It may ask for a quantile of the residuals' sizes."""

@@ -31,6 +31,7 @@ _FORM_LIMITS = {
     "units": "is left as it is, since --lambda and offsets are in its units",
     "two_values": "is left as it is: it has only two values",
     "yes_no": "has two values, so it is fitted on the {scale}",
+    "exposure": "is fitted through a log link, so that the exposure in the offset multiplies it",
     "family": "is fitted through the {link} link, as you asked",
 }
 

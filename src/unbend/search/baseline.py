@@ -27,7 +27,7 @@ class Plain:
 
     def predict(self, block: Block) -> Floats:
         """(rows, 2): its predictions, and the mean alone."""
-        predicted = self.spec.likelihood.mean(self.predictor.of(self.spec, block))
+        predicted = self.spec.likelihood.link.invert(self.predictor.of(self.spec, block))
         return np.column_stack([predicted, np.full(len(block), self.mean)]).clip(*self.limits)
 
 
@@ -54,8 +54,11 @@ def plain_regression(selected: Selected, training: Training) -> Plain:
     parts = [part for part, span in zip(parts, spans, strict=True) if span.start < survey.rows]
 
     likelihood = likelihood_of("binomial") if problem.event else GAUSSIAN
-    # An offset is on the scale of the response as written, which this fit may not share.
-    offset = given.offset if form.linked == bool(problem.event) and not form.back.steps else None
+    # An offset is on the scale of the model's linear predictor.
+    scale = selected.chosen.form
+    offset = None if scale.back.steps else given.offset
+    if offset:
+        likelihood = scale.likelihood
     absorbed = (*written, *(effects_column(name, survey.levels[name]) for name in large))
     spec = Spec(assemble(parts, offset), form.target, problem.weights, likelihood, absorbed)
     mean = response_moments(Spec(assemble([]), form.target, problem.weights), training.source).mean

@@ -93,6 +93,8 @@ def _calibrate(
     sample = selected.training.sample
     rows = selected.training.survey.rows
     fitted, held_out, leverage = on_sample(selected, chosen, found)
+    fitted = chosen.form.back.within_link(fitted)
+    held_out = chosen.form.back.within_link(held_out)
     squares = chosen.scorer.weights * (chosen.scorer.response - held_out) ** 2
     unknown, widening = for_unknowns(estimate, sample, squares)
     df = max(float(rows - estimate.solution.rank), 1.0)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from unbend.engine.estimate import Estimate, Point, Solve, as_far_as_it_goes
+from unbend.engine.estimate import Estimate, Point, Separated, Solve, as_far_as_it_goes
 from unbend.engine.parts import Part, with_reference_levels
 from unbend.engine.penalized import estimate_penalized
 from unbend.engine.spec import Spec
@@ -38,7 +38,10 @@ def refit(selected: Selected, chosen: Candidate, tolerance: float) -> Refit:
         parts = with_reference_levels(chosen.parts)
         spec, source = _posed(selected, chosen, parts)
         wanted = replace(asked, kind=asked.kind or kind)
-        found = estimate_penalized(spec, source, wanted, inner_folds(problem, source))
+        try:
+            found = estimate_penalized(spec, source, wanted, inner_folds(problem, source))
+        except Separated as error:  # By what has no penalty. The fitted values have settled.
+            found = error.last
         return Refit(tuple(parts), found, None)
 
     compact = condensed(chosen)

@@ -34,6 +34,16 @@ _DATE = re.compile(r"\b(date|datetime|timestamp|day|when|datum|fecha|data)$")
 _LABEL = re.compile(
     r"(.* )?(zip|zipcode|postcode|plz|fips|code|phone|isbn|sku|(shirt|jersey|kit) (no|number))"
 )
+_NOMINAL = re.compile(
+    "region|state|county|district|province|country|site|store|clinic|cent(er|re)|hospital|provider"
+    "|party|race|ethnicity|religion|occupation|industry|sector|department|brand|type|origin|diet"
+    "|block|plot|batch|litter|treatment|trt|marital( status)?"
+)
+_NUMBERED = re.compile(
+    rf"({_NOMINAL.pattern}|{_UNITS}|prov|hosp|sch|school|class|child|town|dist|pers|plant|firm|prod"
+    r"|product|cust|dept|team|group) ?(id|no|nr|num|number|code)"
+)
+_FEW_LABELS = 5
 
 
 class Role(NamedTuple):
@@ -51,7 +61,7 @@ def find_roles(table: Table) -> dict[str, Role]:
         rows = draw_sample(source, _SAMPLE_ROWS)
     roles = {}
     for position, (name, reading) in enumerate(table.columns.items()):
-        words = " ".join(_WORD.findall(name)).lower()
+        words = _words(name)
         role = None
         if reading.kind == "category":
             role = _of_category(words, rows.labels(name))
@@ -62,6 +72,33 @@ def find_roles(table: Table) -> dict[str, Role]:
         if role:
             roles[name] = role
     return roles
+
+
+def numbered_labels(table: Table) -> list[str]:
+    """Columns of whole numbers that repeat, under the name of something that has no size."""
+    patterns = _IDENTIFIER, _GROUP, _LABEL, _NOMINAL, _NUMBERED
+    names = [
+        name
+        for name, reading in table.columns.items()
+        if reading.kind == "number" and any(each.fullmatch(_words(name)) for each in patterns)
+    ]
+    if not names:
+        return []
+    rows = draw_sample(table.source, _SAMPLE_ROWS, names)
+    return [name for name in names if _may_be_labels(rows.numbers(name))]
+
+
+def _may_be_labels(values: Floats) -> bool:
+    present = values[~np.isnan(values)]
+    distinct = np.unique(present)
+    if not 3 <= len(distinct) <= len(present) / 3 or (distinct % 1).any():
+        return False
+    # A count, such as of stays in hospital, is most often 0.
+    return len(distinct) <= _FEW_LABELS or bool(np.mean(present == 0) < 2 / len(distinct))
+
+
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name)).lower()
 
 
 def _is_unnamed(table: Table, name: str) -> bool:
@@ -123,7 +160,7 @@ def _of_category(words: str, labels: Labels) -> Role | None:
             return Role(True, "free text")
         if alone > 0.8 * present:
             return Role(True, "an identifier, different in nearly every row")
-    named = _IDENTIFIER.fullmatch(words) or _GROUP.fullmatch(words)
+    named = any(each.fullmatch(words) for each in (_IDENTIFIER, _GROUP, _NUMBERED))
     if named and np.count_nonzero(counts) >= _LEAST_GROUPS:
         return Role(False, "an identifier that repeats", repeating_identifier=True)
     return None

@@ -19,10 +19,12 @@ from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.inverse import Inverse, invert_response
 from unbend.terms.learn import learn_expressions
 from unbend.terms.learning import Values, learn
-from unbend.terms.transforms import AnyTransform, Asinh, Log, Power
+from unbend.terms.transforms import AnyTransform, Asinh, Log, Log1p, LogBase, Power
 
 _LEAST_TIES = 3
 _LEAST_CHANCE = 1e-6
+_MOST_EXPOSURE = 1e12
+_MOST_LOG = 25.0  # Of an exposure.
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,10 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
 
     def linked(likelihood: Likelihood) -> Form:
         top = 1.0 if likelihood.of_shares else ceiling
-        back = _through(likelihood, 0.0, min(high + reach, top), top)
+        # Twice the exposure must give twice the count, however large that is.
+        multiplies = problem.formula.offsets and likelihood.link.name == "log"
+        most = high * _MOST_EXPOSURE if multiplies and not likelihood.of_shares else high + reach
+        back = _through(likelihood, 0.0, min(most, top), top)
         return Form(written.label, response, response, back, y, y, None, likelihood)
 
     def under(transform: AnyTransform) -> Form:
@@ -114,13 +119,24 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
         )
 
     if options.family not in (None, "gaussian") or options.link not in (None, "identity"):
-        likelihood = likelihood_of(options.family or "gaussian", options.link)
+        # R's link for gamma, the inverse, runs off to infinity on many real tables.
+        link = options.link or ("log" if options.family == "gamma" else None)
+        likelihood = likelihood_of(options.family or "gaussian", link)
         _require_range(problem, likelihood, low, high, bool(inverse.steps))
         return [linked(likelihood)]
+    offsets = learn_expressions(problem.formula.offsets, training.source)
+    may_be_rate = bool(offsets) and not (options.family or options.link or inverse.steps)
+    if may_be_rate and any(map(_takes_a_log, offsets)):
+        _require_amounts(written.label, low)
+        return [linked(likelihood_of("quasipoisson"))]
     back = _back(inverse, low, high, (plain_reach, plain_reach), ceiling)
     forms = [
         Form(written.label, inverse.target, response, back, y, response.evaluate(training.sample))
     ]
+    sizes = (np.abs(each.evaluate(training.sample)) for each in offsets)
+    if may_be_rate and low >= 0 and not any((each > _MOST_LOG).any() for each in sizes):
+        # The offset may be a column of logs.
+        return [*forms, linked(likelihood_of("quasipoisson"))]
     # An offset and a given λ are both in the units of the response as written.
     fixed = problem.formula.offsets or options.penalty.lambda_ is not None
     free = written.bare is not None and options.shape != "linear" and not fixed
@@ -152,6 +168,21 @@ def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inver
     return response, inverse, low, high
 
 
+def _takes_a_log(offset: Expression) -> bool:
+    if isinstance(offset, Apply) and isinstance(offset.transform, Log | Log1p | LogBase):
+        return True
+    return any(map(_takes_a_log, offset.operands))
+
+
+def _require_amounts(label: str, low: float) -> None:
+    if low < 0:
+        raise UnbendError(
+            f"The log in the offset makes it an exposure, which multiplies, but {label} goes down"
+            f" to {low:g}. Correct those rows or, if the offset is to be added, give"
+            " --family gaussian."
+        )
+
+
 def _require_range(
     problem: Problem, likelihood: Likelihood, low: float, high: float, changed: bool
 ) -> None:
@@ -170,7 +201,13 @@ def _require_range(
 
 
 def _through(likelihood: Likelihood, low: float, high: float, ceiling: float) -> BackTransform:
-    return BackTransform((), (0.0, 0.0), (0.0, 0.0), (low, high), (0.0, ceiling), likelihood)
+    trusted = [0.0, 0.0]
+    if likelihood.may_leave_range:
+        means = np.array([max(low, _LEAST_CHANCE * high), high * (1 - _LEAST_CHANCE)])
+        trusted = sorted(likelihood.link.apply(means).tolist())
+    return BackTransform(
+        (), (trusted[0], trusted[1]), (0.0, 0.0), (low, high), (0.0, ceiling), likelihood
+    )
 
 
 def _back(

@@ -2,13 +2,11 @@
 
 A slipped decimal point leaves a target beyond a gap from all the others, and many times off. It
 strikes rows at random, so their other columns do not explain it. With Cauchy errors, the target is
-fitted to the columns, and its asinh to them deskewed. A row is set aside only if it is beyond such a
-gap, far from both fits, and beyond what the tail of the residuals foretells.
+fitted to the columns, and its asinh to them deskewed. A row is set aside only if it is beyond such
+a gap, far from both fits, and beyond what the tail of the residuals foretells.
 """
 
-from collections.abc import Iterator
-from unbend.tables.suspects import _CODE
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -26,6 +24,7 @@ from unbend.search.inputs.training import Training
 from unbend.search.settings import TypoSettings
 from unbend.solvers.evidence import ridge
 from unbend.solvers.least_squares import Solution
+from unbend.tables.suspects import _CODE
 from unbend.terms.design import Factor, Lookup
 from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.transforms import Asinh
@@ -103,43 +102,49 @@ def learn_outliers(
     distances = np.abs(y - middle)
     bulk = _quantile(distances[distances > 0], rules.bulk) if distances.any() else np.inf
     reach = max(middle - ends[0], ends[1] - middle)
-    edges = list(_edges(distances[distances >= bulk], rules.gap))
+    edges = _edges(distances[distances >= bulk], rules.gap)
     # The farthest row may not be in the sample, and then only its size is known.
     beyond_sample = reach > rules.absurd * distances.max() and not codes
     if not (edges or beyond_sample):
         return only_codes
 
     some = sample.take(slice(None, None, -(-len(y) // rules.fitted_size[0])))
-    fit = partial(_resistant, predictors, some, (middle - 2 * bulk, middle + 2 * bulk), rules)
+    fit = partial(_resistant, predictors, some, _around(middle, 2 * bulk), rules)
     asinh = fit(Apply(Column(column), Asinh(float(np.median(np.abs(y[y != 0]))))), True)
     fits = asinh, fit(Column(column), False)
     absurd = rules.absurd * float(np.partition(np.abs(y), -2)[-2]) + 2 * bulk + abs(middle)
     misses = asinh.surprise(sample)
-    for edge in edges:
-        found = OutlierRule(column, codes, _usual(middle, edge, rules), fits, absurd)
-        suspect = found.surprise(sample) > 1
-        if not suspect.any() or _alike(predictors, sample, suspect) < rules.tail_chance:
-            continue
-        extreme = reach > rules.absurd * edge
-        if extreme or _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance:
-            return found
+    found = only_codes
     if beyond_sample:
-        return OutlierRule(column, codes, _usual(middle, distances.max(), rules), fits, absurd)
-    return only_codes
+        found = OutlierRule(
+            column, codes, _around(middle, rules.gap * distances.max()), fits, absurd
+        )
+    judged = np.zeros(len(y), dtype=bool)
+    for edge in edges:
+        rule = OutlierRule(column, codes, _around(middle, rules.gap * edge), fits, absurd)
+        suspect = rule.surprise(sample) > 1
+        added = suspect & ~judged
+        if not added.any():
+            continue
+        if _alike(predictors, sample, added) < rules.tail_chance:
+            break
+        judged = suspect
+        factors = y[suspect] / middle if middle else np.zeros(1)
+        slipped = factors.max() > rules.least_factor or factors.min() < 1 / rules.least_factor
+        unforeseen = _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance
+        if (slipped and unforeseen) or distances[added].max() > rules.absurd * edge:
+            found = rule
+    return found
 
 
-def _edges(distances: Floats, gap: float) -> Iterator[float]:
-    """Each distance that is followed by a gap, the nearest first."""
-    ordered = np.sort(distances)
-    yield from ordered[:-1][ordered[1:] >= gap * ordered[:-1]].tolist()
+def _edges(distances: Floats, gap: float) -> list[float]:
+    """Each distance that is followed by a gap, the farthest first."""
+    ordered = np.sort(distances)[::-1]
+    return ordered[1:][ordered[:-1] >= gap * ordered[1:]].tolist()
 
 
-def _usual(middle: float, edge: float, rules: TypoSettings) -> tuple[float, float]:
-    """Short of the gap, or within a few times the median unless that is absurdly far."""
-    near = middle + np.array([-1, 1]) * rules.gap * edge
-    far = middle + np.array([-1, 1]) * rules.absurd * edge
-    low, high = sorted([middle / rules.least_factor, middle * rules.least_factor])
-    return float(np.clip(low, far[0], near[0])), float(np.clip(high, near[1], far[1]))
+def _around(middle: float, reach: float) -> tuple[float, float]:
+    return middle - reach, middle + reach
 
 
 def _alike(predictors: Predictors, sample: Block, suspect: Mask) -> float:

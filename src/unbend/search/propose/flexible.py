@@ -28,7 +28,9 @@ def strengths_in(simple: Candidate) -> Strengths:
     found: Strengths = {
         part.variables[0]: size
         for part, size in sizes.items()
-        if len(part.variables) == 1 and isinstance(part.variables[0], Factor)
+        if len(part.variables) == 1
+        and isinstance(part.variables[0], Factor)
+        and part.variables[0].width > 1  # A written one may have but one level in a fold.
     }
     gradient = simple.residual * simple.scorer.weights / simple.scorer.weights.sum()
     for number, transform in simple.transforms.items():

@@ -97,7 +97,8 @@ class Choices:
     def _form_limit(self) -> facts.FormLimit:
         problem = self._selected.problem
         if self._chosen.form.linked:
-            return "yes_no" if problem.event else "family"
+            asked = problem.options.family or problem.options.link
+            return "yes_no" if problem.event else "family" if asked else "exposure"
         if problem.formula.response.bare is None:
             return "written"
         if self._options.shape == "linear":

@@ -18,6 +18,7 @@ _LEAST_ROWS = 12
 _MOST_ROWS = 5000
 _NEAR_COPY = 0.998  # Squared correlation.
 _EXACT = 1e-4  # The share of the variance left unexplained.
+_WIDE_GAP = 5.0  # Times the gaps nearby. One that a cut happens to fall in is twice as wide.
 _IN_ORDER = 0.97  # The share of rows that must keep their order, which allows for a few typos.
 
 
@@ -72,7 +73,8 @@ def leaks(selected: Selected) -> list[Leak]:
             leak = _bands(name, x, y, ordered=False)
         else:
             x = values
-            leak = _copy(name, x, responses[:, present]) or _bands(name, x, y, ordered=True)
+            leak = None if _is_designed(x, y) else _copy(name, x, responses[:, present])
+            leak = leak or _bands(name, x, y, ordered=True)
         if not leak and selected.problem.event and _separates(x, y):
             leak = Leak((name,), "separation")
         found.append(leak)
@@ -88,9 +90,41 @@ def _formula(selected: Selected, rows: slice) -> list[Leak]:
             moments = Moments.of(scale(np.array([*(n.values[rows] for n in numbers), y]).T))
             if (found := solve(moments)).rss < _EXACT * moments.scatter[-1, -1]:
                 sizes = np.abs(found.slopes) * moments.sd[:-1] / moments.sd[-1]
-                columns = tuple(numbers[k].column for k in np.flatnonzero(sizes > 0.01))
+                used = [numbers[k] for k in np.flatnonzero(sizes > 0.01)]
+                if used and all(_is_designed(number.values[rows], y) for number in used):
+                    return []
+                columns = tuple(number.column for number in used)
                 return [Leak(columns, "product" if scale is np.log else "sum")]
     return []
+
+
+def _is_designed(x: Floats, y: Floats) -> bool:
+    """Whether `x` was set and the target then measured, as for a calibration standard.
+
+    Then its values come in even steps or dilutions, equally often; or the targets cluster at each.
+    """
+    values, counts = np.unique(x, return_counts=True)
+    steps = np.diff(values), np.diff(np.log(values[values > 0]))
+    even = any(len(each) > 1 and np.allclose(each, each[0], rtol=0.01, atol=0) for each in steps)
+    return bool(even and not np.ptp(counts) and not _is_a_line(x, y)) or _clusters(x, y)
+
+
+def _is_a_line(x: Floats, y: Floats) -> bool:
+    """A measurement has some noise, and a copy none."""
+    return bool(np.corrcoef(x, y)[0, 1] ** 2 > 1 - 1e-12)
+
+
+def _clusters(x: Floats, y: Floats) -> bool:
+    """Where `x` is cut from the target, the targets run on across each cut with no wider gap."""
+    order = np.argsort(y)
+    gaps = np.diff(y[order])
+    across = np.diff(x[order])[gaps > 0] != 0
+    gaps = gaps[gaps > 0]
+    if not 0 < across.sum() < 0.6 * len(across):
+        return False
+    nearby = np.convolve(np.pad(gaps[~across], 3, "edge"), np.ones(6) / 6, "valid")
+    places = np.cumsum(~across)[across]
+    return bool(np.median(gaps[across] / nearby[places]) > _WIDE_GAP)
 
 
 def _copy(name: str, x: Floats, responses: Floats) -> Leak | None:
@@ -117,10 +151,12 @@ def _bands(name: str, x: Floats, y: Floats, ordered: bool) -> Leak | None:
     moves = steps[(steps != 0) & ~tied]
     if ordered and len(moves) > max(len(x) / 4, _LEAST_ROWS):
         in_order = max(np.mean(moves > 0), np.mean(moves < 0)) > _IN_ORDER
-        return Leak((name,), "same_order") if in_order else None
+        ranks = (np.sort(x) == np.arange(1, len(x) + 1)).all()
+        leaks = in_order and (ranks or not _is_designed(x, y))
+        return Leak((name,), "same_order") if leaks else None
     if not changes or steps[tied].any():
         return None
     sizes = np.sort(np.unique(x, return_counts=True)[1])
-    if len(sizes) == changes + 1 <= len(x) / 4 and sizes[:-1].sum() >= 5:
+    if len(sizes) == changes + 1 <= len(x) / 4 and sizes[:-1].sum() >= 5 and not _clusters(x, y):
         return Leak((name,), "bands")
     return None
