@@ -1,13 +1,12 @@
 """Targets that no form of the model can explain: mistyped values, and codes such as -999.
 
-With Cauchy errors, the target is fitted to the columns, and its asinh to them deskewed. A row
-is set aside only if it is far from both fits, and far from the other targets too. A real long tail
-is near the second fit, or runs on with no gap, and stays: nothing is set aside unless some suspect
-row lies well beyond all that are kept, and beyond what the tail of the residuals foretells.
+A slipped decimal point leaves a target beyond a gap from all the others, and many times off. It
+strikes rows at random, so their other columns do not explain it. With Cauchy errors, the target is
+fitted to the columns, and its asinh to them deskewed. A row is set aside only if it is beyond such
+a gap, far from both fits, and beyond what the tail of the residuals foretells.
 """
 
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -25,11 +24,11 @@ from unbend.search.inputs.training import Training
 from unbend.search.settings import TypoSettings
 from unbend.solvers.evidence import ridge
 from unbend.solvers.least_squares import Solution
+from unbend.tables.suspects import _CODE
 from unbend.terms.design import Factor, Lookup
 from unbend.terms.expressions import Apply, Column, Expression
 from unbend.terms.transforms import Asinh
 
-_CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-?9{2,}[87]")
 _TOLERANCE = 0.01
 
 
@@ -102,34 +101,65 @@ def learn_outliers(
     middle = float(np.median(y))
     distances = np.abs(y - middle)
     bulk = _quantile(distances[distances > 0], rules.bulk) if distances.any() else np.inf
-    usual = middle - rules.usual * bulk, middle + rules.usual * bulk
-    if usual[0] <= ends[0] and ends[1] <= usual[1]:
+    reach = max(middle - ends[0], ends[1] - middle)
+    edges = _edges(distances[distances >= bulk], rules.gap)
+    # The farthest row may not be in the sample, and then only its size is known.
+    beyond_sample = reach > rules.absurd * distances.max() and not codes
+    if not (edges or beyond_sample):
         return only_codes
-    absurd = (
-        rules.absurd * float(np.partition(np.abs(y), -2)[-2]) + rules.usual * bulk + abs(middle)
-    )
+
     some = sample.take(slice(None, None, -(-len(y) // rules.fitted_size[0])))
-    fit = partial(_resistant, predictors, some, usual, rules)
+    fit = partial(_resistant, predictors, some, _around(middle, 2 * bulk), rules)
     asinh = fit(Apply(Column(column), Asinh(float(np.median(np.abs(y[y != 0]))))), True)
-    found = OutlierRule(column, codes, usual, (asinh,), absurd)
+    fits = asinh, fit(Column(column), False)
+    absurd = rules.absurd * float(np.partition(np.abs(y), -2)[-2]) + 2 * bulk + abs(middle)
+    misses = asinh.surprise(sample)
+    found = only_codes
+    if beyond_sample:
+        found = OutlierRule(
+            column, codes, _around(middle, rules.gap * distances.max()), fits, absurd
+        )
+    judged = np.zeros(len(y), dtype=bool)
+    for edge in edges:
+        rule = OutlierRule(column, codes, _around(middle, rules.gap * edge), fits, absurd)
+        suspect = rule.surprise(sample) > 1
+        added = suspect & ~judged
+        if not added.any():
+            continue
+        if _alike(predictors, sample, added) < rules.tail_chance:
+            break
+        judged = suspect
+        factors = y[suspect] / middle if middle else np.zeros(1)
+        slipped = factors.max() > rules.least_factor or factors.min() < 1 / rules.least_factor
+        unforeseen = _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance
+        if (slipped and unforeseen) or distances[added].max() > rules.absurd * edge:
+            found = rule
+    return found
 
-    def is_extreme(farthest: float) -> bool:
-        """The farthest row may not be in the sample, and then only its size is known."""
-        return max(middle - ends[0], ends[1] - middle) > rules.absurd * farthest and not codes
 
-    if (found.surprise(sample) <= 1).all() and not is_extreme(distances.max()):
-        return only_codes
-    found = replace(found, fits=(asinh, fit(Column(column), False)))
-    surprise = found.surprise(sample)
-    suspect = surprise > 1
-    farthest = distances[~suspect].max(initial=bulk)
-    apart = (np.minimum(surprise, 2) ** 2 * distances)[suspect].max(
-        initial=0
-    ) > rules.gap * farthest
-    if apart:
-        misses = asinh.surprise(sample)
-        apart = _chance(misses[y != middle], misses[suspect], rules) < rules.tail_chance
-    return found if apart or is_extreme(farthest) else only_codes
+def _edges(distances: Floats, gap: float) -> list[float]:
+    """Each distance that is followed by a gap, the farthest first."""
+    ordered = np.sort(distances)[::-1]
+    return ordered[1:][ordered[:-1] >= gap * ordered[1:]].tolist()
+
+
+def _around(middle: float, reach: float) -> tuple[float, float]:
+    return middle - reach, middle + reach
+
+
+def _alike(predictors: Predictors, sample: Block, suspect: Mask) -> float:
+    """The chance that as many rows, taken at random, would be as alike in some column."""
+    count = int(suspect.sum())
+    shares = [1.0]
+    for number in predictors.numbers:
+        x = number.filled.evaluate(sample)
+        shares.append(float(np.mean((x >= x[suspect].min()) & (x <= x[suspect].max()))))
+    for category in predictors.categories:
+        codes = category.labels(sample).codes
+        levels = np.unique(codes[suspect])
+        # The first row of each level could have fallen anywhere.
+        shares.append(np.isin(codes, levels).mean() ** ((count - len(levels)) / max(count - 1, 1)))
+    return len(shares) * count * min(shares) ** (count - 1)
 
 
 def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
@@ -142,14 +172,17 @@ def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
 
 
 def _codes(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
-    """Rows of nines that stand apart from all the other values."""
+    """Nines, or a round negative number, that stand apart from all the other values."""
     found = []
     for value in (end for end in ends if _CODE.fullmatch(f"{end:.15g}")):
         rest = y[y != value]
-        if len(y) / 4 < len(rest) <= len(y) - 3 and (span := np.ptp(rest)):
-            gap = max(rest.min() - value, value - rest.max())
-            if gap > 2 * span or value < 0 <= rest.min():
-                found.append(value)
+        if len(rest) <= len(y) / 4 or not (span := np.ptp(rest)):
+            continue
+        apart = max(rest.min() - value, value - rest.max()) > 2 * span
+        only_negative = value < -1 and rest.min() >= 0
+        repeated = len(y) - len(rest) >= 3
+        if (apart or only_negative) and (repeated or (apart and abs(value) >= 100)):
+            found.append(value)
     return tuple(found)
 
 
