@@ -116,6 +116,19 @@ def test_two_categories_can_separate_rows_together(trial):
     assert figures(whole) == pytest.approx(figures(rest))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_sparse_counts_in_two_categories_are_predicted(seed):
+    """A Poisson fit gives each level its own total, however little links it to the others."""
+    random = np.random.default_rng(seed)
+    g = random.integers(200, size=600)
+    x = random.normal(size=600)
+    y = random.poisson(np.exp(random.normal(-1, 2, 200)[g] + x / 2))
+    table = pl.DataFrame({"g": g, "h": random.integers(150, size=600), "x": x, "y": y})
+    residual = unbend.lm(table, "y ~ x | g + h", family="poisson").predict(table)["residual"]
+    for name in "gh":
+        assert np.abs(np.bincount(table[name], residual)).max() < 1e-4
+
+
 def test_levels_that_fit_every_row_are_refused(trial):
     with pytest.raises(unbend.UnbendError, match="fit every row exactly"):
         unbend.lm(trial.with_columns(y=pl.col("site") > 4), "y ~ x | site", family="binomial")

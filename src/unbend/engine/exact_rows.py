@@ -11,19 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from unbend.engine.estimate import Estimate, Separated
+from unbend.engine.estimate import Estimate, Separated, response_moments
+from unbend.engine.newton import Floored
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.source import Source
 from unbend.solvers.least_squares import recipes
 from unbend.solvers.levels import CrossTabulation
+from unbend.terms.expressions import Hold
 from unbend.terms.variables import Factor, Lookup
 
 # Each step moves a separated row's eta by 1/30 or more, and by the last its mean is at the end.
 _DRIFTING = 1e-3
 _ARRIVED = 1e-2
 _ROUNDING = 1e-8
+_HAIR = 1e-10
 
 
 def has_ends(spec: Spec) -> bool:
@@ -117,6 +120,14 @@ def _unseparated(spec: Spec, last: LinearPredictor, drift: LinearPredictor, bloc
     drifting = np.abs(drift.at(spec.design.matrix(block), spec.codes(block))) > _DRIFTING
     arrived = np.abs(y - spec.likelihood.mean(last.of(spec, block))) < _ARRIVED
     return ~(_at_end(spec, y) & drifting & arrived)
+
+
+def short_of_the_ends(spec: Spec, source: Source) -> Spec:
+    """With the response held a hair inside its range, every row's best eta is finite."""
+    mean = float(response_moments(spec, source).mean[0])
+    high = 1 - _HAIR if _at_end(spec, np.ones(1))[0] else np.inf
+    floored = Floored(spec.likelihood.name, spec.likelihood.link, floor=_HAIR * mean)
+    return replace(spec, response=Hold(spec.response, _HAIR * mean, high), likelihood=floored)
 
 
 def infinite(whole: Estimate, rest: Estimate) -> Mask:

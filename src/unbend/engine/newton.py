@@ -1,7 +1,6 @@
-"""Steps that do not overshoot, for a probit or cloglog model with absorbed levels.
+"""Likelihoods with a larger curvature, where Fisher scoring would overshoot.
 
-Where a level's few rows are nearly separated, the likelihood can curve more than twice as much as
-expected. Fisher scoring then swings that level's effect to and fro, and never settles.
+That changes the steps, but not where they end.
 """
 
 from dataclasses import replace
@@ -21,8 +20,23 @@ def bend(link: Link, eta: Floats) -> Floats:
     return np.log(above / below) / (2 * _STEP)
 
 
-class _Steadied(Likelihood):
-    """Each row has the larger of its expected and its observed curvature."""
+class Floored(Likelihood):
+    """A row whose mean is next to an end of its range keeps some weight, so its steps are short."""
+
+    floor: float = 0.0
+
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
+        found = super().derivatives(y, eta, weights)
+        added = self.floor if weights is None else self.floor * weights
+        return found._replace(curvature=found.curvature + added)
+
+
+class _Steadied(Floored):
+    """Each row has the larger of its expected and its observed curvature.
+
+    In a probit or cloglog model, a level whose few rows are nearly separated can curve over twice
+    as much as expected. Fisher scoring then swings its effect to and fro, and never settles.
+    """
 
     def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
         found = super().derivatives(y, eta, weights)
@@ -38,4 +52,5 @@ def steadied(spec: Spec) -> Spec:
     swings = spec.fixed_effects and likelihood.link.name in ("probit", "cloglog")
     if not swings or isinstance(likelihood, _Steadied):
         return spec
-    return replace(spec, likelihood=_Steadied(likelihood.name, likelihood.link))
+    floor = likelihood.floor if isinstance(likelihood, Floored) else 0.0
+    return replace(spec, likelihood=_Steadied(likelihood.name, likelihood.link, floor=floor))

@@ -9,10 +9,18 @@ from operator import add
 import numpy as np
 
 from unbend.engine.build import build_model, determined_by_levels
-from unbend.engine.estimate import Estimate, Separated, Streamed, estimate, solved
+from unbend.engine.estimate import (
+    Estimate,
+    Separated,
+    Streamed,
+    as_far_as_it_goes,
+    estimate,
+    solved,
+)
 from unbend.engine.exact_rows import (
     has_ends,
     infinite,
+    short_of_the_ends,
     with_remaining_references,
     without_exact_levels,
     without_separated,
@@ -43,6 +51,10 @@ from unbend.terms.groupings import learn_groupings
 from unbend.terms.learn import Frame, learn_design, learn_variables
 from unbend.terms.learning import learn, levels_of
 from unbend.terms.variables import Factor
+
+_TOLERANCE = (
+    1e-13  # Tight enough for the rows that are fitted exactly, which weigh next to nothing.
+)
 
 
 @dataclass(frozen=True)
@@ -156,46 +168,52 @@ def _finished(
 def _unpenalized(
     formula: Formula, request: Request, table: Table, spec: Spec, seen: Observations
 ) -> WrittenFit:
-    """All the rows make the model, and those that it does not fit exactly make the `rest`."""
+    """The rows that are not fitted exactly make the `rest`, and all of them make the model."""
+    label = formula.response.label
     counts = (seen.level_counts[len(spec.design.variables) + k] for k in range(len(spec.absorbed)))
     rows = seen.source
     if has_ends(spec) or any(1 in each for each in counts):
         rows = without_exact_levels(spec, rows)
-        if not rows.map_merge(len, add, ()):
-            raise _nothing_left(spec)
     separation = None
-    try:
-        found = _estimate(spec, seen, rows)
-    except Separated as error:
-        separation = error
-        found = error.last
-        rows = without_exact_levels(spec, without_separated(error, rows))
-        if (rebased := with_remaining_references(spec, rows)) != spec:
-            seen = observe(rebased, seen.rule, table, seen.complete, formula.response.label)
-            return _unpenalized(formula, request, table, rebased, seen)
-    whole = _finished(formula, request, table, seen, found)
     if rows is seen.source:
-        return whole
-    if separation and not 1 < rows.map_merge(len, add, ()) < found.rows:
-        raise separation
-    spec = replace(spec, absorbed=tuple(learn_groupings(formula.absorbed, rows)))
-    seen = observe(spec, seen.rule, table, rows, formula.response.label)
-    fit = _with_rest(whole, _unpenalized(formula, request, table, spec, seen).informative)
-    finite = ~fit.infinite & np.append(
-        spec.design.intercept and not spec.absorbed, ~found.solution.aliased
-    )
-    if separation and fit.infinite.any() and not finite.any():
+        try:
+            return _finished(formula, request, table, seen, _estimate(spec, seen))
+        except Separated as error:
+            separation = error
+            rows = without_exact_levels(spec, without_separated(error, rows))
+    if not 1 < rows.map_merge(len, add, ()) < seen.sums.moments.rows:
+        raise separation or _nothing_left(spec)
+    own = with_remaining_references(spec, rows) if separation else spec
+    own = replace(own, absorbed=tuple(learn_groupings(formula.absorbed, rows)))
+    remaining = observe(own, seen.rule, table, rows, label)
+    rest = _unpenalized(formula, request, table, own, remaining).informative
+    if rest.spec.design != spec.design:
+        spec = replace(spec, design=rest.spec.design)
+        seen = observe(spec, seen.rule, table, seen.complete, label)
+    whole = _finished(formula, request, table, seen, _estimate_beside(rest, spec, seen))
+    fit = _with_rest(whole, rest)
+    listed_intercept = spec.design.intercept and not spec.absorbed
+    finite = np.append(listed_intercept, ~rest.estimate.solution.aliased) & ~fit.infinite
+    if separation and not finite.any():
         raise separation
     return fit
 
 
-def _estimate(spec: Spec, seen: Observations, informative: Source) -> Estimate:
-    if spec.likelihood.constant_curvature:
-        exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
-        return solved(ScoringStep(spec), seen.sums, seen.source, exact)
-    if spec.likelihood.rules.robust and informative is not seen.source:
-        return estimate(spec, _ScaledBy(seen.source, informative))
-    return estimate(spec, seen.source, sample=seen.samples)
+def _estimate(spec: Spec, seen: Observations) -> Estimate:
+    if not spec.likelihood.constant_curvature:
+        return estimate(spec, seen.source, sample=seen.samples)
+    exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
+    return solved(ScoringStep(spec), seen.sums, seen.source, exact)
+
+
+def _estimate_beside(rest: WrittenFit, spec: Spec, seen: Observations) -> Estimate:
+    """Of all the rows, with those that are fitted exactly."""
+    if spec.likelihood.rules.robust:
+        return estimate(spec, _ScaledBy(seen.source, rest.observations.source))
+    if not has_ends(spec):
+        return _estimate(spec, seen)
+    inside = short_of_the_ends(spec, seen.source)
+    return replace(as_far_as_it_goes(inside, seen.source, _TOLERANCE), spec=spec)
 
 
 @dataclass(frozen=True)
@@ -232,7 +250,9 @@ def _corrected(fit: WrittenFit) -> WrittenFit:
     if fit.rest is None:
         return replace(rest, uncorrected=fit)
     slopes = fit.estimate.solution.slopes + found.solution.slopes - plain.estimate.solution.slopes
-    whole = with_slopes(fit.estimate, fit.observations.source, slopes)
+    source = fit.observations.source
+    inside = short_of_the_ends(fit.spec, source)
+    whole = replace(with_slopes(replace(fit.estimate, spec=inside), source, slopes), spec=fit.spec)
     return _with_rest(replace(fit, estimate=whole, uncorrected=fit), rest)
 
 

@@ -23,7 +23,6 @@ Sparse = Any
 TOLERANCE = 1e-11  # Of the residual, against the sums.
 _PATIENCE = 300  # Steps before a factorization is worth its cost; and as many again after it.
 _DAMPING = 1e-10  # Makes a singular system factorable. Only the preconditioner has it.
-_LEAST_PIVOT = 1e-4  # Of a level's weight. Pinning a level needlessly costs one more step.
 _SMALL_WORK = 2e6
 _FEW_LEVELS = 300
 _MOST_DENSE = 3000
@@ -164,13 +163,18 @@ class LevelSolver:
         return self._among @ x - self._links.T @ (self._links @ x * self._inverse)
 
     def _factorize(self) -> Callable[[Floats], Floats]:
-        """Levels that the others determine, as nested ones are, show as tiny pivots. They are
-        pinned, or the factor would magnify the rounding in the sums until it swamped them."""
+        """A level that the others determine, as a nested one is, has a pivot that is all damping.
+
+        It is pinned, or the factor would magnify the rounding in the sums until it swamped them.
+        """
         self._explicit = True
         diagonal = self._diagonal[self._rest]
-        _, pivots = _factored(self._schur + scipy.sparse.diags_array(_DAMPING * diagonal))
-        added = np.where(pivots < _LEAST_PIVOT * diagonal, 1.0, _DAMPING) * diagonal
-        return _factored(self._schur + scipy.sparse.diags_array(added))[0]
+
+        def damped(shares: Floats | float) -> tuple[Callable[[Floats], Floats], Floats]:
+            return _factored(self._schur + scipy.sparse.diags_array(shares * diagonal))
+
+        determined = damped(2 * _DAMPING)[1] > 1.99 * damped(_DAMPING)[1]
+        return damped(np.where(determined, 1.0, _DAMPING))[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_factor": None}
