@@ -46,12 +46,12 @@ class Conditioning:
 
 
 @dataclass(frozen=True)
-class Corrected:
+class Unbiased:
     estimate: Estimate
     conditioning: Conditioning | None = None
 
 
-def without_bias(found: Estimate, source: Source, with_cbind: bool) -> Corrected | None:
+def without_bias(found: Estimate, source: Source, with_cbind: bool) -> Unbiased | None:
     """None if there is none to speak of. `source` has no row that its level fits exactly."""
     spec = found.spec
     link = spec.likelihood.link.name
@@ -93,7 +93,7 @@ def without_bias(found: Estimate, source: Source, with_cbind: bool) -> Corrected
             f"{cause}, by more than can be corrected in this model. Instead, {way}leave out"
             " --family, for a linear model of the chance."
         )
-    return Corrected(with_slopes(found, source, slopes - bias))
+    return Unbiased(with_slopes(found, source, slopes - bias))
 
 
 def _count(spec: Spec, block: Block) -> Floats:
@@ -145,7 +145,7 @@ def _bias(found: Estimate, source: Source) -> Floats:
 
 def _conditioned(
     found: Estimate, source: Source, variable: Lookup, others: list[Lookup]
-) -> Corrected:
+) -> Unbiased:
     """A level's rows may lie anywhere in the table, so all are held in memory."""
     spec = found.spec
     kept = found.solution.kept
@@ -171,7 +171,7 @@ def _conditioned(
     chances = partial(_by_position, rows.positions, fit.chances)
     # Single trials cannot vary more than their chances allow, so the dispersion is 1.
     refitted = replace(refitted, solution=solution, pearson=refitted.df_residual)
-    return Corrected(refitted, Conditioning(variable, chances))
+    return Unbiased(refitted, Conditioning(variable, chances))
 
 
 def _by_position(positions: Ints, values: Floats, block: Block) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from unbend.engine.build import determined_by_levels
+from unbend.engine.exact_rows import has_ends
 from unbend.engine.penalized import trace_path
 from unbend.engine.written import WrittenFit
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
@@ -68,6 +69,7 @@ class Analysis:
         self.statistic = "t" if fit.spec.likelihood.rules.dispersed else "z"  # Of the coefficients.
         informative = fit.informative
         self.rows_fitted_exactly = fit.rows - informative.rows
+        self.can_separate = has_ends(fit.spec)
         self.covariance = None if request.penalized else covariance(informative)
         infinite = fit.infinite
         self.coefficients = coefficients(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unbend.engine.exact_rows import has_ends
 from unbend.inference.analysis import Analysis
 from unbend.inference.hypotheses import SIGNIFICANT, JointTest
 from unbend.options import Extras
@@ -94,7 +93,7 @@ def _exact_rows(analysis: Analysis) -> Iterator[str]:
         causes.append("separated")
     if analysis.spec.absorbed:
         causes.append("alone in an absorbed level")
-        if has_ends(analysis.spec):
+        if analysis.can_separate:
             causes.append(f"in one with {outcome}")
     if count:
         yield (

@@ -50,7 +50,7 @@ def conditional_logit(
 def _maximize(levels: "_Levels", x: Floats, offset: Floats) -> tuple[Floats, Floats, Floats]:
     """Newton's method. A step that fits worse is halved."""
     slopes = np.zeros(x.shape[1])
-    step = np.zeros(x.shape[1])
+    step: Floats = np.zeros(x.shape[1])
     best = -np.inf
     for _ in range(_MOST_STEPS):
         log_likelihood, chances, information = levels.at(x, x @ (slopes + step) + offset)
@@ -60,7 +60,7 @@ def _maximize(levels: "_Levels", x: Floats, offset: Floats) -> tuple[Floats, Flo
         best = log_likelihood
         slopes += step
         score = (levels.hits - levels.trials * chances) @ x
-        step = np.linalg.solve(information, score)
+        step = np.linalg.solve(information, score).astype(float)
         if step @ score < _TOLERANCE * len(x):
             return slopes + step, information, chances
     raise NotConverged(
