@@ -34,7 +34,7 @@ def test_the_figures_are_scikit_learns(kind):
     found = model.score(new).to_dict()
     assert found["log_loss"] == pytest.approx(metrics.log_loss(y, chances, **weights))
     assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, chances, **weights), abs=1e-5)
-    assert found["rmse"] == pytest.approx(metrics.root_mean_squared_error(y, chances))
+    assert found["rmse"] == pytest.approx(metrics.root_mean_squared_error(y, chances, **weights))
     for at in found["cutoffs"][::3]:
         matrix = metrics.confusion_matrix(y, chances >= at["cutoff"], **weights)
         (passed, alarms), (missed, caught) = matrix

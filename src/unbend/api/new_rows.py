@@ -13,6 +13,7 @@ from unbend.api.result import Printed
 from unbend.errors import UnbendError, did_you_mean
 from unbend.inference.score import Misses, drift, measure
 from unbend.inference.total import Total
+from unbend.inference.trials import Trials
 from unbend.model.explain import explain_block
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
@@ -69,7 +70,7 @@ class NewRows:
         def compute(block: Block) -> dict[str, Any]:
             added = predict_block(model, block, level, interval)
             if notify:
-                tally.append(Misses.of(added))
+                tally.append(Misses.of(added, Trials.of(model).evaluate(block)))
             return added
 
         extended = self._total(level, interval) if total else self._extend(compute, self.names)

@@ -47,12 +47,12 @@ class ColumnReading(Record, omit_defaults=True):
 
 
 class Origin(Record, omit_defaults=True):
-    """A column is `term` or, with `steps`, the column of that name so many rows earlier."""
+    """A column is `term` or, with `steps`, the column of that name so many periods earlier."""
 
     term: str
     readings: tuple[ColumnReading, ...]  # Of the columns that it is made from.
     steps: int = 0
-    time: str | None = None  # Orders the rows; with none, they are taken as they come.
+    time: str | None = None  # A term that numbers the periods; with none, each row is one.
     group: str | None = None
 
 

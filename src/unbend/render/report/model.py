@@ -132,7 +132,7 @@ def _coefficients(title: str, rows: Sequence[Coefficient], level: float, test: s
         rows = sorted(rows, key=lambda row: (row.term != INTERCEPT, -abs(row.standardized or 0)))
     columns = {
         "Term": [row.term for row in rows],
-        "Estimate": [figure(row.estimate, 5) or "aliased" for row in rows],
+        "Estimate": [figure(row.estimate, 5) or "none" for row in rows],
         "Std. error": [figure(row.std_error) for row in rows],
         test: [figure(row.statistic, 3) for row in rows],
         "p": [figure(row.p_value, 2) for row in rows],
