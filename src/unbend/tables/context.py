@@ -53,7 +53,7 @@ def gather_context(
     saved = {reading.name: reading for reading in readings if reading.name in names}
     kinds = {}
     for wanted, kind in (options.get("kinds") or {}).items():
-        if (name := match(str(wanted), names)) is None:
+        if (name := match(str(wanted), names, are_names=True)) is None:
             hint = did_you_mean(str(wanted), names)
             raise UnbendError(f'--as names "{wanted}", but {sheet.name} has no such column.{hint}')
         kinds[name] = kind
@@ -62,7 +62,7 @@ def gather_context(
     declared = []
     for code in map(str, [given] if isinstance(given, str | int | float) else given or ()):
         column, _, own = code.rpartition("=")
-        only = match(column, names) if column else None
+        only = match(column, names, are_names=True) if column else None
         if column and only is None and (hint := did_you_mean(column, names)):
             raise UnbendError(f'--missing names "{column}", but there is no such column.{hint}')
         if word := tidy(own if only else code):

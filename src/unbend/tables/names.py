@@ -21,9 +21,10 @@ TRUTHS = {
     for name, digit in (("TRUE", "1"), ("FALSE", "0"))
     for word in (name, name.title(), name.lower(), name[0], digit)
 }
-_ANSWERS = dict.fromkeys(("t", "true", "yes"), "true") | dict.fromkeys(
-    ("f", "false", "no"), "false"
-)
+# The keys that say yes, and those that say no.
+_ANSWERS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_ANSWER_OF = {key: keys for keys in _ANSWERS for key in keys if not key.isdigit()}
+_EMPTY_CELLS = "(missing)"  # The level that `fit` makes of them, which says nothing of the others.
 BLANKS = " \t\n\r\xa0\u2009\u202f\u3000\u200b\ufeff"  # Ignored anywhere in a name or a level.
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\ufeff"
 _WITHOUT_BLANKS = str.maketrans("", "", BLANKS)
@@ -62,10 +63,10 @@ def level_key(text: str) -> str:
 
 
 @lru_cache(maxsize=16)
-def level_keys(levels: tuple[str, ...]) -> dict[str, int]:
+def level_keys(levels: tuple[str, ...], are_names: bool = False) -> dict[str, int]:
     """Each key that means exactly one of the levels, with that level's index."""
     keys = list(map(level_key, levels))
-    truths = _ANSWERS.keys() >= set(keys)
+    truths = not are_names and _ANSWER_OF.keys() >= set(keys) - {_EMPTY_CELLS}
     own = [(key, at) for at, key in enumerate(keys)]
     taken = set(keys)
     others = [(other, at) for key, at in own for other in _retyped(key, truths)]
@@ -76,10 +77,11 @@ def level_keys(levels: tuple[str, ...]) -> dict[str, int]:
 
 def _retyped(key: str, truths: bool) -> Iterator[str]:
     """What a level becomes where a program takes its column for truth values, numbers or times."""
-    if truth := _ANSWERS.get(key):
-        yield truth
+    if answers := _ANSWER_OF.get(key):
         if truths:
-            yield from (truth[0], str(int(truth == "true")))
+            yield from answers
+        elif key not in ("y", "n"):  # No program takes these for truth values.
+            yield answers[0]
     elif re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+(e[-+]?[0-9]{1,2})?", key):
         yield name_single(key)
         if len(key) <= 15:
@@ -91,11 +93,14 @@ def _retyped(key: str, truths: bool) -> Iterator[str]:
         yield f"{key}00:00:00"
 
 
-def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
+def match_all(
+    words: Iterable[str], choices: Sequence[str], are_names: bool = False
+) -> dict[str, int]:
     """For each word that means exactly one of the choices, that choice's index.
 
     A word as written is tried first, so "a" finds "a" among "a" and "A". The result suits
     `Labels.recode`: `labels.recode(match_all(labels.levels, known), unknown=...)`.
+    Among the names of columns, "y" and "n" are no truth values, so "t" finds neither.
     """
     exact = {choice: index for index, choice in enumerate(choices)}
     found = {}
@@ -105,14 +110,14 @@ def match_all(words: Iterable[str], choices: Sequence[str]) -> dict[str, int]:
             found[word] = at
         else:
             rest.append(word)
-    keys = level_keys(tuple(choices)) if rest else {}
+    keys = level_keys(tuple(choices), are_names) if rest else {}
     return found | {word: keys[key] for word in rest if (key := level_key(word)) in keys}
 
 
-def match(word: str, choices: Iterable[str]) -> str | None:
+def match(word: str, choices: Iterable[str], are_names: bool = False) -> str | None:
     """The one choice that `word` means, if there is exactly one."""
     known = list(choices)
-    index = match_all([word], known).get(word)
+    index = match_all([word], known, are_names).get(word)
     return None if index is None else known[index]
 
 

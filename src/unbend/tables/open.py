@@ -104,7 +104,7 @@ def open_table(
 def _renamed(sheet: Sheet, wanted: set[str]) -> Sheet:
     """Under a model's names, where they differ in case, spaces or accents."""
     free = [name for name in sheet.titles if name not in wanted]
-    places = match_all(sorted(wanted.difference(sheet.titles)), free)
+    places = match_all(sorted(wanted.difference(sheet.titles)), free, are_names=True)
     new = {free[at]: name for name, at in places.items()}
     return sheet._replace(titles={new.get(name, name): t for name, t in sheet.titles.items()})
 

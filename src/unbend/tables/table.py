@@ -81,7 +81,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The table's own name for the column that the user means, if it has one."""
-        return name if name in self.columns else match(name, self.columns)
+        return name if name in self.columns else match(name, self.columns, are_names=True)
 
     def notes_on(self, names: Collection[str]) -> list[Note]:
         """With those on the table as a whole."""

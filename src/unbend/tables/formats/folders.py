@@ -88,7 +88,7 @@ def join_sheets(sheets: Sequence[Sheet], paths: Sequence[Path], data: FilePath) 
     for index, sheet in enumerate(sheets):
         added = {name: cells[index : index + 1] for name, cells in keys.items()}
         own = list(sheet.titles | added)
-        places = match_all(own, names)
+        places = match_all(own, names, are_names=True)
         sources = {places.get(name): at for at, name in enumerate(own)}
         extra = [(sheet, first, name) for name in own if name not in places]
         absent = [(first, sheet, name) for at, name in enumerate(names) if at not in sources]
