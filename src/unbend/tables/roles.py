@@ -12,6 +12,7 @@ from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import MemorySource
 from unbend.tables.cells.dates import days_from_numbers
+from unbend.tables.cells.markers import COMPOUNDS
 from unbend.tables.table import Table
 
 _SAMPLE_ROWS = 100_000
@@ -93,11 +94,14 @@ def _of_number(words: str, rows: Block, values: Floats, unnamed: bool) -> Role |
         return None
     if counter and len(distinct) == len(values):
         years = distinct[0] >= 1800 and distinct[-1] <= 2100
+        months = (
+            distinct[0] > 180_000 and distinct[-1] < 210_100 and np.all((distinct - 1) % 100 < 12)
+        )
         scattered = not unnamed and not even and not (np.diff(values) > 0).all()
         large = distinct[-1] > 10 * rows.positions[-1]
         if words in ("index", "no", "order") and scattered and large:
             return None  # A price index, or nitric oxide.
-        return None if years else Role(True, "a row number")
+        return None if years or months else Role(True, "a row number")
     if (identifier or group) and len(distinct) >= 0.9 * len(present):
         return Role(True, "a row number" if even else "an identifier")
     if identifier or group or label:
@@ -116,6 +120,8 @@ def _on_a_grid(distinct: Floats, steps: Floats) -> bool:
 def _of_category(words: str, labels: Labels) -> Role | None:
     counts = np.bincount(labels.codes + 1, minlength=1)[1:]
     present = int(counts.sum())
+    if present and (held := COMPOUNDS.get(labels.levels[counts.argmax()])):
+        return Role(True, f"a column of {held}, not of single values")
     alone = int(np.count_nonzero(counts == 1))
     if alone >= 3 and 2 * alone > present:
         examples = [labels.levels[code] for code in np.flatnonzero(counts == 1)[:200].tolist()]

@@ -70,6 +70,10 @@ def matching(cells: pl.Series, pattern: str) -> Mask:
     return cells.alias("").str.contains(pattern).fill_null(False).to_numpy()
 
 
+def emptied(cells: pl.Series, where: pl.Series) -> pl.Series:
+    return cells.zip_with(~where, cells.clear(len(cells))) if where.any() else cells
+
+
 def narrowest_type(text: pl.Series) -> pl.DataType:
     """Integers or floats if that loses nothing; not so for 007, or a number of twenty digits."""
     if text.cast(pl.Float64, strict=False).count() < text.count():

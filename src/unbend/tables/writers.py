@@ -14,8 +14,11 @@ from pathlib import Path
 import polars as pl
 
 from unbend.errors import UnbendError
+from unbend.tables.cells.binary import spell_bytes
+from unbend.tables.cells.typed import endless
 from unbend.tables.formats.labelled import readstat, write_labelled
 from unbend.tables.inputs import FilePath, Input
+from unbend.tables.sheet import emptied
 from unbend.tables.spreadsheet import SHEET_ROWS, write_workbook
 from unbend.tables.write import atomic_path, check_output
 
@@ -86,8 +89,8 @@ def _encoded(
 ) -> Iterator[bytes]:
     for index, frame in enumerate(frames):
         if kind not in SEPARATORS:
-            bytes_spelled = _as_text(frame.select(pl.selectors.by_dtype(pl.Binary, pl.Object)))
-            yield frame.with_columns(bytes_spelled).write_ndjson().encode()
+            cells = pl.DataFrame([c if _suits_json(c.dtype) else _spelled(c) for c in frame])
+            yield cells.write_ndjson().encode()
             continue
         if index == 0:  # Polars cannot write a heading that is empty or repeated.
             header = io.StringIO()
@@ -100,18 +103,31 @@ def _encoded(
         yield buffer.getvalue()
 
 
+def _suits_json(kind: pl.DataType) -> bool:
+    """Polars writes neither bytes, however deep they lie, nor an endless date."""
+    return "Binary" not in str(kind) and kind not in (pl.Date, pl.Datetime)
+
+
 def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """With lists, durations and bytes spelled out, for formats that have no such types."""
+    return pl.DataFrame(list(map(_spelled, frame)))
 
-    def spelled(cells: pl.Series) -> pl.Series:
-        if cells.dtype == pl.Duration:
-            return cells.dt.to_string("iso")
-        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
-            texts = [None if cell is None else str(cell) for cell in cells.to_list()]
-            return pl.Series(cells.name, texts, pl.String)
-        return cells
 
-    return pl.DataFrame(list(map(spelled, frame)))
+def _spelled(cells: pl.Series) -> pl.Series:
+    """As text, if they are lists, durations, bytes or endless dates, which most formats lack."""
+    kind = cells.dtype
+    if kind == pl.Duration:
+        # "P3D" alone would be read back as a code.
+        return cells.dt.to_string("iso").str.replace("D$", "DT0S")
+    if kind == pl.Binary:
+        return spell_bytes(cells.alias("")).alias(cells.name)
+    if kind.is_nested():
+        texts = [None if cell is None else str(cell) for cell in cells.to_list()]
+        return pl.Series(cells.name, texts, pl.String)
+    if kind in (pl.Date, pl.Datetime) and (beyond := endless(cells)).any():
+        before = beyond & (cells.to_physical() < 0)
+        text = emptied(cells, beyond).cast(pl.String)
+        return text.set(beyond, "infinity").set(before, "-infinity")
+    return cells
 
 
 def _inert(cells: pl.Series) -> pl.Series:

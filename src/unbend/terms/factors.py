@@ -9,6 +9,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError, did_you_mean
+from unbend.tables.cells.markers import COMPOUNDS
 from unbend.tables.wording import listed
 from unbend.terms.arguments import Vector
 from unbend.terms.dates import date_name
@@ -35,6 +36,11 @@ class Uncounted(Levelled):
     def counted(self) -> Factor:
         """With only the levels that these rows have."""
         counts = self._counts()
+        if counts and (held := COMPOUNDS.get(counts.most_common(1)[0][0])):
+            raise UnbendError(
+                f"{self.label} holds {held}, not single values; leave it out, as in"
+                f" y ~ . - {self.label}."
+            )
         if unlisted := [name for key, name in self.omitted.items() if key in counts]:
             raise UnbendError(
                 f'{self.label} does not list the level "{unlisted[0]}"; list them all.'

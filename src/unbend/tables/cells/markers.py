@@ -15,6 +15,14 @@ _AMONG_VALUES = LEVEL_MARKERS | frozenset(
     | {"**", "***", "****", "??"}
     | {": c", ": u", ": z"}  # Eurostat's, with a reason.
 )
+# What stands for a cell that holds no single value, and what such cells are called.
+COMPOUNDS = {
+    "[List]": "lists",
+    "[Array]": "lists",
+    "[Struct]": "nested records",
+    "[Map]": "maps",
+    "[Binary]": "binary data",
+}
 # A spreadsheet's accounting format shows zero as a dash beside the currency's sign.
 ZERO = re.compile(r"[$€£¥₹] {0,4}-|- {0,4}[$€£¥₹]")
 TOTAL = re.compile(

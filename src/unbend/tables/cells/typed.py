@@ -7,15 +7,17 @@ import polars as pl
 
 from unbend.passes.blocks import Floats
 from unbend.tables.cells.bare import declared_missing, sample_numbers, survey_digits
+from unbend.tables.cells.binary import is_text, spell_bytes
 from unbend.tables.cells.dates import days_from_numbers
 from unbend.tables.cells.survey import Converted, Findings, MinMax, Survey, sight
 from unbend.tables.cells.text import TextColumn
 from unbend.tables.cells.words import Words
 from unbend.tables.names import name_single, tidy
-from unbend.tables.sheet import Cells
+from unbend.tables.sheet import Cells, emptied
 from unbend.tables.table import UNREADABLE, ColumnReading
 
 _MICROSECONDS_A_DAY = 86_400_000_000
+_LONGEST_KEY = 64  # In bytes: a SHA-512. Anything longer is content, such as a picture.
 
 
 class NumberColumn:
@@ -69,9 +71,16 @@ class NumberColumn:
         return name_single(f"{self.values[row]:.15g}")
 
 
+def endless(dates: pl.Series) -> pl.Series:
+    """A database writes the date "infinity" as the largest integer, which no calendar reaches."""
+    bits = 31 if dates.dtype == pl.Date else 63
+    return (dates.to_physical().cast(pl.Float64).abs() >= 2**bits - 1).fill_null(False)
+
+
 class DateColumn:
     def __init__(self, cells: pl.Series) -> None:
-        self._cells = cells
+        self._endless = endless(cells)
+        self._cells = emptied(cells, self._endless)
         self._zone = getattr(cells.dtype, "time_zone", None) or ""
 
     def survey(self) -> Survey:
@@ -87,7 +96,10 @@ class DateColumn:
         # Whole days and their rest apart, to give the same bits as a date read from text.
         ticks = cells.dt.timestamp("us")
         seconds = _floats(ticks % _MICROSECONDS_A_DAY) / 1e6
-        return _floats(ticks // _MICROSECONDS_A_DAY) + seconds / 86400, {}
+        days = _floats(ticks // _MICROSECONDS_A_DAY) + seconds / 86400
+        unreadable = self._endless.to_numpy()
+        days[unreadable] = UNREADABLE
+        return days, sight("unreadable", unreadable, lambda _: "infinity")
 
 
 class CategoryColumn:
@@ -124,6 +136,9 @@ def open_column(cells: Cells, missing: Sequence[str] = (), doubt_points: bool = 
         return NumberColumn(cells, missing)
     # Polars takes a name such as "^a$" for a pattern, even in a Series' own methods.
     cells = cells.alias("")
+    if cells.dtype == pl.Binary:
+        content = (cells.bin.size() > _LONGEST_KEY) & ~is_text(cells)
+        cells = spell_bytes(cells).set(content.fill_null(False), "[Binary]")
     kind = cells.dtype
     if kind.is_numeric():
         return NumberColumn(cells, missing)
@@ -134,7 +149,7 @@ def open_column(cells: Cells, missing: Sequence[str] = (), doubt_points: bool = 
     if kind in (pl.Time, pl.Duration):  # In hours, like 7:30 typed as text.
         span = cells.cast(pl.Duration("ns")) if kind == pl.Time else cells
         return NumberColumn(span.dt.total_microseconds() / 3600e6, missing)
-    if kind not in (pl.Boolean, pl.Categorical, pl.Enum):  # Lists and bytes hold no one value.
+    if kind not in (pl.Boolean, pl.Categorical, pl.Enum):  # See `COMPOUNDS`.
         names = np.where(cells.is_null().to_numpy(), "", f"[{kind.base_type()}]")
         cells = pl.Series(names, dtype=pl.String)
     return CategoryColumn(cells, missing)

@@ -9,7 +9,14 @@ from statistics import mode
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
 from unbend.tables.formats.dialect import Dialect, find_dialect
-from unbend.tables.formats.header import HEAD_ROWS, Head, Header, find_header, find_spaced_header
+from unbend.tables.formats.header import (
+    HEAD_ROWS,
+    Head,
+    Header,
+    Heading,
+    find_header,
+    find_spaced_header,
+)
 from unbend.tables.formats.lines import Lines
 from unbend.tables.formats.rows import (
     Row,
@@ -82,7 +89,7 @@ def open_delimited(spans: Sequence[Span], options: ReadOptions, purpose: Purpose
     first = Lines(
         spans[0].after("".join(lines[:start]).encode()),
         dialect,
-        list(names.values()),
+        Heading.of(names, rows[: header.start], [at + 1 for at in starts], given),
         spare=max(width - len(names), 0),
         plain=plain,
         whole={at for at in plain if "." not in "".join(columns[at])},

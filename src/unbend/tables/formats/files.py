@@ -15,6 +15,7 @@ from unbend.errors import UnbendError
 from unbend.options import ReadOptions
 from unbend.tables.formats.decoding import as_utf8
 from unbend.tables.formats.delimited import open_delimited
+from unbend.tables.formats.feather import FEATHER, open_feather
 from unbend.tables.formats.labelled import open_labelled
 from unbend.tables.formats.parquet import open_parquet
 from unbend.tables.formats.records import open_records
@@ -53,6 +54,8 @@ def _open(content: Content, options: ReadOptions, purpose: Purpose) -> Sheet:
         raise UnbendError(f"--sheet is for workbooks, and {content.name} is not one.")
     if head.startswith(b"PAR1\x15") or (head[:4] == b"PAR1" and content.name.endswith(".parquet")):
         return open_parquet(content)
+    if head.startswith(FEATHER):
+        return open_feather(content)
     if head.startswith((b"$FL2", b"$FL3")):
         return open_labelled(content, "sav", encoding)
     if head.startswith(b"<stata_dta>") or re.match(rb"[h-s][\x01\x02]\x01", head):

@@ -1,7 +1,7 @@
 """Which of a sheet's first rows holds the column names, among titles, units and data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
@@ -12,13 +12,37 @@ from unbend.tables.sheet import Purpose
 
 HEAD_ROWS = 300
 _MOST_DESCRIPTIONS = 3
+_ALIGNED = re.compile(r"\S  +\S")
 _COMMENT = re.compile(r"\s*(?:#+|%+ )\s*(?:\w+: )?")
+# Not "from", "to", "in" or "or", which also name columns.
+_GRAMMAR = re.compile(
+    r"[Tt]h(e|is|ese)|[Pp]lease|that|and|of|by|for|with|is|are|was|were|been|has|have|not"
+    r"|should|must|will"
+)
 
 
 class Header(NamedTuple):
     titles: list[str]  # Empty if the table has no header.
     start: int  # The index of the first row below it.
     notes: Sequence[str] = ()
+
+
+class Heading(NamedTuple):
+    """What stands above a table's rows, to tell its next page from another table."""
+
+    titles: list[str]
+    above: list[str]  # The first cell of each row.
+    line: int | None  # Of the column names.
+    is_chosen: bool  # By --header.
+
+    @classmethod
+    def of(
+        cls, names: Mapping[str, str], rows: Sequence[Row], lines: Sequence[int], given: int | None
+    ) -> "Heading":
+        titles = list(names.values())
+        wanted = Row(titles).texts
+        own = (line for row, line in zip(rows, lines, strict=False) if row and row.texts == wanted)
+        return cls(titles, [row.first for row in rows], next(own, None), bool(given))
 
 
 class Head:
@@ -59,6 +83,8 @@ def find_header(head: Head, line: int | None, purpose: Purpose) -> Header:
     row = rows[index]
     place = head.places[index]
     notes = [head.skipped_above(index)] if index > head.used[0] else []
+    if _is_commented_sentence(row) and body.resembles(rows[index + 1]):
+        return _unnamed(head, index + 1)
     if body.resembles(row) and not match_all(purpose.names, row):
         if not _are_labels(row, [rows[at] for at in head.used if at > index]):
             notes.append(
@@ -211,10 +237,10 @@ def _are_labels(first: Row, others: Sequence[Row]) -> bool:
 def find_spaced_header(head: Head, lines: Sequence[str]) -> Header | None:
     """Between spaces, a sentence may have as many words as the table has columns.
 
-    None unless the data follows comments, or aligned names follow a title. `lines` are the file's.
+    None unless the table follows comments, sentences or a title. `lines` are the file's.
     """
     texts = [lines[number - 1] for number in head.lines]
-    return _in_comment(head, texts) or _under_title(head, texts)
+    return _in_comment(head, texts) or _under_title(head, texts) or _under_sentences(head, texts)
 
 
 def _in_comment(head: Head, texts: Sequence[str]) -> Header | None:
@@ -230,15 +256,46 @@ def _in_comment(head: Head, texts: Sequence[str]) -> Header | None:
     for at in reversed(comments):
         text = _COMMENT.sub(lambda sign: " " * len(sign[0]), texts[at].expandtabs().rstrip(), 1)
         names = Row(word.strip(',"') for word in text.split())
-        if len(names) == body.width and names.is_names() and not _is_shifted(text, texts[start]):
+        if not names.is_names() or _is_sentence(text, is_comment=True):
+            continue
+        if len(names) == body.width and not _is_shifted(text, texts[start]):
             place = head.places[at]
             note = f"Took the comment on {place} for column names; --header overrules that."
             return Header(names, start, [note])
+        if _ALIGNED.search(text):  # These are the names, so no comment above them is.
+            break
+    return _unnamed(head, start)
+
+
+def _unnamed(head: Head, start: int) -> Header:
     note = (
-        f"No comment has one name for each of the {body.width} columns, so they are V1, V2 and so"
-        " on. To name them, add a line of names above the first row."
+        f"No comment has one name for each of the {head.body.width} columns, so they are V1, V2 and"
+        " so on. To name them, give --header LINE, or add a line of names above the first row."
     )
     return Header([], start, [note])
+
+
+def _is_sentence(text: str, is_comment: bool) -> bool:
+    """By its small words or, in any language, by its one capital. Prose is never aligned."""
+    words = text.split()
+    if len(words) < 2 or _ALIGNED.search(text) or '"' in text:
+        return False
+    first, *rest = (word.strip(",.!") for word in words)
+    in_lower_case = all(word.isalpha() and word.islower() for word in rest)
+    cased = first.istitle() and in_lower_case and max(map(len, rest)) > 4
+    ended = words[-1].endswith((".", "!"))
+    worded = any(map(_GRAMMAR.fullmatch, [first, *rest]))
+    # A line that is no comment is more likely the header, so it needs two signs.
+    return (worded or cased) if is_comment else worded + first.istitle() + (cased and ended) > 1
+
+
+def _is_commented_sentence(row: Row) -> bool:
+    """Commas cut it into clauses. A name, such as "day of year", may hold a small word too."""
+    if not row.first.startswith("# ") or row.first.startswith("# of"):
+        return False
+    clauses = Row([row.first.removeprefix("# "), *row[1:]]).texts
+    opened = any(" " in clause and _GRAMMAR.fullmatch(clause.split()[0]) for clause in clauses)
+    return opened or (_is_sentence(", ".join(clauses), False) and clauses[-1].endswith("."))
 
 
 def _is_shifted(names: str, row: str) -> bool:
@@ -251,7 +308,7 @@ def _is_shifted(names: str, row: str) -> bool:
 
 def _under_title(head: Head, texts: Sequence[str]) -> Header | None:
     """A title has single spaces, and the names below it are aligned."""
-    at = next((at for at, text in enumerate(texts) if re.search(r"\S  +\S", text)), 0)
+    at = next((at for at, text in enumerate(texts) if _ALIGNED.search(text)), 0)
     row = head.rows[at]
     body = head.body
     named = len(row) == body.width and len(body.misfits(row)) > 1 and row.is_names()
@@ -259,6 +316,25 @@ def _under_title(head: Head, texts: Sequence[str]) -> Header | None:
         map(body.resembles, head.rows[:at])
     ):
         return None
+    return _from_row(head, at)
+
+
+def _under_sentences(head: Head, texts: Sequence[str]) -> Header | None:
+    """Neither a sentence, nor a comment above a row of names, is the header."""
+    above = list(takewhile(lambda at: not head.body.resembles(head.rows[at]), head.used))
+    if len(above) == len(head.used):  # With no values, names cannot be told from text.
+        return None
+    prose = [at for at in above if head.rows[at].is_comment or _is_sentence(texts[at], False)]
+    others = (at for at in above if at not in prose and head.rows[at].is_names())
+    names = next((at for at in others if len(head.rows[at]) == head.body.width), None)
+    if names is not None:
+        return _from_row(head, names) if prose and prose[-1] < names else None
+    if above and above[-1] in prose and not head.rows[above[-1]].is_comment:
+        return _from_row(head, head.used[len(above)])
+    return None
+
+
+def _from_row(head: Head, at: int) -> Header:
     rest = Head(head.name, head.rows[at:-1], head.lines[at:], "line")
     titles, start, notes = find_header(rest, None, Purpose())
     return Header(titles, at + start, [head.skipped_above(at), *notes])

@@ -12,7 +12,7 @@ from unbend.errors import UnbendError, missing_extra
 from unbend.tables.formats.rows import plain_number
 from unbend.tables.formats.spans import Content, damaged
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import Rows, Sheet
+from unbend.tables.sheet import Rows, Sheet, emptied
 from unbend.tables.wording import counted, listed, quoted
 
 _NO_ANSWER = re.compile(
@@ -114,8 +114,9 @@ def _stata_dates(cells: pl.Series, unit: str) -> pl.Series:
     else:
         months = _MONTHS[unit] * whole
         days = np.zeros_like(whole)
-    dates = (np.datetime64("1960-01") + months).astype("datetime64[D]") + days
-    return pl.Series(cells.name, np.where(count.is_null(), np.datetime64("NaT"), dates))
+    firsts = np.datetime64("1960-01") + months.astype("timedelta64[M]")
+    dates = firsts.astype("datetime64[D]") + days.astype("timedelta64[D]")
+    return emptied(pl.Series(cells.name, dates), count.is_null())
 
 
 def _order(value: float | str) -> tuple[bool, float | str]:

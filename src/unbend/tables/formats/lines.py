@@ -13,6 +13,7 @@ import polars as pl
 from unbend.passes.blocks import Ints, Mask
 from unbend.tables.cells.bare import EXACT_BELOW
 from unbend.tables.formats.dialect import BadLineError, Dialect
+from unbend.tables.formats.header import Heading
 from unbend.tables.formats.rows import Row, is_value
 from unbend.tables.formats.spans import Span, as_array, places_of
 from unbend.tables.formats.trim import trim
@@ -27,7 +28,7 @@ _COMMENTS = ("# ", "% ")
 class Lines(NamedTuple):
     span: Span
     dialect: Dialect
-    titles: list[str]
+    heading: Heading
     spare: int  # Empty fields that most rows have after the last column.
     plain: set[int]  # Columns that begin with plain numerals, and are tried as such.
     whole: set[int]  # Those of them that begin with no fraction, and so may be labels.
@@ -39,7 +40,7 @@ class Lines(NamedTuple):
     def read(self, as_text: Collection[int]) -> Rows:
         span = self.span
         name = span.content.name
-        width = len(self.titles)
+        width = len(self.heading.titles)
         separator = self.dialect.separator
         data = span.read()
         if b"\0" in data:  # Fixed-width exports pad with it.
@@ -53,7 +54,7 @@ class Lines(NamedTuple):
             data, freed, doubtful = self._free_rows(data, parsed[1])
         frame, lines, short, stray = self._irregular(data) if freed else parsed
         rows = trim(
-            frame, lines, short, self.titles, name, self.every_row, self.is_first, span.is_last
+            frame, lines, short, self.heading, name, self.every_row, self.is_first, span.is_last
         )
         lacking = [lines[at] for at in np.flatnonzero(short)] if width > 1 else []
         if lacking:
@@ -79,7 +80,7 @@ class Lines(NamedTuple):
             return None
         if numeric & self.whole and _has_padded_field(data, separator):
             numeric = numeric - self.whole
-        width = len(self.titles)
+        width = len(self.heading.titles)
         fields = range(width + self.spare)
         commas = bool(numeric & self.commas)
         try:
@@ -116,7 +117,7 @@ class Lines(NamedTuple):
         except BadLineError as error:
             line, fault = error.args
             raise self.span.refusal(self.span.line + line, fault) from None
-        width = len(self.titles)
+        width = len(self.heading.titles)
         lines = np.array(starts[:-1], np.int64) + self.span.line
         counts = np.fromiter(map(len, rows), np.int64)
         stray = []
@@ -147,7 +148,7 @@ class Lines(NamedTuple):
         the `starts` of those rows, and those of the rows that no number settles.
         """
         separator = self.dialect.separator
-        width = len(self.titles)
+        width = len(self.heading.titles)
         lines = data.splitlines()
         signs = np.fromiter(map(methodcaller("count", separator.encode()), lines), np.int64)
         edges = np.append(np.subtract(starts, self.span.line), len(lines))
@@ -171,7 +172,7 @@ class Lines(NamedTuple):
 
     def _ends_in_strays(self, row: Row) -> bool:
         """Whether the fields past the last name are no cells that a separator pushed there."""
-        width = len(self.titles)
+        width = len(self.heading.titles)
         extra = row[width:]
         if any(map(is_value, extra)) or not all(is_value(row[at]) for at in self.valued if row[at]):
             return False

@@ -1,21 +1,22 @@
 """The caller's own table: polars, pandas, Arrow, NumPy, a dict of columns or a list of records."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from unbend.errors import UnbendError
+from unbend.errors import UnbendError, missing_extra
+from unbend.tables.formats.arrow import arrow_columns, declared, from_arrow
+from unbend.tables.formats.extensions import from_polars
 from unbend.tables.limits import require_extent
 from unbend.tables.names import name_columns
-from unbend.tables.sheet import POINTED, Cells, Rows, Sheet, Style, is_grouped, narrowest_type
+from unbend.tables.sheet import POINTED, Cells, Rows, Sheet, Style, is_grouped
 
-FIXED_ZONE = re.compile(r"[-+][0-9]{2}:(?!00)[0-9]{2}")  # Polars knows only whole hours.
 KEYS_ADVICE = "Give every record the same fields."
 
 
@@ -76,9 +77,9 @@ def _titled_columns(data: Any) -> Iterable[tuple[Any, Any]]:
         matrix = data if np.ma.isMaskedArray(data) else np.asarray(data)
         return ((f"x{at}", column) for at, column in enumerate(matrix.T))
     if is_arrow(data):
-        return zip(data.column_names, data.columns, strict=True)
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return _titled_columns(pl.DataFrame(data))
+        return arrow_columns(data)
+    if hasattr(data, "__arrow_c_stream__") and not _is_one_column(data):
+        return _titled_columns(_streamed(data))
     if isinstance(data, list) and all(isinstance(record, Mapping) for record in data):
         names = dict.fromkeys(name for record in data for name in record)
         require_extent("The table", len(data), len(names), sum(map(len, data)), KEYS_ADVICE)
@@ -87,6 +88,23 @@ def _titled_columns(data: Any) -> Iterable[tuple[Any, Any]]:
         f"Cannot read a table from this {type(data).__name__}. Give a path, a polars, pandas, Arrow"
         " or Dask table, a 2-D NumPy array, or a dict of columns."
     )
+
+
+def _is_one_column(data: Any) -> bool:
+    series = isinstance(data, pl.Series) or is_from("pandas", "Series", data)
+    return series or is_from("pyarrow", "ChunkedArray", data)
+
+
+def _streamed(data: Any) -> Any:
+    """A DuckDB relation, say. Arrow takes in every type, where polars refuses a few."""
+    if find_spec("pyarrow"):
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_stream(data).read_all()
+    try:
+        return pl.DataFrame(data)
+    except (pl.exceptions.ComputeError, pl.exceptions.PanicException):
+        raise missing_extra("A table with intervals or other rare types", "arrow") from None
 
 
 def _aligned(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
@@ -121,38 +139,15 @@ def _aligned(data: Mapping[Any, Any]) -> Mapping[Any, Any]:
     }
 
 
-def _from_arrow(values: Any) -> pl.Series:
-    import pyarrow as pa
-
-    kind = values.type
-    if pa.types.is_decimal256(kind):  # Through text, which loses no digit of a label.
-        text = pl.Series(values.cast(pa.string()))
-        return text.cast(narrowest_type(text) if kind.scale == 0 else pl.Float64)
-    if FIXED_ZONE.fullmatch(getattr(kind, "tz", None) or ""):
-        from pyarrow.compute import local_timestamp
-
-        values = local_timestamp(values)
-    if pa.types.is_dictionary(kind) and kind.ordered:
-        whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-        return _declared(pl.Series(whole.dictionary), pl.Series(whole.indices))
-    return pl.Series(values)
-
-
-def _declared(levels: pl.Series, codes: pl.Series) -> pl.Series:
-    """A category whose levels have this order."""
-    text = levels.cast(pl.String)
-    return text.cast(pl.Enum(text.unique(maintain_order=True))).gather(codes)
-
-
 def _cells(values: Any) -> Cells:
     if isinstance(values, pl.Series):
-        return values
+        return _from_objects(values.to_list()) if values.dtype == pl.Object else from_polars(values)
     if is_from("pandas", "Series", values):
         return _from_pandas(values)
     if is_from("pyarrow", "Array", values) or is_from("pyarrow", "ChunkedArray", values):
-        return _from_arrow(values)
+        return from_arrow(values)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
-        return pl.Series(values)
+        return from_polars(pl.Series(values))
     if isinstance(values, np.ma.MaskedArray):
         return _from_objects(values.tolist())
     if not isinstance(values, np.ndarray):
@@ -168,7 +163,7 @@ def _cells(values: Any) -> Cells:
         return values.astype(float, copy=False)
     if kind in "mM":
         return pl.Series(values.astype(f"{kind}8[us]"))
-    return _from_objects((values.astype(str) if kind == "S" else values).tolist())
+    return _from_objects(values.tolist())
 
 
 def _from_pandas(values: Any) -> Cells:
@@ -181,19 +176,21 @@ def _from_pandas(values: Any) -> Cells:
         elif dtype.categories.dtype.kind == "b":
             categories = categories.str.to_uppercase()
         codes = pl.Series(values.cat.codes.to_numpy(np.int64))
-        return _declared(categories, codes.replace(-1, None))
+        return declared(categories, codes.replace(-1, None))
     if zone := getattr(dtype, "tz", None):
-        if not (getattr(zone, "key", None) or getattr(zone, "zone", None) or str(zone) == "UTC"):
-            return _cells(values.dt.tz_localize(None))  # Polars cannot name a fixed offset.
+        # Polars needs a zone's name, and a fixed offset or one of dateutil's has none.
+        name = str(zone)
+        if name not in (getattr(zone, "key", None), getattr(zone, "zone", None), "UTC"):
+            return _cells(values.dt.tz_localize(None))
         instants = pl.Series(_cells(values.dt.tz_convert("UTC").dt.tz_localize(None)))
-        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(str(zone))
+        return instants.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _cells(values.to_numpy())
     if dtype.name.startswith("period"):
         return _cells(values.dt.to_timestamp())
     in_arrow = hasattr(values.array, "__arrow_array__") and "pyarrow" in sys.modules
     if in_arrow and not dtype.name.startswith("interval"):
-        return _from_arrow(values.array.__arrow_array__())
+        return from_arrow(values.array.__arrow_array__())
     return _from_objects(values.astype(object).where(values.notna(), None).tolist())
 
 

@@ -20,6 +20,7 @@ _ERROR = re.compile(rb'(<(?:\w+:)?c [^<>]*\bt=)"e"')
 _FILLED = r"""<(?:\w+:)?c (?:[^<>]* )?r=["'][A-Z]+[0-9]+["'](?:[^<>]*[^/<>])?>\s*<[^/]"""
 _FORMULA = re.compile(rb"<c ([^<>]*)><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>([^<]*)</v>)?</c>")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)([0-9]+):[A-Z]+([0-9]+)"')
+_BUILT_IN_DATES = {"14", "15", "16", "17", "22"}  # Of the number formats, which a file omits.
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
@@ -46,6 +47,22 @@ def inspect_sheet(data: bytes, sheet: str, file: str) -> tuple[bytes, list[Merge
             data = _with_part(book, path, shown)
     found = _MERGED.findall(xml, max(xml.rfind(b"sheetData>"), 0))
     return data, [Merge(_column(c.decode()), int(top) - 1, int(end)) for c, top, end in found]
+
+
+def dated_columns(data: bytes, sheet: str) -> set[int]:
+    """Of an .xlsx file: those with a cell that is shown with its year, as no duration is."""
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        styles = ElementTree.fromstring(book.read("xl/styles.xml"))
+        xml = book.read(_path_of(book, sheet))
+    dated = _BUILT_IN_DATES | {
+        each.get("numFmtId")
+        for each in styles.iterfind("{*}numFmts/{*}numFmt")
+        if "yy" in each.get("formatCode", "").lower()
+    }
+    formats = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+    wanted = {b"%d" % at for at, each in formats if each.get("numFmtId") in dated}
+    cells = set(re.findall(rb'c r="([A-Z]+)[0-9]+" s="([0-9]+)"[^<>/]*>', xml))
+    return {_column(letters.decode()) for letters, style in cells if style in wanted}
 
 
 def _part(book: zipfile.ZipFile, path: str, file: str) -> bytes:

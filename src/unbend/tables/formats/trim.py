@@ -15,11 +15,14 @@ from unbend.tables.cells.decide import decide
 from unbend.tables.cells.markers import TOTAL
 from unbend.tables.cells.typed import open_column
 from unbend.tables.context import ReadContext
-from unbend.tables.formats.rows import Row, is_filled, is_value, value_kind
+from unbend.tables.formats.header import Heading
+from unbend.tables.formats.periods import find_periods, longer_periods
+from unbend.tables.formats.rows import Row, is_value, value_kind
+from unbend.tables.formats.sections import FOOTNOTE, find_breaks, second_table
 from unbend.tables.sheet import Rows, matching
 
-_MOST_GAPS = 50
-_DATA, _COMMENT, _TOTAL, _NOTE, _TITLE, _BLANK, _HEADER = range(7)  # A row's role.
+# A row's role.
+_DATA, _COMMENT, _TOTAL, _NOTE, _TITLE, _BLANK, _HEADER, _LONGER, _LATER = range(9)
 _REMARKS = {
     _COMMENT: "Skipped {} of comment",
     _TOTAL: "Left out {} of totals",
@@ -27,14 +30,13 @@ _REMARKS = {
     _TITLE: "Skipped {} with a title",
     _BLANK: "Skipped {} with no cells",
     _HEADER: "Skipped {} with the column names again",
+    _LONGER: "Left out {} of longer periods, such as years beside their months",
+    _LATER: "Left out {} of a later table",
 }
 _Statistic = Callable[[Floats], Any]
 
 _MOST_FOOTER_ROWS = 30
 _MANY = 10  # Parts, whose sum no other row matches by chance.
-_FOOTNOTE = re.compile(
-    r"(?i)(sources?|notes?|quelle|fuente|fonte) ?:|[*#©] |```|\x1a|\(\d+ rows?\)"
-)
 _SUBTOTAL = r"(?i)^\s*sub[- ]?total\b|\S total\s*$"
 _STATISTICS: dict[str, _Statistic | None] = {
     r"mean|average|avg|mittelwert|moyenne": np.mean,
@@ -49,7 +51,7 @@ def trim(
     frame: pl.DataFrame,
     lines: range | Ints,
     short: Mask,
-    titles: Sequence[str],
+    heading: Heading,
     file: str,
     every_row: bool,
     first: bool = True,
@@ -62,11 +64,21 @@ def trim(
     roles = np.where(blank, _BLANK, _DATA)
     if short.any():
         roles[short & matching(frame.to_series(), r"^[#%]([^A-Z]|$)")] = _COMMENT
-    roles[_repeated_header(frame, titles)] = _HEADER
-    for at in np.flatnonzero(roles[1:] == _HEADER)[:_MOST_GAPS].tolist():
-        row = Row(frame.row(at))
-        if roles[at] == _DATA and not any(row[1:]) and not row.has_values:
-            roles[at] = _TITLE
+    roles[_repeated_header(frame, heading.titles)] = _HEADER
+    breaks = []
+    lone = np.zeros_like(blank)
+    if roles.any() and frame.width > 1:
+        lone = _blank(frame[:, 1:]) & (roles == _DATA)
+        breaks = list(find_breaks(frame, blank | (roles == _COMMENT), lone, roles == _HEADER))
+    roles[[at for each in breaks if each.header is not None for at in each.titles]] = _TITLE
+    periods = find_periods(frame, roles == _DATA) if breaks or (first and last) else None
+    if periods and first and last:
+        roles[longer_periods(periods, roles == _DATA)] = _LONGER
+    if second := second_table(frame, breaks, (roles == _DATA) & ~lone, periods, heading):
+        start, names = second
+        if not (heading.is_chosen and last):
+            raise _two_tables(file, heading.line if last else None, lines[names])
+        roles[start:] = _LATER
     if first and last:
         roles[_find_subtotals(frame, roles == _DATA)] = _TOTAL
     if last:
@@ -78,17 +90,21 @@ def trim(
     if not roles.any():
         return Rows(list(frame), lines)
     kept = roles == _DATA
-    if (start := _second_table(frame, blank, np.flatnonzero(kept))) is not None:
-        raise UnbendError(
-            f"{file} seems to hold a second table, from line {lines[start]}. Keep one table in the"
-            f" file, or give --header {lines[start]} to read the later one."
-        )
     if every_row:  # A row of empty cells is one, but not an empty line or the padding below.
         inner = np.logical_or.accumulate(kept[::-1])[::-1] | (not last)
         kept |= blank & inner & ~short
     lines = np.asarray(lines)
     remarks = {phrase: lines[~kept & (roles == role)].tolist() for role, phrase in _REMARKS.items()}
     return Rows(list(frame.filter(kept)), lines[kept], remarks)
+
+
+def _two_tables(file: str, first: int | None, second: int) -> UnbendError:
+    """The lines of their column names."""
+    earlier = f"--header {first} to read the first, or " if first else ""
+    return UnbendError(
+        f"{file} seems to hold a second table, from line {second}. Keep one table in the file, or"
+        f" give {earlier}--header {second} to read the later one."
+    )
 
 
 def _blank(frame: pl.DataFrame) -> Mask:
@@ -114,17 +130,6 @@ def _repeated_header(frame: pl.DataFrame, titles: Sequence[str]) -> Mask:
     return same
 
 
-def _second_table(frame: pl.DataFrame, blank: Mask, kept: Ints) -> int | None:
-    """The first row after a gap that has words where the rows around it have values."""
-    for at in np.flatnonzero(blank[kept[1:-1] - 1])[:_MOST_GAPS]:
-        above, row, below = map(Row, frame[kept[at : at + 3]].rows())
-        columns = zip(above, row, below, strict=True)
-        headed = [cell for a, cell, b in columns if value_kind(a) and value_kind(b)]
-        if sum(map(is_filled, headed)) > 1 and not row.has_values:
-            return kept[at + 1]
-    return None
-
-
 class _Candidate(Row):
     """A row of a frame that may be a summary or a note."""
 
@@ -138,7 +143,7 @@ class _Candidate(Row):
         self.is_total = bool(TOTAL.fullmatch(self.label))
         self.is_named = self.is_total or bool(_SUMMARY.fullmatch(self.label))
         self.others = Row(self[1:])
-        self.is_footnote = _FOOTNOTE.match(self.first)
+        self.is_footnote = FOOTNOTE.match(self.first)
         sparse = self.others.filled < min(len(self.others), 2) and not self.others.has_values
         self.could_be_note = self.is_footnote or (sparse and self.words)
 

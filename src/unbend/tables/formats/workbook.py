@@ -15,9 +15,15 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.options import ReadOptions
 from unbend.passes.blocks import Ints, Mask
-from unbend.tables.formats.header import HEAD_ROWS, Head, find_header
+from unbend.tables.formats.header import HEAD_ROWS, Head, Heading, find_header
 from unbend.tables.formats.rows import Row, doubts_points
-from unbend.tables.formats.sheet_xml import UNCALCULATED, Merge, inspect_ods, inspect_sheet
+from unbend.tables.formats.sheet_xml import (
+    UNCALCULATED,
+    Merge,
+    dated_columns,
+    inspect_ods,
+    inspect_sheet,
+)
 from unbend.tables.formats.spans import ZIP, Content
 from unbend.tables.formats.trim import trim
 from unbend.tables.names import match, name_columns
@@ -48,7 +54,8 @@ def open_workbook(content: Content, options: ReadOptions, purpose: Purpose) -> S
     body, uncalculated = _calculated(frame[start:], names, content.name)
     lines = range(start + 1, len(frame) + 1)
     short = np.zeros(len(body), bool)
-    rows = trim(body, lines, short, list(names.values()), content.name, purpose.every_row)
+    heading = Heading.of(names, top[:start], range(1, start + 1), given)
+    rows = trim(body, lines, short, heading, content.name, purpose.every_row)
     kept = np.asarray(rows.lines, np.int64)
     remarks = {
         **rows.remarks,
@@ -110,7 +117,13 @@ def _load(content: Content, wanted: str | None) -> _SheetGrid:
     def read_as(kind: str) -> pl.DataFrame:
         return pl.DataFrame(_sheet(book, chosen, kind))
 
-    text = pl.DataFrame([_restored(cells, at, read_as) for at, cells in enumerate(text)])
+    @cache
+    def dated() -> set[int]:
+        if "xl/styles.xml" not in parts:
+            return set()
+        return {column - left for column in dated_columns(data, chosen)}
+
+    text = pl.DataFrame([_restored(cells, at, read_as, dated) for at, cells in enumerate(text)])
     inside = [m._replace(column=m.column - left) for m in merges.get(chosen, ())]
     others = [name for name in names if name != chosen and wanted is None]
     return _SheetGrid(chosen, text, [m for m in inside if 0 <= m.column < widest], others, read_as)
@@ -154,26 +167,30 @@ def _find(wanted: str, names: list[str], file: str) -> str:
     raise UnbendError(f'{file} has no sheet "{wanted}"; it has {listed(list(map(quoted, names)))}.')
 
 
-def _restored(text: pl.Series, at: int, read_as: Callable[[str], pl.DataFrame]) -> pl.Series:
+def _restored(
+    text: pl.Series, at: int, read_as: Callable[[str], pl.DataFrame], dated: Callable[[], set[int]]
+) -> pl.Series:
     """The library's text has only nine decimals, and a day and a time for every date."""
     if (numbers := text.cast(pl.Float64, strict=False)).count():
         exact = read_as("float").to_series(at)
         text = exact.cast(pl.String).zip_with((numbers != exact).fill_null(False), text)
     if (dates := text.str.contains(_DATE)).any():
         if text.filter(dates).str.starts_with("1").any():
-            text = _with_durations(text, read_as("duration").to_series(at))
+            serials = read_as("duration").to_series(at)
+            text = _with_durations(text, serials, lambda: at in dated())
         text = text.str.replace(r"^([0-9]{4}-[0-9]{2}-[0-9]{2}) 00:00:00$", "$1")
     return text.replace({"true": "TRUE", "false": "FALSE"})
 
 
-def _with_durations(text: pl.Series, serials: pl.Series) -> pl.Series:
+def _with_durations(text: pl.Series, serials: pl.Series, is_dated: Callable[[], bool]) -> pl.Series:
     """A workbook keeps a duration as a date near the start of its calendar, in 1900 or 1904."""
     ticks = serials.dt.total_milliseconds()
     present = ticks.drop_nulls().to_numpy()
     if not len(present):
         return text
     limit = _DAY * (3650 if (present % _DAY).any() else 366)
-    chosen = ticks < (3650 * _DAY if np.quantile(present, 0.9) < limit else _DAY)
+    are_durations = np.quantile(present, 0.9) < limit and not is_dated()
+    chosen = ticks < (3650 * _DAY if are_durations else _DAY)
     size = ticks.abs()
     hours = size // 3_600_000
     rest = (size % 3_600_000 * 1_000_000).cast(pl.Time)
