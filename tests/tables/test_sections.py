@@ -42,6 +42,12 @@ def test_longer_periods_are_no_part_of_the_series(read, text):
     assert "of longer periods" in found.notes
 
 
+def test_stray_rows_and_amounts_do_not_hide_the_periods(read):
+    keys = ["Code", "Unit", "Notes", 2019, 2020, *MONTHS]
+    text = "".join(f"{1200 + 7 * at},{key},{at}.5\n" for at, key in enumerate(keys))
+    assert read("price,when,x\n" + text).values["x"] == [0.5, 1.5, 2.5, *halves(24, 5)]
+
+
 def test_unnamed_months_are_no_row_numbers(read):
     assert "V1" not in find_roles(read(",market,cash\n" + MONTHLY).table)
 

@@ -15,7 +15,8 @@ _MOST_SHAPES = 100  # Twelve months' names, in a few spellings.
 _YEAR, _QUARTER, _MONTH, _DAY = 365, 90, 28, 1  # The fewest days in each.
 _LENGTH_BY_DIGITS = {4: _YEAR, 6: _MONTH, 8: _DAY}  # 2019, 201901 and 20190131.
 _WORKING_SHARE = 0.6  # Of the days, which a series of working days has at least.
-_MOSTLY = 0.9
+_SAMPLE_ROWS = 20
+_YEARS = 1700, 2100  # Other numbers of four digits are more likely amounts.
 
 
 class Periods(NamedTuple):
@@ -32,9 +33,10 @@ class Periods(NamedTuple):
 def find_periods(frame: pl.DataFrame, data: Mask) -> Periods | None:
     """Of the first column that names them in most of the `data` rows."""
     rows = np.flatnonzero(data)
+    sample = rows[:: len(rows) // _SAMPLE_ROWS + 1]
     for cells in frame[:, :_KEY_COLUMNS]:
-        # The first rows spare most tables the work on all of them.
-        if _are_mostly_known(_read(cells.gather(rows[:20])).starts):
+        # A sample spares most tables the work on every row.
+        if _are_mostly_known(_read(cells.gather(sample)).starts):
             periods = _read(cells)
             if _are_mostly_known(periods.starts[data]):
                 return periods
@@ -42,7 +44,7 @@ def find_periods(frame: pl.DataFrame, data: Mask) -> Periods | None:
 
 
 def _are_mostly_known(starts: Floats) -> bool:
-    return int(np.count_nonzero(~np.isnan(starts))) > _MOSTLY * len(starts)
+    return int(np.count_nonzero(~np.isnan(starts))) > len(starts) / 2
 
 
 def _read(cells: pl.Series) -> Periods:
@@ -56,7 +58,9 @@ def _read(cells: pl.Series) -> Periods:
         members = shapes.members(shape)
         if example.isdecimal() and len(example) in _LENGTH_BY_DIGITS and example[0] in "12":
             numbers = words.distinct[members].cast(pl.Float64, strict=False).to_numpy()
-            starts[members] = days_from_numbers(numbers)
+            years = numbers // 10 ** (len(example) - 4)
+            likely = (years >= _YEARS[0]) & (years <= _YEARS[1])
+            starts[members] = np.where(likely, days_from_numbers(numbers), np.nan)
             lengths[members] = _LENGTH_BY_DIGITS[len(example)]
         elif (form := parse_date(example)) and "hour" not in form.places:
             orders = ORDERS if form.needs_order else [""]
@@ -88,7 +92,8 @@ def longer_periods(periods: Periods, data: Mask) -> Mask:
     needed = lengths[longer] // shortest
     is_filled = inside >= (_WORKING_SHARE * needed if shortest == _DAY else np.minimum(needed, 12))
     is_even = np.bincount(counts).max() > len(counts) / 2
-    return data & (periods.lengths > shortest) & is_filled.any() & is_even
+    known = data & ~np.isnan(periods.starts)
+    return known & (periods.lengths > shortest) & is_filled.any() & is_even
 
 
 def continues(earlier: Periods, later: Periods) -> bool:
