@@ -97,7 +97,10 @@ def use_fully(result, frame, folder):
     printed = str(result)
     assert not re.search(r"\b(nan|inf)\b", printed), printed
     json.dumps(result.to_dict(), allow_nan=False)
+    use_model(result, frame, folder)
 
+
+def use_model(result, frame, folder):
     result.save(folder / "model.json")
     model = unbend.load(folder / "model.json")
     rows = model.predict(frame)
@@ -125,3 +128,16 @@ def test_a_request_is_answered_or_refused_before_the_fit(seed, tmp_path):
         use_fully(result, frame, tmp_path)
         if seed % 20 == 0:
             result.report(tmp_path / "report.html")
+
+
+@pytest.mark.parametrize("seed", range(1000, 1080))
+def test_so_is_a_written_model(seed, tmp_path):
+    frame, target, options = odd_request(seed)
+    shared = {k: options[k] for k in ("family", "link", "weights", "what_if") if k in options}
+    try:
+        result = unbend.lm(frame, "y ~ ." if target == "y" else target, **shared)
+    except unbend.UnbendError:
+        return
+    assert str(result) and json.dumps(result.to_dict(), allow_nan=False)
+    # A row with an empty cell has no prediction here.
+    use_model(result, frame.drop_nulls(), tmp_path)

@@ -144,8 +144,8 @@ def test_the_command_and_the_files_checksum(cars, tmp_path):
     shutil.copy(cars, tmp_path / "my cars.csv")
     command = ["lm", "my cars.csv", "mpg ~ wt", "--seed", "7", "--report", "page.html"]
     subprocess.run([sys.executable, "-m", "unbend", *command], cwd=tmp_path, check=True)
-    html = (tmp_path / "page.html").read_text(encoding="utf-8").replace("&#39;", "'")
-    assert "unbend lm 'my cars.csv' 'mpg ~ wt' --seed 7 --report page.html" in html
+    html = (tmp_path / "page.html").read_text(encoding="utf-8").replace("&#34;", '"')
+    assert 'unbend lm "my cars.csv" "mpg ~ wt" --seed 7 --report page.html' in html
     assert f"unbend {unbend.__version__}" in html and "<span>7</span>" in html
     assert hashlib.sha256(cars.read_bytes()).hexdigest() in html
 

@@ -251,7 +251,7 @@ def test_limits_stay_wide_where_the_model_knows_its_units_by_heart():
     y = own + random.normal(0, 0.1, 600)
     table = pl.DataFrame({"unit_id": unit, "a": a, "b": b, "y": y})
     change = {"change": "a = 0.5", "against": "a = -0.5"}
-    found = unbend.fit(table, "y").what_if(**change)
+    found = unbend.fit(table, "y", kinds={"unit_id": "number"}).what_if(**change)
     plain = unbend.lm(table, "y ~ a + b", cluster="unit_id").what_if(**change)
     assert found.upper - found.lower > 0.8 * (plain.upper - plain.lower)
 

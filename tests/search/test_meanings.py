@@ -96,3 +96,18 @@ def test_a_calibration_standard_is_no_leak(standards):
 def test_what_is_made_from_the_target_is_one(made):
     y = np.random.default_rng(0).normal(60, 15, 200)
     assert warns(made(y), y)
+
+
+def test_an_exposure_is_a_driver_of_its_own():
+    drivers = unbend.fit(claims(), "y ~ b + offset(log(years))").drivers
+    assert [each.columns for each in drivers] == [("years",), ("b",)]
+
+
+def test_fixed_effects_on_pairs_of_yes_no_rows_are_refused():
+    random = np.random.default_rng(0)
+    x = random.normal(size=200)
+    frame = pl.DataFrame(
+        {"id": np.arange(200) // 2, "x": x, "y": x + random.logistic(size=200) > 0}
+    )
+    with pytest.raises(unbend.UnbendError, match="Use lm with --family binomial"):
+        unbend.fit(frame, "y ~ x | id")

@@ -21,6 +21,7 @@ SPELLINGS = [
 MODELS = {
     "fit": lambda table: unbend.fit(table, "y", assess=False),
     "lm": lambda table: unbend.lm(table, "y ~ member"),
+    "test": lambda table: unbend.lm(table, f"y ~ I(member == {table['member'][2]!r})"),
 }
 
 

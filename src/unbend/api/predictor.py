@@ -10,6 +10,7 @@ from unbend.api.calls import public
 from unbend.errors import UnbendError
 from unbend.export import Target
 from unbend.options import File, Interval, Notify, ReadOptions, require_choice, require_level
+from unbend.terminal import encodable
 
 if TYPE_CHECKING:
     from unbend.api.new_rows import ScoreResult
@@ -134,4 +135,4 @@ class LoadedModel(Predictor):
         self.rows = model.rows
 
     def __repr__(self) -> str:
-        return f"<unbend model of {self.rows:,} rows: {self.formula!r}>"
+        return encodable(f"<unbend model of {self.rows:,} rows: {self.formula!r}>")

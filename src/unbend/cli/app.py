@@ -1,6 +1,5 @@
 """The commands. Each takes the keywords of the function that it calls, and adds where to write."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +12,7 @@ from unbend.api.calls import option_types
 from unbend.api.predictor import Predictor
 from unbend.cli.commands import Command, StrictCommand, for_typer
 from unbend.cli.streams import show, tell
-from unbend.terminal import printable
+from unbend.terminal import command_line, printable
 
 app = typer.Typer(
     add_completion=False,
@@ -68,7 +67,7 @@ def _deliver(
         tell(note)
     show(result.to_json() if json else str(result))
     if report is not None:
-        result.report(report, command=shlex.join(["unbend", *sys.argv[1:]]))
+        result.report(report, command=command_line(["unbend", *sys.argv[1:]]))
     if model is not None:
         result.save(model)
 

@@ -96,7 +96,10 @@ class SearchedEffects(EffectEstimator):
 
     @cached_property
     def ties(self) -> Ties:
-        return Ties([each for own in self.facets.values() for each in own], self.sizes)
+        """An exposure is tied to nothing, so that the other drivers compare rates."""
+        offset = self.model.design.offset
+        free = (own for name, own in self.facets.items() if not (offset and name in offset.columns))
+        return Ties([each for own in free for each in own], self.sizes)
 
     @property
     def variables(self) -> list[Variable]:

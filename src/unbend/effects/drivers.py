@@ -70,7 +70,7 @@ class Drivers:
     def groups(self) -> list[Group]:
         """The largest first. Each predictor is in one."""
         estimator = self.estimator
-        alone = ([name] for name in estimator.sizes if name not in estimator.facets)
+        alone = ([name] for name in estimator.sizes if name not in estimator.ties.columns)
         members = [*estimator.ties.groups, *alone]
         parts = [np.nan_to_num(sum(map(estimator.shares.__getitem__, own))) for own in members]
         sizes = np.array([part.std() for part in parts])

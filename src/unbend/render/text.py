@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 
 from unbend.render.document import Block, Bullets, Facts, Flowing, Preformatted, Tabular, Text
-from unbend.terminal import WIDTH, fill, pad, printable, width, wrap
+from unbend.terminal import WIDTH, encodable, fill, pad, printable, width, wrap
 
 _WIDEST_TOPIC = 26
 
 
 def as_text(*parts: Iterable[Block]) -> str:
-    """With an empty line between parts."""
+    """With an empty line between parts, and only characters that can be printed."""
     texts = ("\n".join(_lines(part)) for part in parts)
-    return "\n\n".join(filter(None, texts))
+    return encodable("\n\n".join(filter(None, texts)))
 
 
 def _lines(blocks: Iterable[Block]) -> Iterator[str]:

@@ -7,7 +7,7 @@ all can take.
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -91,6 +91,13 @@ def _retyped(key: str, truths: bool) -> Iterator[str]:
             yield from map(level_key, (f"{single:.15g}", repr(single)))
     elif re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", key):
         yield f"{key}00:00:00"
+
+
+def same_answers(words: Iterable[str], levels: Collection[str]) -> Iterator[str]:
+    """Each way to write what `words` say, if the column of these `levels` is yes or no."""
+    if _ANSWER_OF.keys() >= set(map(str.lower, levels)):
+        for key in (key for word in words for key in _ANSWER_OF.get(word.lower(), ())):
+            yield from (key, f"{key}.0") if key.isdigit() else (key, key.title(), key.upper())
 
 
 def match_all(

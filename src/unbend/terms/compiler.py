@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from unbend.errors import UnbendError
-from unbend.tables.names import TRUTHS
+from unbend.tables.names import TRUTHS, same_answers
 from unbend.terms.arguments import Function, Result, Vector, convert
 from unbend.terms.dates import days_of
 from unbend.terms.expressions import (
@@ -251,9 +251,11 @@ def _has_level(test: Syntax) -> Expression:
         factor = compile_factor(test.parts[0])
         return factor.has_level(compile_vector(test.parts[1]))
     column, levels = _tested_levels(test)
+    names = list(map(level_name, levels))
     truths = [level_name(level) for level in levels if isinstance(level, bool)]
-    spellings = [word for word, name in TRUTHS.items() if name in truths and word != name]
-    return InLevels(column, (*map(level_name, levels), *spellings))
+    spellings = [word for word, name in TRUTHS.items() if name in truths]
+    answers = same_answers(names, levels_of(column))
+    return InLevels(column, tuple(dict.fromkeys([*names, *spellings, *answers])))
 
 
 def _chain(node: Syntax) -> Expression:

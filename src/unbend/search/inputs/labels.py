@@ -15,12 +15,13 @@ from unbend.terms.matching import as_labels
 
 def with_labels(table: Table, target: str, options: FitOptions, declared: Collection[str]) -> Table:
     """A column stays a number if its kind was `declared`, or if the request computes with it."""
-    if not (isinstance(target, str) and (labels := numbered_labels(table))):
+    # A forecast finds its series among numbers too, and gives them back as numbers.
+    if options.folds.time or not (isinstance(target, str) and (labels := numbered_labels(table))):
         return table
     formula = parse_target(target, table)
     computed = [formula.response, *formula.offsets, *(v for v in formula.variables if not v.bare)]
     numbers = {name for each in computed for name in each.columns}
-    given = filter(None, [*declared, options.weights, options.folds.time])
+    given = filter(None, [*declared, options.weights])
     numbers.update(filter(None, map(table.find, given)))
     origins = (each.origin for each in table.columns.values() if each.origin)
     numbers.update(reading.name for origin in origins for reading in origin.readings)

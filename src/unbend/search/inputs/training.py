@@ -12,9 +12,12 @@ from unbend.search.inputs.repeats import copies
 from unbend.search.inputs.survey import ColumnSurvey, require_moderate_sizes, survey_columns
 from unbend.search.inputs.target import settle_target
 from unbend.tables.table import Table
+from unbend.terms.groupings import learn_groupings
 from unbend.terms.learning import distinct
 
 LEAST_ROWS = 5
+_LEAST_TRIALS = 10
+_FEW_LEVELS = 5
 HELD_CELLS = 2**23  # A table in memory with fewer is copied, so that it can be sent to helpers.
 
 
@@ -81,7 +84,21 @@ def gather(problem: Problem, table: Table) -> tuple[Problem, Training]:
         source = MemorySource(draw_sample(source, source.rows, problem.names))
     problem = replace(problem, level_order={name: list(own) for name, own in found.levels.items()})
     problem = settle_target(problem, table, source, found, sample)
+    _require_long_panels(problem, source, found.rows)
     names = distinct([problem.formula.response.columns, problem.predictors])
     if repeats := copies(sample, names):
         problem = replace(problem, repeated=names, distinct_share=1 - repeats / len(sample))
     return problem, Training(source, found, sample)
+
+
+def _require_long_panels(problem: Problem, source: Source, rows: int) -> None:
+    """With two yes/no rows for each fixed effect, the slopes come out twice too large."""
+    if problem.event is None:
+        return
+    for grouping in learn_groupings(problem.formula.absorbed, source):
+        if len(grouping.levels) > _FEW_LEVELS and rows < _LEAST_TRIALS * len(grouping.levels):
+            raise UnbendError(
+                f"With under {_LEAST_TRIALS} yes/no rows for each level of {grouping.label}, fixed"
+                " effects would overstate every slope. Use lm with --family binomial, which"
+                " corrects that; or write + in place of |, and fit will shrink the levels."
+            )
