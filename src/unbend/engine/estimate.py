@@ -265,6 +265,7 @@ def _reweigh(
     first: Estimate | None = None
     found: Estimate | None = None
     ceiling = before = math.inf
+    saved = 0.0
     exact = False
     faded = 0
     deviances = []
@@ -274,7 +275,8 @@ def _reweigh(
             if likelihood != spec.likelihood:
                 spec = replace(spec, likelihood=likelihood)
                 ceiling = math.inf
-        if (step := gram.step(spec, point, solve, ceiling, exact)) is None:
+        if (step := gram.step(spec, point, solve, ceiling + saved, exact)) is None:
+            saved /= 2
             sound = sound or _flat(spec, gram)
             point = point.blend(0.5, sound, 0.5) if isinstance(point, LinearPredictor) else sound
             exact = True
@@ -303,9 +305,9 @@ def _reweigh(
         # One step cannot show separation.
         if small and (tolerance >= _ROUGH or not moving) and (last or solve):
             return replace(found, iterations=_steps_that_r_takes(deviances))
-        # A penalty may raise the deviance, but by no more than the step has saved in penalty.
+        # The deviance and the penalty together must fall. The step saves at least this in penalty.
         saved = _rss(found) - found.pearson + length if solve or spec.level_penalties else 0.0
-        ceiling = found.deviance + 1e-7 * size + max(saved, 0.0)
+        ceiling = found.deviance + 1e-7 * size
         exact = length > before / _SLOW
         sound = point
         point = found.predictor

@@ -51,7 +51,7 @@ class Calibration:
         form = self.form
         leverage = self.leverage
         if form.linked:
-            leverage = leverage * form.likelihood.working(form.y, self.held_out)[1]
+            leverage = leverage * np.nan_to_num(form.likelihood.working(form.y, self.held_out)[1])
         errors = (form.on_error_scale - form.to_error_scale(self.held_out)) * self.inflation
         return errors / np.sqrt(self.noise**2 / self.weights + leverage)
 

@@ -76,7 +76,7 @@ def find_roles(table: Table) -> dict[str, Role]:
 
 
 def numbered_labels(table: Table) -> list[str]:
-    """Columns of whole numbers that repeat, under the name of something that has no size."""
+    """Columns of numbers that repeat, under the name of something that has no size."""
     patterns = _IDENTIFIER, _GROUP, _LABEL, _NOMINAL, _NUMBERED
     names = [
         name
@@ -92,7 +92,8 @@ def numbered_labels(table: Table) -> list[str]:
 def _may_be_labels(values: Floats) -> bool:
     present = values[~np.isnan(values)]
     distinct = np.unique(present)
-    if not 3 <= len(distinct) <= len(present) / 3 or (distinct % 1).any():
+    least_rows = 10 if (distinct % 1).any() else 3  # For each value.
+    if not 3 <= len(distinct) <= len(present) / least_rows:
         return False
     # A count, such as of stays in hospital, is most often 0.
     return len(distinct) <= _FEW_LABELS or bool(np.mean(present == 0) < 2 / len(distinct))
