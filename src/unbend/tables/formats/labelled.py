@@ -114,8 +114,9 @@ def _stata_dates(cells: pl.Series, unit: str) -> pl.Series:
     else:
         months = _MONTHS[unit] * whole
         days = np.zeros_like(whole)
-    dates = (np.datetime64("1960-01") + months).astype("datetime64[D]") + days
-    return pl.Series(cells.name, np.where(count.is_null(), np.datetime64("NaT"), dates))
+    month = np.datetime64("1960-01") + months.astype("timedelta64[M]")
+    dates = month.astype("datetime64[D]") + days.astype("timedelta64[D]")
+    return pl.Series(cells.name, np.where(count.is_null(), np.datetime64("NaT", "D"), dates))
 
 
 def _order(value: float | str) -> tuple[bool, float | str]:
