@@ -95,7 +95,7 @@ def test_an_unseen_level_is_flagged(tmp_path):
 
 @pytest.fixture(scope="module")
 def postgres():
-    """Runs a query over a table, on a server of our own that listens only on a Unix socket."""
+    """Gives a query's last column, on a server of our own that listens only on a Unix socket."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     tools = Path(debian[-1] if debian else program("initdb")).resolve().parent
     types = {pl.Float64: "FLOAT8", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.String: "TEXT"}
@@ -122,7 +122,7 @@ def postgres():
             script = f"CREATE TEMP TABLE data ({columns});\n\\copy data FROM rows.csv CSV\n{sql}"
             login = "-h", folder, "-U", "test", "-d", "postgres"
             found = run("psql", *login, "-Xq", "--csv", "-vON_ERROR_STOP=1", input=script.encode())
-            return pl.read_csv(found, infer_schema=False)["prediction"].cast(pl.Float64)
+            return pl.read_csv(found, infer_schema=False)[:, -1]
 
         run("initdb", "data", "-U", "test", "-E", "UTF8", "--no-locale", "--no-sync", user=user)
         settings = f"-c listen_addresses='' -c unix_socket_directories='{folder}'"
@@ -135,7 +135,16 @@ def postgres():
 
 def test_postgresql(cases, key, postgres):
     case = cases[key]
-    case.check(postgres(case.result.export("sql"), case.rows))
+    case.check(postgres(case.result.export("sql"), case.rows).cast(pl.Float64))
+
+
+def test_postgresql_does_not_compile_a_long_query(cases, postgres):
+    case = cases["many columns"]
+    rows = case.rows.sample(10_000, with_replacement=True, seed=0)
+    plan = postgres(f"ANALYZE data; EXPLAIN {case.result.export('sql')}", rows)
+    cost, count = re.search(r"cost=\S+\.\.(\S+) rows=(\d+)", plan[0]).groups()
+    assert float(cost) < 100_000  # The default of jit_above_cost.
+    assert int(count) == len(rows)  # A join to this query is planned by that.
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "Asia/Kolkata", None])
@@ -150,7 +159,7 @@ def test_a_zoned_time_is_read_on_the_clock_of_the_model(zone, postgres):
     with duckdb.connect() as connection:
         connection.register("data", rows.to_arrow())
         assert connection.sql(sql).pl()["prediction"].to_list() == pytest.approx(expected)
-    assert postgres(sql, rows).to_list() == pytest.approx(expected)
+    assert postgres(sql, rows).cast(pl.Float64).to_list() == pytest.approx(expected)
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +170,7 @@ def from_r(cases, tmp_path_factory):
         case.rows.write_csv(folder / f"{k}.csv")
         types = ("character" if kind == pl.String else "NA" for kind in case.rows.dtypes)
         (folder / f"{k}.types").write_text(" ".join(types))
-    script = f"""options(warn = 2); invisible(compiler::enableJIT(0))
+    script = f"""options(warn = 2)
     for (k in 0:{len(cases) - 1}) {{
       source(paste0(k, ".R"))
       rows <- read.csv(paste0(k, ".csv"), encoding = "UTF-8", check.names = FALSE,
@@ -176,6 +185,17 @@ def from_r(cases, tmp_path_factory):
 
 def test_r(cases, key, from_r):
     cases[key].check(map(float, from_r[key]))
+
+
+def test_r_has_next_to_nothing_to_compile(cases, tmp_path):
+    script = """compiled <- compiler::cmpfun(predict_unbend)
+    invisible(capture.output(code <- compiler::disassemble(compiled)))
+    is_code <- function(x) is.list(x) && length(x) && identical(x[[1]], quote(.Code))
+    size <- function(x) length(x[[2]]) + sum(vapply(Filter(is_code, x[[3]]), size, 0))
+    cat(size(code))"""
+    (tmp_path / "run.R").write_text(cases["many columns"].result.export("r") + script)
+    instructions = subprocess.check_output([program("Rscript"), "run.R"], cwd=tmp_path)
+    assert int(instructions) < 100
 
 
 @pytest.fixture(scope="module")

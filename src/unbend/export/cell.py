@@ -19,7 +19,7 @@ from unbend.terms.transforms import LogOdds, Power
 
 
 class CellFormula(Record):
-    formula: str
+    formula: str  # As English Excel takes it: with its names, commas and decimal points.
     cells: dict[str, str]  # Where it expects each column.
 
 

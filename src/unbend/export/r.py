@@ -10,6 +10,14 @@ from unbend.model.model import Model
 from unbend.tables.names import BLANKS, PADDING
 
 _KEYWORDS = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_real_"
+_FUNCTION = """{name} <- local({{
+  # Inside the function, R would spend seconds compiling these steps, to no gain.
+  steps <- quote({{
+    {body}
+  }})
+  function(data) suppressWarnings(eval(steps))
+}})
+"""
 
 
 def _string(text: str) -> str:
@@ -119,8 +127,8 @@ class _R(Script):
     def function(self, name: str, result: Symbol) -> str:
         body = self.body(result)
         body = "\n".join([*self.helpers_for(body), "", body]).strip()
-        body = indent(body, self.margin).replace("\n  \n", "\n\n")
-        return f"{name} <- function(data) suppressWarnings({{\n  {body}\n}})\n"
+        body = indent(body, 2 * self.margin).replace("\n    \n", "\n\n")
+        return _FUNCTION.format(name=name, body=body)
 
 
 def r_script(model: Model) -> str:

@@ -43,6 +43,16 @@ _FINITE = f"CASE WHEN ABS({{0}}) < {_HUGE} THEN {{0}} END"
 # PostgreSQL stops where a result is too large or too small.
 _EXP = "CASE WHEN {0:4} < -708 THEN 0 WHEN {0:4} < 709 THEN EXP({0}) END"
 _DIGITS = "0123456789"
+_USAGE = (
+    "It runs on PostgreSQL 12, DuckDB, and SQLite 3.38 with its math functions, or later ones.",
+    "The prediction is NULL where there is none.",
+)
+# PostgreSQL compiles a query that it expects to be costly, which can take ten times as long as
+# running it, and the other engines would refuse SET jit = off. So the steps follow a branch that
+# has no rows, but from which PostgreSQL expects thousands, and LIMIT 1 then makes them look cheap.
+_TEN = f"unbend_ten(k) AS MATERIALIZED (VALUES {', '.join(f'({k})' for k in range(10))})"
+_NO_ROWS = """-- This branch has no rows. It keeps PostgreSQL's slow JIT compiler from starting.
+SELECT NULL FROM unbend_ten a, unbend_ten b, unbend_ten c, unbend_ten d WHERE (SELECT FALSE)"""
 
 
 def _string(text: str) -> str:
@@ -199,7 +209,12 @@ class _Sql(Language):
             tables.append(f"step_{stage} AS MATERIALIZED ({select}\n)")
             before = f"\nFROM step_{stage}"
         opening = "\nWITH " + ", ".join(tables) if tables else ""
-        return indent(f"({opening}\nSELECT {value}{before}", _MARGIN) + "\n)"
+        steps = _subquery(f"{opening}\nSELECT {value}{before}")
+        return _subquery(f"\n{_NO_ROWS}\nUNION ALL SELECT * FROM {steps} AS steps LIMIT 1")
+
+
+def _subquery(lines: str) -> str:
+    return indent(f"({lines}", _MARGIN) + "\n)"
 
 
 def _case(*lines: str) -> str:
@@ -215,12 +230,13 @@ def sql_query(model: Model, table: str) -> str:
     source = "FROM " + ".".join(_quoted(part, '"') for part in parts) + " AS t"
     short = language.in_one(prediction)
     value = short or language.in_stages(prediction)
-    usage = ["The prediction is NULL where there is none. SQLite needs its math functions."]
+    usage = list(_USAGE)
     if (flag := unseen_flag(prediction)) is not None:
         value = f"{language.in_stages(flag)} AS {FLAG}, {value}"
         usage.append(FLAG_USAGE)
     if short is None or flag is not None:
         source += "\nORDER BY ROW_NUMBER() OVER ()"  # Or DuckDB may shuffle the rows.
+        language.tables.append(_TEN)
     comment = "".join(f"-- {line}\n" for line in (*introduction(model), *usage))
     tables = f"WITH {', '.join(language.tables)}\n" if language.tables else ""
     query = f"{tables}SELECT t.*, {value} AS prediction\n{source};\n"
