@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import unbend
+from unbend.model.explain import slope_of
 
 OLD = sorted((Path(__file__).parents[1] / "data/models/v1").glob("*.json"))
 
@@ -31,6 +32,64 @@ def test_shares_add_up_to_the_prediction_of_a_saved_model(formula, tmp_path):
     found = unbend.load(tmp_path / "m.json").explain(new)
     assert found["prediction"].to_numpy() == pytest.approx(result.predict(new)["prediction"])
     assert total(found).to_numpy() == pytest.approx(found["prediction"])
+
+
+FITS = {
+    "fit": lambda rows: unbend.fit(rows, "y", assess=False),
+    "fit with a link": lambda rows: unbend.fit(rows, "y", family="gamma", link="log", assess=False),
+    "inverse link": lambda rows: unbend.lm(rows, "y ~ x * z", family="gamma", link="inverse"),
+    "sqrt link": lambda rows: unbend.lm(rows, "y ~ x * z", family="quasipoisson", link="sqrt"),
+} | {
+    response: lambda rows, response=response: unbend.lm(rows, f"{response} ~ x * z + kind")
+    for response in ("y", "log(y)", "sqrt(y)", "I(1/y)", "scale(y)", "boxcox(y)", "asinh(y)")
+}
+UNITS = [(1e-12, 0), (1e-80, 0), (1e80, 0), (0.02, 1.7e9)]
+
+
+@pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
+@pytest.mark.parametrize(("scale", "shift"), UNITS)
+def test_shares_add_up_in_any_units(fit, scale, shift):
+    table = shops().with_columns(pl.col("y") * scale + shift)
+    found = fit(table).explain(table)
+    gaps = (total(found) - found["prediction"]).to_numpy()
+    assert np.abs(gaps / found["prediction"].to_numpy()).max() < 1e-10
+    assert np.abs(gaps).max() < 1e-3 * table["y"].std()
+
+
+@pytest.mark.parametrize("response", ["y", "scale(y)", "log(y)"])
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), *UNITS])
+def test_shares_that_cancel_keep_their_size(response, scale, shift):
+    table = shops().with_columns(pl.col("y") * scale + shift)
+    result = unbend.lm(table, f"{response} ~ x + z")
+    _, per_x, per_z = (each.estimate for each in result.coefficients)
+    row = {"x": [table["x"].mean() + 5], "z": [table["z"].mean() - 5 * per_x / per_z]}
+    found = result.explain(pl.DataFrame(row)).row(0, named=True)
+    slope = {"y": 1, "scale(y)": table["y"].std(), "log(y)": found["typical"]}[response]
+    expected = 5 * per_x * slope
+    assert [found["share_x"] / expected, found["share_z"] / expected] == pytest.approx([1, -1])
+
+
+MORE_FITS = {
+    response: lambda rows, response=response: unbend.lm(rows, f"{response} ~ x + z")
+    for response in ("log1p(y)", "log(y, 3)", "yeojohnson(y - 120)", "exp(y / 99)", "I(y^3)")
+} | {
+    "logit": lambda rows: unbend.lm(rows, "qlogis(y / 300) ~ x + z"),
+    "arcsine": lambda rows: unbend.lm(rows, "asin(y / 300) ~ x + z"),
+    "probit": lambda rows: unbend.lm(rows, "I(y > 120) ~ x", family="binomial", link="probit"),
+    "cloglog": lambda rows: unbend.lm(rows, "I(y > 120) ~ x", family="binomial", link="cloglog"),
+    "flexible": lambda rows: unbend.fit(rows, "y ~ z + kind", shape="flexible", assess=False),
+}
+
+
+@pytest.mark.parametrize("fit", (FITS | MORE_FITS).values(), ids=FITS | MORE_FITS)
+def test_the_slope_of_the_mean_is_its_finite_difference(fit):
+    outcome = fit(shops()).model.outcome
+    ends = np.array([-0.7, 0.004, 0.011, 0.4, 1.3, 4.7, 11.1, 97.3, 131.7])
+    with np.errstate(all="ignore"):
+        expected = (outcome.mean(ends * (1 + 1e-6)) - outcome.mean(ends * (1 - 1e-6))) / 2e-6 / ends
+        found = slope_of(outcome.mean, ends)
+    assert np.nanmax(np.abs(expected)) > 0
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
 
 
 def test_a_lines_share_is_its_slope_times_the_distance_from_the_mean():

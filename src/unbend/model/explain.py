@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.model.dual import Dual
 from unbend.model.model import Model, finite
 from unbend.model.training import Averages, TrainingSummary
 from unbend.passes.blocks import Block, Floats
 from unbend.terms.design import Evaluated
+
+_ROUNDING = 8 * np.finfo(float).eps  # What a few operations lose, as a share of their numbers.
 
 
 def training_of(model: Model, job: str) -> TrainingSummary:
@@ -60,23 +63,23 @@ def explain_block(model: Model, block: Block) -> dict[str, Floats]:
     centre = np.array([typical_fitted(model)])
     typical = np.full(len(block), mean(centre))
     prediction = np.where(np.isfinite(fitted), finite(mean(fitted)), np.nan)
-    # Where the shares cancel, the secant becomes a tangent.
-    near = np.abs(fitted - centre) <= _step(centre)
-    stretch = np.where(near, slope_of(mean, centre), (prediction - typical) / (fitted - centre))
+    rise = prediction - typical
+    run = fitted - centre
+    # Where the shares cancel, the secant is lost in rounding. So the tangent serves wherever it
+    # adds up as well as rounding allows.
+    tangent = slope_of(mean, centre)
+    size = np.abs(centre) + sum(map(np.abs, shares.values()))
+    rounding = _ROUNDING * (np.abs(typical) + np.abs(tangent) * size)
+    stretch = np.where(np.abs(rise - tangent * run) <= rounding, tangent, rise / run)
     named = {f"share_{name}": share * stretch for name, share in shares.items()}
     return {"prediction": prediction, "typical": typical, **named}
 
 
 def slope_of(function: Callable[[Floats], Floats], fitted: Floats) -> Floats:
     """Of an outcome's mean or median, against the fitted value."""
-    step = _step(fitted)
-    above = fitted + step
-    below = fitted - step
-    return (function(above) - function(below)) / (above - below)
-
-
-def _step(fitted: Floats) -> Floats:
-    return 1e-6 * np.where(fitted == 0, 1, np.abs(fitted)) + 1e-10
+    argument: Any = Dual(fitted, 1.0)
+    result: Any = function(argument)
+    return np.where(np.isfinite(result.value), result.slope, np.nan)
 
 
 def term_contributions(model: Model, evaluated: Evaluated) -> Iterator[tuple[int, Floats]]:
