@@ -1,11 +1,13 @@
 """Days since 1970 from ISO text, since SQL engines share no date function."""
 
+import re
 from datetime import date
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from unbend.errors import UnbendError
 from unbend.export.symbols import Symbol
 from unbend.terms.columns import look_up
 
@@ -36,13 +38,20 @@ def read_iso_date(cell: Symbol) -> Any:
 
 def _ahead_of_utc(utc: Any, zone: str) -> Any:
     """In seconds; NaN outside the years from 1970 to 2059, if the clocks change."""
-    if zone[0] in "+-":
+    if re.fullmatch("[+-][0-9]{2}:[0-9]{2}", zone):
         return int(f"{zone[0]}1") * (int(zone[1:3]) * 3600 + int(zone[4:]) * 60)
     times = pl.datetime_range(
         date(1970, 1, 1), date(2060, 1, 1), "30m", time_zone="UTC", eager=True
     )
     instants = times.dt.epoch("s").to_numpy()
-    clock = times.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    try:
+        local = times.dt.convert_time_zone(zone)
+    except pl.exceptions.ComputeError:
+        raise UnbendError(
+            f"SQL needs the rules of the time zone {zone!r}, and there are none by that name."
+            " Export to python or r."
+        ) from None
+    clock = local.dt.replace_time_zone(None).dt.epoch("s").to_numpy()
     ahead = clock - instants
     if not len(changes := np.flatnonzero(np.diff(ahead)) + 1):
         return int(ahead[0])

@@ -93,6 +93,8 @@ class Symbol(NDArrayOperatorsMixin):
 
     def match(self, code_of: Mapping[str, int], unseen: int, missing: int) -> Symbol:
         """The codes of these numbers, taken as levels."""
+        if not code_of:
+            return _where(self.graph, self.graph.apply("isnan", self), missing, unseen)
         subject = next((each.label for each in reversed(self.reachable()) if each.label), "")
         keys, codes = zip(*sorted((float(key), code) for key, code in code_of.items()), strict=True)
         levels = Levels(keys, codes, unseen, missing, subject)

@@ -14,7 +14,7 @@ from unbend.model.model import Model
 from unbend.tables.table import ColumnReading
 from unbend.terminal import printable, shorten
 from unbend.terms.columns import Combinable, total
-from unbend.terms.dates import EPOCH, date_name
+from unbend.terms.dates import EPOCH
 from unbend.terms.variables import Lookup
 
 FLAG = "flag_unseen"
@@ -38,7 +38,8 @@ def trace(model: Model, read_date: ReadDate = _read_date, *, can_stop: bool = Tr
             variable = design.variables[i]
             if not isinstance(columns, Combinable) and not isinstance(variable, Lookup):
                 for column, name in zip(columns, variable.names, strict=True):
-                    column.named(f"{name} guarded" if name in design.columns else name)
+                    label = f"{name} guarded" if name in design.columns else name
+                    block.graph.symbol(column).named(label)
         fitted = block.graph.symbol(model.fitted(block)).named("fitted")
         prediction = block.graph.symbol(model.mean(block))
         block.graph.symbol(model.outcome.median(fitted)).named("median")
@@ -88,7 +89,8 @@ def introduction(model: Model) -> Iterator[str]:
 
 
 def _shown(value: float, kind: str) -> str:
-    return date_name(value // 1) if kind == "date" and math.isfinite(value) else f"{value:g}"
+    dated = kind == "date" and abs(value) < 2**31  # A date is a 32-bit count of days.
+    return str(np.datetime64(math.floor(value), "D")) if dated else f"{value:g}"
 
 
 class SymbolBlock:

@@ -12,9 +12,12 @@ from typing import Any, TypeVar
 import msgspec
 
 from unbend.errors import UnbendError
+from unbend.model.model import Model
+from unbend.model.validation import validate
 from unbend.tables.inputs import Input
 from unbend.tables.write import atomic_path
-from unbend.terms.expressions import Arithmetic, Choose, Constant, Expression, Round
+from unbend.terms.expressions import Arithmetic, Choose, Constant, Round
+from unbend.terms.variables import Levelled, Variable
 
 FORMAT_VERSION = 2
 Saved = TypeVar("Saved", bound=msgspec.Struct)
@@ -46,28 +49,30 @@ def load(path: File, wanted: type[Saved]) -> Saved:
             raise UnbendError(
                 f"{path} was altered or damaged: its checksum is wrong. Save it again."
             )
-        if kind == "model" and document.get("schema_version") == 1:
-            _keep_15_digits(document["design"]["variables"])
-        return msgspec.convert(document, wanted, strict=False)
+        saved = msgspec.convert(document, wanted, strict=False)
+        validate(saved)
+        if isinstance(saved, Model) and document.get("schema_version") == 1:
+            variables = tuple(map(_with_15_digits, saved.design.variables))
+            return saved.replace(design=saved.design.replace(variables=variables))
+        return saved
     except OSError as error:
         raise UnbendError(f"Cannot read {path}: {error.strerror or error}.") from None
     except UnbendError:
         raise
-    except (ValueError, RecursionError) as error:
+    except (ValueError, IndexError, OverflowError, RecursionError) as error:
         raise UnbendError(
             f"{path} is damaged, or is no saved {kind} ({error}). Save it again."
         ) from None
 
 
-def _keep_15_digits(variables: list[dict[str, Any]]) -> None:
+def _with_15_digits(variable: Variable) -> Variable:
     """Version 1 rounded 16-digit numbers to 15 before it named them as levels."""
-    for variable in variables:
-        source = variable.get("source")
-        levels = variable.get("levels", ())
-        if isinstance(source, dict) and any(map(_SIXTEEN_DIGITS.fullmatch, levels)):
-            x = msgspec.convert(source, Expression, strict=False)
-            long = Arithmetic((x, x, Constant(1e30)), ("*", ">"))
-            variable["source"] = msgspec.to_builtins(Choose(long, Round(x, -1), x))
+    if not isinstance(variable, Levelled) or isinstance(x := variable.source, str):
+        return variable
+    if not any(map(_SIXTEEN_DIGITS.fullmatch, variable.levels)):
+        return variable
+    long = Arithmetic((x, x, Constant(1e30)), ("*", ">"))
+    return variable.replace(source=Choose(long, Round(x, -1), x))
 
 
 def _kind(saved: type) -> str:
