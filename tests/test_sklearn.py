@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression, RidgeCV
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeCV
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
@@ -98,6 +98,52 @@ def test_the_classifier_is_fit_on_the_later_class(homes):
     assert classifier.classes_.tolist() == ["cheap", "dear"] and result.positive == "dear"
     assert_allclose(chances[:, 1], result.predict(X)["prediction"])
     assert_array_equal(classifier.predict(X) == "dear", chances[:, 1] > 0.5)
+
+
+def test_the_classifier_gives_logarithms_and_log_odds(curved):
+    X, y = curved[0], curved[1] + np.sin(np.arange(ROWS)) * 4 > 1
+    classifier = UnbendClassifier().fit(X, y)
+    no, yes = classifier.predict_proba(X).T
+    assert_allclose(np.exp(classifier.predict_log_proba(X)).T, [no, yes])
+    assert_allclose(classifier.decision_function(X), np.log(yes / no))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        np.array,
+        list,
+        pd.Series,
+        pd.Categorical,
+        pl.Series,
+        pa.array,
+        lambda y: pd.Series(y, dtype="string"),
+        lambda y: pl.Series(y, dtype=pl.Categorical),
+    ],
+)
+def test_two_labels_give_the_transformer_what_0_and_1_give(homes, kind):
+    X, dear = homes[0], homes[1].to_numpy() > 48
+    found = UnbendTransformer().fit_transform(X, kind(np.where(dear, "dear", "cheap").tolist()))
+    assert_array_equal(found, UnbendTransformer().fit_transform(X, dear.astype(int)))
+
+
+def test_the_transformer_gives_the_columns_that_any_label_needs():
+    rng = np.random.default_rng(6)
+    X = pd.DataFrame(rng.lognormal(0, 1.5, (600, 3)), columns=["a", "b", "c"])
+    y = np.array(["z", "x", "y"])[(np.log(X.to_numpy()) + rng.normal(0, 0.3, X.shape)).argmax(1)]
+    y[0] = "only once"
+    each = [UnbendTransformer().fit(X, y == label).get_feature_names_out() for label in set(y)]
+    pipeline = make_pipeline(UnbendTransformer(), LogisticRegression(max_iter=5000)).fit(X, y)
+    assert sorted(pipeline[0].get_feature_names_out()) == sorted(set(np.concatenate(each)))
+    assert pipeline.score(X, y) > 0.85
+
+
+@pytest.mark.parametrize("estimator", [UnbendClassifier, UnbendTransformer])
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+def test_a_missing_label_is_refused(curved, estimator, gap):
+    y = np.array([gap, "no", "yes"] * (ROWS // 3), dtype=object)
+    with pytest.raises(ValueError, match="Give every row a label"):
+        estimator().fit(curved[0], y)
 
 
 @pytest.mark.parametrize("unused", [0, 1])

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import add
 from typing import Any, Self
@@ -17,7 +18,7 @@ from unbend.api.predictor import LoadedModel
 from unbend.errors import UnbendError, missing_extra
 from unbend.model.model import Model
 from unbend.options import FoldCount, Kind, Names, PenaltyKind, PenaltyRule, Scaling, Shape
-from unbend.passes.blocks import Block, Floats, Mask
+from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.threads import computing
 from unbend.search.settings import DEFAULTS
 from unbend.tables.formats.memory import open_memory
@@ -25,7 +26,8 @@ from unbend.tables.names import name_columns
 from unbend.tables.open import open_table
 from unbend.tables.sheet import Cells
 from unbend.tables.table import Table, unreadable
-from unbend.terms.design import Term
+from unbend.terms.design import Design, Term, Variable
+from unbend.terms.learning import distinct
 from unbend.terms.names import quote
 
 try:
@@ -69,11 +71,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")  # The usual test would take `lambda_` for a fitted value.
+        return hasattr(self, "_models")  # The usual test would take `lambda_` for a fitted value.
 
     def _search(self, X: Any, y: Any, sample_weight: Any, formula: str = "{} ~ .") -> FitResult:
         """`formula` has {} in place of the target."""
-        self.__dict__.pop("_model", None)  # A refit that fails must not leave the old model in use.
+        self.__dict__.pop("_models", None)  # A refit that fails must not leave old models in use.
         cells = self._cells(X, y=y, reset=True)
         title = getattr(y, "name", None)
         y = validation.column_or_1d(y, warn=True)
@@ -91,7 +93,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             weights=weight if weight in columns else None,
             **self.get_params() | fixed,
         )
-        _warn_of_unreadable(result.table, result.model)
+        _warn_of_unreadable(result.table, [result.model])
         return result
 
     def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
@@ -118,16 +120,16 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _features(self, given: Sequence[str] | None = None) -> list[str]:
         return list(OneToOneFeatureMixin.get_feature_names_out(self, given))
 
-    def _apply(self, compute: Callable[[Model, Block], Floats], X: Any) -> Floats:
+    def _apply(self, compute: Callable[[Block], Floats], X: Any) -> Floats:
         validation.check_is_fitted(self)
-        model: Model = self._model
+        models: list[Model] = self._models
+        readings = {reading.name: reading for model in models for reading in model.readings}
+        names = distinct(model.design.columns for model in models)
         columns = dict(zip(self._names, self._cells(X), strict=True))
         with computing(self.threads):
-            table = open_table(columns, {}, model.readings)
-            _warn_of_unreadable(table, model)
-            parts = table.source.map_merge(
-                lambda block: [compute(model, block)], add, model.design.columns
-            )
+            table = open_table(columns, {}, list(readings.values()))
+            _warn_of_unreadable(table, models)
+            parts = table.source.map_merge(lambda block: [compute(block)], add, names)
         return np.concatenate(parts)
 
 
@@ -147,9 +149,12 @@ class _Predicting(_Estimator):
         self.shape_ = result.shape
         self.formula_ = result.formula
         self.equation_ = result.equation
-        self._model = result.model
+        self._models = [result.model]
         self.model_ = LoadedModel(result.model)  # It holds no rows, so a pickle stays small.
         return self
+
+    def _mean(self, X: Any) -> Floats:
+        return self._apply(lambda block: self.model_.model.mean(block), X)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -167,7 +172,7 @@ class UnbendRegressor(RegressorMixin, _Predicting):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """The mean, in the units of y."""
-        return self._apply(Model.mean, X)
+        return self._mean(X)
 
 
 class UnbendClassifier(ClassifierMixin, _Predicting):  # type: ignore[misc]
@@ -180,8 +185,19 @@ class UnbendClassifier(ClassifierMixin, _Predicting):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
-        chance = self._apply(Model.mean, X)
+        chance = self._mean(X)
         return np.column_stack([1 - chance, chance])
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`."""
+        chance = self._mean(X)
+        with np.errstate(divide="ignore"):
+            return np.column_stack([np.log1p(-chance), np.log(chance)])
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of `classes_[1]`."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likelier class."""
@@ -189,9 +205,7 @@ class UnbendClassifier(ClassifierMixin, _Predicting):  # type: ignore[misc]
         return self.classes_[likelier]
 
     def _target(self, y: NDArray[Any], used: Mask) -> tuple[Floats, dict[str, Any]]:
-        validation.assert_all_finite(y, input_name="y")
-        multiclass.check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_, codes = _classes(y)
         if len(self.classes_) > 2:
             raise UnbendError(
                 f"Only binary classification is supported. y has {len(self.classes_):,} classes;"
@@ -213,20 +227,21 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
     shape: Shape = "simple"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """A row of weight 3 counts as three copies of it."""
-        # The next model is given y itself, and I() keeps the search from transforming it.
-        result = self._search(X, y, sample_weight, "I({}) ~ .")
-        model = result.model
-        if result.shape == "mean":  # Where no line helps, a forest still may.
-            model = result.search.simple.model
-        # A penalty keeps every level's column; here the coding must not depend on which one won.
-        terms = tuple(Term(term.variables) for term in model.design.terms)
-        self._model = model
-        self._design = replace(model.design, terms=terms)
+        """A row of weight 3 counts as three copies of it. y may hold labels."""
+        self.__dict__.pop("_models", None)
+        models = [self._choose(X, target, sample_weight) for target in _targets(y, sample_weight)]
+        self._design = _every_term([model.design for model in models])
+        self._models = models
         return self
 
+    def _choose(self, X: Any, y: Any, sample_weight: Any) -> Model:
+        # The next model is given y itself, and I() keeps the search from transforming it.
+        result = self._search(X, y, sample_weight, "I({}) ~ .")
+        # Where no line helps, a forest still may.
+        return result.search.simple.model if result.shape == "mean" else result.model
+
     def transform(self, X: Any) -> Floats:
-        return self._apply(lambda _, block: self._design.matrix(block), X)
+        return self._apply(lambda block: self._design.matrix(block), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """R's name for each column, such as `log(age)` or `regionwest`."""
@@ -241,6 +256,40 @@ class UnbendTransformer(TransformerMixin, _Estimator):  # type: ignore[misc]
             variables = tuple(replace(v, label=renamed(v.label)) for v in design.variables)
             design = replace(design, variables=variables)
         return np.array(list(name_columns(design.names)[0]), dtype=object)
+
+
+def _classes(y: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The labels in order, and each row's place among them."""
+    if y.dtype == object and len({isinstance(label, str) for label in y}) > 1:
+        raise UnbendError("y has text in some rows and none in others. Give every row a label.")
+    validation.assert_all_finite(y, input_name="y")
+    multiclass.check_classification_targets(y)
+    return np.unique(y, return_inverse=True)
+
+
+def _targets(y: Any, sample_weight: Any) -> list[Any]:
+    """Numbers as they are. Labels have no order, so each is told from the rest in turn."""
+    if y is None:
+        return [y]  # For scikit-learn to refuse, in its own words.
+    cells = validation.column_or_1d(y, warn=True)
+    with suppress(ValueError, TypeError):
+        return [cells.astype(float)]
+    _, codes = _classes(cells)
+    used = codes if sample_weight is None else codes[_weights(sample_weight, len(codes)) > 0]
+    present = np.unique(used)
+    return [codes == code for code in (present[1:] if len(present) == 2 else present)]
+
+
+def _every_term(designs: Sequence[Design]) -> Design:
+    """The terms of them all, each once."""
+    variables: list[Variable] = []
+    terms = []
+    for design in designs:
+        variables += [each for each in design.variables if each not in variables]
+        places = list(map(variables.index, design.variables))
+        # A penalty keeps every level's column; here the coding must not depend on which one won.
+        terms += [Term(tuple(places[i] for i in term.variables)) for term in design.terms]
+    return Design(True, tuple(variables), tuple(dict.fromkeys(terms)))
 
 
 def _numbers(values: Any, name: str) -> Floats:
@@ -269,10 +318,11 @@ def _weighed(columns: dict[str, Cells], name: str, weights: Floats) -> dict[str,
     return {title: cells[rows] for title, cells in columns.items()}
 
 
-def _warn_of_unreadable(table: Table, model: Model) -> None:
+def _warn_of_unreadable(table: Table, models: Sequence[Model]) -> None:
     """An array of results has no room for the flag that `unbend predict` would give."""
+    numeric = {name for model in models for name in model.ranges}
     for note in table.notes:
-        if note.column in model.ranges and _has_unreadable(table, note.column):
+        if note.column in numeric and _has_unreadable(table, note.column):
             warnings.warn(note.text, stacklevel=4)
 
 
