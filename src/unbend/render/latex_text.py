@@ -67,7 +67,7 @@ def _spelt(character: str) -> str | None:
     """None if the standard fonts lack it."""
     if character in _SPELLINGS or character.isascii():
         return _SPELLINGS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if marks:
         return _accented(letter, marks)
     # Unicode takes ₂ apart into the tag <sub> and 2, and ﬁ into a tag, f and i.
