@@ -69,6 +69,14 @@ def test_shares_that_cancel_keep_their_size(response, scale, shift):
     assert [found["share_x"] / expected, found["share_z"] / expected] == pytest.approx([1, -1])
 
 
+@pytest.mark.parametrize(("scale", "shift"), UNITS)
+def test_the_figures_of_a_rows_account_add_up(scale, shift):
+    table = shops().with_columns(pl.col("y") * scale + shift)
+    lines = unbend.lm(table, "y ~ x + z").explain(table, row=1).splitlines()[2:6]
+    typical, *shares, prediction = (float(line.split()[-1].replace(",", "")) for line in lines)
+    assert abs(prediction - typical - sum(shares)) < 0.02 * abs(shares[0])
+
+
 MORE_FITS = {
     response: lambda rows, response=response: unbend.lm(rows, f"{response} ~ x + z")
     for response in ("log1p(y)", "log(y, 3)", "yeojohnson(y - 120)", "exp(y / 99)", "I(y^3)")

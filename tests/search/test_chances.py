@@ -77,6 +77,7 @@ def test_every_way_to_predict_gives_the_calibrated_chance(tmp_path):
     model = unbend.load(tmp_path / "model.json")
     predicted = model.predict(new)
     wanted = chances(floored(), new)
+    wanted = pl.Series(wanted)
     assert (predicted["prediction"] == wanted).all() and (predicted["median"] == wanted).all()
     assert (predicted["lower"] < wanted).all() and (predicted["upper"] > wanted).all()
     shares = model.explain(new).select("typical", "^share_.*$").sum_horizontal()

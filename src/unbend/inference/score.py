@@ -84,7 +84,8 @@ class Misses(NamedTuple):
     @property
     def biased(self) -> bool:
         """Whether the bias is beyond chance, at 5%."""
-        return self.bias**2 * (self.scored - 1) > 4 * (self.rmse**2 - self.bias**2) > 0
+        share = (self.bias / (self.rmse or 1)) ** 2  # Their own squares could overflow.
+        return share * (self.scored - 1) > 4 * (1 - share) > 0
 
 
 Measure = Literal["mean", "sd", "missing", "level", "other levels"]

@@ -19,7 +19,7 @@ from unbend.tables.write import atomic_path
 from unbend.terms.expressions import Arithmetic, Choose, Constant, Round
 from unbend.terms.variables import Levelled, Variable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Saved = TypeVar("Saved", bound=msgspec.Struct)
 File = str | os.PathLike[str]
 _SIXTEEN_DIGITS = re.compile(r"-?(\d{16}|\d(\.\d+)?e\+15)")

@@ -86,9 +86,10 @@ def row_account(
     shares.sort(key=lambda share: -abs(share[1]))
     if rest := [share for _, share in shares[_MOST_SHARES:]]:
         shares[_MOST_SHARES:] = [(counted(len(rest), "other column"), sum(rest))]
-    total = rounded(prediction, 5)
+    digits = _digits_to_show(explained["typical"], shares[0][1] if shares else np.inf)
+    total = rounded(prediction, digits)
     rows = [
-        ("A typical row", rounded(explained["typical"], 5)),
+        ("A typical row", rounded(explained["typical"], digits)),
         *((name, signed(share, 5)) for name, share in shares),
         ("Prediction", total),
     ]
@@ -100,6 +101,12 @@ def row_account(
             "The shares show how the model reasons, not what causes what.",
         ]
     )
+
+
+def _digits_to_show(total: float, share: float) -> int:
+    """Enough of a total to see three digits of a share that is added to it."""
+    more = np.floor(np.log10(abs(total))) - np.floor(np.log10(abs(share)))
+    return int(np.fmin(np.fmax(3 + more, 5), 15))
 
 
 def _cell(model: Model, row: Block, column: str) -> str:
@@ -196,7 +203,8 @@ def _drift_sentence(model: Model, drift: Drift) -> str:
     if drift.measure == "mean" and dated:
         return f"{drift.column} centres on {date_text(now // 1)}; it was {date_text(before // 1)}."
     if drift.measure in ("mean", "sd"):
-        digits = 3 + max(int(np.log10(max(abs(now), abs(before)) / abs(now - before))), 0)
+        alike = np.log10(max(abs(now), abs(before)) / np.abs(now - before))
+        digits = 3 + int(np.fmin(np.fmax(alike, 0), 12))
         verb = "averages" if drift.measure == "mean" else "has a standard deviation of"
         unit = " days" if dated else ""
         figures = f"{rounded(now, digits)}{unit}; it was {rounded(before, digits)}"

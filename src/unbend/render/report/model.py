@@ -54,7 +54,8 @@ def of_fit(
         blocks.append(Fold("The equation as LaTeX", [Preformatted(latex)]))
         if sheet:
             cells = ", ".join(f"{name} in {cell}" for name, cell in sheet.cells.items())
-            formula: Blocks = [f"It reads {cells}.", Preformatted([sheet.formula])]
+            said = f"It reads {cells}. It needs Excel in English; the exported workbook does not."
+            formula: Blocks = [said, Preformatted([sheet.formula])]
             blocks.append(Fold("The prediction as a spreadsheet formula", formula))
     scale = fitted_scale(summary)
     rows = evidence.coefficients
