@@ -98,7 +98,7 @@ def _is_sound(record: Struct) -> bool:
         case Cadence(step=step, slots=slots):
             return step < _LARGEST_WHOLE and _within(slots, _LARGEST_WHOLE)
         case Origin(steps=steps) if steps:
-            named = {record.term, record.time, record.group} - {None}
+            named = {record.term, record.group} - {None}
             return steps > 0 and named <= {reading.name for reading in record.readings}
     return True
 
