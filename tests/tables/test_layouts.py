@@ -268,6 +268,8 @@ def test_short_rows_are_named(read):
         ("\n \n", "is empty"),
         (HEAD, "no rows"),
     ],
+    # An archive holds the time at which it was made, and a test's name must not change.
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
 )
 def test_refusals(read, content, message):
     with pytest.raises(UnbendError, match=message):
