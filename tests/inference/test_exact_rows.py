@@ -86,7 +86,7 @@ def test_a_separated_model_is_saved_exported_and_reported(trial, tmp_path):
     result = unbend.lm(table, "y ~ x + arm", family="poisson", cluster="site", confint=True)
     predicted = result.predict(table)["prediction"].to_numpy()
     result.save(tmp_path / "m.json")
-    assert (unbend.load(tmp_path / "m.json").predict(table)["prediction"] == predicted).all()
+    assert unbend.load(tmp_path / "m.json").predict(table)["prediction"].to_list() == [*predicted]
     result.export("python", tmp_path / "m.py")
     exported = runpy.run_path(tmp_path / "m.py")["predict"]
     assert [exported(row) for row in table[:3].to_dicts()] == pytest.approx(predicted[:3])

@@ -90,7 +90,6 @@ COMPOUND = {
     "pictures": pa.array([b"\x89PNG" * 99, b"\x89GIF" * 99]),
 }
 IN_PANDAS = {
-    "dateutil": (pd.date_range("1970-01-02", periods=2, tz=OSLO), [1, 2]),
     "dateutil's UTC": (pd.date_range("1970-01-02", periods=2, tz=tz.tzutc()), [1, 2]),
     "zoned objects": (
         pd.Series([datetime(1970, 1, 2, tzinfo=OSLO), None], dtype=object),
@@ -101,6 +100,8 @@ IN_PANDAS = {
     "sparse": (pd.arrays.SparseArray([0, 1.5]), [0, 1.5]),
     "periods": (pd.Series([pd.Period("1970-02"), None], dtype=object), [31, None]),
 }
+if not pd.__version__.startswith("2."):  # That cannot read the zones of dateutil 4.
+    IN_PANDAS["dateutil"] = pd.date_range("1970-01-02", periods=2, tz=OSLO), [1, 2]
 IN_PANDAS |= {
     name: (pd.arrays.ArrowExtensionArray(MEANT[name][0]), MEANT[name][1])
     for name in ("runs", "interval", "uuid")
