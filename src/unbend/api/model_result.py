@@ -66,7 +66,8 @@ class ModelResult(Result, Predictor):
     @property
     def _sizes(self) -> dict[str, float]:
         """Of the columns that move the prediction, the largest first."""
-        return {name: size for name, size in self._what_ifs.estimator.sizes.items() if size > 0}
+        estimator = self._what_ifs.estimator
+        return {n: size for n, size in estimator.sizes.items() if size and n not in estimator.held}
 
     def _by_importance(self, predictors: Sequence[str]) -> list[str]:
         """After the target."""

@@ -47,6 +47,7 @@ class Structure(NamedTuple):
     time: str | None
     memorized: bool  # Whether the model does much worse on new groups.
     freedom: float  # The share of the errors' variance that its tables of cells leave in residuals.
+    held: tuple[str, ...] = ()  # Columns that are only held equal, and so are no drivers.
 
 
 class SearchedEffects(EffectEstimator):
@@ -67,6 +68,7 @@ class SearchedEffects(EffectEstimator):
         self.copies = copies
         self.ranges = ranges
         self._structure = structure
+        self.held = structure.held
         self._dates = dates
         # Where the groups have effects of their own, the controls hold them equal too.
         levelled = (v for v in model.design.used.values() if isinstance(v, Levelled))
@@ -89,7 +91,8 @@ class SearchedEffects(EffectEstimator):
     @cached_property
     def facets(self) -> dict[str, list[Facet]]:
         """Of the largest columns, on the few rows."""
-        return {name: self.facets_of(name) for name in list(self.sizes)[:_MOST_TIED]}
+        names = [name for name in self.sizes if name not in self.held]
+        return {name: self.facets_of(name) for name in names[:_MOST_TIED]}
 
     def facets_of(self, name: str) -> list[Facet]:
         return list(facets_of(self.few, name, self._dates))

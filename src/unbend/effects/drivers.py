@@ -70,7 +70,8 @@ class Drivers:
     def groups(self) -> list[Group]:
         """The largest first. Each predictor is in one."""
         estimator = self.estimator
-        alone = ([name] for name in estimator.sizes if name not in estimator.ties.columns)
+        placed = {*estimator.ties.columns, *estimator.held}
+        alone = ([name] for name in estimator.sizes if name not in placed)
         members = [*estimator.ties.groups, *alone]
         parts = [np.nan_to_num(sum(map(estimator.shares.__getitem__, own))) for own in members]
         sizes = np.array([part.std() for part in parts])

@@ -35,6 +35,7 @@ class EffectEstimator(ABC):
     level = 0.95
     has_limits = True
     copies: Mapping[str, str] = {}  # Predictors that only repeat another, with that one.
+    held: tuple[str, ...] = ()  # Predictors that no contrast may change.
 
     def __init__(
         self, model: Model, estimate: Estimate, source: Source, predictors: Sequence[str]

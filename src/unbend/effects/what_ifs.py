@@ -101,7 +101,7 @@ class WhatIfs:
         return replace(change, what_if=what_if)
 
     def _require_predictors(self, contrast: Contrast) -> None:
-        predictors = self.estimator.predictors
+        predictors = [name for name in self.estimator.predictors if name not in self.estimator.held]
         for name, original in self.estimator.copies.items():
             if name in contrast.columns and original not in contrast.columns:
                 raise UnbendError(f'"{name}" was left out as a copy of "{original}"; change that.')

@@ -13,7 +13,9 @@ ModelShape = Literal["mean", "linear", "simple", "flexible"]
 # Why a number has no transform: --shape linear, a date or two values, or too little gain.
 TransformLimit = Literal["shape", "kind", "gain"]
 # Why no other form of the target was tried.
-FormLimit = Literal["written", "shape", "units", "family", "exposure", "yes_no", "two_values"]
+FormLimit = Literal[
+    "written", "shape", "units", "family", "exposure", "yes_no", "two_values", "series"
+]
 
 
 class YesNo(Record):
@@ -45,7 +47,10 @@ class RowsSetAside(Record):
 class ColumnLeftOut(Record):
     column: str
     # "rare_levels": under two of its levels have enough rows to be stored.
-    cause: Literal["asked", "groups", "weights", "role", "copy", "constant", "empty", "rare_levels"]
+    # "series": it never changes within a series.
+    cause: Literal[
+        "asked", "groups", "weights", "role", "copy", "constant", "empty", "rare_levels", "series"
+    ]
     detail: str = ""  # The role, as in "a row number", or the column that it copies.
 
 

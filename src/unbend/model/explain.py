@@ -17,6 +17,7 @@ from unbend.model.model import Model, finite
 from unbend.model.training import Averages, TrainingSummary
 from unbend.passes.blocks import Block, Floats
 from unbend.terms.design import Evaluated
+from unbend.terms.variables import SeriesCurves
 
 _ROUNDING = 8 * np.finfo(float).eps  # What a few operations lose, as a share of their numbers.
 
@@ -55,7 +56,9 @@ def explain_block(model: Model, block: Block) -> dict[str, Floats]:
             for i, alone in _each_alone(model, averages, k, evaluated):
                 credit(design.variables[i].columns, alone)
                 rest -= alone
-        credit(design.columns_of(k), rest)
+        # A series' trend and seasons are the time's doing.
+        own = design.alone.get(k)
+        credit(own.place.columns if isinstance(own, SeriesCurves) else design.columns_of(k), rest)
     if design.offset:
         fitted += (offset := design.offset.evaluate(block))
         credit(design.offset.columns, offset - averages.offset)

@@ -8,6 +8,7 @@ import numpy as np
 from unbend.model.calibrated import Calibrated
 from unbend.model.horizon import Horizon
 from unbend.model.outcomes import Classical, Generalized
+from unbend.model.series_errors import SeriesErrors
 from unbend.model.training import TrainingSummary
 from unbend.model.widening import Widening
 from unbend.options import Interval
@@ -112,6 +113,7 @@ class Model(Record, kw_only=True, dict=True):
     approximate: bool  # Intervals follow a penalty or a search.
     training: TrainingSummary | None = None  # A model of format 1 has none.
     horizon: Horizon | None = None  # Of a forecast.
+    series_errors: SeriesErrors | None = None  # Of a forecast of many series, for its intervals.
 
     def __post_init__(self) -> None:
         if len(self.coefficients) != self.design.width:
@@ -144,6 +146,11 @@ class Model(Record, kw_only=True, dict=True):
         level: float,
         interval: Interval,
     ) -> tuple[Floats, Floats]:
+        if self.series_errors and self.horizon:
+            ahead = self.horizon.since_end(block)
+            return self.series_errors.bounds(
+                block, ahead, self.outcome.mean(fitted), level, interval
+            )
         leverage = self.leverage.of(self.design, block, evaluated)
         leverage = leverage + self.widening.added(self.design, block)
         if self.horizon:

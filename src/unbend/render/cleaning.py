@@ -15,6 +15,7 @@ _CAUSES = {
     "weights": "which holds the weights",
     "constant": "which is constant",
     "empty": "which is empty",
+    "series": "which never changes within a series, and so is part of its level",
     "rare_levels": "which has no two levels common enough to store without --keep",
 }
 _SIGNS = {

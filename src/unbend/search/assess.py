@@ -61,11 +61,18 @@ def outer_folds(problem: Problem, given: Training) -> "OuterFolds":
 
 
 class OuterFolds:
-    def __init__(self, problem: Problem, given: Training, folds: Folds, scheme: Scheme) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        given: Training,
+        folds: Folds,
+        scheme: Scheme,
+        test: FoldTest | None = None,
+    ) -> None:
         self._problem = problem
         self._given = given
         self._folds = folds
-        self._test = FoldTest(problem, given, folds)
+        self._test = test or FoldTest(problem, given, folds)
         self._scheme = scheme.replace(halved=self._test.halved)
         self._usable = usable_folds(self._test.source, folds)
 

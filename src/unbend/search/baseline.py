@@ -10,8 +10,10 @@ from unbend.engine.spec import LinearPredictor, Spec
 from unbend.model.likelihood import GAUSSIAN, likelihood_of
 from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.categories import category, effects_column
+from unbend.search.inputs.forms import Form
+from unbend.search.inputs.predictors import Predictors
+from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
-from unbend.search.procedure import Selected
 from unbend.terms.design import Numeric
 
 _TOLERANCE = 1e-6
@@ -31,12 +33,14 @@ class Plain:
         return np.column_stack([predicted, np.full(len(block), self.mean)]).clip(*self.limits)
 
 
-def plain_regression(selected: Selected, training: Training) -> Plain:
-    """Empty cells get the median, so that it sees the same rows. Nothing else helps it."""
-    problem = selected.problem
-    given = selected.predictors
+def plain_regression(
+    problem: Problem, training: Training, given: Predictors, form: Form, scale: Form
+) -> Plain:
+    """Empty cells get the median, so that it sees the same rows. Nothing else helps it.
+
+    `form` is the target's plainest, and `scale` the model's, in which any offset is.
+    """
     survey = training.survey
-    form = selected.constant.form
     parts = [Part("line", (Numeric(number.column, number.filled),)) for number in given.numbers]
     written = [each for each in given.absorbed if each.columns in problem.formula.absorbed]
     large = [each.columns[0] for each in given.absorbed if each not in written]
@@ -54,8 +58,6 @@ def plain_regression(selected: Selected, training: Training) -> Plain:
     parts = [part for part, span in zip(parts, spans, strict=True) if span.start < survey.rows]
 
     likelihood = likelihood_of("binomial") if problem.event else GAUSSIAN
-    # An offset is on the scale of the model's linear predictor.
-    scale = selected.chosen.form
     offset = None if scale.back.steps else given.offset
     if offset:
         likelihood = scale.likelihood

@@ -59,7 +59,7 @@ def finish(selected: Selected, chosen: Candidate, tolerance: float = R_TOLERANCE
     model = build_model(
         estimate,
         formula=f"{chosen.form.label} ~ {' + '.join(terms) or 1}",
-        readings=_readings(problem, design),
+        readings=readings_for(problem, design),
         target=chosen.form.target,
         weights=problem.options.weights,
         ranges={name: ranges[name] for name in design.columns if name in ranges},
@@ -121,7 +121,7 @@ def _calibrate(
     return calibration.outcome(df), widening
 
 
-def _readings(problem: Problem, design: Design) -> list[ColumnReading]:
+def readings_for(problem: Problem, design: Design) -> list[ColumnReading]:
     """A table may declare levels that the model must not name."""
     named = {level for v in design.used.values() if isinstance(v, Levelled) for level in v.levels}
     named.update(msgspec.structs.astuple(problem.event.labels) if problem.event else ())

@@ -18,7 +18,7 @@ from unbend.search.inputs.training import Training
 from unbend.search.picks import Picks, picks_of
 
 _LEVEL = 0.95
-_TOLERANCE = 1e-4  # Of a fold's deviance. Its model is tested, and never saved.
+FOLD_TOLERANCE = 1e-4  # Of a fold's deviance. Its model is tested, and never saved.
 
 
 @dataclass(frozen=True)
@@ -41,15 +41,19 @@ class TestedFold:
 class FoldTest:
     """It can be pickled wherever the training source can."""
 
+    needs_every_row = False
+
     def __init__(self, problem: Problem, given: Training, folds: Folds) -> None:
         self._problem = problem
         self._given = given
         self._folds = folds
         self._assigned = folds.assign(given.sample)
-        # Thin levels need every row; nothing else does.
+        # Thin levels need every row.
         widest = max(map(len, given.survey.levels.values()), default=0)
         thin = widest > problem.settings.columns.most_levels or problem.formula.absorbed
-        self.halved = given.survey.rows > problem.settings.ample_rows and not thin
+        self.halved = given.survey.rows > problem.settings.ample_rows and not (
+            thin or self.needs_every_row
+        )
         self._surveys = survey_folds(problem, self.source, folds) if given.sampled else None
 
     @property
@@ -61,10 +65,7 @@ class FoldTest:
         return source.where(lambda block: in_sample(block.positions, 0.5), ())
 
     def __call__(self, fold: int) -> TestedFold:
-        training = self._training(fold)
-        finished = fit_model(self._problem, training, _TOLERANCE)
-        plain = plain_regression(finished.selected, training)
-        model = finished.model
+        model, plain, picks = self._fitted(self._training(fold))
         rows = self._given.sample.where(self._assigned == fold)
         evaluated = model.design.evaluate(rows)
         fitted = model.fitted(rows, evaluated)
@@ -72,7 +73,14 @@ class FoldTest:
         bounds = model.bounds(rows, evaluated, fitted, weights, _LEVEL, "prediction")
         predicted = np.column_stack([model.outcome.mean(fitted), plain.predict(rows)])
         light = model.replace(leverage=Leverage(0.0, (), (), ()))
-        return TestedFold(fold, light, plain, picks_of(finished), rows, predicted, np.array(bounds))
+        return TestedFold(fold, light, plain, picks, rows, predicted, np.array(bounds))
+
+    def _fitted(self, training: Training) -> tuple[Model, Plain, Picks]:
+        finished = fit_model(self._problem, training, FOLD_TOLERANCE)
+        found = finished.selected
+        forms = found.constant.form, found.chosen.form
+        plain = plain_regression(self._problem, training, found.predictors, *forms)
+        return finished.model, plain, picks_of(finished)
 
     def _training(self, fold: int) -> Training:
         members = self._folds.training(fold)

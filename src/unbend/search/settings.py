@@ -201,6 +201,35 @@ class ForecastSettings:
 
 
 @dataclass(frozen=True)
+class SeriesSettings:
+    """For a table of many series. Lengths of time are in periods."""
+
+    least_ahead: int = 12  # The distance tested is the fewest whole cycles that reach this,
+    most_ahead: float = 1 / 6  # but no more than this share of the table.
+    stretch: int = 12  # Shared effects are measured within stretches of one series this long.
+    shared_rows: int = 300_000  # The most from which they are.
+    adding_gain: float = 0.02  # Of the loss: what effects must gain by adding, not multiplying.
+    typo_factor: float = 10.0  # Over every other value in its series.
+    seasonal_turns: int = 20  # Of the longest cycle: the most that are remembered.
+    memories: tuple[float, ...] = (0.3, 0.6, 0.85, 1.0)  # What a turn counts beside the next.
+    season_clip: float = 3.0  # In sds.
+    season_prior: float = 10.0  # In rows: the pull of a series' seasonal weights toward all's.
+    smoothed_periods: int = 200
+    rates: tuple[float, ...] = (0.05, 0.15, 0.3, 0.6, 1.0)  # Of the level.
+    # The trend's rate over the level's, and its damping.
+    trends: tuple[tuple[float, float], ...] = ((0, 0), (0.01, 1), (0.1, 0.97), (0.5, 0.9))
+    first_trend: float = 0.5  # Over the rows so far: the least rate of a trend.
+    error_life: float = 0.3  # The half-life of an error, as a share of the periods.
+    sharpness: float = 0.8  # For each row: how much a lower error raises a smoother's weight,
+    most_evidence: float = 40.0  # counting up to so many rows.
+    borrowed_rows: float = 5.0  # What the other series count for, in a trend and in an error.
+    past_knots: int = 12
+    interval_origins: int = 3
+    interval_series: int = 500
+    interval_prior: float = 200.0  # In errors: the pull of their quantiles toward Student's.
+
+
+@dataclass(frozen=True)
 class ChoiceSettings:
     """See `select.criterion`."""
 
@@ -271,6 +300,7 @@ class Settings:
     wide: WideSettings = WideSettings()
     short: ShortSettings = ShortSettings()
     forecast: ForecastSettings = ForecastSettings()
+    series: SeriesSettings = SeriesSettings()
     choice: ChoiceSettings = ChoiceSettings()
     guards: GuardSettings = GuardSettings()
     intervals: IntervalSettings = IntervalSettings()

@@ -19,7 +19,7 @@ from unbend.record import Record
 @singledispatch
 def look_up(codes: Any, table: Floats) -> Floats:
     """`table[codes]`, in a form that exports can run on symbols."""
-    return table.take(codes)
+    return table.take(codes.astype(int, copy=False))
 
 
 def bins_of(x: Floats, breaks: Sequence[float] | Floats) -> Ints:

@@ -267,4 +267,45 @@ class Cells(_Variable, tag="cells"):
         return (look_up(cell, self.values),)
 
 
-Variable = Numeric | Factor | Basis | Polynomials | Contrasts | Lookup | Cells
+class SeriesCurves(_Variable, tag="series_curves"):
+    """One column, from a curve for each series and one more for any that is unseen.
+
+    With `knots`, a curve joins its values by straight lines, and is level beyond the ends. With
+    none, `place` counts the values from 0.
+    """
+
+    series: Lookup
+    place: Expression
+    knots: tuple[float, ...]
+    values: tuple[float, ...]  # The place varies fastest.
+
+    def __post_init__(self) -> None:
+        curves = len(self.series.levels) + 1
+        if not self.values or len(self.values) != curves * (len(self.knots) or self.length):
+            raise ValueError("each series needs a value at each place")
+
+    @property
+    def length(self) -> int:
+        return len(self.values) // (len(self.series.levels) + 1)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return distinct([self.series.columns, self.place.columns])
+
+    @cached_property
+    def _table(self) -> Floats:
+        return np.array(self.values)
+
+    def evaluate(self, block: Block) -> Sequence[Floats]:
+        first = np.minimum(self.series.codes(block), len(self.series.levels)) * self.length
+        place = self.place.evaluate(block)
+        if self.knots:
+            place = np.interp(place, self.knots, np.arange(float(self.length)))
+        below = np.clip(np.floor(place), 0, self.length - 1 - bool(self.knots))
+        value = look_up(first + below, self._table)
+        if self.knots:
+            value = value + (place - below) * (look_up(first + below + 1, self._table) - value)
+        return (value,)
+
+
+Variable = Numeric | Factor | Basis | Polynomials | Contrasts | Lookup | Cells | SeriesCurves

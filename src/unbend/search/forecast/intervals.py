@@ -1,5 +1,6 @@
 """From a forecast's errors at each distance to its horizon and its intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,7 +22,7 @@ _WINDOWS = (0.06, 0.2, 0.5, 1.0)  # Shares of the distance tested.
 
 
 @dataclass(frozen=True)
-class _Paths:
+class ForwardPaths:
     """Every forecast of a sample's row from an origin before it."""
 
     rows: Ints
@@ -56,7 +57,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
         df = min(timeline.rules.most_df, len(timeline.times) / 2)
         model = model.replace(outcome=calibration.outcome(df))
     series = np.unique(row_keys(sample, timeline.series), return_inverse=True)[1][paths.rows]
-    within, between = _correlations(paths, scores, series, timeline.rules.unseen_break)
+    within, between = correlations(paths, scores, series, timeline.rules.unseen_break)
     horizon = Horizon(
         time,
         timeline.end,
@@ -66,13 +67,15 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
         power,
         within,
         between,
-        _running(timeline),
+        running_series(timeline),
         timeline.repeated,
     )
     return model.replace(horizon=horizon)
 
 
-def _calibration(model: Model, chosen: Candidate, paths: _Paths, timeline: Timeline) -> Calibration:
+def _calibration(
+    model: Model, chosen: Candidate, paths: ForwardPaths, timeline: Timeline
+) -> Calibration:
     """The recent rows come first, to correct the mean. The paths give the errors their size."""
     sample = chosen.sample
     form = chosen.form
@@ -106,13 +109,13 @@ def ending_with(model: Model, given: Training) -> Model:
     return model.replace(horizon=horizon.replace(end=end))
 
 
-def _paths(chosen: Candidate, times: Floats) -> _Paths:
+def _paths(chosen: Candidate, times: Floats) -> ForwardPaths:
     splits = chosen.sample.splits
     ends = np.array([times[splits.training(fold)].max() for fold in range(len(splits.folds))])
     predicted = chosen.predictions
     lag, rows = np.nonzero(~np.isnan(predicted))
     origins = np.searchsorted(ends, times[rows]) - 1 - lag
-    return _Paths(rows, origins, times[rows] - ends[origins], predicted[lag, rows])
+    return ForwardPaths(rows, origins, times[rows] - ends[origins], predicted[lag, rows])
 
 
 def _growth(scores: Floats, shares: Floats) -> tuple[float, float]:
@@ -126,8 +129,8 @@ def _growth(scores: Floats, shares: Floats) -> tuple[float, float]:
     return float(_GROWTHS[growth]), _POWERS[power]
 
 
-def _correlations(
-    paths: _Paths, scores: Floats, series: Ints, unseen: float
+def correlations(
+    paths: ForwardPaths, scores: Floats, series: Ints, unseen: float
 ) -> tuple[Points, Points]:
     """The mean product of two errors from one origin, over their mean square. Bias counts."""
     found = []
@@ -153,17 +156,20 @@ def _correlations(
     return Points(x, tuple(within.tolist())), Points(x, tuple(between.tolist()))
 
 
-def _running(timeline: Timeline) -> dict[str, tuple[str | float, ...]]:
-    """The series that have rows in the last twentieth of the times, and enough rows to be named."""
+def running_series(
+    timeline: Timeline, descriptors: Sequence[str] = ()
+) -> dict[str, tuple[str | float, ...]]:
+    """The series that have rows in the last twentieth of the times, with what describes them."""
     sample = timeline.latest
     times = np.unique(sample.numbers(timeline.column))
     late = sample.numbers(timeline.column) >= times[-1 - len(times) // 20]
     keys = row_keys(sample, timeline.series)
-    every, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    rows = sample.take(np.sort(first[np.isin(every, keys[late]) & (counts >= 3)]))
+    every, first = np.unique(keys, return_index=True)
+    rows = sample.take(np.sort(first[np.isin(every, keys[late])]))
     for name in timeline.series:
         rows = rows.where(~rows.missing(name))
-    columns = {name: rows.columns[name] for name in timeline.series}
+    whole = [name for name in descriptors if not rows.missing(name).any()]
+    columns = {name: rows.columns[name] for name in (*timeline.series, *whole)}
     return {
         name: tuple(np.take(x.levels, x.codes).tolist() if isinstance(x, Labels) else x.tolist())
         for name, x in columns.items()

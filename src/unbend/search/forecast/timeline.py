@@ -34,13 +34,20 @@ class Timeline:
     settings: Settings
 
     @classmethod
-    def of(cls, problem: Problem, training: Training, column: str | None = None) -> "Timeline":
+    def of(
+        cls,
+        problem: Problem,
+        training: Training,
+        column: str | None = None,
+        series: tuple[str, ...] = (),
+    ) -> "Timeline":
+        """The columns that name the `series` are sought, unless they are given."""
         column = column or problem.options.folds.time
         assert column is not None
         times = np.unique(training.sample.numbers(column))
         latest = _latest(problem, training, column)
         rules = problem.settings.forecast
-        series = _series(
+        series = series or _series(
             latest, column, [name for name in problem.predictors if name != column], rules
         )
         repeated = distinct_rows(latest, [column, *series]) < rules.regular * len(latest)

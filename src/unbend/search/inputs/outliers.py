@@ -92,7 +92,7 @@ def learn_outliers(
     ):
         return None
     ends = training.survey.ranges[column]
-    codes = _codes(sample.numbers(column), ends)
+    codes = codes_in(sample.numbers(column), ends)
     only_codes = OutlierRule(column, codes) if codes else None
     sample = sample.where(~np.isin(sample.numbers(column), codes))
     y = sample.numbers(column)
@@ -171,7 +171,7 @@ def _chance(misses: Floats, suspects: Floats, rules: TypoSettings) -> float:
     return float(pdtrc(np.arange(len(suspects)), expected).min())
 
 
-def _codes(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
+def codes_in(y: Floats, ends: tuple[float, float]) -> tuple[float, ...]:
     """Nines, or a round negative number, that stand apart from all the other values."""
     found = []
     for value in (end for end in ends if _CODE.fullmatch(f"{end:.15g}")):

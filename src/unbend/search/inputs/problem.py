@@ -52,6 +52,7 @@ class Problem:
     level_order: dict[str, list[str]] = field(default_factory=dict)  # Of each category.
     event: Event | None = None
     metric: Metric = SQUARED_ERROR
+    carried: tuple[str, ...] = ()  # Columns that are read, though no term has them.
 
     def unshrunk(self, variable: Lookup) -> bool:
         """Whether its levels were asked for as fixed effects."""
@@ -88,7 +89,7 @@ class Problem:
         """Every column that is read."""
         folds = self.options.folds
         split = [folds.group, folds.time, self.likely_time, self.likely_group]
-        return distinct([self.required, self.predictors, filter(None, split)])
+        return distinct([self.required, self.predictors, self.carried, filter(None, split)])
 
 
 def pose(table: Table, target: str, options: FitOptions, settings: Settings) -> Problem:
