@@ -38,8 +38,9 @@ def test_a_period_is_its_start(load, tmp_path, frequency):
     frame.to_parquet(tmp_path / "t.parquet")
     frame.to_feather(tmp_path / "t.feather")
     tables = [frame, pa.table(frame), tmp_path / "t.parquet", tmp_path / "t.feather"]
-    if hasattr(pl, "Extension"):
-        tables.append(pl.read_parquet(tmp_path / "t.parquet"))
+    # An older polars forgets the extension as it reads, and hands over mere numbers.
+    if (read := pl.read_parquet(tmp_path / "t.parquet"))["p"].dtype != pl.Int64:
+        tables.append(read)
     for table in tables:
         found = load(table).values["p"]
         assert found == pytest.approx([*as_days(periods[:2].start_time), None], abs=1e-8)
