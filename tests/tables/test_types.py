@@ -70,7 +70,7 @@ MEANT = {
     "keys": (pa.array([b"\0\1", b"\xc0\x80"], pa.binary(2)), ["0x0001", "0xc080"]),
     "decimal": (pa.array([Decimal("1.25"), None]), [1.25, None]),
     "half": (pa.array(np.array([1.5, 2], np.float16)), [1.5, 2]),
-    "time": (pa.array([time(1, 30), None], pa.time32("s")), [1.5, None]),
+    "time": (pa.array([time(1, 30), None], pa.time32("ms")), [1.5, None]),
     "duration": (pa.array([timedelta(days=-1), timedelta(0)], pa.duration("s")), [-24, 0]),
     "runs": (pa.RunEndEncodedArray.from_arrays([2], [1.5]), [1.5, 1.5]),
     "interval": (pa.array([(0, -1, 0), None], pa.month_day_nano_interval()), [-24, None]),
