@@ -12,6 +12,7 @@ from unbend.findings.decisions import (
     YesNo,
 )
 from unbend.findings.forecast import Forecast
+from unbend.findings.series import ManySeries
 from unbend.inference.family_checks import Lift
 from unbend.record import Record
 
@@ -143,6 +144,7 @@ class FitSummary(Record):
     short: Shortness | None  # With --max-terms.
     short_cost: Length | None  # What --max-terms would give in place of a flexible model.
     forecast: Forecast | None = None
+    series: ManySeries | None = None  # Of a forecast of many.
     rate: float | None = None  # The share of the searched rows that are a yes.
     calibrated: bool = False  # Whether the chances are corrected after the parts are summed.
 

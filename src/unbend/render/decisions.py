@@ -3,6 +3,7 @@
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
+from unbend.render import series
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.targets import search_words
 from unbend.render.wording import SAME, at_most, change, costs, percent, term_words
@@ -46,11 +47,22 @@ def decisions(summary: FitSummary) -> tuple[Decision, ...]:
     no_numbers = f"The model has no numeric column{' but those written' if summary.named else ''}."
     return (
         *cleaning_decisions(summary),
-        Decision("scale", None, penalty.scaling or "none", None, scale_answer(summary)),
+        Decision(
+            "scale",
+            None,
+            "size" if summary.series else penalty.scaling or "none",
+            None,
+            scale_answer(summary),
+        ),
         *(transforms or [Decision("transform", None, "none", None, no_numbers)]),
         Decision("target", form.column, form.choice, form.term, _form(summary), form.stability),
         Decision(
-            "regularize", None, penalty.choice, None, penalty_answer(summary), penalty.stability
+            "regularize",
+            None,
+            "pooled" if summary.series else penalty.choice,
+            None,
+            penalty_answer(summary),
+            penalty.stability,
         ),
     )
 
@@ -61,6 +73,8 @@ def name_of(choice: str) -> str:
 
 def scale_answer(summary: FitSummary) -> str:
     scale = summary.penalty.scaling
+    if summary.series:
+        return series.SCALE
     if summary.shape.choice == "mean":
         return "No. The model uses no column."
     if scale is None:
@@ -76,6 +90,10 @@ def transform_answer(summary: FitSummary) -> list[str]:
     if summary.shape.choice == "mean":
         return ["No. No transform makes these columns predict."]
     target = _form(summary)
+    if summary.series:
+        changed = [term_words(each.term) for each in summary.transformed]
+        found = at_most(changed, 3, "{} more", slack=1)
+        return [f"Yes: {listed(found)}.", target] if found else [target]
     if found := nonlinear_parts(summary):
         gain = costs(summary.shape.straight, "With straight lines alone")
         return [f"Yes: {listed(found)}.{gain}", target]
@@ -113,6 +131,8 @@ def column_answer(summary: FitSummary, found: TransformChoice) -> str:
 
 
 def _form(summary: FitSummary) -> str:
+    if summary.series:
+        return series.form_words(summary.series)
     form = summary.form
     link = form.choice.removesuffix("_link")
     if form.limit is not None:
@@ -138,6 +158,8 @@ def against_chosen(found: Ratio) -> str:
 
 
 def penalty_answer(summary: FitSummary) -> str:
+    if summary.series:
+        return series.penalty_words(summary.series)
     penalty = summary.penalty
     size = f"{counted(penalty.rows, 'row')} for {counted(penalty.terms, 'term')}"
     name = name_of(penalty.choice)

@@ -7,6 +7,7 @@ from unbend.findings.summary import FitSummary, HeldOutError, Scheme
 from unbend.inference.family_checks import Lift
 from unbend.record import Record
 from unbend.render.forecast import against_naive
+from unbend.render.series import series_headline
 from unbend.render.targets import search_words
 from unbend.render.wording import change, compared
 from unbend.tables.wording import listed, quoted
@@ -81,6 +82,15 @@ def _rows(scheme: Scheme) -> str:
 
 def headline(summary: FitSummary) -> Iterator[str]:
     """Paragraphs. Only one error is given in units."""
+    if summary.series and summary.forecast:
+        yield from series_headline(summary, summary.series, summary.forecast)
+    else:
+        yield from _accuracy(summary)
+    if summary.where:
+        yield f"Only the rows where {summary.where} were used."
+
+
+def _accuracy(summary: FitSummary) -> Iterator[str]:
     words = search_words(summary)
     leading = summary.leading
     overruling = summary.overruling
@@ -115,5 +125,3 @@ def headline(summary: FitSummary) -> Iterator[str]:
             f"On {_rows(stricter.scheme)} the error is {change(summary.rise(stricter))}, which is"
             f" {verdict}. {_advice(stricter.scheme)}"
         )
-    if summary.where:
-        yield f"Only the rows where {summary.where} were used."

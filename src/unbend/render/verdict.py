@@ -16,6 +16,7 @@ from unbend.render.effects import scenario_blocks
 from unbend.render.equation import about_equation, model_pieces
 from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline
+from unbend.render.series import series_topics
 from unbend.render.text import as_text
 from unbend.render.wording import at_most
 
@@ -36,7 +37,7 @@ def verdict(summary: FitSummary, model: Model, drivers: Listing, most: int) -> V
     """With the `most` steps of cleaning, and a few more terms."""
     first, *rest = headline(summary)
     warnings = (Text(f"Warning: {text}", "warning") for text in _warnings(summary))
-    topics = forecast_topics(summary) | {
+    topics = _forecast_topics(summary) | {
         "Scale?": [decisions.scale_answer(summary)],
         "Transform?": decisions.transform_answer(summary),
         "Regularize?": [decisions.penalty_answer(summary)],
@@ -74,6 +75,12 @@ def verdict_text(
             break
     parts.insert(2, scenario_blocks(model, scenarios))
     return as_text(*parts)
+
+
+def _forecast_topics(summary: FitSummary) -> dict[str, list[str]]:
+    if summary.series and summary.forecast:
+        return series_topics(summary, summary.series, summary.forecast)
+    return forecast_topics(summary)
 
 
 def _warnings(summary: FitSummary) -> Iterator[str]:

@@ -5,14 +5,19 @@ from functools import partial
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
-from unbend.search.assess import outer_folds
+from unbend.search.assess import Assessment, outer_folds
 from unbend.search.finish import fit_model
 from unbend.search.forecast.intervals import ending_with
-from unbend.search.inputs.problem import pose
-from unbend.search.inputs.training import gather
+from unbend.search.forecast.timeline import Timeline
+from unbend.search.inputs.problem import Problem, pose
+from unbend.search.inputs.training import Training, gather
+from unbend.search.series.backtest import backtest
+from unbend.search.series.build import fit_series
+from unbend.search.series.layout import many_series
 from unbend.search.settings import Settings
 from unbend.search.stricter import stricter_errors
 from unbend.search.summary.found import SearchRun
+from unbend.search.summary.series import SeriesRun
 from unbend.tables.table import Table
 
 
@@ -22,20 +27,36 @@ def run_search(
     problem = pose(table, target, options, settings)
     problem, given = gather(problem, table)
 
-    assessment = promise = None
+    if timeline := many_series(problem, given):
+        return _run_series(table, problem, given, timeline, threads)
+
+    assessment = None
     if options.assess:
         folds = outer_folds(problem, given)
         finished, tested = folds.run_beside(partial(fit_model, problem, given))
         assessment = folds.assessment(finished.selected, tested)
-        cv = assessment.cv.shown
-        promise = Promise(
-            cv.rmse, cv.mae, cv.coverage, held_out=True, log_loss=cv.log_loss, auc=cv.auc
-        )
     else:
         finished = fit_model(problem, given)
     stricter = stricter_errors(finished.selected, given) if assessment else ()
 
     training = finished.selected.training
     model = ending_with(finished.model, given)
-    model = with_training(model, training.source, training.sample, promise)
+    model = with_training(model, training.source, training.sample, _promise(assessment))
     return SearchRun(table, given, finished, model, assessment, stricter, threads)
+
+
+def _run_series(
+    table: Table, problem: Problem, given: Training, timeline: Timeline, threads: int | None
+) -> SeriesRun:
+    fit = fit_series(problem, given, timeline)
+    tests = backtest(problem, given, fit) if problem.options.assess else None
+    assessment = tests.assessment if tests else None
+    model = with_training(fit.model, fit.training.source, fit.training.sample, _promise(assessment))
+    return SeriesRun(table, given, fit.shared.finished, model, assessment, (), threads, fit, tests)
+
+
+def _promise(assessment: Assessment | None) -> Promise | None:
+    if assessment is None:
+        return None
+    cv = assessment.cv.shown
+    return Promise(cv.rmse, cv.mae, cv.coverage, held_out=True, log_loss=cv.log_loss, auc=cv.auc)

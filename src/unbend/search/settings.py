@@ -167,7 +167,6 @@ class ForecastSettings:
     trend_knots: tuple[int, int] = (40, 80)  # With over `fine_trend_rows` rows, and with fewer.
     fine_trend_rows: int = 3000
     trend_turns: int = 12
-    series_knots: int = 12
     shock_life: float = 0.04
     slope_life: float = 0.3
     margin: float = 5.0  # In place of the guards on the time's line and on the target.
@@ -179,7 +178,6 @@ class ForecastSettings:
         ("level", 10.0, 6.0),
         ("passing", 0.3, 1.0),
         ("slope", 10.0, 100.0),
-        ("trend", 1.0, 100.0),
         ("season", 0.3, 2.0),
     )
     stretches: int = 150  # Of time, within which residuals may run together.

@@ -19,8 +19,8 @@ _FUTURE = np.geomspace(0.005, 5, 22)  # Knots past the end, in spans.
 _MOST_HALVINGS = 20.0
 
 
-def shocks(timeline: Timeline, count: int, closer: bool = True) -> dict[str, Part]:
-    past = _knots(timeline, count, closer)
+def shocks(timeline: Timeline, count: int) -> dict[str, Part]:
+    past = _knots(timeline, count)
     knots = np.append(past, timeline.end + _FUTURE * timeline.span)
     place = (knots - timeline.end) / timeline.span
     starts = place[: len(past) - 1, None]
@@ -43,17 +43,11 @@ def shocks(timeline: Timeline, count: int, closer: bool = True) -> dict[str, Par
     }
 
 
-def steady(timeline: Timeline) -> Basis:
-    """A line through 0 at the end, in spans."""
-    place = np.array([-1.0, _FUTURE[-1]])
-    return _curve(timeline, timeline.end + place * timeline.span, place[None])
-
-
-def _knots(timeline: Timeline, count: int, closer: bool) -> Floats:
-    """Evenly among the times, and perhaps closer toward the end, where the forecast starts."""
+def _knots(timeline: Timeline, count: int) -> Floats:
+    """Evenly among the times, and closer toward the end, where the forecast starts."""
     last = len(timeline.times) - 1
     even = np.linspace(0, last, count + 1)
-    places = np.append(even, last - last / count / np.array([2, 4])) if closer else even
+    places = np.append(even, last - last / count / np.array([2, 4]))
     knots = timeline.times[np.unique(np.rint(places).astype(int))]
     return np.append(knots[:-1], timeline.end)
 

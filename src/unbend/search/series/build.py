@@ -38,6 +38,7 @@ _DIGITS = 6  # Of a curve's values.
 
 @dataclass(frozen=True)
 class SeriesFit:
+    problem: Problem
     model: Model
     shared: Shared
     timeline: Timeline
@@ -114,7 +115,7 @@ def fit_series(
         horizon=horizon,
         series_errors=_rounded(errors),
     )
-    return SeriesFit(model, shared, timeline, training, outliers, grid, cycles, ahead)
+    return SeriesFit(problem, model, shared, timeline, training, outliers, grid, cycles, ahead)
 
 
 @dataclass(frozen=True)

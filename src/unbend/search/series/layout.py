@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from unbend.findings.forecast import Cycle
 from unbend.passes.blocks import Block, Floats
 from unbend.search.forecast.seasons import numbered_period, phase
 from unbend.search.forecast.timeline import Timeline
+from unbend.search.inputs.categories import MONTHS, WEEKDAYS
 from unbend.search.inputs.forms import Form, learn_forms
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
@@ -132,3 +134,22 @@ def periods_ahead(timeline: Timeline, grid: Grid, cycles: list[OwnCycle]) -> int
     longest = cycles[-1].phases(grid).length if cycles else 1
     wanted = longest * math.ceil(rules.least_ahead / longest)
     return max(min(wanted, int(rules.most_ahead * len(grid.times))), 1)
+
+
+def place_names(cycle: OwnCycle, dated: bool) -> list[str]:
+    """Each is named by its start."""
+    count = cycle.count
+    if not dated:
+        return [f"period {k + 1}" for k in range(count)]
+    if cycle.name == "year":
+        if count <= 12:
+            return [MONTHS[-(-12 * k // count)] for k in range(count)]
+        if count == 24:
+            return [f"{half} {month}" for month in MONTHS for half in ("early", "late")]
+        days = (date(2000, 1, 1) + timedelta(-(-366 * k // count)) for k in range(count))
+        return [f"from {MONTHS[day.month - 1]} {day.day}" for day in days]
+    if count == 7 and cycle.name == "week":
+        return list(WEEKDAYS)
+    in_a_day = count if cycle.name == "day" else count // 7
+    clock = ["{:02}:{:02}".format(*divmod(1440 * k // in_a_day, 60)) for k in range(in_a_day)]
+    return clock if cycle.name == "day" else [f"{day} {at}" for day in WEEKDAYS for at in clock]

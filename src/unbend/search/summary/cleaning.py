@@ -10,6 +10,7 @@ from unbend.findings.decisions import Cleaning
 from unbend.passes.blocks import Block
 from unbend.search.finish import Finished
 from unbend.search.inputs.outliers import OutlierRule
+from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.procedure import Selected
 from unbend.search.summary.symptoms import leaks, likely_labels, wild_rows
@@ -33,7 +34,7 @@ def cleaning(finished: Finished, given: Training, table: Table) -> Iterator[Clea
     yield from wild_rows(selected)
 
     if selected.outliers:
-        yield _set_aside(selected.outliers, selected, given)
+        yield set_aside(selected.outliers, problem, given, selected.training)
     for strays in selected.strays:
         at = given.sample.positions[strays.among(given.sample)].tolist()
         yield facts.StrayValues(strays.column, tuple(map(problem.locate, at[:2])))
@@ -58,18 +59,16 @@ def cleaning(finished: Finished, given: Training, table: Table) -> Iterator[Clea
     yield from _noted(selected, table)
 
 
-def _set_aside(outliers: OutlierRule, selected: Selected, given: Training) -> Cleaning:
+def set_aside(outliers: OutlierRule, problem: Problem, given: Training, kept: Training) -> Cleaning:
     def first_few(block: Block) -> list[tuple[int, float]]:
         rows = block.take(np.flatnonzero(~outliers.inliers(block))[:_MOST_EXAMPLES])
         return list(
             zip(rows.positions.tolist(), rows.numbers(outliers.column).tolist(), strict=True)
         )
 
-    found = given.source.map_merge(
-        first_few, lambda a, b: (a + b)[:_MOST_EXAMPLES], selected.problem.names
-    )
-    examples = tuple((selected.problem.locate(position), value) for position, value in found)
-    count = given.survey.rows - selected.training.survey.rows
+    found = given.source.map_merge(first_few, lambda a, b: (a + b)[:_MOST_EXAMPLES], problem.names)
+    examples = tuple((problem.locate(position), value) for position, value in found)
+    count = given.survey.rows - kept.survey.rows
     return facts.RowsSetAside(outliers.column, count, examples, outliers.codes)
 
 

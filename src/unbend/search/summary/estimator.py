@@ -9,6 +9,9 @@ from unbend.effects.what_ifs import WhatIfs
 from unbend.options import EffectOptions
 from unbend.search.candidate import Candidate
 from unbend.search.summary.found import SearchRun
+from unbend.search.summary.series import SeriesRun
+
+_OWN_PATHS = "With many series, only the columns that vary within one have an effect."
 
 
 def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
@@ -16,7 +19,7 @@ def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
     copies = {each.column: each.detail for each in left_out if each.cause == "copy"}
     usable = {*run.selected.usable, *copies}
     estimator = SearchedEffects(
-        run.model,
+        run.effects_model,
         run.finished.estimate,
         run.training.source,
         [name for name in run.problem.predictors if name in usable],
@@ -25,7 +28,8 @@ def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
         _structure(run),
         [name for name, reading in run.table.columns.items() if reading.kind == "date"],
     )
-    what_ifs = WhatIfs(estimator, run.table, options, run.threads, "--keep makes it one.")
+    way_in = _OWN_PATHS if isinstance(run, SeriesRun) else "--keep makes it one."
+    what_ifs = WhatIfs(estimator, run.table, options, run.threads, way_in)
     chosen = run.finished.candidate
     tables = list(zip(chosen.tables, chosen.table_gains, strict=True))
     needs = Needs(run.selected.smooth.validation, tables)
@@ -34,6 +38,10 @@ def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
 
 def _structure(run: SearchRun) -> Structure:
     """As was asked; or else the units and the time that the table shows."""
+    if isinstance(run, SeriesRun):
+        controls = run.fit.shared.controls
+        time = run.fit.timeline.column
+        return Structure(controls[0], time, False, 1.0, held=(*controls, time))
     problem = run.problem
     asked = problem.options.folds
     group = asked.group or problem.likely_group

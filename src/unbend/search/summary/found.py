@@ -54,6 +54,9 @@ class SearchRun:
 
     @lazy
     def summary(self) -> FitSummary:
+        return self.summarized()
+
+    def summarized(self) -> FitSummary:
         selected = self.selected
         problem = self.problem
         assessment = self.assessment
@@ -88,12 +91,17 @@ class SearchRun:
             shape=choices.shape(unlimited),
             parts=part_sizes(self.finished),
             equation=None if self.picks.shape == "flexible" else equation_of(self.finished),
-            forecast=self._outlook.facts() if self._outlook else None,
+            forecast=self.outlook.facts() if self.outlook else None,
             short=lengths.shortness(self.finished, unlimited),
             short_cost=lengths.short_cost(selected),
             rate=float(form.y.mean()) if problem.event else None,
             calibrated=self.finished.calibrated,
         )
+
+    @property
+    def effects_model(self) -> Model:
+        """That on which drivers and what-ifs are worked out."""
+        return self.model
 
     @property
     def _target(self) -> str:
@@ -108,7 +116,7 @@ class SearchRun:
         )
 
     @lazy
-    def _outlook(self) -> Outlook | None:
+    def outlook(self) -> Outlook | None:
         horizon = self.model.horizon
         return Outlook(self.finished, horizon, self.assessment) if horizon else None
 
@@ -126,8 +134,11 @@ class SearchRun:
     @lazy
     def coefficients(self) -> tuple[Coefficient, ...]:
         """Only a fit with no penalty has errors."""
+        return self.estimated(with_errors=not self._shrunk)
+
+    def estimated(self, with_errors: bool) -> tuple[Coefficient, ...]:
         found = self.finished.estimate
-        exact = not self._shrunk and found.df_residual > 0
+        exact = with_errors and found.df_residual > 0
         return coefficients(found, classical_covariance(found) if exact else None)
 
     @lazy
@@ -167,7 +178,7 @@ class SearchRun:
             evidence.penalty_paths(self.selected),
             self.coefficients,
             *self._predictions,
-            self._outlook.curves() if self._outlook else None,
+            self.outlook.curves() if self.outlook else None,
             ChanceGroups.of(*self._predictions) if self.problem.event else None,
             *part_grids(self.finished),
         )
