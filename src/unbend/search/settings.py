@@ -209,7 +209,7 @@ class SeriesSettings:
     adding_gain: float = 0.02  # Of the loss: what effects must gain by adding, not multiplying.
     typo_factor: float = 10.0  # Over every other value in its series.
     seasonal_turns: int = 20  # Of the longest cycle: the most that are remembered.
-    memories: tuple[float, ...] = (0.3, 0.6, 0.85, 1.0)  # What a turn counts beside the next.
+    memories: tuple[float, ...] = (0.5, 0.75, 0.95)  # What a turn counts beside the next.
     season_clip: float = 3.0  # In sds.
     season_prior: float = 10.0  # In rows: the pull of a series' seasonal weights toward all's.
     smoothed_periods: int = 200
@@ -220,7 +220,8 @@ class SeriesSettings:
     error_life: float = 0.3  # The half-life of an error, as a share of the periods.
     sharpness: float = 0.8  # For each row: how much a lower error raises a smoother's weight,
     most_evidence: float = 40.0  # counting up to so many rows.
-    borrowed_rows: float = 5.0  # What the other series count for, in a trend and in an error.
+    trend_prior: float = 20.0  # In rows: what the other series count for in a trend,
+    error_prior: float = 5.0  # and in the size of an error.
     past_knots: int = 12
     interval_origins: int = 3
     interval_series: int = 500

@@ -8,6 +8,7 @@ import numpy as np
 from unbend.model.horizon import SECONDS, Cadence, months_of, week_seconds
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.cached import cached_property
+from unbend.passes.hashing import row_keys
 from unbend.passes.sample import draw_sample
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.repeats import distinct_rows
@@ -16,7 +17,7 @@ from unbend.search.settings import ForecastSettings, Settings
 
 _LEAST_WEEKS = 3  # Before a time of the week that never occurs is taken to be closed.
 _LEAST_RUN = 4  # The rows of a typical series.
-_MOST_SERIES_COLUMNS = 4
+_ALL_BUT = 0.99  # Of the rows. The rest may have been entered twice.
 _MOST_TRIED = 20
 _LATEST_ROWS = 100_000
 _MOST_LATEST = 2_000_000
@@ -107,11 +108,11 @@ def _series(
 ) -> tuple[str, ...]:
     """The fewest labels that, with the time, tell nearly all rows apart; or none."""
     rows = len(sample)
-    found = list[str]()
     if (apart := distinct_rows(sample, [time])) >= rules.regular * rows:
         return ()
+    found = list[str]()
     labels = [name for name in others if _may_label(sample, name)][:_MOST_TRIED]
-    while labels and len(found) < _MOST_SERIES_COLUMNS:
+    while labels and apart <= _ALL_BUT * rows:
         counts = {name: distinct_rows(sample, [time, *found, name]) for name in labels}
         # Rows told apart for each series made: a measurement makes many series for its few.
         best = max(
@@ -124,22 +125,37 @@ def _series(
         )
         if counts[best] == apart:
             break
-        found = [*found, best]
+        found.append(best)
         apart = counts[best]
         labels.remove(best)
-        if apart > 0.99 * rows:
-            break
-    run = max(_LEAST_RUN - 1, rules.least_fill * distinct_rows(sample, [time]))
-    lasting = run * distinct_rows(sample, found) <= rows
-    return tuple(found) if apart >= rules.regular * rows and lasting else ()
+    # An early choice, such as a promotion or a region, may add nothing to the later ones.
+    for name in found[:-1]:
+        rest = [each for each in found if each != name]
+        if distinct_rows(sample, [time, *rest]) > _ALL_BUT * apart:
+            found = rest
+    if apart < rules.regular * rows or not _lasting(sample, time, found, rules):
+        return ()
+    return tuple(name for name in others if name in found)
+
+
+def _lasting(sample: Block, time: str, series: Sequence[str], rules: ForecastSettings) -> bool:
+    """Whether they have several rows each, at a fair share of the times while they last."""
+    periods = np.unique(sample.numbers(time), return_inverse=True)[1]
+    keys, codes = np.unique(row_keys(sample, series), return_inverse=True)
+    first = np.full(len(keys), periods.max())
+    last = np.zeros_like(first)
+    np.minimum.at(first, codes, periods)
+    np.maximum.at(last, codes, periods)
+    lives = int((last - first + 1).sum())
+    return len(sample) >= max((_LEAST_RUN - 1) * len(keys), rules.least_fill * lives)
 
 
 def _may_label(sample: Block, name: str) -> bool:
-    """A category; or whole numbers, each of which is there at most of the times."""
+    """A category; or whole numbers, each of which has a fair share of the commonest's rows."""
     values = sample.columns[name]
     if isinstance(values, Labels):
         return True
     if (values % 1 != 0).any():
         return False
     counts = np.unique(values, return_counts=True)[1]
-    return bool(np.median(counts) >= max(0.7 * counts.max(), _LEAST_RUN))
+    return bool(np.median(counts) >= max(0.25 * counts.max(), _LEAST_RUN))

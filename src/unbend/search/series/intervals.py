@@ -95,7 +95,7 @@ def _forward(
     found = []
     for k in range(1, rules.interval_origins + 1):
         end = len(grid.times) - k * ahead
-        some = chosen[grid.known[:end, chosen].sum(axis=0) > rules.borrowed_rows]
+        some = chosen[grid.known[:end, chosen].sum(axis=0) > rules.error_prior]
         if not len(some):
             break
         before = Grid(grid.column, grid.times[:end], _numbered(len(some)), grid.values[:end, some])

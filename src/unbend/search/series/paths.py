@@ -5,7 +5,6 @@ than a choice between them. A series that touches 0 has only the plain scale.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +48,8 @@ def paths_of(
 
     found, *logged = ordered_map(on_scale, [False, True] if positive.any() else [False])
     if not (y < 0).any():
-        found = _without_negatives(found)
+        for each in found.arrays:
+            np.maximum(each, 0, out=each)
     for other in logged:
         for own, more in zip(found.arrays, other.arrays, strict=True):
             own[:, positive] = (own[:, positive] + more) / 2
@@ -103,13 +103,6 @@ def _forecast(
     return _Scaled(levels, seasons, squares, rows)
 
 
-def _without_negatives(found: _Scaled) -> _Scaled:
-    at_least_0 = partial(np.maximum, 0)
-    return found._replace(
-        levels=at_least_0(found.levels), seasons=[*map(at_least_0, found.seasons)]
-    )
-
-
 def _pooled(
     squares: Floats, rows: Floats, reach: int, rules: SeriesSettings
 ) -> tuple[Floats, Floats]:
@@ -119,11 +112,11 @@ def _pooled(
     if not telling.any():
         return near, np.zeros(len(near))
     growth = np.clip((far / (near + TINY) - 1) / (reach - 1), 0, reach)
-    own = rows / (rows + rules.borrowed_rows)
+    own = rows / (rows + rules.error_prior)
     # A steady series among noisy ones must keep its narrow interval, hence the logs.
     usual = np.median(near[telling])
     variance = np.where(near > 0, near**own * usual ** (1 - own), (1 - own) ** 2 * usual)
-    own = telling * rows / (rows + reach * rules.borrowed_rows)
+    own = telling * rows / (rows + reach * rules.error_prior)
     return variance, own * growth + (1 - own) * np.median(growth[telling])
 
 
