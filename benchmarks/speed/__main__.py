@@ -34,6 +34,8 @@ ROWS: dict[str, Callable[[Inputs], races.Race | duels.Duels | growth.Growth]] = 
     "fit-growth": growth.fit_growth,
     "hourly": races.hourly,
     "half-hourly": races.half_hourly,
+    "many-series": races.many_series,
+    "series-growth": growth.series_growth,
     "csv": races.csv,
     "start-up": races.start_up,
     "reading": races.reading,

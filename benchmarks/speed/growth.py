@@ -51,6 +51,15 @@ def fit_growth(inputs: Inputs) -> Growth:
     return Growth("fit(assess=False): ten times as many may take 15 times as long", jobs, "Count")
 
 
+def series_growth(inputs: Inputs) -> Growth:
+    counts = inputs.rows(2000), inputs.rows(20_000)
+    jobs = {
+        f"fit(assess={assess})": [(n, in_process("series.made_up", n, 200, assess)) for n in counts]
+        for assess in (False, True)
+    }
+    return Growth("Series of 200 months", jobs, "Series")
+
+
 def everything_else(inputs: Inputs) -> Growth:
     usual = 1000, inputs.rows(1_000_000)
     sizes = {

@@ -162,6 +162,16 @@ hourly, half_hourly = (
 )
 
 
+def many_series(inputs: Inputs) -> Race:
+    count = max(inputs.rows(150), 10)
+    return Race(
+        f"fit(time=..., assess=False), {count} monthly series of US employment, 15 years each",
+        partial(_as_accurate, 0.08),
+        _each("series", {"unbend": "unbend_fit", "AutoETS": "auto_ets"}, count),
+        {"AutoETS": (10, 30)},
+    )
+
+
 def _estimates(output: str) -> Numbers:
     terms = json.loads(output)["coefficients"]
     return [term[key] for key in ("estimate", "std_error") for term in terms]

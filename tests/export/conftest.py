@@ -234,6 +234,15 @@ def make_case(key):
         assert result.predict(retyped)["prediction"][0] == result.predict(rows)["prediction"][0]
         return Case(result, retyped)
     random = np.random.default_rng(3)
+    if key == "many series":
+        t, shop, line = (each.ravel() for each in np.mgrid[:40, :3, :2])
+        y = (5 + shop) ** 2 * np.exp(t / 90 + np.sin(t * np.pi / 6 + line) / 5)
+        months = (np.datetime64("2018-01") + t).astype("datetime64[D]")
+        rows = pl.DataFrame({"at": months, "shop": np.array([*"abc"])[shop], "line": line})
+        result = unbend.fit(rows.with_columns(y=y), "y", time="at", assess=False)
+        later = rows.tail(12).with_columns(pl.col("at").dt.offset_by("7mo"))
+        unseen = later.head(2).with_columns(shop=pl.lit("new"))
+        return Case(result, pl.concat([rows[::23], later, unseen]))
     if key == "many terms":
         wide = pl.DataFrame(random.normal(size=(1300, 51))).with_columns(y=pl.col("column_0") + 9)
         return Case(unbend.lm(wide.drop("column_0"), "y ~ .^2"), wide.head(3))
@@ -260,6 +269,7 @@ KEYS = [
     "many terms",
     "many columns",
     "many levels",
+    "many series",
     "retyped",
     "links and cells",
     "mixed offsets",

@@ -220,8 +220,8 @@ class SeriesSettings:
     error_life: float = 0.3  # The half-life of an error, as a share of the periods.
     sharpness: float = 0.8  # For each row: how much a lower error raises a smoother's weight,
     most_evidence: float = 40.0  # counting up to so many rows.
-    trend_prior: float = 20.0  # In rows: what the other series count for in a trend,
-    error_prior: float = 5.0  # and in the size of an error.
+    trend_prior: float = 10.0  # With so many rows, half of a series' trend is the typical one.
+    error_prior: float = 5.0  # In rows: what the typical series counts for in the size of an error.
     past_knots: int = 12
     interval_origins: int = 3
     interval_series: int = 500

@@ -68,6 +68,8 @@ def write_files(folder):
     results["link"] = unbend.fit(train, "y ~ x + a", family="gamma", link="log", assess=False)
     results["short"] = unbend.fit(train, "y", max_terms=4, assess=False)
     results["forecast"] = unbend.fit(make_days(), "y", time="day", assess=False)
+    shops = make_days().select("day", y=pl.concat_list("y", pl.col("y") * 3), a=["low", "mid"])
+    results["series"] = unbend.fit(shops.tail(60).explode("y", "a"), "y", time="day", assess=False)
     step = 9 * (pl.col("x").floor() % 2) * (pl.col("a") == "low")
     stepped = make_rows(1500, seed=3).with_columns(pl.col("y") + step)
     results["cells"] = unbend.fit(stepped, "y ~ x + z + a", assess=False)

@@ -56,7 +56,7 @@ def smooth(z: Floats, steps: Floats, reach: int, rules: SeriesSettings) -> Smoot
     sizes, squares = errors.means()
     weights = weigh(np.sqrt(sizes[0] * np.where(sizes[1] > 0, sizes[1], sizes[0])), rows, rules)
     growth = _damped(damping, steps).T @ (weights * trend)
-    own = rows / (rows + rules.trend_prior)
+    own = rows**2 / (rows**2 + rules.trend_prior**2)
     growth = own * growth + (1 - own) * np.median(growth, axis=1, keepdims=True)
     return Smoothed((weights * level).sum(axis=0) + growth, (weights * squares).sum(axis=1), rows)
 
