@@ -10,21 +10,22 @@ import polars as pl
 
 from unbend.api.predictor import Predictor
 from unbend.api.result import Printed
+from unbend.api.totals import grouping, totals_table
 from unbend.errors import UnbendError, did_you_mean
 from unbend.inference.score import Misses, drift, measure
-from unbend.inference.total import Total
+from unbend.inference.total import totals
 from unbend.inference.trials import Trials
 from unbend.model.explain import explain_block
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import TrainingSummary
-from unbend.options import File, Interval, Notify, ReadOptions, require_whole
+from unbend.options import File, Interval, Names, Notify, ReadOptions, require_whole
 from unbend.passes.blocks import Block, concatenate
 from unbend.render import predictions as words
 from unbend.render.targets import model_words
 from unbend.tables.extend import Compute, are_whole, as_cells, extend
 from unbend.tables.wording import listed, quoted
-from unbend.tables.writers import write_table
+from unbend.tables.writers import check_table_output, write_table
 from unbend.terms.derived import open_new_rows
 
 _MOST_FUTURE_ROWS = 10_000_000
@@ -62,8 +63,9 @@ class NewRows:
         # The columns to read: the predictors, and any target and weights.
         self.names = list(dict.fromkeys([*map(table.resolve, model.design.columns), *present]))
 
-    def predict(self, level: float, interval: Interval, total: bool, ahead: bool) -> Any:
+    def predict(self, level: float, interval: Interval, total: bool, by: Names, ahead: bool) -> Any:
         model = self.model
+        groups = grouping(self.table, by, model.design.columns)
         notify = self._notify
         tally: list[Misses] = []  # Appending is safe from any thread.
 
@@ -73,35 +75,27 @@ class NewRows:
                 tally.append(Misses.of(added, Trials.of(model).evaluate(block)))
             return added
 
-        extended = self._total(level, interval) if total else self._extend(compute, self.names)
+        extended = (
+            self._total(groups, level, interval) if total else self._extend(compute, self.names)
+        )
         misses = reduce(Misses.merge, tally, Misses())
         notes = words.prediction_notes(
             model, misses, self.names, interval, level, self._prefix, ahead
         )
-        self._tell(self.names, *notes)
+        self._tell([*self.names, *groups], *notes)
         return extended
 
-    def _total(self, level: float, interval: Interval) -> pl.DataFrame | None:
-        found = Total.of(self.model, self.table.source, self.names, level, interval)
-        if found.unpredicted:
-            raise UnbendError(
-                f"{found.unpredicted:,} of the {found.rows:,} rows have no prediction, so there is"
-                " no total. Without --total, the flags say why."
-            )
-        lower, upper = found.bounds(self.model, level, interval)
-        flags = (f"{text} ({rows:,} of the rows)" for text, rows in found.flags.most_common(3))
-        cells = {
-            "rows": found.rows,
-            "prediction": found.sums[0],
-            "lower": lower,
-            "upper": upper,
-            "flag": "; ".join(flags) or None,
-        }
-        row = pl.DataFrame(cells, schema_overrides={"flag": pl.String})
-        row = row.rename(lambda name: self._prefix + name)
+    def _total(self, by: list[str], level: float, interval: Interval) -> pl.DataFrame | None:
+        table = self.table
+        found = totals(self.model, table.source, self.names, by, level, interval)
+        rows = totals_table(found, table, self._prefix)
+        if self._notify and (lost := int((found.unpredicted > 0).sum())):
+            self._notify(words.missing_totals(lost, len(rows), self._prefix))
         if self._output is None:
-            return row
-        write_table(self._output, iter([row]), [*self.table.inputs, *self._inputs])
+            return rows
+        protect = [*table.inputs, *self._inputs]
+        check_table_output(self._output, protect, len(rows))
+        write_table(self._output, iter([rows]), protect)
         return None
 
     def explain(self, row: int | None) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from unbend.api.calls import public
 from unbend.errors import UnbendError
 from unbend.export import Target
-from unbend.options import File, Interval, Notify, ReadOptions, require_choice, require_level
+from unbend.options import File, Interval, Names, Notify, ReadOptions, require_choice, require_level
 from unbend.terminal import encodable
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class Predictor:
         *,
         ahead: int | None = None,
         total: bool = False,
+        by: Names = None,
         level: float = 0.95,
         interval: Interval = "prediction",
         prefix: str = "",
@@ -38,7 +39,8 @@ class Predictor:
     ) -> Any:
         """`data` with `prediction` (the mean), `median`, `lower`, `upper` and `flag` added, and
         `residual` if it has the target. For a forecast, `ahead` periods can stand in for `data`.
-        With `total`, one row instead: the sum of the predictions, with its own interval.
+        With `total`, one row instead: the sum of the predictions, with its own interval;
+        or, with `by`, such a row for each value of that column, or of those columns.
 
         Returns the kind of table that it was given, or writes the file `output`. Confidence
         bounds are for `prediction` (for `median`, if `fit` transformed the target); after a penalty
@@ -52,10 +54,12 @@ class Predictor:
             raise UnbendError(
                 "Give either a table of rows to predict or, for a forecast, --ahead N."
             )
+        if by is not None and not total:
+            raise UnbendError("--by splits a total among groups of rows, so add --total.")
         if ahead is not None:
             data = future_rows(self.model, ahead)
         rows = NewRows(self, data, reading, prefix, output, notify)
-        return rows.predict(level, interval, total, bool(ahead))
+        return rows.predict(level, interval, total, by, bool(ahead))
 
     @public
     def explain(

@@ -103,6 +103,7 @@ OPTIONS = {
     # Of the commands on a saved model.
     "ahead": Flag("In place of DATA: a forecast's next N periods."),
     "total": Flag("One row: the sum, with its interval."),
+    "predict.by": Flag("With --total: a row for each of its values. Repeatable.", "COL"),
     "level": Flag("The intervals' coverage: 0.95."),
     "interval": Flag("For a new row (default), or for the line."),
     "row": Flag("Print one row's account in words; the first is 1."),

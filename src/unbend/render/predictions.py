@@ -66,6 +66,13 @@ def prediction_notes(
         yield said
 
 
+def missing_totals(lost: int, groups: int, prefix: str) -> str:
+    return (
+        f"There is no total for {lost:,} of the {groups:,} groups, where a row has no prediction;"
+        f' see the column "{prefix}flag".'
+    )
+
+
 def unweighted(model: Model, names: list[str]) -> Iterator[str]:
     if model.weights and model.weights not in names:
         yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
