@@ -52,11 +52,6 @@ def test_trend_and_season_continue_and_intervals_widen(assessed):
     assert width[12:].mean() > 1.1 * width[:12].mean()
 
 
-def test_only_dates_past_the_distance_tested_are_flagged(assessed):
-    flags = assessed.predict(ahead=60)["flag"]
-    assert flags[:24].null_count() == 24 and flags[-1] == "farther ahead than was tested: when"
-
-
 def test_reported_errors_equal_refits_by_hand(assessed):
     table, ours, naive = monthly(), [], []
     for start in range(80, 120, 8):

@@ -202,7 +202,9 @@ class FitResult(ModelResult):
             [each for each in found.shown if each.clear][: report.opening.MOST_DRIVERS]
         )
         asked = self._what_ifs.asked
-        yield report.opening.of_fit(summary, self.model, found, curves, asked, self.diagnostics)
+        ahead = report.forecast.leading(summary, run.evidence.forecast) if self.forecast else []
+        checks = self.diagnostics
+        yield report.opening.of_fit(summary, self.model, found, curves, asked, checks, ahead)
         yield from report.forecast.of_fit(summary, run.evidence.forecast)
         names = self._by_importance(run.selected.problem.predictors)
         portrait = portray(self.table, run.training.source, names)

@@ -25,18 +25,16 @@ class Holiday(Record):
 
 
 class Trend(Record):
-    """The mean prediction with the seasons averaged: at the end, and some distance after it."""
+    """The mean prediction with the seasons averaged: at the end, and as far on as was tested."""
 
     now: float
     later: float
-    distance: float
     half_life: float | None  # Of a row's weight.
 
 
 class Backtest(Record):
     """On the outer folds. The naive rival repeats the last `cycle` before each fold."""
 
-    distance: float  # The farthest that a fold was predicted.
     cycle: Cycle
     naive_rmse: float
     against_naive: Ratio
@@ -49,7 +47,7 @@ class Forecast(Record):
     dated: bool
     end: float
     period: float
-    tested: float  # The distance past which a row is flagged.
+    tested: float  # The farthest distance of the errors that are quoted. Past it a row is flagged.
     series: tuple[str, ...]
     needs: tuple[str, ...]  # The predictors that future rows must bring.
     trend: Trend | None
@@ -58,9 +56,20 @@ class Forecast(Record):
     backtest: Backtest | None
 
 
+class Future(NamedTuple):
+    """For a chart. Each array is (lines drawn, points), and its first row holds the times."""
+
+    past: Floats  # The target.
+    ahead: Floats  # The forecast, and its lower and upper bounds.
+    stretch: float  # The length of time of which each point is the mean.
+
+
 class ForecastCurves(NamedTuple):
     """For charts. Each array is (series drawn, points), and its first row holds the times."""
 
     history: Floats  # The target.
     trend: Floats | None
     tested: Floats | None  # The target, its forecast, and the mean lower and upper bounds.
+    future: Future | None = None
+    # Its first row holds distances ahead. Then the RMSE of the forecast, and of the naive rival.
+    by_distance: Floats | None = None

@@ -7,6 +7,7 @@ from unbend.model.training import Promise
 from unbend.options import FitOptions
 from unbend.search.assess import outer_folds
 from unbend.search.finish import fit_model
+from unbend.search.forecast.backtest import as_tested
 from unbend.search.forecast.intervals import ending_with
 from unbend.search.inputs.problem import pose
 from unbend.search.inputs.training import gather
@@ -37,5 +38,7 @@ def run_search(
 
     training = finished.selected.training
     model = ending_with(finished.model, given)
+    if assessment:
+        model = as_tested(model, finished.selected, assessment)
     model = with_training(model, training.source, training.sample, promise)
     return SearchRun(table, given, finished, model, assessment, stricter, threads)

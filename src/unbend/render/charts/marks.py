@@ -130,6 +130,19 @@ def uprights(x: ArrayLike, y: ArrayLike, colour: str, reach: float) -> Line:
     return spans(x, np.subtract(y, reach), np.add(y, reach), colour, 2).transposed
 
 
+def gains_and_losses(
+    title: str, rows: Sequence[tuple[str, str]], changes: Sequence[float], caption: str = ""
+) -> Panel:
+    """Bars from zero: gains in blue to the right, and losses in red to the left."""
+    gains = np.maximum(changes, 0)
+    losses = np.minimum(changes, 0)
+    y = np.arange(len(changes))
+    marks = spans(y, 0, gains, BLUE, 9), spans(y, 0, losses, RED, 9), uprights(0, y, INK, 0.2)
+    x = Axis(kind="hidden", limits=(losses.min(), gains.max()) if np.any(changes) else None)
+    described = "Bars: gains to the right, and losses to the left."
+    return Panel(title, described, marks, x, caption=caption, rows=rows)
+
+
 def ranking(
     title: str,
     rows: Sequence[tuple[str, str]],

@@ -84,6 +84,8 @@ def _curves(
         some = slice(None, None, step) if words.has_residual_dots else slice(0)
         dots = Dots(curve.row_x[some], curve.row_y[some])
         caption = captions.get(curve.column, "")
+        if curve.averaged:
+            caption = joined(caption, "Each point of the curve is the mean over a stretch of time.")
         if curve.levels:
             panels.append(_by_level(curve, dots, words.axis, caption))
         else:

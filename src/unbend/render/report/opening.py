@@ -43,15 +43,17 @@ def of_fit(
     curves: Sequence[DriverCurve],
     scenarios: Sequence[Scenario],
     checks: Sequence[Finding],
+    forecast: Blocks,
 ) -> Section:
-    """How good the model is, any warning, and the drivers with their curves. Then the rest."""
+    """How good the model is, any warning, any `forecast`, and the drivers with their curves."""
     found = verdict(summary, model, drivers, _MOST_LISTED)
     flagged = [each for each in checks if each.flagged]
     # Chances that are off change how every figure below may be used.
     urgent = [each for each in flagged if each.check == "calibration"]
     warnings = (Text(f"Warning: {each.in_full}", "warning") for each in urgent)
     table, remarks = found.drivers[:1], found.drivers[1:]
-    blocks = [*found.lead, *warnings, *table, *driver_curves(summary, model, curves), *remarks]
+    blocks = [*found.lead, *warnings, *forecast]
+    blocks += [*table, *driver_curves(summary, model, curves), *remarks]
     blocks += scenario_blocks(model, scenarios) + found.decided + found.equation
     blocks += _flagged([each for each in flagged if each not in urgent])
     idea = (

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from unbend.engine.losses import PairedLosses
+from unbend.effects.stretches import Stretches
 from unbend.findings.forecast import (
-    Backtest,
     Cycle,
     Forecast,
     ForecastCurves,
+    Future,
     Holiday,
     Season,
     Trend,
@@ -20,17 +20,17 @@ from unbend.passes.blocks import Block, Floats, Ints, concatenate
 from unbend.passes.hashing import row_keys
 from unbend.search.assess import Assessment
 from unbend.search.finish import Finished
+from unbend.search.forecast.backtest import ForwardErrors
+from unbend.search.forecast.future import future_of
 from unbend.search.forecast.naive import Naive
 from unbend.search.forecast.seasons import phase
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.categories import calendar, cycle, date_part
 from unbend.terms.design import Factor
 
-_YEAR = 365.25
 _CYCLES: dict[str, Cycle] = {"month": "year", "weekday": "week"}
 _POINTS = 400
 _TREND_POINTS = 130
-_SPELLS = 15  # Errors run together, so only so many stretches of time count as independent.
 _NOTABLE = 0.2  # Of a usual miss: a season that moves the fitted value less is not named.
 _CANCELLED = 0.2  # Of a holiday's coefficient: if less is left of it, its days are ordinary.
 
@@ -39,7 +39,7 @@ class Outlook:
     def __init__(self, finished: Finished, horizon: Horizon, assessment: Assessment | None) -> None:
         self._selected = selected = finished.selected
         self._assessment = assessment
-        self._model = model = finished.model
+        self._model = model = finished.model.replace(horizon=horizon)
         self._parts = finished.parts
         self._horizon = horizon
         self._column = column = horizon.column
@@ -48,6 +48,7 @@ class Outlook:
             selected.problem, selected.training
         )
         self._naive = Naive.of(timeline, model.target, sample)
+        self._errors = ForwardErrors(selected, assessment, self._naive) if assessment else None
         self._trend_terms = [
             k
             for k, part in enumerate(finished.parts)
@@ -63,7 +64,6 @@ class Outlook:
         horizon = self._horizon
         timeline = self._timeline
         shaped = self._selected.timeline
-        own = {self._column, *timeline.series}
         return Forecast(
             self._column,
             timeline.is_date,
@@ -71,11 +71,11 @@ class Outlook:
             horizon.cadence.length,
             horizon.tested,
             timeline.series,
-            tuple(name for name in self._model.design.columns if name not in own),
+            self._needs,
             self._trend() if shaped else None,
             tuple(self._seasons()) if shaped else (),
             tuple(sorted(self._holidays(), key=lambda each: -abs(each.change))),
-            self._backtest(self._assessment) if self._assessment else None,
+            self._errors.overall() if self._errors else None,
         )
 
     def curves(self) -> ForecastCurves:
@@ -85,9 +85,32 @@ class Outlook:
             trend = np.array([times, [self._mean(self._with_trend_at(time)) for time in times]])
         if found := self._assessment:
             times = concatenate(found.tests).numbers(self._column)
-            tested = _by_period(times, found.actual, found.predicted, *found.bounds)
-        history = _by_period(self._sample.numbers(self._column), self._selected.chosen.form.y)
-        return ForecastCurves(history, trend, tested)
+            tested = self._by_period(times, found.actual, found.predicted, *found.bounds)
+        history = self._by_period(self._sample.numbers(self._column), self._selected.chosen.form.y)
+        by_distance = self._errors.by_distance(self._horizon) if self._errors else None
+        return ForecastCurves(history, trend, tested, self._future(), by_distance)
+
+    @property
+    def _needs(self) -> tuple[str, ...]:
+        own = {self._column, *self._timeline.series}
+        return tuple(name for name in self._model.design.columns if name not in own)
+
+    def _future(self) -> Future | None:
+        timeline = self._timeline
+        if self._needs or timeline.series:
+            return None
+        source = self._selected.training.source
+        return future_of(self._model, self._horizon, source, timeline.is_date, self._naive.period)
+
+    def _by_period(self, times: Floats, *values: Floats) -> Floats:
+        """Means for each time; or, of too many, for each day, week or longer stretch."""
+        timeline = self._timeline
+        period = timeline.cadence.length
+        span = min(float(np.ptp(times)), timeline.span)
+        stretches = Stretches.over(span, period, _POINTS, timeline.is_date, self._naive.period)
+        groups = np.unique(stretches.of(times - times.max()), return_inverse=True)[1]
+        means = np.array([_means(groups, each) for each in (times, *values)])
+        return means[:, 1:] if stretches.averaged else means  # The first may be cut short.
 
     def _added(self, terms: Sequence[int], rows: Block) -> Floats:
         """What these terms add to the fitted values."""
@@ -108,10 +131,8 @@ class Outlook:
     def _trend(self) -> Trend:
         horizon = self._horizon
         recency = self._selected.smooth.scorer.recency
-        yearly = self._timeline.is_date and horizon.cadence.length <= _YEAR <= horizon.tested
-        distance = _YEAR if yearly else horizon.tested
-        later = self._mean(self._with_trend_at(horizon.end + distance))
-        return Trend(self._mean(self._now), later, distance, recency.half_life if recency else None)
+        later = self._mean(self._with_trend_at(horizon.end + horizon.tested))
+        return Trend(self._mean(self._now), later, recency.half_life if recency else None)
 
     def _seasons(self) -> Iterator[Season]:
         """Each place keeps its own rows: moved, a day off could land where none has been."""
@@ -171,40 +192,6 @@ class Outlook:
                 change = self._mean(fitted[own]) - self._mean(fitted[own] - added[own])
                 yield Holiday(self._parts[k].name, change)
 
-    def _backtest(self, found: Assessment) -> Backtest:
-        """On the sample's tested rows, less any that were set aside."""
-        column = self._column
-        selected = self._selected
-        times = self._sample.numbers(column)
-        guesses = []
-        distance = 0.0
-        for test in found.tests:
-            if len(own := test.numbers(column)):
-                end = float(times[times < own.min()].max())
-                guesses.append(self._naive.predict(selected.training.source, end, test))
-                distance = max(distance, float(own.max() - end))
-        rows = concatenate(found.tests)
-        kept = selected.outliers.inliers(rows) if selected.outliers else slice(None)
-        errors = found.actual[:, None] - np.column_stack([found.predicted, np.concatenate(guesses)])
-        periods = np.unique(rows.numbers(column)[kept], return_inverse=True)[1]
-        spells = (periods * _SPELLS // (periods.max() + 1)).astype(np.uint64)
-        weights = selected.problem.weights_of(rows)[kept]
-        unit = selected.chosen.sample.scale
-        losses = PairedLosses.of((errors[kept] / unit) ** 2, weights, spells)
-        return Backtest(
-            distance, self._naive.cycle, float(losses.rmse[1] * unit), losses.ratio(0, 1)
-        )
-
 
 def _means(groups: Ints, values: Floats) -> Floats:
     return np.bincount(groups, values) / np.bincount(groups)
-
-
-def _by_period(times: Floats, *values: Floats) -> Floats:
-    """Means for each time; or, of too many, for each day, week or longer stretch."""
-    groups = np.unique(times, return_inverse=True)[1]
-    if groups.max() >= _POINTS:
-        width = float(np.ptp(times)) / _POINTS
-        width = 1 if 0.05 < width < 1 else 7 * np.ceil(width / 7) if width >= 1 else width
-        groups = np.unique(times // width, return_inverse=True)[1]
-    return np.array([_means(groups, each) for each in (times, *values)])
