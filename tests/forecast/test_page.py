@@ -65,6 +65,12 @@ def test_one_distance_is_stated_and_flagged(by_month):
     assert flags == [None] * 8 + ["farther ahead than was tested: when"]
 
 
+def test_a_stray_date_does_not_stretch_the_distance():
+    table = monthly()
+    table[119, "when"] = date(2099, 1, 1)
+    assert forecast(table).predict(ahead=9)["flag"][-1] == "farther ahead than was tested: when"
+
+
 def test_the_distance_tested_does_not_move_the_intervals(by_month):
     fits = by_month, forecast(monthly(), assess=False)
     for asked in {}, {"total": True}:

@@ -116,7 +116,7 @@ def ahead_words(forecast: Forecast) -> str:
     end = number_text(forecast.end, forecast.dated)
     test = "It was tested" if forecast.backtest else "Its intervals were set on forecasts"
     reach = f"up to {tested_length(forecast)} ahead"
-    said = f"The rows end at {end}. {test} {reach}; later rows are flagged."
+    said = f"The rows end at {end}. {test} {reach}; anything farther is flagged."
     if forecast.needs:
         return f"{said} Future rows need {listed([*map(quoted, forecast.needs)])}."
     each = f" for each {listed([*map(quoted, forecast.series)])}" if forecast.series else ""

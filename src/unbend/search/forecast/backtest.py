@@ -20,7 +20,7 @@ def as_tested(model: Model, selected: Selected, found: Assessment) -> Model:
     """Flags start where the quoted errors end, though the intervals were set on longer paths."""
     if (horizon := model.horizon) is None:
         return model
-    distances = _distances(selected, found, horizon.column)[_kept(selected, found)]
+    distances = _distances(selected, found, horizon)[_kept(selected, found)]
     tested = float(distances.max(initial=horizon.cadence.length))
     growth = float(horizon.added(np.array(tested)))  # So that the intervals stay as they are.
     return model.replace(horizon=horizon.replace(tested=tested, growth=growth))
@@ -29,9 +29,12 @@ def as_tested(model: Model, selected: Selected, found: Assessment) -> Model:
 class ForwardErrors:
     """The forecast's and its naive rival's, on the sample's tested rows."""
 
-    def __init__(self, selected: Selected, found: Assessment, naive: Naive) -> None:
+    def __init__(
+        self, selected: Selected, found: Assessment, naive: Naive, horizon: Horizon
+    ) -> None:
+        self._horizon = horizon
         self._naive = naive
-        column = naive.timeline.column
+        column = horizon.column
         guesses = [
             naive.predict(selected.training.source, origin, test)
             for origin, test in zip(_origins(selected, found, column), found.tests, strict=True)
@@ -43,7 +46,7 @@ class ForwardErrors:
         self._squares = (errors[kept] / self._unit) ** 2
         self._weights = selected.problem.weights_of(rows)
         self._times = rows.numbers(column)
-        self._distances = _distances(selected, found, column)[kept]
+        self._distances = _distances(selected, found, horizon)[kept]
 
     def overall(self) -> Backtest:
         periods = np.unique(self._times, return_inverse=True)[1]
@@ -51,8 +54,9 @@ class ForwardErrors:
         losses = PairedLosses.of(self._squares, self._weights, spells)
         return Backtest(self._naive.cycle, float(losses.rmse[1] * self._unit), losses.ratio(0, 1))
 
-    def by_distance(self, horizon: Horizon) -> Floats:
+    def by_distance(self) -> Floats:
         """For each range of distances: the farthest, the forecast's RMSE, and the rival's."""
+        horizon = self._horizon
         dated = self._naive.timeline.is_date
         stretches = Stretches.over(
             horizon.tested, horizon.cadence.length, _MOST_DISTANCES, dated, 1
@@ -78,6 +82,7 @@ def _origins(selected: Selected, found: Assessment, column: str) -> Floats:
     return times[np.maximum(np.searchsorted(times, starts) - 1, 0)]
 
 
-def _distances(selected: Selected, found: Assessment, column: str) -> Floats:
-    origins = np.repeat(_origins(selected, found, column), [*map(len, found.tests)])
-    return concatenate(found.tests).numbers(column) - origins
+def _distances(selected: Selected, found: Assessment, horizon: Horizon) -> Floats:
+    """A stray date, which the model does not take for its end, tests no farther than that end."""
+    origins = np.repeat(_origins(selected, found, horizon.column), [*map(len, found.tests)])
+    return np.minimum(concatenate(found.tests).numbers(horizon.column), horizon.end) - origins

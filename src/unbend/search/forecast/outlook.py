@@ -48,7 +48,9 @@ class Outlook:
             selected.problem, selected.training
         )
         self._naive = Naive.of(timeline, model.target, sample)
-        self._errors = ForwardErrors(selected, assessment, self._naive) if assessment else None
+        self._errors = (
+            ForwardErrors(selected, assessment, self._naive, horizon) if assessment else None
+        )
         self._trend_terms = [
             k
             for k, part in enumerate(finished.parts)
@@ -87,7 +89,7 @@ class Outlook:
             times = concatenate(found.tests).numbers(self._column)
             tested = self._by_period(times, found.actual, found.predicted, *found.bounds)
         history = self._by_period(self._sample.numbers(self._column), self._selected.chosen.form.y)
-        by_distance = self._errors.by_distance(self._horizon) if self._errors else None
+        by_distance = self._errors.by_distance() if self._errors else None
         return ForecastCurves(history, trend, tested, self._future(), by_distance)
 
     @property
