@@ -73,7 +73,7 @@ def totals(
     )
 
 
-class _Tally(NamedTuple):
+class _GroupSums(NamedTuple):
     """Every key starts with the group's. A row's reach is half of its interval."""
 
     groups: Block  # In step with `sums`.
@@ -89,10 +89,10 @@ class _Tally(NamedTuple):
         return np.searchsorted(self.sums.keys[:, 0], entries.keys[:, 0])
 
 
-def _joined(tallies: Sequence[_Tally]) -> _Tally:
+def _joined(tallies: Sequence[_GroupSums]) -> _GroupSums:
     groups, sums, shared, ends, flags, texts = zip(*tallies, strict=True)
     firsts = np.unique(np.concatenate([each.keys for each in sums]), return_index=True)[1]
-    return _Tally(
+    return _GroupSums(
         concatenate(groups).take(firsts),
         ByKey.joined(sums),
         ByKey.joined(shared),
@@ -102,7 +102,7 @@ def _joined(tallies: Sequence[_Tally]) -> _Tally:
     )
 
 
-def _merge(first: list[_Tally], second: list[_Tally]) -> list[_Tally]:
+def _merge(first: list[_GroupSums], second: list[_GroupSums]) -> list[_GroupSums]:
     """Tallies wait until they outweigh the first, or a long one would be sorted at every block."""
     tallies = first + second
     head, *rest = (len(each.shared.keys) for each in tallies)
@@ -116,7 +116,7 @@ def _summarize(
     level: float,
     interval: Interval,
     rows: Block,
-) -> list[_Tally]:
+) -> list[_GroupSums]:
     group = row_keys(rows, by)
     block = rows.select(names)
     found = predict_block(model, block, level, interval)
@@ -144,7 +144,7 @@ def _summarize(
             own = ndtri((1 + level) / 2) ** 2 * dispersion * mean * (1 - found["prediction"])
             below = mean
             above = counts - mean
-    each_row = _Tally(
+    each_row = _GroupSums(
         rows.select(by),
         ByKey(group[:, None], np.c_[np.ones(len(block)), np.isnan(mean), mean, below, above, own]),
         ByKey(np.c_[group, series], shared),
@@ -188,7 +188,7 @@ def _flags(group: Keys, kinds: Sequence[Labels]) -> tuple[ByKey, dict[int, str]]
     return ByKey(every, np.ones((len(every), 1))), texts
 
 
-def _reaches(tally: _Tally, horizon: Horizon | None, level: float) -> tuple[Floats, Floats]:
+def _reaches(tally: _GroupSums, horizon: Horizon | None, level: float) -> tuple[Floats, Floats]:
     """From each total down to its lower bound, and up to its upper one."""
     *_, below, above, own = tally.sums.values.T
     whole = (below + above) / 2
