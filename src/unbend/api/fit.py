@@ -10,11 +10,13 @@ from unbend.effects.listing import Listing, every_driver, listing
 from unbend.engine.losses import Ratio
 from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.forecast import Forecast
+from unbend.findings.series import ManySeries
 from unbend.findings.summary import Length, Shortness
 from unbend.inference.analysis import lazy
 from unbend.options import EffectOptions, FitOptions
 from unbend.passes.threads import computing
 from unbend.record import Record
+from unbend.render.checks import Finding
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.decisions import decisions, scale_answer
 from unbend.render.document import Section
@@ -28,6 +30,7 @@ from unbend.render.verdict import verdict_text
 from unbend.search.run import run_search
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.search.summary.estimator import drivers_of
+from unbend.search.summary.series import SeriesRun
 from unbend.tables.table import Table
 
 if TYPE_CHECKING:
@@ -49,9 +52,9 @@ class FitResult(ModelResult):
     _keys = (
         "rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula",
         "equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values",
-        "penalty", "cv", "stricter_cv", "forecast", "decisions", "alternatives", "diagnostics",
-        "short", "short_cost", "latex", "spreadsheet", "drivers", "importance", "effects", "pairs",
-        "what_ifs",
+        "penalty", "cv", "stricter_cv", "forecast", "series", "decisions", "alternatives",
+        "diagnostics", "short", "short_cost", "latex", "spreadsheet", "drivers", "importance",
+        "effects", "pairs", "what_ifs",
     )  # fmt: skip
 
     shape: ModelShape = forwarded("search.picks.shape")
@@ -81,7 +84,7 @@ class FitResult(ModelResult):
         self.model = run.model
         self.rows = run.model.rows
         self.formula = run.model.formula
-        self.search_rows = len(run.training.sample)
+        self.search_rows = len(run.fitted_to[1].sample)
         self.penalty = run.penalty
         # Not from the summary, which a fit that is only to predict need not work out.
         problem = run.selected.problem
@@ -142,6 +145,16 @@ class FitResult(ModelResult):
         """With `time`: the trend, the seasons, and the error beside the same period last time."""
         return self.search.summary.forecast if self.model.horizon else None
 
+    @property
+    def series(self) -> ManySeries | None:
+        """With `time` and many series: how many, and how the typical and the worst did."""
+        return self.search.summary.series if isinstance(self.search, SeriesRun) else None
+
+    @property
+    def diagnostics(self) -> tuple[Finding, ...]:
+        """Many series have none: the checks would be of the shared regression alone."""
+        return () if isinstance(self.search, SeriesRun) else super().diagnostics
+
     @lazy
     def decisions(self) -> tuple[Decision, ...]:
         return decisions(self.search.summary)
@@ -161,6 +174,8 @@ class FitResult(ModelResult):
 
     @property
     def simple_equation(self) -> str:
+        if isinstance(self.search, SeriesRun):  # No short equation holds a path for each.
+            return self.formula
         equation = self.search.simple_equation
         return " ".join(equation_pieces(equation, label_words(equation.response, self._labels)))
 
@@ -202,12 +217,26 @@ class FitResult(ModelResult):
             [each for each in found.shown if each.clear][: report.opening.MOST_DRIVERS]
         )
         asked = self._what_ifs.asked
-        yield report.opening.of_fit(summary, self.model, found, curves, asked, self.diagnostics)
-        yield from report.forecast.of_fit(summary, run.evidence.forecast)
-        names = self._by_importance(run.selected.problem.predictors)
-        portrait = portray(self.table, run.training.source, names)
+        opening = partial(
+            report.opening.of_fit, summary, self.model, found, curves, asked, self.diagnostics
+        )
+        if isinstance(run, SeriesRun):
+            evidence = run.outlook.evidence()
+            yield opening(report.series.leading(summary, evidence))
+            yield report.series.of_fit(summary, evidence, run.outlook.curves())
+        else:
+            drawn = run.evidence.forecast
+            yield opening(report.forecast.leading(summary, drawn))
+            yield from report.forecast.of_fit(summary, drawn)
+        problem, rows = run.fitted_to
+        portrait = portray(self.table, rows.source, self._by_importance(problem.predictors))
         cleaning = [each.reason for each in cleaning_decisions(summary)]
         yield report.data.of_model(portrait, cleaning, summary.columns)
+        if isinstance(run, SeriesRun):
+            if self.coefficients:
+                drivers = every_driver_blocks(self.model, self._every_driver)
+                yield report.model.of_shared(summary, self.coefficients, drivers)
+            return
         answer = [scale_answer(summary)]
         yield report.scaling.section(
             portrait, locate, summary.target, answer, run.evidence.scalings

@@ -8,7 +8,18 @@ from unbend.render.report import (
     opening,
     penalty,
     scaling,
+    series,
     transforms,
 )
 
-__all__ = ["checks", "data", "forecast", "model", "opening", "penalty", "scaling", "transforms"]
+__all__ = [
+    "checks",
+    "data",
+    "forecast",
+    "model",
+    "opening",
+    "penalty",
+    "scaling",
+    "series",
+    "transforms",
+]

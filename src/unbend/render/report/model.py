@@ -40,6 +40,10 @@ _IDEA = (
     " is association, not cause. A standardized coefficient counts both sides in standard"
     " deviations."
 )
+_SHARED = (
+    "These are the same for every series. Each compares rows of one series that are near in time,"
+    " so it owes nothing to the series' sizes and trends. That is association, not cause."
+)
 _MOST_LINES = 500
 _MOST_MODELS = 12
 
@@ -69,6 +73,13 @@ def of_fit(
         table = folded(f"All {len(rows):,} coefficients", table)
     parts = part_blocks(evidence, search_words(summary))
     return Section("The model", _IDEA, blocks + effects + parts + table)
+
+
+def of_shared(summary: FitSummary, rows: Sequence[Coefficient], effects: Blocks) -> Section:
+    """What many series share."""
+    title = f"Coefficients, in units of {fitted_scale(summary)}"
+    table = [_coefficients(title, rows, 0.95, search_words(summary).statistic)]
+    return Section("The shared effects", _SHARED, effects + folded(title, table))
 
 
 def _trade_off(short: Shortness) -> Panel:

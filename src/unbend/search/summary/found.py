@@ -19,6 +19,7 @@ from unbend.search.assess import Assessment
 from unbend.search.finish import Finished, finish
 from unbend.search.forecast.outlook import Outlook
 from unbend.search.inputs.numbers import transformed
+from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.picks import picks_of
 from unbend.search.propose.variations import without_idle_transforms
@@ -97,6 +98,11 @@ class SearchRun:
             rate=float(form.y.mean()) if problem.event else None,
             calibrated=self.finished.calibrated,
         )
+
+    @property
+    def fitted_to(self) -> tuple[Problem, Training]:
+        """Of the saved model."""
+        return self.problem, self.training
 
     @property
     def effects_model(self) -> Model:

@@ -14,6 +14,8 @@ from unbend.model.explain import term_contributions
 from unbend.model.model import Model
 from unbend.model.recording import with_training
 from unbend.passes.blocks import Floats
+from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.training import Training
 from unbend.search.series.backtest import Backtests
 from unbend.search.series.build import SeriesFit
 from unbend.search.series.outlook import SeriesOutlook
@@ -32,6 +34,10 @@ class SeriesRun(SearchRun):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.picks = self.fit.picks
+
+    @property
+    def fitted_to(self) -> tuple[Problem, Training]:
+        return self.fit.problem, self.fit.training
 
     @lazy
     def effects_model(self) -> Model:  # type: ignore[override]
