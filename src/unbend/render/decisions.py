@@ -91,8 +91,8 @@ def transform_answer(summary: FitSummary) -> list[str]:
         return ["No. No transform makes these columns predict."]
     target = _form(summary)
     if summary.series:
-        changed = [term_words(each.term) for each in summary.transformed]
-        found = at_most(changed, 3, "{} more", slack=1)
+        terms = [term_words(each.term) for each in summary.transformed]
+        found = at_most(terms, 3, "{} more", slack=1)
         return [f"Yes: {listed(found)}.", target] if found else [target]
     if found := nonlinear_parts(summary):
         gain = costs(summary.shape.straight, "With straight lines alone")

@@ -30,6 +30,7 @@ from unbend.terms.variables import (
     Levelled,
     Numeric,
     Polynomials,
+    SeriesCurves,
     Variable,
 )
 
@@ -164,7 +165,7 @@ def _sources(variables: Iterable[Pending]) -> Iterator[str | Expression]:
     for variable in variables:
         if isinstance(variable, Polynomials):
             yield from _sources(variable.bases)
-        elif not isinstance(variable, Cells):
+        elif not isinstance(variable, Cells | SeriesCurves):
             yield variable.source if isinstance(variable, Levelled) else variable.expression
 
 

@@ -2,7 +2,8 @@
 
 layout.py     tells whether a table has many series, and which cycles they go round
 grid.py       puts the rows in an array of periods by series
-shared.py     fits the other columns, and the holidays, within short stretches of each series
+typos.py      judges each target within its series
+shared.py     fits the other columns and the holidays; controls.py says what it holds equal
 seasons.py    finds each series' seasons in what is left; smoothing.py, its level and trend
 paths.py      averages those on two scales
 intervals.py  sizes each series' errors, and calibrates them on forward tests

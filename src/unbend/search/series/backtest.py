@@ -59,8 +59,8 @@ def backtest(problem: Problem, given: Training, fit: SeriesFit) -> Backtests:
     # As for one series, daily rows repeat their week and longer periods their year.
     cycle = next((each for each in fit.cycles if each.name != "day"), None)
     places = cycle.phases(grid).places if cycle else np.zeros(len(grid.times), dtype=int)
-    naive = np.vstack([_repeated(grid, places, origin, fit.ahead) for origin in origins])
-    arrays = [grid.values[origins[0] :], np.vstack(predicted), naive]
+    naive = np.vstack([_repeated(grid, places, origin, fit.ahead) for origin in origins.tolist()])
+    arrays = [grid.values[origins[0] :], predicted.reshape(naive.shape), naive]
     known = np.isfinite(arrays).all(axis=0)
     actual, predicted, naive = (np.where(known, each, np.nan) for each in arrays)
     name = cycle.name if cycle else "none"

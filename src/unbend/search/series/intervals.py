@@ -7,7 +7,7 @@ from scipy.special import ndtr, stdtrit
 
 from unbend.model.calibrated import Points
 from unbend.model.series_errors import SeriesErrors
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Ints
 from unbend.passes.sample import thin
 from unbend.search.forecast.intervals import ForwardPaths, correlations
 from unbend.search.series.grid import Grid
@@ -87,12 +87,12 @@ def _uncalibrated(grid: Grid, paths: Paths, multiplies: bool) -> SeriesErrors:
 
 def _forward(
     grid: Grid, cycles: Sequence[Phases], ahead: int, multiplies: bool, settings: Settings
-) -> tuple[ForwardPaths, Floats, Floats]:
+) -> tuple[ForwardPaths, Floats, Ints]:
     """Where each forecast was made, its score, and its series."""
     rules = settings.series
     chosen = thin(grid.values.shape[1], rules.interval_series)
     steps = np.arange(1.0, ahead + 1)
-    found = []
+    found = [np.zeros((4, 0))]
     for k in range(1, rules.interval_origins + 1):
         end = len(grid.times) - k * ahead
         some = chosen[grid.known[:end, chosen].sum(axis=0) > rules.error_prior]
@@ -115,8 +115,8 @@ def _forward(
         varied = np.nanmax(before.values, axis=0) > np.nanmin(before.values, axis=0)
         periods, columns = np.nonzero(np.isfinite(scores) & varied)
         origins = np.full(len(periods), k)
-        found.append([origins, steps[periods], scores[periods, columns], some[columns]])
-    origins, distances, scores, series = np.hstack(found or [np.zeros((4, 0))])
+        found.append(np.array([origins, steps[periods], scores[periods, columns], some[columns]]))
+    origins, distances, scores, series = np.hstack(found)
     tested = ForwardPaths(
         np.arange(len(scores)), origins.astype(int), distances * grid.step, scores
     )

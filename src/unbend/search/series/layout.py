@@ -82,24 +82,22 @@ def _of_dates(timeline: Timeline) -> Iterator[OwnCycle]:
     weekday = _less_1(DatePart(time, "weekday"))
     if step < 0.9:
         count = min(round(1 / step), _MOST_CLOCK_PLACES)
-        clock = _binned(DatePart(time, "clock"), 24, count)
+        clock = binned(DatePart(time, "clock"), 24, count)
         yield OwnCycle("day", clock, count, 1)
-        yield OwnCycle("week", _nested(weekday, clock, count), 7 * count, 7)
+        yield OwnCycle("week", nested(weekday, clock, count), 7 * count, 7)
     elif step < 4:
         yield OwnCycle("week", weekday, 7, 7)
     month = _less_1(DatePart(time, "month"))
     if 14.5 < step < 28:  # Twice a month.
         days = DatePart(Column(timeline.column), "monthday").evaluate(timeline.latest)
         half = Arithmetic((DatePart(time, "monthday"), Constant(float(days.mean()))), (">",))
-        yield OwnCycle("year", _nested(month, half, 2), 24, _YEAR)
+        yield OwnCycle("year", nested(month, half, 2), 24, _YEAR)
     elif step >= 28:
         count = min(max(round(_YEAR / step), 1), 12)
-        yield OwnCycle("year", _binned(month, 12, count), count, _YEAR)
+        yield OwnCycle("year", binned(month, 12, count), count, _YEAR)
     elif step >= 0.9:
         count = min(round(_YEAR / step), _WEEKS)
-        yield OwnCycle(
-            "year", _binned(_less_1(DatePart(time, "yearday")), 366, count), count, _YEAR
-        )
+        yield OwnCycle("year", binned(_less_1(DatePart(time, "yearday")), 366, count), count, _YEAR)
 
 
 def _of_numbers(timeline: Timeline, grid: Grid) -> Iterator[OwnCycle]:
@@ -118,13 +116,13 @@ def _less_1(counted: Expression) -> Expression:
     return Arithmetic((counted, Constant(1.0)), ("-",))
 
 
-def _binned(place: Expression, whole: int, count: int) -> Expression:
+def binned(place: Expression, whole: int, count: int) -> Expression:
     if count == whole and not (isinstance(place, DatePart) and place.part == "clock"):
         return place
     return Arithmetic((place, Constant(float(count)), Constant(float(whole))), ("*", "%/%"))
 
 
-def _nested(outer: Expression, inner: Expression, count: int) -> Expression:
+def nested(outer: Expression, inner: Expression, count: int) -> Expression:
     return Arithmetic((outer, Constant(float(count)), inner), ("*", "+"))
 
 

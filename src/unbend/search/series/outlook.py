@@ -1,4 +1,4 @@
-"""What the verdict and the report say of many series, read off the saved model and the backtests."""
+"""What is said of many series, read off the saved model and the backtests."""
 
 from collections.abc import Iterator
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
 from unbend.search.settings import SeriesSettings
+from unbend.terms.columns import total
 
 _FULL = 0.75  # The share of a cycle that must have rows, for their mean to be its level.
 TINY = 1e-12
@@ -18,11 +19,11 @@ class Phases(NamedTuple):
     """Where each period falls in one cycle."""
 
     places: Ints
-    count: int  # Of places.
+    width: int  # Of places.
     length: int  # Of one turn, in periods.
 
     def take(self, periods: slice) -> "Phases":
-        return Phases(self.places[periods], self.count, self.length)
+        return Phases(self.places[periods], self.width, self.length)
 
 
 class Seasons(NamedTuple):
@@ -31,13 +32,13 @@ class Seasons(NamedTuple):
 
 
 def seasons_of(z: Floats, phases: Phases, rules: SeriesSettings) -> Seasons:
-    turns = np.cumsum(np.diff(phases.places, prepend=0) < 0)
+    turns = np.cumsum(np.diff(phases.places, prepend=0) < 0, dtype=int)
     detrended = _by_turn(z - _moving_mean(z, phases.length), turns, phases)
     known = ~np.isnan(detrended)
     values = np.where(known, detrended, 0)
     counts = known.sum(axis=(0, 1))
     if not counts.any():
-        return Seasons(np.zeros_like(z), np.zeros((phases.count, z.shape[1]), z.dtype))
+        return Seasons(np.zeros_like(z), np.zeros((phases.width, z.shape[1]), z.dtype))
     values = _clipped(values, known, rules.season_clip)
     spread = np.sqrt(_sums(values, values) / np.maximum(counts, 1))
     # A series too short to show a season is taken to have a typical one.
@@ -46,7 +47,7 @@ def seasons_of(z: Floats, phases: Phases, rules: SeriesSettings) -> Seasons:
     present = known.astype(z.dtype)
     fits = [_borrowed(values, present, spread, memory, rules) for memory in rules.memories]
     weights = weigh(np.array([error for _, error in fits]), counts, rules).astype(z.dtype)
-    season = sum(weight * each for weight, (each, _) in zip(weights, fits, strict=True))
+    season = total(weight * each for weight, (each, _) in zip(weights, fits, strict=True))
     season -= season.mean(axis=1, keepdims=True)
     return Seasons(season[turns, phases.places], season[-1])
 
@@ -85,15 +86,15 @@ def _moving_sum(values: Floats, length: int) -> Floats:
 
 def _by_turn(values: Floats, turns: Ints, phases: Phases) -> Floats:
     """(turns, places, series): the mean of the periods at each place."""
-    cells = turns * phases.count + phases.places
+    cells = turns * phases.width + phases.places
     starts = np.flatnonzero(np.diff(cells, prepend=-1))
     if len(starts) < len(cells):
         known = ~np.isnan(values)
         counts = np.add.reduceat(known, starts, dtype=values.dtype)
         values = np.add.reduceat(np.where(known, values, 0), starts) / counts
-    found = np.full(((turns[-1] + 1) * phases.count, values.shape[1]), np.nan, values.dtype)
+    found = np.full(((turns[-1] + 1) * phases.width, values.shape[1]), np.nan, values.dtype)
     found[cells[starts]] = values
-    return found.reshape(-1, phases.count, values.shape[1])
+    return found.reshape(-1, phases.width, values.shape[1])
 
 
 def _clipped(values: Floats, known: Floats, sds: float) -> Floats:
@@ -125,16 +126,16 @@ def _borrowed(
     terms = [common[:-1] * present, own[:-1] * present]
     scatter = np.array([[_sums(a, b) for a in terms] for b in terms], float).T
     products = np.array([_sums(term, values) for term in terms], float).T
-    total = _sums(values, values)
+    whole = _sums(values, values)
     rows = np.maximum(present.sum(axis=(0, 1)), 1)
     precision = shares.astype(float) ** 2
     pooled = np.linalg.solve(np.tensordot(precision, scatter, 1) + np.eye(2), precision @ products)
 
     def squares(slopes: Floats) -> Floats:
         explained = slopes * (2 * products - (scatter @ slopes[..., None])[..., 0])
-        return np.maximum(total - explained.sum(axis=1), 0) / rows
+        return np.maximum(whole - explained.sum(axis=1), 0) / rows
 
-    pull = (rules.season_prior * squares(pooled[None]) + 1e-6 * total + TINY)[:, None]
+    pull = (rules.season_prior * squares(pooled[None]) + 1e-6 * whole + TINY)[:, None]
     penalized = scatter + pull[..., None] * np.eye(2)
     slopes = np.linalg.solve(penalized, (products + pull * pooled)[..., None])[..., 0]
     slopes = np.maximum(slopes, 0)

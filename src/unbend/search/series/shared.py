@@ -1,8 +1,4 @@
-"""The regression that all series share: on the other columns, and on holidays.
-
-Each short stretch of each series has a fixed effect, and the cycles have effects too. So a slope
-compares rows that are near in time, and owes nothing to the series' sizes, trends or seasons.
-"""
+"""The regression that all series share: on the other columns, and on holidays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,8 +7,7 @@ from functools import partial
 import numpy as np
 
 from unbend.findings.decisions import ColumnLeftOut
-from unbend.passes.blocks import Block, Floats, Mask
-from unbend.passes.hashing import scramble
+from unbend.passes.blocks import Block
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import MemorySource
 from unbend.search.finish import Finished, finish
@@ -32,14 +27,14 @@ from unbend.search.propose.simple import SimpleEquations
 from unbend.search.propose.variations import without_idle_transforms
 from unbend.search.sample import Sample
 from unbend.search.select import select
+from unbend.search.series.controls import Stretches, season_controls
 from unbend.search.series.grid import Grid
 from unbend.search.series.layout import OwnCycle, multiplies, usable_forms
 from unbend.tables.table import ColumnReading
-from unbend.terms.expressions import Arithmetic, Column, Constant, Expression, LevelValue
+from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
 from unbend.terms.matching import as_labels
 
-_LEAST_DAYS = 28  # Of a stretch of dates, so that a holiday has ordinary days beside it.
 _TOKEN_ROWS = 200  # Where there is nothing to estimate.
 
 
@@ -66,13 +61,21 @@ def fit_shared(
     daily = timeline.is_date and grid.step < 2 and any(each.name == "year" for each in cycles)
     wanted = bool(problem.formula.terms or problem.formula.offsets or daily)
 
-    stretch = _stretch(timeline, grid)
-    rows = _whole_stretches(problem, training, stretch) if wanted else _token(training, stretch)
-    places = {f"place in the {each.name}": each.place for each in cycles if wanted}
-    problem, rows = _with_controls(problem, rows, {"stretch of a series": stretch, **places})
-    share = problem.settings.sample_rows / len(rows)
+    stretches = Stretches.of(timeline, grid)
+    made = {"stretch of a series": stretches.number}
+    if wanted:
+        made |= season_controls(grid, cycles, own=bool(problem.formula.terms))
+        share = problem.settings.series.shared_rows / training.survey.rows
+        some = training.source.where(partial(stretches.drawn, share), stretches.number.columns)
+        rows = draw_sample(some, some.rows, problem.names)
+    else:
+        order = np.argsort(stretches.number.evaluate(training.sample), kind="stable")
+        rows = training.sample.take(np.sort(order[:_TOKEN_ROWS]))
+    problem, rows = _with_controls(problem, rows, made)
     source = MemorySource(rows)
-    drawn = Training(source, survey_columns(problem, source), rows.where(_in(stretch, share, rows)))
+    share = problem.settings.sample_rows / training.survey.rows if wanted else 1
+    sample = rows.where(stretches.drawn(share, rows))
+    drawn = Training(source, survey_columns(problem, source), sample)
 
     forms = usable_forms(problem, drawn)
     forms = forms if may_multiply else forms[:1]
@@ -144,43 +147,6 @@ def _without(problem: Problem, timeline: Timeline, descriptors: Sequence[str]) -
         repeated=(),
         distinct_share=1.0,
     )
-
-
-def _stretch(timeline: Timeline, grid: Grid) -> Expression:
-    """A number for each. They are staggered, or a price that changes each January would be lost."""
-    periods = timeline.settings.series.stretch
-    if timeline.is_date:
-        periods = max(periods, round(_LEAST_DAYS / grid.step))
-    count = int((timeline.end - timeline.times[0]) / grid.step / periods) + 3
-    codes = np.arange(len(grid.series.levels))
-    starts = codes * count + (codes % periods + 0.5) / periods
-    series = LevelValue(grid.series.source, grid.series.levels, tuple(starts.tolist()), np.nan)
-    ago = Arithmetic(
-        (Constant(timeline.end), Column(timeline.column), Constant(grid.step * periods)), ("-", "/")
-    )
-    return Arithmetic((series, ago, Constant(1.0)), ("+", "%/%"))
-
-
-def _whole_stretches(problem: Problem, training: Training, stretch: Expression) -> Block:
-    """Rows drawn one by one would leave most of them alone in their stretch."""
-    share = problem.settings.series.shared_rows / training.survey.rows
-    source = training.source.where(partial(_in, stretch, share), stretch.columns)
-    return draw_sample(source, source.rows, problem.names)
-
-
-def _in(stretch: Expression, share: float, block: Block) -> Mask:
-    """Whether each row's stretch is among a share of them that is drawn as if at random."""
-    numbers = stretch.evaluate(block)
-    return np.isfinite(numbers) & (_chance(numbers) <= share)
-
-
-def _chance(numbers: Floats) -> Floats:
-    return scramble(np.nan_to_num(numbers).astype(np.int64).view(np.uint64)) / 2.0**64
-
-
-def _token(training: Training, stretch: Expression) -> Block:
-    numbers = stretch.evaluate(training.sample)
-    return training.sample.take(np.sort(np.argsort(numbers, kind="stable")[:_TOKEN_ROWS]))
 
 
 def _with_controls(

@@ -101,7 +101,8 @@ def _of_column(name: str, selected: Selected, design: Design) -> Iterator[Cleani
 def _noted(selected: Selected, table: Table) -> Iterator[Cleaning]:
     problem = selected.problem
     usable = selected.usable
-    used = [name for name in problem.names if name in usable or name not in problem.predictors]
+    read = (name for name in problem.names if name in table.columns)
+    used = [name for name in read if name in usable or name not in problem.predictors]
     whole = {n.column for n in selected.smooth.transforms if not (n.ordered % 1).any()}
     labels = {each.column: each for each in likely_labels(selected) if each.column in whole}
     yield from labels.values()
@@ -115,10 +116,10 @@ def _noted(selected: Selected, table: Table) -> Iterator[Cleaning]:
             own = (k for k, v in zip(event.levels, event.values, strict=True) if v == value)
             if others := tuple(sorted({*own} - {label})):
                 yield facts.Spellings(name, label, others)
-    read = table.notes_on(used)
+    notes = table.notes_on(used)
     if selected.outliers and selected.outliers.codes:
         used.remove(selected.outliers.column)
     used = [name for name in used if all(name != each.column for each in selected.strays)]
-    yield from (facts.ReadingNote(n.column, n.text) for n in [*read, *likely_codes(table, used)])
+    yield from (facts.ReadingNote(n.column, n.text) for n in [*notes, *likely_codes(table, used)])
     if duplicates := duplicate_rows(table):
         yield facts.CopiedRows(duplicates.text, bool(problem.repeated))

@@ -40,7 +40,7 @@ class SeriesRun(SearchRun):
         return self.fit.problem, self.fit.training
 
     @lazy
-    def effects_model(self) -> Model:  # type: ignore[override]
+    def effects_model(self) -> Model:
         """The shared regression, whose slopes the saved model has."""
         return with_training(self.finished.model, self.training.source, self.training.sample)
 
