@@ -7,17 +7,22 @@ from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import ndtri
 
 from unbend.engine.parts import Part
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.search.inputs.categories import MONTHS, WEEKDAYS
 from unbend.search.inputs.numbers import Number
 from unbend.solvers.evidence import sums
+from unbend.terms.dates import date_part
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Arithmetic, Constant, DatePart, Expression
 from unbend.terms.names import quote
 
 _EASTER = range(-48, 62)  # From Carnival to Corpus Christi.
+_TAIL = 0.03  # Of the days.
+_RIPPLE = 0.04  # Of the largest run of holidays: how far it bent the fit on other days.
+_LEEWAY = 0.2  # Of a holiday's effect.
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,9 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     days, place = np.unique(np.floor(number.values), return_inverse=True)
     if len(days) < 0.6 * max(days[-1] - days[0], number.settings.columns.season_days):
         return
-    rows = np.bincount(place)
-    left = np.bincount(place, residual) / rows
-    padded = np.pad(left, rules.holiday_window, "reflect")
-    left = left - np.median(sliding_window_view(padded, 2 * rules.holiday_window + 1), axis=1)
+    left = _standing_out(
+        days, np.bincount(place, residual) / np.bincount(place), rules.holiday_window
+    )
     kinds = _rules(
         number.filled, Block({number.column: days}, np.arange(len(days))), rules.holiday_odds
     )
@@ -56,26 +60,55 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     years = by_rule(np.ones(len(left)))
     odds[years < 2] = np.inf
     years = np.maximum(years, 2)
+
+    effects = np.zeros(len(left))
+    found = dict[int, float]()  # The squares that each rule explained.
     totals = by_rule(left)
     squares = by_rule(left**2)
     for _ in range(rules.most_holidays):
         noise = (1.4826 * np.median(np.abs(left))) ** 2 + 0.1 * left.var() + 1e-300
+        noise += (_RIPPLE * np.abs(np.convolve(effects, np.ones(3))).max()) ** 2
         # What each rule's other years would have told about each year: one storm gains nothing.
         unexplained = (squares - totals**2 / years) * (years / (years - 1)) ** 2
         gains = (squares - unexplained) / noise - odds
         if not gains.max() > rules.holiday_charge:
-            return
+            break
         rule = int(np.argmax(gains.astype(np.float32)))
+        found.setdefault(rule, squares[rule] - unexplained[rule])
         on = (met == rule).any(axis=0)
-        after = left[on] - left[on].mean()
+        effect = float(left[on].mean())
+        effects[on] += effect
+        after = left[on] - effect
+        # A holiday's size varies a little from year to year, and that needs no rule of its own.
+        leeway = _LEEWAY * abs(effect)
+        after -= after.clip(-leeway, leeway)
         totals += by_rule(after - left[on], on)
         squares += by_rule(after**2 - left[on] ** 2, on)
         left[on] = after
+
+    # If many spikes are left, as in sparse sales, some rules met theirs by luck.
+    spread = np.quantile(np.abs(left), 1 - _TAIL) / ndtri(1 - _TAIL / 2)
+    least = rules.holiday_charge * spread**2
+    for rule in (rule for rule, explained in found.items() if explained > least):
         kind = int(np.searchsorted(firsts, rule, side="right")) - 1
         name, test = kinds[kind].make(rule - int(firsts[kind]))
         variable = Numeric(f"holiday({quote(number.column)}, {name})", test)
         optimism = rules.holiday_charge / 2
         yield Part("holiday", (variable,), (), np.full(1, 2.0), optimism, ("yearday",), name)
+
+
+def _standing_out(days: Floats, residual: Floats, window: int) -> Floats:
+    """Against the days around, and against the same day of other months and weeks.
+
+    A fit spreads Christmas over every 25th, and the other eleven would then seem to be holidays.
+    """
+    padded = np.pad(residual, window, "reflect")
+    left = residual - np.median(sliding_window_view(padded, 2 * window + 1), axis=1)
+    for part in "monthday", "weekday":
+        places = date_part(days, part)
+        for place in np.unique(places):
+            left[places == place] -= np.median(left[places == place])
+    return left
 
 
 def _rules(time: Expression, days: Block, odds: tuple[float, float, float]) -> list[_Rules]:
