@@ -74,9 +74,9 @@ class FitResult(ModelResult):
         threads: int | None = None,
         settings: Settings = DEFAULTS,
     ) -> None:
-        self.table = table
         self.threads = threads
         self.search = run = run_search(table, target, options, threads, settings)
+        self.table = run.table
         self._inputs = table.inputs
         self.model = run.model
         self.rows = run.model.rows

@@ -81,7 +81,7 @@ def fit(
     without each of `folds` folds, for an honest error in `result.cv`; `group` keeps groups whole
     and `time` trains only on the past. With no `penalty`, the search decides. A target with
     two values gets the probability of `positive`. `family` and `link` overrule the search, and
-    `keep_rows` keeps targets that look mistyped.
+    `keep_rows` keeps targets that look mistyped, and adds no rows for absent periods.
 
     The decisions' reasons and the diagnostics are worked out when first asked for, so leave `data`
     unchanged until then.
@@ -107,9 +107,11 @@ def fit(
     )
     asked = EffectOptions(as_names(what_if), against, by, effects)
     table = open_table(data, reading)
-    table, weights = prepare_table(table, [target], where, weights, options.folds)
+    kinds = reading.get("kinds") or {}
+    coded = time is not None and all(table.find(str(name)) != table.find(time) for name in kinds)
+    table, weights = prepare_table(table, [target], where, weights, options.folds, coded_time=coded)
     options = replace(options, weights=weights)
-    table = with_labels(with_history(table), target, options, reading.get("kinds") or ())
+    table = with_labels(with_history(table), target, options, kinds)
     return FitResult(table, target, options, asked, reading.get("threads"))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from unbend.api.future_rows import without_columns
 from unbend.api.predictor import Predictor
 from unbend.api.result import Printed
 from unbend.errors import UnbendError, did_you_mean
@@ -15,19 +16,16 @@ from unbend.inference.score import Misses, drift, measure
 from unbend.inference.total import Total
 from unbend.inference.trials import Trials
 from unbend.model.explain import explain_block
-from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import TrainingSummary
-from unbend.options import File, Interval, Notify, ReadOptions, require_whole
+from unbend.options import File, Interval, Notify, ReadOptions
 from unbend.passes.blocks import Block, concatenate
 from unbend.render import predictions as words
 from unbend.render.targets import model_words
-from unbend.tables.extend import Compute, are_whole, as_cells, extend
+from unbend.tables.extend import Compute, extend
 from unbend.tables.wording import listed, quoted
 from unbend.tables.writers import write_table
 from unbend.terms.derived import open_new_rows
-
-_MOST_FUTURE_ROWS = 10_000_000
 
 
 class NewRows:
@@ -51,7 +49,7 @@ class NewRows:
         # All that are absent are named at once, so that one correction is enough.
         if absent := [name for name in model.design.columns if table.find(name) is None]:
             spare = table.columns.keys() - {table.find(each.name) for each in model.readings}
-            way_out = f" Add or rename columns to match. {_without(model, absent)}".rstrip()
+            way_out = f" Add or rename columns to match. {without_columns(model, absent)}".rstrip()
             raise UnbendError(
                 f"{table.name} has no column{'s' if len(absent) > 1 else ''}"
                 f" {listed([*map(quoted, absent)])}, which the model needs."
@@ -182,42 +180,3 @@ class ScoreResult(Printed):
 
     def __str__(self) -> str:
         return self._text
-
-
-def future_rows(model: Model, ahead: int) -> pl.DataFrame:
-    require_whole("--ahead", ahead, 1)
-    if (horizon := model.horizon) is None:
-        raise UnbendError(
-            "--ahead needs a model that unbend fit made with --time, and with that column among its"
-            " predictors. Fit it so, or give a table of the rows to predict."
-        )
-    if others := [n for n in model.design.columns if n not in (horizon.column, *horizon.series)]:
-        raise UnbendError(
-            "--ahead makes only the periods, and the model also needs"
-            f" {listed([*map(quoted, others)])}. Give a table of future rows."
-            f" {_without(model, others)}"
-        )
-    series = pl.DataFrame({name: _plain(each) for name, each in horizon.series.items()})
-    if ahead * max(len(series), 1) > _MOST_FUTURE_ROWS:
-        raise UnbendError(
-            f"--ahead {ahead} would make over {_MOST_FUTURE_ROWS:,} rows; ask for fewer."
-        )
-    times = horizon.cadence.after(horizon.end, int(ahead))
-    dated = horizon.cadence.unit != "number"
-    if not dated:
-        times = pl.Series(times).round_sig_figs(12).to_numpy()
-    rows = as_cells(times, dated, are_whole(times)).to_frame(horizon.column)
-    return rows.join(series, how="cross", maintain_order="left_right") if horizon.series else rows
-
-
-def _plain(levels: Sequence[Any]) -> pl.Series:
-    values = pl.Series(levels)
-    whole = values.dtype == pl.Float64 and are_whole(values.to_numpy())
-    return values.cast(pl.Int64) if whole else values
-
-
-def _without(model: Model, absent: Sequence[str]) -> str:
-    """The way out, where a forecast needs columns that the future does not have yet."""
-    if model.horizon is None or model.horizon.column in absent:
-        return ""
-    return "If their future values are not known, fit again with --drop or a formula without them."

@@ -44,7 +44,8 @@ class Predictor:
         bounds are for `prediction` (for `median`, if `fit` transformed the target); after a penalty
         or a search they are approximate. `notify=print` shows such notes, the errors and the flags.
         """
-        from unbend.api.new_rows import NewRows, future_rows
+        from unbend.api.future_rows import future_rows
+        from unbend.api.new_rows import NewRows
 
         require_choice("--interval", interval, Interval)
         require_level(level)

@@ -63,7 +63,7 @@ OPTIONS = {
     "fit.family": Flag("Such as poisson; the search decides unless given.", "NAME"),
     "fit.link": Flag("Such as log; the family's default unless given.", "NAME"),
     "positive": Flag("Of a target's two values, the one to predict.", "LEVEL"),
-    "keep_rows": Flag("Keep rows whose target looks mistyped."),
+    "keep_rows": Flag("Keep rows whose target looks mistyped, and add none."),
     # Of lm and compare.
     "family": Flag("gaussian, binomial, poisson, gamma, huber and more.", "NAME"),
     "link": Flag("Such as log; R's default unless given.", "NAME"),

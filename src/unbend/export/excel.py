@@ -11,7 +11,7 @@ from xlsxwriter.utility import xl_col_to_name
 from unbend.errors import UnbendError
 from unbend.export.program import MOST_CHARACTERS, Code, Language, Table
 from unbend.export.symbols import Levels, Symbol
-from unbend.export.trace import inputs_of, introduction, trace
+from unbend.export.trace import cell_kind, inputs_of, introduction, trace
 from unbend.model.model import Model
 from unbend.tables.names import PADDING
 from unbend.tables.spreadsheet import SHEET_ROWS, write_text
@@ -179,7 +179,7 @@ class Excel(Language):
 
 
 def excel_workbook(model: Model) -> bytes:
-    kinds = {name: reading.kind for name, reading in inputs_of(model).items()}
+    kinds = {name: cell_kind(reading) for name, reading in inputs_of(model).items()}
     language = Excel(list(kinds))
     choices = {name: language.listed(name, levels) for name, levels in _choices(model, kinds)}
     result = language.write(trace(model, can_stop=False))

@@ -9,6 +9,8 @@ import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.export.symbols import Symbol
+from unbend.tables.cells.period_codes import first_day
+from unbend.tables.cells.zones import OWN_CLOCKS
 from unbend.terms.columns import look_up
 
 
@@ -19,19 +21,19 @@ def read_iso_date(cell: Symbol) -> Any:
     clock = make("iso", make("clock", text, offset), offset)
     places = (1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 9)
     year, month, day, hour, minute, second = (make("digits", clock, detail=at) for at in places)
-    whole = _first_day(year, month) + day - 1
-    real = (abs(month - 6.5) < 6) & (day > 0) & (whole < _first_day(year, month + 1))
+    whole = first_day(year, month) + day - 1
+    real = (abs(month - 6.5) < 6) & (day > 0) & (whole < first_day(year, month + 1))
     real &= (hour < 24) & (minute < 60) & (second < 61)
     seconds = whole * 86400 + hour * 3600 + minute * 60 + second
     # A database gives a zoned time on the session's clock, which may not be the model's.
     sign = make("ahead", offset)
-    if cell.detail.utc or cell.detail.zone:
+    if cell.detail.utc or cell.detail.zone not in ("", OWN_CLOCKS):
         signed = make("signed", offset)
         hours, minutes = (make("digits", signed, detail=(start, 2)) for start in (2, 4))
         utc = seconds - sign * (hours * 3600 + minutes * 60)
         local = utc if cell.detail.utc else utc + _ahead_of_utc(utc, cell.detail.zone)
         seconds = np.where(sign == 0, seconds, local)
-    else:
+    elif not cell.detail.zone:
         real &= sign == 0
     return np.where(real, seconds / 86400, np.nan)
 
@@ -58,11 +60,3 @@ def _ahead_of_utc(utc: Any, zone: str) -> Any:
     breaks = instants[[0, *changes, -1]]
     table = np.array([np.nan, ahead[0], *ahead[changes], np.nan])
     return look_up(np.searchsorted(breaks, utc, side="right"), table)
-
-
-def _first_day(year: Any, month: Any) -> Any:
-    early = np.where(month < 3, 1, 0)  # Years are counted from March, so a leap day comes last.
-    year = year - early
-    month = month + 12 * early - 3
-    leaps = np.floor(year / 4) - np.floor(year / 100) + np.floor(year / 400)
-    return 365 * year + leaps + np.floor((153 * month + 2) / 5) - 719468

@@ -11,6 +11,9 @@ import numpy as np
 from unbend.export.levels import TextCells
 from unbend.export.symbols import Graph, Levels, Symbol, is_filled
 from unbend.model.model import Model
+from unbend.options import Kind
+from unbend.tables.cells.period_codes import decode
+from unbend.tables.cells.zones import OWN_CLOCKS
 from unbend.tables.table import ColumnReading
 from unbend.terminal import printable, shorten
 from unbend.terms.columns import Combinable, total
@@ -74,6 +77,11 @@ def inputs_of(model: Model) -> dict[str, ColumnReading]:
     return {name: readings[name] for name in model.design.columns}
 
 
+def cell_kind(reading: ColumnReading) -> Kind:
+    """What an export finds in the column's cells."""
+    return "number" if reading.code else reading.kind
+
+
 def introduction(model: Model) -> Iterator[str]:
     """Lines that say what an export predicts, and from what. They are safe in a comment."""
     yield f"Exported by unbend, from a model fitted to {model.rows:,} rows:"
@@ -83,6 +91,9 @@ def introduction(model: Model) -> Iterator[str]:
         yield "It needs clean values (plain numbers, ISO dates), and these columns:"
     for name, reading in inputs_of(model).items():
         unit = f" in {reading.unit}" if reading.unit else ""
+        unit += f" written {reading.code}" if reading.code else ""
+        if reading.zone == OWN_CLOCKS:
+            unit += " on its own clock (a database keeps that only in text)"
         ends = [_shown(end, reading.kind) for end in model.ranges.get(name, ())]
         seen = f", from {ends[0]} to {ends[1]} in training" if ends else ""
         yield printable(f"  {name}: {reading.kind}{unit}{seen}")
@@ -108,11 +119,13 @@ class SymbolBlock:
         make = self.graph.make
         cell = self.cell(name)
         reading = cell.detail
-        x: Any = self._read_date(cell) if reading.kind == "date" else make("number", cell)
+        x: Any = self._read_date(cell) if cell_kind(reading) == "date" else make("number", cell)
         self.strays[name] = make("stray", x.named(name), make("text", cell))
         for code in reading.missing:
             with suppress(ValueError):  # A word, such as "unknown".
-                x = np.where(_is_code(x, code, reading.kind), np.nan, x)
+                x = np.where(_is_code(x, code, cell_kind(reading)), np.nan, x)
+        if reading.code:
+            x = self.graph.symbol(decode(x, reading.code)).named(f"{name} in days")
         return x
 
     def labels(self, name: str) -> TextCells:

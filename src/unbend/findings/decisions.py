@@ -35,6 +35,17 @@ class RowsLeftOut(Record):
     weighted: bool
 
 
+class AbsentPeriods(Record):
+    """Periods with no row, in a forecast of a target that is never 0."""
+
+    column: str
+    target: str
+    count: int
+    periods: int  # With these, and over all series.
+    added: bool = False  # As rows with a target of 0.
+    unknown: tuple[str, ...] = ()  # The predictors that such rows would have no value for.
+
+
 class RowsSetAside(Record):
     column: str
     count: int
@@ -127,6 +138,7 @@ class CopiedRows(Record):
 
 Cleaning = (
     RowsLeftOut
+    | AbsentPeriods
     | Spellings
     | RowsSetAside
     | ColumnLeftOut

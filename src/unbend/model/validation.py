@@ -12,8 +12,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from unbend.model.cadence import Cadence
 from unbend.model.calibrated import Calibrated
-from unbend.model.horizon import Cadence, Horizon
+from unbend.model.horizon import Horizon
 from unbend.model.model import Model
 from unbend.model.outcomes import Classical, Generalized
 from unbend.model.training import NumberSummary, TrainingSummary

@@ -26,8 +26,8 @@ _SIGNS = {
 }
 # In the verdict, what changes the rows comes first.
 _ORDER = (
-    "set_aside", "drop_rows", "stray", "drop", "screen", "fill", "fill_and_mark", "note", "pool",
-    "shrink", "calendar",
+    "add_rows", "set_aside", "drop_rows", "stray", "drop", "screen", "fill", "fill_and_mark",
+    "note", "pool", "shrink", "calendar",
 )  # fmt: skip
 # There, many like steps share a sentence.
 _TOGETHER = {
@@ -63,6 +63,8 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             said = f"Left out {counted(count, 'row')} with no value for {_names(columns)}"
             said += ", or no weight." if weighted else "."
             return _clean(columns[0], "drop_rows", said)
+        case facts.AbsentPeriods(name):
+            return _clean(name, "add_rows" if fact.added else "warn", _absent(fact))
         case facts.Spellings(name, label, others):
             said = f"Counted {_names(others)} as {quoted(label)} in {quoted(name)}."
             return _clean(name, "note", said)
@@ -113,6 +115,23 @@ def _names(names: Sequence[str]) -> str:
 
 def _as_category(name: str) -> str:
     return f' If it is one, add --as "{name}=category".'
+
+
+def _absent(fact: facts.AbsentPeriods) -> str:
+    target = quoted(fact.target)
+    absent = f"{fact.count:,} of the {fact.periods:,} periods of {quoted(fact.column)} have no row"
+    if fact.added:
+        return (
+            f"{absent}, and {target} is never 0, as in a log that omits periods with none. Added"
+            " those rows, with a 0. If they are unknown instead, add --keep-rows."
+        )
+    way = "add those rows, with a 0"
+    if fact.unknown:
+        way += f", or leave out {_names(fact.unknown)} with --drop and fit will add them"
+    return (
+        f"{absent}, and {target} is never 0. They were taken as unknown. If no row means none,"
+        f" forecasts and totals are too high: {way}."
+    )
 
 
 def _set_aside(fact: facts.RowsSetAside) -> str:

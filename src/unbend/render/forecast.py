@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from unbend.findings.forecast import Forecast, Holiday, Trend
 from unbend.findings.summary import FitSummary
-from unbend.model.horizon import MONTH_DAYS
+from unbend.model.cadence import MONTH_DAYS
 from unbend.render.targets import search_words
 from unbend.render.wording import compared, number_text, rounded, signed
 from unbend.tables.wording import counted, listed, quoted

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbend.engine.losses import Ratio
-from unbend.model.horizon import SECONDS
+from unbend.model.cadence import SECONDS
 
 SAME = 0.0005  # A ratio this near to 1 is no change.
 CALENDAR = {

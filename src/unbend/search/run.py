@@ -1,5 +1,6 @@
 """The steps of `fit`, in order."""
 
+from dataclasses import replace
 from functools import partial
 
 from unbend.model.recording import with_training
@@ -7,6 +8,7 @@ from unbend.model.training import Promise
 from unbend.options import FitOptions
 from unbend.search.assess import outer_folds
 from unbend.search.finish import fit_model
+from unbend.search.forecast.absent import with_absent_zeros
 from unbend.search.forecast.intervals import ending_with
 from unbend.search.inputs.problem import pose
 from unbend.search.inputs.training import gather
@@ -19,8 +21,11 @@ from unbend.tables.table import Table
 def run_search(
     table: Table, target: str, options: FitOptions, threads: int | None, settings: Settings
 ) -> SearchRun:
-    problem = pose(table, target, options, settings)
-    problem, given = gather(problem, table)
+    posed = pose(table, target, options, settings)
+    problem, given = gather(posed, table)
+    table, absent = with_absent_zeros(problem, given, table)
+    if absent and absent.added:
+        problem, given = gather(replace(posed, locate=table.locate), table)
 
     assessment = promise = None
     if options.assess:
@@ -38,4 +43,4 @@ def run_search(
     training = finished.selected.training
     model = ending_with(finished.model, given)
     model = with_training(model, training.source, training.sample, promise)
-    return SearchRun(table, given, finished, model, assessment, stricter, threads)
+    return SearchRun(table, given, finished, model, assessment, stricter, threads, absent)

@@ -18,6 +18,7 @@ from unbend.tables.cells.decide import (
 )
 from unbend.tables.cells.survey import FEW, SHOWN, Findings, Sightings, Survey, Trouble
 from unbend.tables.cells.units import DURATIONS, FLAG, IN_HOURS, IN_MINUTES, ONES, may_be_left_off
+from unbend.tables.cells.zones import is_named, keeps_to
 from unbend.tables.context import ReadContext
 from unbend.tables.reading import Account, TypedRows
 from unbend.tables.sheet import Sheet
@@ -125,11 +126,27 @@ def _dates(reading: ColumnReading, survey: Survey, context: ReadContext) -> Iter
     named = sorted(zone for zone in survey.zones if isinstance(zone, str))
     if reading.utc and survey.zones - {0, *named}:
         yield "moved times to UTC, because their offsets differ."
+    elif reading.name in context.saved:
+        if _is_other_clock(reading, survey):
+            yield (
+                "took times on their own clock, which is not the one that the model learned on"
+                f" ({reading.zone}). Convert them to it, unless they are another place's."
+            )
+    elif len(survey.zones) > len(named) + 1:
+        place = f", which changes as in {reading.zone}" if is_named(reading.zone) else ""
+        yield f"kept times on the local clock{place}."
     if named and len(survey.zones) > 1:
         yield (
             f"took times in {listed(named)} as written. Offsets such as -05:00 would put"
             " them on one clock."
         )
+
+
+def _is_other_clock(reading: ColumnReading, survey: Survey) -> bool:
+    if reading.utc or not is_named(reading.zone):
+        return False
+    in_utc = survey.zone == "UTC" != reading.zone
+    return in_utc or not keeps_to(survey.spells, reading.zone)
 
 
 def _numbers(reading: ColumnReading, survey: Survey, context: ReadContext) -> Iterator[str]:

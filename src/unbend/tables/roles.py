@@ -62,7 +62,7 @@ def find_roles(table: Table) -> dict[str, Role]:
         rows = draw_sample(source, _SAMPLE_ROWS)
     roles = {}
     for position, (name, reading) in enumerate(table.columns.items()):
-        words = _words(name)
+        words = name_words(name)
         role = None
         if reading.kind == "category":
             role = _of_category(words, rows.labels(name))
@@ -81,7 +81,7 @@ def numbered_labels(table: Table) -> list[str]:
     names = [
         name
         for name, reading in table.columns.items()
-        if reading.kind == "number" and any(each.fullmatch(_words(name)) for each in patterns)
+        if reading.kind == "number" and any(each.fullmatch(name_words(name)) for each in patterns)
     ]
     if not names:
         return []
@@ -99,7 +99,7 @@ def _may_be_labels(values: Floats) -> bool:
     return len(distinct) <= _FEW_LABELS or bool(np.mean(present == 0) < 2 / len(distinct))
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     return " ".join(_WORD.findall(name)).lower()
 
 

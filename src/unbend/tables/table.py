@@ -13,6 +13,7 @@ from unbend.options import Kind
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.source import Source
 from unbend.record import Record
+from unbend.tables.cells.period_codes import PeriodCode
 from unbend.tables.inputs import Input
 from unbend.tables.names import match
 
@@ -41,9 +42,10 @@ class ColumnReading(Record, omit_defaults=True):
     first_year: int = FIRST_YEAR  # Of the hundred that a two-digit year can mean.
     utc: bool = False  # Whether a time with an offset is moved to UTC, or stays on its own clock.
     swapped: bool = False  # Whether a spreadsheet had changed over the day and month of some dates.
-    zone: str = ""  # Of the times, as Europe/Oslo or +02:00. A database forgets it.
+    zone: str = ""  # Of the times, as Europe/Oslo, +02:00 or "local". A database forgets it.
     heading: str = ""  # As it was written, if the name is tidier. A query must use that.
     origin: "Origin | None" = None  # Of a column that is made from others.
+    code: PeriodCode | None = None  # How dates are written as numbers, as in 202312.
 
 
 class Origin(Record, omit_defaults=True):

@@ -6,6 +6,7 @@ that a saved model can make it for new rows.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from operator import add
 from typing import Any
@@ -17,13 +18,14 @@ from unbend.errors import UnbendError
 from unbend.options import FoldOptions, ReadOptions
 from unbend.passes.blocks import Block, Mask
 from unbend.passes.derived import Subset, in_steady_order, with_column
+from unbend.tables.coded_time import with_dated_time
 from unbend.tables.formats.memory import is_from
 from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
 from unbend.tables.table import ColumnReading, Note, Origin, Table
 from unbend.tables.wording import counted, listed
 from unbend.terms.compiler import compile_term, compile_vector, gives, is_logical, require_levels
-from unbend.terms.formula import lags_in, parse_term
+from unbend.terms.formula import lags_in, parse_target, parse_term
 from unbend.terms.functions import learns
 from unbend.terms.lags import lag_readings, with_lags
 from unbend.terms.learning import distinct, learn
@@ -40,11 +42,12 @@ def prepare_table(
     weights: str | None,
     by: FoldOptions,
     ordered: bool = False,
+    coded_time: bool = False,
 ) -> tuple[Table, str | None]:
     """The rows that pass `where`, with the columns that the formulas and weights call for.
 
     Also returns the name of the weights' column. `ordered` says that, even with no lag, the rows
-    are a series in each group.
+    are a series in each group. With `coded_time`, times such as 202312 become dates.
     """
     table, kept = _passing(table, where)
     if not isinstance(weights, str | None):
@@ -60,6 +63,10 @@ def prepare_table(
         raise UnbendError("--group and --time split the rows in different ways; give one.")
     time, group = (None if name is None else table.resolve(name) for name in (by.time, by.group))
     new = {name: lag for name, lag in lags.items() if name not in table.columns}
+    if coded_time and time is not None:
+        lagged = {name: table.columns[original] for name, (original, _) in new.items()}
+        whole = replace(table, columns=table.columns | lagged)
+        table = with_dated_time(table, time, time in _computed_with(whole, formulas, term))
     if new:  # Before any row is left out, so that it leaves a gap.
         mask = None if kept is None else kept.mask(0, table.source.rows)
         table = _with_lags(table, lag_readings(table, new, time, group), mask)
@@ -70,6 +77,18 @@ def prepare_table(
         return table, weights
     reading = _weights_reading(table, term)
     return _with_term(table, reading) if reading.origin else table, reading.name
+
+
+def _computed_with(table: Table, formulas: Sequence[str], weights: str | None) -> set[str]:
+    """The columns in terms such as I(month > 202003), which need their numbers as they are."""
+    terms = []
+    with suppress(UnbendError):  # A bad term is refused later, in its turn.
+        for text in formulas:
+            if isinstance(text, str) and "~" in text:
+                formula = parse_target(text, table)
+                terms += [formula.response, *formula.variables, *formula.offsets]
+        terms += [parse_term(weights, table)] if weights else []
+    return {name for term in terms if not term.bare for name in term.columns}
 
 
 def select_rows(table: Table, where: str | None) -> Table:

@@ -14,6 +14,7 @@ from unbend.errors import UnbendError
 from unbend.passes.blocks import Block, Floats, Ints, Labels, Mask, concatenate
 from unbend.passes.derived import with_column
 from unbend.passes.folds import times_of
+from unbend.tables.cells.zones import comes_twice, is_named
 from unbend.tables.table import ColumnReading, Note, Origin, Table
 from unbend.tables.wording import counted
 from unbend.terms.compiler import compile_term
@@ -110,7 +111,10 @@ def _order(
 ) -> Ints:
     order = np.lexsort((times, groups))
     order = order[np.isfinite(times + groups)[order]]
-    for at in np.flatnonzero(np.diff(_keys(times, groups)[order]) == 0):
+    ties = np.flatnonzero(np.diff(_keys(times, groups)[order]) == 0)
+    if len(ties) and time is not None and is_named(zone := table.columns[time].zone):
+        ties = ties[~comes_twice(rows.numbers(time)[order[ties]], zone)]
+    for at in ties:
         one, other = (table.locate(int(row)) for row in rows.positions[order[at : at + 2]])
         way = f' and "{group}"; keep one' if group else "; give --group if these are several series"
         raise UnbendError(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.engine.parts import Part
+from unbend.model.cadence import LAST_DAY, first_days, schedule
 from unbend.passes.blocks import Block, Floats
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.categories import calendar, cycle, date_part
@@ -49,7 +50,9 @@ def seasons(timeline: Timeline, sample: Block, y: Floats) -> Iterator[Part]:
         yield from map(
             _levels, cycle(f"monthday({quote(column)})", DatePart(time, "monthday"), sample)
         )
-    if monthly and timeline.cadence.step == 1 and len(timeline.times) >= _TRADING_MONTHS:
+    if len(timeline.cadence.days) > 1:
+        yield from _within_month(timeline, time, sample)
+    elif monthly and timeline.cadence.step == 1 and len(timeline.times) >= _TRADING_MONTHS:
         yield _trading_days(column, time)
 
 
@@ -75,6 +78,20 @@ def _waves(label: str, place: Expression, first: float, period: float, count: in
     spread = np.tile(1 / order, 2)
     cycle = place.part if isinstance(place, DatePart) else "season"
     return Part("season", (Basis(label, place, curve),), spread=spread, cycles=(cycle,))
+
+
+def _within_month(timeline: Timeline, time: Expression, sample: Block) -> Iterator[Part]:
+    """A level for each of a month's periods. A date is in the one whose usual day is nearest."""
+    months = np.arange(48)
+    usual = (schedule(timeline.cadence.days, months) - first_days(months)[:, None]).mean(axis=0) + 1
+    start, *edges = ((usual + np.append(usual[-1] - LAST_DAY, usual[:-1])) / 2).round(1).tolist()
+    day = Arithmetic(
+        (DatePart(time, "monthday"), Constant(start), Constant(float(LAST_DAY))), ("-", "%%")
+    )
+    passed = [Arithmetic((day, Constant(edge - start)), (">",)) for edge in edges]
+    place = Arithmetic((Constant(1.0), *passed), ("+",) * len(passed))
+    for factor in cycle(f"part_of_month({quote(timeline.column)})", place, sample):
+        yield Part("levels", (factor,), (0,), np.ones(factor.width), cycles=("monthday",))
 
 
 def _trading_days(column: str, time: Expression) -> Part:

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unbend.model.horizon import SECONDS, Cadence, months_of, week_seconds
+from unbend.model.cadence import Cadence
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.cached import cached_property
 from unbend.passes.sample import draw_sample
+from unbend.search.forecast.cadence import learn_cadence
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.repeats import distinct_rows
 from unbend.search.inputs.training import Training
 from unbend.search.settings import ForecastSettings, Settings
 
-_LEAST_WEEKS = 3  # Before a time of the week that never occurs is taken to be closed.
 _LEAST_RUN = 4  # The rows of a typical series.
 _MOST_SERIES_COLUMNS = 4
 _MOST_TRIED = 20
@@ -61,20 +61,7 @@ class Timeline:
     @cached_property
     def cadence(self) -> Cadence:
         times = np.unique(self.latest.numbers(self.column))
-        if not self.is_date:
-            gaps = np.diff(times)
-            return Cadence("number", float(gaps[np.isclose(gaps, _usual(gaps), rtol=0.02)].mean()))
-        months = np.diff(months_of(times))
-        if np.mean(months > 0) >= self.rules.regular and np.median(np.diff(times)) > 28:
-            ends = months_of(times + 1) > months_of(times)
-            return Cadence("month", _usual(months), bool(ends.mean() >= self.rules.regular))
-        step = max(_usual(np.rint(np.diff(times) * SECONDS)), 1.0)
-        slots, counts = np.unique(week_seconds(times), return_counts=True)
-        usual = counts >= counts.max() / 4
-        closed = step <= SECONDS and usual.sum() < 7 * SECONDS / step
-        if closed and np.median(counts) >= _LEAST_WEEKS:
-            return Cadence("second", step, slots=tuple(slots[usual].tolist()))
-        return Cadence("second", step)
+        return learn_cadence(times, self.is_date, self.rules.regular)
 
 
 def _latest(problem: Problem, training: Training, column: str) -> Block:
@@ -88,11 +75,6 @@ def _latest(problem: Problem, training: Training, column: str) -> Block:
     return draw_sample(
         late, int(_MOST_LATEST * late.rows / (rows * np.mean(times >= start))), problem.names
     )
-
-
-def _usual(gaps: Floats) -> float:
-    """A gap that does occur, and that missing periods do not lengthen."""
-    return float(np.quantile(gaps, 0.3, method="lower"))
 
 
 def _series(

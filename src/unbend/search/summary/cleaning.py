@@ -24,11 +24,15 @@ _MOST_EXAMPLES = 20
 _TIMED = "trend", "season", "holiday"
 
 
-def cleaning(finished: Finished, given: Training, table: Table) -> Iterator[Cleaning]:
+def cleaning(
+    finished: Finished, given: Training, table: Table, absent: facts.AbsentPeriods | None
+) -> Iterator[Cleaning]:
     selected = finished.selected
     problem = selected.problem
     predictors = selected.predictors
     design = finished.model.design
+    if absent:
+        yield absent
     yield from leaks(selected)
     yield from wild_rows(selected)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from unbend.findings.decisions import Alternative, ScalingError
+from unbend.findings.decisions import AbsentPeriods, Alternative, ScalingError
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
 from unbend.inference.analysis import lazy
@@ -42,6 +42,7 @@ class SearchRun:
     assessment: Assessment | None
     stricter: tuple[HeldOutError, ...]
     threads: int | None
+    absent: AbsentPeriods | None = None
 
     def __post_init__(self) -> None:
         self.selected = self.finished.selected
@@ -81,7 +82,7 @@ class SearchRun:
             against_mean=cv.shown.against_mean
             if cv
             else selected.smooth.against(selected.constant),
-            cleaning=tuple(cleaning(self.finished, self.given, self.table)),
+            cleaning=tuple(cleaning(self.finished, self.given, self.table, self.absent)),
             transforms=choices.transforms(),
             form=choices.form(),
             penalty=choices.penalty(),

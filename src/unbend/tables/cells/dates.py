@@ -11,6 +11,7 @@ import numpy as np
 
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.tables.cells.durations import hours_of_day
+from unbend.tables.cells.period_codes import PeriodCode, decode, week_start
 from unbend.tables.cells.shapes import LONGEST, Characters, read_digits
 from unbend.tables.table import FIRST_YEAR, ColumnReading
 
@@ -57,7 +58,13 @@ _FORMS = (
     rf"(?P<y>\d{{4}})[-/ ]{_NAME}(?:[-/ ](?P<d>\d\d?){_TIME})?",
     rf"{_NAME},?[-/ ](?P<y>\d{{4}})",
     r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)(?=T)" + _TIME,
-    r"(?P<y>\d{4})[-/M](?P<m>\d\d)",
+    r"(?P<y>\d{4})[-/](?P<m>\d\d)",
+    r"(?P<y>\d{4})[- ]?M(?P<m>\d\d?)",
+    r"(?P<y>\d{4})[-/ ]?(?:W|wk|[CK]W) ?(?P<week>\d\d?)(?:-(?P<weekday>\d))?",
+    r"(?:W|wk|[CK]W|week) ?(?P<week>\d\d?)[-/ ](?P<y>\d{4})",
+    r"(?P<y>\d{4})[- ]?[HS](?P<semester>\d)",
+    r"[HS](?P<semester>\d)[- ](?P<y>\d{4})",
+    r"(?P<quarter>\d)Q[- ]?(?P<y>\d{4})",
     r"(?P<m>\d\d?)/(?P<y>\d{4})",
     r"(?P<y>\d{4})[- ]?Q(?P<quarter>\d)",
     r"Q(?P<quarter>\d)[- ](?P<y>\d{4})",
@@ -114,6 +121,9 @@ class DateForm(NamedTuple):
         return (self.part(characters, "y") + 1) % 100 == self.part(characters, "m")
 
     def values(self, characters: Characters, reading: ColumnReading) -> Floats:
+        if reading.code in ("yyyyww", "yyyyuu") and self.places.keys() == {"y", "m"}:  # 2023-52.
+            week = 100.0 * self.part(characters, "y") + self.part(characters, "m")
+            return days_from_numbers(week, reading.code)
         order = "ydm" if reading.swapped and self.has_day else ""
         if self.needs_order and not (order := reading.date_order):
             return np.full(1, np.nan)
@@ -127,7 +137,15 @@ class DateForm(NamedTuple):
         year = part("y")
         if len(self.places["y"]) <= 2:
             year = _in_century(year, first_year)
-        month = 3 * part("quarter") - 2 if "quarter" in self.places else part("m", self.month)
+        if "week" in self.places:
+            week = part("week")
+            weekday = part("weekday", 1)
+            real = (year >= 1000) & (year < 3000) & (week <= 53) & (weekday >= 1) & (weekday <= 7)
+            return np.where(real, week_start(year, week) + weekday - 1, np.nan)
+        month = part("m", self.month)
+        for name, months in ("quarter", 3), ("semester", 6):
+            if name in self.places:
+                month = months * (part(name) - 1) + 1
         hour = hours_of_day(part("hour"), self.texts.get("half", ""))
         minute = part("minute")
         second = part("second") + part("fraction") / 10 ** len(self.texts.get("fraction", ""))
@@ -192,8 +210,11 @@ def _month_starts() -> Ints:
     return months.astype("datetime64[D]").astype(int)
 
 
-def days_from_numbers(numbers: Floats) -> Floats:
-    """For a column known to hold dates. Each way of writing one as a number has its own range."""
+def days_from_numbers(numbers: Floats, code: PeriodCode | None = None) -> Floats:
+    """For a column known to hold dates. With no `code`, each way of writing has its own range."""
+    if code:
+        with np.errstate(invalid="ignore"):  # An infinite number is no date.
+            return np.asarray(decode(numbers, code))
     fitting = (np.abs(numbers) < 1e9) & (numbers == np.floor(numbers))
     whole = np.where(fitting, numbers, 0).astype(int)
     one = np.ones_like(whole)

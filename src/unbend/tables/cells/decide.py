@@ -19,6 +19,7 @@ from unbend.tables.cells.units import (
     is_currency,
     suits,
 )
+from unbend.tables.cells.zones import find_zone, offset_name
 from unbend.tables.context import ReadContext
 from unbend.tables.table import ColumnReading
 
@@ -294,16 +295,17 @@ def _read_dates(name: str, survey: Survey, shared: str, context: ReadContext) ->
         "swapped": name not in context.kinds and _half_swapped(survey, order),
     }
     if saved:
-        return fields | {"first_year": saved.first_year, "utc": saved.utc, "zone": saved.zone}
+        kept = "first_year", "utc", "zone", "code"
+        return fields | {name: getattr(saved, name) for name in kept}
     if _BIRTH.search(name):
         years = {year for own, year in survey.short_years if own in (order, "")}
         fields["first_year"] = first_year_of_births(years)
     offsets = [zone for zone in survey.zones if isinstance(zone, int)]
-    zone = survey.zone
     if len(offsets) == 1:
-        hours, minutes = divmod(abs(offsets[0]), 60)
-        zone = ("-" if offsets[0] < 0 else "+") + f"{hours:02}:{minutes:02}"
-    return fields | {"utc": len(offsets) > 1 or offsets == [0], "zone": zone}
+        return fields | {"utc": offsets == [0], "zone": offset_name(offsets[0])}
+    if offsets and not context.as_written:  # People keep to the local clock when it changes.
+        return fields | {"zone": find_zone(survey.spells)}
+    return fields | {"utc": bool(offsets), "zone": survey.zone}
 
 
 def _half_swapped(survey: Survey, order: str) -> bool:

@@ -17,6 +17,7 @@ from unbend.tables.cells.markers import is_level_marker
 FEW = 12  # Distinct values. A survey counts no further than is needed to tell few from many.
 MOST_KEPT = 40
 MOST_WORDS = 1000
+SPELL_DAYS = 30
 SHOWN = 5  # Cells of each trouble that a note quotes.
 
 
@@ -77,6 +78,8 @@ class Survey(Struct):
     mid_month: set[str] = set()  # The orders in which some date is not the first of its month.
     short_years: set[tuple[str, int]] = set()  # Of two digits, each with its order or "".
     zones: set[int | str] = set()  # Minutes ahead of UTC, or names such as EST.
+    # By offset and stretch of SPELL_DAYS, the times in UTC. They show when the clocks changed.
+    spells: dict[tuple[int, int], MinMax] = field(default_factory=partial(defaultdict, MinMax))
 
     @property
     def texts(self) -> int:

@@ -24,6 +24,7 @@ from unbend.tables.cells.shapes import Characters, Shapes, has_digit
 from unbend.tables.cells.survey import (
     MOST_KEPT,
     MOST_WORDS,
+    SPELL_DAYS,
     Converted,
     MinMax,
     Survey,
@@ -126,7 +127,7 @@ class TextColumn:
         dated = reading.kind == "date"
         values = self._bare.values(reading.decimal)
         if dated and self._bare.found.any():
-            values = days_from_numbers(self._bare.as_decimals)
+            values = days_from_numbers(self._bare.as_decimals, reading.code)
         elif reading.unit == IN_MINUTES:
             values /= 3600
         elif not may_be_left_off(reading.unit):
@@ -208,6 +209,15 @@ def _survey_numbers(
         survey.bounds += count
 
 
+def _survey_offsets(survey: Survey, form: DateForm, characters: Characters) -> None:
+    instants = pl.Series(form.days(characters, utc=True), nan_to_null=True)
+    rows = pl.DataFrame({"offset": form.offsets(characters), "low": instants}).drop_nulls()
+    time = pl.col("low")
+    spells = rows.group_by("offset", spell=time // SPELL_DAYS).agg(time.min(), high=time.max())
+    for offset, spell, low, high in spells.iter_rows():
+        survey.spells[offset, int(spell)] += MinMax(1, low, high)
+
+
 def _survey_dates(survey: Survey, form: DateForm, characters: Characters, counts: Ints) -> None:
     """`counts` has the cells of each word."""
 
@@ -217,6 +227,8 @@ def _survey_dates(survey: Survey, form: DateForm, characters: Characters, counts
 
     if form.has_offset:
         survey.zones.update(np.unique(form.offsets(characters)).tolist())
+        if not form.needs_order:
+            _survey_offsets(survey, form, characters)
     elif form.zone:
         survey.zones.add(form.zone)
     for order in ORDERS if form.needs_order else [""]:

@@ -58,7 +58,7 @@ class NumberColumn:
             text = pl.Series(self._cells).cast(pl.String).str.strip_suffix(".0")
             return Words(text.set(pl.Series(np.isnan(values)), "")).labels()[0], findings
         if reading.kind == "date":
-            days = days_from_numbers(values)
+            days = days_from_numbers(values, reading.code)
             values = np.where(np.isnan(days) & ~np.isnan(values), np.inf, days)
         elif self.is_finite:
             return values, findings

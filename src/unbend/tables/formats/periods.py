@@ -12,7 +12,8 @@ from unbend.tables.cells.words import Words
 
 _KEY_COLUMNS = 3  # A period may follow a place and a measure.
 _MOST_SHAPES = 100  # Twelve months' names, in a few spellings.
-_YEAR, _QUARTER, _MONTH, _DAY = 365, 90, 28, 1  # The fewest days in each.
+_YEAR, _MONTH, _DAY = 365, 28, 1  # The fewest days in each.
+_LENGTH_BY_PART = {"d": _DAY, "weekday": _DAY, "week": 7, "quarter": 90, "semester": 181}
 _LENGTH_BY_DIGITS = {4: _YEAR, 6: _MONTH, 8: _DAY}  # 2019, 201901 and 20190131.
 _WORKING_SHARE = 0.6  # Of the days, which a series of working days has at least.
 _SAMPLE_ROWS = 20
@@ -71,9 +72,9 @@ def _read(cells: pl.Series) -> Periods:
 
 
 def _length(form: DateForm) -> int:
-    if form.needs_order or "d" in form.places:
+    if form.needs_order:
         return _DAY
-    return _QUARTER if "quarter" in form.places else _MONTH
+    return next((days for part, days in _LENGTH_BY_PART.items() if part in form.places), _MONTH)
 
 
 def longer_periods(periods: Periods, data: Mask) -> Mask:
