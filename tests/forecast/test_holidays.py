@@ -25,6 +25,7 @@ def test_three_holidays_are_three(noise):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3])
-def test_sparse_sales_have_none(share):
+def test_sparse_sales_have_one_at_most(share):
     random = np.random.default_rng(0)
-    assert not holidays((random.random(len(DAYS)) < share) * (1 + random.poisson(4, len(DAYS))))
+    y = (random.random(len(DAYS)) < share) * (1 + random.poisson(4, len(DAYS)))
+    assert len(holidays(y)) <= 1

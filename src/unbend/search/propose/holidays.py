@@ -43,9 +43,8 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     days, place = np.unique(np.floor(number.values), return_inverse=True)
     if len(days) < 0.6 * max(days[-1] - days[0], number.settings.columns.season_days):
         return
-    left = _standing_out(
-        days, np.bincount(place, residual) / np.bincount(place), rules.holiday_window
-    )
+    daily = np.bincount(place, residual) / np.bincount(place)
+    left = _standing_out(days, daily, rules.holiday_window)
     kinds = _rules(
         number.filled, Block({number.column: days}, np.arange(len(days))), rules.holiday_odds
     )
@@ -62,7 +61,7 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     years = np.maximum(years, 2)
 
     effects = np.zeros(len(left))
-    found = dict[int, float]()  # The squares that each rule explained.
+    found = dict[int, Floats]()  # The residuals that each rule took up.
     totals = by_rule(left)
     squares = by_rule(left**2)
     for _ in range(rules.most_holidays):
@@ -74,8 +73,8 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
         if not gains.max() > rules.holiday_charge:
             break
         rule = int(np.argmax(gains.astype(np.float32)))
-        found.setdefault(rule, squares[rule] - unexplained[rule])
         on = (met == rule).any(axis=0)
+        found.setdefault(rule, left[on])
         effect = float(left[on].mean())
         effects[on] += effect
         after = left[on] - effect
@@ -89,7 +88,9 @@ def holidays(number: Number, residual: Floats) -> Iterator[Part]:
     # If many spikes are left, as in sparse sales, some rules met theirs by luck.
     spread = np.quantile(np.abs(left), 1 - _TAIL) / ndtri(1 - _TAIL / 2)
     least = rules.holiday_charge * spread**2
-    for rule in (rule for rule, explained in found.items() if explained > least):
+    for rule, own in found.items():
+        if len(own) * (own.mean() - left.mean()) ** 2 <= least:
+            continue
         kind = int(np.searchsorted(firsts, rule, side="right")) - 1
         name, test = kinds[kind].make(rule - int(firsts[kind]))
         variable = Numeric(f"holiday({quote(number.column)}, {name})", test)
