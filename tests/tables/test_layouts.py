@@ -195,7 +195,7 @@ def test_spaces_then_a_tab_and_a_quoted_name(read):
 
 def test_numbers_inside_cells_do_not_make_spaces_the_separator(read):
     found = read("the week\tbarrels\n1991 W06\t6.6\n1991 W07\t6.4\n", "a.txt")
-    assert found.values == {"the week": ["1991 W06", "1991 W07"], "barrels": [6.6, 6.4]}
+    assert found.values == {"the week": [7704, 7711], "barrels": [6.6, 6.4]}
 
 
 def test_no_header(read):

@@ -106,7 +106,7 @@ def fit(
         penalty=PenaltyOptions(penalty, lambda_, l1_ratio, rule, scale, as_names(unpenalized)),
     )
     asked = EffectOptions(as_names(what_if), against, by, effects)
-    table = open_table(data, reading)
+    table = open_table(data, reading, time=time)
     kinds = reading.get("kinds") or {}
     coded = time is not None and all(table.find(str(name)) != table.find(time) for name in kinds)
     table, weights = prepare_table(table, [target], where, weights, options.folds, coded_time=coded)

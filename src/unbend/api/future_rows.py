@@ -39,7 +39,9 @@ def future_rows(model: Model, ahead: int) -> pl.DataFrame:
         raise UnbendError(
             f"--ahead {ahead} would make over {_MOST_FUTURE_ROWS:,} rows; ask for fewer."
         )
-    reading = next(each for each in model.readings if each.name == horizon.column)
+    # A model that is only a mean has no reading of its time.
+    plain = ColumnReading(horizon.column, "number" if horizon.cadence.unit == "number" else "date")
+    reading = next((each for each in model.readings if each.name == horizon.column), plain)
     rows = _times(horizon, reading, int(ahead)).to_frame(horizon.column)
     return rows.join(series, how="cross", maintain_order="left_right") if horizon.series else rows
 

@@ -25,6 +25,7 @@ class ReadContext(NamedTuple):
     date_order: str = ""
     as_written: bool = False  # Whether levels stay as R would read them.
     style: Style = Style()
+    time: str | None = None  # The column by which a forecast runs.
 
 
 def check_options(options: ReadOptions) -> None:

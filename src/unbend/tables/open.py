@@ -17,7 +17,7 @@ from unbend.passes.threads import ordered_map
 from unbend.tables.context import check_options, gather_context
 from unbend.tables.formats.memory import is_from, open_dask, open_memory
 from unbend.tables.inputs import inputs_of
-from unbend.tables.names import match_all
+from unbend.tables.names import match, match_all
 from unbend.tables.notes import Locator, write_notes
 from unbend.tables.reading import read_pieces
 from unbend.tables.sheet import Piece, Purpose, Sheet, narrowest_type
@@ -34,11 +34,13 @@ def open_table(
     *,
     every_row: bool = False,
     as_written: bool = False,
+    time: str | None = None,
 ) -> Table:
     """Read and clean `data`. Columns that `readings` names are read that way, under that name.
 
     `every_row` keeps rows of empty cells, for results that go beside the rows. With `as_written`,
-    as in R, no level joins another and none is taken for stray text.
+    as in R, no level joins another and none is taken for stray text. A forecast's `time`
+    stays on the local clock, whatever its offsets.
     """
     check_options(options)
     wanted = {reading.name for reading in readings}
@@ -55,6 +57,8 @@ def open_table(
         sheet = open_dask(data) if on_dask else open_memory(data)
     sheet = _renamed(sheet, wanted)
     context = gather_context(sheet, options, readings, as_written)
+    if isinstance(time, str):
+        context = context._replace(time=match(time, sheet.titles, are_names=True))
 
     scheduler = options.get("scheduler")
     cluster = None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.model.cadence import (
+    EVERY_DAY,
     LAST_DAY,
     MONTH_DAYS,
     SECONDS,
@@ -55,7 +56,7 @@ def _by_month(times: Floats, regular: float) -> Cadence | None:
     months = months_of(dates)
     count = int(np.ceil(np.median(np.unique(months, return_counts=True)[1])))
     even = np.mean(gaps == _usual(gaps))
-    if count > _MOST_A_MONTH or not gaps.all() or even == 1:
+    if count > _MOST_A_MONTH or not gaps.all() or (even == 1 and count > 1):
         return None
     rules = _best_days(dates, count)
     step = 1 if count > 1 else max(round(_usual(gaps) / MONTH_DAYS), 1)
@@ -64,7 +65,9 @@ def _by_month(times: Floats, regular: float) -> Cadence | None:
     follows = on_rule[:-1] & on_rule[1:] & (np.diff(np.searchsorted(planned, dates)) == step)
     # A meter is read monthly, though on no set day.
     monthly = np.mean(np.diff(months) > 0) >= regular and np.median(gaps) > 28 and even < regular
-    if monthly or (on_rule.mean() >= _ON_RULE and follows.mean() > even):
+    # July and August are equally long, but their first days are a month apart.
+    plain = count == 1 and rules[0].weekdays == EVERY_DAY and follows.all()
+    if monthly or plain or (on_rule.mean() >= _ON_RULE and follows.mean() > even):
         return Cadence("month", step, days=rules)
     return None
 

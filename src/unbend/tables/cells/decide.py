@@ -19,7 +19,7 @@ from unbend.tables.cells.units import (
     is_currency,
     suits,
 )
-from unbend.tables.cells.zones import find_zone, offset_name
+from unbend.tables.cells.zones import find_zone, is_named, offset_name
 from unbend.tables.context import ReadContext
 from unbend.tables.table import ColumnReading
 
@@ -304,7 +304,9 @@ def _read_dates(name: str, survey: Survey, shared: str, context: ReadContext) ->
     if len(offsets) == 1:
         return fields | {"utc": offsets == [0], "zone": offset_name(offsets[0])}
     if offsets and not context.as_written:  # People keep to the local clock when it changes.
-        return fields | {"zone": find_zone(survey.spells)}
+        zone = find_zone(survey.spells)
+        if is_named(zone) or name == context.time:
+            return fields | {"zone": zone}
     return fields | {"utc": bool(offsets), "zone": survey.zone}
 
 

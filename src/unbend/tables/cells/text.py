@@ -211,7 +211,8 @@ def _survey_numbers(
 
 def _survey_offsets(survey: Survey, form: DateForm, characters: Characters) -> None:
     instants = pl.Series(form.days(characters, utc=True), nan_to_null=True)
-    rows = pl.DataFrame({"offset": form.offsets(characters), "low": instants}).drop_nulls()
+    offsets = np.broadcast_to(form.offsets(characters), len(characters))
+    rows = pl.DataFrame({"offset": offsets, "low": instants}).drop_nulls()
     time = pl.col("low")
     spells = rows.group_by("offset", spell=time // SPELL_DAYS).agg(time.min(), high=time.max())
     for offset, spell, low, high in spells.iter_rows():
