@@ -95,7 +95,7 @@ def test_price_and_promotions_keep_their_effects():
     assert ratio(promo=False, price=pl.col("price") * 1.1) == pytest.approx(1.1**-1.5, rel=0.02)
     assert misses(result, future).mean() < 0.04
     assert {each.columns[0] for each in result.drivers} == {"price", "promo"}
-    assert result.what_if("price = price * 1.1").percent == pytest.approx(-13.3, abs=1.5)
+    assert result.what_if("price = price * 1.1").percent_change == pytest.approx(-13.3, abs=1.5)
     with pytest.raises(unbend.UnbendError, match="vary within one"):
         result.what_if("item = 'item 1'")
 

@@ -9,6 +9,7 @@ from unbend.errors import UnbendError
 from unbend.inference.total import GroupFlags, Totals
 from unbend.options import Names, as_names
 from unbend.passes.blocks import Block, Labels
+from unbend.tables.cells.period_codes import encode
 from unbend.tables.extend import are_whole, as_cells
 from unbend.tables.table import ColumnReading, Table, unreadable
 from unbend.terms.names import order_levels
@@ -66,6 +67,8 @@ def totals_table(found: Totals, table: Table, prefix: str) -> pl.DataFrame:
 def _cells(groups: Block, reading: ColumnReading) -> pl.Series:
     """A category is an Enum, which sorts in the order that the table declares, or by letter."""
     values = groups.columns[reading.name]
+    if not isinstance(values, Labels) and reading.code:
+        return as_cells(written := encode(values, reading.code), False, are_whole(written))
     if not isinstance(values, Labels):
         return as_cells(values, reading.kind == "date", are_whole(values))
     order = dict.fromkeys([*reading.levels, *order_levels(values.counts())])

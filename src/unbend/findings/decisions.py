@@ -37,6 +37,17 @@ class RowsLeftOut(Record):
     weighted: bool
 
 
+class AbsentPeriods(Record):
+    """Periods with no row, in a forecast of a target that is never 0."""
+
+    column: str
+    target: str
+    count: int
+    periods: int  # With these, and over all series.
+    added: bool = False  # As rows with a target of 0.
+    unknown: tuple[str, ...] = ()  # The predictors that such rows would have no value for.
+
+
 class RowsSetAside(Record):
     column: str
     count: int
@@ -47,9 +58,18 @@ class RowsSetAside(Record):
 class ColumnLeftOut(Record):
     column: str
     # "rare_levels": under two of its levels have enough rows to be stored.
-    # "series": it never changes within a series.
+    # "series": it never changes within a series. "forward": many series did better without.
     cause: Literal[
-        "asked", "groups", "weights", "role", "copy", "constant", "empty", "rare_levels", "series"
+        "asked",
+        "groups",
+        "weights",
+        "role",
+        "copy",
+        "constant",
+        "empty",
+        "rare_levels",
+        "series",
+        "forward",
     ]
     detail: str = ""  # The role, as in "a row number", or the column that it copies.
 
@@ -132,6 +152,7 @@ class CopiedRows(Record):
 
 Cleaning = (
     RowsLeftOut
+    | AbsentPeriods
     | Spellings
     | RowsSetAside
     | ColumnLeftOut

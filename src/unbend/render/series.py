@@ -24,7 +24,7 @@ def series_headline(summary: FitSummary, series: ManySeries, forecast: Forecast)
     rival = RIVALS[forecast.backtest.cycle]
     tested = f"Tested up to {tested_length(forecast)} ahead{given}"
     yield f"{tested}, {_typical(series.record, rival)}"
-    yield " ".join(_spread(series.record, rival))
+    yield " ".join(_spread(series.record))
     pooled = change(forecast.backtest.against_naive.ratio)
     yield (
         f"Over all rows, where large series count most, the RMSE is {rounded(cv.rmse)}; beside"
@@ -47,14 +47,15 @@ def _typical(record: SeriesRecord, rival: str) -> str:
     return said
 
 
-def _spread(record: SeriesRecord, rival: str) -> Iterator[str]:
+def _spread(record: SeriesRecord) -> Iterator[str]:
     yield (
         f"It wins on {record.wins:,} of the {record.tested:,} series tested, and loses on"
         f" {f'{record.losses:,}' if record.losses else 'none'}."
     )
     for worst in record.worst[:1]:
+        does = "does worst" if record.losses else "gains least"
         yield (
-            f"It does worst on {quoted(worst.name)}, with an RMSE of {rounded(worst.rmse)} against"
+            f"It {does} on {quoted(worst.name)}, with an RMSE of {rounded(worst.rmse)} against"
             f" {rounded(worst.naive_rmse)}."
         )
 
@@ -74,7 +75,7 @@ def series_topics(
 def trend_words(series: ManySeries, forecast: Forecast) -> str:
     level = series.running - series.rising - series.falling
     return (
-        f"Each series has its own. Over the next {tested_length(forecast)} the level rises in"
+        f"Each series has its own. Looking {tested_length(forecast)} ahead, the level rises in"
         f" {series.rising:,}, falls in {series.falling:,}, and moves by under 1% in {level:,}."
     )
 

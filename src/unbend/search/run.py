@@ -1,20 +1,23 @@
 """The steps of `fit`, in order."""
 
+from dataclasses import replace
 from functools import partial
 
+from unbend.findings.decisions import AbsentPeriods
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
 from unbend.search.assess import Assessment, outer_folds
 from unbend.search.finish import fit_model
+from unbend.search.forecast.absent import with_absent_zeros
 from unbend.search.forecast.backtest import as_tested
 from unbend.search.forecast.intervals import ending_with
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.problem import Problem, pose
 from unbend.search.inputs.training import Training, gather
 from unbend.search.series.backtest import backtest
-from unbend.search.series.build import fit_series
 from unbend.search.series.layout import many_series
+from unbend.search.series.trial import fit_series
 from unbend.search.settings import Settings
 from unbend.search.stricter import stricter_errors
 from unbend.search.summary.found import SearchRun
@@ -25,11 +28,14 @@ from unbend.tables.table import Table
 def run_search(
     table: Table, target: str, options: FitOptions, threads: int | None, settings: Settings
 ) -> SearchRun:
-    problem = pose(table, target, options, settings)
-    problem, given = gather(problem, table)
+    posed = pose(table, target, options, settings)
+    problem, given = gather(posed, table)
+    table, absent = with_absent_zeros(problem, given, table)
+    if absent and absent.added:
+        problem, given = gather(replace(posed, locate=table.locate), table)
 
     if timeline := many_series(problem, given):
-        return _run_series(table, problem, given, timeline, threads)
+        return _run_series(table, problem, given, timeline, threads, absent)
 
     assessment = None
     if options.assess:
@@ -45,17 +51,33 @@ def run_search(
     if assessment:
         model = as_tested(model, finished.selected, assessment)
     model = with_training(model, training.source, training.sample, _promise(assessment))
-    return SearchRun(table, given, finished, model, assessment, stricter, threads)
+    return SearchRun(table, given, finished, model, assessment, stricter, threads, absent)
 
 
 def _run_series(
-    table: Table, problem: Problem, given: Training, timeline: Timeline, threads: int | None
+    table: Table,
+    problem: Problem,
+    given: Training,
+    timeline: Timeline,
+    threads: int | None,
+    absent: AbsentPeriods | None,
 ) -> SeriesRun:
     fit = fit_series(problem, given, timeline)
     tests = backtest(problem, given, fit) if problem.options.assess else None
     assessment = tests.assessment if tests else None
     model = with_training(fit.model, fit.training.source, fit.training.sample, _promise(assessment))
-    return SeriesRun(table, given, fit.shared.finished, model, assessment, (), threads, fit, tests)
+    return SeriesRun(
+        table,
+        given,
+        fit.shared.finished,
+        model,
+        assessment,
+        (),
+        threads,
+        absent,
+        fit=fit,
+        backtests=tests,
+    )
 
 
 def _promise(assessment: Assessment | None) -> Promise | None:

@@ -18,8 +18,9 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.outer_fold import FOLD_TOLERANCE, FoldTest
 from unbend.search.picks import Picks
-from unbend.search.series.build import SeriesFit, fit_series
+from unbend.search.series.build import SeriesFit
 from unbend.search.series.grid import Grid
+from unbend.search.series.trial import fit_series
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,12 @@
 """From the rows of many series to one model: a sum of shared terms and of each series' curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 
 import numpy as np
 import polars as pl
 
-from unbend.engine.estimate import R_TOLERANCE
 from unbend.model.calibrated import BackTransform, Calibrated, Points
 from unbend.model.horizon import Horizon
 from unbend.model.likelihood import likelihood_of
@@ -16,37 +15,27 @@ from unbend.model.series_errors import SeriesErrors
 from unbend.passes.blocks import Block, Floats
 from unbend.search.finish import readings_for
 from unbend.search.forecast.intervals import running_series
-from unbend.search.forecast.timeline import Timeline
-from unbend.search.inputs.outliers import OutlierRule
-from unbend.search.inputs.problem import Problem
-from unbend.search.inputs.training import Training
 from unbend.search.picks import Picks, picks_of
 from unbend.search.series.grid import Grid
 from unbend.search.series.intervals import series_errors
-from unbend.search.series.layout import OwnCycle, own_cycles, periods_ahead, usable_forms
+from unbend.search.series.layout import usable_forms
+from unbend.search.series.panel import Panel
 from unbend.search.series.paths import LEAST_SHARE, Paths, paths_of, shares_of
 from unbend.search.series.shared import Shared, fit_shared
-from unbend.search.series.typos import series_outliers
 from unbend.terms.design import Design, Term
 from unbend.terms.expressions import Column, Expression, Fill
 from unbend.terms.names import quote
-from unbend.terms.variables import SeriesCurves, Variable
+from unbend.terms.variables import Lookup, SeriesCurves, Variable
 
 _FUTURE = np.array([0.25, 0.5, 1, 2, 4, 8])  # Knots past the end, in distances tested.
 _DIGITS = 6  # Of a curve's values.
 
 
 @dataclass(frozen=True)
-class SeriesFit:
-    problem: Problem
+class SeriesFit(Panel):
     model: Model
     shared: Shared
-    timeline: Timeline
-    training: Training  # Without the rows that were set aside.
-    outliers: OutlierRule | None
-    grid: Grid  # Of the target.
-    cycles: list[OwnCycle]
-    ahead: int  # The periods to which it is tested.
+    level: Lookup  # The model's term for each series' level in the next period.
 
     @property
     def picks(self) -> Picks:
@@ -54,50 +43,27 @@ class SeriesFit:
         return picks_of(self.shared.finished)._replace(shape="flexible", form=form)
 
 
-def fit_series(
-    problem: Problem, training: Training, timeline: Timeline, tolerance: float = R_TOLERANCE
-) -> SeriesFit:
+def build_series(panel: Panel, tolerance: float) -> SeriesFit:
+    problem = panel.problem
+    training = panel.training
+    timeline = panel.timeline
     form = usable_forms(problem, training)[0]
     target = form.target
-    grid = Grid.of(timeline, training.source, target)
-    if outliers := series_outliers(problem, training, grid):
-        training = training.mapped(problem, lambda block: block.where(outliers.inliers(block)))
-        grid = Grid.of(timeline, training.source, target)
-    cycles = own_cycles(timeline, grid)
-    ahead = periods_ahead(timeline, grid, cycles)
-
-    shared = fit_shared(problem, training, timeline, grid, cycles, tolerance)
+    shared = fit_shared(panel, tolerance)
     common = _SharedTerms.of(shared, training.sample)
-    rest = grid
+    rest = panel.grid
     if common.design.columns:
         names = [*common.design.columns, *target.columns]
-        rest = grid.filled(training.source, partial(common.removed_from, target), names)
+        rest = rest.filled(training.source, partial(common.removed_from, target), names)
 
-    steps = np.unique(np.ceil(np.append(1, ahead * _FUTURE)))
-    phases = [each.phases(rest) for each in cycles]
-    paths = paths_of(rest.values, phases, steps, ahead, problem.settings.series)
-    future = timeline.cadence.after(timeline.end, int(steps[-1]))
-    knots = future[steps.astype(int) - 1]
-    own = _own_variables(timeline, rest, cycles, paths, knots, shared.multiplies)
-
+    steps = np.unique(np.ceil(np.append(1, panel.ahead * _FUTURE)))
+    paths = paths_of(rest.values, panel.phases, steps, panel.ahead, problem.settings.series)
+    knots = timeline.cadence.after(timeline.end, int(steps[-1]))[steps.astype(int) - 1]
+    level, curves = _own_variables(panel, rest, paths, knots, shared.multiplies)
     limits = form.back.outer_limits
-    errors, together = series_errors(
-        rest, phases, paths, ahead, limits, shared.multiplies, problem.settings
-    )
-    horizon = Horizon(
-        timeline.column,
-        timeline.end,
-        float(future[ahead - 1] - timeline.end),
-        timeline.cadence,
-        float(np.median(paths.growth) * ahead),
-        1.0,
-        *together,
-        running_series(
-            timeline, [n for n in shared.descriptors if problem.readings[n].kind != "date"]
-        ),
-        False,
-    )
-    design = common.joined_to(own)
+    errors, together = series_errors(panel, rest, paths, shared.multiplies)
+
+    design = common.joined_to([level, *curves])
     ranges = training.survey.ranges
     model = Model(
         formula=f"{form.label} ~ {' + '.join(design.labels)}",
@@ -107,15 +73,33 @@ def fit_series(
         weights=None,
         design=design,
         intercept=common.intercept,
-        coefficients=(*common.slopes.tolist(), *[1.0] * len(own)),
+        coefficients=(*common.slopes.tolist(), *[1.0] * (1 + len(curves))),
         ranges={n: ranges[n] for n in design.columns if n in ranges and n not in timeline.series},
         leverage=Leverage(0.0, (), (), ()),
         outcome=_outcome(target, shared.multiplies, limits),
         approximate=True,
-        horizon=horizon,
-        series_errors=_rounded(errors),
+        horizon=_horizon(panel, paths, together),
+        series_errors=_rounded(errors).replace(limits=limits),
     )
-    return SeriesFit(problem, model, shared, timeline, training, outliers, grid, cycles, ahead)
+    given = {field.name: getattr(panel, field.name) for field in fields(Panel)}
+    return SeriesFit(**given, model=model, shared=shared, level=level)
+
+
+def _horizon(panel: Panel, paths: Paths, together: tuple[Points, Points]) -> Horizon:
+    """The rows of `--ahead` bring what describes each series, so that totals can go by it."""
+    timeline = panel.timeline
+    described = [name for name in panel.descriptors if panel.problem.readings[name].kind != "date"]
+    return Horizon(
+        timeline.column,
+        timeline.end,
+        float(timeline.cadence.after(timeline.end, panel.ahead)[-1] - timeline.end),
+        timeline.cadence,
+        float(np.median(paths.growth) * panel.ahead),
+        1.0,
+        *together,
+        running_series(timeline, described),
+        repeated=False,
+    )
 
 
 @dataclass(frozen=True)
@@ -152,20 +136,17 @@ class _SharedTerms:
 
 
 def _own_variables(
-    timeline: Timeline,
-    rest: Grid,
-    cycles: Sequence[OwnCycle],
-    paths: Paths,
-    future: Floats,
-    multiplies: bool,
-) -> list[Variable]:
-    """Each series' level now, its trend before and after, and its seasons."""
+    panel: Panel, rest: Grid, paths: Paths, future: Floats, multiplies: bool
+) -> tuple[Lookup, list[SeriesCurves]]:
+    """Each series' level now; then its trend before and after, and its seasons."""
+    timeline = panel.timeline
+    cycles = panel.cycles
     seasons = [
         np.log(shares_of(each)) if multiplies else each - each.mean(axis=0)
         for each in paths.seasons
     ]
     in_season = sum(
-        (season[each.phases(rest).places] for season, each in zip(seasons, cycles, strict=True)),
+        (season[each.places] for season, each in zip(seasons, panel.phases, strict=True)),
         np.zeros(1),
     )
     past, before = _past_levels(rest, in_season, multiplies, timeline.settings.series.past_knots)
@@ -178,11 +159,11 @@ def _own_variables(
     time = quote(timeline.column)
     knots = tuple(np.append(past, future).tolist())
     moment = Fill(Column(timeline.column), timeline.end)
-    found: list[Variable] = [series, _curves(f"trend({time})", rest, moment, knots, levels - now)]
+    found = [_curves(f"trend({time})", rest, moment, knots, levels - now)]
     for each, season in zip(cycles, seasons, strict=True):
         name = "season" if each is cycles[-1] else f"{each.name}_season"
         found.append(_curves(f"{name}({time})", rest, each.place, (), season))
-    return found
+    return series, found
 
 
 def _past_levels(

@@ -11,6 +11,7 @@ from unbend.passes.blocks import Floats, Ints
 from unbend.passes.sample import thin
 from unbend.search.forecast.intervals import ForwardPaths, correlations
 from unbend.search.series.grid import Grid
+from unbend.search.series.panel import Panel
 from unbend.search.series.paths import Paths, paths_of, shares_of
 from unbend.search.series.seasons import Phases
 from unbend.search.settings import Settings
@@ -24,19 +25,17 @@ _LEAST_SD = 1e-6  # Of a series' size.
 
 
 def series_errors(
-    grid: Grid,
-    cycles: Sequence[Phases],
-    paths: Paths,
-    ahead: int,
-    limits: tuple[float, float],
-    multiplies: bool,
-    settings: Settings,
+    panel: Panel, grid: Grid, paths: Paths, multiplies: bool
 ) -> tuple[SeriesErrors, tuple[Points, Points]]:
-    """And by distance, how the errors correlate within a series and between two."""
+    """And by distance, how the errors correlate within a series and between two.
+
+    `grid` holds the target without the shared effects.
+    """
+    settings = panel.problem.settings
     rules = settings.series
-    errors = _uncalibrated(grid, paths, multiplies).replace(limits=limits)
+    errors = _uncalibrated(grid, paths, multiplies)
     errors = errors.replace(past=1 + len(grid.times) / rules.past_knots / 4)
-    tested, scores, series = _forward(grid, cycles, ahead, multiplies, settings)
+    tested, scores, series = _forward(grid, panel.phases, panel.ahead, multiplies, settings)
     if not len(scores):
         apart = Points((0.0,), (0.5,)), Points((0.0,), (0.1,))
         return errors, apart

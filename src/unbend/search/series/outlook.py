@@ -98,7 +98,7 @@ class SeriesOutlook:
 
     @cached_property
     def _level(self) -> Floats:
-        return np.take(self._trend.series.values, self._running)
+        return np.take(self._fit.level.values, self._running)
 
     @cached_property
     def _levels(self) -> Floats:
@@ -193,11 +193,12 @@ class SeriesOutlook:
         return rows.where(codes == code)
 
     def _name(self, code: int) -> str:
-        cells = (self._row(code).columns[name] for name in self._fit.timeline.series)
-        names = (
-            x.levels[x.codes[0]] if isinstance(x, Labels) else name_number(x.item()) for x in cells
+        """A number means little without its column's name."""
+        cells = self._row(code).select(self._fit.timeline.series).columns
+        return " / ".join(
+            x.levels[x.codes[0]] if isinstance(x, Labels) else f"{name} {name_number(x.item())}"
+            for name, x in cells.items()
         )
-        return " / ".join(names)
 
     def _example(self, role: str, code: int) -> Example:
         grid = self._fit.grid

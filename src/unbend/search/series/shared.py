@@ -17,7 +17,6 @@ from unbend.search.inputs.numbers import Number
 from unbend.search.inputs.predictors import Predictors, learn_predictors
 from unbend.search.inputs.prepare import Inputs
 from unbend.search.inputs.problem import Problem
-from unbend.search.inputs.repeats import distinct_rows
 from unbend.search.inputs.survey import survey_columns
 from unbend.search.inputs.training import Training
 from unbend.search.procedure import Selected
@@ -28,8 +27,8 @@ from unbend.search.propose.variations import without_idle_transforms
 from unbend.search.sample import Sample
 from unbend.search.select import select
 from unbend.search.series.controls import Stretches, season_controls
-from unbend.search.series.grid import Grid
-from unbend.search.series.layout import OwnCycle, multiplies, usable_forms
+from unbend.search.series.layout import multiplies, usable_forms
+from unbend.search.series.panel import Panel
 from unbend.tables.table import ColumnReading
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
@@ -44,20 +43,16 @@ class Shared:
     multiplies: bool  # Whether effects do, and each series' own parts too.
     terms: list[int]  # Those of its model that the forecast keeps.
     controls: tuple[str, ...]  # Columns that were made for it alone; the stretch comes first.
-    descriptors: tuple[str, ...]  # Columns that never change within a series.
 
 
-def fit_shared(
-    problem: Problem,
-    training: Training,
-    timeline: Timeline,
-    grid: Grid,
-    cycles: Sequence[OwnCycle],
-    tolerance: float,
-) -> Shared:
+def fit_shared(panel: Panel, tolerance: float) -> Shared:
+    problem = panel.problem
+    training = panel.training
+    timeline = panel.timeline
+    grid = panel.grid
+    cycles = panel.cycles
     may_multiply = any(map(multiplies, usable_forms(problem, training)))
-    descriptors = _descriptors(problem, training, timeline)
-    problem = _without(problem, timeline, descriptors)
+    problem = _without_own_columns(panel)
     daily = timeline.is_date and grid.step < 2 and any(each.name == "year" for each in cycles)
     wanted = bool(problem.formula.terms or problem.formula.offsets or daily)
 
@@ -93,7 +88,7 @@ def fit_shared(
     terms = [k for k in range(len(design.terms)) if design.columns_of(k)[0] not in controls]
     # With no terms, it is the table that says how the series' own parts combine.
     settled = multiplies(form) if terms or design.offset else may_multiply
-    return Shared(finished, settled, terms, controls, descriptors)
+    return Shared(finished, settled, terms, controls)
 
 
 def _searched(inputs: Inputs, simple: SimpleEquations, tolerance: float) -> Finished:
@@ -116,32 +111,17 @@ def _searched(inputs: Inputs, simple: SimpleEquations, tolerance: float) -> Fini
     return finish(selected, chosen, tolerance)
 
 
-def _descriptors(problem: Problem, training: Training, timeline: Timeline) -> tuple[str, ...]:
-    others = [n for n in problem.predictors if n not in (timeline.column, *timeline.series)]
-    samples = training.sample, timeline.latest
-    counts = [distinct_rows(rows, timeline.series) for rows in samples] if others else []
-    return tuple(
-        name
-        for name in others
-        if counts == [distinct_rows(rows, [*timeline.series, name]) for rows in samples]
-    )
-
-
-def _without(problem: Problem, timeline: Timeline, descriptors: Sequence[str]) -> Problem:
+def _without_own_columns(panel: Panel) -> Problem:
     """With only the terms that read some other column, and with rows held out one by one."""
-    own = {timeline.column, *timeline.series, *descriptors}
-    formula = problem.formula
-    formula = formula.select(
-        k
-        for k, term in enumerate(formula.terms)
-        if not all(own.issuperset(formula.variables[i].columns) for i in term)
-    )
+    problem = panel.problem
+    timeline = panel.timeline
+    formula = problem.formula.select(panel.shared_terms)
     folds = replace(problem.options.folds, time=None)
-    gone = (name for name in descriptors if name not in formula.columns)
+    gone = (name for name in panel.descriptors if name not in formula.columns)
     return replace(
         problem,
         formula=replace(formula, absorbed=()),
-        options=replace(problem.options, folds=folds, shape="auto"),
+        options=replace(problem.options, folds=folds),
         left_out=(*problem.left_out, *(ColumnLeftOut(name, "series") for name in gone)),
         carried=(*timeline.series, timeline.column),
         repeated=(),

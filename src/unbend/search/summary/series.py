@@ -21,12 +21,13 @@ from unbend.search.series.build import SeriesFit
 from unbend.search.series.outlook import SeriesOutlook
 from unbend.search.summary.cleaning import set_aside
 from unbend.search.summary.found import SearchRun
+from unbend.terms.names import quote
 from unbend.terms.variables import SeriesCurves
 
 _MEASURED_ROWS = 3000
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SeriesRun(SearchRun):
     fit: SeriesFit
     backtests: Backtests | None
@@ -60,6 +61,7 @@ class SeriesRun(SearchRun):
             link="log" if multiplies else None,
             columns=len({*self.model.target.columns, *self.fit.problem.predictors}),
             rows=rows,
+            search_rows=rows,
             rows_set_aside=self.given.survey.rows - rows,
             cleaning=tuple(self._cleaning(shared)),
             form=form,
@@ -76,7 +78,7 @@ class SeriesRun(SearchRun):
         if fit.outliers:
             yield set_aside(fit.outliers, fit.problem, self.given, fit.training)
         for fact in shared.cleaning:
-            of_control = getattr(fact, "column", None) in fit.shared.controls
+            of_control = getattr(fact, "column", "") in [*map(quote, fit.shared.controls)]
             if not (of_control or isinstance(fact, facts.WildRows | facts.CalendarParts)):
                 yield fact
 

@@ -1,0 +1,69 @@
+"""The rows of many series, cleaned and laid out, before anything is fitted."""
+
+from dataclasses import dataclass
+
+from unbend.passes.cached import cached_property
+from unbend.search.forecast.timeline import Timeline
+from unbend.search.inputs.outliers import OutlierRule
+from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.repeats import distinct_rows
+from unbend.search.inputs.training import Training
+from unbend.search.series.grid import Grid
+from unbend.search.series.layout import OwnCycle, own_cycles, periods_ahead, usable_forms
+from unbend.search.series.seasons import Phases
+from unbend.search.series.typos import series_outliers
+
+
+@dataclass(frozen=True)
+class Panel:
+    problem: Problem
+    timeline: Timeline
+    training: Training  # Without the rows that were set aside.
+    outliers: OutlierRule | None
+    grid: Grid  # Of the target.
+    cycles: list[OwnCycle]
+    ahead: int  # The periods to which it is tested.
+    descriptors: tuple[str, ...]  # Other columns that never change within a series.
+
+    @staticmethod
+    def of(problem: Problem, training: Training, timeline: Timeline) -> "Panel":
+        target = usable_forms(problem, training)[0].target
+        grid = Grid.of(timeline, training.source, target)
+        if outliers := series_outliers(problem, training, grid):
+            training = training.mapped(problem, lambda block: block.where(outliers.inliers(block)))
+            grid = Grid.of(timeline, training.source, target)
+        cycles = own_cycles(timeline, grid)
+        ahead = periods_ahead(timeline, grid, cycles)
+        descriptors = _descriptors(problem, training, timeline)
+        return Panel(problem, timeline, training, outliers, grid, cycles, ahead, descriptors)
+
+    @cached_property
+    def phases(self) -> list[Phases]:
+        return [each.phases(self.grid) for each in self.cycles]
+
+    @property
+    def own_columns(self) -> set[str]:
+        """Those for which each series' own path stands."""
+        return {self.timeline.column, *self.timeline.series, *self.descriptors}
+
+    @property
+    def shared_terms(self) -> list[int]:
+        """The formula's terms that read some other column."""
+        formula = self.problem.formula
+        own = self.own_columns
+        return [
+            k
+            for k, term in enumerate(formula.terms)
+            if not all(own.issuperset(formula.variables[i].columns) for i in term)
+        ]
+
+
+def _descriptors(problem: Problem, training: Training, timeline: Timeline) -> tuple[str, ...]:
+    others = [n for n in problem.predictors if n not in (timeline.column, *timeline.series)]
+    samples = training.sample, timeline.latest
+    counts = [distinct_rows(rows, timeline.series) for rows in samples] if others else []
+    return tuple(
+        name
+        for name in others
+        if counts == [distinct_rows(rows, [*timeline.series, name]) for rows in samples]
+    )
