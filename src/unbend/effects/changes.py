@@ -128,7 +128,7 @@ def moves_of_number(probe: Probe, sample: Block, dated: bool) -> list[Move]:
     return [_along(probe, values, seen, dated)]
 
 
-def _round_step(spread: float, seen: Floats) -> float:
+def round_step(spread: float, seen: Floats) -> float:
     """A power of ten; for whole numbers, at least 1."""
     step = float(f"1e{math.floor(math.log10(2 * spread))}")
     return step if (seen % 1).any() else max(step, 1.0)
@@ -173,7 +173,7 @@ def _along(probe: Probe, values: Floats, seen: Floats, dated: bool) -> Move:
     if _straight(points, fitted):
         if dated:
             return Move(name, "step", YEAR if values.std() > YEAR / 2 else 1.0, dated=True)
-        return Move(name, "step", _round_step(values.std(), seen))
+        return Move(name, "step", round_step(values.std(), seen))
     if points[0] > 0 and not dated and _straight(np.log(points), fitted):
         return Move(name, "factor", 1.1)
     # A rounded value might be a level that was never seen.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbend.effects.changes import Move
 from unbend.effects.contrasts import Contrast, Period
 from unbend.effects.controls import ColumnFacts, Controls, controls_for
 from unbend.effects.correction import correct, unshrunk
@@ -93,6 +94,10 @@ class SearchedEffects(EffectEstimator):
         """Of the largest columns, on the few rows."""
         names = [name for name in self.sizes if name not in self.held]
         return {name: self.facets_of(name) for name in names[:_MOST_TIED]}
+
+    def shift(self, name: str) -> Move | None:
+        """A step or a factor that shows the column better than two values would."""
+        return None
 
     def facets_of(self, name: str) -> list[Facet]:
         return list(facets_of(self.few, name, self._dates))

@@ -10,7 +10,7 @@ import numpy as np
 from unbend.effects.contrasts import Contrast, Period
 from unbend.effects.debiased import SearchedEffects
 from unbend.effects.need import Needs
-from unbend.effects.paths import Bend, DriverPath
+from unbend.effects.paths import Bend, DriverPath, ShiftPath
 from unbend.effects.records import Amount, Difference, PairEffect
 from unbend.effects.support import fewer_rows
 from unbend.effects.tracing import Group, Tracer
@@ -174,7 +174,11 @@ class Drivers:
         rank = {name: k for k, group in enumerate(self.groups) for name in group.columns}
         ranks = (sorted(map(rank.__getitem__, pair)) for pair in self.estimator.tested_pairs)
         pairs = dict.fromkeys((self.groups[j], self.groups[k]) for j, k in ranks if j != k)
-        return [pair for pair in pairs if all(map(self.may_be_clear, pair))]
+        return [pair for pair in pairs if all(map(self._may_pair, pair))]
+
+    def _may_pair(self, group: Group) -> bool:
+        """A column that is only shifted has no value at which to be held."""
+        return self.may_be_clear(group) and not self.estimator.shift(group.leader.column)
 
     @cached_property
     def _pair_contrasts(self) -> list[tuple[DriverPath, DriverPath, list[Contrast]]]:
@@ -218,14 +222,15 @@ class Drivers:
         return True
 
     def fewer_rows(self, paths: Sequence[DriverPath]) -> list[int]:
-        """For each, the rows at or beyond the rarer end of its leader's change."""
+        """For each, the rows at or beyond the rarer end of its leader's change; all, for a shift."""
         contrasts = [path.move(*path.ends).contrast() for path in paths]
         counts = fewer_rows(self.estimator.source, contrasts, self.what_ifs.as_levels)
-        return [counts[each] for each in contrasts]
+        return [counts.get(each, self.estimator.model.rows) for each in contrasts]
 
     def curves(self, drivers: Collection[Driver]) -> list[DriverCurve]:
         """Of those that have a change."""
         traced = [(each, each.path) for each in drivers if each.path and each.amount]
+        traced = [(each, path) for each, path in traced if not isinstance(path, ShiftPath)]
         contrasts = {
             path: [path.contrast(place, path.ends[1]) for place in range(len(path.x))]
             for _, path in traced

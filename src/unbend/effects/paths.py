@@ -181,3 +181,25 @@ class DriverPath:
             min(self.x.min(), self.means.min()) > 0
             and np.corrcoef(np.log([self.x, self.means]))[0, 1] ** 2 > _STRAIGHT
         )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ShiftPath(DriverPath):
+    """Of two places: the rows as they are, and with the leader moved by a step or a factor."""
+
+    shift: Move
+
+    def change(self, place: int) -> Change:
+        moved = self.shift.contrast().change
+        return moved if place else Change()
+
+    def move(self, to: int, start: int) -> Move:
+        return self.shift
+
+    @property
+    def ends(self) -> tuple[int, int]:
+        return 1, 0
+
+    @property
+    def is_power(self) -> bool:
+        return False

@@ -10,7 +10,7 @@ from unbend.effects.changes import scattered
 from unbend.effects.debiased import SearchedEffects
 from unbend.effects.facets import Facet
 from unbend.effects.need import Need
-from unbend.effects.paths import DriverPath, means_along
+from unbend.effects.paths import DriverPath, ShiftPath, means_along
 from unbend.effects.values import following_values, leading_values, usual_part
 from unbend.passes.blocks import Block, Floats
 
@@ -89,6 +89,9 @@ class Tracer:
     def _traced(self, group: Group) -> DriverPath:
         leader = group.leader
         as_levels = self._as_levels
+        if leader.column not in as_levels and (shift := self.estimator.shift(leader.column)):
+            places = np.array([[0.0, 1.0]])
+            return ShiftPath([leader], places, places[0], self._multiplies, shift=shift)
         others = [facet for name in group.columns[1:] if (facet := self._follower(leader, name))]
         x = leading_values(leader, as_levels)
         values = np.array([x, *following_values(leader, x, others, as_levels, group.part)])

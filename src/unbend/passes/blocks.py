@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,19 +29,26 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def sizes(self) -> Ints:
+        """The rows of each of `levels`."""
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
     def counts(self) -> Counter[str]:
         """The rows of each level in use."""
-        sizes = np.bincount(self.codes + 1)[1:]
-        used = np.flatnonzero(sizes)
-        counts: Counter[str] = Counter()
-        for code, size in zip(used.tolist(), sizes[used].tolist(), strict=True):
-            counts[self.levels[code]] += size
-        return counts
+        return named_counts(self.levels, np.bincount(self.codes + 1)[1:])
 
     def recode(self, code_of: Mapping[str, int], *, unknown: int, missing: int = -1) -> Ints:
         """Each row's code in another numbering of the levels."""
         lookup = [code_of.get(level, unknown) for level in self.levels]
         return np.array([*lookup, missing], dtype=int)[self.codes]
+
+
+def named_counts(levels: Sequence[str], sizes: Ints) -> Counter[str]:
+    used = np.flatnonzero(sizes)
+    counts: Counter[str] = Counter()
+    for code, size in zip(used.tolist(), sizes[used].tolist(), strict=True):
+        counts[levels[code]] += size
+    return counts
 
 
 @dataclass(frozen=True)
@@ -104,10 +112,13 @@ def concatenate(blocks: Sequence[Block]) -> Block:
 def _join(blocks: Sequence[Block], name: str) -> Floats | Labels:
     if not isinstance(blocks[0].columns[name], Labels):
         return np.concatenate([block.numbers(name) for block in blocks])
+    parts = [block.labels(name) for block in blocks]
+    # Neighbours from one partition share their levels, and are joined with no work for each level.
+    runs = ([*run] for _, run in groupby(parts, lambda part: id(part.levels)))
     code_of: dict[str, int] = {}
     codes = []
-    for block in blocks:
-        part = block.labels(name)
+    for run in runs:
+        part = Labels(np.concatenate([each.codes for each in run]), run[0].levels)
         # Only the levels in use are visited: a block may carry millions that it does not use.
         used, inverse = np.unique(part.codes, return_inverse=True)
         new = [-1 if c < 0 else code_of.setdefault(part.levels[c], len(code_of)) for c in used]

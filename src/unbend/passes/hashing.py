@@ -10,6 +10,10 @@ from unbend.passes.blocks import Block, Labels
 
 Keys = NDArray[np.uint64]
 
+_MOST_KNOWN = 16
+# The blocks of a partition share one tuple of levels. It is kept, so that its id stays its own.
+_known: dict[int, tuple[tuple[str, ...], Keys]] = {}
+
 
 def scramble(keys: Keys, seed: int = 0) -> Keys:
     """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
@@ -26,9 +30,7 @@ def row_keys(block: Block, names: Iterable[str]) -> Keys:
     for name in names:
         column = block.columns[name]
         if isinstance(column, Labels):
-            used, inverse = np.unique(column.codes, return_inverse=True)
-            hashes = [0 if code < 0 else _text_key(column.levels[code]) for code in used]
-            bits = np.array(hashes, dtype=np.uint64)[inverse]
+            bits = _label_keys(column)
         else:
             # Adding zero turns -0.0 into 0.0, and NaN has many bit patterns.
             values = column + 0.0
@@ -36,6 +38,19 @@ def row_keys(block: Block, names: Iterable[str]) -> Keys:
             bits = values.view(np.uint64)
         keys = scramble(keys ^ bits)
     return keys
+
+
+def _label_keys(labels: Labels) -> Keys:
+    """0 for a missing cell. Each level is hashed once, when it is first met."""
+    if (kept := _known.get(id(labels.levels))) is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        kept = labels.levels, np.zeros(len(labels.levels) + 1, dtype=np.uint64)
+        _known[id(labels.levels)] = kept
+    keys = kept[1]
+    new = np.unique(labels.codes[(keys[labels.codes] == 0) & (labels.codes >= 0)])
+    keys[new] = np.array([_text_key(labels.levels[code]) for code in new.tolist()], np.uint64)
+    return keys[labels.codes]
 
 
 def _text_key(text: str) -> int:

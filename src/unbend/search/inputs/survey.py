@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, Ints, named_counts
 from unbend.passes.cached import cached_property
 from unbend.passes.folds import Folds
 from unbend.passes.source import Source
@@ -55,19 +55,44 @@ class ColumnSurvey:
 
 
 def survey_columns(problem: Problem, source: Source) -> ColumnSurvey:
-    return source.map_merge(_surveyor(problem), ColumnSurvey.merge, problem.names).in_order(problem)
+    found = source.map_merge(_surveyor(problem), _Tally.merge, problem.names)
+    return found.named().in_order(problem)
 
 
 def survey_folds(problem: Problem, source: Source, folds: Folds) -> list[ColumnSurvey]:
     summarize = _surveyor(problem)
 
-    def by_fold(block: Block) -> list[ColumnSurvey]:
+    def by_fold(block: Block) -> list[_Tally]:
         fold = folds.assign(block)
         return [summarize(block.where(fold == k)) for k in range(folds.count)]
 
-    return source.map_merge(
-        by_fold, lambda a, b: list(map(ColumnSurvey.merge, a, b)), problem.names
-    )
+    found = source.map_merge(by_fold, lambda a, b: list(map(_Tally.merge, a, b)), problem.names)
+    return [each.named() for each in found]
+
+
+@dataclass(frozen=True)
+class _Tally:
+    """The blocks of a partition share their levels, so their counts are added before they are
+    named. Naming each block's would take a step in Python for every level in every block."""
+
+    survey: ColumnSurvey  # Its levels lack the rows that are in `counts`.
+    counts: dict[str, tuple[tuple[str, ...], Ints]]
+
+    def merge(self, other: "_Tally") -> "_Tally":
+        pairs = {name: (own, other.counts[name]) for name, own in self.counts.items()}
+        if not all(own[0] is more[0] for own, more in pairs.values()):
+            return _Tally(self.named().merge(other.survey), other.counts)
+        counts = {name: (own[0], own[1] + more[1]) for name, (own, more) in pairs.items()}
+        for name, (_, sizes) in counts.items():
+            _require_few(name, int(np.count_nonzero(sizes)))
+        return _Tally(self.survey.merge(other.survey), counts)
+
+    def named(self) -> ColumnSurvey:
+        levels = {
+            name: _added(name, self.survey.levels[name], named_counts(*counts))
+            for name, counts in self.counts.items()
+        }
+        return replace(self.survey, levels=levels)
 
 
 def require_moderate_sizes(found: ColumnSurvey) -> None:
@@ -80,7 +105,7 @@ def require_moderate_sizes(found: ColumnSurvey) -> None:
             )
 
 
-def _surveyor(problem: Problem) -> Callable[[Block], ColumnSurvey]:
+def _surveyor(problem: Problem) -> Callable[[Block], _Tally]:
     read = dict.fromkeys([*problem.formula.response.columns, *problem.predictors])
     categories = [name for name in read if problem.readings[name].kind == "category"]
     numbers = tuple(name for name in read if problem.readings[name].kind != "category")
@@ -89,11 +114,12 @@ def _surveyor(problem: Problem) -> Callable[[Block], ColumnSurvey]:
 
 def _survey_block(
     numbers: tuple[str, ...], categories: Sequence[str], weights: str | None, block: Block
-) -> ColumnSurvey:
+) -> _Tally:
     table = np.array([_extent(block.numbers(name)) for name in numbers]).reshape(-1, 4).T
-    levels = {name: block.labels(name).counts() for name in categories}
+    counts = {name: (block.labels(name).levels, block.labels(name).sizes()) for name in categories}
+    levels = {name: Counter[str]() for name in categories}
     weight = len(block) if weights is None else block.numbers(weights).sum()
-    return ColumnSurvey(len(block), float(weight), numbers, table, levels)
+    return _Tally(ColumnSurvey(len(block), float(weight), numbers, table, levels), counts)
 
 
 def _extent(x: Floats) -> tuple[float, float, int, float]:
@@ -104,11 +130,17 @@ def _extent(x: Floats) -> tuple[float, float, int, float]:
 
 
 def _added(name: str, many: Counter[str], few: Counter[str]) -> Counter[str]:
+    if not few:
+        return many
     levels = many.copy()  # Unlike `+`, this loops over only the few.
     levels.update(few)
-    if len(levels) > MOST_LEVELS:
+    _require_few(name, len(levels))
+    return levels
+
+
+def _require_few(name: str, levels: int) -> None:
+    if levels > MOST_LEVELS:
         raise UnbendError(
             f'Column "{name}" has more than {MOST_LEVELS:,} levels, which is the limit.'
             f' Leave it out with --drop "{name}".'
         )
-    return levels

@@ -15,8 +15,9 @@ from unbend.findings.series import (
 )
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
-from unbend.passes.blocks import Block, Floats, Ints, Labels, concatenate
+from unbend.passes.blocks import Block, Floats, Ints, Labels
 from unbend.passes.cached import cached_property
+from unbend.passes.sample import draw_sample
 from unbend.search.series.backtest import Backtests
 from unbend.search.series.build import SeriesFit
 from unbend.search.series.layout import place_names
@@ -82,14 +83,9 @@ class SeriesOutlook:
 
     def evidence(self) -> SeriesEvidence:
         ratios = self._errors[0] / self._errors[1] if self._tests else np.zeros(0)
-        roles = {"largest": self._running[np.abs(self._levels[0]).argmax()]}
-        if len(rated := self._rated[np.isin(self._rated, self._running)]):
-            roles |= {"typical": rated[len(rated) // 2], "worst": rated[0]}
-        chosen = {int(code): role for role, code in reversed(roles.items())}
         drawable = self._tests or not self._needs
-        examples = [
-            self._example(role, code) for code, role in reversed(chosen.items()) if drawable
-        ]
+        examples = [self._example(role, code) for code, role in self._roles.items() if drawable]
+        examples = [each for each in examples if each.ahead.size]
         return SeriesEvidence(tuple(examples), not self._needs, ratios[self._rated])
 
     def _table(self, curves: SeriesCurves) -> Floats:
@@ -177,26 +173,31 @@ class SeriesOutlook:
         return np.vstack([steps / ahead * self._horizon.tested, np.sqrt(sums / rows)])[:, rows > 0]
 
     @cached_property
-    def _one_row_each(self) -> tuple[Block, Ints]:
-        """A row for each series, and its code."""
+    def _roles(self) -> dict[int, str]:
+        """The series that are drawn, by code."""
+        roles = {int(self._running[np.abs(self._levels[0]).argmax()]): "largest"}
+        if len(rated := self._rated[np.isin(self._rated, self._running)]):
+            roles.setdefault(int(rated[len(rated) // 2]), "typical")
+            roles.setdefault(int(rated[0]), "worst")
+        return roles
+
+    @cached_property
+    def _named_rows(self) -> Block:
+        """Every row of the series that are named or drawn."""
         series = self._fit.grid.series
-
-        def firsts(block: Block) -> list[Block]:
-            return [block.take(np.unique(series.codes(block), return_index=True)[1])]
-
+        named = [*self._roles, *self._rated[:_MOST_WORST]]
         source = self._fit.training.source
-        rows = source.map_merge(firsts, lambda a, b: firsts(concatenate(a + b)), series.columns)[0]
-        return rows, series.codes(rows)
+        source = source.where(lambda block: np.isin(series.codes(block), named), series.columns)
+        return draw_sample(source, source.rows, self._fit.problem.names)
 
-    def _row(self, code: int) -> Block:
-        rows, codes = self._one_row_each
-        return rows.where(codes == code)
+    def _rows(self, code: int) -> Block:
+        return self._named_rows.where(self._fit.grid.series.codes(self._named_rows) == code)
 
     def _name(self, code: int) -> str:
         """A number means little without its column's name."""
-        cells = self._row(code).select(self._fit.timeline.series).columns
+        cells = self._rows(code).select(self._fit.timeline.series).columns
         return " / ".join(
-            x.levels[x.codes[0]] if isinstance(x, Labels) else f"{name} {name_number(x.item())}"
+            x.levels[x.codes[0]] if isinstance(x, Labels) else f"{name} {name_number(x.item(0))}"
             for name, x in cells.items()
         )
 
@@ -210,25 +211,16 @@ class SeriesOutlook:
         if self._needs:
             assert self._tests
             model = self._tests.last_model
-            rows = self._last_rows(code, grid.times[-ahead])
+            rows = self._rows(code)
+            times = rows.numbers(horizon.column)
+            rows = rows.take(np.argsort(times)[np.sort(times) >= grid.times[-ahead]])
         else:
             times = horizon.cadence.after(horizon.end, ahead)
-            own = self._row(code).take(np.zeros(ahead, dtype=int))
+            own = self._rows(code).take(np.zeros(ahead, dtype=int))
             rows = Block({**own.columns, horizon.column: times}, np.arange(ahead))
         found = predict_block(model, rows)
         lines = [rows.numbers(horizon.column), *map(found.get, ("prediction", "lower", "upper"))]
         return Example(role, self._name(code), past[:, np.isfinite(past[1])], np.array(lines))
-
-    def _last_rows(self, code: int, start: float) -> Block:
-        grid = self._fit.grid
-
-        def own(block: Block) -> list[Block]:
-            late = block.numbers(grid.column) >= start
-            return [block.where(late & (grid.series.codes(block) == code))]
-
-        names = self._fit.problem.names
-        rows = concatenate(self._fit.training.source.map_merge(own, lambda a, b: a + b, names))
-        return rows.take(np.argsort(rows.numbers(grid.column)))
 
 
 def _as_block(columns: dict[str, tuple[str | float, ...]], names: tuple[str, ...]) -> Block:

@@ -6,6 +6,7 @@ from unbend.effects.debiased import SearchedEffects, Structure
 from unbend.effects.drivers import Drivers
 from unbend.effects.need import Needs
 from unbend.effects.what_ifs import WhatIfs
+from unbend.effects.within import WithinEffects
 from unbend.options import EffectOptions
 from unbend.search.candidate import Candidate
 from unbend.search.summary.found import SearchRun
@@ -18,7 +19,8 @@ def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
     left_out = run.selected.predictors.left_out
     copies = {each.column: each.detail for each in left_out if each.cause == "copy"}
     usable = {*run.selected.usable, *copies}
-    estimator = SearchedEffects(
+    kind = WithinEffects if isinstance(run, SeriesRun) else SearchedEffects
+    estimator = kind(
         run.effects_model,
         run.finished.estimate,
         run.training.source,
