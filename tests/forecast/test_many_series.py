@@ -94,6 +94,8 @@ def test_price_and_promotions_keep_their_effects():
     assert ratio(promo=True) == pytest.approx(1.3, rel=0.02)
     assert ratio(promo=False, price=pl.col("price") * 1.1) == pytest.approx(1.1**-1.5, rel=0.02)
     assert misses(result, future).mean() < 0.04
+    level = np.mean(result.forecast.seasons[0].means)
+    assert level == pytest.approx(future["mean"].mean(), rel=0.1)
     assert {each.columns[0] for each in result.drivers} == {"price", "promo"}
     assert result.what_if("price = price * 1.1").percent_change == pytest.approx(-13.3, abs=1.5)
     with pytest.raises(unbend.UnbendError, match="vary within one"):
@@ -243,3 +245,42 @@ def test_one_smoother_is_the_damped_trend_of_the_textbook():
                 level, trend = level + trend + step, trend + 0.2 * step * (rows > 1)
         ahead = [level + trend * sum(0.9**k for k in range(1, h + 1)) for h in (1, 4)]
         assert own == pytest.approx(ahead)
+
+
+def test_small_counts_keep_their_effects_and_their_intervals():
+    """Many stretches are all zeros, and most of the price's spread lies between the series."""
+    truth = make_truth(count=300, elasticity=-2, lift=1.5)
+    usual = pl.col("mean").mean().over("item")
+    truth = truth.with_columns(
+        mean=pl.col("mean") / usual * (pl.col("price").mean().over("item") / 4)
+    )
+    past, future = split(truth.with_columns(y=np.random.default_rng(0).poisson(truth["mean"])))
+    columns = truth.select("when", "item", "price", "promo")
+    result = forecast(past.join(columns, on=["when", "item"]))
+    slopes = {each.term: each.estimate for each in result.coefficients}
+    assert slopes == pytest.approx({"log(price)": -2, "promoTRUE": np.log(1.5)}, rel=0.1)
+    price = next(each for each in result.drivers if each.columns == ("price",))
+    assert price.what_if == "price = price * 1.1" and price.ratio == pytest.approx(0.83, abs=0.02)
+    rows = result.predict(future)
+    assert rows.select(pl.col("y").is_between("lower", "upper").mean()).item() > 0.92
+
+
+def test_a_column_that_spoils_the_last_periods_is_left_out():
+    """It tracked the target until the last year, and then went its own way."""
+    past, _ = split(make_truth())
+    late = pl.col("when").dt.year() == 2020
+    result = forecast(past.with_columns(index=pl.col("y") * (1 + 2 * late)))
+    assert result.forecast.needs == () and 'better without "index"' in " ".join(str(result).split())
+
+
+def test_daily_series_share_their_holidays():
+    days = np.arange("2021-01-01", "2024-01-01", dtype="datetime64[D]")
+    t, k = (each.ravel() for each in np.mgrid[: len(days), :4])
+    table = pl.DataFrame({"when": days[t], "item": np.array([*"abcd"])[k]})
+    closed = (table["when"].dt.strftime("%m-%d") == "12-25").to_numpy()
+    mean = 10.0 ** (k + 1) * (1 + 0.1 * k * (t % 7 == 2)) * np.where(closed, 0.2, 1)
+    noise = np.random.default_rng(0).lognormal(0, 0.03, len(t))
+    table = table.with_columns(mean=mean, y=mean * noise)
+    result = forecast(table.filter(pl.col("when") < date(2023, 12, 1)).drop("mean"))
+    assert [each.name for each in result.forecast.holidays] == ["Dec 25"]
+    assert misses(result, table.tail(4 * 31)).max() < 0.08

@@ -222,7 +222,7 @@ class Drivers:
         return True
 
     def fewer_rows(self, paths: Sequence[DriverPath]) -> list[int]:
-        """For each, the rows at or beyond the rarer end of its leader's change; all, for a shift."""
+        """For each, the rows at or beyond the rarer end of its leader's change, if it has ends."""
         contrasts = [path.move(*path.ends).contrast() for path in paths]
         counts = fewer_rows(self.estimator.source, contrasts, self.what_ifs.as_levels)
         return [counts.get(each, self.estimator.model.rows) for each in contrasts]

@@ -216,8 +216,11 @@ def driver_table(summary: FitSummary, model: Model, found: Listing) -> Blocks:
         remarks.append(rest)
     averaged = max((each.found.rows for each in found.shown if each.amount), default=model.rows)
     if averaged < _NEARLY_ALL * model.rows:
+        some = f"{averaged:,} of {model.rows:,} rows"
         remarks.append(
-            f"These use the {averaged:,} of {model.rows:,} rows with no gap in a main column."
+            f"These use {some}. Runs of zeros are left out, and a large table is sampled."
+            if summary.series
+            else f"These use the {some} with no gap in a main column."
         )
     title = f"What drives {words.outcome} (association, not cause)"
     if not rows:

@@ -1,7 +1,9 @@
 """A forecast of many series in words: the typical one, the worst, and how each is followed."""
 
 from collections.abc import Iterator
+from typing import TypeGuard
 
+from unbend.findings.decisions import Cleaning, ColumnLeftOut
 from unbend.findings.forecast import Forecast
 from unbend.findings.series import ManySeries, SeriesRecord
 from unbend.findings.summary import FitSummary
@@ -53,7 +55,7 @@ def _spread(record: SeriesRecord) -> Iterator[str]:
         f" {f'{record.losses:,}' if record.losses else 'none'}."
     )
     for worst in record.worst[:1]:
-        does = "does worst" if record.losses else "gains least"
+        does = "does worst" if worst.ratio > 1 else "gains least"
         yield (
             f"It {does} on {quoted(worst.name)}, with an RMSE of {rounded(worst.rmse)} against"
             f" {rounded(worst.naive_rmse)}."
@@ -69,7 +71,17 @@ def series_topics(
     ahead = ahead_words(forecast)
     if stopped := series.count - series.running:
         ahead += f" {stopped:,} series {'has' if stopped == 1 else 'have'} no recent rows."
-    return topics | {"Ahead": [ahead]}
+    topics["Ahead"] = [ahead]
+    if unused := [quoted(each.column) for each in summary.cleaning if is_unhelpful(each)]:
+        topics["Unused"] = [
+            f"Forecasts of the last rows were better without {listed(unused)}. --keep names a"
+            " column that must stay."
+        ]
+    return topics
+
+
+def is_unhelpful(fact: Cleaning) -> TypeGuard[ColumnLeftOut]:
+    return isinstance(fact, ColumnLeftOut) and fact.cause == "forward"
 
 
 def trend_words(series: ManySeries, forecast: Forecast) -> str:

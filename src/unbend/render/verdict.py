@@ -16,7 +16,7 @@ from unbend.render.effects import scenario_blocks
 from unbend.render.equation import about_equation, model_pieces
 from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline
-from unbend.render.series import series_topics
+from unbend.render.series import is_unhelpful, series_topics
 from unbend.render.text import as_text
 from unbend.render.wording import at_most
 
@@ -37,11 +37,12 @@ def verdict(summary: FitSummary, model: Model, drivers: Listing, most: int) -> V
     """With the `most` steps of cleaning, and a few more terms."""
     first, *rest = headline(summary)
     warnings = (Text(f"Warning: {text}", "warning") for text in _warnings(summary))
+    cleaning = tuple(each for each in summary.cleaning if not is_unhelpful(each))  # See "Unused".
     topics = _forecast_topics(summary) | {
         "Scale?": [decisions.scale_answer(summary)],
         "Transform?": decisions.transform_answer(summary),
         "Regularize?": [decisions.penalty_answer(summary)],
-        "Cleaned": cleaning_in_brief(summary, most),
+        "Cleaned": cleaning_in_brief(summary.replace(cleaning=cleaning), most),
     }
     about = (Text(text, "note") for text in about_equation(summary))
     return Verdict(

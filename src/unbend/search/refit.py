@@ -53,6 +53,8 @@ def refit(selected: Selected, chosen: Candidate, tolerance: float) -> Refit:
     start: Point = replace(compact.estimate.predictor, slopes=compact.solution.slopes[columns])
     if training.sampled and spec.absorbed:
         start = partial(compact.estimate.predictor.of, compact.estimate.spec)
+        if spec.fixed_effects:  # Unshrunk, the sample's effects can be wild on the other rows.
+            start = None
     # The cache has only the sample, no fixed effects, and not the exact curvature that errors need.
     streamed = training.sampled or spec.fixed_effects or (chosen.form.linked and kind == "none")
     gram = replace(chosen.scorer.gram(parts), offset=spec.offset_of(training.sample))

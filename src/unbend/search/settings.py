@@ -205,7 +205,7 @@ class SeriesSettings:
     least_ahead: int = 12  # The distance tested is the fewest whole cycles that reach this,
     most_ahead: float = 1 / 6  # but no more than this share of the table.
     stretch: int = 12  # Shared effects are measured within stretches of one series this long.
-    shared_rows: int = 300_000  # The most from which they are.
+    shared_rows: int = 120_000  # The most from which they are.
     trial_gain: float = 0.02  # Of the forward error: what curves, or no other column, must gain.
     adding_gain: float = 0.02  # Of the loss: what effects must gain by adding, not multiplying.
     typo_factor: float = 10.0  # Over every other value in its series.

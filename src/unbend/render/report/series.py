@@ -40,7 +40,9 @@ def leading(summary: FitSummary, evidence: SeriesEvidence) -> Blocks:
         )
         for each in evidence.examples
     )
-    blocks = gallery(*(Chart(f"series-{k}", [panel]) for k, panel in enumerate(panels)))
+    blocks = gallery(
+        *(Chart(each.role, [panel]) for each, panel in zip(evidence.examples, panels, strict=True))
+    )
     if evidence.in_future:
         return blocks
     shown = " These are forecasts of the last rows, from the rows before them." * bool(blocks)

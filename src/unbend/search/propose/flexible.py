@@ -133,7 +133,9 @@ def _fitted(base: Candidate, parts: Sequence[Part], strengths: Strengths) -> Can
     """Predictors that matter in the simple equation are likelier to curve and interact."""
     by_columns = {each.columns: strength for each, strength in reversed(strengths.items())}
     emphasis = [
-        math.prod(by_columns[v.columns] for v in part.variables) ** 0.5 if part.flexible else 1
+        math.prod(by_columns.get(v.columns, 1) for v in part.variables) ** 0.5
+        if part.flexible
+        else 1
         for part in parts
     ]
     return base.scorer.ridge(parts, base.transforms, emphasis)

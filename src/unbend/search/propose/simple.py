@@ -25,7 +25,7 @@ class SimpleEquations:
     def __init__(self, sample: Sample, predictors: Predictors) -> None:
         self.sample = sample
         self.predictors = predictors
-        self._order = {name: k for k, name in enumerate(sample.problem.predictors)}
+        self._order = {name: k for k, name in enumerate(sample.problem.names)}
         self._shared: CrossProducts | None = None
         self._search: TransformSearch | None = None
 

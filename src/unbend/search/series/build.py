@@ -35,7 +35,7 @@ _DIGITS = 6  # Of a curve's values.
 class SeriesFit(Panel):
     model: Model
     shared: Shared
-    level: Lookup  # The model's term for each series' level in the next period.
+    levels: Floats  # Each series' fitted value in the next period, with all else as usual.
 
     @property
     def picks(self) -> Picks:
@@ -61,7 +61,9 @@ def build_series(panel: Panel, tolerance: float) -> SeriesFit:
     knots = timeline.cadence.after(timeline.end, int(steps[-1]))[steps.astype(int) - 1]
     level, curves = _own_variables(panel, rest, paths, knots, shared.multiplies)
     limits = form.back.outer_limits
-    errors, together = series_errors(panel, rest, paths, shared.multiplies)
+    usual = _usual_effects(panel.grid, rest, shared.multiplies)
+    in_own_units = paths.times(np.exp(usual)) if shared.multiplies else paths
+    errors, together = series_errors(panel, rest, in_own_units, shared.multiplies)
 
     design = common.joined_to([level, *curves])
     ranges = training.survey.ranges
@@ -82,7 +84,15 @@ def build_series(panel: Panel, tolerance: float) -> SeriesFit:
         series_errors=_rounded(errors).replace(limits=limits),
     )
     given = {field.name: getattr(panel, field.name) for field in fields(Panel)}
-    return SeriesFit(**given, model=model, shared=shared, level=level)
+    return SeriesFit(**given, model=model, shared=shared, levels=level.values + usual)
+
+
+def _usual_effects(given: Grid, rest: Grid, multiplies: bool) -> Floats:
+    """What the shared terms add to each series on average, as by a product's usual price."""
+    before, after = (np.nansum(each.values, axis=0) for each in (given, rest))
+    if multiplies:
+        return np.log(np.where(after > 0, before / after, 1))
+    return (before - after) / given.known.sum(axis=0)
 
 
 def _horizon(panel: Panel, paths: Paths, together: tuple[Points, Points]) -> Horizon:

@@ -64,6 +64,16 @@ def season_controls(
             yield f"place in the {cycle.name}", cycle.place
 
 
+def without_zero_levels(rows: Block, target: Expression, controls: Sequence[Expression]) -> Block:
+    """Through a log link a level of zeros has no finite effect, and tells nothing of the slopes."""
+    y = target.evaluate(rows)
+    kept = np.ones(len(rows), dtype=bool)
+    for control in controls:
+        levels = np.unique(control.evaluate(rows), return_inverse=True)[1]
+        kept &= (np.bincount(levels, y) > 0)[levels]
+    return rows.where(kept) if kept.any() else rows
+
+
 def _by_series(grid: Grid, values: np.ndarray) -> Expression:
     series = grid.series
     return LevelValue(series.source, series.levels, tuple(map(float, values)), np.nan)

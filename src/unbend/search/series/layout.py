@@ -102,8 +102,10 @@ def _of_dates(timeline: Timeline) -> Iterator[OwnCycle]:
 
 def _of_numbers(timeline: Timeline, grid: Grid) -> Iterator[OwnCycle]:
     """The cycle is sought in the mean of the series, each in units of its own spread."""
-    centred = grid.values - np.nanmean(grid.values, axis=0)
-    mean = np.nanmean(centred / (np.nanstd(centred, axis=0) + 1e-300), axis=1)
+    counts = grid.known.sum(axis=0)
+    centred = np.nan_to_num(grid.values - np.nansum(grid.values, axis=0) / counts)
+    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
+    mean = (centred / (spreads + 1e-300)).sum(axis=1) / np.maximum(grid.known.sum(axis=1), 1)
     rows = Block({grid.column: grid.times}, np.arange(len(mean)))
     period = round(numbered_period(replace(timeline, times=grid.times), rows, mean))
     if period > 1:
@@ -145,7 +147,8 @@ def place_names(cycle: OwnCycle, dated: bool) -> list[str]:
         if count == 24:
             return [f"{half} {month}" for month in MONTHS for half in ("early", "late")]
         days = (date(2000, 1, 1) + timedelta(-(-366 * k // count)) for k in range(count))
-        return [f"from {MONTHS[day.month - 1]} {day.day}" for day in days]
+        lead = "week of " if count == _WEEKS else ""
+        return [f"{lead}{MONTHS[day.month - 1]} {day.day}" for day in days]
     if count == 7 and cycle.name == "week":
         return list(WEEKDAYS)
     in_a_day = count if cycle.name == "day" else count // 7

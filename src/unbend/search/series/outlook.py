@@ -94,7 +94,7 @@ class SeriesOutlook:
 
     @cached_property
     def _level(self) -> Floats:
-        return np.take(self._fit.level.values, self._running)
+        return self._fit.levels[self._running]
 
     @cached_property
     def _levels(self) -> Floats:

@@ -28,6 +28,11 @@ class Paths(NamedTuple):
     variance: Floats  # Of the error one period ahead, at that size.
     growth: Floats  # What each further period adds to the variance, as a share of it.
 
+    def times(self, factors: Floats) -> "Paths":
+        seasons = [each * factors for each in self.seasons]
+        variance = self.variance * factors**2
+        return Paths(self.levels * factors, seasons, self.size * factors, variance, self.growth)
+
 
 def paths_of(
     y: Floats, cycles: Sequence[Phases], steps: Floats, ahead: int, rules: SeriesSettings
@@ -37,6 +42,9 @@ def paths_of(
     longest = max((each.length for each in cycles), default=0)
     late = slice(-max(smoothed, rules.seasonal_turns * longest), None)
     cycles = [each.take(late) for each in cycles]
+    if (stopped := np.isnan(y[-smoothed:]).all(axis=0)).any():
+        y = y.copy()  # A series that stopped long ago starts again from its mean.
+        y[-smoothed, stopped] = np.nanmean(y[:, stopped], axis=0)
     size = _recent_size(y[-smoothed:], rules)
     plain: Any = (y[late] / size).astype(np.float32)  # Twice as fast, and precise enough.
     positive = ~(plain <= 0).any(axis=0)

@@ -23,10 +23,9 @@ from unbend.search.procedure import Selected
 from unbend.search.propose.equations import propose_equations
 from unbend.search.propose.holidays import holidays
 from unbend.search.propose.simple import SimpleEquations
-from unbend.search.propose.variations import without_idle_transforms
 from unbend.search.sample import Sample
 from unbend.search.select import select
-from unbend.search.series.controls import Stretches, season_controls
+from unbend.search.series.controls import Stretches, season_controls, without_zero_levels
 from unbend.search.series.layout import multiplies, usable_forms
 from unbend.search.series.panel import Panel
 from unbend.tables.table import ColumnReading
@@ -51,7 +50,9 @@ def fit_shared(panel: Panel, tolerance: float) -> Shared:
     timeline = panel.timeline
     grid = panel.grid
     cycles = panel.cycles
-    may_multiply = any(map(multiplies, usable_forms(problem, training)))
+    forms = usable_forms(problem, training)
+    multiplying = next(filter(multiplies, forms), None)
+    linked = multiplying is not None and multiplying.linked
     problem = _without_own_columns(panel)
     daily = timeline.is_date and grid.step < 2 and any(each.name == "year" for each in cycles)
     wanted = bool(problem.formula.terms or problem.formula.offsets or daily)
@@ -64,16 +65,22 @@ def fit_shared(panel: Panel, tolerance: float) -> Shared:
         some = training.source.where(partial(stretches.drawn, share), stretches.number.columns)
         rows = draw_sample(some, some.rows, problem.names)
     else:
-        order = np.argsort(stretches.number.evaluate(training.sample), kind="stable")
-        rows = training.sample.take(np.sort(order[:_TOKEN_ROWS]))
+        rows = training.sample.where(stretches.drawn(1, training.sample))
+        order = np.argsort(stretches.number.evaluate(rows), kind="stable")
+        rows = rows.take(np.sort(order[:_TOKEN_ROWS]))
+    if wanted and linked:
+        rows = without_zero_levels(rows, forms[0].target, [*made.values()])
     problem, rows = _with_controls(problem, rows, made)
     source = MemorySource(rows)
     share = problem.settings.sample_rows / training.survey.rows if wanted else 1
     sample = rows.where(stretches.drawn(share, rows))
+    if wanted and linked:
+        sample = without_zero_levels(sample, forms[0].target, [*made.values()])
     drawn = Training(source, survey_columns(problem, source), sample)
 
-    forms = usable_forms(problem, drawn)
-    forms = forms if may_multiply else forms[:1]
+    # The rows drawn may lack the zeros or the negative values that rule a form out.
+    allowed = {form.name for form in forms}
+    forms = [form for form in usable_forms(problem, drawn) if form.name in allowed]
     predictors = learn_predictors(problem, drawn, forms[0].y)
     predictors.filled = _filled_in_all(predictors, training)
     inputs = Inputs(drawn, forms, predictors)
@@ -87,15 +94,13 @@ def fit_shared(panel: Panel, tolerance: float) -> Shared:
     design = finished.model.design
     terms = [k for k in range(len(design.terms)) if design.columns_of(k)[0] not in controls]
     # With no terms, it is the table that says how the series' own parts combine.
-    settled = multiplies(form) if terms or design.offset else may_multiply
+    settled = multiplies(form) if terms or design.offset else multiplying is not None
     return Shared(finished, settled, terms, controls)
 
 
 def _searched(inputs: Inputs, simple: SimpleEquations, tolerance: float) -> Finished:
     proposals = propose_equations(inputs, simple)
     chosen = select(proposals.tried)
-    if not chosen.flexible:
-        chosen = without_idle_transforms(chosen)
     selected = Selected(
         simple.sample.problem,
         inputs.training,
@@ -155,7 +160,8 @@ def _form(simple: SimpleEquations, forms: Sequence[Form]) -> Form:
     multiplying = next(filter(multiplies, forms), None)
     if multiplying is None or multiplying is forms[0]:
         return forms[0]
-    if not simple.sample.problem.formula.terms:  # Holidays alone are too few rows to tell.
+    # Holidays alone are too few rows to tell, and so are a stretch's counts where many are 0.
+    if multiplying.linked or not simple.sample.problem.formula.terms:
         return multiplying
     gain = simple.sample.problem.settings.series.adding_gain
     adds = simple.deskewed(forms[0]).loss < (1 - gain) * simple.deskewed(multiplying).loss

@@ -18,6 +18,7 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.outer_fold import FOLD_TOLERANCE
 from unbend.search.series.build import SeriesFit, build_series
+from unbend.search.series.layout import usable_forms
 from unbend.search.series.panel import Panel
 
 _LEAST_SERIES = 3
@@ -55,19 +56,20 @@ def _best(panel: Panel, rivals: list[Problem]) -> Problem:
     early = rows.where(~late)
     codes = panel.grid.series.codes
     tested = rows.where(late & np.isin(codes(rows), codes(early)))
-    if len(np.unique(early.numbers(panel.timeline.column))) < 3 or not len(tested):
+    target = usable_forms(problem, panel.training)[0].target
+    actual = target.evaluate(tested)
+    if len(np.unique(early.numbers(panel.timeline.column))) < 3 or not actual.any():
         return rivals[0]
     training = Training.of(problem, early)
     timeline = Timeline.of(problem, training, series=panel.timeline.series)
     before = Panel.of(problem, training, timeline)
     series = np.unique(codes(tested), return_inverse=True)[1]
+    moved = np.bincount(series, np.abs(actual)) > 0
 
     def error(rival: Problem) -> float:
         """The mean log of the series' RMSEs, so that each counts alike."""
         model = build_series(replace(before, problem=rival), FOLD_TOLERANCE).model
-        actual = model.target.evaluate(tested)
         squares = (actual - model.mean(tested)) ** 2 + (_FLOOR * actual) ** 2
-        moved = np.bincount(series, np.abs(actual)) > 0
         return float(np.nan_to_num(np.log(np.bincount(series, squares)[moved]).mean() / 2, nan=1e9))
 
     errors = np.array([*map(error, rivals)])
