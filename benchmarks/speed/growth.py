@@ -52,7 +52,7 @@ def fit_growth(inputs: Inputs) -> Growth:
 
 
 def series_growth(inputs: Inputs) -> Growth:
-    counts = inputs.rows(2000), inputs.rows(20_000)
+    counts = inputs.rows(2000), 10 * inputs.rows(2000)
     jobs = {
         f"fit(assess={assess})": [(n, in_process("series.made_up", n, 200, assess)) for n in counts]
         for assess in (False, True)

@@ -163,7 +163,7 @@ hourly, half_hourly = (
 
 
 def many_series(inputs: Inputs) -> Race:
-    count = max(inputs.rows(150), 10)
+    count = max(round(140 * inputs.scale), 10)
     return Race(
         f"fit(time=..., assess=False), {count} monthly series of US employment, 15 years each",
         partial(_as_accurate, 0.08),
