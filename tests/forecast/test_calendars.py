@@ -117,7 +117,7 @@ RULES = {
         for step in ("SME", "SMS", "SMS-16", "BME", "BMS", "QE", "BQE", "2W-FRI", "28D", "30D", "B")
     },
     "third Wednesday": every("WOM-3WED"),
-    "last Friday": every("LWOM-FRI"),
+    "last Friday": every(pd.offsets.LastWeekOfMonth(weekday=4)),
     "first and third Monday": every("WOM-1MON", "WOM-3MON"),
     "third Friday of a quarter": every("WOM-3FRI")[2::3],
     "Monday and Thursday": every("W-MON", "W-THU"),

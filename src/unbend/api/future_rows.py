@@ -34,14 +34,15 @@ def future_rows(model: Model, ahead: int) -> pl.DataFrame:
             f" {listed([*map(quoted, others)])}. Give a table of future rows."
             f" {without_columns(model, others)}"
         )
-    series = pl.DataFrame({name: _plain(each) for name, each in horizon.series.items()})
+    readings = {each.name: each for each in model.readings}
+    series = pl.DataFrame({n: _cells(x, readings.get(n)) for n, x in horizon.series.items()})
     if ahead * max(len(series), 1) > _MOST_FUTURE_ROWS:
         raise UnbendError(
             f"--ahead {ahead} would make over {_MOST_FUTURE_ROWS:,} rows; ask for fewer."
         )
     # A model that is only a mean has no reading of its time.
     plain = ColumnReading(horizon.column, "number" if horizon.cadence.unit == "number" else "date")
-    reading = next((each for each in model.readings if each.name == horizon.column), plain)
+    reading = readings.get(horizon.column, plain)
     rows = _times(horizon, reading, int(ahead)).to_frame(horizon.column)
     return rows.join(series, how="cross", maintain_order="left_right") if horizon.series else rows
 
@@ -76,10 +77,12 @@ def _zoned(horizon: Horizon, zone: str, count: int) -> pl.Series:
     return first.fill_null(later)
 
 
-def _plain(levels: Sequence[Any]) -> pl.Series:
+def _cells(levels: Sequence[Any], reading: ColumnReading | None) -> pl.Series:
     values = pl.Series(levels)
-    whole = values.dtype == pl.Float64 and are_whole(values.to_numpy())
-    return values.cast(pl.Int64) if whole else values
+    if values.dtype != pl.Float64:
+        return values
+    numbers = values.to_numpy()
+    return as_cells(numbers, bool(reading and reading.kind == "date"), are_whole(numbers))
 
 
 def without_columns(model: Model, absent: Sequence[str]) -> str:

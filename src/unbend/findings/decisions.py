@@ -48,6 +48,18 @@ class AbsentPeriods(Record):
     unknown: tuple[str, ...] = ()  # The predictors that such rows would have no value for.
 
 
+class StrayTimes(Record):
+    """Rows long after all the others, which were set aside."""
+
+    column: str
+    places: tuple[str, ...]
+
+
+class RowsOfNoSeries(Record):
+    column: str  # It names the series, and is empty there.
+    count: int
+
+
 class RowsSetAside(Record):
     column: str
     count: int
@@ -59,6 +71,7 @@ class ColumnLeftOut(Record):
     column: str
     # "rare_levels": under two of its levels have enough rows to be stored.
     # "series": it never changes within a series. "forward": many series did better without.
+    # "calendar": it restates the date.
     cause: Literal[
         "asked",
         "groups",
@@ -70,6 +83,7 @@ class ColumnLeftOut(Record):
         "rare_levels",
         "series",
         "forward",
+        "calendar",
     ]
     detail: str = ""  # The role, as in "a row number", or the column that it copies.
 
@@ -153,6 +167,8 @@ class CopiedRows(Record):
 Cleaning = (
     RowsLeftOut
     | AbsentPeriods
+    | StrayTimes
+    | RowsOfNoSeries
     | Spellings
     | RowsSetAside
     | ColumnLeftOut

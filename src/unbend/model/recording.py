@@ -123,7 +123,10 @@ def _familiar(
         return left
 
     usual = too_common(unseen, _MOST_FLAGGED)
-    gaps = too_common({name: sample.missing(name) for name in model.design.columns}, _UNUSUAL)
+    # A row without its series' name gets the typical series' forecast, which is always doubtful.
+    keys = model.series_errors.series.columns if model.series_errors else ()
+    filled = [name for name in model.design.columns if name not in keys]
+    gaps = too_common({name: sample.missing(name) for name in filled}, _UNUSUAL)
     plenty = too_common({i: np.isin(codes[i], few) for i, few in thin.items()}, _MOST_FLAGGED)
     return Familiar(
         tuple(gaps),

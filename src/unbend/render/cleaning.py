@@ -17,6 +17,7 @@ _CAUSES = {
     "empty": "which is empty",
     "forward": "since forecasts of the last rows were better with no other column",
     "series": "which never changes within a series, and so is part of its level",
+    "calendar": "which restates the date, and so is part of the trend and the seasons",
     "rare_levels": "which has no two levels common enough to store without --keep",
 }
 _SIGNS = {
@@ -67,6 +68,13 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             return _clean(columns[0], "drop_rows", said)
         case facts.AbsentPeriods(name):
             return _clean(name, "add_rows" if fact.added else "warn", _absent(fact))
+        case facts.StrayTimes(name, places):
+            said = f"Set aside {listed(places)}, where {quoted(name)} is long after the rest."
+            return _clean(name, "set_aside", f"{said} If that is right, add --keep-rows.")
+        case facts.RowsOfNoSeries(name, count):
+            said = f"{quoted(name)} is empty, or marked as missing, in {counted(count, 'row')}."
+            said += " They belong to no series, so --ahead and its totals lack them. Name them."
+            return _clean(name, "warn", said)
         case facts.Spellings(name, label, others):
             said = f"Counted {_names(others)} as {quoted(label)} in {quoted(name)}."
             return _clean(name, "note", said)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from unbend.findings.decisions import AbsentPeriods
+from unbend.findings.decisions import Cleaning
 from unbend.model.recording import with_training
 from unbend.model.training import Promise
 from unbend.options import FitOptions
@@ -12,6 +12,7 @@ from unbend.search.finish import fit_model
 from unbend.search.forecast.absent import with_absent_zeros
 from unbend.search.forecast.backtest import as_tested
 from unbend.search.forecast.intervals import ending_with
+from unbend.search.forecast.stray_times import without_stray_times
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.problem import Problem, pose
 from unbend.search.inputs.training import Training, gather
@@ -30,12 +31,16 @@ def run_search(
 ) -> SearchRun:
     posed = pose(table, target, options, settings)
     problem, given = gather(posed, table)
+    table, strays = without_stray_times(problem, given, table)
+    if strays:
+        problem, given = gather(posed, table)
     table, absent = with_absent_zeros(problem, given, table)
     if absent and absent.added:
         problem, given = gather(replace(posed, locate=table.locate), table)
+    mended = tuple(filter(None, [strays, absent]))
 
     if timeline := many_series(problem, given):
-        return _run_series(table, problem, given, timeline, threads, absent)
+        return _run_series(table, problem, given, timeline, threads, mended)
 
     assessment = None
     if options.assess:
@@ -51,7 +56,7 @@ def run_search(
     if assessment:
         model = as_tested(model, finished.selected, assessment)
     model = with_training(model, training.source, training.sample, _promise(assessment))
-    return SearchRun(table, given, finished, model, assessment, stricter, threads, absent)
+    return SearchRun(table, given, finished, model, assessment, stricter, threads, mended)
 
 
 def _run_series(
@@ -60,7 +65,7 @@ def _run_series(
     given: Training,
     timeline: Timeline,
     threads: int | None,
-    absent: AbsentPeriods | None,
+    mended: tuple[Cleaning, ...],
 ) -> SeriesRun:
     fit = fit_series(problem, given, timeline)
     tests = backtest(problem, given, fit) if problem.options.assess else None
@@ -74,7 +79,7 @@ def _run_series(
         assessment,
         (),
         threads,
-        absent,
+        mended,
         fit=fit,
         backtests=tests,
     )

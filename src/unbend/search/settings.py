@@ -221,6 +221,7 @@ class SeriesSettings:
     error_life: float = 0.3  # The half-life of an error, as a share of the periods.
     sharpness: float = 0.8  # For each row: how much a lower error raises a smoother's weight,
     most_evidence: float = 40.0  # counting up to so many rows.
+    scale_sharpness: float = 4.0  # The two scales' weights go as this power of their precision.
     trend_prior: float = 10.0  # With so many rows, half of a series' trend is the typical one.
     error_prior: float = 5.0  # In rows: what the typical series counts for in the size of an error.
     past_knots: int = 12

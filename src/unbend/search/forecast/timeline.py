@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.repeats import distinct_rows
 from unbend.search.inputs.training import Training
 from unbend.search.settings import ForecastSettings, Settings
+from unbend.tables.extend import are_whole
 
 _LEAST_RUN = 4  # The rows of a typical series.
 _ALL_BUT = 0.99  # Of the rows. The rest may have been entered twice.
@@ -48,9 +50,8 @@ class Timeline:
         times = np.unique(training.sample.numbers(column))
         latest = _latest(problem, training, column)
         rules = problem.settings.forecast
-        series = series or _series(
-            latest, column, [name for name in problem.predictors if name != column], rules
-        )
+        others = [name for name in problem.predictors if name != column]
+        series = series or _series(problem, latest, column, others)
         repeated = distinct_rows(latest, [column, *series]) < rules.regular * len(latest)
         end = float(max(times[-1], latest.numbers(column).max()))
         is_date = problem.readings[column].kind == "date"
@@ -85,15 +86,15 @@ def _latest(problem: Problem, training: Training, column: str) -> Block:
     )
 
 
-def _series(
-    sample: Block, time: str, others: Sequence[str], rules: ForecastSettings
-) -> tuple[str, ...]:
+def _series(problem: Problem, sample: Block, time: str, others: Sequence[str]) -> tuple[str, ...]:
     """The fewest labels that, with the time, tell nearly all rows apart; or none."""
+    rules = problem.settings.forecast
     rows = len(sample)
     if (apart := distinct_rows(sample, [time])) >= rules.regular * rows:
         return ()
     found = list[str]()
-    labels = [name for name in others if _may_label(sample, name)][:_MOST_TRIED]
+    labels = [name for name in others if _may_label(sample, name)]
+    labels = sorted(labels, key=partial(_unlike_a_name, problem, sample))[:_MOST_TRIED]
     while labels and apart <= _ALL_BUT * rows:
         counts = {name: distinct_rows(sample, [time, *found, name]) for name in labels}
         # Rows told apart for each series made: a measurement makes many series for its few.
@@ -133,11 +134,20 @@ def _lasting(sample: Block, time: str, series: Sequence[str], rules: ForecastSet
 
 
 def _may_label(sample: Block, name: str) -> bool:
-    """A category; or whole numbers, each of which has a fair share of the commonest's rows."""
+    """A category; or numbers, each of which has a fair share of the commonest's rows."""
     values = sample.columns[name]
     if isinstance(values, Labels):
         return True
-    if (values % 1 != 0).any():
-        return False
     counts = np.unique(values, return_counts=True)[1]
     return bool(np.median(counts) >= max(0.25 * counts.max(), _LEAST_RUN))
+
+
+def _unlike_a_name(problem: Problem, sample: Block, name: str) -> tuple[bool, bool, bool]:
+    """Breaks ties: a store's name tells the series apart as well as its area or opening day."""
+    values = sample.columns[name]
+    number = not isinstance(values, Labels)
+    return (
+        number,
+        problem.readings[name].kind == "date",
+        number and not are_whole(sample.numbers(name)),
+    )

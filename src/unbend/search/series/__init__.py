@@ -1,6 +1,7 @@
 """A forecast of many series: a regression that they share, and each one's own path.
 
 layout.py     tells whether a table has many series, and which cycles they go round
+weeks.py      lines up the weeks of different years
 panel.py      holds those facts, and the rows
 grid.py       puts the rows in an array of periods by series
 typos.py      judges each target within its series

@@ -56,7 +56,7 @@ def build_series(panel: Panel, tolerance: float) -> SeriesFit:
         names = [*common.design.columns, *target.columns]
         rest = rest.filled(training.source, partial(common.removed_from, target), names)
 
-    steps = np.unique(np.ceil(np.append(1, panel.ahead * _FUTURE)))
+    steps = np.unique(np.ceil(np.append([1, 2], panel.ahead * _FUTURE)))
     paths = paths_of(rest.values, panel.phases, steps, panel.ahead, problem.settings.series)
     knots = timeline.cadence.after(timeline.end, int(steps[-1]))[steps.astype(int) - 1]
     level, curves = _own_variables(panel, rest, paths, knots, shared.multiplies)

@@ -64,6 +64,14 @@ class Grid:
         gaps = np.diff(self.times)
         return float(gaps[gaps <= max(20 * np.median(gaps), np.quantile(gaps, 0.98))].mean())
 
+    @cached_property
+    def typical(self) -> Floats:
+        """The mean of the series, each in units of its own spread."""
+        counts = self.known.sum(axis=0)
+        centred = np.nan_to_num(self.values - np.nansum(self.values, axis=0) / counts)
+        spreads = np.sqrt((centred**2).sum(axis=0) / counts)
+        return (centred / (spreads + 1e-300)).sum(axis=1) / np.maximum(self.known.sum(axis=1), 1)
+
     @property
     def idle(self) -> Ints:
         """For how many periods each series has had no row."""

@@ -7,7 +7,7 @@ from scipy.special import ndtr, stdtrit
 
 from unbend.model.calibrated import Points
 from unbend.model.series_errors import SeriesErrors
-from unbend.passes.blocks import Floats, Ints
+from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.sample import thin
 from unbend.search.forecast.intervals import ForwardPaths, correlations
 from unbend.search.series.grid import Grid
@@ -21,6 +21,7 @@ _NORMAL_SCORES = np.linspace(-4, 4, 33)
 _PRIOR_DF = 5
 _PRIOR_QUANTILES = stdtrit(_PRIOR_DF, ndtr(_NORMAL_SCORES))
 _POWERS = -0.1, 0.3
+_ENDED = 1e-4  # The chance of its last run of zeros, below which a series has ended.
 _LEAST_SD = 1e-6  # Of a series' size.
 
 
@@ -90,6 +91,7 @@ def _forward(
     """Where each forecast was made, its score, and its series."""
     rules = settings.series
     chosen = thin(grid.values.shape[1], rules.interval_series)
+    chosen = chosen[~_ended(grid.values[:, chosen])]
     steps = np.arange(1.0, ahead + 1)
     found = [np.zeros((4, 0))]
     for k in range(1, rules.interval_origins + 1):
@@ -120,6 +122,17 @@ def _forward(
         np.arange(len(scores)), origins.astype(int), distances * grid.step, scores
     )
     return tested, scores, series.astype(int)
+
+
+def _ended(values: Floats) -> Mask:
+    """Series that fell to 0 for good, as a withdrawn product does. The others do not err so."""
+    active = np.nan_to_num(values) != 0
+    lasting = np.cumsum(active[::-1], axis=0)[::-1] > 0
+    known = ~np.isnan(values)
+    zeros = (known & ~lasting).sum(axis=0)
+    # Laplace's rule gives the chance of a 0 before then.
+    rows = (known & lasting).sum(axis=0)
+    return ((rows - active.sum(axis=0) + 1) / (rows + 2)) ** zeros < _ENDED
 
 
 def _numbered(count: int) -> Lookup:

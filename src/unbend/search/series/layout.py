@@ -17,12 +17,12 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.series.grid import Grid
 from unbend.search.series.seasons import Phases
+from unbend.search.series.weeks import WEEKS, week_of_year
 from unbend.terms.expressions import Arithmetic, Column, Constant, DatePart, Expression, Fill
 from unbend.terms.transforms import Log
 
 _YEAR = 365.25
 _MOST_CLOCK_PLACES = 48
-_WEEKS = 52
 
 
 def many_series(problem: Problem, training: Training) -> Timeline | None:
@@ -70,13 +70,13 @@ class OwnCycle:
 
 def own_cycles(timeline: Timeline, grid: Grid) -> list[OwnCycle]:
     """Those that the table goes round often enough, the shortest first."""
-    cycles = _of_dates(timeline) if timeline.is_date else _of_numbers(timeline, grid)
+    cycles = _of_dates(timeline, grid) if timeline.is_date else _of_numbers(timeline, grid)
     span = grid.step * len(grid.times)
     turns = timeline.rules.least_turns
     return [each for each in cycles if 1.5 * grid.step <= each.length <= span / turns]
 
 
-def _of_dates(timeline: Timeline) -> Iterator[OwnCycle]:
+def _of_dates(timeline: Timeline, grid: Grid) -> Iterator[OwnCycle]:
     time = Fill(Column(timeline.column), timeline.end)
     step = timeline.cadence.length
     weekday = _less_1(DatePart(time, "weekday"))
@@ -95,17 +95,15 @@ def _of_dates(timeline: Timeline) -> Iterator[OwnCycle]:
     elif step >= 28:
         count = min(max(round(_YEAR / step), 1), 12)
         yield OwnCycle("year", binned(month, 12, count), count, _YEAR)
+    elif step == 7:
+        yield OwnCycle("year", week_of_year(time, grid), WEEKS, _YEAR)
     elif step >= 0.9:
-        count = min(round(_YEAR / step), _WEEKS)
+        count = min(round(_YEAR / step), WEEKS)
         yield OwnCycle("year", binned(_less_1(DatePart(time, "yearday")), 366, count), count, _YEAR)
 
 
 def _of_numbers(timeline: Timeline, grid: Grid) -> Iterator[OwnCycle]:
-    """The cycle is sought in the mean of the series, each in units of its own spread."""
-    counts = grid.known.sum(axis=0)
-    centred = np.nan_to_num(grid.values - np.nansum(grid.values, axis=0) / counts)
-    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
-    mean = (centred / (spreads + 1e-300)).sum(axis=1) / np.maximum(grid.known.sum(axis=1), 1)
+    mean = grid.typical
     rows = Block({grid.column: grid.times}, np.arange(len(mean)))
     period = round(numbered_period(replace(timeline, times=grid.times), rows, mean))
     if period > 1:
@@ -146,8 +144,11 @@ def place_names(cycle: OwnCycle, dated: bool) -> list[str]:
             return [MONTHS[-(-12 * k // count)] for k in range(count)]
         if count == 24:
             return [f"{half} {month}" for month in MONTHS for half in ("early", "late")]
-        days = (date(2000, 1, 1) + timedelta(-(-366 * k // count)) for k in range(count))
-        lead = "week of " if count == _WEEKS else ""
+        year = np.datetime64("2000-01-01").astype(float) + np.arange(366)  # A leap year.
+        places = cycle.places(cycle.place.columns[0], year)
+        starts = np.flatnonzero(places != np.roll(places, 1))
+        days = (date(2000, 1, 1) + timedelta(int(k)) for k in starts[places[starts].argsort()])
+        lead = "week of " if count == WEEKS else ""
         return [f"{lead}{MONTHS[day.month - 1]} {day.day}" for day in days]
     if count == 7 and cycle.name == "week":
         return list(WEEKDAYS)

@@ -21,6 +21,7 @@ from unbend.passes.sample import draw_sample
 from unbend.search.series.backtest import Backtests
 from unbend.search.series.build import SeriesFit
 from unbend.search.series.layout import place_names
+from unbend.tables.extend import are_whole, as_cells
 from unbend.terms.names import name_number
 from unbend.terms.variables import SeriesCurves
 
@@ -98,10 +99,15 @@ class SeriesOutlook:
 
     @cached_property
     def _levels(self) -> Floats:
-        """(2, running series): in the next period, and as far ahead as was tested."""
-        knot = np.abs(np.array(self._trend.knots) - self._horizon.end - self._horizon.tested)
-        later = self._level + self._table(self._trend)[knot.argmin()]
-        return self._model.outcome.mean(np.array([self._level, later]))
+        """(2, running series): in the last period, and as far ahead as was tested.
+
+        The last period's is read back along the forecast: the curve's own is a mean of past rows.
+        """
+        knots = np.array(self._trend.knots) - self._horizon.end
+        trend = self._table(self._trend)
+        second = trend[np.flatnonzero(knots > 0)[1]]
+        later = trend[np.abs(knots - self._horizon.tested).argmin()]
+        return self._model.outcome.mean(self._level + np.array([-second, later]))
 
     def _mean_seasons(self) -> Iterator[Season]:
         grid = self._fit.grid
@@ -194,12 +200,16 @@ class SeriesOutlook:
         return self._named_rows.where(self._fit.grid.series.codes(self._named_rows) == code)
 
     def _name(self, code: int) -> str:
-        """A number means little without its column's name."""
         cells = self._rows(code).select(self._fit.timeline.series).columns
-        return " / ".join(
-            x.levels[x.codes[0]] if isinstance(x, Labels) else f"{name} {name_number(x.item(0))}"
-            for name, x in cells.items()
-        )
+        return " / ".join(self._cell(name, x) for name, x in cells.items())
+
+    def _cell(self, name: str, cells: Floats | Labels) -> str:
+        """A number means little without its column's name."""
+        if isinstance(cells, Labels):
+            return cells.levels[cells.codes[0]]
+        if self._fit.problem.readings[name].kind == "date":
+            return f"{name} {as_cells(cells[:1], True, are_whole(cells[:1])).item()}"
+        return f"{name} {name_number(cells.item(0))}"
 
     def _example(self, role: str, code: int) -> Example:
         grid = self._fit.grid

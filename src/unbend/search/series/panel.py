@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+import polars as pl
+
+from unbend.passes.blocks import Block, Labels
 from unbend.passes.cached import cached_property
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.outliers import OutlierRule
@@ -12,6 +16,7 @@ from unbend.search.series.grid import Grid
 from unbend.search.series.layout import OwnCycle, own_cycles, periods_ahead, usable_forms
 from unbend.search.series.seasons import Phases
 from unbend.search.series.typos import series_outliers
+from unbend.tables.extend import as_cells
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Panel:
     cycles: list[OwnCycle]
     ahead: int  # The periods to which it is tested.
     descriptors: tuple[str, ...]  # Other columns that never change within a series.
+    calendar: tuple[str, ...]  # Other columns that only restate the date.
 
     @staticmethod
     def of(problem: Problem, training: Training, timeline: Timeline) -> "Panel":
@@ -35,7 +41,10 @@ class Panel:
         cycles = own_cycles(timeline, grid)
         ahead = periods_ahead(timeline, grid, cycles)
         descriptors = _descriptors(problem, training, timeline)
-        return Panel(problem, timeline, training, outliers, grid, cycles, ahead, descriptors)
+        calendar = _calendar(problem, training.sample, timeline, cycles)
+        return Panel(
+            problem, timeline, training, outliers, grid, cycles, ahead, descriptors, calendar
+        )
 
     @cached_property
     def phases(self) -> list[Phases]:
@@ -44,7 +53,7 @@ class Panel:
     @property
     def own_columns(self) -> set[str]:
         """Those for which each series' own path stands."""
-        return {self.timeline.column, *self.timeline.series, *self.descriptors}
+        return {self.timeline.column, *self.timeline.series, *self.descriptors, *self.calendar}
 
     @property
     def shared_terms(self) -> list[int]:
@@ -67,3 +76,36 @@ def _descriptors(problem: Problem, training: Training, timeline: Timeline) -> tu
         for name in others
         if counts == [distinct_rows(rows, [*timeline.series, name]) for rows in samples]
     )
+
+
+def _calendar(
+    problem: Problem, sample: Block, timeline: Timeline, cycles: list[OwnCycle]
+) -> tuple[str, ...]:
+    """The year, the week's number, and what follows from the month or the weekday.
+
+    The trend and the seasons say all that these do, and --ahead could not make them.
+    """
+    others = [name for name in problem.predictors if name not in {timeline.column, *problem.kept}]
+    periods = distinct_rows(sample, [timeline.column])
+    others = [name for name in others if distinct_rows(sample, [timeline.column, name]) == periods]
+    if not (timeline.is_date and others):
+        return ()
+    dates = as_cells(np.floor(sample.numbers(timeline.column)), True, True).dt
+    numbered = [dates.year(), dates.iso_year()]
+    repeating = []
+    for cycle in cycles:
+        if cycle.name == "year":
+            numbered.append(dates.week())
+            repeating.append(dates.month())
+        elif cycle.name == "week":
+            repeating.append(dates.weekday())
+
+    def restates(name: str) -> bool:
+        cells = sample.columns[name]
+        values = pl.Series(cells.codes if isinstance(cells, Labels) else cells)
+        follows = (
+            pl.DataFrame({"a": p, "b": values}).n_unique() == p.n_unique() for p in repeating
+        )
+        return any(follows) or any((values == part).all() for part in numbered)
+
+    return tuple(filter(restates, others))

@@ -1,17 +1,18 @@
 """From each series' past to its path ahead: the mean of the forecasts on two scales.
 
-On the plain scale seasons and trends add, and on the log scale they multiply. Their mean errs less
-than a choice between them. A series that touches 0 has only the plain scale.
+On the plain scale seasons and trends add, and on the log scale they multiply. A weighted mean errs
+less than a choice between them. A series that touches 0 has only the plain scale.
 """
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, Mask
 from unbend.passes.threads import ordered_map
-from unbend.search.series.seasons import TINY, Phases, seasons_of
+from unbend.search.series.seasons import FULL, TINY, Phases, seasons_of
 from unbend.search.series.smoothing import smooth
 from unbend.search.settings import SeriesSettings
 
@@ -48,6 +49,7 @@ def paths_of(
     size = _recent_size(y[-smoothed:], rules)
     plain: Any = (y[late] / size).astype(np.float32)  # Twice as fast, and precise enough.
     positive = ~(plain <= 0).any(axis=0)
+    young = np.isfinite(plain).sum(axis=0) < FULL * longest  # Too short for a season of its own.
     reach = max(ahead // 4, 3)
 
     def on_scale(logged: bool) -> _Scaled:
@@ -59,10 +61,14 @@ def paths_of(
         for each in found.arrays:
             np.maximum(each, 0, out=each)
     for other in logged:
+        errors = (found.squares[0, positive] + TINY) / (other.squares[0] + TINY)
+        # A young series' rows may all be in the peak, and would size a season that adds.
+        share = np.where(young[positive], 1, expit(rules.scale_sharpness * np.log(errors)))
         for own, more in zip(found.arrays, other.arrays, strict=True):
-            own[:, positive] = (own[:, positive] + more) / 2
+            own[:, positive] += share * (more - own[:, positive])
 
     variance, growth = _pooled(found.squares, found.rows, reach, rules)
+    variance = variance + _unknown_season(found.seasons, young)
     seasons = [each * size for each in found.seasons]
     return Paths(found.levels[:-1] * size, seasons, size, variance * size**2, growth)
 
@@ -76,6 +82,19 @@ class _Scaled(NamedTuple):
     @property
     def arrays(self) -> list[Floats]:
         return [self.levels, self.squares, *self.seasons]
+
+
+def _unknown_season(seasons: Sequence[Floats], young: Mask) -> Floats:
+    """The variance that a borrowed season adds: how far the older series' are from the typical.
+
+    It counts twice, since it also errs in the rows that set the level.
+    """
+    added = 0.0
+    for season in seasons if young.any() and not young.all() else ():
+        swings = (season - season.mean(axis=0))[:, ~young]
+        gaps = swings - np.median(swings, axis=1, keepdims=True)
+        added += 2 * float(np.median((gaps**2).mean(axis=0)))
+    return np.where(young, added, 0.0)
 
 
 def _recent_size(y: Floats, rules: SeriesSettings) -> Floats:

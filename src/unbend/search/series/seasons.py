@@ -11,7 +11,7 @@ from unbend.passes.blocks import Floats, Ints
 from unbend.search.settings import SeriesSettings
 from unbend.terms.columns import total
 
-_FULL = 0.75  # The share of a cycle that must have rows, for their mean to be its level.
+FULL = 0.75  # The share of a cycle that must have rows, for their mean to be its level.
 TINY = 1e-12
 
 
@@ -69,7 +69,7 @@ def _moving_mean(z: Floats, length: int) -> Floats:
     periods = np.arange(len(z), dtype=np.int32)[:, None]
     after_first = periods - length // 2 >= known.argmax(axis=0)
     before_last = periods + length // 2 < len(z) - known[::-1].argmax(axis=0)
-    full = (counts >= _FULL * length) & after_first & before_last
+    full = (counts >= FULL * length) & after_first & before_last
     latest = np.maximum.accumulate(np.where(full, periods, 0), axis=0)
     nearest = np.maximum(latest, full.argmax(axis=0))
     means = np.where(full, sums / np.maximum(counts, 1), np.nan).astype(z.dtype)

@@ -122,12 +122,14 @@ def _without_own_columns(panel: Panel) -> Problem:
     timeline = panel.timeline
     formula = problem.formula.select(panel.shared_terms)
     folds = replace(problem.options.folds, time=None)
-    gone = (name for name in panel.descriptors if name not in formula.columns)
+    gone = [ColumnLeftOut(name, "series") for name in panel.descriptors]
+    gone += [ColumnLeftOut(name, "calendar") for name in panel.calendar]
+    gone = [each for each in gone if each.column not in formula.columns]
     return replace(
         problem,
         formula=replace(formula, absorbed=()),
         options=replace(problem.options, folds=folds),
-        left_out=(*problem.left_out, *(ColumnLeftOut(name, "series") for name in gone)),
+        left_out=(*problem.left_out, *gone),
         carried=(*timeline.series, timeline.column),
         repeated=(),
         distinct_share=1.0,

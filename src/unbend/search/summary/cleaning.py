@@ -1,6 +1,6 @@
 """What was left out, set aside, filled, or is worth a second look. Warnings come first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,14 +26,13 @@ _TIMED = "trend", "season", "holiday"
 
 
 def cleaning(
-    finished: Finished, given: Training, table: Table, absent: facts.AbsentPeriods | None
+    finished: Finished, given: Training, table: Table, mended: Sequence[Cleaning]
 ) -> Iterator[Cleaning]:
     selected = finished.selected
     problem = selected.problem
     predictors = selected.predictors
     design = finished.model.design
-    if absent:
-        yield absent
+    yield from mended
     yield from leaks(selected)
     yield from wild_rows(selected)
 
@@ -42,7 +41,7 @@ def cleaning(
     for strays in selected.strays:
         at = given.sample.positions[strays.among(given.sample)].tolist()
         yield facts.StrayValues(strays.column, tuple(map(problem.locate, at[:2])))
-    if lost := table.source.rows - given.survey.rows:
+    if lost := table.source.rows - given.survey.rows - _filtered_out(mended):
         yield facts.RowsLeftOut(
             lost, problem.formula.response.columns, bool(problem.options.weights)
         )
@@ -61,6 +60,13 @@ def cleaning(
     for lookup in predictors.absorbed if selected.smooth.estimate.absorption else ():
         yield facts.ManyLevels(lookup.label, len(lookup.levels), not problem.unshrunk(lookup))
     yield from _noted(selected, table)
+
+
+def _filtered_out(mended: Sequence[Cleaning]) -> int:
+    """The rows with stray times. The table still counts them, unless it was made anew."""
+    if any(isinstance(each, facts.AbsentPeriods) and each.added for each in mended):
+        return 0
+    return sum(len(each.places) for each in mended if isinstance(each, facts.StrayTimes))
 
 
 def set_aside(outliers: OutlierRule, problem: Problem, given: Training, kept: Training) -> Cleaning:

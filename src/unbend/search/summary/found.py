@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from unbend.findings.decisions import AbsentPeriods, Alternative, ScalingError
+from unbend.findings.decisions import Alternative, Cleaning, ScalingError
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
 from unbend.inference.analysis import lazy
@@ -43,7 +43,7 @@ class SearchRun:
     assessment: Assessment | None
     stricter: tuple[HeldOutError, ...]
     threads: int | None
-    absent: AbsentPeriods | None = None
+    mended: tuple[Cleaning, ...] = ()  # What was done to the periods of a forecast.
 
     def __post_init__(self) -> None:
         self.selected = self.finished.selected
@@ -86,7 +86,7 @@ class SearchRun:
             against_mean=cv.shown.against_mean
             if cv
             else selected.smooth.against(selected.constant),
-            cleaning=tuple(cleaning(self.finished, self.given, self.table, self.absent)),
+            cleaning=tuple(cleaning(self.finished, self.given, self.table, self.mended)),
             transforms=choices.transforms(),
             form=choices.form(),
             penalty=choices.penalty(),

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from operator import add
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from unbend.inference.coefficients import Coefficient
 from unbend.model.explain import term_contributions
 from unbend.model.model import Model
 from unbend.model.recording import with_training
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.series.backtest import Backtests
@@ -77,10 +79,18 @@ class SeriesRun(SearchRun):
         fit = self.fit
         if fit.outliers:
             yield set_aside(fit.outliers, fit.problem, self.given, fit.training)
+        yield from self._unnamed()
         for fact in shared.cleaning:
             of_control = getattr(fact, "column", "") in [*map(quote, fit.shared.controls)]
             if not (of_control or isinstance(fact, facts.WildRows | facts.CalendarParts)):
                 yield fact
+
+    def _unnamed(self) -> Iterator[facts.RowsOfNoSeries]:
+        training = self.fit.training
+        for name in self.fit.timeline.series:
+            if training.sample.missing(name).any():
+                count = training.source.map_merge(partial(_count_missing, name), add, [name])
+                yield facts.RowsOfNoSeries(name, count)
 
     def _parts(self, shared: FitSummary) -> tuple[PartSize, ...]:
         design = self.model.design
@@ -109,3 +119,7 @@ class SeriesRun(SearchRun):
     @lazy
     def scalings(self) -> tuple[facts.ScalingError, ...]:
         return ()
+
+
+def _count_missing(name: str, block: Block) -> int:
+    return int(block.missing(name).sum())
