@@ -9,6 +9,7 @@ import numpy as np
 
 from unbend.passes.blocks import Floats, Ints
 from unbend.search.settings import SeriesSettings
+from unbend.solvers.pooling import partly_pooled, residual_squares
 from unbend.terms.columns import total
 
 FULL = 0.75  # The share of a cycle that must have rows, for their mean to be its level.
@@ -129,18 +130,11 @@ def _borrowed(
     whole = _sums(values, values)
     rows = np.maximum(present.sum(axis=(0, 1)), 1)
     precision = shares.astype(float) ** 2
-    pooled = np.linalg.solve(np.tensordot(precision, scatter, 1) + np.eye(2), precision @ products)
-
-    def squares(slopes: Floats) -> Floats:
-        explained = slopes * (2 * products - (scatter @ slopes[..., None])[..., 0])
-        return np.maximum(whole - explained.sum(axis=1), 0) / rows
-
-    pull = (rules.season_prior * squares(pooled[None]) + 1e-6 * whole + TINY)[:, None]
-    penalized = scatter + pull[..., None] * np.eye(2)
-    slopes = np.linalg.solve(penalized, (products + pull * pooled)[..., None])[..., 0]
+    slopes = partly_pooled(scatter, products, whole, rows, precision, rules.season_prior)
     slopes = np.maximum(slopes, 0)
     first, second = slopes.T.astype(values.dtype)
-    return first * common + second * own, np.sqrt(squares(slopes))
+    error = np.sqrt(residual_squares(scatter, products, whole, slopes) / rows)
+    return first * common + second * own, error
 
 
 def _sums(first: Floats, second: Floats) -> Floats:
