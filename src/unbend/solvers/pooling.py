@@ -14,12 +14,13 @@ def partly_pooled(
     in units of the variance that they leave there.
     """
     identity = np.eye(products.shape[1])
-    shared = np.linalg.solve(np.tensordot(precision, scatter, 1) + identity, precision @ products)
+    summed = np.tensordot(precision, scatter, 1) + identity
+    shared = np.linalg.solve(summed, precision @ products).astype(float)
     variances = residual_squares(scatter, products, whole, shared[None]) / rows
     # The small terms keep a group that is fitted exactly, or is empty, solvable.
     pull = (prior * variances + 1e-6 * whole + 1e-12)[:, None]
     penalized = scatter + pull[..., None] * identity
-    return np.linalg.solve(penalized, (products + pull * shared)[..., None])[..., 0]
+    return np.linalg.solve(penalized, (products + pull * shared)[..., None])[..., 0].astype(float)
 
 
 def residual_squares(scatter: Floats, products: Floats, whole: Floats, slopes: Floats) -> Floats:
