@@ -15,6 +15,7 @@ from unbend.search.inputs.predictors import Predictors
 from unbend.search.propose.transforms import TransformSearch
 from unbend.search.sample import Sample
 from unbend.search.scorer import Scorer
+from unbend.terms.learning import distinct
 
 _UNSHRUNK = 1e-4  # The penalty on levels that are asked for as fixed effects, while searching.
 
@@ -25,7 +26,8 @@ class SimpleEquations:
     def __init__(self, sample: Sample, predictors: Predictors) -> None:
         self.sample = sample
         self.predictors = predictors
-        self._order = {name: k for k, name in enumerate(sample.problem.names)}
+        columns = distinct([sample.problem.predictors, sample.problem.names])
+        self._order = {name: k for k, name in enumerate(columns)}
         self._shared: CrossProducts | None = None
         self._search: TransformSearch | None = None
 
