@@ -137,5 +137,5 @@ def test_a_mistyped_year_does_not_move_the_start_of_the_forecast(count, typed):
     result = forecast(table)
     assert result.predict(ahead=1)["when"][0] == date(2021, 1, 1)
     said = " ".join(str(result).split())
-    assert "Set aside row 51" in said and "Left out" not in said
+    assert "Set aside row 51" in said and "Left out 1 row" not in said
     assert forecast(table, keep_rows=True).predict(ahead=1)["when"][0] > typed

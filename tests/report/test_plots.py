@@ -39,11 +39,20 @@ def test_every_chart_is_a_figure_that_draws(awkward):
     assert figure._repr_png_().startswith(b"\x89PNG")
 
 
+def shops(count=8, months=60):
+    month, shop = (each.ravel() for each in np.indices((months, count)))
+    noise = np.random.default_rng(0).normal(0, 0.02 + 0.02 * shop[::-1])
+    sales = 100 * (1 + shop) * np.exp(0.3 * np.cos(month * np.pi / 6) + noise)
+    dates = (np.datetime64("2020-01") + month).astype("datetime64[D]")
+    return pl.DataFrame({"date": dates, "shop": [f"shop {k}" for k in shop], "sales": sales})
+
+
 def test_the_manual_lists_every_chart(cars, examples, fitted, checkered, leaving):
     manual = (examples.parent / "docs" / "report.md").read_text(encoding="utf-8")
     names = {*fitted.charts, *checkered.charts, *leaving.charts, *unbend.profile(cars).charts}
     names |= {*unbend.fit(cars, "mpg", max_terms=2, assess=False).charts}
     names |= {*unbend.fit(examples / "births.csv", "births", time="date").charts}
+    names |= {*unbend.fit(shops(), "sales", time="date").charts}
     assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `[^|]+", manual, re.M)))) == names
 
 

@@ -12,7 +12,7 @@ import unbend
 from unbend.options import FoldOptions, PenaltyOptions
 from unbend.search import finish
 from unbend.search.propose.axes import Binned
-from unbend.search.propose.grid import Grid
+from unbend.search.propose.grid import CellGrid
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.terms.design import Numeric
 from unbend.terms.expressions import Column
@@ -35,7 +35,7 @@ def test_the_gain_of_a_step_on_cells_is_that_of_leaving_each_row_out(sizes):
     # The step's agreement with the residuals is exact. Its size is taken with the row left in,
     # which understates the gain a little.
     for rate, least in (1e-7, 1 - 1e-6), (DEFAULTS.cells.rate, 0.9):
-        grid = Grid(axes, weights, gradient, replace(DEFAULTS.cells, rate=rate))
+        grid = CellGrid(axes, weights, gradient, replace(DEFAULTS.cells, rate=rate))
         squares = gradient @ gradient
         for smoothing, gain in enumerate(grid.gains(gradient, squares) * squares / weights.sum()):
             steps = grid.steps(gradient * others, weights * others, smoothing)

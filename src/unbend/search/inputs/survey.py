@@ -55,37 +55,39 @@ class ColumnSurvey:
 
 
 def survey_columns(problem: Problem, source: Source) -> ColumnSurvey:
-    found = source.map_merge(_surveyor(problem), _Tally.merge, problem.names)
+    found = source.map_merge(_surveyor(problem), _LevelTally.merge, problem.names)
     return found.named().in_order(problem)
 
 
 def survey_folds(problem: Problem, source: Source, folds: Folds) -> list[ColumnSurvey]:
     summarize = _surveyor(problem)
 
-    def by_fold(block: Block) -> list[_Tally]:
+    def by_fold(block: Block) -> list[_LevelTally]:
         fold = folds.assign(block)
         return [summarize(block.where(fold == k)) for k in range(folds.count)]
 
-    found = source.map_merge(by_fold, lambda a, b: list(map(_Tally.merge, a, b)), problem.names)
+    found = source.map_merge(
+        by_fold, lambda a, b: list(map(_LevelTally.merge, a, b)), problem.names
+    )
     return [each.named() for each in found]
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _LevelTally:
     """The blocks of a partition share their levels, so their counts are added before they are
     named. Naming each block's would take a step in Python for every level in every block."""
 
     survey: ColumnSurvey  # Its levels lack the rows that are in `counts`.
     counts: dict[str, tuple[tuple[str, ...], Ints]]
 
-    def merge(self, other: "_Tally") -> "_Tally":
+    def merge(self, other: "_LevelTally") -> "_LevelTally":
         pairs = {name: (own, other.counts[name]) for name, own in self.counts.items()}
         if not all(own[0] is more[0] for own, more in pairs.values()):
-            return _Tally(self.named().merge(other.survey), other.counts)
+            return _LevelTally(self.named().merge(other.survey), other.counts)
         counts = {name: (own[0], own[1] + more[1]) for name, (own, more) in pairs.items()}
         for name, (_, sizes) in counts.items():
             _require_few(name, int(np.count_nonzero(sizes)))
-        return _Tally(self.survey.merge(other.survey), counts)
+        return _LevelTally(self.survey.merge(other.survey), counts)
 
     def named(self) -> ColumnSurvey:
         levels = {
@@ -105,7 +107,7 @@ def require_moderate_sizes(found: ColumnSurvey) -> None:
             )
 
 
-def _surveyor(problem: Problem) -> Callable[[Block], _Tally]:
+def _surveyor(problem: Problem) -> Callable[[Block], _LevelTally]:
     read = dict.fromkeys([*problem.formula.response.columns, *problem.predictors])
     categories = [name for name in read if problem.readings[name].kind == "category"]
     numbers = tuple(name for name in read if problem.readings[name].kind != "category")
@@ -114,12 +116,12 @@ def _surveyor(problem: Problem) -> Callable[[Block], _Tally]:
 
 def _survey_block(
     numbers: tuple[str, ...], categories: Sequence[str], weights: str | None, block: Block
-) -> _Tally:
+) -> _LevelTally:
     table = np.array([_extent(block.numbers(name)) for name in numbers]).reshape(-1, 4).T
     counts = {name: (block.labels(name).levels, block.labels(name).sizes()) for name in categories}
     levels = {name: Counter[str]() for name in categories}
     weight = len(block) if weights is None else block.numbers(weights).sum()
-    return _Tally(ColumnSurvey(len(block), float(weight), numbers, table, levels), counts)
+    return _LevelTally(ColumnSurvey(len(block), float(weight), numbers, table, levels), counts)
 
 
 def _extent(x: Floats) -> tuple[float, float, int, float]:

@@ -18,7 +18,7 @@ from unbend.passes.blocks import Floats, Ints
 from unbend.search.candidate import Candidate
 from unbend.search.inputs.predictors import Predictors
 from unbend.search.propose.axes import Binned, axes_of
-from unbend.search.propose.grid import Grid
+from unbend.search.propose.grid import CellGrid
 from unbend.terms.variables import Cells
 
 Key = tuple[int, ...]  # Places among the axes.
@@ -90,14 +90,16 @@ class _Booster:
         keys += [(j, k) for k in paired for j in range(k)]
         heap = [(-np.inf, key) for key in keys]
         offered = set(keys)
-        grids: dict[Key, Grid] = {}
+        grids: dict[Key, CellGrid] = {}
         room = rules.most_cells
         gradient = self._gradient(0)
         squares = float(gradient @ gradient)
         while heap:
             key = heapq.heappop(heap)[1]
             if key not in grids:
-                grids[key] = Grid([self._axes[k] for k in key], self._weights[0], gradient, rules)
+                grids[key] = CellGrid(
+                    [self._axes[k] for k in key], self._weights[0], gradient, rules
+                )
             grid = grids[key]
             new = key not in self.tables
             gains = grid.gains(gradient, squares)
@@ -119,7 +121,7 @@ class _Booster:
                         heapq.heappush(heap, (-gain, triple))
             heapq.heappush(heap, (-gain, key))
 
-    def _take(self, key: Key, grid: Grid, smoothing: int) -> bool:
+    def _take(self, key: Key, grid: CellGrid, smoothing: int) -> bool:
         """Whether the step stands. If not, that smoothing is not tried again."""
         gradients = list(map(self._gradient, range(len(self.residuals))))
         steps = grid.steps(gradients, self._weights, smoothing)

@@ -16,7 +16,7 @@ from unbend.solvers.evidence import sums as add_up
 _SMOOTHINGS = {1: [[0, 1, 2]], 2: [[0, 1, 2, 0, 2], [0, 1, 2, 2, 0]], 3: [[0, 1]] * 3}
 
 
-class Grid:
+class CellGrid:
     def __init__(
         self, axes: Sequence[Binned], weights: Floats, gradient: Floats, rules: CellSettings
     ) -> None:

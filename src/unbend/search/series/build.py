@@ -19,7 +19,7 @@ from unbend.search.picks import Picks, picks_of
 from unbend.search.series.grid import Grid
 from unbend.search.series.intervals import series_errors
 from unbend.search.series.layout import usable_forms
-from unbend.search.series.panel import Panel
+from unbend.search.series.panel import SeriesPanel
 from unbend.search.series.paths import LEAST_SHARE, Paths, paths_of, shares_of
 from unbend.search.series.shared import Shared, fit_shared
 from unbend.terms.design import Design, Term
@@ -32,7 +32,7 @@ _DIGITS = 6  # Of a curve's values.
 
 
 @dataclass(frozen=True)
-class SeriesFit(Panel):
+class SeriesFit(SeriesPanel):
     model: Model
     shared: Shared
     levels: Floats  # Each series' fitted value in the next period, with all else as usual.
@@ -43,7 +43,7 @@ class SeriesFit(Panel):
         return picks_of(self.shared.finished)._replace(shape="flexible", form=form)
 
 
-def build_series(panel: Panel, tolerance: float) -> SeriesFit:
+def build_series(panel: SeriesPanel, tolerance: float) -> SeriesFit:
     problem = panel.problem
     training = panel.training
     timeline = panel.timeline
@@ -83,7 +83,7 @@ def build_series(panel: Panel, tolerance: float) -> SeriesFit:
         horizon=_horizon(panel, paths, together),
         series_errors=_rounded(errors).replace(limits=limits),
     )
-    given = {field.name: getattr(panel, field.name) for field in fields(Panel)}
+    given = {field.name: getattr(panel, field.name) for field in fields(SeriesPanel)}
     return SeriesFit(**given, model=model, shared=shared, levels=level.values + usual)
 
 
@@ -95,7 +95,7 @@ def _usual_effects(given: Grid, rest: Grid, multiplies: bool) -> Floats:
     return (before - after) / given.known.sum(axis=0)
 
 
-def _horizon(panel: Panel, paths: Paths, together: tuple[Points, Points]) -> Horizon:
+def _horizon(panel: SeriesPanel, paths: Paths, together: tuple[Points, Points]) -> Horizon:
     """The rows of `--ahead` bring what describes each series, so that totals can go by it."""
     timeline = panel.timeline
     described = [name for name in panel.descriptors if panel.problem.readings[name].kind != "date"]
@@ -146,7 +146,7 @@ class _SharedTerms:
 
 
 def _own_variables(
-    panel: Panel, rest: Grid, paths: Paths, future: Floats, multiplies: bool
+    panel: SeriesPanel, rest: Grid, paths: Paths, future: Floats, multiplies: bool
 ) -> tuple[Lookup, list[SeriesCurves]]:
     """Each series' level now; then its trend before and after, and its seasons."""
     timeline = panel.timeline

@@ -24,12 +24,12 @@ _OWN_TURNS = 2.5  # With fewer, an effect for each would leave too little to com
 
 
 @dataclass(frozen=True)
-class Stretches:
+class LevelStretches:
     number: Expression  # Of a row's stretch. Those of one series follow each other.
     periods: int
 
     @classmethod
-    def of(cls, timeline: Timeline, grid: Grid) -> "Stretches":
+    def of(cls, timeline: Timeline, grid: Grid) -> "LevelStretches":
         """They are staggered, or a price that changes each January would be lost."""
         periods = timeline.settings.series.stretch
         if timeline.is_date:

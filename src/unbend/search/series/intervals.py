@@ -11,7 +11,7 @@ from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.sample import thin
 from unbend.search.forecast.intervals import ForwardPaths, correlations
 from unbend.search.series.grid import Grid
-from unbend.search.series.panel import Panel
+from unbend.search.series.panel import SeriesPanel
 from unbend.search.series.paths import Paths, paths_of, shares_of
 from unbend.search.series.seasons import Phases
 from unbend.search.settings import Settings
@@ -26,7 +26,7 @@ _LEAST_SD = 1e-6  # Of a series' size.
 
 
 def series_errors(
-    panel: Panel, grid: Grid, paths: Paths, multiplies: bool
+    panel: SeriesPanel, grid: Grid, paths: Paths, multiplies: bool
 ) -> tuple[SeriesErrors, tuple[Points, Points]]:
     """And by distance, how the errors correlate within a series and between two.
 

@@ -20,7 +20,7 @@ from unbend.tables.extend import as_cells
 
 
 @dataclass(frozen=True)
-class Panel:
+class SeriesPanel:
     problem: Problem
     timeline: Timeline
     training: Training  # Without the rows that were set aside.
@@ -32,7 +32,7 @@ class Panel:
     calendar: tuple[str, ...]  # Other columns that only restate the date.
 
     @staticmethod
-    def of(problem: Problem, training: Training, timeline: Timeline) -> "Panel":
+    def of(problem: Problem, training: Training, timeline: Timeline) -> "SeriesPanel":
         target = usable_forms(problem, training)[0].target
         grid = Grid.of(timeline, training.source, target)
         if outliers := series_outliers(problem, training, grid):
@@ -42,7 +42,7 @@ class Panel:
         ahead = periods_ahead(timeline, grid, cycles)
         descriptors = _descriptors(problem, training, timeline)
         calendar = _calendar(problem, training.sample, timeline, cycles)
-        return Panel(
+        return SeriesPanel(
             problem, timeline, training, outliers, grid, cycles, ahead, descriptors, calendar
         )
 

@@ -25,9 +25,9 @@ from unbend.search.propose.holidays import holidays
 from unbend.search.propose.simple import SimpleEquations
 from unbend.search.sample import Sample
 from unbend.search.select import select
-from unbend.search.series.controls import Stretches, season_controls, without_zero_levels
+from unbend.search.series.controls import LevelStretches, season_controls, without_zero_levels
 from unbend.search.series.layout import multiplies, usable_forms
-from unbend.search.series.panel import Panel
+from unbend.search.series.panel import SeriesPanel
 from unbend.tables.table import ColumnReading
 from unbend.terms.expressions import Expression
 from unbend.terms.learning import distinct
@@ -44,7 +44,7 @@ class Shared:
     controls: tuple[str, ...]  # Columns that were made for it alone; the stretch comes first.
 
 
-def fit_shared(panel: Panel, tolerance: float) -> Shared:
+def fit_shared(panel: SeriesPanel, tolerance: float) -> Shared:
     problem = panel.problem
     training = panel.training
     timeline = panel.timeline
@@ -57,7 +57,7 @@ def fit_shared(panel: Panel, tolerance: float) -> Shared:
     daily = timeline.is_date and grid.step < 2 and any(each.name == "year" for each in cycles)
     wanted = bool(problem.formula.terms or problem.formula.offsets or daily)
 
-    stretches = Stretches.of(timeline, grid)
+    stretches = LevelStretches.of(timeline, grid)
     made = {"stretch of a series": stretches.number}
     if wanted:
         made |= season_controls(grid, cycles, own=bool(problem.formula.terms))
@@ -116,7 +116,7 @@ def _searched(inputs: Inputs, simple: SimpleEquations, tolerance: float) -> Fini
     return finish(selected, chosen, tolerance)
 
 
-def _without_own_columns(panel: Panel) -> Problem:
+def _without_own_columns(panel: SeriesPanel) -> Problem:
     """With only the terms that read some other column, and with rows held out one by one."""
     problem = panel.problem
     timeline = panel.timeline

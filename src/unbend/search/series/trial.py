@@ -19,7 +19,7 @@ from unbend.search.inputs.training import Training
 from unbend.search.outer_fold import FOLD_TOLERANCE
 from unbend.search.series.build import SeriesFit, build_series
 from unbend.search.series.layout import usable_forms
-from unbend.search.series.panel import Panel
+from unbend.search.series.panel import SeriesPanel
 
 _LEAST_SERIES = 3
 _FLOOR = 0.01  # Of a series' size: errors below this count as alike.
@@ -28,13 +28,13 @@ _FLOOR = 0.01  # Of a series' size: errors below this count as alike.
 def fit_series(
     problem: Problem, training: Training, timeline: Timeline, tolerance: float = R_TOLERANCE
 ) -> SeriesFit:
-    panel = Panel.of(problem, training, timeline)
+    panel = SeriesPanel.of(problem, training, timeline)
     if len(rivals := list(_rivals(panel))) > 1:
         panel = replace(panel, problem=_best(panel, rivals))
     return build_series(panel, tolerance)
 
 
-def _rivals(panel: Panel) -> Iterator[Problem]:
+def _rivals(panel: SeriesPanel) -> Iterator[Problem]:
     """Lines, which the others must beat; curves and pairs; and, unless one is named, no column."""
     problem = panel.problem
     if not (shared := panel.shared_terms) or problem.options.shape != "auto":
@@ -49,7 +49,7 @@ def _rivals(panel: Panel) -> Iterator[Problem]:
         yield replace(problem, formula=problem.formula.select(own), left_out=left_out)
 
 
-def _best(panel: Panel, rivals: list[Problem]) -> Problem:
+def _best(panel: SeriesPanel, rivals: list[Problem]) -> Problem:
     problem = panel.problem
     rows = _some_series(panel)
     late = rows.numbers(panel.timeline.column) >= panel.grid.times[-panel.ahead]
@@ -62,7 +62,7 @@ def _best(panel: Panel, rivals: list[Problem]) -> Problem:
         return rivals[0]
     training = Training.of(problem, early)
     timeline = Timeline.of(problem, training, series=panel.timeline.series)
-    before = Panel.of(problem, training, timeline)
+    before = SeriesPanel.of(problem, training, timeline)
     series = np.unique(codes(tested), return_inverse=True)[1]
     moved = np.bincount(series, np.abs(actual)) > 0
 
@@ -77,7 +77,7 @@ def _best(panel: Panel, rivals: list[Problem]) -> Problem:
     return rivals[errors.argmin()]
 
 
-def _some_series(panel: Panel) -> Block:
+def _some_series(panel: SeriesPanel) -> Block:
     """Whole, and with about as many rows as a search takes."""
     grid = panel.grid
     training = panel.training
