@@ -64,7 +64,7 @@ def test_a_penalty_on_a_wide_table_invents_no_bend_or_outlier(random):
 
 
 def test_a_fault_too_small_to_matter_is_not_flagged(random):
-    x, e = random.normal(size=(2, 10_000))
+    x, e = random.normal(size=(2, 40_000))
     table = pl.DataFrame({"x": x, "y": x + 0.04 * x**2 + e})
     curvature = unbend.lm(table, "y ~ x").diagnostics[0]
     assert curvature.p_value < 0.001

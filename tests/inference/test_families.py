@@ -253,8 +253,8 @@ def test_every_output_is_written(formula, options, tmp_path):
 
 @pytest.mark.parametrize("formula", ["y ~ x", "log(y) ~ x + g", "y ~ x | g"])
 def test_the_model_does_not_follow_the_callers_arrays(formula, random, tmp_path):
-    columns = {"x": random.normal(size=30_000), "y": random.lognormal(size=30_000)}
-    columns["g"] = random.integers(5, size=30_000) * 1.0
+    columns = {"x": random.normal(size=70_000), "y": random.lognormal(size=70_000)}
+    columns["g"] = random.integers(5, size=70_000) * 1.0
     unbend.lm(columns, formula).save(tmp_path / "before.json")
     result = unbend.lm(columns, formula)
     for values in columns.values():

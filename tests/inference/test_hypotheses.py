@@ -92,7 +92,7 @@ def test_newey_west_errors_equal_sandwichs(r):
 
 def test_newey_west_errors_span_blocks_files_and_partitions(random, tmp_path):
     frames = pytest.importorskip("dask.dataframe")
-    n, lags = 20_000, 7
+    n, lags = 80_000, 7
     x, e = (np.convolve(random.normal(size=n), np.ones(5), "same") for _ in range(2))
     table = pl.DataFrame({"x": x, "y": x + e, "t": np.arange(n)})
     design = np.column_stack([np.ones(n), x])

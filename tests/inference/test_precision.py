@@ -45,8 +45,8 @@ def test_a_polynomial_in_years_equals_80_digit_arithmetic(random, weighted, inte
 
 
 def test_a_large_table_pays_for_more_digits_only_when_it_needs_them(random, monkeypatch):
-    x = random.normal(5, 1, (30_000, 3))
-    table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(y=x[:, 0] + random.normal(size=30_000))
+    x = random.normal(5, 1, (70_000, 3))
+    table = pl.DataFrame(x, ["a", "b", "c"]).with_columns(y=x[:, 0] + random.normal(size=70_000))
     calls, solve = [], precision.solve_extended
     monkeypatch.setattr(precision, "solve_extended", lambda *a: calls.append(1) or solve(*a))
     assert estimates(unbend.lm(table, "y ~ a + b + I(a - b)"))[-1] is None

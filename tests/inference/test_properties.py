@@ -66,7 +66,7 @@ def test_a_saved_model_predicts_the_same_bits(random, tmp_path, response):
     assert unbend.load(tmp_path / "model.json").predict(table).equals(result.predict(table))
 
 
-@pytest.mark.parametrize("rows", [20, 200, 20_000])
+@pytest.mark.parametrize("rows", [20, 200, 70_000])
 @pytest.mark.parametrize(
     ("response", "invert"),
     [

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from unbend.passes import quantiles as module
 from unbend.passes.blocks import Block
 from unbend.passes.quantiles import quantiles
-from unbend.passes.source import MemorySource
+from unbend.passes.source import BLOCK_ROWS, MemorySource
 
 PROBABILITIES = [0, 0.01, 0.25, 1 / 3, 0.5, 0.75, 0.999, 1]
 
@@ -52,7 +52,7 @@ def awkward(rows, seed=0):
         [
             normal,
             np.sort(normal),
-            np.arange(rows) % 8192,  # In step with the blocks.
+            np.arange(rows) % BLOCK_ROWS,  # In step with the blocks.
             random.integers(0, 2, rows),
             np.full(rows, 7.0),
             np.where(random.random(rows) < 0.7, 0, random.lognormal(sigma=5, size=rows)),
@@ -99,7 +99,7 @@ def test_brackets_that_miss_cost_passes_and_no_digits(monkeypatch):
 
 
 def test_filtered_rows(cramped):
-    matrix = awkward(30_000)
+    matrix = awkward(70_000)
     source = source_of(matrix).where(lambda block: block.numbers("0") > 2, ["0"])
     assert_exact(matrix[matrix[:, 0] > 2], source)
 

@@ -43,7 +43,7 @@ def test_many_blocks_with_gaps():
     random = np.random.default_rng(0)
     a = random.lognormal(size=70_000)
     b = np.log(a) + random.normal(size=len(a))
-    a[random.random(len(a)) < 0.1], b[:9000] = np.nan, np.nan
+    a[random.random(len(a)) < 0.1], b[:33_000] = np.nan, np.nan
     levels = random.choice(["u", "v", "w"], len(a), p=[0.2, 0.5, 0.3])
     found = unbend.profile(pl.DataFrame({"a": a, "b": b, "g": levels}))
     for name, x in (("a", a), ("b", b)):

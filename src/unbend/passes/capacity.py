@@ -7,6 +7,7 @@ from unbend.passes.threads import thread_count
 _BYTES = 8
 _BLOCK_BYTES = 64 * 2**20
 _LEAST_BLOCK_ROWS = 512  # Below this, merging costs more than multiplying.
+_ROWS_PER_THREAD = 8192  # A shorter table is reckoned to keep only one thread busy.
 
 
 def make_room(source: Source, columns: int, advice: str, matrices: int = 1) -> Source:
@@ -18,7 +19,7 @@ def make_room(source: Source, columns: int, advice: str, matrices: int = 1) -> S
     rows = min(max(_BLOCK_BYTES // (_BYTES * max(columns, 1)), _LEAST_BLOCK_ROWS), BLOCK_ROWS)
     # A thread holds a block and its copy; and its total, a block's summary, and their merger.
     held = 2 * min(rows, source.rows) * columns + 3 * matrices * columns**2
-    threads = min(thread_count(), 1 + source.rows // BLOCK_ROWS)
+    threads = min(thread_count(), 1 + source.rows // _ROWS_PER_THREAD)
     job = f"Working with {columns:,} columns"
     if threads > 1:
         job = f"{job} on {threads} threads"

@@ -20,9 +20,8 @@ Loaders = Iterator[Callable[[], Block]]
 Change = Callable[[Block], Block]
 Piece = Any  # Says where some rows are. It may be sent to another machine, so it holds none.
 
-# Enough rows to hide Python's cost per call, and few enough for a block's matrix to stay in cache.
-BLOCK_ROWS = 8192
-_PARTITION_ROWS = 4 * BLOCK_ROWS
+# Each NumPy call must take back Python's lock, so in shorter blocks threads wait for each other.
+BLOCK_ROWS = 32_768
 
 
 def summarize_partition(
@@ -120,11 +119,11 @@ class MemorySource(Source):
 
     def partitions(self, names: Names = None) -> Loaders:
         block = self.block.select(names)
-        if self.rows <= _PARTITION_ROWS:
+        if self.rows <= BLOCK_ROWS:
             yield lambda: block
             return
-        for start in range(0, self.rows, _PARTITION_ROWS):
-            yield partial(block.take, slice(start, start + _PARTITION_ROWS))
+        for start in range(0, self.rows, BLOCK_ROWS):
+            yield partial(block.take, slice(start, start + BLOCK_ROWS))
 
 
 class PiecedSource(Source):

@@ -52,7 +52,7 @@ class Store(Source):
 
     def partitions(self, names: Names = None) -> Iterator[Callable[[], Block]]:
         names = self._names if names is None else names
-        step = 4 * BLOCK_ROWS
+        step = BLOCK_ROWS
         while step * len(names) > _PARTITION_CELLS and step > 512:
             step //= 2
         for start in range(0, max(self.rows, 1), step):
