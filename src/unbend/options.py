@@ -1,5 +1,6 @@
 """What was asked. Each type refuses values that make no sense, whichever interface gave them."""
 
+import csv
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -127,6 +128,50 @@ class PenaltyOptions:
 
 
 @dataclass(frozen=True)
+class FamilyOptions:
+    """With no `name`, the response or the search decides."""
+
+    name: str | None = None
+    link: str | None = None
+    power: float | None = None
+    order: tuple[str, ...] = ()
+    quantile: float | None = None
+
+    @classmethod
+    def of(
+        cls,
+        family: str | None,
+        link: str | None,
+        power: float | None,
+        order: Names,
+        quantile: float | None,
+    ) -> "FamilyOptions":
+        """`order` may be one line of CSV. It and `power` each imply their family."""
+        if isinstance(order, str):
+            order = next(csv.reader([" ".join(order.splitlines())], skipinitialspace=True))
+        levels = tuple(str(level) for level in order or ())
+        implied = "ordinal" if levels else None if power is None else "tweedie"
+        name = implied if family is None else str(family).lower()
+        if quantile is not None and not (isinstance(quantile, Real) and 0 < float(quantile) < 1):
+            raise UnbendError(
+                f"--quantile is {quantile!r}; use a number between 0 and 1, such as 0.9 for the"
+                " 90th percentile."
+            )
+        if power is not None and not (isinstance(power, Real) and 1 <= float(power) <= 5):
+            raise UnbendError(
+                f"--power is {power!r}; use a number from 1 to 5. Amounts with zeros need one"
+                " below 2, such as 1.5."
+            )
+        if quantile is not None and name is not None:
+            raise UnbendError("--quantile is a loss of its own; leave out --family.")
+        if power is not None and name != "tweedie":
+            raise UnbendError("--power is for --family tweedie; leave it out.")
+        if levels and name != "ordinal":
+            raise UnbendError("--order is for --family ordinal; leave it out.")
+        return cls(name, link, power and float(power), levels, quantile and float(quantile))
+
+
+@dataclass(frozen=True)
 class EffectOptions:
     """Each of `what_if` is a question of its own, asked `against` the same base."""
 
@@ -158,8 +203,7 @@ class FitOptions:
     keep: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     weights: str | None = None
-    family: str | None = None
-    link: str | None = None
+    family: FamilyOptions = FamilyOptions()
     positive: str | None = None
     keep_rows: bool = False
     folds: FoldOptions = FoldOptions()

@@ -15,7 +15,8 @@ from unbend.render.decisions import penalty_answer, transform_answer
 from unbend.render.document import Fold, charts_in
 from unbend.render.report import choices
 from unbend.render.report.parts import grid_panels, part_blocks
-from unbend.render.targets import TargetWords, search_words
+from unbend.render.targets import TargetWords
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import rounded
 
 DAYS = pd.date_range("2016-01-01", "2021-12-31")

@@ -12,7 +12,10 @@ from unbend.findings.decisions import Alternative, ModelShape, ScalingError
 from unbend.findings.forecast import Forecast
 from unbend.findings.series import ManySeries
 from unbend.findings.summary import Length, Shortness
+from unbend.inference.agreement import own_likelihood
 from unbend.inference.analysis import lazy
+from unbend.inference.coefficients import Coefficient, own_coefficients
+from unbend.model.families import Censored, NegativeBinomial, Ordinal, Quantile, Tweedie
 from unbend.options import EffectOptions, FitOptions
 from unbend.passes.threads import computing
 from unbend.record import Record
@@ -25,8 +28,8 @@ from unbend.render.effects import Effect, Pair, worded_pair
 from unbend.render.equation import equation_pieces
 from unbend.render.held_out import AssessedError, worded_error
 from unbend.render.latex import latex_equation
-from unbend.render.targets import label_words
 from unbend.render.verdict import verdict_text
+from unbend.render.vocabulary import search_words
 from unbend.search.run import run_search
 from unbend.search.settings import DEFAULTS, Settings
 from unbend.search.summary.estimator import drivers_of
@@ -51,6 +54,7 @@ class FitResult(ModelResult):
 
     _keys = (
         "rows", "rows_set_aside", "search_rows", "shape", "family", "link", "positive", "formula",
+        "quantile", "thresholds", "sigma", "theta", "power",
         "equation", "simple_equation", "simple_against_flexible", "coefficients", "p_values",
         "penalty", "cv", "stricter_cv", "forecast", "series", "decisions", "alternatives",
         "diagnostics", "short", "short_cost", "latex", "spreadsheet", "drivers", "importance",
@@ -88,9 +92,13 @@ class FitResult(ModelResult):
         self.penalty = run.penalty
         # Not from the summary, which a fit that is only to predict need not work out.
         problem = run.selected.problem
-        self._labels = problem.event.labels if problem.event else None
         # The value of a yes/no target whose probability is predicted.
-        self.positive = self._labels.positive if self._labels else None
+        self.positive = problem.event.labels.positive if problem.event else None
+        own = own_likelihood(self.model)
+        self.quantile = own.share if isinstance(own, Quantile) else None
+        self.sigma = own.scale if isinstance(own, Censored) else None
+        self.theta = own.theta if isinstance(own, NegativeBinomial) else None
+        self.power = own.power if isinstance(own, Tweedie) else None
         effects = effects or EffectOptions()
         self._drivers = drivers_of(run, effects)
         self._what_ifs = self._drivers.what_ifs
@@ -130,6 +138,12 @@ class FitResult(ModelResult):
     @property
     def link(self) -> str:
         return self.search.summary.link or "identity"
+
+    @property
+    def thresholds(self) -> tuple[Coefficient, ...]:
+        """Between ordered levels. They take the place of the intercept."""
+        ordinal = isinstance(own_likelihood(self.model), Ordinal)
+        return own_coefficients(self.search.finished.estimate, None) if ordinal else ()
 
     @property
     def cv(self) -> AssessedError | None:
@@ -177,7 +191,8 @@ class FitResult(ModelResult):
         if isinstance(self.search, SeriesRun):  # No short equation holds a path for each.
             return self.formula
         equation = self.search.simple_equation
-        return " ".join(equation_pieces(equation, label_words(equation.response, self._labels)))
+        words = search_words(self.search.summary, equation.response)
+        return " ".join(equation_pieces(equation, words))
 
     @property
     def latex(self) -> str | None:

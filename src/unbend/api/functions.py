@@ -15,6 +15,7 @@ from unbend.options import (
     EffectOptions,
     ErrorKind,
     Extras,
+    FamilyOptions,
     File,
     FitOptions,
     FoldCount,
@@ -56,6 +57,9 @@ def fit(
     weights: str | None = None,
     family: str | None = None,
     link: str | None = None,
+    power: float | None = None,
+    order: Names = None,
+    quantile: float | None = None,
     positive: str | float | None = None,
     keep_rows: bool = False,
     penalty: PenaltyKind | None = None,
@@ -83,6 +87,9 @@ def fit(
     two values gets the probability of `positive`. `family` and `link` overrule the search, and
     `keep_rows` keeps targets that look mistyped, and adds no rows for absent periods.
 
+    An ordered category, or any target with an `order`, gets the chance of each level. A formula
+    with Surv(time, event) gets the median time, and `quantile=0.9` the 90th percentile.
+
     The decisions' reasons and the diagnostics are worked out when first asked for, so leave `data`
     unchanged until then.
     """
@@ -98,8 +105,7 @@ def fit(
         assess=assess,
         keep=as_names(keep),
         drop=as_names(drop),
-        family=family,
-        link=link,
+        family=FamilyOptions.of(family, link, power, order, quantile),
         positive=positive if isinstance(positive, str | None) else name_number(float(positive)),
         keep_rows=keep_rows,
         folds=FoldOptions(folds, seed, group, time),
@@ -122,8 +128,11 @@ def lm(
     *,
     where: str | None = None,
     weights: str | None = None,
-    family: str = "gaussian",
+    family: str | None = None,
     link: str | None = None,
+    power: float | None = None,
+    order: Names = None,
+    quantile: float | None = None,
     se: ErrorKind | None = None,
     cluster: Names = None,
     lags: int | None = None,
@@ -150,6 +159,9 @@ def lm(
 ) -> "LmResult":
     """Fit `formula` to the complete rows of `data`, as R's `lm` does, or with a `family` its `glm`.
 
+    With the family "negbin", "tweedie" or "ordinal", a Surv(time, event) response, or a `quantile`,
+    it is R's `glm.nb`, `glm` of that `power`, `polr` of that `order`, `survreg` or `rq`.
+
     Each `test` is a hypothesis, such as "a = b, c = 0". `se="hac"` takes `lags`.
     `se` is "classical", or "hc1" with a `cluster`. A `penalty` with no `lambda_` is chosen by
     cross-validation over `folds` (5). With no penalty, `folds`, `group` or `time` adds the held-out
@@ -161,7 +173,6 @@ def lm(
     from unbend.api.lm import LmResult, read_formulas
     from unbend.engine.request import Request
     from unbend.engine.written import fit_formula
-    from unbend.model.likelihood import likelihood_of
 
     request = Request(
         weights=weights,
@@ -169,7 +180,7 @@ def lm(
         cluster=as_names(cluster),
         lags=lags,
         tests=as_names(test),
-        likelihood=likelihood_of(family, link),
+        family=FamilyOptions.of(family, link, power, order, quantile),
         level=level,
         penalty=PenaltyOptions(
             penalty or "none", lambda_, l1_ratio, rule, scale, as_names(unpenalized)
@@ -180,8 +191,6 @@ def lm(
         raise UnbendError(
             "A penalized fit has no tests or intervals; leave out --anova and --confint."
         )
-    if anova and not request.likelihood.constant_curvature:
-        raise UnbendError("--anova is for least squares; with --family, use unbend compare.")
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     asked = EffectOptions(as_names(what_if), against, by, effects)
     (parsed,), table, request = read_formulas(data, [formula], where, request, reading)
@@ -194,8 +203,11 @@ def compare(
     *formulas: str | Sequence[str],
     where: str | None = None,
     weights: str | None = None,
-    family: str = "gaussian",
+    family: str | None = None,
     link: str | None = None,
+    power: float | None = None,
+    order: Names = None,
+    quantile: float | None = None,
     folds: FoldCount = 5,
     seed: int = 0,
     group: str | None = None,
@@ -212,14 +224,14 @@ def compare(
     from unbend.api.lm import read_formulas
     from unbend.engine.request import Request
     from unbend.inference.comparison import fit_on_common_rows
-    from unbend.model.likelihood import likelihood_of
     from unbend.render.side_by_side import table_writer
 
     texts = [text for each in formulas for text in as_names(each)]
     if len(texts) < 2:
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     splits = FoldOptions(folds, seed, group, time)
-    request = Request(weights=weights, likelihood=likelihood_of(family, link), folds=splits)
+    asked = FamilyOptions.of(family, link, power, order, quantile)
+    request = Request(weights=weights, family=asked, folds=splits)
     if table is not None:
         table_writer(table)  # A wrong ending is refused before the work.
     fits = fit_on_common_rows(*read_formulas(data, texts, where, request, reading))

@@ -17,7 +17,9 @@ from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis, lazy
 from unbend.inference.anova import AnovaKind, AnovaRow
 from unbend.inference.coefficients import Penalized
+from unbend.inference.likelihood_ratio import DevianceRow
 from unbend.inference.measures import Measures
+from unbend.model.families import Ordinal, Quantile
 from unbend.options import EffectOptions, Extras, PenaltyRule, ReadOptions, Scaling, require_choice
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.threads import computing
@@ -63,7 +65,7 @@ class LmResult(Analysis, ModelResult):
     _keys = (
         "rows", "rows_left_out", "rows_fitted_exactly", "formula", "family", "link", "positive",
         "absorbed", "separated", "correction",
-        "coefficients", "se", "clusters", "lags", "level", "tests", *Measures.__struct_fields__,
+        "coefficients", "thresholds", "quantile", "se", "clusters", "lags", "level", "tests", *Measures.__struct_fields__,
         "residual_quartiles", "loo", "cv", "anova", "penalty", "path", "importance", "effects",
         "pairs", "what_ifs", "diagnostics", "vif",
     )  # fmt: skip
@@ -82,6 +84,9 @@ class LmResult(Analysis, ModelResult):
     deviance = forwarded("measures.deviance")
     null_deviance = forwarded("measures.null_deviance")
     dispersion = forwarded("measures.dispersion")
+    theta = forwarded("measures.theta")
+    theta_std_error = forwarded("measures.theta_std_error")
+    power = forwarded("measures.power")
     vif: dict[str, float] = forwarded("diagnosis.vif")
 
     def __init__(
@@ -99,7 +104,18 @@ class LmResult(Analysis, ModelResult):
         self.family = fit.spec.likelihood.name
         self.link = fit.spec.likelihood.link.name
         self.positive = fit.positive
-        self.df_residual = fit.estimate.df_residual
+        self.quantile = fit.request.family.quantile
+        self.thresholds = self.own_coefficients if isinstance(fit.spec.likelihood, Ordinal) else ()
+        self.df_residual = fit.estimate.df_left
+        if extras.steps and not fit.spec.likelihood.of_mean:
+            raise UnbendError(
+                "--steps builds the MSE, and this model predicts no mean; leave it out."
+            )
+        if extras.anova and self.correction:
+            raise UnbendError(
+                "The slopes were corrected for the few rows of each absorbed level, so they have no"
+                " likelihood ratio. In place of --anova, give --test a term."
+            )
         self.absorbed = {variable.label: len(variable.levels) for variable in fit.spec.absorbed}
         self.se = fit.request.errors if self.covariance else None
         self.clusters = min(self.covariance.clusters, default=None) if self.covariance else None
@@ -157,6 +173,7 @@ class LmResult(Analysis, ModelResult):
         rule = self.fit.observations.rule
         equation = self.equation
         found = self.estimate
+        likelihood = found.spec.likelihood
         sigma = found.dispersion**0.5
 
         def compute(block: Block) -> dict[str, Floats]:
@@ -170,8 +187,9 @@ class LmResult(Analysis, ModelResult):
                 "cooks_distance": rows.cooks(sigma, found.rank),
                 "loo_residual": rows.left_out,
             }
-            if not found.spec.likelihood.linear:  # A working residual is on the link's scale.
-                added["residual"] = rows.actual - rows.mean
+            if not likelihood.linear:  # A working residual is on the link's scale.
+                missed = likelihood.of_mean or isinstance(likelihood, Quantile)
+                added["residual"] = rows.actual - rows.mean if missed else rows.residual
                 added["standardized"] = rows.deviance / (sigma * np.sqrt(rows.freedom))
                 added["studentized"] = added["loo_residual"] = np.full(len(block), np.nan)
             used = rule.usable(block)
@@ -182,10 +200,15 @@ class LmResult(Analysis, ModelResult):
             return extend(self.table, compute, rule.columns, clash_advice=advice)
 
     def anova_table(self, kind: AnovaKind = "sequential") -> pl.DataFrame:
-        """ "sequential", as R's `anova` gives it, or "II", as car's `Anova` does."""
+        """ "sequential", as R's `anova` gives it, or "II", as car's `Anova` does.
+
+        With a family, it is an analysis of deviance, whose tests are likelihood ratios.
+        """
         require_choice("kind", kind, AnovaKind)
+        if (deviances := self.deviances(kind)) is not None:
+            return records_table(DevianceRow, deviances)
         if (rows := self.anova(kind)) is None:
-            raise UnbendError("A fit with a penalty or a family has no analysis of variance.")
+            raise UnbendError("A fit with a penalty or a correction has no analysis of variance.")
         return records_table(AnovaRow, rows)
 
     def path_table(self) -> pl.DataFrame:
@@ -208,11 +231,14 @@ class LmResult(Analysis, ModelResult):
         )
 
     def _document(self, **given: Any) -> dict[str, Any]:
-        sequential = self.anova()
+        # An analysis of deviance refits the model for each term, so it waits until asked for.
+        refits = self._extras.anova and not self.spec.likelihood.constant_curvature
+        by_term = self.deviances if refits else self.anova
+        sequential = by_term("sequential")
         tuned = self.penalty and self.penalty.rule
         return super()._document(
             cv=self.cv if self._extras.cv else None,
-            anova=sequential and {"sequential": sequential, "II": self.anova("II")},
+            anova=sequential and {"sequential": sequential, "II": by_term("II")},
             path=self.path_table().to_dicts() if tuned else None,
             **given,
         )

@@ -1,8 +1,9 @@
 """A model applied to a table: the work of `predict`, `explain` and `score`."""
 
+import math
 from collections.abc import Sequence
 from functools import partial, reduce
-from numbers import Integral
+from numbers import Integral, Real
 from operator import add
 from typing import Any
 
@@ -13,16 +14,20 @@ from unbend.api.predictor import Predictor
 from unbend.api.result import Printed
 from unbend.api.totals import grouping, totals_table
 from unbend.errors import UnbendError, did_you_mean
+from unbend.inference.agreement import own_likelihood
 from unbend.inference.score import Misses, drift, measure
 from unbend.inference.total import totals
 from unbend.inference.trials import Trials
+from unbend.model.distributed import Distributed
 from unbend.model.explain import explain_block
+from unbend.model.families import Censored
+from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import TrainingSummary
 from unbend.options import File, Interval, Names, Notify, ReadOptions
 from unbend.passes.blocks import Block, concatenate
 from unbend.render import predictions as words
-from unbend.render.targets import model_words
+from unbend.render.vocabulary import model_words
 from unbend.tables.extend import Compute, extend
 from unbend.tables.wording import listed, quoted
 from unbend.tables.writers import check_table_output, write_table
@@ -61,14 +66,23 @@ class NewRows:
         # The columns to read: the predictors, and any target and weights.
         self.names = list(dict.fromkeys([*map(table.resolve, model.design.columns), *present]))
 
-    def predict(self, level: float, interval: Interval, total: bool, by: Names, ahead: bool) -> Any:
+    def predict(
+        self,
+        level: float,
+        interval: Interval,
+        total: bool,
+        by: Names,
+        ahead: bool,
+        at: float | None,
+    ) -> Any:
         model = self.model
+        _require_sense(model, total, at)
         groups = grouping(self.table, by, model.design.columns)
         notify = self._notify
         tally: list[Misses] = []  # Appending is safe from any thread.
 
         def compute(block: Block) -> dict[str, Any]:
-            added = predict_block(model, block, level, interval)
+            added = predict_block(model, block, level, interval, at)
             if notify:
                 tally.append(Misses.of(added, Trials.of(model).evaluate(block)))
             return added
@@ -134,12 +148,28 @@ class NewRows:
                 self._notify(note)
 
 
+def _require_sense(model: Model, total: bool, at: float | None) -> None:
+    if total and isinstance(model.outcome, Distributed):
+        raise UnbendError(
+            "Medians, levels and quantiles do not add up, so this model has no --total. For a"
+            " total, fit the mean."
+        )
+    if at is None:
+        return
+    if not isinstance(likelihood := own_likelihood(model), Censored):
+        raise UnbendError("--at is for a model of Surv(time, event); leave it out.")
+    if not (
+        isinstance(at, Real) and math.isfinite(at) and (at >= 0 or likelihood.link.name != "log")
+    ):
+        raise UnbendError(f"--at is {at!r}; use a time from 0 up, in the target's units.")
+
+
 class ScoreResult(Printed):
     """Its attributes carry the JSON's names."""
 
     _keys = (
         "rows", "rows_flagged", "rows_left_out", "rmse", "mae", "bias", "coverage", "promised",
-        "drift", "rate", "log_loss", "auc", "cutoffs",
+        "drift", "rate", "log_loss", "auc", "cutoffs", "loss", "figures",
     )  # fmt: skip
 
     def __init__(self, new: NewRows, training: TrainingSummary) -> None:
@@ -149,18 +179,21 @@ class ScoreResult(Printed):
                 f"{new.table.name} has no column {quoted(absent[0])}, so there is nothing to score"
                 " against. Add it, or use predict."
             )
-        misses, sums, tally = measure(model, training, new.table.source, new.names)
-        if not misses.scored:
+        misses, sums, tally, own = measure(model, training, new.table.source, new.names)
+        scored = own.rows if own else misses.scored
+        if not scored:
             raise UnbendError(
                 f"No row of {new.table.name} has both a target and a prediction; predict's flags"
                 " say why a prediction is missing."
             )
-        self.rows = misses.scored
+        self.rows = scored
         self.rows_flagged = misses.flagged
-        self.rows_left_out = misses.rows - misses.scored
-        self.rmse = misses.rmse
-        self.mae = misses.absolute / misses.scored
-        self.bias = misses.bias
+        self.rows_left_out = misses.rows - scored
+        self.rmse = misses.rmse if misses.scored else None
+        self.mae = misses.absolute / misses.scored if misses.scored else None
+        self.bias = misses.bias if misses.scored else None
+        self.loss = own.loss if own else None
+        self.figures = own.figures if own else None
         self.coverage = misses.covered / misses.scored if model_words(model).has_intervals else None
         chances = tally.scores() if tally else None
         self.rate = chances.rate if chances else None
@@ -170,7 +203,7 @@ class ScoreResult(Printed):
         self.promised = training.promise
         self.drift = tuple(words.worded_drift(model, d) for d in drift(training, sums, misses.rows))
         self.notes = *new.reading_notes(new.names), *words.unweighted(model, new.names)
-        self._text = words.score_text(model, misses, tally, self.promised, self.drift)
+        self._text = words.score_text(model, misses, tally, own, self.promised, self.drift)
 
     def __str__(self) -> str:
         return self._text

@@ -32,6 +32,7 @@ class Predictor:
         by: Names = None,
         level: float = 0.95,
         interval: Interval = "prediction",
+        at: float | None = None,
         prefix: str = "",
         output: File | None = None,
         notify: Notify = None,
@@ -41,6 +42,9 @@ class Predictor:
         `residual` if it has the target. For a forecast, `ahead` periods can stand in for `data`.
         With `total`, one row instead: the sum of the predictions, with its own interval;
         or, with `by`, such a row for each value of that column, or of those columns.
+
+        Of ordered levels, `prediction` is the median one, and each has a `chance_<level>`. Of a
+        Surv() it is the median time, and `at` adds `survival`, the chance of lasting past that.
 
         Returns the kind of table that it was given, or writes the file `output`. Confidence
         bounds are for `prediction` (for `median`, if `fit` transformed the target); after a penalty
@@ -60,7 +64,7 @@ class Predictor:
         if ahead is not None:
             data = future_rows(self.model, ahead)
         rows = NewRows(self, data, reading, prefix, output, notify)
-        return rows.predict(level, interval, total, by, bool(ahead))
+        return rows.predict(level, interval, total, by, bool(ahead), at)
 
     @public
     def explain(

@@ -65,7 +65,10 @@ OPTIONS = {
     "positive": Flag("Of a target's two values, the one to predict.", "LEVEL"),
     "keep_rows": Flag("Keep rows whose target looks mistyped, and add none."),
     # Of lm and compare.
-    "family": Flag("gaussian, binomial, poisson, gamma, huber and more.", "NAME"),
+    "family": Flag("binomial, poisson, negbin, gamma, tweedie, ordinal and more.", "NAME"),
+    "power": Flag("Of tweedie; held-out rows choose it unless given."),
+    "order": Flag("Of ordinal: the levels, the lowest first.", '"A,B,C"', parse=",".join),
+    "quantile": Flag("Predict this quantile, such as 0.9, and not the mean."),
     "link": Flag("Such as log; R's default unless given.", "NAME"),
     "se": Flag("The kind of standard errors: classical."),
     "cluster": Flag("Cluster the errors (hc1). Repeatable.", "COL"),
@@ -73,7 +76,7 @@ OPTIONS = {
     "test": Flag("Test a hypothesis. Repeatable.", '"a = b, c = 0"'),
     "lm.level": Flag("Of confidence intervals: 0.95."),
     "steps": Flag("Build the MSE step by step."),
-    "anova": Flag("Sequential and type II ANOVA."),
+    "anova": Flag("Sequential and type II tests of each term."),
     "confint": Flag("Confidence intervals and standardized coefficients."),
     "table": Flag("Write the coefficients side by side: .md, .tex or .xlsx.", use="write"),
     # Rows, penalties, folds and effects.
@@ -104,6 +107,7 @@ OPTIONS = {
     "ahead": Flag("In place of DATA: a forecast's next N periods."),
     "total": Flag("One row: the sum, with its interval."),
     "predict.by": Flag("With --total: a row for each of its values. Repeatable.", "COL"),
+    "at": Flag("For Surv(): add the chance of lasting past this time.", "TIME"),
     "level": Flag("The intervals' coverage: 0.95."),
     "interval": Flag("For a new row (default), or for the line."),
     "row": Flag("Print one row's account in words; the first is 1."),

@@ -4,6 +4,7 @@ Shrinking the confounders moves their effect onto the column in question. So the
 are regressed on the controls, and that regression's answer is added to the model's own
 (Chernozhukov, Newey and Singh, 2022). The limits are that regression's, with robust errors. With an
 exposure, whose rows differ in size as no sum of controls can, the step is taken through the link.
+So it is where the model predicts no mean, and has only working residuals.
 
 Where rows depend on each other the model has learned some of what they share, so its residuals
 understate it. There the limits come from a regression of the target itself on the controls.
@@ -30,6 +31,7 @@ from unbend.engine.spec import Spec
 from unbend.inference.contrast_variance import Clusters, Freedom, contrast_variances
 from unbend.inference.covariance import estimable
 from unbend.inference.trials import Trials
+from unbend.model.distributed import Distributed
 from unbend.model.explain import slope_of, typical_fitted
 from unbend.model.model import Model, finite
 from unbend.passes.blocks import Block, Floats, Ints
@@ -82,7 +84,7 @@ def correct(
         some = prepare(source.where(lambda block: in_sample(block.positions, share), ()))
 
     # The model's own answer.
-    curved = _has_exposure(model)
+    curved = _has_exposure(model) or isinstance(model.outcome, Distributed)
     responses = respond(model, spec, trials, some, contrasts, curved)
     if some is not every:
         # Rows that are left out need an exact count, and a sample may hold none that change.
@@ -193,7 +195,12 @@ def _working(model: Model, block: Block) -> Block:
     response = model.target.evaluate(block)
     residual = response - finite(model.outcome.mean(fitted))
     weights = block.numbers(model.weights) if model.weights else np.ones(len(block))
-    if _has_exposure(model) and (offset := model.design.offset):
+    if isinstance(model.outcome, Distributed):
+        residual, working = model.outcome.working(block, fitted)
+        known = model.design.offset.evaluate(block) if model.design.offset else 0.0
+        response = fitted - known + residual
+        weights = weights * working
+    elif _has_exposure(model) and (offset := model.design.offset):
         (typical,) = slope_of(model.outcome.mean, np.array([typical_fitted(model)]))
         relative = np.maximum(slope_of(model.outcome.mean, fitted) / (typical or 1), _FLATTEST)
         residual = residual / (relative * (typical or 1))

@@ -22,6 +22,7 @@ from unbend.engine.estimate import Estimate
 from unbend.inference.contrast_variance import Clusters
 from unbend.inference.equation import FittedEquation
 from unbend.model.calibrated import Calibrated
+from unbend.model.distributed import Distributed
 from unbend.model.explain import typical_fitted
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
@@ -162,7 +163,7 @@ class SearchedEffects(EffectEstimator):
         self, rows: int, estimate: float, base: float, reach: float, independent_reach: float
     ) -> Difference:
         """Neither side's mean may lie beyond what the target can be."""
-        assert isinstance(self.model.outcome, Calibrated)
+        assert isinstance(self.model.outcome, Calibrated | Distributed)
         low, high = self.model.outcome.back.outer_limits
         sides = base, base + estimate
         if not low <= min(sides) <= max(sides) <= high:

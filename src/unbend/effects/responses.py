@@ -16,6 +16,7 @@ from unbend.effects.contrasts import Change, Contrast, constants
 from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
 from unbend.inference.trials import Trials
+from unbend.model.distributed import Distributed
 from unbend.model.explain import slope_of
 from unbend.model.model import Model, fitted_values
 from unbend.passes.blocks import Block, Floats, Mask
@@ -26,7 +27,10 @@ from unbend.terms.learning import distinct
 
 
 def residuals_of(model: Model, block: Block) -> Floats:
-    """In the target's own units."""
+    """In the target's own units, if the model predicts its mean; and otherwise as its scores."""
+    if isinstance(model.outcome, Distributed):
+        residual, weights = model.outcome.working(block, model.fitted(block))
+        return residual * np.sqrt(weights)
     return model.target.evaluate(block) - model.mean(block)
 
 

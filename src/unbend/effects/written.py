@@ -39,6 +39,11 @@ class WrittenEffects(EffectEstimator):
         if self.covariance and self._short:
             inflation = _inflation(self._informative, analysis.fit.informative.estimate)
             self.covariance = replace(self.covariance, factor=inflation * self.covariance.factor)
+        if self.covariance and self.covariance.own is not None:
+            # A median moves with the scale as it does with the intercept.
+            factor = self.covariance.factor.copy()
+            factor[0] += fit.spec.likelihood.shifts @ self.covariance.own
+            self.covariance = replace(self.covariance, factor=factor)
         self.level = analysis.request.level
         self.has_limits = self.covariance is not None
         self._curved = self.has_limits and self.model.outcome.transformed

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from unbend.passes.moments import fold_columns
 from unbend.engine.sums import ScoringStep, Sums
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Block, Floats, Ints
@@ -33,6 +34,16 @@ class Absorption:
         """Each category's part of `values`, with zeros for an unseen and a missing level."""
         spare = np.zeros((2, *values.shape[1:]))
         return tuple(np.concatenate([values[span], spare]) for span in self.solver.crosstab.spans)
+
+    def folded(self, multiples: Floats) -> "Absorption":
+        """As `Moments.folded`."""
+        return Absorption(
+            self.before.folded(multiples),
+            self.moments.folded(multiples),
+            self.solver,
+            fold_columns(self.sums, multiples),
+            fold_columns(self.effects, multiples),
+        )
 
     @cached_property
     def tables(self) -> tuple[Floats, ...]:

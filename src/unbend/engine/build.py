@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from unbend.engine.estimate import Estimate
-from unbend.model.calibrated import Calibrated
-from unbend.model.model import Alias, LevelSpread, Leverage, Model
-from unbend.model.outcomes import Classical, Generalized
+from unbend.model.model import Alias, LevelSpread, Leverage, Model, Outcome
 from unbend.model.widening import Widening
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.moments import Moments
@@ -26,7 +24,7 @@ def build_model(
     target: Expression,
     weights: str | None,
     ranges: dict[str, tuple[float, float]],
-    outcome: Classical | Calibrated | Generalized,
+    outcome: Outcome,
     approximate: bool,
     leverage: Leverage | None = None,
     widening: Widening | None = None,
@@ -120,5 +118,37 @@ def _leverage(estimate: Estimate) -> Leverage:
             variances = np.where(weights > 0, 1 / weights - solution.base, unseen).tolist()
             centres = tuple(map(tuple, table[:-2, kept].T.tolist()))
             levels.append(LevelSpread(first + k, (*variances, unseen, unseen), centres))
+    if (errors := _error_root(estimate)) is not None:
+        return _recentred(solution, errors)
     centre = tuple(solution.centre[kept].tolist())
     return Leverage(float(solution.base), tuple(kept.tolist()), centre, root, tuple(levels))
+
+
+def _error_root(estimate: Estimate) -> Floats | None:
+    """Of a prediction's errors in orthonormal coordinates, where those are not independent."""
+    if sandwich := estimate.sandwich:
+        covariance = sandwich.covariance / estimate.dispersion + sandwich.blind
+        if not np.isfinite(covariance).all():
+            return None
+        values, vectors = np.linalg.eigh(covariance)
+        return vectors * np.sqrt(values.clip(0))
+    if (own := estimate.joint) is None:
+        return None
+    moves = -own.follows @ own.root
+    if base := estimate.solution.base:
+        moves[0] += estimate.spec.likelihood.shifts @ own.root / base**0.5
+    return np.hstack([np.eye(len(moves)), moves])
+
+
+def _recentred(solution: Solution, errors: Floats) -> Leverage:
+    """About the row whose prediction is surest."""
+    of_slopes = errors[bool(solution.base) :]
+    of_centre = solution.base**0.5 * errors[:1].sum(axis=0)
+    along = np.linalg.lstsq(of_slopes.T, of_centre)[0]
+    centre = solution.centre[solution.kept] - np.linalg.solve(solution.root.T, along)
+    return Leverage(
+        float(np.square(of_centre - along @ of_slopes).sum()),
+        tuple(solution.kept.tolist()),
+        tuple(centre.tolist()),
+        tuple(map(tuple, (solution.root @ of_slopes).tolist())),
+    )

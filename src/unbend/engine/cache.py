@@ -14,6 +14,7 @@ from unbend.engine.absorb import Absorption
 from unbend.engine.columns import ColumnCache, Matrix, View
 from unbend.engine.estimate import Estimate, Point, Solve, least_squares_step
 from unbend.engine.levels import ShrunkenLevels
+from unbend.engine.own import own_columns
 from unbend.engine.parts import Part
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Sums
@@ -117,32 +118,35 @@ class CrossProducts:
             values -= (self.levels.indicators[rows] @ self.level_effects[:, slots]).T
         return values
 
-    def moments(self, matrix: Matrix, response: Floats) -> tuple[Moments, Absorption | None]:
-        """Of the parts' columns and, last, the response; and what the levels leave of them."""
+    def moments(self, matrix: Matrix, responses: Floats) -> tuple[Moments, Absorption | None]:
+        """Of the parts' columns and then the (m, rows) responses; and what the levels leave."""
         slots = self.slots(matrix)
-        centre = self.weights @ response / self.weights.sum()
-        weighted = self.weights * (response - centre)
-        cross = np.append(matrix.times(weighted), weighted @ (response - centre))
+        count = len(responses)
+        centre = responses @ self.weights / self.weights.sum()
+        responses = responses - centre[:, None]
+        weighted = self.weights * responses
+        products = np.column_stack([matrix.times(each) for each in weighted])
+        cross = np.vstack([products, responses @ weighted.T])
         centres = np.append(matrix.centres, centre)
 
         def centred(products: Floats, cross: Floats) -> tuple[Moments, Floats]:
             chosen = products.take(slots[1:], axis=0).take(slots[1:], axis=1)
-            scatter = _bordered(chosen, cross[1:-1, None], cross[-1:, None])
+            scatter = _bordered(chosen, cross[1:-count], cross[-count:])
             totals = np.append(products[slots[0], slots[1:]], cross[0])
             shift = totals / products[slots[0], slots[0]]
             scatter -= totals[:, None] * shift
             return Moments(
-                len(response), float(self.weights.sum()), centres + shift, scatter
+                len(self.weights), float(self.weights.sum()), centres + shift, scatter
             ), shift
 
         before, plain_shift = centred(self.plain, cross)
         if self.levels is None:
             return before, None
-        sums = np.hstack([self.level_sums.take(slots, axis=1), self.levels.sums(weighted[None])])
+        sums = np.hstack([self.level_sums.take(slots, axis=1), self.levels.sums(weighted)])
         effects = np.hstack(
-            [self.level_effects.take(slots, axis=1), self.levels.solver.solve(sums[:, -1:])]
+            [self.level_effects.take(slots, axis=1), self.levels.solver.solve(sums[:, -count:])]
         )
-        within, shift = centred(self.within, cross - sums[:, -1] @ effects)
+        within, shift = centred(self.within, cross - effects.T @ sums[:, -count:])
         sums = sums[:, 1:] - sums[:, :1] * plain_shift
         effects = effects[:, 1:] - effects[:, :1] * shift
         return before, Absorption(before, within, self.levels.solver, sums, effects)
@@ -181,7 +185,7 @@ class Cached:
         return cls(
             cache.matrix(parts),
             CrossProducts(cache, weights),
-            spec.response.evaluate(block),
+            spec.response.observe(block),
             weights,
         )
 
@@ -196,7 +200,8 @@ class Cached:
             if isinstance(point, LinearPredictor)
             else point(self.matrix.cache.sample)
         )
-        gradient, curvature, deviance = spec.likelihood.derivatives(self.y, eta, self.prior)
+        found = spec.likelihood.derivatives(self.y, eta, self.prior)
+        gradient, curvature, deviance, _ = found
         if not (np.isfinite(deviance) and deviance <= ceiling):
             return None
         if exact or _drift(curvature, self.products.weights) > self.most_drift:
@@ -205,13 +210,23 @@ class Cached:
         residual = gradient / self.products.weights
         self.response = eta + residual
         pearson = float(gradient @ residual)
-        return self.solved(spec, solve, deviance, pearson)
+        if not (found.own and isinstance(point, LinearPredictor)):
+            return self.solved(spec, solve, deviance, pearson)
+        z, own = own_columns(found)
+        responses = np.vstack([z, self.response - self.offset])
+        moments, absorption = self.products.moments(self.matrix, responses)
+        step = least_squares_step(
+            spec, Sums(moments, deviance, pearson, own=own), absorption, solve
+        )
+        self.response -= (step.spec.likelihood.parameters - spec.likelihood.parameters) @ z
+        return step
 
     def solved(
         self, spec: Spec, solve: Solve | None, deviance: float = 0.0, pearson: float = 0.0
     ) -> Estimate:
         """Least squares on the working response as it stands."""
-        moments, absorption = self.products.moments(self.matrix, self.response - self.offset)
+        response = self.response - self.offset
+        moments, absorption = self.products.moments(self.matrix, response[None])
         return least_squares_step(spec, Sums(moments, deviance, pearson), absorption, solve)
 
     def eta(self, point: LinearPredictor) -> Floats:
@@ -223,12 +238,14 @@ class Cached:
         return eta
 
     def residual_size(self, spec: Spec, point: LinearPredictor, share: float) -> float:
-        sizes = np.abs(self.y - self.eta(point)) * np.sqrt(self.prior)
+        sizes = np.abs(self.y - self.eta(point))
+        if spec.likelihood.linear:
+            sizes *= np.sqrt(self.prior)
         place = int(share * (len(sizes) - 1))
         return float(np.partition(sizes, place)[place])
 
     def response_mean(self, spec: Spec) -> float:
-        return float(self.prior @ self.y / self.prior.sum())
+        return float(self.prior @ np.atleast_2d(self.y)[0] / self.prior.sum())
 
 
 def _drift(new: Floats, old: Floats) -> float:

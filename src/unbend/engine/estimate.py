@@ -11,9 +11,13 @@ import numpy as np
 
 from unbend.engine.absorb import Absorption, absorb
 from unbend.engine.newton import steadied
+from unbend.engine.own import OwnErrors, own_step
+from unbend.engine.quantile import Sandwich, at_quantile, exact_quantile
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Eta, ScoringStep, Sums
 from unbend.errors import NotConverged, UnbendError
+from unbend.model.families import Quantile
+from unbend.model.likelihood import GAUSSIAN
 from unbend.passes.blocks import Block, Floats, Mask, concatenate
 from unbend.passes.cached import cached_property
 from unbend.passes.moments import Moments
@@ -46,7 +50,7 @@ _SAMPLE_ROWS = 20_000
 
 @dataclass(frozen=True)
 class Estimate:
-    spec: Spec  # A robust family in it has its scale.
+    spec: Spec  # Its likelihood has its own parameters as they were fitted.
     solution: Solution
     moments: Moments  # Of the last step, after absorbing.
     absorption: Absorption | None
@@ -56,6 +60,8 @@ class Estimate:
     tuning: Tuning | None = None
     point: LinearPredictor | None = None  # Where that is not the last step's own.
     idle_df: float = 0  # Left by rows that are fitted exactly, which say nothing of the errors.
+    own: OwnErrors | None = None  # Of the likelihood's own parameters.
+    sandwich: Sandwich | None = None  # Of an exact quantile regression.
 
     @property
     def rows(self) -> int:
@@ -68,7 +74,13 @@ class Estimate:
         solution = self.solution
         found = self.absorption
         effects = found.by_code(found.effects @ np.append(-solution.slopes, 1)) if found else ()
-        return LinearPredictor(solution.intercept, solution.slopes, effects)
+        parameters = self.spec.likelihood.parameters
+        return LinearPredictor(solution.intercept, solution.slopes, effects, parameters)
+
+    @property
+    def joint(self) -> OwnErrors | None:
+        """Where the coefficients' errors depend on it. As in R, those of a mean do not."""
+        return None if self.spec.likelihood.of_mean else self.own
 
     def fitted(self, block: Block) -> Floats:
         """Eta, with any offset."""
@@ -100,6 +112,11 @@ class Estimate:
     @property
     def df_residual(self) -> float:
         return self.rows - self.rank - self.idle_df
+
+    @property
+    def df_left(self) -> float:
+        """As R reports them: less any thresholds, or a censored model's scale."""
+        return self.df_residual - (len(self.joint.root) if self.joint else 0)
 
     @property
     def dispersion(self) -> float:
@@ -156,7 +173,8 @@ class Streamed:
     def residual_size(self, spec: Spec, point: LinearPredictor, share: float) -> float:
         def sizes(block: Block) -> Floats:
             y = spec.response.evaluate(block)
-            return (np.abs([y - point.of(spec, block), y]) * np.sqrt(spec.weights_or_ones(block))).T
+            narrowing = np.sqrt(spec.weights_or_ones(block)) if spec.likelihood.linear else 1
+            return (np.abs([y - point.of(spec, block), y]) * narrowing).T
 
         residual, response = quantiles(self.source, sizes, [share], spec.columns)[0]
         return float(residual) if residual > 1e-13 * response else 0.0
@@ -184,6 +202,12 @@ def estimate(
         found = gram.step(spec, None, solve, math.inf, False)
         assert found is not None
         return found
+    if isinstance(rows, Source) and not spec.likelihood.ready:
+        drawn = _sample(spec, rows, sample)
+        guessed = spec.likelihood.guessed(spec.response.observe(drawn), spec.weights_or_ones(drawn))
+        spec = replace(spec, likelihood=guessed)
+    if isinstance(rows, Source) and isinstance(spec.likelihood, Quantile):
+        return _of_quantile(spec, rows, solve, start, tolerance, sample)
     if isinstance(rows, Source) and (steady := steadied(spec)) is not spec:
         settled = estimate(steady, rows, solve, start, tolerance)
         # Errors come from the expected curvature, as R's do.
@@ -200,9 +224,41 @@ def estimate(
     return _reweigh(spec, gram, solve, point, tolerance or R_TOLERANCE)
 
 
+def _sample(spec: Spec, source: Source, drawn: Sequence[Block]) -> Block:
+    return concatenate(drawn) if drawn else draw_sample(source, _SAMPLE_ROWS, spec.columns)
+
+
+def _of_quantile(
+    spec: Spec,
+    source: Source,
+    solve: Solve | None,
+    start: Point | Estimate,
+    tolerance: float | None,
+    sample: Sequence[Block],
+) -> Estimate:
+    """Exact, unless there is a penalty or absorbed levels. Then it is the rounded loss's fit,
+    moved up or down to the quantile. A `tolerance` says that only its predictions are wanted."""
+    if solve or spec.absorbed:
+        found = estimate(spec, Streamed(source), solve, start, tolerance)
+        solution = found.solution
+        shift = at_quantile(spec, found.predictor, source) if solution.base else 0.0
+        return replace(found, solution=replace(solution, intercept=solution.intercept + shift))
+    plain = estimate(replace(spec, likelihood=GAUSSIAN), source)
+    drawn = _sample(spec, source, sample)
+    exact = exact_quantile(spec, plain.solution, source, drawn, with_errors=tolerance is None)
+    return replace(
+        plain,
+        spec=replace(spec, likelihood=exact.likelihood),
+        solution=exact.solution,
+        deviance=exact.deviance,
+        pearson=exact.likelihood.dispersion * plain.df_residual,
+        sandwich=exact.sandwich,
+    )
+
+
 def _from_samples(spec: Spec, source: Source, drawn: Sequence[Block]) -> Estimate | None:
     """A fit to a sample, then one step on a sixth of the rows. Two full passes then suffice."""
-    sample = concatenate(drawn) if drawn else draw_sample(source, _SAMPLE_ROWS, spec.columns)
+    sample = _sample(spec, source, drawn)
     if len(sample) <= 10 * spec.design.width:
         return None
     rough = _reweigh(spec, Streamed(MemorySource(sample)), None, None, 1e-2)
@@ -241,12 +297,38 @@ def least_squares_step(
     spec: Spec, sums: Sums, absorption: Absorption | None, solve: Solve | None
 ) -> Estimate:
     moments = absorption.moments if absorption else sums.moments
+    if sums.own:
+        return _with_own_step(spec, sums, absorption, solve)
     solution = solve(moments) if solve else least_squares.solve(moments, spec.design.intercept)
     found = Estimate(spec, solution, moments, absorption, sums.deviance, sums.pearson)
     if spec.likelihood.constant_curvature:
         rss = _rss(found)
         return replace(found, deviance=rss, pearson=rss)
     return found
+
+
+def _with_own_step(
+    spec: Spec, sums: Sums, absorption: Absorption | None, solve: Solve | None
+) -> Estimate:
+    """The step of the coefficients, on a response that the own parameters' step has shifted."""
+    assert sums.own is not None
+    before = spec.likelihood.parameters
+    z = slice(spec.design.width, -1)
+    squares = least_squares.cross_products(sums.moments, False)[z, z]
+    along = sums.own.along
+
+    def after(step: Floats, moved: Spec) -> Estimate:
+        multiples = np.append(-step, 1)
+        pearson = float(sums.pearson - 2 * step @ along + step @ squares @ step)
+        shifted = Sums(sums.moments.folded(multiples), sums.deviance, pearson)
+        within = absorption.folded(multiples) if absorption else None
+        return least_squares_step(moved, shifted, within, solve)
+
+    held = after(np.zeros(len(before)), spec)
+    step, errors = own_step(sums.own, (absorption or sums).moments, held.solution)
+    likelihood = spec.likelihood.with_parameters(before + step)
+    found = after(likelihood.parameters - before, replace(spec, likelihood=likelihood))
+    return replace(found, own=errors)
 
 
 def _rss(found: Estimate) -> float:
@@ -269,15 +351,20 @@ def _reweigh(
     exact = False
     faded = 0
     deviances = []
+    tolerance = max(tolerance, spec.likelihood.least_tolerance)
+    guessed = spec
     for _ in range(_MOST_STEPS):
         if isinstance(point, LinearPredictor):
-            likelihood = spec.likelihood.updated(partial(gram.residual_size, spec, point))
+            at_point = point.likelihood(spec)
+            likelihood = at_point.updated(partial(gram.residual_size, spec, point))
+            point = replace(point, parameters=likelihood.parameters)
+            if likelihood != at_point:
+                ceiling = math.inf
             if likelihood != spec.likelihood:
                 spec = replace(spec, likelihood=likelihood)
-                ceiling = math.inf
         if (step := gram.step(spec, point, solve, ceiling + saved, exact)) is None:
             saved /= 2
-            sound = sound or _flat(spec, gram)
+            sound = sound or _flat(guessed, gram)
             point = point.blend(0.5, sound, 0.5) if isinstance(point, LinearPredictor) else sound
             exact = True
             continue
@@ -301,17 +388,21 @@ def _reweigh(
             raise _separation(last, drift, first.moments.sd[:-1])
 
         size = abs(found.deviance) + 1e-9 * _square(point, found)
-        small = length <= tolerance * size or before <= length <= _STALLED * size
+        whole = length
+        if found.own and move.parameters is not None:
+            whole += float(np.square(np.linalg.solve(found.own.root, move.parameters)).sum())
+            size += found.rows  # In some units of the response, the deviance is 0.
+        small = whole <= tolerance * size or before <= whole <= _STALLED * size
         # One step cannot show separation.
         if small and (tolerance >= _ROUGH or not moving) and (last or solve):
             return replace(found, iterations=_steps_that_r_takes(deviances))
         # The deviance and the penalty together must fall. The step saves at least this in penalty.
         saved = _rss(found) - found.pearson + length if solve or spec.level_penalties else 0.0
         ceiling = found.deviance + 1e-7 * size
-        exact = length > before / _SLOW
+        exact = whole > before / _SLOW
         sound = point
         point = found.predictor
-        before = length
+        before = whole
     # R would have stopped, since the deviance stood still; but the slopes never did.
     if found and sound and _steps_that_r_takes(deviances) < len(deviances):
         message = "Some rows are fitted exactly, so the best estimate is infinite."
@@ -350,16 +441,18 @@ def _response_moments(spec: Spec, block: Block) -> Moments:
 
 def _flat(spec: Spec, gram: Gram) -> LinearPredictor:
     """The mean for every row."""
-    level = spec.likelihood.link.apply(np.array([gram.response_mean(spec)]))
+    level = spec.likelihood.eta_near(np.array([gram.response_mean(spec)]))
     effects = tuple(np.zeros(len(variable.levels) + 2) for variable in spec.absorbed)
-    return LinearPredictor(float(level[0]), np.zeros(spec.design.width), effects)
+    return LinearPredictor(
+        float(level[0]), np.zeros(spec.design.width), effects, spec.likelihood.parameters
+    )
 
 
 def _separation(last: Estimate, drift: LinearPredictor, spreads: Floats) -> Separated:
     names = last.spec.design.names
     sizes = np.abs(drift.slopes * spreads)
     named = [names[j] for j in np.argsort(-sizes)[:4] if sizes[j] >= 0.2 * sizes.max()]
-    outcome = "one outcome" if last.spec.likelihood.of_shares else "only zeros"
+    outcome = last.spec.likelihood.rules.at_end
     return Separated(
         f"Perfect separation: {listed(named)} pick{'s' * (len(named) == 1)} out rows that have "
         f"{outcome}, so the best estimate is infinite. Add --penalty ridge, or leave out that "

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from unbend.engine.estimate import Estimate, Separated, response_moments
-from unbend.engine.newton import Floored
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.keyed import KeyedSums
@@ -35,6 +34,8 @@ def has_ends(spec: Spec) -> bool:
 
 
 def _at_end(spec: Spec, y: Floats) -> Mask:
+    if not spec.likelihood.of_mean:
+        return np.zeros(len(y), dtype=bool)
     with np.errstate(divide="ignore"):
         return np.isinf(spec.likelihood.link.apply(y)) & (spec.likelihood.variance(y) == 0)
 
@@ -126,8 +127,9 @@ def short_of_the_ends(spec: Spec, source: Source) -> Spec:
     """With the response held a hair inside its range, every row's best eta is finite."""
     mean = float(response_moments(spec, source).mean[0])
     high = 1 - _HAIR if _at_end(spec, np.ones(1))[0] else np.inf
-    floored = Floored(spec.likelihood.name, spec.likelihood.link, floor=_HAIR * mean)
-    return replace(spec, response=Hold(spec.response, _HAIR * mean, high), likelihood=floored)
+    return replace(
+        spec, response=Hold(spec.response, _HAIR * mean, high), least_curvature=_HAIR * mean
+    )
 
 
 def infinite(whole: Estimate, rest: Estimate) -> Mask:

@@ -23,6 +23,11 @@ def squared(actual: Floats, predicted: Floats) -> Floats:
     return (actual - predicted) ** 2
 
 
+def given(actual: Floats, losses: Floats) -> Floats:
+    """For predictors that work out their own losses."""
+    return losses
+
+
 def log_loss(actual: Floats, predicted: Floats) -> Floats:
     """Of zeros and ones."""
     return -np.log(np.abs(1 - actual - predicted))
@@ -32,9 +37,9 @@ def log_loss(actual: Floats, predicted: Floats) -> Floats:
 class Metric:
     """How predictions of one kind of target are judged, whichever likelihood made them."""
 
-    loss: Loss
+    loss: Loss  # With `given`, each fit's likelihood gives its own.
     power: float  # The error that is reported is the mean loss to this power.
-    dispersion: float | None = None  # Where the target's mean settles its variance.
+    dispersion: float | None = None  # Where the likelihood settles the target's variance.
 
     @property
     def squares(self) -> bool:
@@ -42,7 +47,20 @@ class Metric:
 
     def scale(self, y: Floats) -> float:
         """By which the target is divided before a loss is taken. A fixed dispersion allows none."""
-        return 1.0 if self.dispersion else float(y.std()) or 1.0
+        return (float(y.std()) or 1.0) if self.squares else 1.0
+
+    @property
+    def _of_logs(self) -> bool:
+        """Whether a loss is minus a log-likelihood, give or take a constant that must not count."""
+        return self.loss is given and self.dispersion is not None
+
+    def misfit(self, mean_loss: float) -> float:
+        """On the scale of a deviance per row."""
+        return 2 * mean_loss if self._of_logs else math.log(mean_loss)
+
+    def inflated(self, losses: Floats, factor: float) -> Floats:
+        """As if the squared errors were so many times as large."""
+        return losses + math.log(factor) / 2 if self._of_logs else losses * factor
 
 
 SQUARED_ERROR = Metric(squared, 0.5)

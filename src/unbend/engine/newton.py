@@ -1,4 +1,4 @@
-"""Likelihoods with a larger curvature, where Fisher scoring would overshoot.
+"""A likelihood with a larger curvature, where Fisher scoring would overshoot.
 
 That changes the steps, but not where they end.
 """
@@ -20,18 +20,7 @@ def bend(link: Link, eta: Floats) -> Floats:
     return np.log(above / below) / (2 * _STEP)
 
 
-class Floored(Likelihood):
-    """A row whose mean is next to an end of its range keeps some weight, so its steps are short."""
-
-    floor: float = 0.0
-
-    def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
-        found = super().derivatives(y, eta, weights)
-        added = self.floor if weights is None else self.floor * weights
-        return found._replace(curvature=found.curvature + added)
-
-
-class _Steadied(Floored):
+class _Steadied(Likelihood):
     """Each row has the larger of its expected and its observed curvature.
 
     In a probit or cloglog model, a level whose few rows are nearly separated can curve over twice
@@ -52,5 +41,4 @@ def steadied(spec: Spec) -> Spec:
     swings = spec.fixed_effects and likelihood.link.name in ("probit", "cloglog")
     if not swings or isinstance(likelihood, _Steadied):
         return spec
-    floor = likelihood.floor if isinstance(likelihood, Floored) else 0.0
-    return replace(spec, likelihood=_Steadied(likelihood.name, likelihood.link, floor=floor))
+    return replace(spec, likelihood=_Steadied(likelihood.name, likelihood.link))

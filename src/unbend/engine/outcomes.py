@@ -10,22 +10,32 @@ from unbend.engine.build import known
 from unbend.engine.estimate import Estimate, estimate
 from unbend.engine.observations import ends_of
 from unbend.engine.spec import LinearPredictor, Spec
+from unbend.model.calibrated import BackTransform
+from unbend.model.distributed import Distributed
+from unbend.model.families import Censored, Ordinal, Quantile
 from unbend.model.likelihood import GAUSSIAN
 from unbend.model.outcomes import Classical, Generalized, Smearing, bends
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import Source
 from unbend.solvers.quadrature import Quadrature
 from unbend.terms.inverse import Inverse, invert_response
-from unbend.terms.transforms import Log, Log1p, LogBase, Power
+from unbend.terms.learning import Values, learn
+from unbend.terms.transforms import AnyTransform, Log, Log1p, LogBase, Power
 
 _NODES = 32
 _Spread = tuple[Quadrature, Floats]  # Of the residuals; with their `ends_of`.
 
 
-def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
+def outcome_of(found: Estimate, source: Source) -> Classical | Generalized | Distributed:
     """A transformed response takes a pass, to smear its residuals."""
     spec = found.spec
     df = float(found.df_residual)
+    likelihood = spec.likelihood
+    if isinstance(likelihood, Quantile):
+        back = _unbounded(_rising_steps(spec, source), None)
+        return Distributed(spec.response, likelihood, back, found.dispersion, df)
+    if isinstance(likelihood, Ordinal | Censored):
+        return Distributed(spec.response, likelihood, _unbounded((), likelihood))
     if not spec.likelihood.linear:
         dispersed = spec.likelihood.rules.dispersed
         return Generalized(
@@ -34,6 +44,21 @@ def outcome_of(found: Estimate, source: Source) -> Classical | Generalized:
     inverse = invert_response(spec.response, source)
     smearing = _smearing(found, source, inverse) if bends(inverse) else None
     return Classical(spec.response, inverse, known(found.dispersion**0.5), df, smearing)
+
+
+def _unbounded(steps: tuple[AnyTransform, ...], family: Ordinal | Censored | None) -> BackTransform:
+    every = -np.inf, np.inf
+    return BackTransform(steps, every if steps else (0.0, 0.0), (0.0, 0.0), every, every, family)
+
+
+def _rising_steps(spec: Spec, source: Source) -> tuple[AnyTransform, ...]:
+    """A quantile passes through a transform that keeps the order. Any other is not undone."""
+    inverse = invert_response(spec.response, source)
+    if not inverse.steps:
+        return ()
+    _, *ends = learn(Values.extent, Values("The response", spec.response), source)
+    low, high = inverse.apply(np.array(ends))
+    return inverse.steps if low < high else ()
 
 
 def with_robust_spread(found: Estimate, source: Source) -> Estimate:

@@ -204,17 +204,21 @@ def _by_fold(spec: Spec, folds: Folds | None, block: Block) -> list[Moments]:
 
 def _losses(spec: Spec, path: Sequence[LinearPredictor], block: Block) -> Floats:
     """The total loss at each point of the path, and last the total weight."""
-    likelihood = spec.likelihood
     design = spec.design
-    y = spec.response.evaluate(block)
+    y = spec.response.observe(block)
     columns = design.matrix(block)
     codes = spec.codes(block)
     weights = spec.weights_or_ones(block)
     offset = spec.offset_of(block)
-    means = (likelihood.mean(point.at(columns, codes) + offset) for point in path)
-    totals = np.array(
-        [*(likelihood.weighted_loss(y, mean, weights).sum() for mean in means), weights.sum()]
-    )
+
+    def total(point: LinearPredictor) -> float:
+        likelihood = point.likelihood(spec)
+        mean = likelihood.mean(point.at(columns, codes) + offset)
+        if likelihood.rules.robust:
+            return float(likelihood.weighted_loss(y, mean, weights).sum())
+        return float(weights @ likelihood.held_out_loss(y, mean))
+
+    totals = np.array([*map(total, path), weights.sum()])
     return np.where(np.isnan(totals), np.inf, totals)
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from unbend.errors import UnbendError
-from unbend.model.likelihood import GAUSSIAN, Likelihood
 from unbend.options import (
     ErrorKind,
+    FamilyOptions,
     FoldOptions,
     PenaltyOptions,
     require_choice,
@@ -22,7 +22,7 @@ class Request:
     cluster: tuple[str, ...] = ()
     lags: int | None = None
     tests: tuple[str, ...] = ()
-    likelihood: Likelihood = GAUSSIAN
+    family: FamilyOptions = field(default_factory=FamilyOptions)
     level: float = 0.95
     penalty: PenaltyOptions = field(default_factory=PenaltyOptions)
     folds: FoldOptions = field(default_factory=FoldOptions)

@@ -22,6 +22,8 @@ class Spec:
     absorbed: tuple[Lookup, ...] = ()  # Only their levels count. The design needs an intercept.
     level_penalties: tuple[float, ...] = ()  # One for each of those; with none, fixed effects.
     known: tuple[Variable, ...] = ()  # Their coefficient is 1, so they add to the offset.
+    # Added to each row's, so that one whose mean is next to an end of its range takes short steps.
+    least_curvature: float = 0.0
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
@@ -34,9 +36,9 @@ class Spec:
     def fixed_effects(self) -> bool:
         return bool(self.absorbed) and not self.level_penalties
 
-    def matrix(self, block: Block) -> Floats:
-        """The design's columns, then the response less any offset."""
-        matrix = self.design.matrix(block, spare=1)
+    def matrix(self, block: Block, spare: int = 0) -> Floats:
+        """The design's columns, some `spare` ones, and then the response less any offset."""
+        matrix = self.design.matrix(block, spare=spare + 1)
         matrix[:, -1] = self.response.evaluate(block)
         if self.design.offset or self.known:
             matrix[:, -1] -= self.offset_of(block)
@@ -61,6 +63,7 @@ class LinearPredictor:
     intercept: float
     slopes: Floats
     effects: tuple[Floats, ...] = ()  # By code: each level's, then 0 for unseen and for missing.
+    parameters: Floats | None = None  # The likelihood's own, if they go with this point.
 
     def at(self, columns: Floats, codes: Sequence[Ints]) -> Floats:
         """Without the offset."""
@@ -73,10 +76,20 @@ class LinearPredictor:
     def of(self, spec: Spec, block: Block) -> Floats:
         return self.at(spec.design.matrix(block), spec.codes(block)) + spec.offset_of(block)
 
+    def likelihood(self, spec: Spec) -> Likelihood:
+        """The spec's, with this point's own parameters."""
+        if self.parameters is None:
+            return spec.likelihood
+        return spec.likelihood.with_parameters(self.parameters)
+
     def blend(self, own: float, other: "LinearPredictor", theirs: float) -> "LinearPredictor":
         """`own` times this, plus `theirs` times the other."""
+        parameters = None
+        if self.parameters is not None and other.parameters is not None:
+            parameters = own * self.parameters + theirs * other.parameters
         return LinearPredictor(
             own * self.intercept + theirs * other.intercept,
             own * self.slopes + theirs * other.slopes,
             tuple(own * a + theirs * b for a, b in zip(self.effects, other.effects, strict=True)),
+            parameters,
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unbend.engine.own import OwnSums, own_columns
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.keyed import KeyedSums
@@ -17,13 +18,17 @@ Eta = Callable[[Block], Floats]
 
 
 class Weighed(NamedTuple):
-    """A block as a least-squares problem, with the response last in `matrix`."""
+    """A block as a least-squares problem, with the response last in `matrix`.
+
+    Before it comes a column for each of the likelihood's own parameters that is being fitted.
+    """
 
     matrix: Floats
     weights: Floats | None
     codes: list[Ints]
     deviance: float = 0.0
     pearson: float = 0.0
+    own: OwnSums | None = None
 
 
 @dataclass(frozen=True)
@@ -37,25 +42,33 @@ class ScoringStep:
         spec = self.spec
         likelihood = self.spec.likelihood
         point = self.point
-        matrix = spec.matrix(block)
+        width = spec.design.width
+        moving = isinstance(point, LinearPredictor) and not likelihood.settled
+        matrix = spec.matrix(block, len(likelihood.parameters) if moving else 0)
         prior = spec.weights_of(block)
         codes = spec.codes(block)
         if likelihood.linear and likelihood.scale is None:
             return Weighed(matrix, prior, codes)
-        y = spec.response.evaluate(block)
+        y = spec.response.observe(block)
         offset = spec.offset_of(block)
         if isinstance(point, LinearPredictor):
-            eta = point.at(matrix[:, :-1], codes) + offset
+            eta = point.at(matrix[:, :width], codes) + offset
         else:
             eta = (
                 likelihood.start(y, 1.0 if prior is None else prior)
                 if point is None
                 else point(block)
             )
-        gradient, curvature, deviance = likelihood.derivatives(y, eta, prior)
+        found = likelihood.derivatives(y, eta, prior)
+        gradient, curvature, deviance, _ = found
+        if spec.least_curvature:
+            curvature = curvature + spec.least_curvature * (1.0 if prior is None else prior)
+        own = None
+        if moving and found.own:
+            matrix.T[width:-1], own = own_columns(found)
         residual = gradient / curvature
         matrix[:, -1] = eta + residual - offset
-        return Weighed(matrix, curvature, codes, deviance, float(gradient @ residual))
+        return Weighed(matrix, curvature, codes, deviance, float(gradient @ residual), own)
 
     def gather(self, source: Source) -> "Sums":
         return source.map_merge(self._sums, Sums.merge, self.spec.columns)
@@ -71,18 +84,19 @@ class Sums:
     pearson: float
     crosstab: CrossTabulation | None = None
     by_level: tuple[KeyedSums, ...] = ()
+    own: OwnSums | None = None
 
     @classmethod
     def of(cls, spec: Spec, weighed: Weighed) -> "Sums":
         """The matrix is overwritten."""
-        matrix, weights, codes, deviance, pearson = weighed
+        matrix, weights, codes, deviance, pearson, own = weighed
         if not spec.absorbed:
-            return cls(Moments.of(matrix, weights), deviance, pearson)
+            return cls(Moments.of(matrix, weights), deviance, pearson, own=own)
         sizes = [len(variable.levels) for variable in spec.absorbed]
         values = matrix.T.copy() if weights is None else matrix.T * weights
         by_level = tuple(KeyedSums.of(c, n, values) for c, n in zip(codes, sizes, strict=True))
         crosstab = CrossTabulation.of(codes, sizes, weights)
-        return cls(Moments.of(matrix, weights), deviance, pearson, crosstab, by_level)
+        return cls(Moments.of(matrix, weights), deviance, pearson, crosstab, by_level, own)
 
     def merge(self, other: "Sums") -> "Sums":
         return Sums(
@@ -91,6 +105,7 @@ class Sums:
             self.pearson + other.pearson,
             self.crosstab and other.crosstab and self.crosstab.merge(other.crosstab),
             tuple(map(KeyedSums.merge, self.by_level, other.by_level)),
+            self.own and other.own and self.own.merge(other.own),
         )
 
     @property

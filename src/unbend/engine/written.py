@@ -28,12 +28,16 @@ from unbend.engine.exact_rows import (
 from unbend.engine.observations import Observations, RowRule, observe
 from unbend.engine.outcomes import outcome_of, with_robust_spread
 from unbend.engine.penalized import estimate_penalized
+from unbend.engine.power import with_likeliest_power
 from unbend.engine.precision import least_squares
 from unbend.engine.request import Request
 from unbend.engine.short_panels import Conditioning, with_slopes, without_bias
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError
+from unbend.model.distributed import Distributed
+from unbend.model.families import Ordinal, Tweedie, likelihood_asked, require_unabsorbed
+from unbend.model.likelihood import Likelihood
 from unbend.model.model import Model
 from unbend.model.outcomes import Classical, Generalized
 from unbend.model.recording import with_training
@@ -48,13 +52,17 @@ from unbend.terms.compiler import are_truths, is_factor, is_logical
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.formula import Formula
 from unbend.terms.groupings import learn_groupings
+from unbend.terms.inverse import invert_response
 from unbend.terms.learn import Frame, learn_design, learn_variables
 from unbend.terms.learning import learn, levels_of
+from unbend.terms.responses import rating
+from unbend.terms.syntax import Syntax
 from unbend.terms.variables import Factor
 
 _TOLERANCE = (
     1e-13  # Tight enough for the rows that are fitted exactly, which weigh next to nothing.
 )
+_FEW_LABELS = 12
 
 
 @dataclass(frozen=True)
@@ -64,7 +72,7 @@ class WrittenFit:
     table: Table
     observations: Observations
     estimate: Estimate
-    outcome: Classical | Generalized
+    outcome: Classical | Generalized | Distributed
     rest: "WrittenFit | None" = None  # Without the rows that are fitted exactly, if any are.
     uncorrected: "WrittenFit | None" = None  # Where the slopes were freed of a short panel's bias.
     conditioning: Conditioning | None = None
@@ -93,13 +101,19 @@ class WrittenFit:
     def target(self) -> Expression:
         """What a prediction estimates."""
         outcome = self.outcome
+        if isinstance(outcome, Distributed) and outcome.back.steps:
+            return self._undone
         return outcome.inverse.target if isinstance(outcome, Classical) else outcome.response
+
+    @cached_property
+    def _undone(self) -> Expression:
+        return invert_response(self.spec.response, self.observations.source).target
 
     @property
     def positive(self) -> str | None:
         """The label that counts as 1, where the response is one of two."""
         response = self.spec.response
-        labelled = is_factor(self.formula.response)
+        labelled = is_factor(self.formula.response) and self.spec.likelihood.of_mean
         return response.levels[-1] if labelled and isinstance(response, LevelValue) else None
 
     @cached_property
@@ -148,6 +162,8 @@ def fit_formula(
     seen = observe(spec, rule, table, source, formula.response.label, folds)
     _require_variation(formula, table, seen)
     source = seen.source
+    if isinstance(spec.likelihood, Tweedie) and request.family.power is None:
+        spec = with_likeliest_power(spec, concatenate(seen.samples))
     if request.penalized:
         parts = seen.parts or [seen.sums.moments]
         found = estimate_penalized(spec, source, request.penalty, folds, parts)
@@ -213,7 +229,8 @@ def _estimate_beside(rest: WrittenFit, spec: Spec, seen: Observations) -> Estima
     if not has_ends(spec):
         return _estimate(spec, seen)
     inside = short_of_the_ends(spec, seen.source)
-    return replace(as_far_as_it_goes(inside, seen.source, _TOLERANCE), spec=spec)
+    found = as_far_as_it_goes(inside, seen.source, _TOLERANCE)
+    return replace(found, spec=replace(spec, likelihood=found.spec.likelihood))
 
 
 @dataclass(frozen=True)
@@ -265,14 +282,22 @@ def _nothing_left(spec: Spec) -> UnbendError:
 
 def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec, RowRule]:
     """With the rule for which rows count."""
-    likelihood = request.likelihood
+    likelihood = likelihood_asked(request.family, formula.censored)
+    require_unabsorbed(likelihood, bool(formula.absorbed))
     extras = RowRule((), request.weights, request.cluster)
     if formula.trials and not likelihood.of_shares:
         raise UnbendError("cbind(successes, failures) needs --family binomial or quasibinomial.")
     present = source.where(extras.complete, extras.columns) if extras.columns else None
-    formula = replace(formula, intercept=formula.intercept or bool(formula.absorbed))
-    frame = learn_design(formula, source, present, _two_labels(formula, source, request))
+    ordinal = isinstance(likelihood, Ordinal)
+    formula = replace(formula, intercept=formula.intercept or bool(formula.absorbed) or ordinal)
+    rated = partial(learn, partial(rating, order=request.family.order), formula.response)
+    coded = rated(source)[0] if ordinal else _two_labels(formula.response, source, likelihood)
+    frame = learn_design(formula, source, present, coded)
     rule = replace(extras, frames=(frame,))
+    if ordinal:  # As in R, only the levels of the complete rows count.
+        response, levels = rated(source.where(rule.usable, rule.columns))
+        frame = frame.replace(response=response)
+        likelihood = likelihood.replace(levels=levels)
     weights: Expression | None = None if request.weights is None else Column(request.weights)
     if frame.trials:
         weights = Arithmetic((weights, frame.trials), ("*",)) if weights else frame.trials
@@ -280,20 +305,24 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
     return Spec(frame.design, frame.response, weights, likelihood, tuple(absorbed)), rule
 
 
-def _two_labels(formula: Formula, source: Source, request: Request) -> Expression | None:
+def _two_labels(written: Syntax, source: Source, likelihood: Likelihood) -> Expression | None:
     """A response of labels as 0 and 1: as in R, the later level is 1."""
-    written = formula.response
     label = written.label
     if written.kind == "category":  # Not yet as a factor, whose levels are limited.
         levels = sorted(learn(levels_of, written.value, source))
         if are_truths(levels):
             return None
-        if len(levels) == 2 and not request.likelihood.of_shares:
+        if len(levels) == 2 and not likelihood.of_shares:
             raise UnbendError(
                 f"{label} holds text: {listed(list(map(quoted, levels)))}. To model the "
                 "chance of one of them, add --family binomial."
             )
-    if not (request.likelihood.of_shares and is_factor(written)) or is_logical(written):
+        if 2 < len(levels) <= _FEW_LABELS and not likelihood.of_shares:
+            raise UnbendError(
+                f"{label} holds text: {listed(list(map(quoted, levels)))}. If these have an order,"
+                f' add --family ordinal; if they should be numbers, --as "{label}=number".'
+            )
+    if not (likelihood.of_shares and is_factor(written)) or is_logical(written):
         return None
     (factor,) = learn_variables([written], source)
     assert isinstance(factor, Factor)

@@ -13,6 +13,7 @@ from unbend.export.symbols import Levels, Symbol
 from unbend.export.trace import SymbolBlock
 from unbend.findings.summary import MeanRule
 from unbend.model.calibrated import BackTransform, Calibrated
+from unbend.model.distributed import Distributed
 from unbend.model.model import Model
 from unbend.record import Record
 from unbend.terms.transforms import LogOdds, Power
@@ -28,7 +29,7 @@ def cell_formula(model: Model, rule: MeanRule, columns: Sequence[str]) -> CellFo
     language = _OneCell(columns, row="2")
     cells = {name: language.cells[name] for name in model.design.columns}
     block: Any = _SheetRow(model)
-    assert isinstance(model.outcome, Calibrated)
+    assert isinstance(model.outcome, Calibrated | Distributed)
     with np.errstate(all="ignore"):
         median = _undone(model.outcome.back, block.graph.symbol(model.fitted(block)))
         mean = np.clip(rule.factor * median + rule.constant, *rule.limits)

@@ -14,7 +14,17 @@ ModelShape = Literal["mean", "linear", "simple", "flexible"]
 TransformLimit = Literal["shape", "kind", "gain"]
 # Why no other form of the target was tried.
 FormLimit = Literal[
-    "written", "shape", "units", "family", "exposure", "yes_no", "two_values", "series"
+    "written",
+    "shape",
+    "units",
+    "family",
+    "exposure",
+    "yes_no",
+    "two_values",
+    "series",
+    "ordinal",
+    "censored",
+    "tweedie",
 ]
 
 

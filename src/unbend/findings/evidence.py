@@ -6,6 +6,7 @@ import numpy as np
 
 from unbend.findings.decisions import Alternative, ScalingError
 from unbend.findings.forecast import ForecastCurves
+from unbend.inference.agreement import Agreement
 from unbend.inference.coefficients import Coefficient
 from unbend.inference.family_checks import ChanceGroups
 from unbend.passes.blocks import Floats, Ints
@@ -74,3 +75,4 @@ class FitEvidence(NamedTuple):
     chances: ChanceGroups | None
     grids: tuple[PartGrid, ...]  # The largest first.
     gridded: int  # How many parts could have one.
+    agreement: Agreement | None = None  # Of the same rows as `predicted`.

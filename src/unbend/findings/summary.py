@@ -13,8 +13,11 @@ from unbend.findings.decisions import (
 )
 from unbend.findings.forecast import Forecast
 from unbend.findings.series import ManySeries
+from unbend.inference.agreement import Figures
 from unbend.inference.family_checks import Lift
+from unbend.model.likelihood import Likelihood
 from unbend.record import Record
+from unbend.terms.expressions import Expression
 
 _WORTH_SAYING = 1.15
 
@@ -31,17 +34,18 @@ class Scheme(Record):
 class HeldOutError(Record):
     """Of the whole procedure, pooled over the held-out rows, in the target's own units.
 
-    For a yes/no target the ratios are of log losses, and the baseline is logistic.
+    For a yes/no target the ratios are of log losses, and the baseline is logistic. Where there is
+    a `loss`, they are of that. A model that predicts no mean has no RMSE.
     """
 
-    rmse: float
-    baseline_rmse: float
-    mean_rmse: float
+    rmse: float | None
+    baseline_rmse: float | None
+    mean_rmse: float | None
     r_squared: float | None  # None if the held-out rows all have the same target.
     against_baseline: Ratio
     against_mean: Ratio
     coverage: float | None  # The share of rows that their 95% prediction interval held.
-    mae: float
+    mae: float | None
     median_miss: float | None  # As a share of the actual value, where all are above 0.
     rows: int
     scheme: Scheme
@@ -51,6 +55,10 @@ class HeldOutError(Record):
     auc: float | None = None
     rate: float | None = None  # The share of these rows that are a yes.
     lift: Lift | None = None
+    loss: float | None = None  # The likelihood's own, where the target is judged by that.
+    baseline_loss: float | None = None
+    mean_loss: float | None = None
+    figures: Figures | None = None
     believed: "HeldOutError | None" = None  # Without the rows that were set aside, if any were.
 
     @property
@@ -58,10 +66,13 @@ class HeldOutError(Record):
         """A mistyped value would swamp the error that the verdict gives."""
         return self.believed or self
 
+    @property
+    def score(self) -> float:
+        """That of which the ratios are."""
+        return self.loss or self.log_loss or self.rmse or 0.0
+
     def over(self, other: "HeldOutError") -> float:
-        own = self.shown
-        base = other.shown
-        return (own.log_loss or own.rmse) / (base.log_loss or base.rmse or 1)
+        return self.shown.score / (other.shown.score or 1)
 
     def exceeds(self, other: "HeldOutError") -> bool:
         return self.over(other) > _WORTH_SAYING
@@ -147,6 +158,9 @@ class FitSummary(Record):
     series: ManySeries | None = None  # Of a forecast of many.
     rate: float | None = None  # The share of the searched rows that are a yes.
     calibrated: bool = False  # Whether the chances are corrected after the parts are summed.
+    likelihood: Likelihood | None = None  # The model's, where it is judged by that one's loss.
+    response: Expression | None = None  # With such a likelihood.
+    may_be_rating: bool = False  # The target has a few whole values, and was fitted as a number.
 
     @property
     def transformed(self) -> list[TransformChoice]:

@@ -12,19 +12,21 @@ from unbend.engine.build import determined_by_levels
 from unbend.engine.exact_rows import has_ends
 from unbend.engine.penalized import trace_path
 from unbend.engine.written import WrittenFit
+from unbend.inference.agreement import Agreement
 from unbend.inference.anova import AnovaKind, AnovaRow, anova
-from unbend.inference.coefficients import INTERCEPT, coefficients
+from unbend.inference.coefficients import INTERCEPT, coefficients, own_coefficients
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.hypotheses import wald_test
+from unbend.inference.likelihood_ratio import DevianceRow, analysis_of_deviance
 from unbend.inference.measures import Measures, measures
 from unbend.inference.newey_west import lags_of
 from unbend.inference.residual_sample import Setting
 from unbend.inference.sandwich import covariance
 from unbend.inference.survey import ResidualSurvey, survey
 from unbend.model.model import Model
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, concatenate
 from unbend.passes.folds import plan_folds
 from unbend.passes.quantiles import quantiles
 from unbend.passes.threads import computing
@@ -75,11 +77,15 @@ class Analysis:
         self.coefficients = coefficients(
             informative.estimate, self.covariance, request.level, infinite
         )
+        self.own_coefficients = own_coefficients(
+            informative.estimate, self.covariance, request.level
+        )
         self.separated = tuple(compress((INTERCEPT, *fit.spec.design.names), infinite))
         self.correction: Literal["conditional", "analytical"] | None = None
         if fit.uncorrected:
             self.correction = "conditional" if informative.conditioning else "analytical"
         self._least_squares = not request.penalized and fit.spec.likelihood.constant_curvature
+        self._deviances: dict[AnovaKind, tuple[DevianceRow, ...]] = {}
         self.tests = tuple(
             wald_test(text, informative.estimate, self.covariance, infinite)
             for text in request.tests
@@ -169,6 +175,21 @@ class Analysis:
         """Only for least squares with no penalty."""
         with computing(self.threads):
             return anova(self.estimate, kind) if self._least_squares else None
+
+    def deviances(self, kind: AnovaKind = "sequential") -> tuple[DevianceRow, ...] | None:
+        """For any other family, unless a penalty or a correction moved it off the likeliest fit."""
+        if self._least_squares or self.request.penalized or self.correction:
+            return None
+        if kind not in self._deviances:
+            with computing(self.threads):
+                self._deviances[kind] = analysis_of_deviance(self.fit.informative, kind)
+        return self._deviances[kind]
+
+    @lazy
+    def agreement(self) -> Agreement | None:
+        """On the fitted rows, or a sample of them."""
+        sample = concatenate(self.fit.observations.samples)
+        return Agreement.of_model(self.model, sample)
 
     def first_rows(self, count: int) -> FittedRows:
         """Of the complete rows, those of weight 0 included."""

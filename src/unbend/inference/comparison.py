@@ -20,6 +20,8 @@ from unbend.engine.written import WrittenFit, fit_formula
 from unbend.errors import UnbendError
 from unbend.inference.family_checks import OVERDISPERSED
 from unbend.inference.hypotheses import JointTest, joint_test
+from unbend.inference.likelihood_ratio import ratio_dispersion
+from unbend.model.families import Tweedie
 from unbend.model.likelihood import GAUSSIAN
 from unbend.passes.derived import with_column
 from unbend.record import Record
@@ -46,7 +48,10 @@ class Standing(Record):
 def fit_on_common_rows(
     formulas: Sequence[Formula], table: Table, request: Request
 ) -> list[WrittenFit]:
-    fits = [fit_formula(formula, table, request) for formula in formulas]
+    first = fit_formula(formulas[0], table, request)
+    if isinstance(chosen := first.spec.likelihood, Tweedie):  # Deviances compare at one power.
+        request = replace(request, family=replace(request.family, power=chosen.power))
+    fits = [first, *(fit_formula(formula, table, request) for formula in formulas[1:])]
     if all(fit.rows == table.source.rows for fit in fits):
         return fits
     rule = RowRule(tuple(fit.observations.rule.frames[0] for fit in fits), request.weights)
@@ -100,7 +105,7 @@ def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
         if smaller is not None:
             small = fits[smaller].estimate
             test = joint_test(
-                max(small.deviance - large.deviance, 0) / large.dispersion,
+                max(small.deviance - large.deviance, 0) / ratio_dispersion(fit),
                 round(large.rank - small.rank),
                 large.df_residual if rules.dispersed else np.inf,
             )
@@ -115,9 +120,7 @@ def nested_tests(fits: Sequence[WrittenFit]) -> Iterator[NestedTest]:
 def _overdispersion(found: Estimate) -> float | None:
     likelihood = found.spec.likelihood
     ratio = found.pearson / found.df_residual
-    counts = not likelihood.rules.dispersed and not (
-        likelihood.of_shares and found.spec.weights is None
-    )
+    counts = likelihood.fixes_variance and not (likelihood.of_shares and found.spec.weights is None)
     clear = ratio >= OVERDISPERSED and chdtrc(found.df_residual, found.pearson) < 0.05
     return ratio if counts and clear else None
 
@@ -129,7 +132,7 @@ def _within(small: WrittenFit, large: WrittenFit) -> bool:
     if (
         small.estimate.rank >= large.estimate.rank
         or (inner.response, inner.weights) != (outer.response, outer.weights)
-        or small.estimate.deviance < large.estimate.deviance * (1 - 1e-6)
+        or small.estimate.deviance < large.estimate.deviance - 1e-6 * abs(large.estimate.deviance)
     ):
         return False
     size = small.estimate.moments.sd[-1]  # Any offset is in these units.

@@ -24,6 +24,8 @@ class Covariance:
     blind: Floats | None = None  # Projects onto directions for which the rows show no error.
     clusters: tuple[int, ...] = ()  # How many, in each way of clustering.
     clustered_by: tuple[str, ...] = ()
+    # (k, rank): to the likelihood's own parameters, where the coefficients' errors depend on them.
+    own: Floats | None = None
 
     def errors(self, along: Floats) -> Floats:
         """Of weighted sums of the coefficients, each given as its weights times `factor`."""
@@ -55,7 +57,15 @@ def classical_covariance(estimate: Estimate) -> Covariance:
     if intercept:
         factor[0] = np.append(solution.base**0.5, -solution.centre[kept] @ solution.root)
     df = estimate.df_residual if estimate.spec.likelihood.rules.dispersed else np.inf
-    return Covariance(factor, estimate.dispersion, df)
+    if sandwich := estimate.sandwich:
+        blind = sandwich.blind if sandwich.blind.any() else None
+        return Covariance(factor, sandwich.covariance, df, blind)
+    if (joint := estimate.joint) is None:
+        return Covariance(factor, estimate.dispersion, df)
+    # Each own parameter is one more coordinate, which the coefficients follow.
+    own = np.hstack([np.zeros(joint.follows.T.shape), joint.root])
+    factor = np.hstack([factor, -factor @ joint.follows @ joint.root])
+    return Covariance(factor, estimate.dispersion, df, own=own)
 
 
 def estimable(found: Estimate, move: Floats, checked: Mask | bool = True, slack: float = 0) -> bool:

@@ -1,15 +1,16 @@
 """Held-out error of written models, on the same rows and folds, in the target's own units."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from unbend.engine.estimate import Estimate, as_far_as_it_goes, least_squares_step, response_moments
-from unbend.engine.losses import PairedLosses
+from unbend.engine.losses import Loss, PairedLosses, given, squared
 from unbend.engine.outcomes import outcome_of
 from unbend.engine.penalized import moments_by_fold
 from unbend.engine.precision import least_squares
@@ -20,6 +21,8 @@ from unbend.engine.written import WrittenFit, learn_spec
 from unbend.errors import UnbendError
 from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
+from unbend.model.families import Ordinal
+from unbend.model.likelihood import Likelihood
 from unbend.model.outcomes import Classical
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds, plan_folds
@@ -58,6 +61,11 @@ class HeldOut(NamedTuple):
     by_model: tuple[CrossValidation, ...]
 
 
+class _Refit(NamedTuple):
+    predict: Predict
+    likelihood: Likelihood  # With its own parameters from the same rows.
+
+
 def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
     """The fits share their table, request and rows."""
     first = fits[0]
@@ -73,22 +81,32 @@ def cross_validate(fits: Sequence[WrittenFit]) -> HeldOut:
         models = [_without_each_fold(fit, folds) for fit in fits]
         source = folds.rows_in(source, list(models[0]))
     count = len(models[0]) if folds else first.rows
-    predictors = {k: partial(_side_by_side, [each[k] for each in models]) for k in models[0]}
     names = distinct(fit.spec.columns for fit in fits)
-    score = partial(held_out, predictors, source, folds, target, spec.weights, names)
-    losses = errors = score()
-    if not spec.likelihood.constant_curvature:
-        # Robust losses compare only on one scale.
+
+    def scored(predict: Callable[[_Refit], Predict], loss: Loss) -> PairedLosses:
+        by_fold = {k: partial(_side_by_side, [predict(m[k]) for m in models]) for k in models[0]}
+        return held_out(by_fold, source, folds, target, spec.weights, names, loss)
+
+    losses = errors = scored(attrgetter("predict"), squared)
+    if spec.likelihood.rules.robust:  # Robust losses compare only on one scale.
         likelihood = min((fit.spec.likelihood for fit in fits), key=lambda each: each.scale or 0)
-        losses = score(likelihood.loss)
+        losses = scored(attrgetter("predict"), likelihood.loss)
+    elif not spec.likelihood.constant_curvature:
+        losses = scored(lambda each: partial(_own_losses, each, target), given)
     spread = response_moments(replace(spec, response=target), source).scatter[0, 0]
     scheme = "leave-one-out" if by_row else f"{count} {options.scheme}"
     figures = np.array([errors.rmse, 1 - errors.totals / spread, losses.scores]).T
+    if not spec.likelihood.of_mean:
+        figures[:, :2] = np.nan
     by_model = (
         CrossValidation(rmse, fit, errors.rows, count, scheme, None if losses is errors else loss)
         for rmse, fit, loss in np.where(np.isfinite(figures), figures, None).tolist()  # type: ignore[call-overload]
     )
     return HeldOut(losses, tuple(by_model))
+
+
+def _own_losses(refit: _Refit, target: Expression, block: Block) -> Floats:
+    return refit.likelihood.held_out_loss(target.observe(block), refit.predict(block))
 
 
 def _one_target(fits: Sequence[WrittenFit]) -> Expression:
@@ -118,7 +136,7 @@ def _learns_nothing(formula: Formula) -> bool:
     return all(map(fixed, parts))
 
 
-def _by_leverage(fit: WrittenFit) -> Predict | None:
+def _by_leverage(fit: WrittenFit) -> _Refit | None:
     """Leave-one-out predictions with no refit, where those are exact."""
     outcome = fit.outcome
     absorption = fit.estimate.absorption
@@ -132,10 +150,11 @@ def _by_leverage(fit: WrittenFit) -> Predict | None:
         rows = equation.rows(block)
         return outcome.mean(rows.response - rows.left_out)
 
-    return None if np.isnan(survey(equation, fit.observations.source, fit.rows).press) else predict
+    press = survey(equation, fit.observations.source, fit.rows).press
+    return None if np.isnan(press) else _Refit(predict, fit.spec.likelihood)
 
 
-def _without_each_fold(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
+def _without_each_fold(fit: WrittenFit, folds: Folds) -> dict[int, _Refit]:
     """Under plain least squares, one pass gives every fold's cross-products."""
     source = fit.observations.source
     known = {}
@@ -146,13 +165,14 @@ def _without_each_fold(fit: WrittenFit, folds: Folds) -> dict[int, Predict]:
 
 def _without_fold(
     fit: WrittenFit, known: dict[int, Moments], training: Source, fold: int
-) -> Predict:
+) -> _Refit:
     """Where smearing has no mean, it predicts the median or the edge of the target's range."""
     found = _refit(fit.spec, training, known.get(fold)) if _learns_nothing(fit.formula) else None
     if found is None or found.solution.rank < fit.estimate.solution.rank:
         # With a single level left, say, there is nothing to learn, and that column is aliased.
         with suppress(UnbendError):
             spec, rule = learn_spec(fit.formula, training, fit.request)
+            spec = _with_likelihood_of(fit.spec, spec)
             found = _refit(spec, training.where(rule.usable, rule.columns))
     found = found or _refit(fit.spec, training)
     outcome = outcome_of(found, training)
@@ -164,7 +184,15 @@ def _without_fold(
             return np.where(np.isnan(mean), outcome.inverse.limit(fitted), mean)
         return mean
 
-    return predict
+    return _Refit(predict, found.spec.likelihood)
+
+
+def _with_likelihood_of(whole: Spec, own: Spec) -> Spec:
+    """A loss compares across folds only with the same ordered levels, power and window."""
+    if whole.likelihood.linear:
+        return own
+    response = whole.response if isinstance(whole.likelihood, Ordinal) else own.response
+    return replace(own, response=response, likelihood=whole.likelihood)
 
 
 def _is_plain(spec: Spec) -> bool:

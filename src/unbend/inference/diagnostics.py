@@ -14,6 +14,7 @@ from unbend.inference.hypotheses import SIGNIFICANT
 from unbend.inference.residual_sample import ResidualSample, ResidualTest, Setting
 from unbend.inference.survey import ResidualSurvey
 from unbend.inference.unusual_rows import Influence, Locate, influence, outliers
+from unbend.model.families import Quantile
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats
 
@@ -69,7 +70,8 @@ def diagnose(
             assumptions.autocorrelation(sample),
         ]
     measured.append(collinear)
-    if not (exact or two_valued) and (spec.likelihood.linear or not setting.written):
+    of_mean = spec.likelihood.of_mean
+    if of_mean and not (exact or two_valued) and (spec.likelihood.linear or not setting.written):
         # A penalty shrinks every residual and fixes none, so all count toward sigma.
         measured.append(
             outliers(surveyed, sigma, surveyed.rows - 1 if setting.shrunk else df, locate)
@@ -77,7 +79,8 @@ def diagnose(
     if not spec.likelihood.rules.dispersed:
         sigma = 1.0 if two_valued else max(sigma, 1.0)
     curved = equation.model and not len(equation.kept)  # Its rows have no leverage of their own.
-    if not (exact or setting.forecast or curved or spec.likelihood.rules.robust):
+    resistant = spec.likelihood.rules.robust or isinstance(spec.likelihood, Quantile)
+    if not (exact or setting.forecast or curved or resistant):
         measured.append(influence(surveyed, rows, sigma, rank, locate))
     return Diagnosis(
         tuple(filter(None, measured)),
@@ -112,6 +115,6 @@ def _of_distribution(
             yield family_checks.calibration(*held_out, True, None)
         elif setting.written and not (setting.shrunk or spec.absorbed or spec.weights):
             yield family_checks.calibration(rows.actual, rows.mean, False, sample.scope(len(rows)))
-    elif setting.written and not spec.likelihood.rules.dispersed:
+    elif setting.written and spec.likelihood.fixes_variance:
         yield family_checks.overdispersion(sample, dispersion)
         yield None if spec.likelihood.of_shares else family_checks.excess_zeros(sample, dispersion)

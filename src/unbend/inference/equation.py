@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unbend.engine.estimate import Estimate
+from unbend.engine.own import OwnErrors
 from unbend.engine.spec import Spec
+from unbend.model.distributed import Distributed
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Selection
 from unbend.solvers.levels import LevelLeverage
@@ -94,6 +96,7 @@ class FittedEquation:
     levels: LevelLeverage | None = None  # In place of `base`.
     model: Model | None = None  # A search's, which gives the fitted values.
     chances: Callable[[Block], Floats] | None = None  # A conditional logit's, for its scores.
+    joint: OwnErrors | None = None  # Likewise, of the likelihood's own parameters.
 
     @classmethod
     def of(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":
@@ -117,6 +120,7 @@ class FittedEquation:
             linear and solution.kind == "none" and not solution.rss,
             tuple(np.column_stack([t[:, :-1], t[:, :-1] @ slopes + b]) for t, b in pairs),
             absorption.leverage if absorption and leverage else None,
+            joint=found.joint,
         )
 
     @classmethod
@@ -128,7 +132,9 @@ class FittedEquation:
         """
         design = found.spec.design
         weights = Column(model.weights) if model.weights else None  # Without a forecast's fading.
-        spec = Spec(design, found.spec.response, weights, found.spec.likelihood)
+        outcome = model.outcome
+        likelihood = outcome.family if isinstance(outcome, Distributed) else found.spec.likelihood
+        spec = Spec(design, found.spec.response, weights, likelihood)
         whole = replace(cls.of(found, leverage=False), spec=spec, tables=(), model=model)
         if not any(isinstance(v, Basis | Cells) for v in model.design.used.values()):
             return whole
@@ -179,11 +185,12 @@ class FittedEquation:
             residual = np.zeros(len(fitted)) if self.perfect else response - fitted
             deviance = residual * np.sqrt(weights)
         else:
-            response, working = likelihood.working(actual, fitted, mean := likelihood.mean(fitted))
-            deviance = np.sqrt(np.abs(weights * likelihood.loss(actual, mean))) * np.sign(
-                actual - mean
-            )
+            observed = self.spec.response.observe(block)
+            mean = likelihood.mean(fitted)
+            response, working = likelihood.working(observed, fitted, mean)
             residual = response - fitted
+            side = np.sign(actual - mean if likelihood.of_mean else residual)
+            deviance = side * np.sqrt(np.abs(weights * likelihood.loss(observed, mean)))
             weights = weights * working
         base = self.levels.of(codes) if self.levels else self.base
         leverage = weights * (base + np.einsum("ij,ij->j", coordinates, coordinates))

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, fdtrc
 
 from unbend.engine.estimate import Estimate
 from unbend.errors import UnbendError
-from unbend.inference.coefficients import INTERCEPT
+from unbend.inference.coefficients import INTERCEPT, lists_intercept
 from unbend.inference.covariance import NEGLIGIBLE, Covariance
 from unbend.passes.blocks import Floats, Mask
 from unbend.record import Record
@@ -55,7 +55,7 @@ def _restrictions(text: str, found: Estimate, infinite: Mask) -> Floats:
     """With a column for the intercept, whether or not the model has one."""
     design = found.spec.design
     aliased = found.solution.aliased
-    first = int(design.intercept and not found.spec.fixed_effects)
+    first = int(lists_intercept(found.spec))
     terms = {
         label: own
         for label, span in zip(design.labels, design.spans, strict=True)

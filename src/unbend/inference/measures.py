@@ -9,12 +9,14 @@ import numpy as np
 from scipy.special import fdtrc
 
 from unbend.engine.build import known
-from unbend.engine.estimate import as_far_as_it_goes
+from unbend.engine.estimate import Estimate, as_far_as_it_goes
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.written import WrittenFit
 from unbend.inference.covariance import Covariance
+from unbend.model.families import Censored, NegativeBinomial, Quantile, Tweedie
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.moments import Moments
+from unbend.passes.source import Source
 from unbend.record import Record
 from unbend.solvers.least_squares import cross_products
 from unbend.terms.design import Design
@@ -38,8 +40,8 @@ class Measures(Record, kw_only=True):
     df_residual: float
     r_squared: float | None = None
     adj_r_squared: float | None = None
-    mse: float
-    rmse: float
+    mse: float | None = None
+    rmse: float | None = None
     f_test: FTest | None = None  # Of the slopes; absorbed effects are not tested.
     r_squared_beyond_offset: float | None = None  # R 4.2's own counts an offset as fit.
     within_r_squared: float | None = None  # Of what absorbed effects leave.
@@ -49,12 +51,18 @@ class Measures(Record, kw_only=True):
     deviance: float
     null_deviance: float  # Of the intercept and any offset alone.
     dispersion: float | None
+    theta: float | None = None  # Of a negative binomial, like the next.
+    theta_std_error: float | None = None
+    power: float | None = None  # Of a Tweedie.
 
 
 def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
     """Least squares needs no rows for them, unless it has an offset."""
     found = fit.estimate
     likelihood = fit.spec.likelihood
+    if not likelihood.of_mean:
+        return _of_distribution(fit, penalized=covariance is None)
+    deviance = found.deviance
     if likelihood.constant_curvature:
         own = _of_least_squares(fit, covariance)
         log_likelihood = math.nan
@@ -62,14 +70,20 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
         null = _squares(fit.observations.sums.moments, fit.spec)
     else:
         own = {"sigma": likelihood.scale}
-        squares, log_likelihood, null = _of_family(fit)
+        squares, log_likelihood, null, total = _of_family(fit)
+    if isinstance(likelihood, NegativeBinomial):  # What its fit lowers has theta's part too.
+        deviance = total
+        error = likelihood.theta * abs(found.own.root.item()) if found.own and covariance else None
+        own |= {"theta": likelihood.theta, "theta_std_error": error}
+    if isinstance(likelihood, Tweedie):
+        own["power"] = likelihood.power
     if likelihood.name == "gaussian":
         spread = np.log(2 * np.pi * np.float64(squares) / fit.rows)
         log_likelihood = (fit.observations.log_weight - fit.rows * (1 + spread)) / 2
     if covariance is None or fit.uncorrected:  # The slopes are then not the likeliest.
         log_likelihood = math.nan
     mse = squares / fit.observations.sums.moments.weight
-    count = found.rank + likelihood.rules.dispersed
+    count = found.rank + likelihood.rules.dispersed + len(likelihood.parameters)
     return Measures(
         **own,
         df_residual=found.df_residual,
@@ -78,10 +92,56 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
         log_likelihood=known(log_likelihood),
         aic=known(2 * (count - log_likelihood)),
         bic=known(np.log(fit.rows) * count - 2 * log_likelihood),
-        deviance=max(found.deviance, 0.0),
+        deviance=max(deviance, 0.0),
         null_deviance=null,
         dispersion=known(found.dispersion),
     )
+
+
+def _of_distribution(fit: WrittenFit, penalized: bool) -> Measures:
+    """The deviance is minus twice the log-likelihood or, of a quantile, the total pinball loss."""
+    found = fit.estimate
+    likelihood = fit.spec.likelihood
+    source = fit.observations.source
+    null = as_far_as_it_goes(_null(fit.spec), source, None)
+    deviance = found.deviance
+    null_deviance = null.deviance
+    log_likelihood = -deviance / 2
+    if isinstance(likelihood, Quantile):  # As in `rq`, of asymmetric Laplace errors.
+        deviance, null_deviance = (_total_loss(each, source) for each in (found, null))
+        share = likelihood.share
+        log_likelihood = fit.rows * (
+            np.log(share * (1 - share) * fit.rows / np.float64(deviance)) - 1
+        )
+    if penalized:
+        log_likelihood = math.nan
+    own = len(likelihood.parameters)
+    return Measures(
+        sigma=likelihood.scale if isinstance(likelihood, Censored) else None,
+        df_residual=found.df_left,
+        log_likelihood=known(log_likelihood),
+        aic=known(2 * (found.rank + own - log_likelihood)),
+        bic=known(np.log(fit.rows) * (found.rank + own) - 2 * log_likelihood),
+        deviance=deviance,
+        null_deviance=null_deviance,
+        dispersion=None,
+    )
+
+
+def _total_loss(found: Estimate, source: Source) -> float:
+    spec = found.spec
+    predictor = found.predictor
+
+    def total(block: Block) -> float:
+        losses = spec.likelihood.loss(spec.response.evaluate(block), predictor.of(spec, block))
+        return float(spec.weights_or_ones(block) @ losses)
+
+    return source.map_merge(total, add, spec.columns)
+
+
+def _null(spec: Spec) -> Spec:
+    design = spec.design
+    return replace(spec, design=Design(design.intercept, (), (), design.offset), absorbed=())
 
 
 def _squares(moments: Moments, spec: Spec) -> float:
@@ -129,15 +189,16 @@ def _of_least_squares(fit: WrittenFit, covariance: Covariance | None) -> dict[st
     }
 
 
-def _of_family(fit: WrittenFit) -> tuple[float, float, float]:
-    """The sum of squared errors, the log-likelihood, and the null deviance."""
+def _of_family(fit: WrittenFit) -> tuple[float, float, float, float]:
+    """The sum of squared errors, the log-likelihood, the null deviance, and the deviance."""
     found = fit.estimate
     spec = fit.spec
     source = fit.observations.source
     moments = fit.observations.sums.moments
     design = spec.design
     likelihood = spec.likelihood
-    null = replace(spec, design=Design(design.intercept, (), (), design.offset), absorbed=())
+    # As in R, the null deviance is at the whole model's theta.
+    null = replace(_null(spec), likelihood=likelihood.replace(settled=not likelihood.rules.robust))
     level = 0.0
     if design.intercept and (design.offset or likelihood.rules.robust):
         level = as_far_as_it_goes(null, source, None).solution.intercept
@@ -156,6 +217,7 @@ def _of_family(fit: WrittenFit) -> tuple[float, float, float]:
         density = likelihood.rules.density
         log_likelihood = density(y, mean, weights, sizes, spread).sum() if density else np.nan
         null_losses = likelihood.weighted_loss(y, likelihood.mean(flat.of(null, block)), weights)
-        return np.array([weights @ (y - mean) ** 2, log_likelihood, null_losses.sum()])
+        deviance = weights @ likelihood.loss(y, mean)
+        return np.array([weights @ (y - mean) ** 2, log_likelihood, null_losses.sum(), deviance])
 
     return tuple(source.map_merge(sums, add, spec.columns).tolist())

@@ -40,6 +40,11 @@ def covariance(fit: WrittenFit) -> Covariance:
             f"--se {request.errors} does not suit a conditional logit, which compares the rows"
             f" within each {fit.conditioning.variable.label}; use --se hc1."
         )
+    if power and not fit.spec.likelihood.of_mean:
+        raise UnbendError(
+            f"--se {request.errors} is not defined for ordered levels, Surv() or --quantile; use"
+            " --se hc1."
+        )
     if (
         power
         and found.absorption
@@ -59,8 +64,11 @@ def covariance(fit: WrittenFit) -> Covariance:
         if request.errors == "hac":
             meat = newey_west_meat(fit, partial(_score_rows, equation), len(meat))
         if request.errors in ("hc1", "hac"):
-            meat *= fit.rows / found.df_residual
+            meat *= fit.rows / found.df_left
         robust = replace(classical, meat=meat, blind=blind if blind.max() > NEGLIGIBLE else None)
+    if found.sandwich:
+        bread = found.sandwich.bread
+        return replace(robust, meat=bread @ robust.meat @ bread, blind=classical.blind)
     if not fit.spec.likelihood.rules.robust:
         return robust
     bread = np.linalg.pinv(source.map_merge(partial(_trusted, equation), add, equation.names))
@@ -86,8 +94,18 @@ def _scores(equation: FittedEquation, block: Block) -> tuple[FittedRows, Floats,
 
 
 def _score_rows(equation: FittedEquation, block: Block) -> Floats:
-    _, basis, residual = _scores(equation, block)
-    return (basis * residual).T
+    rows, basis, residual = _scores(equation, block)
+    return _with_own(equation, block, rows, basis * residual).T
+
+
+def _with_own(equation: FittedEquation, block: Block, rows: FittedRows, scores: Floats) -> Floats:
+    """Below these scores, those of the coordinates of the likelihood's own parameters."""
+    if (joint := equation.joint) is None:
+        return scores
+    spec = equation.spec
+    own = spec.likelihood.derivatives(spec.response.observe(block), rows.fitted, rows.prior).own
+    assert own is not None
+    return np.vstack([scores, joint.root.T @ (own.gradients - joint.follows.T @ scores)])
 
 
 def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
@@ -97,7 +115,8 @@ def _meat(equation: FittedEquation, power: int, block: Block) -> Floats:
     alone = basis[:, np.isnan(sizes)]
     alone[: bool(equation.tables)] = 0  # Absorbed levels stand in for the intercept.
     basis *= np.nan_to_num(sizes)
-    return np.array([basis @ basis.T, alone @ alone.T])
+    scores = _with_own(equation, block, rows, basis)
+    return np.array([scores @ scores.T, np.pad(alone @ alone.T, (0, len(scores) - len(alone)))])
 
 
 def _trusted(equation: FittedEquation, block: Block) -> Floats:
@@ -141,7 +160,8 @@ def _clustered(fit: WrittenFit, equation: FittedEquation, classical: Covariance)
     if request.errors == "hc1":
         meat *= (fit.rows - 1) / _clustered_df(fit, ways)
     df = classical.df if np.isinf(classical.df) else min(counts) - 1
-    return Covariance(classical.factor, meat, df, blind if blind.any() else None, counts, names)
+    lost = blind if blind.any() else None
+    return replace(classical, meat=meat, df=df, blind=lost, clusters=counts, clustered_by=names)
 
 
 def _keys(ways: tuple[Lookup, ...], block: Block) -> Floats:
@@ -160,12 +180,13 @@ def _cluster_sums(
     if len(ways) > 1:
         count = len(keys := distinct_values(source, lambda b: [_keys(ways, b)], names)[0])
     rank = equation.design.intercept + len(equation.kept)
+    rank += len(equation.joint.root) if equation.joint else 0
     size = 8 * count * rank * (1 + rank * shares)
     require_memory(6 * size, "Adding up the clusters", "Use fewer terms, or --se hc1.")
 
     def summarize(block: Block) -> KeyedSums:
-        _, basis, residual = _scores(equation, block)
-        values = basis * residual
+        rows, basis, residual = _scores(equation, block)
+        values = _with_own(equation, block, rows, basis * residual)
         if shares:
             values = np.vstack([values, (basis[:, None] * basis).reshape(rank**2, -1)])
         codes = ways[0].codes(block) if keys is None else np.searchsorted(keys, _keys(ways, block))
@@ -193,7 +214,12 @@ def _clustered_df(fit: WrittenFit, ways: list[Lookup]) -> float:
         for variable in fit.spec.absorbed
         if not any(_nested(variable, way, fit.observations.source) for way in ways)
     )
-    return max(fit.rows - fit.estimate.solution.rank - counted, fit.estimate.df_residual)
+    found = fit.estimate
+    return (
+        max(fit.rows - found.solution.rank - counted, found.df_left)
+        if fit.spec.absorbed
+        else found.df_left
+    )
 
 
 def _nested(inner: Lookup, outer: Lookup, source: Source) -> bool:

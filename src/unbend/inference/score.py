@@ -7,12 +7,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from unbend.inference.agreement import Agreement, Figures
 from unbend.inference.chance_score import ChanceTally, tally_chances
 from unbend.inference.trials import Trials
 from unbend.model.model import Model
 from unbend.model.prediction import predict_block
 from unbend.model.training import NumberSummary, TrainingSummary
-from unbend.passes.blocks import Block, Floats
+from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.sample import thin
 from unbend.passes.source import Source
 from unbend.record import Record
 from unbend.terms.matching import match_levels
@@ -20,6 +22,7 @@ from unbend.terms.matching import match_levels
 # A column has drifted if a difference is both beyond chance and large enough to matter.
 _CHANCE = 3.5  # In standard errors; high, because many columns are looked at.
 _WILD = 5
+_SAMPLE_ROWS = 200_000
 _MOVED = 0.25  # In training standard deviations.
 _SPREAD = math.log(1.5)  # Of a ratio of standard deviations.
 _SHARE = 0.1  # As a difference between shares of the rows.
@@ -46,7 +49,10 @@ class Misses(NamedTuple):
     def of(cls, predicted: dict[str, Any], trials: Floats | None = None) -> "Misses":
         """From the columns of `predict`."""
         prediction = predicted["prediction"]
-        residual = predicted.get("residual", np.full(len(prediction), np.nan))
+        flagged = int((predicted["flag"].codes >= 0).sum())
+        lost = prediction.codes < 0 if isinstance(prediction, Labels) else np.isnan(prediction)
+        if (residual := predicted.get("residual")) is None:
+            return cls(len(prediction), flagged, int(lost.sum()))
         actual = prediction + residual
         counts = np.ones(len(prediction)) if trials is None else trials
         scored = ~np.isnan(residual) & (counts > 0)
@@ -54,8 +60,8 @@ class Misses(NamedTuple):
         counts = counts[scored]
         return cls(
             len(prediction),
-            int((predicted["flag"].codes >= 0).sum()),
-            int(np.isnan(prediction).sum()),
+            flagged,
+            int(lost.sum()),
             len(miss),
             float(np.hypot.reduce(miss * np.sqrt(counts), initial=0.0)),
             float(np.abs(miss) @ counts),
@@ -100,16 +106,40 @@ class Drift(Record):
     size: float  # As a multiple of the least difference that counts.
 
 
+class OwnScore(NamedTuple):
+    """Of a model that is judged by its likelihood's own loss."""
+
+    rows: int
+    total: float
+    weight: float
+    sampled: list[Agreement]
+
+    def merge(self, other: "OwnScore") -> "OwnScore":
+        return OwnScore._make(map(add, self, other))
+
+    @property
+    def loss(self) -> float:
+        return self.total / self.weight
+
+    @property
+    def figures(self) -> Figures:
+        likelihoods, *arrays = zip(*self.sampled, strict=True)
+        joined = (np.concatenate(each, axis=-1) for each in arrays)
+        return Agreement(likelihoods[0], *joined).figures
+
+
 class Measured(NamedTuple):
     misses: Misses
     sums: dict[str, Floats]  # For each column, what `drift` needs.
     chances: ChanceTally | None  # Of a yes/no model.
+    own: OwnScore | None
 
     def merge(self, other: "Measured") -> "Measured":
         return Measured(
             self.misses.merge(other.misses),
             {name: sums + other.sums[name] for name, sums in self.sums.items()},
             self.chances.merge(other.chances) if self.chances and other.chances else None,
+            self.own.merge(other.own) if self.own and other.own else None,
         )
 
 
@@ -117,14 +147,22 @@ def measure(
     model: Model, training: TrainingSummary, source: Source, names: Sequence[str]
 ) -> Measured:
     """In one pass."""
+    share = min(_SAMPLE_ROWS / max(source.rows, 1), 1)
 
     def summarize(block: Block) -> Measured:
         predicted = predict_block(model, block)
-        chances = None
-        if model.outcome.is_chance:
+        chances = own = None
+        if agreement := Agreement.of_model(model, block):
+            drawn = thin(len(agreement.means), math.ceil(share * len(agreement.means)))
+            sampled = Agreement(agreement.likelihood, *(each[..., drawn] for each in agreement[1:]))
+            weights = agreement.weights
+            own = OwnScore(
+                len(weights), float(weights @ agreement.losses), weights.sum(), [sampled]
+            )
+        elif model.outcome.is_chance:
             chances = tally_chances(model, block, predicted["prediction"])
         misses = Misses.of(predicted, Trials.of(model).evaluate(block))
-        return Measured(misses, _column_sums(training, block), chances)
+        return Measured(misses, _column_sums(training, block), chances, own)
 
     return source.map_merge(summarize, Measured.merge, names)
 

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from unbend.model.likelihood import Likelihood
+from unbend.model.families import OfDistribution, OfMean
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
 from unbend.record import Record
@@ -23,7 +23,7 @@ class BackTransform(Record, omit_defaults=True):
     tangents: tuple[float, float]
     limits: tuple[float, float]  # Of a prediction.
     outer_limits: tuple[float, float]  # Of a bound.
-    family: Likelihood | None = None  # Through a link, in place of the steps.
+    family: OfMean | OfDistribution | None = None  # Through a link, in place of the steps.
 
     def invert(self, fitted: Floats) -> Floats:
         return self.hold(self.unheld(fitted))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from unbend.errors import UnbendError
+from unbend.model.distributed import Distributed
 from unbend.model.dual import Dual
 from unbend.model.model import Model, finite
 from unbend.model.training import Averages, TrainingSummary
@@ -35,6 +36,11 @@ def typical_fitted(model: Model) -> float:
     """With each term at its training average."""
     averages = training_of(model, "explain").averages
     return model.intercept + sum(averages.terms) + averages.offset
+
+
+def mean_name(model: Model) -> str:
+    """The column of `predict` that is explained."""
+    return model.outcome.mean_name if isinstance(model.outcome, Distributed) else "prediction"
 
 
 def explain_block(model: Model, block: Block) -> dict[str, Floats]:
@@ -75,7 +81,7 @@ def explain_block(model: Model, block: Block) -> dict[str, Floats]:
     rounding = _ROUNDING * (np.abs(typical) + np.abs(tangent) * size)
     stretch = np.where(np.abs(rise - tangent * run) <= rounding, tangent, rise / run)
     named = {f"share_{name}": share * stretch for name, share in shares.items()}
-    return {"prediction": prediction, "typical": typical, **named}
+    return {mean_name(model): prediction, "typical": typical, **named}
 
 
 def slope_of(function: Callable[[Floats], Floats], fitted: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A family and a link: how a response varies about its mean, and on what scale that is linear.
 
-Fitting, choosing, assessing and predicting all ask a `Likelihood`.
+Fitting, choosing, assessing and predicting all ask a `Likelihood`. Those with parameters of their
+own, such as a scale or thresholds, are subclasses in `families/`.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,7 @@ HUBER_K = 1.345  # In robust standard deviations: 95% efficient on normal errors
 _NORMAL_MAD = 0.6745
 _TINY = 1e-300
 _ANY = (-np.inf, np.inf)
-_POSITIVE = (0.0, np.inf)
+POSITIVE = (0.0, np.inf)
 _SHARE = (0.0, 1.0)
 
 
@@ -31,9 +32,9 @@ class _LinkRules(NamedTuple):
 
 _LINKS = {
     "identity": _LinkRules(lambda m: m, lambda e: e, lambda e, m: np.ones_like(e), _ANY),
-    "log": _LinkRules(np.log, np.exp, lambda e, m: m, _POSITIVE, (-300.0, np.inf)),
+    "log": _LinkRules(np.log, np.exp, lambda e, m: m, POSITIVE, (-300.0, np.inf)),
     "inverse": _LinkRules(lambda m: 1 / m, lambda e: 1 / e, lambda e, m: -m * m, _ANY),
-    "sqrt": _LinkRules(np.sqrt, np.square, lambda e, m: 2 * e, _POSITIVE, _POSITIVE),
+    "sqrt": _LinkRules(np.sqrt, np.square, lambda e, m: 2 * e, POSITIVE, POSITIVE),
     "logit": _LinkRules(
         lambda m: np.log(m / (1 - m)),
         lambda e: 1 / (1 + np.exp(-e)),
@@ -111,7 +112,7 @@ def _gamma_density(y: Floats, mean: Floats, weights: Floats, _: Floats, spread: 
     return weights * (np.log(ratio) / spread - ratio - np.log(y) - gammaln(1 / spread))
 
 
-def _count_quantile(share: float, mean: Floats, variance: Floats) -> Floats:
+def count_quantile(share: float, mean: Floats, variance: Floats) -> Floats:
     """Of a negative binomial; with less variance than a count has, of a count of smaller units."""
     unit = np.minimum(variance / mean, 1)
     mean = mean / unit
@@ -120,7 +121,7 @@ def _count_quantile(share: float, mean: Floats, variance: Floats) -> Floats:
     return unit * np.ceil(nbdtrik(share, size, size / (size + mean)) - 1e-9).clip(0)
 
 
-class _FamilyRules(NamedTuple):
+class FamilyRules(NamedTuple):
     links: tuple[str, ...]  # The first is the default.
     variance: Callable[[Floats], Floats]
     loss: Callable[[Floats, Floats], Floats]
@@ -135,15 +136,16 @@ class _FamilyRules(NamedTuple):
     # Of a new row, from its mean and variance. With none, intervals bound the mean.
     quantile: Callable[[float, Floats, Floats], Floats] | None = None
     robust: bool = False
+    at_end: str = "only zeros"  # What the rows have that only an infinite estimate fits.
 
 
-_GAUSSIAN = _FamilyRules(
+_GAUSSIAN = FamilyRules(
     ("identity", "log", "inverse"),
     np.ones_like,
     lambda y, m: (y - m) ** 2,
     quantile=lambda share, m, v: m + ndtri(share) * np.sqrt(v),
 )
-_BINOMIAL = _FamilyRules(
+_BINOMIAL = FamilyRules(
     ("logit", "probit", "cloglog", "log"),
     lambda m: m * (1 - m),
     _binomial_loss,
@@ -151,26 +153,27 @@ _BINOMIAL = _FamilyRules(
     allows=lambda y: (y >= 0) & (y <= 1),
     needs="two labels, numbers from 0 to 1, or cbind(successes, failures)",
     start=lambda y, w: (w * y + 0.5) / (w + 1),
+    at_end="one outcome",
 )
-_POISSON = _FamilyRules(
+_POISSON = FamilyRules(
     ("log", "identity", "sqrt"),
     lambda m: m,
     lambda y, m: 2 * (_y_log_ratio(y, m) - (y - m)),
-    means=_POSITIVE,
+    means=POSITIVE,
     allows=lambda y: y >= 0,
     needs="counts from 0 up",
     start=lambda y, w: y + 0.1,
-    quantile=_count_quantile,
+    quantile=count_quantile,
 )
-_FAMILIES = {
+FAMILIES = {
     "gaussian": _GAUSSIAN,
     "binomial": _BINOMIAL._replace(dispersed=False, density=_binomial_density),
     "poisson": _POISSON._replace(dispersed=False, density=_poisson_density),
-    "gamma": _FamilyRules(
+    "gamma": FamilyRules(
         ("inverse", "log", "identity"),
         np.square,
         lambda y, m: 2 * ((y - m) / m - np.log(y / m)),
-        means=_POSITIVE,
+        means=POSITIVE,
         allows=lambda y: y > 0,
         needs="amounts above 0",
         density=_gamma_density,
@@ -182,36 +185,85 @@ _FAMILIES = {
 }
 
 
+class OwnDerivatives(NamedTuple):
+    """Of the weighted rows' log-likelihood, by the likelihood's k own parameters."""
+
+    gradients: Floats  # (k, rows)
+    cross: Floats  # (k, rows): the curvature by each of them and the linear predictor.
+    curvature: Floats  # (k, k), of all the rows.
+
+
 class Derivatives(NamedTuple):
     """Of the weighted rows' log-likelihood, by the linear predictor."""
 
     gradient: Floats
-    curvature: Floats  # The expected one, which is each row's working weight.
-    deviance: float
+    curvature: Floats  # Each row's working weight.
+    deviance: float  # Minus twice the log-likelihood, less a part that no parameter changes.
+    own: OwnDerivatives | None = None
 
 
-class Likelihood(Record, omit_defaults=True):
+class Likelihood(Record, omit_defaults=True, tag="glm"):
+    """Each `y` is what the response's `observe` gives."""
+
     name: str
     link: Link
-    scale: float | None = None  # A robust family's standard deviation, once it is learned.
+    scale: float | None = None  # Of the errors, where the loss needs one; None until it is learned.
+    settled: bool = False  # Whether `updated` leaves it as it is.
 
     def __post_init__(self) -> None:
-        if self.name not in _FAMILIES:
+        if self.name not in self.names:
             raise ValueError(f"{self.name!r} is no known family")
 
+    names = tuple(FAMILIES)
+    of_mean = True  # Whether the link gives the mean, which settles the variance.
+    least_tolerance = 0.0  # That a fit need reach.
+
     @property
-    def rules(self) -> _FamilyRules:
-        return _FAMILIES[self.name]
+    def rules(self) -> FamilyRules:
+        return FAMILIES[self.name]
+
+    @property
+    def parameters(self) -> Floats:
+        """Its own, which are fitted together with the coefficients."""
+        return np.zeros(0)
+
+    def with_parameters(self, values: Floats) -> Self:
+        """Or with the nearest that it allows."""
+        return self
+
+    @property
+    def ready(self) -> bool:
+        """If not, it must first be `guessed`."""
+        return True
+
+    def guessed(self, y: Floats, weights: Floats) -> Self:
+        """With first values of its own parameters, from a sample."""
+        return self
+
+    @property
+    def shifts(self) -> Floats:
+        """How far a unit of each own parameter moves the prediction, in units of eta."""
+        return np.zeros(len(self.parameters))
+
+    @property
+    def unit(self) -> float:
+        """Of eta: about how far it may move before the working weights are much changed."""
+        return 1.0
 
     @property
     def linear(self) -> bool:
         """Whether the response is the linear predictor plus errors of one size."""
-        return self.link.name == "identity" and self.rules.means == _ANY
+        return self.of_mean and self.link.name == "identity" and self.rules.means == _ANY
 
     @property
     def constant_curvature(self) -> bool:
         """Least squares, which needs one pass."""
         return self.linear and not self.rules.robust
+
+    @property
+    def fixes_variance(self) -> bool:
+        """Whether the mean alone settles it, so that the rows may vary more than it allows."""
+        return self.of_mean and not (self.rules.dispersed or len(self.parameters))
 
     @property
     def of_shares(self) -> bool:
@@ -227,6 +279,10 @@ class Likelihood(Record, omit_defaults=True):
     def start(self, y: Floats, weights: Floats | float = 1.0) -> Floats:
         """A first eta. It is NaN where the link has no value for y, as a log has none for 0."""
         return self.link.apply(self.rules.start(y, weights))
+
+    def eta_near(self, y: Floats) -> Floats:
+        """At which the response is typically `y`."""
+        return self.link.apply(y)
 
     def mean(self, eta: Floats) -> Floats:
         """Runs on symbols too. NaN where the link leads out of the family's range."""
@@ -253,9 +309,14 @@ class Likelihood(Record, omit_defaults=True):
             deviance = self.weighted_loss(y, eta, prior).sum()
             return Derivatives(curvature * (y - eta), curvature, float(deviance))
         mean = self.mean(eta)
+        return self.scoring(y, eta, mean, self.loss(y, mean), weights)
+
+    def scoring(
+        self, y: Floats, eta: Floats, mean: Floats, losses: Floats, weights: Floats | None
+    ) -> Derivatives:
+        """With the expected curvature. `losses` are overwritten."""
         slope = self.link.slope(eta, mean)
         factor = slope / self.variance(mean)
-        losses = self.loss(y, mean)
         if weights is not None:
             factor *= weights
             losses *= weights
@@ -264,8 +325,8 @@ class Likelihood(Record, omit_defaults=True):
         return Derivatives(gradient, factor * slope, float(deviance))
 
     def updated(self, residual_size: Callable[[float], float]) -> Self:
-        """With its own parameters set anew. It may ask for a quantile of the residuals' sizes."""
-        if not self.rules.robust:
+        """With its scale set anew, if that follows from a quantile of the residuals' sizes."""
+        if self.settled or not self.rules.robust:
             return self
         if not (median := residual_size(0.5)):
             raise NotConverged(
@@ -290,18 +351,23 @@ class Likelihood(Record, omit_defaults=True):
 
     def weighted_loss(self, y: Floats, mean: Floats, weights: Floats | float) -> Floats:
         """A weight narrows a row's error, so it also moves where Huber's loss turns straight."""
-        if self.scale is None:
+        if not self.rules.robust:
             return weights * self.loss(y, mean)
         return self.loss(y * np.sqrt(weights), mean * np.sqrt(weights))
 
+    def held_out_loss(self, y: Floats, mean: Floats) -> Floats:
+        """Each row's. It compares fits whose own parameters differ, and is never below 0."""
+        return self.loss(y, mean)
+
 
 def likelihood_of(name: str, link: str | None = None) -> Likelihood:
-    if (key := str(name).lower()) not in _FAMILIES:
-        raise UnbendError(f"--family is {name!r}; use one of {', '.join(_FAMILIES)}.")
-    links = _FAMILIES[key].links
-    if link is not None and link not in links:
-        raise UnbendError(f"--link is {link!r}; with --family {key}, use {' or '.join(links)}.")
-    return Likelihood(key, Link(link or links[0]))
+    return Likelihood(name, link_among(FAMILIES[name].links, link, f"--family {name}"))
+
+
+def link_among(links: tuple[str, ...], asked: str | None, option: str) -> Link:
+    if asked is not None and asked not in links:
+        raise UnbendError(f"--link is {asked!r}; with {option}, use {' or '.join(links)}.")
+    return Link(asked or links[0])
 
 
 GAUSSIAN = likelihood_of("gaussian")
@@ -315,7 +381,7 @@ class Cauchy(Likelihood):
 
     @classmethod
     def of(cls, scale: float, share: float, least_scale: float) -> Self:
-        return cls("huber", GAUSSIAN.link, scale, share, least_scale)
+        return cls("huber", GAUSSIAN.link, scale, share=share, least_scale=least_scale)
 
     def trust(self, residual: Floats) -> Floats:
         assert self.scale is not None

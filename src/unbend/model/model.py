@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from unbend.model.calibrated import Calibrated
+from unbend.model.distributed import Distributed
 from unbend.model.horizon import Horizon
 from unbend.model.outcomes import Classical, Generalized
 from unbend.model.series_errors import SeriesErrors
@@ -17,6 +18,8 @@ from unbend.record import Record
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design, Evaluated
 from unbend.terms.expressions import Expression
+
+Outcome = Classical | Calibrated | Generalized | Distributed
 
 
 class LevelSpread(Record, dict=True):
@@ -109,7 +112,7 @@ class Model(Record, kw_only=True, dict=True):
     aliases: tuple[Alias, ...] = ()
     leverage: Leverage
     widening: Widening = msgspec.field(default_factory=Widening)
-    outcome: Classical | Calibrated | Generalized  # From a fitted value to the target's units.
+    outcome: Outcome  # From a fitted value to the target's units.
     approximate: bool  # Intervals follow a penalty or a search.
     training: TrainingSummary | None = None  # A model of format 1 has none.
     horizon: Horizon | None = None  # Of a forecast.

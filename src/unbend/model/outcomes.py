@@ -1,9 +1,10 @@
 """A written model's outcome: from a fitted value to predictions and bounds in the target's units.
 
 Least squares has Student's t intervals, and Duan's smearing for the mean. Another family has its
-link's inverse, and its own intervals. `calibrated.py` has the outcome of a searched model.
+link's inverse, and its own intervals. `calibrated.py` has the outcome of a searched model, and
+`distributed.py` that of a model that predicts no mean.
 
-In all three, `mean` and `median` work element by element, as transforms do, so they can be
+In all of them, `mean` and `median` work element by element, as transforms do, so they can be
 exported. `transformed` says whether the fitted value is on another scale than the target, and
 `is_chance` whether the mean is a probability. A bound is infinite where there is none.
 """
@@ -11,7 +12,7 @@ exported. `transformed` says whether the fitted value is on another scale than t
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from unbend.model.likelihood import Likelihood
+from unbend.model.families import OfMean
 from unbend.options import Interval
 from unbend.passes.blocks import Floats
 from unbend.record import Record
@@ -91,7 +92,7 @@ class Generalized(Record, tag="generalized"):
     """For yes/no and shares, every interval bounds the probability."""
 
     response: Expression
-    family: Likelihood
+    family: OfMean
     dispersion: float = 1.0
     df: float | None = None  # Of the dispersion; None where that is known.
 

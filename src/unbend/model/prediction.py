@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from unbend.model.distributed import Distributed
 from unbend.model.flags import Doubt, describe, input_doubts
 from unbend.model.model import Model, finite
 from unbend.options import Interval
@@ -15,19 +16,28 @@ _MOST_CELLS = 2**21  # Of the design matrix at one time.
 
 
 def predict_block(
-    model: Model, block: Block, level: float = 0.95, interval: Interval = "prediction"
+    model: Model,
+    block: Block,
+    level: float = 0.95,
+    interval: Interval = "prediction",
+    at: float | None = None,
 ) -> dict[str, Any]:
-    """prediction, median, lower, upper and flag; and residual, if the block has the target."""
+    """prediction, median, lower, upper and flag; and residual, if the block has the target.
+
+    A model that predicts no mean has columns of its own. `at` is the time for its `survival`.
+    """
 
     def predict(part: Block) -> list[Block]:
-        return [Block(_predict(model, part, level, interval), part.positions)]
+        return [Block(_predict(model, part, level, interval, at), part.positions)]
 
     rows = min(_MOST_CELLS // max(model.design.width, 1) + 1, BLOCK_ROWS)
     parts = summarize_partition(block, predict, add, rows)
     return dict(concatenate(parts).columns)
 
 
-def _predict(model: Model, block: Block, level: float, interval: Interval) -> dict[str, Any]:
+def _predict(
+    model: Model, block: Block, level: float, interval: Interval, at: float | None
+) -> dict[str, Any]:
     outcome = model.outcome
     evaluated = model.design.evaluate(block)
     fitted = model.fitted(block, evaluated)
@@ -40,7 +50,8 @@ def _predict(model: Model, block: Block, level: float, interval: Interval) -> di
         *input_doubts(model, block, evaluated, fitted),
     ]
     weights = np.ones(len(block))
-    if model.weights is not None and model.weights in block.columns and interval == "prediction":
+    narrows = interval == "prediction" and not isinstance(outcome, Distributed)
+    if model.weights is not None and model.weights in block.columns and narrows:
         given = block.numbers(model.weights)
         usable = np.isfinite(given) & (given >= 0)
         weights = np.where(usable, given, 1.0)
@@ -53,6 +64,8 @@ def _predict(model: Model, block: Block, level: float, interval: Interval) -> di
         "upper": np.where(defined, upper, np.nan),
         "flag": describe(doubts, len(block)),
     }
+    if isinstance(outcome, Distributed):
+        return outcome.columns(fitted, added, at)
     if all(name in block.columns for name in model.target.columns):
         added["residual"] = finite(model.target.evaluate(block) - mean)
     return added

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from unbend.model.distributed import Distributed
 from unbend.model.explain import term_contributions
 from unbend.model.model import Model
 from unbend.model.training import (
@@ -83,6 +84,14 @@ def _category(labels: Labels) -> LevelSummary:
 
 
 def _own_accuracy(model: Model, sample: Block) -> Promise | None:
+    if isinstance(model.outcome, Distributed):
+        losses = model.outcome.family.held_out_loss(
+            model.target.observe(sample), model.mean(sample)
+        )
+        known = np.isfinite(losses)
+        weights = sample.numbers(model.weights)[known] if model.weights else None
+        loss = float(np.average(losses[known], weights=weights)) if known.any() else None
+        return Promise(None, None, None, held_out=False, loss=loss)
     residual = model.target.evaluate(sample) - model.mean(sample)
     if not len(residual := residual[np.isfinite(residual)]):
         return None

@@ -49,6 +49,8 @@ def load(path: File, wanted: type[Saved]) -> Saved:
             raise UnbendError(
                 f"{path} was altered or damaged: its checksum is wrong. Save it again."
             )
+        if document.get("schema_version") == 2:
+            _tag_family(document.get("outcome"))
         saved = msgspec.convert(document, wanted, strict=False)
         validate(saved)
         if isinstance(saved, Model) and document.get("schema_version") == 1:
@@ -63,6 +65,13 @@ def load(path: File, wanted: type[Saved]) -> Saved:
         raise UnbendError(
             f"{path} is damaged, or is no saved {kind} ({error}). Save it again."
         ) from None
+
+
+def _tag_family(outcome: Any) -> None:
+    """Version 2 had one type of family, and so did not name it."""
+    match outcome:
+        case {"family": dict(family)} | {"link": {"family": dict(family)}}:
+            family["type"] = "glm"
 
 
 def _with_15_digits(variable: Variable) -> Variable:

@@ -27,12 +27,13 @@ class LevelSummary(Record):
 class Promise(Record, omit_defaults=True):
     """The accuracy that was reported when the model was made, in the target's units."""
 
-    rmse: float
+    rmse: float | None  # None where the model predicts no mean.
     mae: float | None
     coverage: float | None  # Of 95% prediction intervals.
     held_out: bool  # If not, these are of the training rows, and flatter.
     log_loss: float | None = None  # Of a yes/no target on held-out rows, like `auc`.
     auc: float | None = None
+    loss: float | None = None  # The mean of its likelihood's own, where it is judged by that.
 
 
 class Familiar(Record, omit_defaults=True):

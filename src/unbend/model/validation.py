@@ -14,6 +14,8 @@ from msgspec.structs import astuple
 
 from unbend.model.cadence import Cadence
 from unbend.model.calibrated import Calibrated
+from unbend.model.distributed import Distributed
+from unbend.model.families import Censored, NegativeBinomial, Ordinal, Quantile
 from unbend.model.horizon import Horizon
 from unbend.model.model import Model
 from unbend.model.outcomes import Classical, Generalized
@@ -24,7 +26,7 @@ from unbend.tables.table import ColumnReading, Origin
 from unbend.terms.bases import OrthogonalPolynomial, RawPolynomial
 from unbend.terms.design import Design
 from unbend.terms.expansion import MOST_COLUMNS
-from unbend.terms.expressions import Column, InLevels, LevelValue, Round
+from unbend.terms.expressions import Column, InLevels, LevelValue, Round, Surv
 from unbend.terms.transforms import LogBase, Power
 from unbend.terms.variables import Basis, Cells, Levelled, Numeric
 
@@ -90,6 +92,16 @@ def _is_sound(record: Struct) -> bool:
             return not math.isinf(sigma * sigma)
         case Generalized(dispersion=dispersion):
             return not dispersion < 0
+        case Distributed(family=family, response=response, dispersion=dispersion):
+            levelled = isinstance(response, LevelValue) or not isinstance(family, Ordinal)
+            censored = isinstance(response, Surv) == isinstance(family, Censored)
+            return family.ready and levelled and censored and not dispersion < 0
+        case Censored(unit=scale, window=window):
+            return scale > 0 and window > 0
+        case NegativeBinomial(theta=theta):
+            return theta > 0
+        case Quantile(share=share):
+            return 0 < share < 1
         case TrainingSummary(rows=rows):
             return rows > 0
         case NumberSummary(missing=missing):

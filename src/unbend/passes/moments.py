@@ -60,6 +60,11 @@ class Moments:
         scatter = self.scatter.take(columns, axis=0).take(columns, axis=1)
         return Moments(self.rows, self.weight, self.mean.take(columns), scatter)
 
+    def folded(self, multiples: Floats) -> "Moments":
+        """With the last columns replaced by one: the sum of these multiples of them."""
+        scatter = fold_columns(fold_columns(self.scatter, multiples).T, multiples)
+        return Moments(self.rows, self.weight, fold_columns(self.mean, multiples), scatter)
+
     @property
     def sd(self) -> Floats:
         """With the total weight as divisor: n, where there are no weights."""
@@ -69,6 +74,11 @@ class Moments:
     def constant(self) -> Mask:
         """Columns that vary only by the rounding of their own magnitude."""
         return self.sd <= _ROUNDING * np.abs(self.mean)
+
+
+def fold_columns(values: Floats, multiples: Floats) -> Floats:
+    first, last = np.split(values, [-len(multiples)], axis=-1)
+    return np.concatenate([first, last @ multiples[:, None]], axis=-1)
 
 
 def merge_all(parts: Iterable[Moments]) -> Moments:

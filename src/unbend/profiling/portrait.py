@@ -14,7 +14,7 @@ from unbend.profiling.shapes import correlation
 from unbend.profiling.tallies import FiveNumbers
 from unbend.tables.table import Table
 from unbend.terms.design import Design, Numeric
-from unbend.terms.expressions import Column, Expression
+from unbend.terms.expressions import Column, Expression, LevelValue, Surv
 from unbend.terms.learning import distinct
 from unbend.terms.names import quote
 
@@ -99,5 +99,7 @@ def portray_profile(found: Profile, table: Table, subjects: Sequence[Subject]) -
 def written_terms(design: Design, label: str, response: Expression) -> dict[str, Expression]:
     """The response and the variables that a formula computes from the table's columns."""
     numeric = {v.label: v.expression for v in design.used.values() if isinstance(v, Numeric)}
-    every = {label: response} | numeric
+    # Neither a time that may be cut off nor the place of a level is a transform.
+    ranked = isinstance(response, LevelValue) and len(response.levels) > 2
+    every = numeric if ranked or isinstance(response, Surv) else {label: response} | numeric
     return {label: term for label, term in every.items() if not isinstance(term, Column)}

@@ -111,6 +111,8 @@ def _curvature(found: Curvature, diagnosis: Diagnosis) -> Finding:
         advice = "Try another transform or a spline, ns(), or let `unbend fit` choose."
     elif diagnosis.two_valued and linear:
         advice = "The response has two values, so try --family binomial."
+    elif not diagnosis.spec.likelihood.of_mean:
+        advice = "Try an interaction, or let `unbend fit` look."
     else:
         scale = "a transformed response" if linear else "another --link"
         advice = f"Try an interaction or {scale}, or let `unbend fit` look."
@@ -186,7 +188,8 @@ def _dispersion(found: Overdispersion, diagnosis: Diagnosis) -> Finding:
     family = diagnosis.spec.likelihood.name
     faulty = f"The counts vary more than the {family} family allows"
     passed = f"No sign that the counts vary much more than the {family} family allows"
-    advice = f"Use --family quasi{family}, which allows for that."
+    other = " or negbin" if family == "poisson" else ""
+    advice = f"Use --family quasi{family}{other}, which allows for that."
     advice = advice if diagnosis.setting.classical else _BY_ROBUST
     figures = f"dispersion {rounded(found.statistic)}, {{}}"
     return _tested("dispersion", found, diagnosis, faulty, passed, advice, figures)

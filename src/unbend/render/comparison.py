@@ -38,7 +38,12 @@ def comparison_parts(
         names = (
             {"MSE": "mse"} if likelihood.rules.robust else {"MSE": "mse", "Deviance": "deviance"}
         )
-        units = f"are the {score_name(first)} of --family {likelihood.name}"
+        option = (
+            f"--quantile {share:g}"
+            if (share := first.request.family.quantile)
+            else f"--family {likelihood.name}"
+        )
+        units = f"are the {score_name(first)} of {option}"
     assert first.cv
     remarks = notes(
         f"{rows}. Held-out errors ({first.cv.scheme}) {units}, and the limits are 95% intervals "

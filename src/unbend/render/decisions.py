@@ -5,7 +5,8 @@ from unbend.findings.decisions import Alternative, TransformChoice
 from unbend.findings.summary import FitSummary
 from unbend.render import series
 from unbend.render.cleaning import Decision, cleaning_decisions
-from unbend.render.targets import search_words
+from unbend.render.own_targets import DISTRIBUTIONS
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import SAME, at_most, change, costs, percent, term_words
 from unbend.tables.wording import counted, listed
 
@@ -34,6 +35,9 @@ _FORM_LIMITS = {
     "yes_no": "has two values, so it is fitted on the {scale}",
     "exposure": "is fitted through a log link, so that the exposure in the offset multiplies it",
     "family": "is fitted through the {link} link, as you asked",
+    "ordinal": "has ordered levels, so it is fitted by proportional odds",
+    "censored": "is fitted as {distribution}, as you asked",
+    "tweedie": "is fitted through a log link; held-out rows were likeliest at the power {power:g}",
 }
 
 
@@ -90,6 +94,8 @@ def transform_answer(summary: FitSummary) -> list[str]:
     if summary.shape.choice == "mean":
         return ["No. No transform makes these columns predict."]
     target = _form(summary)
+    if summary.may_be_rating:
+        target += " If it is a rating, --family ordinal gives the chance of each mark."
     if summary.series:
         terms = [term_words(each.term) for each in summary.transformed]
         found = at_most(terms, 3, "{} more", slack=1)
@@ -137,7 +143,18 @@ def _form(summary: FitSummary) -> str:
     link = form.choice.removesuffix("_link")
     if form.limit is not None:
         scale = "log-odds" if link == "logit" else f"{link} scale"
-        return f"The target {_FORM_LIMITS[form.limit]}.".format(link=link, scale=scale)
+        return f"The target {_FORM_LIMITS[form.limit]}.".format(
+            link=link,
+            scale=scale,
+            distribution=DISTRIBUTIONS.get(form.choice),
+            power=getattr(summary.likelihood, "power", None),
+        )
+    if form.choice in DISTRIBUTIONS:
+        said = f"The times are fitted as {DISTRIBUTIONS[form.choice]}."
+        others = (each for each in form.tried if each.choice != form.choice)
+        return said + "".join(
+            costs(e.against_chosen, f"As {DISTRIBUTIONS[e.choice]}") for e in others
+        )
     if form.choice == "none":
         gain = _passed_over(form.tried)
         why = f"the best other form gains only {gain}" if gain else "no other form clearly gained"

@@ -10,8 +10,9 @@ from unbend.model.model import Model
 from unbend.record import Record
 from unbend.render.document import Blocks, Tabular, bullets, by_column, headed
 from unbend.render.effects import Effect, change_words, figures, value_words, worded_pair
-from unbend.render.targets import TargetWords, model_words
-from unbend.render.wording import at_most, joined, number_text, rounded, signed
+from unbend.render.targets import TargetWords
+from unbend.render.vocabulary import model_words
+from unbend.render.wording import at_most, capitalized, joined, number_text, rounded, signed
 from unbend.tables.wording import counted, listed
 
 _MOST_FOLLOWERS = 3
@@ -86,7 +87,7 @@ def driver_sentence(model: Model, driver: Driver) -> str:
         return f"{subject} has {_doubt(driver)} with {words.outcome}: {figure} {limits}."
     said = f"{subject} goes with a change of {figure} in {words.outcome} {limits}"
     sizes = list(_sizes(words, driver))
-    shapes = (f"{each[0].upper()}{each[1:]}." for each in _shapes(driver, path))
+    shapes = (f"{capitalized(each)}." for each in _shapes(driver, path))
     return joined(f"{said}: {', '.join(sizes)}." if sizes else f"{said}.", *shapes)
 
 
@@ -160,7 +161,7 @@ def _sizes(words: TargetWords, driver: Driver) -> Iterator[str]:
     if (ratio := driver.ratio) is not None:
         way = "more" if ratio > 1 else "less"
         yield (
-            f"{rounded(ratio, 2)} times as much"
+            f"{rounded(ratio, 2)} times as {words.larger}"
             if ratio >= 2
             else f"{rounded(100 * abs(ratio - 1), 2)}% {way}"
         )

@@ -8,8 +8,9 @@ from unbend.effects.records import Amount, ColumnEffect, EffectSummary, PairEffe
 from unbend.model.model import Model
 from unbend.record import Record
 from unbend.render.document import Blocks, Tabular, bullets, by_column, headed
-from unbend.render.targets import TargetWords, model_words
+from unbend.render.targets import TargetWords
 from unbend.render.text import as_text
+from unbend.render.vocabulary import model_words
 from unbend.render.wording import CALENDAR, date_text, joined, number_text, rounded, signed
 from unbend.tables.wording import counted, listed
 

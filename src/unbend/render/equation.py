@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from unbend.findings.summary import Equation, EquationTerm, FitSummary, PartSize, Shortness
-from unbend.render.targets import TargetWords, search_words
+from unbend.render.targets import TargetWords
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import at_most, change, rounded, term_words
 from unbend.tables.wording import counted, listed
 
@@ -87,7 +88,8 @@ def about_equation(summary: FitSummary) -> Iterator[str]:
         size = change(cost.against_saved.ratio)
         yield f"--max-terms {cost.max_terms} gives an equation, whose error may be {size}."
     elif summary.equation and short and short.terms:
-        yield search_words(summary).undoing(summary, summary.equation)
+        if undoing := search_words(summary).undoing(summary, summary.equation):
+            yield undoing
         yield trade_off(short)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from unbend.findings.forecast import Backtest, Forecast, Holiday, Trend
 from unbend.findings.summary import FitSummary
 from unbend.model.cadence import MONTH_DAYS, SECONDS
-from unbend.render.targets import search_words
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import SAME, change, compared, number_text, rounded, signed
 from unbend.tables.wording import counted, listed, quoted
 

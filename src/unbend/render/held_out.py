@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from unbend.engine.losses import Ratio
 from unbend.findings.summary import FitSummary, HeldOutError, Scheme
+from unbend.inference.agreement import Figures
 from unbend.inference.family_checks import Lift
 from unbend.record import Record
 from unbend.render.forecast import against_naive
 from unbend.render.series import series_headline
-from unbend.render.targets import search_words
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import change, compared
 from unbend.tables.wording import listed, quoted
 
@@ -25,21 +26,25 @@ _SCHEMES = {
 class AssessedError(Record):
     """Pooled over every held-out row, in the target's own units."""
 
-    rmse: float
-    baseline_rmse: float
-    mean_rmse: float
+    rmse: float | None
+    baseline_rmse: float | None
+    mean_rmse: float | None
     r_squared: float | None
     against_baseline: Ratio
     against_mean: Ratio
     coverage: float | None
-    mae: float
+    mae: float | None
     rows: int
     log_loss: float | None
     baseline_log_loss: float | None
     auc: float | None
     rate: float | None
     lift: Lift | None
-    rmse_believed: float  # Without the rows that were set aside.
+    loss: float | None  # A likelihood's own, where the target is judged by that.
+    baseline_loss: float | None
+    mean_loss: float | None
+    figures: Figures | None
+    rmse_believed: float | None  # Without the rows that were set aside.
     folds: int
     scheme: str
     advice: str | None  # How to ask for these folds, if they were not asked for.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from unbend.errors import UnbendError
 from unbend.findings.summary import Equation, EquationTerm, FitSummary
 from unbend.render.latex_text import latex_escaped
-from unbend.render.targets import search_words
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import rounded
 from unbend.terms.names import name_number
 from unbend.terms.syntax import Syntax, parse

@@ -6,10 +6,20 @@ import numpy as np
 
 from unbend.inference.analysis import Analysis
 from unbend.inference.hypotheses import SIGNIFICANT, JointTest
+from unbend.model.families import Quantile
 from unbend.options import Extras
 from unbend.render.checks import check_blocks, worded_checks
 from unbend.render.document import Blocks, Preformatted, bullets, headed
-from unbend.render.r_format import DIGITS, anova_table, format_alone, plain_table, zap_small
+from unbend.render.families import family_remarks
+from unbend.render.r_distributions import distribution_summary
+from unbend.render.r_format import (
+    DIGITS,
+    anova_table,
+    deviance_table,
+    format_alone,
+    plain_table,
+    zap_small,
+)
 from unbend.render.r_summary import penalized_summary, r_summary, term_table
 from unbend.render.text import as_text
 from unbend.render.wording import p_in_words, rounded
@@ -22,7 +32,9 @@ _PATH_ROWS = 12
 
 
 def lm_text(analysis: Analysis, extras: Extras, *effects: Blocks) -> str:
-    summary = penalized_summary if analysis.request.penalized else r_summary
+    summary = r_summary if analysis.spec.likelihood.of_mean else distribution_summary
+    if analysis.request.penalized:
+        summary = penalized_summary
     return as_text(
         *summary(analysis),
         remarks(analysis),
@@ -71,6 +83,7 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
             f"The absorbed effects, with the other terms, determine {listed(lost)}, which "
             f"therefore {'has' if len(lost) == 1 else 'have'} no estimate (NA)."
         )
+    yield from family_remarks(analysis)
     yield from _exact_rows(analysis)
     yield from _short_panel(analysis)
     if spec.likelihood.rules.robust:
@@ -82,7 +95,7 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
 
 def _exact_rows(analysis: Analysis) -> Iterator[str]:
     count = analysis.rows_fitted_exactly
-    outcome = "one outcome" if analysis.spec.likelihood.of_shares else "only zeros"
+    outcome = analysis.spec.likelihood.rules.at_end
     causes = []
     if names := analysis.separated:
         yield (
@@ -119,7 +132,7 @@ def remarks(analysis: Analysis) -> Iterator[str]:
     if covariance is None:
         yield "A penalty biases the estimates on purpose, so they have no errors or p-values."
         return
-    if measures.df_residual and measures.deviance <= 1e-26 * measures.null_deviance:
+    if measures.df_residual and 0 <= measures.deviance <= 1e-26 * measures.null_deviance:
         yield "Warning: essentially perfect fit: summary may be unreliable"
     if covariance.clusters:
         counts = " and ".join(f"{count:,}" for count in covariance.clusters)
@@ -140,7 +153,14 @@ def remarks(analysis: Analysis) -> Iterator[str]:
         )
     elif request.errors != "classical":
         yield f"Standard errors are robust to unequal variance ({request.errors.upper()})."
-    if covariance.blind is not None:
+    elif isinstance(analysis.spec.likelihood, Quantile):
+        yield 'Standard errors allow for an uneven spread, as with se = "nid" in R.'
+    if covariance.blind is not None and analysis.estimate.sandwich:
+        yield (
+            "A coefficient has no error (NA) where its rows are too few, or too many of them tie,"
+            " to show how densely they lie around the quantile."
+        )
+    elif covariance.blind is not None:
         unit = "cluster" if covariance.clusters else "row"
         yield f"A coefficient that rests wholly on one {unit} has no robust error (NaN)."
     if measures.f_test and (beyond := measures.r_squared_beyond_offset):
@@ -168,6 +188,10 @@ def _errors(analysis: Analysis, with_cv: bool) -> Iterator[str]:
     measures = analysis.measures
     likelihood = analysis.spec.likelihood
     loo = f"   Leave-one-out RMSE: {format_alone(analysis.loo.rmse)}" if analysis.loo else ""
+    if not likelihood.of_mean:
+        if with_cv and (cv := analysis.cv):
+            yield f"Held-out {likelihood.rules.loss_name} ({cv.scheme}): {format_alone(cv.loss)}"
+        return
     yield f"MSE: {format_alone(measures.mse)}   RMSE: {format_alone(measures.rmse)}{loo}"
     if measures.aic is not None and measures.deviance and likelihood.linear:
         yield f"AIC: {format_alone(measures.aic)}   BIC: {format_alone(measures.bic)}"
@@ -182,6 +206,8 @@ def _errors(analysis: Analysis, with_cv: bool) -> Iterator[str]:
 def steps(analysis: Analysis) -> Blocks:
     """The MSE, built up from the rows."""
     measures = analysis.measures
+    if measures.mse is None or measures.rmse is None:
+        return []
     rows = analysis.first_rows(_MOST_STEPS)
     errors = rows.actual - rows.mean
     errors[(np.abs(errors) <= 1e-12 * measures.rmse) | (measures.mse == 0)] = 0  # Mere rounding.
@@ -224,7 +250,14 @@ def _intervals(analysis: Analysis) -> Blocks:
 def _anova(analysis: Analysis) -> Iterator[Blocks]:
     response = printable(f"Response: {analysis.response}")
     if analysis.request.errors != "classical":
-        response += " (these F tests are classical, not robust)"
+        response += " (these {} tests are classical, not robust)".format(
+            "F" if analysis.spec.likelihood.constant_curvature else "likelihood ratio"
+        )
+    if (first := analysis.deviances()) and (each := analysis.deviances("II")):
+        yield ["Analysis of Deviance Table"]
+        yield [Preformatted([response]), *deviance_table(first, sequential=True)]
+        yield ["Analysis of Deviance Table (Type II tests)"]
+        yield [Preformatted([response]), *deviance_table(each, sequential=False)]
     if (sequential := analysis.anova()) and (second := analysis.anova("II")):
         yield ["Analysis of Variance Table"]
         yield [Preformatted([response]), *anova_table(sequential, sequential=True)]

@@ -5,19 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from msgspec.structs import asdict
 
+from unbend.inference.agreement import own_likelihood
 from unbend.inference.chance_score import ChanceScores, ChanceTally
-from unbend.inference.score import Drift, Misses
+from unbend.inference.score import Drift, Misses, OwnScore
 from unbend.model.calibrated import Calibrated
+from unbend.model.distributed import Distributed
+from unbend.model.explain import mean_name
+from unbend.model.families import Quantile
 from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Labels
 from unbend.render.chance_score import chance_remarks, chance_rows, cutoff_table
-from unbend.render.document import Tabular, bullets, by_column, headed
-from unbend.render.targets import is_date, model_words
+from unbend.render.document import Blocks, Tabular, bullets, by_column, headed
+from unbend.render.targets import TargetWords
 from unbend.render.text import as_text
+from unbend.render.vocabulary import is_date, model_words
 from unbend.render.wording import (
     at_most,
+    capitalized,
     change,
     date_text,
     figure,
@@ -46,7 +52,9 @@ def prediction_notes(
     ahead: bool,
 ) -> Iterator[str]:
     """`names` are the columns that were read."""
-    if interval == "prediction":
+    if isinstance(own_likelihood(model), Quantile):
+        yield f"The bounds are limits on {model_words(model).subject}, and not on single rows."
+    elif interval == "prediction":
         yield from unweighted(model, names)
     elif isinstance(model.outcome, Calibrated) and model.outcome.transformed:
         yield "The target was transformed, so the confidence bounds describe the median."
@@ -74,7 +82,7 @@ def missing_totals(lost: int, groups: int, prefix: str) -> str:
 
 
 def unweighted(model: Model, names: list[str]) -> Iterator[str]:
-    if model.weights and model.weights not in names:
+    if model.weights and model.weights not in names and not isinstance(model.outcome, Distributed):
         yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
 
 
@@ -82,7 +90,7 @@ def row_account(
     model: Model, row: Block, place: str, explained: Mapping[str, float], flag: str | None
 ) -> str:
     """`explained` has that row's columns of `explain`."""
-    prediction = explained["prediction"]
+    prediction = explained[mean_name(model)]
     if np.isnan(prediction):
         return as_text([f"There is no prediction for {place}: {flag}."])
     shares = [
@@ -141,10 +149,18 @@ def score_text(
     model: Model,
     misses: Misses,
     tally: ChanceTally | None,
+    own: OwnScore | None,
     promise: Promise | None,
     drifts: Sequence[WordedDrift],
 ) -> str:
     words = model_words(model)
+    sentences = [each.sentence for each in drifts]
+    changes = bullets(at_most(sentences, _MOST_DRIFTS, "And {} more; --json has them all."))
+    drifted = headed("Drifted since training:", changes) or ["No column has clearly drifted."]
+    if own and not misses.scored:
+        return as_text(
+            *_without_mean(words, misses._replace(scored=own.rows), own, promise), drifted
+        )
     chances = tally.scores() if tally else None
     rmse, mae, coverage = (getattr(promise, name, None) for name in ("rmse", "mae", "coverage"))
     rows = [
@@ -157,15 +173,37 @@ def score_text(
         rows.append(("95% intervals held", f"{misses.covered / misses.scored:.0%}", promised))
     if chances:
         rows = [*chance_rows(chances, promise), rows[0]]
+    if own:
+        rows.insert(0, _own_loss(words, own, promise))
     table = Tabular("", by_column(("", "here", "promised"), rows))
-    sentences = [each.sentence for each in drifts]
-    changes = bullets(at_most(sentences, _MOST_DRIFTS, "And {} more; --json has them all."))
     return as_text(
         [f"Predictions of {words.name} for {counted(misses.scored, 'row')}:", table],
         [joined(*_remarks(misses, chances, promise), *_omissions(misses, tally))],
         cutoff_table(chances) if chances else [],
-        headed("Drifted since training:", changes) or ["No column has clearly drifted."],
+        drifted,
     )
+
+
+def _own_loss(words: TargetWords, own: OwnScore, promise: Promise | None) -> tuple[str, str, str]:
+    return capitalized(words.error), figure(own.loss), figure(promise.loss if promise else None)
+
+
+def _without_mean(
+    words: TargetWords, misses: Misses, own: OwnScore, promise: Promise | None
+) -> list[Blocks]:
+    table = Tabular("", by_column(("", "here", "promised"), [_own_loss(words, own, promise)]))
+    remarks = list(words.came_true(own.figures, "these rows"))
+    if promise and promise.loss:
+        remarks.append(_against_promise(promise, words.error, own.loss / promise.loss))
+    return [
+        [f"Predictions of {words.subject} for {counted(own.rows, 'row')}:", table],
+        [joined(*remarks, *_omissions(misses, None))],
+    ]
+
+
+def _against_promise(promise: Promise, error: str, ratio: float) -> str:
+    basis = "held-out rows" if promise.held_out else "the training rows, and so flatters"
+    return f"The promise comes from {basis}. Here the {error} is {change(ratio)}."
 
 
 def _remarks(
@@ -179,8 +217,7 @@ def _remarks(
         if chances and promise.log_loss:
             error = "log loss"
             ratio = chances.log_loss / promise.log_loss
-        basis = "held-out rows" if promise.held_out else "the training rows, and so flatters"
-        yield f"The promise comes from {basis}. Here the {error} is {change(ratio)}."
+        yield _against_promise(promise, error, ratio)
         # A chance's interval is not for a row's target, which always lies outside it.
         if not chances and ratio > 1.5 and 0 < misses.wild <= misses.scored / 20:
             rows = counted(misses.wild, "row")

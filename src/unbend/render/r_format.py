@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from unbend.inference.anova import AnovaRow
 from unbend.inference.coefficients import Coefficient
+from unbend.inference.likelihood_ratio import DevianceRow
 from unbend.render.document import Blocks, Preformatted, Tabular
 from unbend.render.text import to_right
 from unbend.terminal import width
@@ -100,6 +101,11 @@ def plain_table(
 
 
 def coefficient_table(rows: Sequence[Coefficient], test: str) -> Blocks:
+    headings = "Estimate", "Std. Error", f"{test} value", f"Pr(>|{test}|)"
+    return _starred(rows, dict(zip(headings, coefficient_cells(rows, DIGITS), strict=True)))
+
+
+def coefficient_cells(rows: Sequence[Coefficient], digits: int) -> list[list[str]]:
     """R's NA marks an aliased term, and NaN what cannot be worked out for one that is not."""
 
     def column(name: str) -> list[Cell]:
@@ -108,19 +114,18 @@ def coefficient_table(rows: Sequence[Coefficient], test: str) -> Blocks:
 
     paired = column("estimate") + column("std_error")
     least = min((abs(value) for value in _finite(paired) if value), default=1)
-    decimals = max(1, DIGITS - 1 - math.floor(math.log10(least)))
-    cells = format_together(_round_all(paired, decimals), DIGITS)
+    decimals = max(1, digits - 1 - math.floor(math.log10(least)))
+    cells = format_together(_round_all(paired, decimals), digits)
     # No value is shown as 0 unless it is.
     lost = [k for k, value in enumerate(paired) if any(_finite([value])) and not float(cells[k])]
-    for k, cell in zip(lost, format_together([paired[k] for k in lost], DIGITS - 1), strict=True):
+    for k, cell in zip(lost, format_together([paired[k] for k in lost], digits - 1), strict=True):
         cells[k] = cell
-    columns = {
-        "Estimate": cells[: len(rows)],
-        "Std. Error": cells[len(rows) :],
-        f"{test} value": format_together(_round_all(column("statistic"), DIGITS - 1), DIGITS),
-        f"Pr(>|{test}|)": format_p_values(column("p_value"), DIGITS - 1),
-    }
-    return _starred(rows, columns)
+    return [
+        cells[: len(rows)],
+        cells[len(rows) :],
+        format_together(_round_all(column("statistic"), digits - 1), digits),
+        format_p_values(column("p_value"), digits - 1),
+    ]
 
 
 def anova_table(rows: Sequence[AnovaRow], sequential: bool) -> Blocks:
@@ -139,7 +144,29 @@ def anova_table(rows: Sequence[AnovaRow], sequential: bool) -> Blocks:
     return _starred(rows, blanked)
 
 
-def _starred(rows: Sequence[Coefficient | AnovaRow], columns: dict[str, list[str]]) -> Blocks:
+def deviance_table(rows: Sequence[DevianceRow], sequential: bool) -> Blocks:
+    """As `anova` prints it with test = "Chisq"; or as car's `Anova` does."""
+    values: dict[str, list[Cell]] = {
+        "Df": [row.df if row.term != "NULL" or not sequential else None for row in rows],
+        "Deviance": [row.deviance for row in rows],
+        "Resid. Df": [row.residual_df for row in rows],
+        "Resid. Dev": [row.residual_deviance for row in rows],
+    }
+    if not sequential:
+        values = {"LR Chisq": [row.statistic for row in rows], "Df": values["Df"]}
+    columns = {
+        heading: format_together(zap_small(cells, _ANOVA_DIGITS), _ANOVA_DIGITS)
+        for heading, cells in values.items()
+    }
+    p_values = format_p_values([row.p_value for row in rows], _ANOVA_DIGITS - 1)
+    columns["Pr(>Chi)" if sequential else "Pr(>Chisq)"] = p_values
+    blanked = {key: [cell.replace("NA", "") for cell in cells] for key, cells in columns.items()}
+    return _starred(rows, blanked)
+
+
+def _starred(
+    rows: Sequence[Coefficient | AnovaRow | DevianceRow], columns: dict[str, list[str]]
+) -> Blocks:
     columns = {"": [row.term for row in rows]} | columns
     p_values = [1 if row.p_value is None else row.p_value for row in rows]
     if not any(p < 0.1 for p in p_values):

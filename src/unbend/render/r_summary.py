@@ -6,9 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.inference.analysis import Analysis
+from unbend.model.families import NegativeBinomial, Tweedie
 from unbend.render import r_format as r
 from unbend.render.decisions import name_of
 from unbend.render.document import Blocks, Preformatted
+from unbend.render.families import family_words
 from unbend.render.r_format import DIGITS, format_alone
 from unbend.terminal import printable
 
@@ -46,6 +48,7 @@ def r_summary(analysis: Analysis) -> list[Blocks]:
 def penalized_summary(analysis: Analysis) -> list[Blocks]:
     options = analysis.request.penalty
     rows = analysis.coefficients
+    own = analysis.own_coefficients
     measures = analysis.measures
     found = analysis.estimate
     likelihood = analysis.spec.likelihood
@@ -54,7 +57,7 @@ def penalized_summary(analysis: Analysis) -> list[Blocks]:
         name += f" (l1 ratio {options.l1_share('enet'):g})"
     fit = f"R-squared: {format_alone(measures.r_squared, DIGITS)}"
     if not likelihood.constant_curvature:
-        name += f", {likelihood.name} with the {likelihood.link.name} link"
+        name += f", {family_words(likelihood)}"
         null = format_alone(measures.null_deviance, DIGITS + 1)
         fit = f"Deviance: {format_alone(measures.deviance, DIGITS + 1)} (null: {null})"
     fit += f" on {analysis.rows} rows, with {found.rank:.4g} effective degrees of freedom"
@@ -66,9 +69,16 @@ def penalized_summary(analysis: Analysis) -> list[Blocks]:
     title = f"Coefficients, in original units{f' ({zeros} shrunk to 0)' if zeros else ''}:"
     return [
         [f"{name}: {analysis.formula}", strength],
-        _residuals(analysis),
+        _residuals(analysis) if likelihood.of_mean else [],
         term_table(analysis, title, {"Estimate": [row.estimate for row in rows]}, DIGITS),
-        [Preformatted([fit, *_left_out(analysis)])],
+        [
+            r.plain_table(
+                "", [row.term for row in own], {"Estimate": [row.estimate for row in own]}, DIGITS
+            )
+        ]
+        if own
+        else [],
+        [Preformatted([fit, *left_out(analysis)])],
     ]
 
 
@@ -86,10 +96,17 @@ def _call(analysis: Analysis) -> str:
     likelihood = analysis.spec.likelihood
     function = "rlm" if likelihood.rules.robust else "lm"
     arguments = f"formula = {analysis.formula}"
-    if not likelihood.linear:
+    default_link = likelihood.link.name == likelihood.rules.links[0]
+    if isinstance(likelihood, NegativeBinomial):
+        function = "glm.nb"
+        arguments += "" if default_link else f", link = {likelihood.link.name}"
+    elif isinstance(likelihood, Tweedie):
+        function = "glm"
+        arguments += f", family = tweedie({likelihood.power:g}, 0)"
+    elif not likelihood.linear:
         function = "glm"
         arguments += f", family = {_family_name(analysis)}"
-        if likelihood.link.name != likelihood.rules.links[0]:
+        if not default_link:
             arguments += f'(link = "{likelihood.link.name}")'
     if analysis.request.weights is not None:
         arguments += f", weights = {analysis.request.weights}"
@@ -97,7 +114,10 @@ def _call(analysis: Analysis) -> str:
 
 
 def _family_name(analysis: Analysis) -> str:
-    return analysis.spec.likelihood.name.replace("gamma", "Gamma")
+    likelihood = analysis.spec.likelihood
+    if isinstance(likelihood, NegativeBinomial):
+        return f"Negative Binomial({format_alone(round(likelihood.theta, 4))})"
+    return {"gamma": "Gamma", "tweedie": "Tweedie"}.get(likelihood.name, likelihood.name)
 
 
 def _deviances(analysis: Analysis) -> Iterator[str]:
@@ -110,10 +130,17 @@ def _deviances(analysis: Analysis) -> Iterator[str]:
     yield ""
     yield f"    Null deviance: {null}  on {dfs[0]}  degrees of freedom"
     yield f"Residual deviance: {residual}  on {dfs[1]}  degrees of freedom"
-    yield from _left_out(analysis)
+    yield from left_out(analysis)
     yield f"AIC: {format_alone(measures.aic, DIGITS + 1)}"
     yield ""
     yield f"Number of Fisher Scoring iterations: {fit.estimate.iterations}"
+    if measures.theta is not None and (error := measures.theta_std_error) is not None:
+        decimals = max(2 - math.floor(math.log10(error)), 0)
+        yield ""
+        yield f"              Theta:  {measures.theta:.{decimals}f} "
+        yield f"          Std. Err.:  {error:.{decimals}f} "
+        yield ""
+        yield f" 2 x log-likelihood:  {2 * (measures.log_likelihood or 0):.{decimals}f} "
 
 
 def _spread(analysis: Analysis) -> Iterator[str]:
@@ -124,7 +151,7 @@ def _spread(analysis: Analysis) -> Iterator[str]:
         f"Residual standard error: {format_alone(sigma)} on {measures.df_residual} degrees of "
         "freedom"
     )
-    yield from _left_out(analysis)
+    yield from left_out(analysis)
     if test or measures.within_r_squared is not None:
         yield (
             f"Multiple R-squared:  {r.format_general(measures.r_squared)},\t"
@@ -158,6 +185,6 @@ def _residuals(analysis: Analysis) -> Blocks:
     return [Preformatted([heading if linear else "Deviance Residuals: ", *lines])]
 
 
-def _left_out(analysis: Analysis) -> Iterator[str]:
+def left_out(analysis: Analysis) -> Iterator[str]:
     if count := analysis.rows_left_out:
         yield f"  ({count} observation{'s' if count > 1 else ''} deleted due to missingness)"

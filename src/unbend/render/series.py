@@ -29,7 +29,7 @@ def series_headline(summary: FitSummary, series: ManySeries, forecast: Forecast)
     yield " ".join(_spread(series.record))
     pooled = change(forecast.backtest.against_naive.ratio)
     yield (
-        f"Over all rows, where large series count most, the RMSE is {rounded(cv.rmse)}; beside"
+        f"Over all rows, where large series count most, the RMSE is {rounded(cv.score)}; beside"
         f" {rival} it is {pooled}. 95% intervals held {cv.coverage:.0%}."
     )
 

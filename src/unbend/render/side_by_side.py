@@ -10,6 +10,8 @@ import polars as pl
 from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis
 from unbend.inference.coefficients import INTERCEPT, Coefficient
+from unbend.model.families import Quantile
+from unbend.model.likelihood import Likelihood
 from unbend.options import File
 from unbend.render.comparison import held_out_scores, measured, score_name
 from unbend.render.latex import latex_escaped
@@ -26,8 +28,9 @@ SideBySide = list[list[Row]]
 
 
 def side_by_side(models: Sequence[Analysis]) -> SideBySide:
-    found = [{row.term: row for row in model.coefficients} for model in models]
-    terms = sorted(dict.fromkeys(term for own in found for term in own), key=INTERCEPT.__eq__)
+    found = [{row.term: row for row in (*m.coefficients, *m.own_coefficients)} for m in models]
+    last = {INTERCEPT, *(row.term for row in models[0].own_coefficients)}
+    terms = sorted(dict.fromkeys(term for own in found for term in own), key=last.__contains__)
     coefficients = []
     for term in terms:
         estimates, errors = zip(*(_cells(own.get(term)) for own in found), strict=True)
@@ -51,14 +54,18 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     figures = measured(models, names)
     figures[f"Held-out {score_name(models[0])}"] = held_out_scores(models)
     measures += [[key, *map(_figure, values)] for key, values in figures.items() if any(values)]
-    kind = (
-        "" if likelihood.constant_curvature else f"{likelihood.name}, {likelihood.link.name} link"
-    )
+    kind = "" if likelihood.constant_curvature else _family(likelihood)
     heading = [
         ["", *(f"({k + 1})" for k in range(len(models)))],
         [kind, *(model.response for model in models)],
     ]
     return [heading, coefficients, measures]
+
+
+def _family(likelihood: Likelihood) -> str:
+    if isinstance(likelihood, Quantile):
+        return f"quantile {likelihood.share:g}"
+    return f"{likelihood.name}, {likelihood.link.name} link"
 
 
 def _figure(value: float | None) -> str:

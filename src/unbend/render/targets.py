@@ -1,19 +1,16 @@
-"""The vocabulary of each kind of target. Other files ask it, and never test for a kind.
+"""The vocabulary of a number, and of a yes or no. Other files ask it, and never test for a kind.
 
-A new kind is a subclass of `TargetWords` that overrides what differs, and a line in each lookup.
+A new kind is a subclass of `TargetWords` that overrides what differs, and a line in `vocabulary.py`.
 """
 
 import math
 from collections.abc import Iterator
 
-from unbend.findings.decisions import YesNo
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
+from unbend.inference.agreement import Figures
 from unbend.inference.family_checks import Lift
-from unbend.model.model import Model
 from unbend.render.wording import percent, rounded, term_words
 from unbend.tables.wording import counted, listed
-from unbend.terms.expressions import Column, InLevels, LevelValue
-from unbend.terms.inverse import spelt
 
 _USUAL = 2 / 3
 
@@ -31,6 +28,7 @@ class TargetWords:
     has_residual_dots = True
     has_naive_rival = True  # Whether a forecast is compared with repeating the past.
     transformable = True
+    larger = "much"  # Completes "twice as ...".
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -52,11 +50,21 @@ class TargetWords:
         if cv.median_miss is not None and 0.001 <= cv.median_miss < 1:
             rows += f"; half the misses are under {rounded(100 * cv.median_miss, 2)}%"
         lead = "Its typical miss is" if flat else f"Predicts {self.subject} with a typical miss of"
-        yield f"{lead} {rounded(cv.rmse)} (RMSE on {rows})."
-        said = f"That is {against}."
+        yield f"{lead} {rounded(cv.rmse or 0)} (RMSE on {rows})."
+        said = self.standing(cv, against)
         if cv.r_squared is not None and not flat:
             said += f" R² is {cv.r_squared:z.{3 if cv.r_squared > 0.99 else 2}f}."
         yield f"{said} 95% intervals held {cv.coverage:.0%}."
+
+    def standing(self, cv: HeldOutError, against: str) -> str:
+        return f"That is {against}."
+
+    def came_true(self, figures: Figures, rows: str) -> Iterator[str]:
+        """What else shows how the predictions did on these `rows`."""
+        yield from ()
+
+    def cautions(self, cv: HeldOutError) -> Iterator[str]:
+        yield from ()
 
     def unassessed(self, summary: FitSummary) -> str:
         """In place of `accuracy`, where no rows were held out."""
@@ -157,37 +165,3 @@ def _lift(lift: Lift, rows: str) -> str:
     if lift.rate > _USUAL * lift.ratio:  # What nearly always happens cannot be much likelier.
         return f"{said} and among those with the lowest {share_text(lift.lowest)}."
     return f"{said} {lift.ratio:.1f} times as often."
-
-
-def label_words(label: str, yes_no: YesNo | None) -> TargetWords:
-    if yes_no is None:
-        return TargetWords(label)
-    # A target that is a test says what it means itself.
-    if term_words(label) != label and {yes_no.positive, yes_no.negative} == {"0", "1"}:
-        return ChanceWords(term_words(label) + (" is false" if yes_no.positive == "0" else ""))
-    return ChanceWords(f"{label} is {yes_no.positive}")
-
-
-def search_words(summary: FitSummary, label: str | None = None) -> TargetWords:
-    """Of what `fit` was asked to predict, or of the `label` under which it was fitted."""
-    return label_words(label or summary.target, summary.yes_no)
-
-
-def model_words(model: Model) -> TargetWords:
-    """Of what a model's `prediction` estimates."""
-    kind = ChanceWords if model.outcome.is_chance else TargetWords
-    match model.target:
-        case Column(name):
-            return kind(name)
-        case InLevels(name, (level,)) | LevelValue(str(name), (*_, level), (0.0, *_, 1.0)):
-            return kind(f"{name} = {level}")
-    if model.target != model.outcome.response:
-        return kind(spelt(model.target))
-    written = model.formula.partition(" ~ ")[0]
-    if written.startswith("cbind("):
-        return kind(model.target.columns[0])
-    return kind(term_words(written) if model.outcome.is_chance else written)
-
-
-def is_date(model: Model, column: str) -> bool:
-    return any(reading.name == column and reading.kind == "date" for reading in model.readings)

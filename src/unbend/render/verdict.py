@@ -18,6 +18,7 @@ from unbend.render.forecast import forecast_topics
 from unbend.render.held_out import headline
 from unbend.render.series import is_unhelpful, series_topics
 from unbend.render.text import as_text
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import at_most
 
 _LINES = 45
@@ -90,6 +91,8 @@ def _warnings(summary: FitSummary) -> Iterator[str]:
         said, _MOST_WARNINGS, "There are {} more warnings, in --json and --report.", slack=1
     )
     cv = summary.leading
+    if cv:
+        yield from search_words(summary).cautions(cv)
     if cv is None or cv.coverage is None or cv.coverage >= _LEAST_COVERAGE:
         return
     beyond_chance = cv.coverage < 0.95 - 3 * (0.95 * 0.05 / cv.rows) ** 0.5

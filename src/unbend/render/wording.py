@@ -107,3 +107,8 @@ def compared(found: Ratio, rival: str) -> str:
 def term_words(label: str) -> str:
     """Standing alone, I(1/x) is just 1/x."""
     return label[2:-1] if label.startswith("I(") and label.endswith(")") else label
+
+
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]

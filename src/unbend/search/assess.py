@@ -15,7 +15,10 @@ from unbend.engine.parts import assemble
 from unbend.engine.resample import collect_refits, held_out, usable_folds
 from unbend.engine.spec import Spec
 from unbend.findings.summary import HeldOutError, Scheme
+from unbend.inference.agreement import Agreement, Figures, pooled_figures
 from unbend.inference.family_checks import ChanceGroups
+from unbend.model.families import Ordinal
+from unbend.model.likelihood import Likelihood
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.folds import Folds, group_folds, plan_folds
 from unbend.passes.helpers import shared
@@ -131,7 +134,12 @@ class OuterFolds:
         names = problem.names if sampled else ()
         score = partial(held_out, predictors, source, self._folds, scaled, problem.weights, names)
         squares = score()
-        losses = squares if metric.squares else score(metric.loss)
+        losses = squares
+        if problem.likelihood:
+            own = {f.fold: partial(f.own_losses, predictors[f.fold], target) for f in tested}
+            losses = held_out(own, source, self._folds, target, problem.weights, names, metric.loss)
+        elif not metric.squares:
+            losses = score(metric.loss)
         rows = self._folds.rows_in(source, list(predictors))
         spread = response_moments(Spec(assemble([]), scaled, problem.weights), rows)
 
@@ -160,17 +168,36 @@ class OuterFolds:
         )
         if metric.squares:
             return error
-        own, baseline, mean = losses.scores.tolist()
+        if problem.likelihood:
+            rows_by_fold = (
+                each.rows.where(keep(each.rows)) if keep else each.rows for each in tested
+            )
+            agreements = map(Agreement.of_model, (each.model for each in tested), rows_by_fold)
+            return _with_own_loss(error, problem.likelihood, losses, pooled_figures(agreements))
+        loss, baseline, mean = losses.scores.tolist()
         groups = ChanceGroups.of(actual, predicted)
         return error.replace(
             coverage=None,
-            log_loss=own,
+            log_loss=loss,
             baseline_log_loss=baseline,
             mean_log_loss=mean,
             auc=area_under_curve(actual, predicted),
             rate=groups.rate,
             lift=groups.lift,
         )
+
+
+def _with_own_loss(
+    error: HeldOutError, likelihood: Likelihood, losses: PairedLosses, figures: Figures
+) -> HeldOutError:
+    loss, baseline, mean = losses.scores.tolist()
+    error = error.replace(loss=loss, baseline_loss=baseline, mean_loss=mean, figures=figures)
+    if likelihood.of_mean:
+        return error
+    of_means = "rmse", "baseline_rmse", "mean_rmse", "r_squared", "mae", "median_miss"
+    # A time that is cut off may lie anywhere beyond, and a quantile's bounds are not for rows.
+    coverage = error.coverage if isinstance(likelihood, Ordinal) else None
+    return error.replace(**dict.fromkeys(of_means), coverage=coverage)
 
 
 def _ratio(losses: PairedLosses, reference: int, rules: IntervalSettings) -> Ratio:

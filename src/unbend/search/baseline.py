@@ -1,13 +1,13 @@
 """Plain regression on the same columns, against which `fit` is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbend.engine.estimate import as_far_as_it_goes, response_moments
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import LinearPredictor, Spec
-from unbend.model.likelihood import GAUSSIAN, likelihood_of
+from unbend.model.likelihood import GAUSSIAN, Likelihood, likelihood_of
 from unbend.passes.blocks import Block, Floats
 from unbend.search.inputs.categories import category, effects_column
 from unbend.search.inputs.forms import Form
@@ -26,10 +26,13 @@ class Plain:
     predictor: LinearPredictor
     mean: float  # Of the target: the rival that ignores every column.
     limits: tuple[float, float]
+    likelihoods: tuple[Likelihood, ...] = ()  # Of the two, where each is judged by its own loss.
 
     def predict(self, block: Block) -> Floats:
         """(rows, 2): its predictions, and the mean alone."""
-        predicted = self.spec.likelihood.link.invert(self.predictor.of(self.spec, block))
+        likelihood = self.spec.likelihood
+        invert = likelihood.link.invert if likelihood.of_mean else likelihood.mean
+        predicted = invert(self.predictor.of(self.spec, block))
         return np.column_stack([predicted, np.full(len(block), self.mean)]).clip(*self.limits)
 
 
@@ -61,8 +64,18 @@ def plain_regression(
     offset = None if scale.back.steps else given.offset
     if offset:
         likelihood = scale.likelihood
+    if problem.likelihood:
+        likelihood = form.likelihood
     absorbed = (*written, *(effects_column(name, survey.levels[name]) for name in large))
     spec = Spec(assemble(parts, offset), form.target, problem.weights, likelihood, absorbed)
+    if problem.likelihood:
+        alone = replace(spec, design=assemble([]), absorbed=())
+        found, flat = (
+            as_far_as_it_goes(each, training.source, _TOLERANCE) for each in (spec, alone)
+        )
+        level = flat.spec.likelihood.mean(np.array([flat.solution.intercept]))
+        likelihoods = found.spec.likelihood, flat.spec.likelihood
+        return Plain(found.spec, found.predictor, float(level[0]), (-np.inf, np.inf), likelihoods)
     mean = response_moments(Spec(assemble([]), form.target, problem.weights), training.source).mean
     predictor = as_far_as_it_goes(spec, training.source, _TOLERANCE).predictor
     return Plain(

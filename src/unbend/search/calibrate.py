@@ -100,7 +100,7 @@ class Calibration:
         outcome = Calibrated(form.response, form.back, correction, self.spread, quantiles, 1.0, df)
         if not form.linked:
             return outcome
-        gradient, curvature, _ = form.likelihood.derivatives(form.y, self.held_out, self.weights)
+        gradient, curvature, *_ = form.likelihood.derivatives(form.y, self.held_out, self.weights)
         dispersion = float(np.mean((gradient**2 / curvature)[tested]))
         return outcome.replace(power=0.5 if form.error_scale else 1.0, dispersion=dispersion)
 

@@ -9,8 +9,10 @@ import numpy as np
 from unbend.engine.columns import Matrix
 from unbend.engine.estimate import Estimate, Solve
 from unbend.engine.held_out import Validation
-from unbend.engine.losses import PairedLosses, Ratio
+from unbend.engine.losses import PairedLosses, Ratio, given
 from unbend.engine.parts import Part
+from unbend.engine.quantile import weighted_quantile
+from unbend.model.families import Quantile
 from unbend.passes.blocks import Floats, Mask
 from unbend.passes.cached import cached_property
 from unbend.search.inputs.forms import Form
@@ -135,13 +137,19 @@ class Candidate:
         sample = self.sample
         paths = self.predictions[: self.settings.forecast.scored_origins, self._rows]
         means = self._means(np.where(np.isnan(paths), paths[0], paths) if len(paths) > 1 else paths)
-        y = self.form.y[self._rows] / sample.scale
-        losses = [sample.problem.metric.loss(y, mean / sample.scale) for mean in means]
-        return sum(losses[1:], losses[0]) * (self._correction / len(losses))
+        metric = sample.problem.metric
+        loss = self.scorer.likelihood.held_out_loss if metric.loss is given else metric.loss
+        y = self.form.observed(self.form.y)[..., self._rows] / sample.scale
+        losses = [loss(y, mean / sample.scale) for mean in means]
+        return metric.inflated(sum(losses[1:], losses[0]) / len(losses), self._correction)
 
     @cached_property
     def loss(self) -> float:
         return float(self.shares @ self.losses) + 1e-20
+
+    @property
+    def misfit(self) -> float:
+        return self.sample.problem.metric.misfit(self.loss)
 
     @property
     def error(self) -> float:
@@ -162,6 +170,8 @@ class Candidate:
     def deviance(self) -> float:
         """Per row, of the held-out errors under a normal law. It compares across forms."""
         form = self.form
+        if self.sample.problem.likelihood:  # Its own loss says all that there is to say.
+            return 0.0
         errors = form.on_error_scale[self._rows] - form.to_error_scale(self.held_out[self._rows])
         squares = self.shares @ errors**2 * self._correction + form.rounding
         return float(np.log(squares) - 2 * self.shares @ form.log_slopes[self._rows])
@@ -205,6 +215,9 @@ class Candidate:
     def _means(self, paths: Floats) -> Floats:
         """A quick stand-in for the calibrated mean: two-point smearing, scaled to the total."""
         back = self.form.back
+        if isinstance(likelihood := self.form.likelihood, Quantile):
+            misses = self.form.z[self._rows] - paths[0]
+            return back.invert(paths + weighted_quantile(misses, self.shares, likelihood.share))
         if not back.steps:
             return back.invert(paths)
         # Cells fit their own rows too well to tell the errors' size.

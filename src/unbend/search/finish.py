@@ -1,6 +1,6 @@
 """From a candidate on the sample to a model of all the training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
@@ -9,8 +9,11 @@ from unbend.engine.estimate import R_TOLERANCE, Estimate
 from unbend.engine.held_out import leading
 from unbend.engine.parts import Part
 from unbend.model.calibrated import Calibrated
+from unbend.model.distributed import Distributed
+from unbend.model.families import Censored, Ordinal, Quantile
 from unbend.model.model import Leverage, Model
 from unbend.model.widening import Widening
+from unbend.passes.blocks import Floats
 from unbend.search.calibrate import Calibration
 from unbend.search.candidate import Candidate
 from unbend.search.chances import chance_lift, chance_outcome
@@ -18,11 +21,13 @@ from unbend.search.folding import fold_means, without_means
 from unbend.search.forecast.intervals import with_horizon
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
+from unbend.search.own_parameters import recalibrated
 from unbend.search.procedure import Selected, search
 from unbend.search.refit import Refit, on_sample, refit
 from unbend.search.widening import for_unknowns, with_noise
 from unbend.tables.table import ColumnReading
 from unbend.terms.design import Design
+from unbend.terms.expressions import LevelValue
 from unbend.terms.variables import Levelled
 
 
@@ -51,9 +56,11 @@ def fit_model(problem: Problem, training: Training, tolerance: float = R_TOLERAN
 def finish(selected: Selected, chosen: Candidate, tolerance: float = R_TOLERANCE) -> Finished:
     problem = selected.problem
     found = refit(selected, chosen, tolerance)
+    fitted, held_out, leverage = on_sample(selected, chosen, found)
+    found = replace(found, estimate=recalibrated(chosen, found.estimate, held_out - fitted))
     parts, estimate = fold_means(found.parts, found.estimate)
     design = full_design(estimate)
-    outcome, widening = _calibrate(selected, chosen, found, parts, estimate)
+    outcome, widening = _calibrate(selected, chosen, parts, estimate, fitted, held_out, leverage)
     terms = [*design.labels, *(written.label for written in problem.formula.offsets)]
     ranges = selected.training.survey.ranges
     model = build_model(
@@ -87,24 +94,41 @@ def _leverage(chosen: Candidate, unfolded: Refit, folded: Estimate) -> Leverage:
 
 
 def _calibrate(
-    selected: Selected, chosen: Candidate, found: Refit, parts: tuple[Part, ...], estimate: Estimate
-) -> tuple[Calibrated, Widening]:
+    selected: Selected,
+    chosen: Candidate,
+    parts: tuple[Part, ...],
+    estimate: Estimate,
+    fitted: Floats,
+    held_out: Floats,
+    leverage: Floats,
+) -> tuple[Calibrated | Distributed, Widening]:
+    """The last three are of the sample's rows."""
     problem = selected.problem
     sample = selected.training.sample
     rows = selected.training.survey.rows
-    fitted, held_out, leverage = on_sample(selected, chosen, found)
     fitted = chosen.form.back.within_link(fitted)
     held_out = chosen.form.back.within_link(held_out)
     squares = chosen.scorer.weights * (chosen.scorer.response - held_out) ** 2
     unknown, widening = for_unknowns(estimate, sample, squares)
     df = max(float(rows - estimate.solution.rank), 1.0)
-    if chosen.scorer.dispersion:
+    form = chosen.form
+    likelihood = estimate.spec.likelihood
+    if form.back.family:
+        form = replace(form, likelihood=likelihood, back=form.back.replace(family=likelihood))
+    if isinstance(likelihood, Quantile):
+        dispersion = likelihood.dispersion * chosen.sample.unit_weight
+        return Distributed(form.response, likelihood, form.back, dispersion, df), widening
+    if isinstance(likelihood, Ordinal | Censored):
+        return Distributed(
+            form.response, likelihood, form.back, chosen.sample.unit_weight
+        ), widening
+    if problem.event:
         # An equation that was asked for must give the chance by itself.
         free = problem.may_curve and chosen is selected.chosen
         lift = chance_lift(chosen, held_out) if free else None
         return chance_outcome(chosen.form, df, lift), widening
     calibration = Calibration(
-        chosen.form,
+        form,
         # Cells and screened columns fit their own rows too well to tell the errors' size.
         held_out if chosen.screened or chosen.tables else fitted,
         held_out,
@@ -125,6 +149,7 @@ def readings_for(problem: Problem, design: Design) -> list[ColumnReading]:
     """A table may declare levels that the model must not name."""
     named = {level for v in design.used.values() if isinstance(v, Levelled) for level in v.levels}
     named.update(msgspec.structs.astuple(problem.event.labels) if problem.event else ())
+    named.update(problem.response.levels if isinstance(problem.response, LevelValue) else ())
     readings = (
         problem.readings[name] for name in dict.fromkeys([*design.columns, *problem.required])
     )

@@ -5,6 +5,8 @@ from functools import reduce
 
 import numpy as np
 
+from unbend.engine.resample import Predict
+from unbend.inference.agreement import own_likelihood
 from unbend.model.model import Leverage, Model
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.folds import Folds
@@ -16,6 +18,7 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.survey import ColumnSurvey, survey_folds
 from unbend.search.inputs.training import Training
 from unbend.search.picks import Picks, picks_of
+from unbend.terms.expressions import Expression
 
 _LEVEL = 0.95
 FOLD_TOLERANCE = 1e-4  # Of a fold's deviance. Its model is tested, and never saved.
@@ -33,6 +36,14 @@ class TestedFold:
 
     def predict(self, scale: float, block: Block) -> Floats:
         return np.column_stack([self.model.mean(block), self.plain.predict(block)]) / scale
+
+    def own_losses(self, predict: Predict, target: Expression, block: Block) -> Floats:
+        """Of each of the three, by its own likelihood."""
+        own = own_likelihood(self.model)
+        assert own is not None
+        observed = target.observe(block)
+        pairs = zip((own, *self.plain.likelihoods), predict(block).T, strict=True)
+        return np.column_stack([each.held_out_loss(observed, means) for each, means in pairs])
 
     def recall(self, scale: float, block: Block) -> Floats:
         return self.predicted[np.searchsorted(self.rows.positions, block.positions)] / scale

@@ -16,6 +16,7 @@ from unbend.search.forecast.stray_times import without_stray_times
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.problem import Problem, pose
 from unbend.search.inputs.training import Training, gather
+from unbend.search.own_parameters import with_power
 from unbend.search.series.backtest import backtest
 from unbend.search.series.layout import many_series
 from unbend.search.series.trial import fit_series
@@ -37,6 +38,7 @@ def run_search(
     table, absent = with_absent_zeros(problem, given, table)
     if absent and absent.added:
         problem, given = gather(replace(posed, locate=table.locate), table)
+    problem = with_power(problem, given)
     mended = tuple(filter(None, [strays, absent]))
 
     if timeline := many_series(problem, given):
@@ -89,4 +91,4 @@ def _promise(assessment: Assessment | None) -> Promise | None:
     if assessment is None:
         return None
     cv = assessment.cv.shown
-    return Promise(cv.rmse, cv.mae, cv.coverage, held_out=True, log_loss=cv.log_loss, auc=cv.auc)
+    return Promise(cv.rmse, cv.mae, cv.coverage, True, cv.log_loss, cv.auc, cv.loss)

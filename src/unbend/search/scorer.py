@@ -11,6 +11,7 @@ from unbend.engine.estimate import Estimate, Solve, as_far_as_it_goes
 from unbend.engine.held_out import Validation
 from unbend.engine.parts import Part
 from unbend.engine.spec import Spec
+from unbend.model.likelihood import Likelihood
 from unbend.passes.blocks import Floats
 from unbend.passes.cached import cached_property
 from unbend.search.candidate import Candidate, Transforms
@@ -39,6 +40,7 @@ class Scorer:
     products: CrossProducts  # Under the working weights.
     response: Floats  # The working response.
     eta: Floats
+    likelihood: Likelihood  # The form's, with its own parameters as they were last fitted.
     origins: int = 1  # From how many a forecast predicts each row.
     recency: Recency | None = None
 
@@ -46,20 +48,19 @@ class Scorer:
     def of(cls, sample: Sample, form: Form, products: CrossProducts | None = None) -> "Scorer":
         """`products` are under the rows' own weights."""
         products = products or CrossProducts(sample.cache, sample.weights)
-        scorer = cls(sample, form, products, form.z, form.z)
+        scorer = cls(sample, form, products, form.z, form.z, form.likelihood)
         if not form.linked:
             return scorer
         # Half way to the mean, where any link has a value, unless a fold's rows are all alike.
         mean = np.average(form.y, weights=sample.weights, keepdims=True)
-        if not np.ptp(form.y):
+        if form.likelihood.of_mean and not np.ptp(form.y):
             mean = form.likelihood.rules.start(mean, len(form.y))
-        return scorer.at(form.likelihood.link.apply((form.y + mean) / 2))
+        return scorer.at(form.eta_near((form.y + mean) / 2))
 
     def at(self, eta: Floats) -> "Scorer":
         """With the working weights and response of this linear predictor."""
-        gradient, curvature, _ = self.form.likelihood.derivatives(
-            self.form.y, eta, self.sample.weights
-        )
+        observed = self.form.observed(self.form.z)
+        gradient, curvature, *_ = self.likelihood.derivatives(observed, eta, self.sample.weights)
         products = self.products.reweighted(curvature)
         return replace(self, products=products, response=eta + gradient / products.weights, eta=eta)
 
@@ -99,7 +100,7 @@ class Scorer:
             recency = self.recency.expression
             weights = Arithmetic((weights, recency), ("*",)) if weights else recency
         design = self.sample.matrix(parts).design.replace(offset=self.sample.offset)
-        spec = Spec(design, self.form.response, weights, self.form.likelihood)
+        spec = Spec(design, self.form.response, weights, self.likelihood)
         if levels := self.products.levels:
             return replace(spec, absorbed=levels.lookups, level_penalties=tuple(levels.penalties))
         return spec
@@ -109,7 +110,7 @@ class Scorer:
         return Cached(
             sample.matrix(parts),
             self.products,
-            self.form.z,
+            self.form.observed(self.form.z),
             sample.weights,
             sample.offsets,
             self.settings.penalties.most_drift,
@@ -131,13 +132,20 @@ class Scorer:
         rules = self.settings.penalties
         gram = draft.validation.gram
         # Far from the start, the working response says little.
-        near = np.clip(draft.fitted, self.eta - rules.longest_step, self.eta + rules.longest_step)
+        longest = rules.longest_step * self.likelihood.unit
+        near = np.clip(draft.fitted, self.eta - longest, self.eta + longest)
         start = draft.estimate if (near == draft.fitted).all() else lambda _: near
         found = as_far_as_it_goes(
             draft.estimate.spec, gram, rules.trial_tolerance, held(draft.estimate), start
         )
         eta = gram.eta(found.predictor)
-        moved = replace(self, products=gram.products, response=gram.response, eta=eta)
+        moved = replace(
+            self,
+            products=gram.products,
+            response=gram.response,
+            eta=eta,
+            likelihood=found.spec.likelihood,
+        )
         return moved._candidate(gram, found, solve, transforms, eta)
 
     def ridge(
@@ -145,7 +153,7 @@ class Scorer:
     ) -> Candidate:
         """With the penalties that the marginal likelihood sets; again, if the weights then move."""
         found = self.fit(parts, self.by_evidence(parts, emphasis), transforms)
-        if found.scorer.products is self.products:
+        if found.scorer.products is self.products and found.scorer.likelihood == self.likelihood:
             return found
         return found.scorer.fit(parts, found.scorer.by_evidence(parts, emphasis), transforms)
 

@@ -1,6 +1,5 @@
 """The one criterion by which candidates are chosen."""
 
-import math
 from collections.abc import Iterable
 
 from unbend.search.candidate import Candidate
@@ -38,7 +37,7 @@ def criterion(candidate: Candidate) -> float:
     if candidate.form.name != "none":
         charge += rules.form_charge
     margin = rules.step_margin * steps / candidate.sample.problem.metric.power
-    value = math.log(candidate.loss) + margin + charge / candidate.scorer.rows
+    value = candidate.misfit + margin + charge / candidate.scorer.rows
     return value + rules.likelihood_share * candidate.deviance
 
 

@@ -288,6 +288,7 @@ class Settings:
     sample_rows: int = 40_000
     sample_cells: int = 20_000_000
     ample_rows: int = 200_000  # With more, half of the rows teach an outer fold all but as much.
+    quantile_smoothing: float = 0.4  # How far the pinball loss is rounded, in the errors' sd.
     costly_cells: int = 20_000  # Rows times terms.
     inner_folds: int = 10
     stricter_folds: int = 3

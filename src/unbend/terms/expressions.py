@@ -104,6 +104,10 @@ class Node(Record):
         """May be the block's own array: never write to it."""
         raise NotImplementedError
 
+    def observe(self, block: Block) -> Floats:
+        """As a response: all that a likelihood needs to know. The last axis runs over the rows."""
+        return self.evaluate(block)
+
     @property
     def operands(self) -> tuple[Expression, ...]:
         return ()
@@ -217,6 +221,27 @@ class Choose(Node, tag="choose"):
         return self.test, self.yes, self.no
 
 
+class Surv(Node, tag="surv"):
+    """A time that is cut off where `event` is 0: the true one is later or, if `left`, earlier."""
+
+    time: Expression
+    event: Expression
+    left: bool = False
+
+    def evaluate(self, block: Block) -> Floats:
+        return np.where(np.isnan(self.event.evaluate(block)), np.nan, self.time.evaluate(block))
+
+    def observe(self, block: Block) -> Floats:
+        """The times, and on which side of each the true one lies: 1, -1, or 0 if it is exact."""
+        time = self.time.evaluate(block)
+        side = (1 - self.event.evaluate(block)) * (-1 if self.left else 1)
+        return np.array([time, np.broadcast_to(side, time.shape)])
+
+    @property
+    def operands(self) -> tuple[Expression, ...]:
+        return self.time, self.event
+
+
 class Unary(Node):
     argument: Expression
 
@@ -323,6 +348,7 @@ Expression = (
     | Constant
     | Arithmetic
     | Choose
+    | Surv
     | Apply
     | OneWay
     | Round

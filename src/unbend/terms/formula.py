@@ -37,6 +37,10 @@ class Formula:
         parts = self.response, *self.variables, *self.offsets
         return distinct([*(part.columns for part in parts), self.removed, *self.absorbed])
 
+    @property
+    def censored(self) -> bool:
+        return self.response.function == "Surv"
+
     def select(self, terms: Iterable[int]) -> "Formula":
         """With only these of `terms`, and the variables that they use. `text` is unchanged."""
         kept = [self.terms[k] for k in terms]
@@ -104,6 +108,8 @@ def parse_definition(text: str, table: Table) -> tuple[str, Syntax]:
 
 def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
     response, trials = _proportion(syntax.parts[0])
+    if inner := [n for n in syntax.walk() if n.function == "Surv" and n is not response]:
+        raise UnbendError(f"{inner[0].short} can only be the whole response, on the left of the ~.")
     right, absorbed = _split_at_bar(syntax.parts[1])
     if both := [name for name in distinct(absorbed) if name in response.columns]:
         raise UnbendError(f'"{both[0]}" is in the response, so it cannot follow the bar.')

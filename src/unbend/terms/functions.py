@@ -45,6 +45,7 @@ from unbend.terms.factors import Uncounted, from_numbers, level_name, limit_leve
 from unbend.terms.groupings import crossed_digits
 from unbend.terms.learning import Values
 from unbend.terms.names import name_number
+from unbend.terms.responses import surv
 from unbend.terms.syntax import Syntax
 from unbend.terms.variables import Coding
 
@@ -280,6 +281,7 @@ _BY_RESULT: dict[Result, dict[str, Callable[..., Any]]] = {
         **{part: partial(_date_part, part) for part in get_args(Part)},
         "I": lambda x: x,
         "offset": lambda x: x,
+        "Surv": surv,
         "ifelse": lambda test, yes, no: Choose(test, yes, no),
         "power": lambda x, y: Arithmetic.of("^", x, y),
         "square": lambda x: Arithmetic.of("^", x, Constant(2.0)),

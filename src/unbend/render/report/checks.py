@@ -35,9 +35,11 @@ from unbend.render.checks import worded_checks
 from unbend.render.document import Section, bullets, folded, gallery, headed, notes
 from unbend.render.equation import fitted_scale
 from unbend.render.held_out import scheme_words
+from unbend.render.report.agreement import agreement_charts
 from unbend.render.report.data import sampling
-from unbend.render.targets import search_words, share_text
-from unbend.render.wording import compared, figure, rounded
+from unbend.render.targets import share_text
+from unbend.render.vocabulary import search_words, target_name
+from unbend.render.wording import capitalized, compared, figure, rounded
 
 _IDEA = (
     "A residual is what the model missed: the actual value less the fitted one. Residuals should"
@@ -61,9 +63,11 @@ def of_fit(
     if summary.cv:
         rows = f"Rows held out in {scheme_words(summary.cv.scheme)}"
     charts = [_error(summary, summary.leading)] if summary.leading else []
+    if evidence.agreement:
+        charts += agreement_charts(evidence.agreement, summary.target, rows)
     if evidence.chances:
         charts += _chances(evidence.chances, search_words(summary).name, rows)
-    else:
+    elif diagnosis.spec.likelihood.of_mean:
         rows += ", without those set aside." if summary.rows_set_aside else "."
         charts.append(_predictions(summary.target, evidence.actual, evidence.predicted, rows))
     return _section("Checks", charts, diagnosis, fitted_scale(summary), locate, brief=True)
@@ -76,7 +80,12 @@ def of_lm(analysis: Analysis, title: str = "Checks") -> Section:
     if analysis.loo:
         predicted = rows.response - rows.left_out
         said = f"With each row left out in turn, the RMSE is {figure(analysis.loo.rmse)}."
-    charts = [_predictions(analysis.response, rows.actual, predicted, said)]
+    charts = []
+    if analysis.agreement:
+        name = target_name(analysis.model)
+        charts += agreement_charts(analysis.agreement, name, "This flatters: the fitted rows")
+    if analysis.spec.likelihood.of_mean:
+        charts.append(_predictions(analysis.response, rows.actual, predicted, said))
     return _section(title, charts, analysis.diagnosis, analysis.response, analysis.table.locate)
 
 
@@ -113,11 +122,11 @@ def _error(summary: FitSummary, cv: HeldOutError) -> Chart:
     plain, constant = (1 / (each.ratio or 1e-9) for each in (cv.against_baseline, cv.against_mean))
     # Some folds' searches may have kept an equation, where the whole table's kept none.
     own = "The search" if summary.shape.choice == "mean" else "This model"
-    error = cv.log_loss or cv.rmse
+    error = cv.score
     rows = [
         (own, rounded(error)),
-        (words.plain_rival.capitalize(), rounded(error * plain)),
-        (words.constant_rival.capitalize(), rounded(error * constant)),
+        (capitalized(words.plain_rival), rounded(error * plain)),
+        (capitalized(words.constant_rival), rounded(error * constant)),
     ]
     title = f"Held-out error ({words.error})"
     said = f"{own} is {compared(cv.against_baseline, words.plain_rival)}."

@@ -32,7 +32,7 @@ from unbend.render.document import (
 )
 from unbend.render.effects import worded_effect
 from unbend.render.report.data import sampling
-from unbend.render.targets import is_date, model_words
+from unbend.render.vocabulary import is_date, model_words
 from unbend.render.wording import joined, rounded
 
 MOST_WORDED = 20

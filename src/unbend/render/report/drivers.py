@@ -25,7 +25,8 @@ from unbend.render.charts.marks import (
 from unbend.render.document import Blocks, bullets, drawn_of, folded, gallery, notes
 from unbend.render.drivers import driver_sentence, share_words, told_elsewhere, where_words
 from unbend.render.effects import value_text
-from unbend.render.targets import TargetWords, model_words
+from unbend.render.targets import TargetWords
+from unbend.render.vocabulary import model_words
 from unbend.render.wording import joined, rounded
 
 _MOST_LEVELS = 5

@@ -26,7 +26,7 @@ from unbend.render.charts.marks import (
     spans,
 )
 from unbend.render.document import Blocks, Section, bullets, drawn_of, gallery, notes
-from unbend.render.targets import search_words
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import joined, rounded
 from unbend.tables.wording import listed, quoted
 

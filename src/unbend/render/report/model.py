@@ -27,7 +27,7 @@ from unbend.render.document import (
 from unbend.render.equation import fitted_scale, trade_off, unlimited_name
 from unbend.render.latex import latex_equation
 from unbend.render.report.parts import part_blocks
-from unbend.render.targets import search_words
+from unbend.render.vocabulary import search_words
 from unbend.render.wording import at_most, figure
 
 WRITTEN = (
@@ -115,7 +115,7 @@ def of_compare(models: Sequence[Analysis], order: Sequence[int]) -> Section:
         details: Blocks = [
             written_coefficients(models[k]),
             _printed(models[k], Extras(cv=True)),
-            Fold("How its MSE is built", lm.steps(models[k])),
+            *folded("How its MSE is built", lm.steps(models[k])),
         ]
         blocks += headed(f"Model {k + 1}: {models[k].formula}", details)
     if len(models) > _MOST_MODELS:
@@ -134,7 +134,8 @@ def _printed(analysis: Analysis, extras: Extras) -> Fold:
 
 def written_coefficients(analysis: Analysis) -> Tabular:
     level = analysis.request.level
-    return _coefficients("Coefficients", analysis.coefficients, level, analysis.statistic)
+    rows = *analysis.coefficients, *analysis.own_coefficients
+    return _coefficients("Coefficients", rows, level, analysis.statistic)
 
 
 def _coefficients(title: str, rows: Sequence[Coefficient], level: float, test: str) -> Tabular:

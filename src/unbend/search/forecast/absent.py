@@ -96,7 +96,12 @@ def _may_add(problem: Problem, table: Table) -> bool:
     """Not if the rows are wanted as they are, some were left out, or the model has no 0."""
     options = problem.options
     as_given = options.keep_rows or options.weights or options.positive or table.where
-    return not as_given and bool(problem.formula.response.bare) and options.family in _FAMILIES
+    return (
+        not as_given
+        and bool(problem.formula.response.bare)
+        and options.family.name in _FAMILIES
+        and not problem.likelihood
+    )
 
 
 def _comes_near_zero(y: Floats, gaps: Gaps) -> bool:

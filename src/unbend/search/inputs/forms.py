@@ -1,13 +1,15 @@
 """The forms of the target that the search tries: as it is, transformed, or through a link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.model.calibrated import BackTransform
+from unbend.model.families import Censored, Ordinal, Quantile
 from unbend.model.likelihood import GAUSSIAN, Likelihood, likelihood_of
-from unbend.passes.blocks import Floats
+from unbend.options import FamilyOptions
+from unbend.passes.blocks import Block, Floats
 from unbend.passes.cached import cached_property
 from unbend.search.inputs.numbers import OptionalTransform, transformed
 from unbend.search.inputs.problem import Problem
@@ -36,7 +38,15 @@ class Form:
     y: Floats  # The sample's target.
     z: Floats  # The sample's response.
     transform: OptionalTransform = None  # What the search added to what was written.
-    likelihood: Likelihood = GAUSSIAN
+    likelihood: Likelihood = GAUSSIAN  # With first values of any parameters of its own.
+    sides: Floats | None = None  # Of a Surv(): on which the true time lies.
+
+    def observed(self, values: Floats) -> Floats:
+        """`y` or `z`, as a likelihood takes them."""
+        return values if self.sides is None else np.array([values, self.sides])
+
+    def eta_near(self, y: Floats) -> Floats:
+        return self.likelihood.eta_near(transformed(self.transform, y))
 
     @property
     def linked(self) -> bool:
@@ -44,9 +54,21 @@ class Form:
 
     @property
     def name(self) -> str:
-        if self.linked:
+        if isinstance(self.likelihood, Censored):
+            return self.likelihood.name
+        if self.linked and not isinstance(self.likelihood, Quantile):
             return f"{self.likelihood.link.name}_link"
         return "none" if self.transform is None else self.transform.name
+
+    @property
+    def link(self) -> str | None:
+        """None where the linear predictor is in the response's own units, with no family."""
+        direct = not self.linked or isinstance(self.likelihood, Quantile)
+        return None if direct else self.likelihood.link.name
+
+    @property
+    def multiplies(self) -> bool:
+        return "log" in (self.name, self.link)
 
     @property
     def error_scale(self) -> OptionalTransform:
@@ -84,11 +106,14 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     """The plainest comes first."""
     written = problem.formula.response
     options = problem.options
+    asked = options.family
     guards = problem.settings.guards
+    if isinstance(problem.likelihood, Ordinal | Censored):
+        return _of_distribution(problem, problem.likelihood, training.sample)
     if problem.event is not None:
         event = problem.event.happened
         y = event.evaluate(training.sample)
-        likelihood = likelihood_of("binomial", options.link)
+        likelihood = likelihood_of("binomial", asked.link)
         back = _through(likelihood, _LEAST_CHANCE, 1 - _LEAST_CHANCE, 1.0)
         return [Form(written.label, event, event, back, y, y, None, likelihood)]
     response, inverse, low, high = _as_written(problem, training)
@@ -118,14 +143,17 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
             label, response, Apply(response, transform), back, y, transform.apply(y), transform
         )
 
-    if options.family not in (None, "gaussian") or options.link not in (None, "identity"):
+    if problem.likelihood and problem.likelihood.of_mean:
+        _require_range(problem, problem.likelihood, low, high, bool(inverse.steps))
+        return [linked(problem.likelihood)]
+    if asked.name not in (None, "gaussian") or asked.link not in (None, "identity"):
         # R's link for gamma, the inverse, runs off to infinity on many real tables.
-        link = options.link or ("log" if options.family == "gamma" else None)
-        likelihood = likelihood_of(options.family or "gaussian", link)
+        link = asked.link or ("log" if asked.name == "gamma" else None)
+        likelihood = likelihood_of(asked.name or "gaussian", link)
         _require_range(problem, likelihood, low, high, bool(inverse.steps))
         return [linked(likelihood)]
     offsets = learn_expressions(problem.formula.offsets, training.source)
-    may_be_rate = bool(offsets) and not (options.family or options.link or inverse.steps)
+    may_be_rate = bool(offsets) and asked == FamilyOptions() and not inverse.steps
     if may_be_rate and any(map(_takes_a_log, offsets)):
         _require_amounts(written.label, low)
         return [linked(likelihood_of("quasipoisson"))]
@@ -140,17 +168,55 @@ def learn_forms(problem: Problem, training: Training) -> list[Form]:
     # An offset and a given λ are both in the units of the response as written.
     fixed = problem.formula.offsets or options.penalty.lambda_ is not None
     free = written.bare is not None and options.shape != "linear" and not fixed
-    if not free or np.count_nonzero(np.diff(ordered)) < 2:
-        return forms
-    if low >= 0:
+    free = free and int(np.count_nonzero(np.diff(ordered))) >= 2
+    if free and low >= 0:
         forms.append(under(Power(0.5)))
-    forms += map(under, Log.candidates(ordered))
-    forms += map(under, Asinh.candidates(ordered))
-    if options.family is None and share:
+    if free:
+        forms += map(under, Log.candidates(ordered))
+        forms += map(under, Asinh.candidates(ordered))
+    if problem.likelihood:  # A quantile, which passes through any transform that keeps the order.
+        _require_rising(forms[0])
+        return [replace(form, likelihood=problem.likelihood) for form in forms]
+    if not free:
+        return forms
+    if asked.name is None and share:
         forms.append(linked(likelihood_of("quasibinomial")))
-    if options.family is None and low >= 0 and forms[0].varies_widely(problem.settings):
+    if asked.name is None and low >= 0 and forms[0].varies_widely(problem.settings):
         forms.append(linked(likelihood_of("quasipoisson")))
     return forms
+
+
+def _of_distribution(problem: Problem, first: Ordinal | Censored, sample: Block) -> list[Form]:
+    """Unless a family was asked for, times are tried as Weibull and as lognormal."""
+    response = problem.response
+    assert response is not None
+    label = problem.formula.response.label
+    y = response.evaluate(sample)
+    if isinstance(first, Ordinal):
+        ordinal = first.guessed(y, problem.weights_of(sample))
+        return [
+            Form(label, response, response, _through(ordinal, 0.0, 1.0, 1.0), y, y, None, ordinal)
+        ]
+    observed = response.observe(sample)
+    scale = first.guessed(observed, problem.weights_of(sample)).scale
+    names = [first.name] if problem.options.family.name else ["weibull", "lognormal"]
+    least = 0.0 if first.link.name == "log" else -np.inf
+    far = _MOST_EXPOSURE * float(np.abs(y).max())  # A median may lie far beyond every time seen.
+    limits = max(least, -far), far
+    forms = []
+    for name in names:
+        likelihood = first.replace(name=name, scale=scale, searched=True)
+        back = BackTransform((), (0.0, 0.0), (0.0, 0.0), limits, (least, np.inf), likelihood)
+        forms.append(Form(label, response, response, back, y, y, None, likelihood, observed[1]))
+    return forms
+
+
+def _require_rising(form: Form) -> None:
+    if form.z[form.y.argmax()] < form.z[form.y.argmin()]:
+        raise UnbendError(
+            f"{form.label} reverses the order of the target, and so of its quantiles. Name the"
+            " target alone, and let fit choose a transform."
+        )
 
 
 def _as_written(problem: Problem, training: Training) -> tuple[Expression, Inverse, float, float]:

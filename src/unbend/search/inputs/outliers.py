@@ -16,6 +16,7 @@ from unbend.engine.cache import Cached
 from unbend.engine.estimate import estimate
 from unbend.engine.parts import Part, assemble
 from unbend.engine.spec import Spec
+from unbend.model.families import Ordinal
 from unbend.model.likelihood import Cauchy
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.search.inputs.predictors import Predictors
@@ -87,6 +88,7 @@ def learn_outliers(
     if (
         column is None
         or problem.event
+        or isinstance(problem.likelihood, Ordinal)
         or problem.options.keep_rows
         or len(sample) < rules.least_rows
     ):

@@ -10,6 +10,7 @@ import numpy as np
 from unbend.engine.losses import SQUARED_ERROR, Metric
 from unbend.errors import UnbendError
 from unbend.findings.decisions import ColumnLeftOut, YesNo
+from unbend.model.likelihood import Likelihood
 from unbend.options import FitOptions
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.cached import cached_property
@@ -52,6 +53,9 @@ class Problem:
     level_order: dict[str, list[str]] = field(default_factory=dict)  # Of each category.
     event: Event | None = None
     metric: Metric = SQUARED_ERROR
+    # Where the target is judged by a likelihood's own loss; with a rating's places, or a Surv().
+    likelihood: Likelihood | None = None
+    response: Expression | None = None
     carried: tuple[str, ...] = ()  # Columns that are read, though no term has them.
 
     def unshrunk(self, variable: Lookup) -> bool:

@@ -1,6 +1,5 @@
 """The usual proposals: for each form of the target a simple equation, and then richer ones."""
 
-import math
 from dataclasses import dataclass
 
 from unbend.search.candidate import Candidate
@@ -47,7 +46,7 @@ def equations(inputs: Inputs, simple: SimpleEquations) -> list[Candidate]:
     if asked == "none":
         return [unpenalized(ridge) or ridge]
     # No other penalty can gain more than the estimates' own variance costs.
-    gain = ridge.scorer.rows * math.log(ridge.loss / select([ridge, *flexibles]).loss)
+    gain = ridge.scorer.rows * (ridge.misfit - select([ridge, *flexibles]).misfit)
     others = []
     if asked is None and gain < 2 * len(ridge.solution.slopes):
         others = [unpenalized(ridge), lasso(ridge, problem.kept)]

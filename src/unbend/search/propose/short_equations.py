@@ -114,13 +114,14 @@ class ShortEquations:
         paths = {}
         for form in forms:
             if form.linked and start:
-                eta = self._fitted(form, start.chosen).fitted
+                near = self._fitted(form, start.chosen)
+                eta = near.fitted
                 eta = (
                     np.clip(eta, -self._rules.sure, self._rules.sure)
                     if form.likelihood.of_shares
                     else eta
                 )
-                self._scorers[form] = self._scorers[form].at(eta)
+                self._scorers[form] = near.scorer.at(eta)
             unlike = form.name in ("log", "asinh") and form.varies_widely(sample.problem.settings)
             selections[form] = self._selection(form)
             paths[form] = selections[form].path(self._room, None if every_size or unlike else start)

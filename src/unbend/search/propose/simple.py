@@ -85,7 +85,7 @@ class SimpleEquations:
         scorer = Scorer.of(sample, form)
         if like is not None:
             means = 0.9 * like.form.back.invert(like.fitted) + 0.1 * form.y.mean()
-            scorer = scorer.at(form.likelihood.link.apply(means))
+            scorer = scorer.at(form.eta_near(means))
         fixed = list(map(sample.problem.unshrunk, self.predictors.absorbed))
         if fixed:
             penalties = np.where(fixed, _UNSHRUNK, 1) * scorer.unit_weight

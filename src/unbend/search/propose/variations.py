@@ -39,7 +39,7 @@ def _solved_by(ridge: Candidate, solve: Solve | None) -> Candidate | None:
     if not found.form.linked:
         return found
     dispersion = found.scorer.dispersion or found.solution.rss / len(found.fitted)
-    variance = found.validation.leverage.max() * dispersion
+    variance = found.validation.leverage.max() * dispersion / found.scorer.likelihood.unit**2
     return found if variance < found.settings.penalties.separated_variance else None
 
 

@@ -28,7 +28,7 @@ _MOST_CLOCK_PLACES = 48
 def many_series(problem: Problem, training: Training) -> Timeline | None:
     """None unless there are several, with enough periods, and no option rules their paths out."""
     time = problem.options.folds.time
-    if time not in problem.predictors or problem.event or not problem.may_curve:
+    if time not in problem.predictors or not problem.metric.squares or not problem.may_curve:
         return None
     if problem.readings[time].kind == "category" or training.sample.missing(time).any():
         return None

@@ -7,6 +7,7 @@ import numpy as np
 
 from unbend.engine.parts import Part
 from unbend.findings import decisions as facts
+from unbend.model.families import Censored, Ordinal, Tweedie
 from unbend.passes.blocks import Floats
 from unbend.search.candidate import Candidate
 from unbend.search.finish import Finished
@@ -96,8 +97,15 @@ class Choices:
 
     def _form_limit(self) -> facts.FormLimit:
         problem = self._selected.problem
-        if self._chosen.form.linked:
-            asked = problem.options.family or problem.options.link
+        match problem.likelihood:
+            case Ordinal():
+                return "ordinal"
+            case Censored():
+                return "censored"
+            case Tweedie() if problem.options.family.power is None:
+                return "tweedie"
+        if self._chosen.form.link:
+            asked = problem.options.family.name or problem.options.family.link
             return "yes_no" if problem.event else "family" if asked else "exposure"
         if problem.formula.response.bare is None:
             return "written"

@@ -21,7 +21,7 @@ def equation_of(finished: Finished) -> Equation:
     slopes = model.slopes
     sd = moments.sd
     reach = np.abs(moments.mean) + sd
-    allowed = _ROUNDING * ((0.1 if form.linked else sd[-1]) or 1)
+    allowed = _ROUNDING * ((sd[-1] if form.link in (None, "identity") else 0.1) or 1)
     # A short equation is the one that people work out by hand.
     fewest = 4 if finished.selected.problem.options.max_terms else 3
 
@@ -49,7 +49,6 @@ def equation_of(finished: Finished) -> Equation:
                     )
                     yield EquationTerm(label, "number", rows, 0, size)
 
-    link = form.likelihood.link.name if form.linked else None
     intercept = model.intercept, digits(model.intercept)
     offset = design.offset is not None
-    return Equation(form.label, link, intercept, tuple(terms()), offset, finished.calibrated)
+    return Equation(form.label, form.link, intercept, tuple(terms()), offset, finished.calibrated)

@@ -35,7 +35,7 @@ def drivers_of(run: SearchRun, options: EffectOptions) -> Drivers:
     chosen = run.finished.candidate
     tables = list(zip(chosen.tables, chosen.table_gains, strict=True))
     needs = Needs(run.selected.smooth.validation, tables)
-    return Drivers(estimator, what_ifs, needs, multiplies=chosen.form.name in ("log", "log_link"))
+    return Drivers(estimator, what_ifs, needs, multiplies=chosen.form.multiplies)
 
 
 def _structure(run: SearchRun) -> Structure:

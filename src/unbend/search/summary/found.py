@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from unbend.findings.decisions import Alternative, Cleaning, ScalingError
 from unbend.findings.evidence import FitEvidence, Transformed
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
+from unbend.inference.agreement import Agreement, own_likelihood
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, Penalized, coefficients
 from unbend.inference.covariance import classical_covariance
@@ -14,7 +17,7 @@ from unbend.inference.family_checks import ChanceGroups
 from unbend.inference.residual_sample import Setting
 from unbend.inference.survey import survey
 from unbend.model.model import Model
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Floats, concatenate
 from unbend.search.assess import Assessment
 from unbend.search.finish import Finished, finish
 from unbend.search.forecast.outlook import Outlook
@@ -30,7 +33,7 @@ from unbend.search.summary.cleaning import cleaning
 from unbend.search.summary.equation import equation_of
 from unbend.search.summary.parts import part_grids, part_sizes
 from unbend.tables.table import Table
-from unbend.terms.expressions import Column
+from unbend.terms.expressions import Column, Surv
 from unbend.terms.inverse import spelt
 
 
@@ -73,7 +76,7 @@ class SearchRun:
             target=self._target,
             yes_no=problem.event.labels if problem.event else None,
             family=form.likelihood.name,
-            link=form.likelihood.link.name if form.linked else None,
+            link=form.link,
             where=self.table.where,
             columns=len({*problem.formula.response.columns, *problem.predictors}),
             rows=rows,
@@ -98,6 +101,11 @@ class SearchRun:
             short_cost=lengths.short_cost(selected),
             rate=float(form.y.mean()) if problem.event else None,
             calibrated=self.finished.calibrated,
+            likelihood=own_likelihood(self.model),
+            response=problem.response,
+            may_be_rating=not problem.options.family.name
+            and problem.metric.squares
+            and _is_rating(form.y),
         )
 
     @property
@@ -113,6 +121,8 @@ class SearchRun:
     @property
     def _target(self) -> str:
         target = self.model.target
+        if isinstance(target, Surv):
+            return target.time.name if isinstance(target.time, Column) else spelt(target.time)
         if isinstance(target, Column):
             return target.name
         written = self.problem.formula.response
@@ -188,7 +198,17 @@ class SearchRun:
             self.outlook.curves() if self.outlook else None,
             ChanceGroups.of(*self._predictions) if self.problem.event else None,
             *part_grids(self.finished),
+            self._agreement(),
         )
+
+    def _agreement(self) -> Agreement | None:
+        if (tested := self.assessment) is None:
+            return Agreement.of_model(self.model, self.training.sample)
+        rows = concatenate(tested.tests)
+        believed = self.selected.outliers.inliers(rows) if self.selected.outliers else slice(None)
+        means = np.full(len(rows), np.nan)
+        means[believed] = tested.predicted[believed]
+        return Agreement.of_model(self.model, rows, means)
 
     @lazy
     def diagnosis(self) -> Diagnosis:
@@ -216,3 +236,14 @@ class SearchRun:
         equation = FittedEquation.of_search(self.finished.estimate, self.model)
         surveyed = survey(equation, source, self.model.rows)
         return diagnose(equation, surveyed, self.model, setting, self.table.locate, held_out)
+
+
+def _is_rating(y: Floats) -> bool:
+    """Counts are left out, since they start at 0."""
+    values = np.unique(y)
+    return bool(
+        len(values) > 2
+        and 1 <= values[0] <= 3
+        and values[-1] <= 10
+        and (np.diff(values) == 1).all()
+    )

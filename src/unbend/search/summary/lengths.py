@@ -8,6 +8,7 @@ from unbend.engine.losses import Ratio
 from unbend.errors import UnbendError
 from unbend.findings.summary import Length, MeanRule, Shortness
 from unbend.model.calibrated import Calibrated
+from unbend.model.distributed import Distributed
 from unbend.model.model import Model
 from unbend.options import PenaltyOptions
 from unbend.search.candidate import Candidate
@@ -68,7 +69,7 @@ def _ratio(other: Candidate, saved: Candidate) -> Ratio:
 
 def _mean_rule(model: Model) -> MeanRule:
     outcome = model.outcome
-    assert isinstance(outcome, Calibrated)
+    assert isinstance(outcome, Calibrated | Distributed)
     limits = np.array(outcome.back.limits)
     corrections = outcome.lift.at(limits) if outcome.lift else 0 * limits
     factor = float(f"{1 + (corrections[1] - corrections[0]) / (np.ptp(limits) or 1):.12g}")

@@ -1,0 +1,98 @@
+"""The outcome of a model of ordered levels, censored times or a quantile, written or searched."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from unbend.model.calibrated import BackTransform
+from unbend.model.families import OfDistribution
+from unbend.model.families.censored import Censored
+from unbend.model.families.ordinal import Ordinal
+from unbend.options import Interval
+from unbend.passes.blocks import Block, Floats, Labels
+from unbend.record import Record
+from unbend.terms.expressions import Expression, LevelValue
+
+
+class Distributed(Record, tag="distributed"):
+    """Its "mean" is the chance of the top level, the median time, or the quantile."""
+
+    response: Expression
+    family: OfDistribution
+    back: BackTransform
+    dispersion: float = 1.0
+    df: float = np.inf
+
+    lift = None
+
+    @property
+    def is_chance(self) -> bool:
+        return isinstance(self.family, Ordinal)
+
+    @property
+    def transformed(self) -> bool:
+        return bool(self.back.steps) or self.family.link.name != "identity"
+
+    @property
+    def mean_name(self) -> str:
+        """The column of `predict` that has it."""
+        family = self.family
+        return f"chance_{family.levels[-1]}" if isinstance(family, Ordinal) else "prediction"
+
+    def mean(self, fitted: Floats) -> Floats:
+        return self.back.invert(fitted)
+
+    def median(self, fitted: Floats) -> Floats:
+        return self.mean(fitted)
+
+    def working(self, block: Block, fitted: Floats) -> tuple[Floats, Floats]:
+        """Each row's working residual and weight."""
+        response, weights = self.family.working(self.response.observe(block), fitted)
+        return response - fitted, weights
+
+    def bounds(
+        self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
+    ) -> tuple[Floats, Floats]:
+        """Of ordered levels, their places from 0. A weight counts rows, and narrows nothing."""
+        variance = self.dispersion * leverage
+        tails = (1 - level) / 2, (1 + level) / 2
+        if interval == "confidence" or self.family.rules.dispersed:
+            ends = [fitted + stdtrit(self.df, tail) * np.sqrt(variance) for tail in tails]
+        else:
+            ends = [self.family.eta_at(tail, fitted, variance) for tail in tails]
+        if isinstance(self.family, Ordinal):
+            lower, upper = (self.family.median_level(end).astype(float) for end in ends)
+            return lower, upper
+        least, most = self.back.outer_limits
+        mean = self.mean(fitted)
+        lower, upper = map(self.back.unheld, ends)
+        return np.minimum(np.fmax(lower, least), mean), np.maximum(np.fmin(upper, most), mean)
+
+    def columns(self, fitted: Floats, usual: dict[str, Any], at: float | None) -> dict[str, Any]:
+        """Those of `predict`, given the `usual` ones of a mean."""
+        family = self.family
+        if isinstance(family, Ordinal):
+            median = np.where(np.isnan(fitted), np.nan, family.median_level(fitted))
+            places = usual | {"prediction": median, "median": median}
+            named = {key: self._levels(places[key]) for key in usual if key != "flag"}
+            chances = zip(family.levels, family.chances(fitted), strict=True)
+            return usual | named | {f"chance_{level}": chance for level, chance in chances}
+        if not isinstance(family, Censored):
+            return {key: values for key, values in usual.items() if key != "median"}
+        return usual if at is None else usual | {"survival": family.survival(at, usual["median"])}
+
+    @property
+    def level_values(self) -> Floats | None:
+        """Of ordered levels that are numbers."""
+        assert isinstance(self.family, Ordinal) and isinstance(self.response, LevelValue)
+        numbers = self.response.levels == self.family.levels
+        text = isinstance(self.response.source, str)
+        return np.array(self.family.levels, dtype=float) if numbers and not text else None
+
+    def _levels(self, places: Floats) -> Floats | Labels:
+        assert isinstance(self.family, Ordinal)
+        codes = np.nan_to_num(places, nan=-1).astype(int)
+        if (values := self.level_values) is None:
+            return Labels(codes, self.family.levels)
+        return np.append(values, np.nan)[codes]

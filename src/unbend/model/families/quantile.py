@@ -1,0 +1,80 @@
+"""A quantile of the target, by the pinball loss. The "mean" is that quantile.
+
+Reweighting needs a curvature, so the loss's corner is rounded over `scale`, as by Fasiolo and others
+(2021). Every row has the same expected curvature, so a search goes as it does for least squares.
+`engine/quantile.py` takes the rounding's bias out again.
+"""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, ndtri
+
+from unbend.model.families.distribution import Distribution
+from unbend.model.likelihood import FAMILIES, Derivatives, FamilyRules
+from unbend.passes.blocks import Floats
+
+_RULES = FAMILIES["gaussian"]._replace(loss_name="pinball loss")
+_STALE = 1.15  # The factor by which the scale may be off, so that reweighting can settle.
+_LEAST_SHRINKAGE = 1e-3  # Of the scale. Where most rows tie, it would fall for ever.
+
+
+def pinball(share: float, actual: Floats, predicted: Floats) -> Floats:
+    miss = actual - predicted
+    return miss * (share - (miss < 0))
+
+
+class Quantile(Distribution, tag="quantile"):
+    share: float = 0.5  # Of the rows, that should lie below the prediction.
+    smoothing: float = 0.4  # The scale, in standard deviations of the errors.
+    least_scale: float = 0.0
+    # One over the errors' density at the quantile. Until that is measured, the least that the
+    # rounding allows, so that no step overshoots.
+    sparsity: float | None = None
+
+    names = ("quantile",)
+    least_tolerance = 1e-6  # Far within what the rounding moves.
+
+    @property
+    def rules(self) -> FamilyRules:
+        return _RULES
+
+    @property
+    def unit(self) -> float:
+        return np.inf
+
+    @property
+    def dispersion(self) -> float:
+        """The variance of a working residual, once the sparsity is measured."""
+        return self.share * (1 - self.share) * (self.sparsity or np.nan) ** 2
+
+    def updated(self, residual_size: Callable[[float], float]) -> Self:
+        if self.settled:
+            return self
+        # The median size of normal errors about this quantile is near this, in their sd.
+        typical = np.hypot(ndtri(0.75), 0.9 * ndtri(self.share))
+        size = residual_size(0.5) or residual_size(0.999) or 1e-150
+        scale = max(float(self.smoothing * size / typical), self.least_scale)
+        if self.scale is None:
+            return self.replace(scale=scale, least_scale=_LEAST_SHRINKAGE * scale)
+        return self.replace(scale=scale) if scale * _STALE < self.scale else self
+
+    def eta_at(self, share: float, eta: Floats, variance: Floats) -> Floats:
+        """The model tells of no other quantile, so this is a limit on its own estimate."""
+        return eta + ndtri(share) * np.sqrt(variance)
+
+    def loss(self, y: Floats, mean: Floats) -> Floats:
+        return pinball(self.share, y, mean)
+
+    def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
+        """Times the sparsity, so that a working residual is in the response's units."""
+        prior = np.ones(len(y)) if weights is None else weights
+        miss = y - eta
+        if self.scale is None:  # The first step is least squares.
+            return Derivatives(prior * miss, prior, float(prior @ miss**2))
+        sparsity = self.sparsity or self.scale / (self.share * (1 - self.share))
+        rounding = self.scale * np.log1p(np.exp(-np.abs(miss) / self.scale))
+        deviance = 2 * sparsity * prior @ (self.loss(y, eta) + rounding)
+        gradient = prior * sparsity * (self.share - expit(-miss / self.scale))
+        return Derivatives(gradient, prior, float(deviance))

@@ -1,0 +1,105 @@
+"""A yes/no column that marks the rows whose time is cut off. A plain fit of such times is wrong."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from unbend.errors import UnbendError
+from unbend.passes.blocks import Floats, Labels, Mask
+from unbend.passes.sample import draw_sample
+from unbend.passes.source import Source
+from unbend.search.inputs.problem import Problem
+from unbend.tables.table import Table
+from unbend.terms.matching import as_labels
+from unbend.terms.names import quote
+from unbend.terms.responses import AFFIRMATIVE
+
+_TIME = re.compile(
+    r"(\w*time|durat\w*|dur|tenure|spell|surv\w*|follow ?up|(day|week|month|year|hour)s?|t|age at \w+)\d?"
+)
+_ENDED = re.compile(
+    r"event|\w*stat(us)?|d(ead|eath|ied)|fail(ed|ure)?|churn(ed)?|ended|observed|arrest(ed)?"
+    r"|relapsed?|recur(red|rence)?|delta|attrition|cancel(l?ed)?|cens|censor"
+)
+_GOING_ON = re.compile(r"censored|alive|survived|ongoing")
+_SAMPLE_ROWS = 2000
+_MOST_COLUMNS = 300
+_LEAST_TIED = 10  # Rows at the very longest time, to show that a study ended there.
+_NEARLY_ALL = 0.98
+
+
+class _Marker(NamedTuple):
+    column: str
+    event: str  # The value that seems to mean that the time is exact.
+
+
+def require_uncensored(problem: Problem, table: Table, source: Source) -> None:
+    """Any --family, or a formula or --keep that names the column, says that the user knows."""
+    target = problem.formula.response.bare
+    asked = problem.options.family
+    if target is None or table.columns[target].kind != "number" or asked.name:
+        return
+    others = (n for n, each in table.columns.items() if each.kind != "date" and not each.origin)
+    names = [name for name in others if name != target and name not in problem.kept]
+    if problem.options.folds.time or not names:  # A forecast's target is an amount in each period.
+        return
+    sample = draw_sample(source, _SAMPLE_ROWS, [target, *names[:_MOST_COLUMNS]])
+    time = sample.numbers(target)
+    timed = any(map(_TIME.fullmatch, _words(target)))
+    if time.min(initial=0) < 0 or len(np.unique(time)) <= 2:
+        return
+    for name in names[:_MOST_COLUMNS]:
+        if marker := _marker(name, sample.columns[name], time, timed):
+            raise _refusal(target, marker, table.columns[name].kind == "category")
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+\d*", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _marker(name: str, cells: Floats | Labels, time: Floats, timed: bool) -> _Marker | None:
+    if not isinstance(cells, Labels) and len(np.unique(cells[:100])) > 3:
+        return None
+    labels = cells if isinstance(cells, Labels) else as_labels(cells)
+    values = sorted(labels.counts())
+    if len(values) != 2:
+        return None
+    rows = {value: labels.codes == labels.levels.index(value) for value in values}
+    for ended, cut in values, values[::-1]:
+        if _ends_with_study(time, rows[ended], rows[cut]):
+            return _Marker(name, ended)
+    if not timed:
+        return None
+    for ended, cut in values, values[::-1]:
+        if _GOING_ON.fullmatch(cut.lower()):
+            return _Marker(name, ended)
+    no, yes = values if values[0].lower() not in AFFIRMATIVE or values[1] == "2" else values[::-1]
+    if yes.lower() not in (*AFFIRMATIVE, "2"):
+        return None
+    words = _words(name)
+    if any(map(_GOING_ON.fullmatch, words)):
+        return _Marker(name, no)
+    return _Marker(name, yes) if any(map(_ENDED.fullmatch, words)) else None
+
+
+def _ends_with_study(time: Floats, ended: Mask, cut: Mask) -> bool:
+    """Whether the rows that are `cut` all have the longest time, and the others seldom do."""
+    longest = time == time.max()
+    return bool(
+        (longest & cut).sum() >= max(_LEAST_TIED, _NEARLY_ALL * cut.sum())
+        and len(np.unique(time[ended])) > _LEAST_TIED / 2
+        and longest[ended].mean() < 0.2
+    )
+
+
+def _refusal(target: str, marker: _Marker, text: bool) -> UnbendError:
+    event = quote(marker.column)
+    if marker.event.lower() not in AFFIRMATIVE:
+        event += f" == '{marker.event}'" if text else f" == {marker.event}"
+    return UnbendError(
+        f'"{marker.column}" seems to mark the rows in which "{target}" is cut off before the event,'
+        " and a plain fit would take those times for exact ones. If the event happened where it is"
+        f' {marker.event}, give the formula "Surv({quote(target)}, {event}) ~ .". If no time is cut'
+        f' off, add --keep "{marker.column}".'
+    )
