@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import unbend
-from unbend.model.explain import slope_of
+from unbend.model.dual import slope_of
 
 OLD = sorted((Path(__file__).parents[1] / "data/models/v1").glob("*.json"))
 

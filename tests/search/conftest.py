@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from unbend.api.fit import FitResult
-from unbend.options import FitOptions
+from unbend.options import FamilyOptions, FitOptions
 from unbend.passes.threads import computing
 from unbend.tables.open import open_table
 
@@ -28,9 +28,14 @@ def homes():
 def fit_with():
     """`fit`, with other settings. Further keywords are those of `FitOptions`."""
 
-    def fit(data, target, settings, **options):
+    def fit(data, target, settings, family=None, link=None, **options):
         with computing():
             table = open_table(data, {})
-            return FitResult(table, target, FitOptions(**options), settings=settings)
+            return FitResult(
+                table,
+                target,
+                FitOptions(family=FamilyOptions(family, link), **options),
+                settings=settings,
+            )
 
     return fit

@@ -65,7 +65,8 @@ class LmResult(Analysis, ModelResult):
     _keys = (
         "rows", "rows_left_out", "rows_fitted_exactly", "formula", "family", "link", "positive",
         "absorbed", "separated", "correction",
-        "coefficients", "thresholds", "quantile", "se", "clusters", "lags", "level", "tests", *Measures.__struct_fields__,
+        "coefficients", "thresholds", "quantile", "se", "clusters", "lags", "level", "tests",
+        *Measures.__struct_fields__,
         "residual_quartiles", "loo", "cv", "anova", "penalty", "path", "importance", "effects",
         "pairs", "what_ifs", "diagnostics", "vif",
     )  # fmt: skip

@@ -32,7 +32,8 @@ from unbend.inference.contrast_variance import Clusters, Freedom, contrast_varia
 from unbend.inference.covariance import estimable
 from unbend.inference.trials import Trials
 from unbend.model.distributed import Distributed
-from unbend.model.explain import slope_of, typical_fitted
+from unbend.model.dual import slope_of
+from unbend.model.explain import typical_fitted
 from unbend.model.model import Model, finite
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.capacity import make_room

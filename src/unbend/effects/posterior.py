@@ -11,7 +11,7 @@ import numpy as np
 from unbend.effects.contrasts import Change, Contrast
 from unbend.engine.estimate import Estimate
 from unbend.inference.covariance import classical_covariance
-from unbend.model.explain import slope_of
+from unbend.model.dual import slope_of
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, concatenate
 

@@ -17,7 +17,7 @@ from unbend.engine.observations import TOO_WIDE
 from unbend.engine.spec import Spec
 from unbend.inference.trials import Trials
 from unbend.model.distributed import Distributed
-from unbend.model.explain import slope_of
+from unbend.model.dual import slope_of
 from unbend.model.model import Model, fitted_values
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.capacity import make_room

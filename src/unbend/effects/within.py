@@ -6,7 +6,8 @@ import numpy as np
 
 from unbend.effects.changes import Move, round_step
 from unbend.effects.debiased import SearchedEffects
-from unbend.model.explain import slope_of, term_contributions
+from unbend.model.dual import slope_of
+from unbend.model.explain import term_contributions
 from unbend.passes.blocks import Block, Floats, Ints, Labels
 from unbend.passes.sample import draw_sample
 

@@ -349,7 +349,7 @@ def _reweigh(
     ceiling = before = math.inf
     saved = 0.0
     exact = False
-    faded = 0
+    faded = run = 0
     deviances = []
     tolerance = max(tolerance, spec.likelihood.least_tolerance)
     guessed = spec
@@ -364,6 +364,7 @@ def _reweigh(
                 spec = replace(spec, likelihood=likelihood)
         if (step := gram.step(spec, point, solve, ceiling + saved, exact)) is None:
             saved /= 2
+            run = 0
             sound = sound or _flat(guessed, gram)
             point = point.blend(0.5, sound, 0.5) if isinstance(point, LinearPredictor) else sound
             exact = True
@@ -402,6 +403,11 @@ def _reweigh(
         exact = whole > before / _SLOW
         sound = point
         point = found.predictor
+        # Short steps that keep to one direction gather speed (Nesterov, 1983).
+        run = run + 1 if spec.likelihood.steps_short and found.deviance <= deviances[-2:][0] else 0
+        if last and run > 1:
+            momentum = (run - 1) / (run + 1)
+            point = point.blend(1 + momentum, last.predictor, -momentum)
         before = whole
     # R would have stopped, since the deviance stood still; but the slopes never did.
     if found and sound and _steps_that_r_takes(deviances) < len(deviances):

@@ -24,9 +24,8 @@ from unbend.passes.threads import ordered_map
 from unbend.solvers.least_squares import Solution
 from unbend.solvers.pinball import least_pinball
 
-_MOST_CELLS = (
-    2**24
-)  # Of a band. Beyond this, as where millions of rows tie, a sample stands for it.
+# Of a band. Beyond this, as where millions of rows tie, a sample stands for it.
+_MOST_CELLS = 2**24
 _ROUGH_ROWS = 200  # For each coefficient, in the first fit.
 _NEWTON_STEPS = 2
 _RADIUS = 2.5  # Of a first band, in standard errors.
@@ -132,7 +131,7 @@ def _add(first: tuple[Floats, ...], second: tuple[Floats, ...]) -> tuple[Floats,
 def _about_fits(
     rows: _Rows, fits: Floats, share: float, between: float, tied: float, block: Block
 ) -> tuple[Floats, ...]:
-    """A row's density is the share of rows between the outer two fits, over their distance there."""
+    """A row's density is the share of rows between the outer two fits, over their distance."""
     x, y, weights = rows.of(block)
     fitted = np.dot(fits[0], x)
     distance = np.dot(fits[-1] - fits[len(fits) // 2], x)
@@ -187,7 +186,7 @@ def _by_bands(
 def _rounded(
     rows: _Rows, fit: Floats, share: float, width: float, block: Block
 ) -> tuple[Floats, ...]:
-    """With the corner rounded over ± `width`: the gradient, its rise by the share, the curvature."""
+    """With the corner rounded over ± `width`: the gradient, its rise by share, the curvature."""
     x, y, weights = rows.of(block)
     miss = (y - np.dot(fit, x)) / width
     below = np.clip(0.5 - miss / 2, 0, 1)

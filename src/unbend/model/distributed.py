@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from unbend.model.calibrated import BackTransform
+from unbend.model.calibrated import BackTransform, Points
+from unbend.model.dual import slope_of
 from unbend.model.families import OfDistribution
 from unbend.model.families.censored import Censored
 from unbend.model.families.ordinal import Ordinal
@@ -24,7 +25,7 @@ class Distributed(Record, tag="distributed"):
     dispersion: float = 1.0
     df: float = np.inf
 
-    lift = None
+    lift: Points | None = None  # What is added to a quantile's fitted value, by that value.
 
     @property
     def is_chance(self) -> bool:
@@ -41,15 +42,20 @@ class Distributed(Record, tag="distributed"):
         return f"chance_{family.levels[-1]}" if isinstance(family, Ordinal) else "prediction"
 
     def mean(self, fitted: Floats) -> Floats:
-        return self.back.invert(fitted)
+        return self.back.invert(self._lifted(fitted))
+
+    def _lifted(self, fitted: Floats) -> Floats:
+        return fitted if self.lift is None else fitted + self.lift.at(fitted)
 
     def median(self, fitted: Floats) -> Floats:
         return self.mean(fitted)
 
     def working(self, block: Block, fitted: Floats) -> tuple[Floats, Floats]:
         """Each row's working residual and weight."""
-        response, weights = self.family.working(self.response.observe(block), fitted)
-        return response - fitted, weights
+        lifted = self._lifted(fitted)
+        response, weights = self.family.working(self.response.observe(block), lifted)
+        slope = slope_of(self._lifted, fitted)
+        return (response - lifted) / slope, weights * slope**2
 
     def bounds(
         self, fitted: Floats, leverage: Floats, weights: Floats, level: float, interval: Interval
@@ -66,7 +72,7 @@ class Distributed(Record, tag="distributed"):
             return lower, upper
         least, most = self.back.outer_limits
         mean = self.mean(fitted)
-        lower, upper = map(self.back.unheld, ends)
+        lower, upper = (self.back.unheld(self._lifted(end)) for end in ends)
         return np.minimum(np.fmax(lower, least), mean), np.maximum(np.fmin(upper, most), mean)
 
     def columns(self, fitted: Floats, usual: dict[str, Any], at: float | None) -> dict[str, Any]:

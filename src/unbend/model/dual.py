@@ -79,3 +79,10 @@ class Dual(NDArrayOperatorsMixin):
 
 def _dual(x: Any) -> Dual:
     return x if isinstance(x, Dual) else Dual(x, 0.0)
+
+
+def slope_of(function: Callable[[Floats], Floats], fitted: Floats) -> Floats:
+    """Of an outcome's mean or median, against the fitted value."""
+    argument: Any = Dual(fitted, 1.0)
+    result: Any = function(argument)
+    return np.where(np.isfinite(result.value), result.slope, np.nan)

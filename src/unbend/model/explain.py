@@ -6,14 +6,14 @@ split evenly; for two factors these are Shapley's values, which don't depend on 
 a row's shares are then stretched alike, so that they add up in the target's units.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from unbend.errors import UnbendError
 from unbend.model.distributed import Distributed
-from unbend.model.dual import Dual
+from unbend.model.dual import slope_of
 from unbend.model.model import Model, finite
 from unbend.model.training import Averages, TrainingSummary
 from unbend.passes.blocks import Block, Floats
@@ -82,13 +82,6 @@ def explain_block(model: Model, block: Block) -> dict[str, Floats]:
     stretch = np.where(np.abs(rise - tangent * run) <= rounding, tangent, rise / run)
     named = {f"share_{name}": share * stretch for name, share in shares.items()}
     return {mean_name(model): prediction, "typical": typical, **named}
-
-
-def slope_of(function: Callable[[Floats], Floats], fitted: Floats) -> Floats:
-    """Of an outcome's mean or median, against the fitted value."""
-    argument: Any = Dual(fitted, 1.0)
-    result: Any = function(argument)
-    return np.where(np.isfinite(result.value), result.slope, np.nan)
 
 
 def term_contributions(model: Model, evaluated: Evaluated) -> Iterator[tuple[int, Floats]]:

@@ -82,7 +82,8 @@ def about_equation(summary: FitSummary) -> Iterator[str]:
     """How the model gives its predictions; and what an equation would cost, where it is none."""
     short = summary.short
     if summary.calibrated:
-        yield "The chances are then calibrated, to match what happened on held-out rows."
+        what = "chances" if summary.yes_no else "predictions"
+        yield f"The {what} are then calibrated, to match what happened on held-out rows."
     if cost := summary.short_cost:
         # The quick search behind this finds no better an equation than the full one would.
         size = change(cost.against_saved.ratio)

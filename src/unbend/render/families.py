@@ -1,4 +1,4 @@
-"""What `lm` says of a likelihood that has parameters of its own, so that its figures can be read."""
+"""What `lm` says of a likelihood with parameters of its own, so that its figures can be read."""
 
 from collections.abc import Iterator
 

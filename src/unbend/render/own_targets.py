@@ -1,4 +1,4 @@
-"""The vocabulary of targets with a loss of their own: ratings, times, quantiles, counts and claims."""
+"""Words for targets with a loss of their own: ratings, times, quantiles, counts and claims."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from unbend.tables.wording import counted
 from unbend.terms.expressions import Arithmetic, Expression, Surv
 
 DISTRIBUTIONS = {"weibull": "Weibull", "lognormal": "lognormal", "gaussian": "normal"}
+_ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 _MOST_LEVELS = 8
 _OFTEN = 0.25  # Of the rows.
 
@@ -127,7 +128,8 @@ class TimeWords(_NoMeanWords):
     def came_true(self, figures: Figures, rows: str) -> Iterator[str]:
         if figures.concordance is not None:
             which = "which ends first" if self.timed else "which is lower"
-            yield f"Of two {rows}, it tells {which} {figures.concordance:.0%} of the time (concordance)."
+            often = f"{figures.concordance:.0%} of the time"
+            yield f"Of two {rows}, it tells {which} {often} (concordance)."
 
     def cautions(self, cv: HeldOutError) -> Iterator[str]:
         if self.timed and cv.figures and (share := cv.figures.beyond or 0) > _OFTEN:
@@ -171,11 +173,7 @@ def percentile(share: float) -> str:
     if share == 0.5:
         return "median"
     number = f"{100 * share:.10g}"
-    ending = (
-        "th"
-        if number in ("11", "12", "13")
-        else {"1": "st", "2": "nd", "3": "rd"}.get(number[-1], "th")
-    )
+    ending = "th" if number in ("11", "12", "13") else _ENDINGS.get(number[-1], "th")
     return f"{number}{ending} percentile"
 
 

@@ -1,6 +1,6 @@
 """The vocabulary of a number, and of a yes or no. Other files ask it, and never test for a kind.
 
-A new kind is a subclass of `TargetWords` that overrides what differs, and a line in `vocabulary.py`.
+A new kind overrides what differs in `TargetWords`, and has a line in `vocabulary.py`.
 """
 
 import math

@@ -21,7 +21,7 @@ from unbend.search.folding import fold_means, without_means
 from unbend.search.forecast.intervals import with_horizon
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
-from unbend.search.own_parameters import recalibrated
+from unbend.search.own_parameters import quantile_lift, recalibrated
 from unbend.search.procedure import Selected, search
 from unbend.search.refit import Refit, on_sample, refit
 from unbend.search.widening import for_unknowns, with_noise
@@ -43,8 +43,10 @@ class Finished:
 
     @property
     def calibrated(self) -> bool:
-        """Whether the model's chances are corrected, so that its terms alone do not give them."""
+        """Whether chances or a quantile are corrected, so that the terms alone do not give them."""
         outcome = self.model.outcome
+        if isinstance(outcome, Distributed):
+            return outcome.lift is not None
         return isinstance(outcome, Calibrated) and outcome.is_chance and outcome.lift is not None
 
 
@@ -57,7 +59,11 @@ def finish(selected: Selected, chosen: Candidate, tolerance: float = R_TOLERANCE
     problem = selected.problem
     found = refit(selected, chosen, tolerance)
     fitted, held_out, leverage = on_sample(selected, chosen, found)
-    found = replace(found, estimate=recalibrated(chosen, found.estimate, held_out - fitted))
+    moved = recalibrated(chosen, found.estimate, held_out - fitted)
+    shift = moved.solution.intercept - found.estimate.solution.intercept
+    fitted = fitted + shift
+    held_out = held_out + shift
+    found = replace(found, estimate=moved)
     parts, estimate = fold_means(found.parts, found.estimate)
     design = full_design(estimate)
     outcome, widening = _calibrate(selected, chosen, parts, estimate, fitted, held_out, leverage)
@@ -115,16 +121,17 @@ def _calibrate(
     likelihood = estimate.spec.likelihood
     if form.back.family:
         form = replace(form, likelihood=likelihood, back=form.back.replace(family=likelihood))
+    # An equation that was asked for must give its prediction by itself.
+    free = problem.may_curve and chosen is selected.chosen
     if isinstance(likelihood, Quantile):
         dispersion = likelihood.dispersion * chosen.sample.unit_weight
-        return Distributed(form.response, likelihood, form.back, dispersion, df), widening
+        lift = quantile_lift(chosen, likelihood.share, held_out) if free else None
+        return Distributed(form.response, likelihood, form.back, dispersion, df, lift), widening
     if isinstance(likelihood, Ordinal | Censored):
         return Distributed(
             form.response, likelihood, form.back, chosen.sample.unit_weight
         ), widening
     if problem.event:
-        # An equation that was asked for must give the chance by itself.
-        free = problem.may_curve and chosen is selected.chosen
         lift = chance_lift(chosen, held_out) if free else None
         return chance_outcome(chosen.form, df, lift), widening
     calibration = Calibration(

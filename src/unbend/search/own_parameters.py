@@ -11,6 +11,7 @@ from unbend.engine.estimate import Estimate, as_far_as_it_goes
 from unbend.engine.power import likeliest_power
 from unbend.engine.quantile import hall_sheather, weighted_quantile
 from unbend.engine.spec import LinearPredictor
+from unbend.model.calibrated import Points
 from unbend.model.families import Quantile, Tweedie
 from unbend.passes.blocks import Block, Floats
 from unbend.passes.source import MemorySource
@@ -20,6 +21,7 @@ from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.training import Training
 from unbend.search.propose.simple import SimpleEquations
 from unbend.search.sample import Sample
+from unbend.solvers.pinball import least_pinball
 from unbend.terms.design import Design
 from unbend.terms.expressions import Column
 
@@ -69,10 +71,30 @@ def recalibrated(chosen: Candidate, found: Estimate, unfitting: Floats) -> Estim
 
 
 def _at_quantile(likelihood: Quantile, misses: Floats, weights: Floats) -> tuple[float, Quantile]:
-    """The shift to the quantile, and the loss with a sharp corner and the misses' sparsity there."""
+    """The shift to the quantile, and the loss with a sharp corner and the sparsity there."""
     share = likelihood.share
     reach = hall_sheather(share, len(misses))
     low, shift, high = (weighted_quantile(misses, weights, share + k * reach) for k in (-1, 0, 1))
     scale = likelihood.scale or 1.0
     sparsity = max((high - low) / (2 * reach), scale)
     return shift, likelihood.replace(scale=scale / 100, sparsity=sparsity, settled=True)
+
+
+def quantile_lift(chosen: Candidate, share: float, held_out: Floats) -> Points | None:
+    """A broken line, from a flexible model's fitted value to the quantile that came true there.
+
+    The search rounds the loss by one width, which is too much where the errors are small.
+    """
+    tested = ~np.isnan(held_out)
+    eta = held_out[tested]
+    rules = chosen.settings.quantiles
+    count = min(int(np.sqrt(len(eta) * min(share, 1 - share) / rules.knot_rows)), rules.most_knots)
+    if count < 2 or chosen.sample.splits.forward or not chosen.flexible:
+        return None
+    knots = np.unique(np.quantile(eta, np.linspace(0.02, 0.98, count), method="nearest"))
+    weights = chosen.sample.weights[tested]
+    hats = np.array([np.interp(eta, knots, unit) for unit in np.eye(len(knots))])
+    lifts = least_pinball(hats * weights, (chosen.form.z[tested] - eta) * weights, share)
+    # The line must rise, so that rows keep their order.
+    least = rules.least_slope * knots
+    return Points.of(knots, np.maximum.accumulate(knots + lifts - least) + least - knots)

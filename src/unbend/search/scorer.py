@@ -135,9 +135,10 @@ class Scorer:
         longest = rules.longest_step * self.likelihood.unit
         near = np.clip(draft.fitted, self.eta - longest, self.eta + longest)
         start = draft.estimate if (near == draft.fitted).all() else lambda _: near
-        found = as_far_as_it_goes(
-            draft.estimate.spec, gram, rules.trial_tolerance, held(draft.estimate), start
-        )
+        tolerance = (
+            self.settings.quantiles if self.likelihood.steps_short else rules
+        ).trial_tolerance
+        found = as_far_as_it_goes(draft.estimate.spec, gram, tolerance, held(draft.estimate), start)
         eta = gram.eta(found.predictor)
         moved = replace(
             self,

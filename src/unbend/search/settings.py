@@ -70,6 +70,16 @@ class PenaltySettings:
 
 
 @dataclass(frozen=True)
+class QuantileSettings:
+    smoothing: float = 0.9  # How far the pinball loss is rounded, in the errors' sd.
+    trial_tolerance: float = 2e-4  # Its steps fall short, so a small one says less.
+    # The correction of a flexible model. With k knots, k² times this many rows lie in the tail.
+    knot_rows: float = 16.0
+    most_knots: int = 12
+    least_slope: float = 0.25
+
+
+@dataclass(frozen=True)
 class CurveSettings:
     telling_loss: float = 0.85  # The share of the variance that lines leave, to pick a form.
     most_curves: int = 30
@@ -288,7 +298,7 @@ class Settings:
     sample_rows: int = 40_000
     sample_cells: int = 20_000_000
     ample_rows: int = 200_000  # With more, half of the rows teach an outer fold all but as much.
-    quantile_smoothing: float = 0.4  # How far the pinball loss is rounded, in the errors' sd.
+    quantiles: QuantileSettings = QuantileSettings()
     costly_cells: int = 20_000  # Rows times terms.
     inner_folds: int = 10
     stricter_folds: int = 3

@@ -1,4 +1,4 @@
-"""The least pinball loss of rows in memory, by the interior point method of Portnoy and Koenker (1997).
+"""The least pinball loss of rows in memory, by Portnoy and Koenker's (1997) interior point method.
 
 The dual problem gives each row a rank score between 0 and 1: 1 above the fit, 0 below, and anything
 on it. Mehrotra's steps close the gap between the two problems.
@@ -34,7 +34,7 @@ def least_pinball(x: Floats, y: Floats, share: float) -> Floats:
         products = np.dot(rooted, rooted.T)
         products += np.eye(len(x)) * _STEADYING * products.diagonal().max()
 
-        # First straight for the solution; then for a point on the central path, by how far that got.
+        # First straight for the solution; then for the central path, by how far that got.
         lift_above = -above
         lift_below = -below
         for corrected in (False, True):

@@ -26,7 +26,7 @@ _LEAST_SCALE = 1e-6  # In windows. An exact fit would have none.
 _MOST_LOSS = 50.0  # Or one held-out row, far out in the Weibull's thin tail, would decide the loss.
 
 
-class _Errors(NamedTuple):
+class _ByError(NamedTuple):
     """Each row's log-likelihood, with its slope and its curvature by the standardized error."""
 
     value: Floats
@@ -34,8 +34,8 @@ class _Errors(NamedTuple):
     curvature: Floats
 
 
-def _normal(z: Floats, side: Floats) -> _Errors:
-    found = _Errors(-z * z / 2 - _LOG_ROOT_2PI, -z, np.ones(len(z)))
+def _normal(z: Floats, side: Floats) -> _ByError:
+    found = _ByError(-z * z / 2 - _LOG_ROOT_2PI, -z, np.ones(len(z)))
     rows = np.flatnonzero(side)
     beyond = z[rows] * side[rows]
     tail = log_ndtr(-beyond)
@@ -46,10 +46,10 @@ def _normal(z: Floats, side: Floats) -> _Errors:
     return found
 
 
-def _extreme_value(z: Floats, side: Floats) -> _Errors:
+def _extreme_value(z: Floats, side: Floats) -> _ByError:
     hazard = np.exp(z)  # The cumulative one.
     exact = side == 0
-    found = _Errors(exact * z - hazard, exact - hazard, hazard)
+    found = _ByError(exact * z - hazard, exact - hazard, hazard)
     rows = np.flatnonzero(side < 0)
     early = hazard[rows]
     ratio = early / np.expm1(early)
@@ -121,7 +121,7 @@ class Censored(Distribution, tag="censored"):
     def _standardized(self, time: Floats, median: Floats) -> Floats:
         return (self.link.apply(time) - self.link.apply(median)) / self.unit + self._error_at(0.5)
 
-    def _errors(self, z: Floats, side: Floats) -> _Errors:
+    def _errors(self, z: Floats, side: Floats) -> _ByError:
         return (_extreme_value if self.name == "weibull" else _normal)(z, side)
 
     def loss(self, y: Floats, mean: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """A quantile of the target, by the pinball loss. The "mean" is that quantile.
 
-Reweighting needs a curvature, so the loss's corner is rounded over `scale`, as by Fasiolo and others
-(2021). Every row has the same expected curvature, so a search goes as it does for least squares.
-`engine/quantile.py` takes the rounding's bias out again.
+Reweighting needs a curvature, so the loss's corner is rounded over `scale`, as by Fasiolo and
+others (2021). Every row has the same expected curvature, so a search goes as it does for least
+squares. `engine/quantile.py` takes the rounding's bias out again.
 """
 
 from collections.abc import Callable
@@ -34,6 +34,7 @@ class Quantile(Distribution, tag="quantile"):
     sparsity: float | None = None
 
     names = ("quantile",)
+    steps_short = True
     least_tolerance = 1e-6  # Far within what the rounding moves.
 
     @property
@@ -67,14 +68,21 @@ class Quantile(Distribution, tag="quantile"):
     def loss(self, y: Floats, mean: Floats) -> Floats:
         return pinball(self.share, y, mean)
 
+    @property
+    def _sparsity(self) -> float:
+        assert self.scale is not None
+        return self.sparsity or self.scale / (self.share * (1 - self.share))
+
+    def residual(self, miss: Floats) -> Floats:
+        """The working one: the loss's slope times the sparsity, in the response's units."""
+        assert self.scale is not None
+        return self._sparsity * (self.share - expit(-miss / self.scale))
+
     def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
-        """Times the sparsity, so that a working residual is in the response's units."""
         prior = np.ones(len(y)) if weights is None else weights
         miss = y - eta
         if self.scale is None:  # The first step is least squares.
             return Derivatives(prior * miss, prior, float(prior @ miss**2))
-        sparsity = self.sparsity or self.scale / (self.share * (1 - self.share))
         rounding = self.scale * np.log1p(np.exp(-np.abs(miss) / self.scale))
-        deviance = 2 * sparsity * prior @ (self.loss(y, eta) + rounding)
-        gradient = prior * sparsity * (self.share - expit(-miss / self.scale))
-        return Derivatives(gradient, prior, float(deviance))
+        deviance = 2 * self._sparsity * prior @ (self.loss(y, eta) + rounding)
+        return Derivatives(prior * self.residual(miss), prior, float(deviance))

@@ -8,15 +8,15 @@ import numpy as np
 from unbend.errors import UnbendError
 from unbend.passes.blocks import Floats, Labels, Mask
 from unbend.passes.sample import draw_sample
-from unbend.passes.source import Source
-from unbend.search.inputs.problem import Problem
+from unbend.search.inputs.problem import Problem, usable_rows
 from unbend.tables.table import Table
 from unbend.terms.matching import as_labels
 from unbend.terms.names import quote
 from unbend.terms.responses import AFFIRMATIVE
 
 _TIME = re.compile(
-    r"(\w*time|durat\w*|dur|tenure|spell|surv\w*|follow ?up|(day|week|month|year|hour)s?|t|age at \w+)\d?"
+    r"(\w*time|durat\w*|dur|tenure|spell|surv\w*|follow ?up"
+    r"|(day|week|month|year|hour)s?|t|age at \w+)\d?"
 )
 _ENDED = re.compile(
     r"event|\w*stat(us)?|d(ead|eath|ied)|fail(ed|ure)?|churn(ed)?|ended|observed|arrest(ed)?"
@@ -34,7 +34,7 @@ class _Marker(NamedTuple):
     event: str  # The value that seems to mean that the time is exact.
 
 
-def require_uncensored(problem: Problem, table: Table, source: Source) -> None:
+def require_uncensored(problem: Problem, table: Table) -> None:
     """Any --family, or a formula or --keep that names the column, says that the user knows."""
     target = problem.formula.response.bare
     asked = problem.options.family
@@ -44,7 +44,9 @@ def require_uncensored(problem: Problem, table: Table, source: Source) -> None:
     names = [name for name in others if name != target and name not in problem.kept]
     if problem.options.folds.time or not names:  # A forecast's target is an amount in each period.
         return
-    sample = draw_sample(source, _SAMPLE_ROWS, [target, *names[:_MOST_COLUMNS]])
+    sample = draw_sample(
+        usable_rows(problem, table.source), _SAMPLE_ROWS, [target, *names[:_MOST_COLUMNS]]
+    )
     time = sample.numbers(target)
     timed = any(map(_TIME.fullmatch, _words(target)))
     if time.min(initial=0) < 0 or len(np.unique(time)) <= 2:

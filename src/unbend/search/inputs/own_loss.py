@@ -50,7 +50,7 @@ def with_own_loss(
         (response,) = learn_expressions([written], source)
     _require_allowed(problem, response, likelihood.rules.allows, likelihood.rules.needs, source)
     if isinstance(likelihood, Quantile):
-        likelihood = likelihood.replace(smoothing=problem.settings.quantile_smoothing)
+        likelihood = likelihood.replace(smoothing=problem.settings.quantiles.smoothing)
     likelihood = likelihood.guessed(response.observe(sample), problem.weights_of(sample))
     metric = Metric(given, 1.0, None if likelihood.rules.dispersed else 1.0)
     return replace(problem, likelihood=likelihood, response=response, metric=metric)

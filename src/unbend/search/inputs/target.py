@@ -33,7 +33,7 @@ def settle_target(
     ranges = [survey.ranges.get(name) for name in problem.formula.response.columns]
     if all(ends and ends[1] - ends[0] <= 1e-14 * abs(ends[1]) for ends in ranges):
         raise _constant(problem.formula.response.columns[0])
-    require_uncensored(problem, table, source)
+    require_uncensored(problem, table)
     if settled := with_own_loss(problem, table, source, survey, sample):
         return settled
     if name is not None and name in survey.levels:

@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from unbend.engine.held_out import Splits
+from unbend.model.families import Quantile
 from unbend.passes.blocks import Floats, Ints
 from unbend.search.candidate import Candidate
 from unbend.search.inputs.predictors import Predictors
@@ -56,6 +57,7 @@ class _Booster:
 
     def __init__(self, base: Candidate, axes: Sequence[Binned]) -> None:
         self._axes = axes
+        self._scorer = base.scorer
         self._rules = base.settings.cells
         self._strict = bool(base.sample.splits.folds)
         self.splits = base.sample.splits if self._strict else self._dealt(base.residual)
@@ -81,7 +83,12 @@ class _Booster:
         return Splits(len(order), tuple(order[(k + 2) % _FOLDS :: _FOLDS] for k in range(count)))
 
     def _gradient(self, fit: int) -> Floats:
-        return self.residuals[fit].clip(-self._reach, self._reach) * self._weights[fit]
+        residual = self.residuals[fit]
+        if isinstance(self._scorer.likelihood, Quantile):
+            # Its working residuals are bounded, so a large miss stays after a step has been taken.
+            eta = self._scorer.response - residual
+            return self._scorer.likelihood.residual(self._scorer.form.z - eta) * self._weights[fit]
+        return residual.clip(-self._reach, self._reach) * self._weights[fit]
 
     def run(self) -> None:
         rules = self._rules
