@@ -47,11 +47,15 @@ FAMILIES = {
     "steep ~ z + offset(log(x)) | k + a:paid": ("quasipoisson", "log"),
     "y ~ x + gap": ("gamma", "inverse"),
     "log(y) ~ x | a:k + cased": ("gaussian", "identity"),
+    "round(steep) ~ z + a": ("negbin", "log"),
+    "floor(steep / 5) ~ z + x": ("tweedie", "log"),
+    "Surv(steep, paid) ~ z + a": ("weibull", "log"),
+    "round(y) ~ z + gap": ("ordinal", "logit"),
 }
 SHAPES = [
     (target, shape) for target in ("y", "steep") for shape in ("linear", "simple", "flexible")
 ]
-SEARCHED = ["cells", "log link", "logit link", "yes or no"]
+SEARCHED = ["cells", "log link", "logit link", "yes or no", "rating", "quantile"]
 AWKWARD_NAMES = [
     *(" area\n(m2)", "t", "T ", "data", "step_1", "_key", "fitted", "key", "trim", "a  b", "a.b"),
     *("Cafe\u0301", "new\xa0name", "select", "2024", "%_", "名前", "x'y\"z", "row ", "{0}", "§"),
@@ -180,10 +184,13 @@ def searched_case(key):
         "log link": (random.poisson(np.exp(eta)), {"family": "poisson"}),
         "logit link": (random.binomial(9, special.expit(eta)) / 9, {"family": "quasibinomial"}),
         "yes or no": (np.where(random.random(2000) < special.expit(2 * eta), "left", "stayed"), {}),
+        "rating": (np.digitize(random.logistic(2 * eta), [-2, 0, 1]) * 10, {"family": "ordinal"}),
+        "quantile": (random.lognormal(eta, 0.3), {"quantile": 0.9}),
     }[key]
     train = rows.select("x", "z", "a", "day", y=y)
     result = unbend.fit(train, "y", assess=False, missing=["-999"], **options)
     assert key != "cells" or "cells(" in result.formula
+    assert key != "quantile" or result.model.outcome.lift
     with tempfile.TemporaryDirectory() as folder:
         result.save(f"{folder}/model.json")
         opened = unbend.load(f"{folder}/model.json")

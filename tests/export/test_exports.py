@@ -1,5 +1,6 @@
 """Each export, run by its own program, against `predict`."""
 
+import io
 import os
 import re
 import runpy
@@ -8,16 +9,21 @@ import sqlite3
 import subprocess
 import tempfile
 from datetime import date
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import duckdb
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import unbend
 from unbend.tables.names import match
+
+EXTRA = re.compile("flag_unseen$|chance_")
 
 
 def program(name):
@@ -58,7 +64,7 @@ def test_sqlite(cases, key, imported_as_text):
         f'INSERT INTO "my ""rows" VALUES ({", ".join("?" * rows.width)})', rows.rows()
     )
     found = connection.execute(case.result.export("sql", table='my "rows'))
-    names = [column[0] for column in found.description if column[0] != "flag_unseen"]
+    names = [column[0] for column in found.description if not EXTRA.match(column[0])]
     assert names == [*rows.columns, "prediction"]
     case.check(row[-1] for row in found)
     connection.close()
@@ -69,7 +75,7 @@ def test_duckdb(cases, key):
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.register("data", case.rows.to_arrow())
         found = connection.execute(case.result.export("sql"))
-        names = [column[0] for column in found.description if column[0] != "flag_unseen"]
+        names = [column[0] for column in found.description if not EXTRA.match(column[0])]
         assert names == [*case.rows.columns, "prediction"]
         case.check(row[-1] for row in found.fetchall())
 
@@ -91,6 +97,32 @@ def test_an_unseen_level_is_flagged(tmp_path):
         [program("Rscript"), "run.R"], cwd=tmp_path, capture_output=True, check=True
     )
     assert [*map(int, done.stdout.split())] == expected
+
+
+def test_ordered_levels_give_each_chance_and_the_place_of_the_median(tmp_path):
+    levels = ["poor", 'it\'s "fair"', "good"]
+    data = pl.DataFrame({"x": range(12)})
+    marks = pl.Series(
+        [levels[k] for k in (0, 0, 1, 0, 1, 2, 1, 1, 2, 1, 2, 2)], dtype=pl.Enum(levels)
+    )
+    result = unbend.lm(data.with_columns(mark=marks), "mark ~ x", family="ordinal")
+    predicted = result.predict(data)
+    expected = predicted.select("^chance_.*$")
+    same = partial(assert_frame_equal, expected)
+
+    found = duckdb.sql(result.export("sql")).pl()
+    same(found.select(expected.columns))
+    assert [levels[int(k) - 1] for k in found["prediction"]] == predicted["prediction"].to_list()
+    assert "3 is good" in result.export("sql")
+
+    result.export("python", tmp_path / "model.py")
+    chances = runpy.run_path(str(tmp_path / "model.py"))["chances"]
+    same(pl.DataFrame([*map(chances, data.to_dicts())]))
+
+    script = "write.csv(chances_unbend(data.frame(x = 0:11)), row.names = FALSE)"
+    (tmp_path / "run.R").write_text(result.export("r") + script)
+    written = subprocess.check_output([program("Rscript"), "run.R"], cwd=tmp_path)
+    same(pl.DataFrame(pd.read_csv(io.BytesIO(written))))
 
 
 @pytest.fixture(scope="module")
@@ -228,8 +260,13 @@ def test_excel(cases, key, from_libreoffice):
         assert set(values) == {"#N/A"}
         return
     cases[key].check(None if isinstance(value, str) else value for value in values)
-    flags = cases[key].result.predict(cases[key].rows)["flag"].fill_null("")
-    flagged = ["unseen level" in str(row[names.index("prediction") + 1]) for row in rows]
+    predicted = cases[key].result.predict(cases[key].rows)
+    for chance in predicted.select("^chance_.*$"):
+        values = (row[names.index(chance.name)] for row in rows)
+        found = [None if isinstance(value, str) else value for value in values]
+        assert found == pytest.approx(chance.fill_nan(None).to_list())
+    flags = predicted["flag"].fill_null("")
+    flagged = ["unseen level" in str(row[names.index("flag")]) for row in rows]
     if all(cases[key].result.model.slopes):  # Otherwise the workbook may not read the column.
         for found, flag in zip(flagged, flags, strict=True):
             assert flag if found else "unseen level" not in flag or "filled in" in flag

@@ -162,7 +162,6 @@ def test_levels_with_only_zeros_leave_the_slopes_alone():
         ("cbind(good, days - good) ~ age", {}, "needs --family binomial"),
         ("visits ~ age", {"family": "poison"}, "use one of"),
         ("visits ~ age", {"family": "poisson", "link": "logit"}, "use log or"),
-        ("visits ~ age", {"family": "poisson", "anova": True}, "least squares"),
         ("I(age + (days == 5) * dose) ~ age", {"family": "huber"}, "exactly"),
         ("score ~ age | clinic", {"cluster": "town", "se": "hc3"}, "use --se hc1"),
     ],

@@ -32,7 +32,7 @@ _USAGE = (
 )
 # As text, a level such as 007 or 1-2 stays as it is typed.
 _NUMBER_FORMATS = {"number": "General", "date": "yyyy-mm-dd", "category": "@"}
-# Of the prediction, the flag and the working: green, red and grey.
+# Of the results, the flag and the working: green, red and grey.
 _STYLES = {"bg_color": "#E2EFDA"}, {"font_color": "#C00000"}, {"font_color": "#666666"}
 _LIST = {
     "validate": "list",
@@ -98,11 +98,12 @@ class Excel(Language):
     most_pieces = 29  # Of one CHOOSE, in LibreOffice 7.
     functions = _FUNCTIONS
 
-    def __init__(self, inputs: Sequence[str], row: str = _ROW) -> None:
-        """`inputs` are the sheet's first columns."""
+    def __init__(self, inputs: Sequence[str], row: str = _ROW, results: int = 1) -> None:
+        """`inputs` are the sheet's first columns; then come the results, and the flag."""
         super().__init__()
         self.cells = {name: xl_col_to_name(k) + row for k, name in enumerate(inputs)}
         self.lists: dict[tuple[str, tuple[Any, ...]], str] = {}  # Each one's column, in Levels.
+        self._results = results
         self._rows: dict[tuple[str, str], str] = {}
         self._unseen: dict[str, str] = {}
 
@@ -127,7 +128,7 @@ class Excel(Language):
 
     def define(self, label: str, code: Code) -> str:
         self.steps.append((f"{label} as read" if label in self.cells else label, code))
-        return xl_col_to_name(len(self.cells) + 1 + len(self.steps)) + _ROW
+        return xl_col_to_name(len(self.cells) + self._results + len(self.steps)) + _ROW
 
     def spell(self, symbol: Symbol, parts: list[Code]) -> Code:
         code = super().spell(symbol, parts)
@@ -180,10 +181,13 @@ class Excel(Language):
 
 def excel_workbook(model: Model) -> bytes:
     kinds = {name: cell_kind(reading) for name, reading in inputs_of(model).items()}
-    language = Excel(list(kinds))
+    prediction, chances = trace(model, can_stop=False)
+    language = Excel(list(kinds), results=1 + len(chances))
     choices = {name: language.listed(name, levels) for name, levels in _choices(model, kinds)}
-    result = language.write(trace(model, can_stop=False))
-    steps = [("prediction", result), ("flag", language.flag()), *language.steps]
+    results = {
+        name: language.write(each) for name, each in [("prediction", prediction), *chances.items()]
+    }
+    steps = [*results.items(), ("flag", language.flag()), *language.steps]
     # A row with nothing in it stays blank.
     filled = f"COUNTA($A{_ROW}:${xl_col_to_name(len(kinds) - 1)}{_ROW})" if kinds else "1"
     formulas = [(name, f'=IF({filled} = 0, "", {code})') for name, code in steps]
@@ -196,7 +200,7 @@ def excel_workbook(model: Model) -> bytes:
         )
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        _write_predictions(book, kinds, choices, formulas)
+        _write_predictions(book, kinds, choices, formulas, len(results))
         if language.lists:
             _write_levels(book, language.lists)
         about = book.add_worksheet("About")
@@ -215,7 +219,7 @@ def _choices(model: Model, kinds: Table) -> Iterator[tuple[str, Iterable[Any]]]:
 
 
 def _write_predictions(
-    book: Any, kinds: Table, choices: Table, formulas: list[tuple[str, str]]
+    book: Any, kinds: Table, choices: Table, formulas: list[tuple[str, str]], results: int
 ) -> None:
     sheet = book.add_worksheet("Predict")
     sheet.set_row(0, None, book.add_format({"bold": True, "bottom": 1}))
@@ -231,7 +235,7 @@ def _write_predictions(
             sheet.data_validation(1, k, SHEET_ROWS - 1, k, {**_LIST, "source": f"={choices[name]}"})
     for k, (name, formula) in enumerate(formulas):
         column = len(kinds) + k
-        head(column, name, **_STYLES[min(k, 2)])
+        head(column, name, **_STYLES[(k >= results) + (k > results)])
         for row in range(1, _ROWS + 1):
             sheet.write_formula(row, column, formula.replace(_ROW, str(row + 1)), None, "")
 

@@ -86,6 +86,7 @@ class Language:
 
     def __init__(self) -> None:
         self.steps: list[tuple[str, Code]] = []
+        self._named: dict[int, Code] = {}  # The steps, by their symbols' order.
         self.tables: list[str] = []  # Definitions that must come before the steps.
         self._taken = {*map(str.lower, self.reserved), "prediction"}
 
@@ -137,6 +138,11 @@ class Language:
         self.steps.append((name, code))
         return name
 
+    def forget_steps(self) -> None:
+        """Until this is called, results that are written share their steps."""
+        self.steps.clear()
+        self._named.clear()
+
     def repeats(self, symbol: Symbol) -> list[int]:
         """How often each operand appears in the code for `symbol`."""
         places = range(len(symbol.operands))
@@ -157,7 +163,8 @@ class Language:
         codes: dict[int, Code] = {}
         subjects: dict[int, str] = {}  # The column or term that each symbol is about.
         for symbol in symbols:
-            code = self.spell(symbol, [codes[operand.order] for operand in symbol.operands])
+            parts = [codes[operand.order] for operand in symbol.operands]
+            code = self._named.get(symbol.order) or self.spell(symbol, parts)
             if not in_steps and len(code.text) > MOST_CHARACTERS:
                 return code
             about = {subjects[operand.order] for operand in symbol.operands} - {""}
@@ -173,7 +180,7 @@ class Language:
                 name = self.define(
                     symbol.label or f"{subject} {_ROLES.get(symbol.operation, 'part')}", code
                 )
-                code = Code(name, stage=code.stage + 1)
+                code = self._named[symbol.order] = Code(name, stage=code.stage + 1)
             codes[symbol.order] = code
         return codes[result.order]
 

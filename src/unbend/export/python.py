@@ -106,6 +106,8 @@ class _Python(Script):
         "piecewise": "piecewise({0}, [{1}], [{2}])",
         "step": "{0} = {1}",
         "result": "return {0}",
+        "item": "{0}: {1}",
+        "results": "return {{{0}}}",
     }
     operators = OPERATORS | {
         "among": ("{0:4} in {{{1}}}", COMPARISON),
@@ -129,14 +131,16 @@ class _Python(Script):
         unseen, missing = map(self.number, levels.others)
         return f"look_up({key}, {table}, unseen={unseen}, missing={missing})"
 
-    def function(self, name: str, result: Symbol) -> str:
+    def function(self, name: str, result: Symbol | dict[str, Symbol]) -> str:
         return indent(f"def {name}(row):\n{self.body(result)}", self.margin)
 
 
 def python_module(model: Model) -> str:
     language = _Python()
-    prediction = trace(model)
+    prediction, chances = trace(model)
     functions = [language.function("predict", prediction)]
+    if chances:
+        functions.append(language.function("chances", chances))
     if (flag := unseen_flag(prediction)) is not None:
         functions.append(f"# {FLAG_USAGE}\n{language.function(FLAG, flag)}")
     functions += language.helpers_for("".join(functions))

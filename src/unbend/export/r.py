@@ -105,6 +105,9 @@ class _R(Script):
         "piecewise": "piecewise({0}, c({1}), list({2}))",
         "step": "{0} <- {1}",
         "result": "prediction <- {0}\nrep_len(prediction, nrow(data))",
+        "item": "{0}, rep_len({1}, nrow(data))",
+        "results": "parts <- list({0})\n"
+        "list2DF(setNames(parts[c(FALSE, TRUE)], parts[c(TRUE, FALSE)]))",
     }
     operators = OPERATORS | {
         "among": ("{0:7} %in% c({1})", COMPARISON),
@@ -124,7 +127,7 @@ class _R(Script):
         ]
         return f"look_up({listing(arguments, self.margin)})"
 
-    def function(self, name: str, result: Symbol) -> str:
+    def function(self, name: str, result: Symbol | dict[str, Symbol]) -> str:
         body = self.body(result)
         body = "\n".join([*self.helpers_for(body), "", body]).strip()
         body = indent(body, 2 * self.margin).replace("\n    \n", "\n\n")
@@ -134,8 +137,10 @@ class _R(Script):
 def r_script(model: Model) -> str:
     usage = "predict_unbend(data) gives a number for each row, or NA where it cannot predict."
     script = "".join(f"# {line}\n" for line in (*introduction(model), usage))
-    prediction = trace(model)
+    prediction, chances = trace(model)
     script += _R().function("predict_unbend", prediction)
+    if chances:
+        script += f"\n{_R().function('chances_unbend', chances)}"
     if (flag := unseen_flag(prediction)) is not None:
         script += f"\n# {FLAG_USAGE}\n{_R().function(FLAG, flag)}"
     return script

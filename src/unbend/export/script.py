@@ -19,7 +19,7 @@ HELPER_CALLS = {
 
 
 class Script(Language):
-    """Its `functions` also spell a cell, a piecewise function, a step and the result."""
+    """Its `functions` also spell a cell, a piecewise function, a step, and one result or more."""
 
     helpers: ClassVar[Table]  # Each may call only those that follow it.
 
@@ -31,13 +31,18 @@ class Script(Language):
         pieces = listing(map(format, branches), self.margin)
         return self.functions["piecewise"].format(x, self.vector(breaks), pieces)
 
-    def body(self, result: Symbol) -> str:
+    def body(self, result: Symbol | dict[str, Symbol]) -> str:
         """The lines that work out `result`, and give it."""
-        value = self.write(result).laid_out(self.margin)
+        if isinstance(result, Symbol):
+            ending = self.functions["result"].format(self.write(result).laid_out(self.margin))
+        else:
+            item = self.functions["item"]
+            items = [item.format(self.string(k), self.write(v)) for k, v in result.items()]
+            ending = self.functions["results"].format(listing(items, self.margin))
         step = self.functions["step"]
         lines = [step.format(name, code.laid_out(self.margin)) for name, code in self.steps]
-        self.steps.clear()
-        return "\n".join([*lines, self.functions["result"].format(value)])
+        self.forget_steps()
+        return "\n".join([*lines, ending])
 
     def helpers_for(self, code: str) -> list[str]:
         needed: list[str] = []

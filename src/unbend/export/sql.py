@@ -195,7 +195,7 @@ class _Sql(Language):
 
     def in_stages(self, result: Symbol) -> str:
         """A subquery on each row, so that no step shows among the query's columns."""
-        self.steps.clear()
+        self.forget_steps()
         value = self.write(result).laid_out(_MARGIN)
         stages = defaultdict(list)
         for name, code in self.steps:
@@ -226,10 +226,13 @@ def sql_query(model: Model, table: str) -> str:
         raise UnbendError(f'--table is "{table}"; give a name, such as sales or shop.sales.')
     _refuse_twins(model)
     language = _Sql()
-    prediction = trace(model, read_iso_date, can_stop=False)
+    prediction, chances = trace(model, read_iso_date, can_stop=False)
     source = "FROM " + ".".join(_quoted(part, '"') for part in parts) + " AS t"
     short = language.in_one(prediction)
     value = short or language.in_stages(prediction)
+    for name, chance in reversed(chances.items()):
+        column = _quoted(name, '"')
+        value = f"{language.in_stages(chance)} AS {column}, {value}"
     usage = list(_USAGE)
     if (flag := unseen_flag(prediction)) is not None:
         value = f"{language.in_stages(flag)} AS {FLAG}, {value}"

@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unbend.export.levels import TextCells
 from unbend.export.symbols import Graph, Levels, Symbol, is_filled
+from unbend.model.distributed import Distributed
+from unbend.model.families import Censored, Quantile
 from unbend.model.model import Model
 from unbend.options import Kind
 from unbend.tables.cells.period_codes import decode
@@ -29,8 +31,13 @@ def _read_date(cell: Symbol) -> Symbol:
     return cell.graph.make("date", cell, detail=cell.detail.utc)
 
 
-def trace(model: Model, read_date: ReadDate = _read_date, *, can_stop: bool = True) -> Symbol:
-    """The symbol for `prediction`. Those worth a name in the export are labelled.
+class Traced(NamedTuple):
+    prediction: Symbol
+    chances: dict[str, Symbol]  # Of ordered levels, each by its column's name.
+
+
+def trace(model: Model, read_date: ReadDate = _read_date, *, can_stop: bool = True) -> Traced:
+    """The symbols that are worth a name in the export are labelled.
 
     A language that cannot stop at a cell such as "$1,200" gives that row no prediction.
     """
@@ -46,18 +53,25 @@ def trace(model: Model, read_date: ReadDate = _read_date, *, can_stop: bool = Tr
         fitted = block.graph.symbol(model.fitted(block)).named("fitted")
         prediction = block.graph.symbol(model.mean(block))
         block.graph.symbol(model.outcome.median(fitted)).named("median")
-    for guarded, label in (fitted, "sum of terms"), (prediction, "mean"):
-        if guarded.operands:
-            guarded.operands[0].named(label)
+    for filled, label in (fitted, "sum of terms"), (prediction, "mean"):
+        if filled.operands:
+            filled.operands[0].named(label)
     symbols = prediction.reachable()
     used = {symbol.order for symbol in symbols}
     strays = [stray for stray in block.strays.values() if stray.operands[0].order in used]
     # Only a model that makes something of an empty cell could take such a cell for one.
     fills = any(symbol.operation == "isnan" or is_filled(symbol) for symbol in symbols)
-    if can_stop or not strays or not fills:
-        return prediction
-    unreadable = block.graph.symbol(total(strays)).named("unreadable cells")
-    return block.graph.symbol(np.where(unreadable > 0, np.nan, prediction))
+
+    def guarded(value: Any) -> Symbol:
+        if can_stop or not strays or not fills:
+            return block.graph.symbol(value)
+        unreadable = block.graph.symbol(total(strays)).named("unreadable cells")
+        return block.graph.symbol(np.where(unreadable > 0, np.nan, value))
+
+    if not isinstance(outcome := model.outcome, Distributed) or not outcome.is_chance:
+        return Traced(guarded(prediction), {})
+    chances = {name: guarded(chance) for name, chance in outcome.chances(fitted).items()}
+    return Traced(guarded(outcome.level_number(fitted)), chances)
 
 
 def unseen_flag(prediction: Symbol) -> Symbol | None:
@@ -86,7 +100,7 @@ def introduction(model: Model) -> Iterator[str]:
     """Lines that say what an export predicts, and from what. They are safe in a comment."""
     yield f"Exported by unbend, from a model fitted to {model.rows:,} rows:"
     yield f"  {shorten(printable(model.formula), 300)}"
-    yield "It gives the mean, in the target's units, with no interval."
+    yield printable(f"It gives {_predicted(model)}, with no interval.")
     if model.design.columns:
         yield "It needs clean values (plain numbers, ISO dates), and these columns:"
     for name, reading in inputs_of(model).items():
@@ -97,6 +111,19 @@ def introduction(model: Model) -> Iterator[str]:
         ends = [_shown(end, reading.kind) for end in model.ranges.get(name, ())]
         seen = f", from {ends[0]} to {ends[1]} in training" if ends else ""
         yield printable(f"  {name}: {reading.kind}{unit}{seen}")
+
+
+def _predicted(model: Model) -> str:
+    if not isinstance(outcome := model.outcome, Distributed):
+        return "the mean, in the target's units"
+    family = outcome.family
+    if isinstance(family, Quantile):
+        return f"the {family.share:g} quantile, in the target's units"
+    if isinstance(family, Censored):
+        return "the median, in the target's units"
+    places = ", ".join(f"{k} is {level}" for k, level in enumerate(family.levels, 1))
+    numbered = f" ({places})" if outcome.level_values is None else ""
+    return f"the median level{numbered} and each level's chance"
 
 
 def _shown(value: float, kind: str) -> str:

@@ -24,6 +24,7 @@ FormLimit = Literal[
     "series",
     "ordinal",
     "censored",
+    "negbin",
     "tweedie",
 ]
 

@@ -13,6 +13,7 @@ from unbend.model.families.ordinal import Ordinal
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.record import Record
+from unbend.terms.columns import look_up
 from unbend.terms.expressions import Expression, LevelValue
 
 
@@ -82,11 +83,23 @@ class Distributed(Record, tag="distributed"):
             median = np.where(np.isnan(fitted), np.nan, family.median_level(fitted))
             places = usual | {"prediction": median, "median": median}
             named = {key: self._levels(places[key]) for key in usual if key != "flag"}
-            chances = zip(family.levels, family.chances(fitted), strict=True)
-            return usual | named | {f"chance_{level}": chance for level, chance in chances}
+            return usual | named | self.chances(fitted)
         if not isinstance(family, Censored):
             return {key: values for key, values in usual.items() if key != "median"}
         return usual if at is None else usual | {"survival": family.survival(at, usual["median"])}
+
+    def chances(self, fitted: Floats) -> dict[str, Floats]:
+        """Of ordered levels, each by its column's name."""
+        assert isinstance(self.family, Ordinal)
+        chances = zip(self.family.levels, self.family.chances(fitted), strict=True)
+        return {f"chance_{level}": chance for level, chance in chances}
+
+    def level_number(self, fitted: Floats) -> Floats:
+        """The median level, for exports: its own value, or else its place from 1."""
+        assert isinstance(self.family, Ordinal)
+        values = self.level_values
+        numbers = np.arange(1.0, len(self.family.levels) + 1) if values is None else values
+        return look_up(self.family.median_level(fitted), numbers)
 
     @property
     def level_values(self) -> Floats | None:

@@ -37,6 +37,7 @@ _FORM_LIMITS = {
     "family": "is fitted through the {link} link, as you asked",
     "ordinal": "has ordered levels, so it is fitted by proportional odds",
     "censored": "is fitted as {distribution}, as you asked",
+    "negbin": "is fitted as negative binomial (theta {theta:.3g}), through the {link} link",
     "tweedie": "is fitted through a log link; held-out rows were likeliest at the power {power:g}",
 }
 
@@ -147,6 +148,7 @@ def _form(summary: FitSummary) -> str:
             link=link,
             scale=scale,
             distribution=DISTRIBUTIONS.get(form.choice),
+            theta=getattr(summary.likelihood, "theta", None),
             power=getattr(summary.likelihood, "power", None),
         )
     if form.choice in DISTRIBUTIONS:

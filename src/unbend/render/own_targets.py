@@ -127,9 +127,9 @@ class TimeWords(_NoMeanWords):
 
     def came_true(self, figures: Figures, rows: str) -> Iterator[str]:
         if figures.concordance is not None:
-            which = "which ends first" if self.timed else "which is lower"
+            lower = "ends first" if self.timed else "is lower"
             often = f"{figures.concordance:.0%} of the time"
-            yield f"Of two {rows}, it tells {which} {often} (concordance)."
+            yield f"Among {rows}, it tells which of two {lower} {often} (concordance)."
 
     def cautions(self, cv: HeldOutError) -> Iterator[str]:
         if self.timed and cv.figures and (share := cv.figures.beyond or 0) > _OFTEN:

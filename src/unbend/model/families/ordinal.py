@@ -71,7 +71,7 @@ class Ordinal(Distribution, tag="ordinal"):
         return [1 - above[0], *(more - fewer for more, fewer in pairwise(above)), above[-1]]
 
     def median_level(self, eta: Floats) -> Ints:
-        return np.searchsorted(self.cuts, eta)
+        return np.searchsorted(self.cuts, eta, side="right")
 
     def eta_at(self, share: float, eta: Floats, variance: Floats) -> Floats:
         return eta + logit(share) * np.sqrt(1 + variance / _LOGISTIC_VARIANCE)

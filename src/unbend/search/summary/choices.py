@@ -7,7 +7,7 @@ import numpy as np
 
 from unbend.engine.parts import Part
 from unbend.findings import decisions as facts
-from unbend.model.families import Censored, Ordinal, Tweedie
+from unbend.model.families import Censored, NegativeBinomial, Ordinal, Tweedie
 from unbend.passes.blocks import Floats
 from unbend.search.candidate import Candidate
 from unbend.search.finish import Finished
@@ -102,6 +102,8 @@ class Choices:
                 return "ordinal"
             case Censored():
                 return "censored"
+            case NegativeBinomial():
+                return "negbin"
             case Tweedie() if problem.options.family.power is None:
                 return "tweedie"
         if self._chosen.form.link:
