@@ -26,6 +26,10 @@ ROWS: dict[str, Callable[[Inputs], races.Race | duels.Duels | growth.Growth]] = 
     "few-movers": partial(races.absorbed, movers=0.2),
     "logistic": partial(races.family, "binomial"),
     "poisson": partial(races.family, "poisson"),
+    **{
+        kind.replace("gaussian", "tobit"): partial(races.likelihood, kind)
+        for kind in races.LIKELIHOODS
+    },
     "curved": races.curved,
     "short": races.short,
     "assess": races.assess,

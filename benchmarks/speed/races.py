@@ -101,6 +101,30 @@ def family(name: str, inputs: Inputs) -> Race:
     )
 
 
+# Each likelihood's options, and its peers beside R.
+LIKELIHOODS = {
+    "negbin": ("--family negbin", "glum", "statsmodels"),
+    "tweedie": ("--family tweedie --power 1.5", "glum", "statsmodels"),
+    "ordinal": ("--family ordinal", "statsmodels"),
+    "weibull": ("Surv(), --family weibull", "lifelines"),
+    "lognormal": ("Surv(), --family lognormal", "lifelines"),
+    "gaussian": ("Surv(), --family gaussian (Tobit)",),
+    "quantile": ("--quantile 0.9", "statsmodels"),
+}
+
+
+def likelihood(kind: str, inputs: Inputs) -> Race:
+    rows = inputs.rows(1_000_000)
+    options, *others = LIKELIHOODS[kind]
+    peers = {"R": "r"} | {name: name for name in others}
+    return Race(
+        f"{options} with standard errors, {rows:,} x 20, in memory",
+        partial(_within, 1 / math.sqrt(rows)),  # Some peers stop at a looser tolerance.
+        _each("likelihoods", {"unbend": "unbend_lm"} | peers, rows, kind),
+        dict.fromkeys(peers, (2, 10)),
+    )
+
+
 def curved(inputs: Inputs) -> Race:
     rows = inputs.rows(100_000)
     return Race(

@@ -16,6 +16,7 @@ from unbend.api.fit import FitResult
 from unbend.api.functions import fit
 from unbend.api.predictor import LoadedModel
 from unbend.errors import UnbendError, missing_extra
+from unbend.model.distributed import Distributed
 from unbend.model.model import Model
 from unbend.options import FoldCount, Kind, Names, PenaltyKind, PenaltyRule, Scaling, Shape
 from unbend.passes.blocks import Block, Floats, Ints, Mask
@@ -100,9 +101,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """As numbers, with the options that it needs: two values are not a yes and a no here."""
         y = _numbers(y, "y")
         values = np.unique(y[used]).tolist()
-        if len(values) != 2:
+        asked = self.get_params()
+        if len(values) != 2 or asked.get("power") or asked.get("quantile"):
             return y, {}
-        family = self.get_params().get("family") or "gaussian"
+        family = asked.get("family") or "gaussian"
         if "binomial" in family and values != [0, 1]:
             raise UnbendError("With a binomial family, two values of y must be 0 and 1.")
         return y, {"family": family}
@@ -168,10 +170,16 @@ class UnbendRegressor(RegressorMixin, _Predicting):  # type: ignore[misc]
     """
 
     family: str | None = None
+    power: float | None = None
+    quantile: float | None = None
     keep_rows: bool = False
 
     def predict(self, X: Any) -> Floats:
-        """The mean, in the units of y."""
+        """In the units of y: the mean, or the `quantile`, or the median of ordered levels."""
+        validation.check_is_fitted(self)
+        model = self.model_.model
+        if isinstance(outcome := model.outcome, Distributed) and outcome.is_chance:
+            return self._apply(lambda block: outcome.level_number(model.fitted(block)), X)
         return self._mean(X)
 
 

@@ -1,13 +1,10 @@
 """Least squares and the lasso, with the data in memory in the form that each tool likes."""
 
-import subprocess
-import tempfile
-from pathlib import Path
-
 import numpy as np
 
 from benchmarks.speed.work import timed
 from benchmarks.speed.work.data import as_table, linear
+from benchmarks.speed.work.in_r import in_r
 
 
 def cross_product(rows: int, columns: int):
@@ -75,22 +72,8 @@ def scikit_lasso(rows: int, columns: int):
 
 
 def r_lm(rows: int, columns: int):
-    return _in_r("lm", rows, columns)
+    return in_r("lm", *linear(rows, columns))
 
 
 def r_lasso(rows: int, columns: int):
-    return _in_r("lasso", rows, columns)
-
-
-def _in_r(job: str, rows: int, columns: int):
-    with tempfile.NamedTemporaryFile() as file:
-        for array in linear(rows, columns):
-            array.T.tofile(file)
-        file.flush()
-        script = Path(__file__).with_name("linear.R")
-        command = ["Rscript", script, job, file.name, str(rows), str(columns)]
-        try:
-            seconds, *answer = map(float, subprocess.check_output(command).split())
-        except FileNotFoundError:
-            raise ModuleNotFoundError("R") from None
-    return {"seconds": seconds, "answer": answer}
+    return in_r("lasso", *linear(rows, columns))

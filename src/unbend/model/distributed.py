@@ -95,11 +95,13 @@ class Distributed(Record, tag="distributed"):
         return {f"chance_{level}": chance for level, chance in chances}
 
     def level_number(self, fitted: Floats) -> Floats:
-        """The median level, for exports: its own value, or else its place from 1."""
+        """The median level as a number: its own value, or else its place from 1."""
         assert isinstance(self.family, Ordinal)
         values = self.level_values
         numbers = np.arange(1.0, len(self.family.levels) + 1) if values is None else values
-        return look_up(self.family.median_level(fitted), numbers)
+        return np.where(
+            np.isnan(fitted), np.nan, look_up(self.family.median_level(fitted), numbers)
+        )
 
     @property
     def level_values(self) -> Floats | None:

@@ -47,7 +47,7 @@ class _NoMeanWords(TargetWords):
     has_residual_dots = False
     has_naive_rival = False
 
-    def introduction(self, figures: Figures | None) -> str:
+    def introduction(self) -> str:
         return f"Predicts {self.subject}."
 
     def accuracy(
@@ -57,7 +57,7 @@ class _NoMeanWords(TargetWords):
         flat = summary.shape.choice == "mean"
         # With no terms, only the folds' own levels would tell rows apart.
         figures = cv.figures.replace(concordance=None) if flat else cv.figures
-        yield joined(self.introduction(figures), *self.came_true(figures, rows))
+        yield joined(self.introduction(), *self.came_true(figures, rows))
         said = f"The {self.error} on {rows} is {rounded(cv.score)}. That is {against}"
         if cv.against_mean.upper < 1 and not flat:
             said += f", and {percent(cv.against_mean.ratio)} better than {self.constant_rival}"
@@ -65,7 +65,7 @@ class _NoMeanWords(TargetWords):
 
     def unassessed(self, summary: FitSummary) -> str:
         rows = counted(summary.rows, "row")
-        return f"{self.introduction(None)} It was fitted to {rows}; --no-assess measured no error."
+        return f"{self.introduction()} It was fitted to {rows}; --no-assess measured no error."
 
 
 class RatingWords(_NoMeanWords, ChanceWords):
@@ -80,7 +80,7 @@ class RatingWords(_NoMeanWords, ChanceWords):
         self.levels = likelihood.levels
         self.outcome = self.subject
 
-    def introduction(self, figures: Figures | None) -> str:
+    def introduction(self) -> str:
         *lower, top = self.levels
         order = " < ".join([*at_most(lower, _MOST_LEVELS, "{} more", slack=1), top])
         return f"Predicts the chance of each level of {self.column}: {order}."
@@ -117,15 +117,12 @@ class TimeWords(_NoMeanWords):
         median = self.subject.removeprefix("the ")
         return f"log({median})" if self.timed else median
 
-    def introduction(self, figures: Figures | None) -> str:
-        cut = (
-            f", with {share_text(figures.censored)} of the rows cut off"
-            if figures and figures.censored
-            else ""
-        )
-        return f"Predicts {self.subject}{cut}.{event_coding(self.response)}"
+    def introduction(self) -> str:
+        return f"Predicts {self.subject}.{event_coding(self.response)}"
 
     def came_true(self, figures: Figures, rows: str) -> Iterator[str]:
+        if figures.censored:
+            rows += f", of which {share_text(figures.censored)} are cut off"
         if figures.concordance is not None:
             lower = "ends first" if self.timed else "is lower"
             often = f"{figures.concordance:.0%} of the time"

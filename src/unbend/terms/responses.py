@@ -38,10 +38,14 @@ _SCALES = (
 
 
 def surv(
-    call: Syntax, time: Syntax, event: Syntax | None = None, type: Vector | None = None
+    call: Syntax,
+    time: Syntax,
+    event: Syntax | None = None,
+    time2: Syntax | None = None,
+    type: Vector | None = None,
 ) -> Expression:
     """R's `Surv`, cut off on the right or on the left."""
-    if type not in (None, ["right"], ["left"]):
+    if time2 is not None or type not in (None, ["right"], ["left"]):
         raise UnbendError(
             f"{call.short} must be Surv(time, event), with type = 'left' where the true value is"
             " at most the one given. Intervals and late entry are not supported."
@@ -101,8 +105,9 @@ def rating(written: Syntax, order: Sequence[str]) -> tuple[LevelValue, tuple[str
     elif factor.kind == "category" and not (factor.levels or factor.arranged):
         if not (order := order_of_words(names)):
             raise UnbendError(
-                f"{written.short} holds text, so the order of its levels is not known. Give them"
-                f' from the lowest to the highest, as in --order "{",".join(list(names)[:8])}".'
+                f"{written.short} holds text, so the order of its levels is not known. Give --order"
+                " with all of them, from the lowest to the highest, and commas between. It has"
+                f" {listed([quoted(name) for name in names])}."
             )
         factor = _in_order(factor, order)
     counted = factor.counted()
