@@ -4,12 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import polars as pl
 import pytest
 
 import unbend
+from unbend.api.fit import FitResult
+from unbend.search.settings import Settings
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -22,6 +25,11 @@ JOBS = {
     "lasso": lambda data, **on: unbend.lm(data, FORMULA, penalty="lasso", group="g", **on),
     "absorbed": lambda data, **on: unbend.lm(data, "y ~ a + b | g", cluster="g", **on),
     "family": lambda data, **on: unbend.lm(data, "y ~ a + b | g", family="gamma", link="log", **on),
+    "negbin": lambda data, **on: unbend.lm(data, "round(y^3) ~ a + g", family="negbin", **on),
+    "tweedie": lambda data, **on: unbend.lm(data, "floor(y) ~ a + g", family="tweedie", **on),
+    "ordinal": lambda data, **on: unbend.lm(data, "g ~ y + a", order="p,q,r,s", se="hc1", **on),
+    "censored": lambda data, **on: unbend.lm(data, "Surv(y, b < 1) ~ a + g", cluster="g", **on),
+    "quantile": lambda data, **on: unbend.lm(data, "y ~ a + b", quantile=0.8, **on),
     "compare": lambda data, **on: unbend.compare(data, FORMULA, "y ~ a", **on),
     "profile": lambda data, **on: unbend.profile(data, "z = robust(a)", **on),
     "fit": lambda data, **on: unbend.fit(data, "y", shape="simple", folds=2, **on),
@@ -64,6 +72,20 @@ def table():
 def test_files_read_by_the_workers(address, table, tmp_path, job):
     files = in_files(table, tmp_path, "parquet")
     assert_same(JOBS[job](files, scheduler=address).to_dict(), JOBS[job](table))
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [("y", {}), ("y", {"quantile": 0.8}), ("g", {"order": "p,q,r,s"}), ("Surv(y, b < 1)", {})],
+)
+def test_a_table_too_large_to_hold(address, table, tmp_path, monkeypatch, target, options):
+    monkeypatch.setattr("unbend.effects.correction._HELD_CELLS", 0)
+    settings = Settings(sample_rows=400)
+    monkeypatch.setattr("unbend.api.fit.FitResult", partial(FitResult, settings=settings))
+    job = partial(unbend.fit, target=f"{target} ~ .", folds=2, what_if="a = 2", **options)
+    on_dask = job(in_files(table, tmp_path, "parquet"), scheduler=address)
+    on_dask.report(tmp_path / "report.html")
+    assert_same(on_dask.to_dict(), job(table))
 
 
 def test_the_command_takes_a_scheduler(address, table, tmp_path):

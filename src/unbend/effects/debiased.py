@@ -19,7 +19,7 @@ from unbend.effects.records import Difference
 from unbend.effects.responses import residuals_of
 from unbend.effects.ties import Ties
 from unbend.engine.estimate import Estimate
-from unbend.inference.contrast_variance import Clusters
+from unbend.inference.contrast_variance import Clusters, Freedom
 from unbend.inference.equation import FittedEquation
 from unbend.model.calibrated import Calibrated
 from unbend.model.distributed import Distributed
@@ -182,13 +182,22 @@ class SearchedEffects(EffectEstimator):
         target = self.model.target.evaluate(self.sample)
         return float(target.min()), float(target.max())
 
-    def _freedom(self, block: Block) -> Floats | float:
-        """The model's residuals are too small by their leverage in it."""
-        found = self.estimate
-        leverage: Floats | float = found.solution.df.sum() / self.model.rows
-        if self.model.rows <= _LEVERAGED_ROWS:
-            leverage = FittedEquation.of(found, leverage=False).rows(block).leverage
-        return np.fmax(np.fmin(1 - leverage, self._structure.freedom), _LEAST_FREEDOM)
+    @property
+    def _freedom(self) -> Freedom:
+        """The model's residuals are too small by their leverage in it.
+
+        This goes to the workers, so it must not refer to the source.
+        """
+        average = self.estimate.solution.df.sum() / self.model.rows
+        few = self.model.rows <= _LEVERAGED_ROWS
+        equation = FittedEquation.of(self.estimate, leverage=False) if few else None
+        most = self._structure.freedom
+
+        def freedom(block: Block) -> Floats | float:
+            leverage = equation.rows(block).leverage if equation else average
+            return np.fmax(np.fmin(1 - leverage, most), _LEAST_FREEDOM)
+
+        return freedom
 
     def _ways(self, contrast: Contrast) -> list[Clusters]:
         """Of clustering the errors. The widest limits stand."""

@@ -54,7 +54,6 @@ class _Rows:
 
     spec: Spec
     plain: Solution
-    source: Source
 
     def of(self, block: Block) -> tuple[Floats, Floats, Floats]:
         """The (rank, rows) coordinates, the residuals of least squares, and the weights."""
@@ -87,7 +86,7 @@ def exact_quantile(
     likelihood = spec.likelihood
     assert isinstance(likelihood, Quantile)
     share = likelihood.share
-    rows = _Rows(spec, plain, source)
+    rows = _Rows(spec, plain)
     count = source.map_merge(len, add, ())
     reach = hall_sheather(share, count)
     shares = share + reach * np.array([0, -1, 1] if with_errors else [0])
@@ -96,9 +95,10 @@ def exact_quantile(
     if len(sample) >= count:
         fits = np.array([least_pinball(x * weights, y * weights, each) for each in shares])
     else:
-        fits = _by_bands(rows, shares, count, x, y, weights)
+        fits = _by_bands(rows, source, shares, count, x, y, weights)
 
-    summarize = partial(_about_fits, rows, fits, share, 2 * reach, _TIED * typical)
+    usual = float(np.mean((fits[-1] - fits[len(fits) // 2]) @ x))
+    summarize = partial(_about_fits, rows, fits, share, 2 * reach, _TIED * typical, usual)
     (curvature, squares), (loss, weight, spread) = source.map_merge(summarize, _add, spec.columns)
     sparsity = spread / weight / (2 * reach) if spread > _TIED * typical * weight else typical
     values, vectors = np.linalg.eigh(curvature * sparsity)
@@ -129,13 +129,17 @@ def _add(first: tuple[Floats, ...], second: tuple[Floats, ...]) -> tuple[Floats,
 
 
 def _about_fits(
-    rows: _Rows, fits: Floats, share: float, between: float, tied: float, block: Block
+    rows: _Rows, fits: Floats, share: float, between: float, tied: float, usual: float, block: Block
 ) -> tuple[Floats, ...]:
     """A row's density is the share of rows between the outer two fits, over their distance."""
     x, y, weights = rows.of(block)
     fitted = np.dot(fits[0], x)
     distance = np.dot(fits[-1] - fits[len(fits) // 2], x)
-    weighted = x * np.sqrt(weights * np.where(distance > tied, between / distance, 0))
+    # In a rare level no row may lie between them. Both then pass through one row, and R's errors
+    # are far too small.
+    rare = weights * np.einsum("ij,ij->j", x, x) > between
+    apart = np.maximum(distance, rare * usual)
+    weighted = x * np.sqrt(weights * np.where(apart > tied, between / apart, 0))
     curvature = np.dot(weighted, weighted.T)
     x *= weights
     squares = np.dot(x, x.T)
@@ -144,7 +148,7 @@ def _about_fits(
 
 
 def _by_bands(
-    rows: _Rows, shares: Floats, count: int, x: Floats, y: Floats, weights: Floats
+    rows: _Rows, source: Source, shares: Floats, count: int, x: Floats, y: Floats, weights: Floats
 ) -> Floats:
     """The exact fit at each of some close shares, from a sample `x`, `y` and `weights`."""
     share = float(shares[0])
@@ -158,7 +162,7 @@ def _by_bands(
         near = min(3 * (len(x) / known) ** 0.5, 1) * min(share, 1 - share) ** 0.5
         width = float(np.quantile(np.abs(y - fit @ x), near / 2)) or 1e-150
         summarize = partial(_rounded, rows, fit, share, width)
-        gradient, sums, curvature = rows.source.map_merge(summarize, _add, rows.spec.columns)
+        gradient, sums, curvature = source.map_merge(summarize, _add, rows.spec.columns)
         density = float(np.trace(curvature)) / len(x) or 1.0
         curvature += np.eye(len(x)) * density / 100  # A rare level may have no row near the fit.
         fit = fit + np.linalg.solve(curvature, gradient)
@@ -174,7 +178,7 @@ def _by_bands(
         inside = np.abs(y - fits[waiting] @ x) <= radii[waiting, None] * lengths
         kept = min(_MOST_CELLS / (inside.mean(axis=1).sum() * count * len(x) + 1), 1)
         summarize_bands = partial(_bands, rows, fits[waiting], radii[waiting], kept)
-        bands = rows.source.map_merge(summarize_bands, _join, rows.spec.columns)
+        bands = source.map_merge(summarize_bands, _join, rows.spec.columns)
         moves = np.array(list(ordered_map(_solved, zip(bands, shares[waiting], strict=True))))
         lengths = np.linalg.norm(moves, axis=1)
         fits[waiting] += moves * np.minimum(radii[waiting] / lengths, 1)[:, None]

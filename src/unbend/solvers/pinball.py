@@ -9,7 +9,7 @@ import numpy as np
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Floats
 
-_MOST_STEPS = 200
+_MOST_STEPS = 1000  # It takes about 15 at the median, and 150 far out in a long tail.
 _TOLERANCE = 1e-12  # Of the gap, against the loss at the start.
 _INSIDE = 0.9995  # Of the way to the nearest bound.
 _STEADYING = 1e-15  # Of the largest cross-product: the best fit need not be unique.
