@@ -69,7 +69,8 @@ def plain_regression(
     absorbed = (*written, *(effects_column(name, survey.levels[name]) for name in large))
     spec = Spec(assemble(parts, offset), form.target, problem.weights, likelihood, absorbed)
     if problem.likelihood:
-        alone = replace(spec, design=assemble([]), absorbed=())
+        # With the model's own distribution, so that only the columns tell the two apart.
+        alone = replace(spec, design=assemble([]), absorbed=(), likelihood=scale.likelihood)
         found, flat = (
             as_far_as_it_goes(each, training.source, _TOLERANCE) for each in (spec, alone)
         )
