@@ -336,6 +336,10 @@ class Likelihood(Record, omit_defaults=True, tag="glm"):
             )
         return self.replace(scale=median / _NORMAL_MAD)
 
+    def measured(self, y: Floats, eta: Floats, weights: Floats) -> Self:
+        """With the curvature that these rows show, where the likelihood does not know its own."""
+        return self
+
     def trust(self, residual: Floats) -> Floats:
         """The share of each residual that counts: all, except in a robust family's tails."""
         if self.scale is None:

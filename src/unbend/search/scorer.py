@@ -140,12 +140,16 @@ class Scorer:
         ).trial_tolerance
         found = as_far_as_it_goes(draft.estimate.spec, gram, tolerance, held(draft.estimate), start)
         eta = gram.eta(found.predictor)
+        likelihood = found.spec.likelihood
+        measured = likelihood.measured(self.form.z, eta, self.sample.weights)
+        if measured is not likelihood:
+            return replace(self, likelihood=measured).at(eta).fit(parts, solve, transforms)
         moved = replace(
             self,
             products=gram.products,
             response=gram.response,
             eta=eta,
-            likelihood=found.spec.likelihood,
+            likelihood=likelihood,
         )
         return moved._candidate(gram, found, solve, transforms, eta)
 

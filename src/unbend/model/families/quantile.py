@@ -16,7 +16,8 @@ from unbend.model.likelihood import FAMILIES, Derivatives, FamilyRules
 from unbend.passes.blocks import Floats
 
 _RULES = FAMILIES["gaussian"]._replace(loss_name="pinball loss")
-_STALE = 1.15  # The factor by which the scale may be off, so that reweighting can settle.
+_STALE = 1.15  # The factor by which the scale or the flatness may be off, so that fits settle.
+_FLATTEST = 4.0  # Where errors are smaller than most, a longer step would overshoot.
 _LEAST_SHRINKAGE = 1e-3  # Of the scale. Where most rows tie, it would fall for ever.
 
 
@@ -29,9 +30,8 @@ class Quantile(Distribution, tag="quantile"):
     share: float = 0.5  # Of the rows, that should lie below the prediction.
     smoothing: float = 0.4  # The scale, in standard deviations of the errors.
     least_scale: float = 0.0
-    # One over the errors' density at the quantile. Until that is measured, the least that the
-    # rounding allows, so that no step overshoots.
-    sparsity: float | None = None
+    flatness: float = 1.0  # The most curvature that the rounding allows, over the rows' own.
+    sparsity: float | None = None  # One over the errors' density at the quantile, once fitted.
 
     names = ("quantile",)
     steps_short = True
@@ -61,6 +61,14 @@ class Quantile(Distribution, tag="quantile"):
             return self.replace(scale=scale, least_scale=_LEAST_SHRINKAGE * scale)
         return self.replace(scale=scale) if scale * _STALE < self.scale else self
 
+    def measured(self, y: Floats, eta: Floats, weights: Floats) -> Self:
+        """With too much curvature, a term's gain by chance would pass for a real one."""
+        assert self.scale is not None
+        below = expit((eta - y) / self.scale)
+        curvature = np.average(below * (1 - below), weights=weights)
+        flatness = 1 / max(curvature / (self.share * (1 - self.share)), 1 / _FLATTEST)
+        return self.replace(flatness=float(flatness)) if flatness > _STALE * self.flatness else self
+
     def eta_at(self, share: float, eta: Floats, variance: Floats) -> Floats:
         """The model tells of no other quantile, so this is a limit on its own estimate."""
         return eta + ndtri(share) * np.sqrt(variance)
@@ -71,7 +79,7 @@ class Quantile(Distribution, tag="quantile"):
     @property
     def _sparsity(self) -> float:
         assert self.scale is not None
-        return self.sparsity or self.scale / (self.share * (1 - self.share))
+        return self.sparsity or self.flatness * self.scale / (self.share * (1 - self.share))
 
     def residual(self, miss: Floats) -> Floats:
         """The working one: the loss's slope times the sparsity, in the response's units."""

@@ -6,6 +6,7 @@ from unbend.findings.decisions import Alternative
 from unbend.findings.summary import FitSummary
 from unbend.render.charts.marks import Panel, ranking
 from unbend.render.decisions import Rival, against_chosen, name_of, nonlinear_parts
+from unbend.render.own_targets import DISTRIBUTIONS
 from unbend.render.wording import SAME, term_words
 
 
@@ -48,6 +49,8 @@ def alternatives(
 
 
 def _name(tried: Alternative) -> str:
+    if tried.choice in DISTRIBUTIONS:
+        return DISTRIBUTIONS[tried.choice].capitalize()
     if tried.term and not tried.choice.endswith("_link"):
         return term_words(tried.term)
     return name_of(tried.choice).capitalize()
