@@ -40,6 +40,7 @@ R_TOLERANCE = 1e-8
 _STALLED = 1e-11
 _SMALL_JOB = 5e6
 _ROUGH = 1e-6  # From this tolerance up only the fitted values matter, and slopes may still drift.
+_LONGEST_STRIDE = 30.0
 _MOST_STEPS = 200
 _SLOW = 2.0  # Unless a step's squared length falls by this factor, the working weights are stale.
 _FADED = 1e-10
@@ -349,7 +350,7 @@ def _reweigh(
     ceiling = before = math.inf
     saved = 0.0
     exact = False
-    faded = run = 0
+    faded = 0
     deviances = []
     tolerance = max(tolerance, spec.likelihood.least_tolerance)
     guessed = spec
@@ -364,7 +365,6 @@ def _reweigh(
                 spec = replace(spec, likelihood=likelihood)
         if (step := gram.step(spec, point, solve, ceiling + saved, exact)) is None:
             saved /= 2
-            run = 0
             sound = sound or _flat(guessed, gram)
             point = point.blend(0.5, sound, 0.5) if isinstance(point, LinearPredictor) else sound
             exact = True
@@ -401,13 +401,10 @@ def _reweigh(
         saved = _rss(found) - found.pearson + length if solve or spec.level_penalties else 0.0
         ceiling = found.deviance + 1e-7 * size
         exact = whole > before / _SLOW
+        stride = _stride(point, move, sound, last, found) if spec.likelihood.rough_curvature else 1
+        saved *= stride
         sound = point
-        point = found.predictor
-        # Short steps that keep to one direction gather speed (Nesterov, 1983).
-        run = run + 1 if spec.likelihood.steps_short and found.deviance <= deviances[-2:][0] else 0
-        if last and run > 1:
-            momentum = (run - 1) / (run + 1)
-            point = point.blend(1 + momentum, last.predictor, -momentum)
+        point = found.predictor if stride == 1 else point.blend(1, move, stride)
         before = whole
     # R would have stopped, since the deviance stood still; but the slopes never did.
     if found and sound and _steps_that_r_takes(deviances) < len(deviances):
@@ -417,6 +414,23 @@ def _reweigh(
         f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
         f"converge in {_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge."
     )
+
+
+def _stride(
+    point: LinearPredictor,
+    move: LinearPredictor,
+    before: LinearPredictor | None,
+    last: Estimate | None,
+    found: Estimate,
+) -> float:
+    """How much of `move` to take, by how the last one changed it (Barzilai and Borwein, 1988)."""
+    if before is None or last is None or last.spec.likelihood != found.spec.likelihood:
+        return 1.0
+    taken = point.blend(1, before, -1)
+    change = last.predictor.blend(1, before, -1).blend(1, move, -1)
+    square = _square(change, found)
+    along = (_square(taken.blend(1, change, 1), found) - _square(taken, found) - square) / 2
+    return min(along / square, _LONGEST_STRIDE) if along > 0 < square else 1.0
 
 
 def _steps_that_r_takes(deviances: Sequence[float]) -> int:

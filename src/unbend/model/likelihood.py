@@ -216,7 +216,7 @@ class Likelihood(Record, omit_defaults=True, tag="glm"):
 
     names = tuple(FAMILIES)
     of_mean = True  # Whether the link gives the mean, which settles the variance.
-    steps_short = False  # Whether its curvature may be far above the true one.
+    rough_curvature = False  # Whether the true one may be far above or below it.
     least_tolerance = 0.0  # That a fit need reach.
 
     @property

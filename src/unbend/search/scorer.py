@@ -135,10 +135,9 @@ class Scorer:
         longest = rules.longest_step * self.likelihood.unit
         near = np.clip(draft.fitted, self.eta - longest, self.eta + longest)
         start = draft.estimate if (near == draft.fitted).all() else lambda _: near
-        tolerance = (
-            self.settings.quantiles if self.likelihood.steps_short else rules
-        ).trial_tolerance
-        found = as_far_as_it_goes(draft.estimate.spec, gram, tolerance, held(draft.estimate), start)
+        found = as_far_as_it_goes(
+            draft.estimate.spec, gram, rules.trial_tolerance, held(draft.estimate), start
+        )
         eta = gram.eta(found.predictor)
         likelihood = found.spec.likelihood
         measured = likelihood.measured(self.form.z, eta, self.sample.weights)

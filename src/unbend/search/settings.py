@@ -71,8 +71,7 @@ class PenaltySettings:
 
 @dataclass(frozen=True)
 class QuantileSettings:
-    smoothing: float = 0.9  # How far the pinball loss is rounded, in the errors' sd.
-    trial_tolerance: float = 2e-4  # Its steps fall short, so a small one says less.
+    smoothing: float = 0.8  # How far the pinball loss is rounded, in the errors' sd.
     # The correction of a flexible model. With k knots, k² times this many rows lie in the tail.
     knot_rows: float = 16.0
     most_knots: int = 12

@@ -34,7 +34,7 @@ class Quantile(Distribution, tag="quantile"):
     sparsity: float | None = None  # One over the errors' density at the quantile, once fitted.
 
     names = ("quantile",)
-    steps_short = True
+    rough_curvature = True
     least_tolerance = 1e-6  # Far within what the rounding moves.
 
     @property

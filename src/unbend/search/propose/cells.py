@@ -10,6 +10,7 @@ import heapq
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -133,7 +134,7 @@ class _Booster:
         gradients = list(map(self._gradient, range(len(self.residuals))))
         steps = grid.steps(gradients, self._weights, smoothing)
         moves = [step.take(grid.cells) for step in steps]
-        if (
+        if self._overshoots(moves[0]) or (
             self._strict
             and sum(map(self._gain, self.splits.folds, self.residuals[1:], moves[1:])) <= 0
         ):
@@ -143,6 +144,15 @@ class _Booster:
             residual -= move
         self.tables[key] = self.tables.get(key, 0) + steps[0]
         return True
+
+    def _overshoots(self, move: Floats) -> bool:
+        """Steps on a rounded loss could swing back and forth for ever."""
+        scorer = self._scorer
+        if not scorer.likelihood.rough_curvature:
+            return False
+        eta = scorer.response - self.residuals[0]
+        at = partial(scorer.likelihood.derivatives, scorer.form.z, weights=scorer.sample.weights)
+        return at(eta).deviance - at(eta + move).deviance < self._sd**2 * scorer.unit_weight
 
     def _gain(self, rows: Ints, residual: Floats, move: Floats) -> float:
         return float(self._weights[0][rows] @ (move[rows] * (2 * residual[rows] - move[rows])))
