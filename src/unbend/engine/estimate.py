@@ -410,9 +410,12 @@ def _reweigh(
     if found and sound and _steps_that_r_takes(deviances) < len(deviances):
         message = "Some rows are fitted exactly, so the best estimate is infinite."
         raise Separated(message, found, found.predictor.blend(1, sound, -1))
+    likelihood = spec.likelihood
+    other = "another --link" if likelihood.of_mean else "another --family"
+    other = "a --quantile nearer to 0.5" if isinstance(likelihood, Quantile) else other
     raise NotConverged(
-        f"The {spec.likelihood.name} fit with the {spec.likelihood.link.name} link did not "
-        f"converge in {_MOST_STEPS} steps. Try another --link, fewer terms, or --penalty ridge."
+        f"The {likelihood.name} fit with the {likelihood.link.name} link did not "
+        f"converge in {_MOST_STEPS} steps. Try {other}, fewer terms, or --penalty ridge."
     )
 
 

@@ -35,7 +35,7 @@ class Quantile(Distribution, tag="quantile"):
 
     names = ("quantile",)
     rough_curvature = True
-    least_tolerance = 1e-6  # Far within what the rounding moves.
+    least_tolerance = 1e-5  # Far within what the rounding moves.
 
     @property
     def rules(self) -> FamilyRules:
