@@ -59,6 +59,14 @@ class AbsentPeriods(Record):
     unknown: tuple[str, ...] = ()  # The predictors that such rows would have no value for.
 
 
+class Tallied(Record):
+    """The weights count cases, and each case was given a row."""
+
+    column: str
+    rows: int
+    cases: int
+
+
 class StrayTimes(Record):
     """Rows long after all the others, which were set aside."""
 
@@ -178,6 +186,7 @@ class CopiedRows(Record):
 Cleaning = (
     RowsLeftOut
     | AbsentPeriods
+    | Tallied
     | StrayTimes
     | RowsOfNoSeries
     | Spellings

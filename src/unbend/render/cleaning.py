@@ -68,6 +68,9 @@ def worded_cleaning(fact: facts.Cleaning) -> Decision:
             return _clean(columns[0], "drop_rows", said)
         case facts.AbsentPeriods(name):
             return _clean(name, "add_rows" if fact.added else "warn", _absent(fact))
+        case facts.Tallied(name, rows, cases):
+            said = f"Took {quoted(name)} for a count of cases, so {rows:,} rows became {cases:,}."
+            return _clean(name, "add_rows", said)
         case facts.StrayTimes(name, places):
             said = f"Set aside {listed(places)}, where {quoted(name)} is long after the rest."
             return _clean(name, "set_aside", f"{said} If that is right, add --keep-rows.")

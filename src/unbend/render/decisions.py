@@ -37,7 +37,7 @@ _FORM_LIMITS = {
     "family": "is fitted through the {link} link, as you asked",
     "ordinal": "has ordered levels, so it is fitted by proportional odds",
     "censored": "is fitted as {distribution}, as you asked",
-    "negbin": "is fitted as negative binomial (theta {theta:.3g}), through the {link} link",
+    "negbin": "is fitted as negative binomial ({theta}), through the {link} link",
     "tweedie": "is fitted through a log link; held-out rows were likeliest at the power {power:g}",
 }
 
@@ -137,6 +137,10 @@ def column_answer(summary: FitSummary, found: TransformChoice) -> str:
     return said + (together if found.without is None else costs(found.without, "Without it"))
 
 
+def _theta_words(theta: float) -> str:
+    return f"theta {theta:.3g}" if theta < 1000 else "it varies no more than a Poisson count"
+
+
 def _form(summary: FitSummary) -> str:
     if summary.series:
         return series.form_words(summary.series)
@@ -148,7 +152,7 @@ def _form(summary: FitSummary) -> str:
             link=link,
             scale=scale,
             distribution=DISTRIBUTIONS.get(form.choice),
-            theta=getattr(summary.likelihood, "theta", None),
+            theta=_theta_words(getattr(summary.likelihood, "theta", 0)),
             power=getattr(summary.likelihood, "power", None),
         )
     if form.choice in DISTRIBUTIONS:

@@ -103,7 +103,7 @@ def _accuracy(summary: FitSummary) -> Iterator[str]:
     mean = words.constant_rival
     if summary.shape.choice == "mean":
         yield f"These columns do not predict {summary.target}: no equation beat {mean}."
-    elif against_mean.upper >= 1:
+    elif against_mean.upper >= 1 and not (leading and words.ranks_clearly(leading)):
         where = f"On {_rows(overruling.scheme)}, the" if overruling else "The"
         yield f"{where} model of {summary.target} is {compared(against_mean, mean)}."
     if leading is None:

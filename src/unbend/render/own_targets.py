@@ -1,5 +1,6 @@
 """Words for targets with a loss of their own: ratings, times, quantiles, counts and claims."""
 
+import math
 from collections.abc import Iterator
 
 from unbend.findings.summary import Equation, FitSummary, HeldOutError
@@ -14,6 +15,7 @@ from unbend.terms.expressions import Arithmetic, Expression, Surv
 DISTRIBUTIONS = {"weibull": "Weibull", "lognormal": "lognormal", "gaussian": "normal"}
 _ENDINGS = {"1": "st", "2": "nd", "3": "rd"}
 _MOST_LEVELS = 8
+_CLEAR = 4.0  # Standard errors.
 _OFTEN = 0.25  # Of the rows.
 
 
@@ -61,6 +63,8 @@ class _NoMeanWords(TargetWords):
         said = f"The {self.error} on {rows} is {rounded(cv.score)}. That is {against}"
         if cv.against_mean.upper < 1 and not flat:
             said += f", and {percent(cv.against_mean.ratio)} better than {self.constant_rival}"
+        elif self.ranks_clearly(cv) and not flat:
+            said += f", and not clearly better than {self.constant_rival}"
         yield f"{said}."
 
     def unassessed(self, summary: FitSummary) -> str:
@@ -127,6 +131,13 @@ class TimeWords(_NoMeanWords):
             lower = "ends first" if self.timed else "is lower"
             often = f"{figures.concordance:.0%} of the time"
             yield f"Among {rows}, it tells which of two {lower} {often} (concordance)."
+
+    def ranks_clearly(self, cv: HeldOutError) -> bool:
+        """By chance, the concordance has a standard error of about 1 / √(9 × the events)."""
+        if not (cv.figures and cv.figures.concordance) or cv.scheme.columns:
+            return False
+        events = cv.rows * (1 - (cv.figures.censored or 0))
+        return (cv.figures.concordance - 0.5) * math.sqrt(9 * events) > _CLEAR
 
     def cautions(self, cv: HeldOutError) -> Iterator[str]:
         if self.timed and cv.figures and (share := cv.figures.beyond or 0) > _OFTEN:

@@ -63,6 +63,10 @@ class TargetWords:
         """What else shows how the predictions did on these `rows`."""
         yield from ()
 
+    def ranks_clearly(self, cv: HeldOutError) -> bool:
+        """Whether the order of the predictions shows their worth, where their error does not."""
+        return False
+
     def cautions(self, cv: HeldOutError) -> Iterator[str]:
         yield from ()
 

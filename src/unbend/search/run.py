@@ -15,6 +15,7 @@ from unbend.search.forecast.intervals import ending_with
 from unbend.search.forecast.stray_times import without_stray_times
 from unbend.search.forecast.timeline import Timeline
 from unbend.search.inputs.problem import Problem, pose
+from unbend.search.inputs.tallies import with_a_row_for_each_case
 from unbend.search.inputs.training import Training, gather
 from unbend.search.own_parameters import with_power
 from unbend.search.series.backtest import backtest
@@ -32,6 +33,10 @@ def run_search(
 ) -> SearchRun:
     posed = pose(table, target, options, settings)
     problem, given = gather(posed, table)
+    table, tallied = with_a_row_for_each_case(problem, given, table)
+    if tallied:
+        posed = replace(posed, locate=table.locate)
+        problem, given = gather(posed, table)
     table, strays = without_stray_times(problem, given, table)
     if strays:
         problem, given = gather(posed, table)
@@ -39,7 +44,7 @@ def run_search(
     if absent and absent.added:
         problem, given = gather(replace(posed, locate=table.locate), table)
     problem = with_power(problem, given)
-    mended = tuple(filter(None, [strays, absent]))
+    mended = tuple(filter(None, [tallied, strays, absent]))
 
     if timeline := many_series(problem, given):
         return _run_series(table, problem, given, timeline, threads, mended)

@@ -5,9 +5,10 @@ that a saved model can make it for new rows.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -164,10 +165,14 @@ def _only_rows(table: Table, kept: Subset, note: str) -> Table:
         table,
         source=kept.rows_of(table.source),
         notes=(*table.notes, Note(None, note)),
-        locate=lambda place: table.locate(kept.position(place)),
+        locate=partial(_locate_kept, table.locate, kept),
         cells=lambda typed: _kept_cells(table.cells(typed), kept),
         native=None,
     )
+
+
+def _locate_kept(locate: Callable[[int], str], kept: Subset, place: int) -> str:
+    return locate(kept.position(place))
 
 
 def _kept_cells(frames: Iterable[pl.DataFrame], kept: Subset) -> Iterator[pl.DataFrame]:

@@ -22,8 +22,9 @@ _OF_LOGS = _NORMAL._replace(allows=lambda time: time > 0, needs="times above 0")
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _EXTREME_VARIANCE = math.pi**2 / 6
 _WINDOW = 0.2  # In standard deviations of the linked times.
-_LEAST_SCALE = 1e-6  # In windows. An exact fit would have none.
-_MOST_LOSS = 50.0  # Or one held-out row, far out in the Weibull's thin tail, would decide the loss.
+_LEAST_SCALES = 1e-6, 0.02  # In windows: written, and in a search. An exact fit would have none.
+# A chance of one in a million; or one held-out row, in the Weibull's thin tail, decides the loss.
+_MOST_LOSS = -math.log(1e-6)
 
 
 class _ByError(NamedTuple):
@@ -80,7 +81,8 @@ class Censored(Distribution, tag="censored"):
         return np.log([self.unit])
 
     def with_parameters(self, values: Floats) -> Self:
-        return self.replace(scale=max(float(np.exp(values[0])), _LEAST_SCALE * self.window))
+        least = _LEAST_SCALES[self.searched] * self.window
+        return self.replace(scale=max(float(np.exp(values[0])), least))
 
     @property
     def ready(self) -> bool:

@@ -20,9 +20,13 @@ _TIME = re.compile(
 )
 _ENDED = re.compile(
     r"event|\w*stat(us)?|d(ead|eath|ied)|fail(ed|ure)?|churn(ed)?|ended|observed|arrest(ed)?"
-    r"|relapsed?|recur(red|rence)?|delta|attrition|cancel(l?ed)?|cens|censor"
+    r"|relapsed?|recur(red|rence)?|delta|attrition|cancel(l?ed)?"
 )
 _GOING_ON = re.compile(r"censored|alive|survived|ongoing")
+_EITHER = re.compile(r"cens|censor")  # Some tables mark the event so, and others its absence.
+_OUTCOMES = re.compile(r"f?status|event|cause")  # These may have a code for each way of ending.
+_MOST_OUTCOMES = 4
+_ANY_CODE = "With the value that marks the event in place of CODE"
 _SAMPLE_ROWS = 2000
 _MOST_COLUMNS = 300
 _LEAST_TIED = 10  # Rows at the very longest time, to show that a study ended there.
@@ -31,7 +35,7 @@ _NEARLY_ALL = 0.98
 
 class _Marker(NamedTuple):
     column: str
-    event: str  # The value that seems to mean that the time is exact.
+    event: str | None  # The value that seems to mean that the time is exact, if only one can.
 
 
 def require_uncensored(problem: Problem, table: Table) -> None:
@@ -61,12 +65,14 @@ def _words(name: str) -> list[str]:
 
 
 def _marker(name: str, cells: Floats | Labels, time: Floats, timed: bool) -> _Marker | None:
-    if not isinstance(cells, Labels) and len(np.unique(cells[:100])) > 3:
+    if not isinstance(cells, Labels) and len(np.unique(cells[:100])) > _MOST_OUTCOMES + 1:
         return None
     labels = cells if isinstance(cells, Labels) else as_labels(cells)
     values = sorted(labels.counts())
     if len(values) != 2:
-        return None
+        several = 2 < len(values) <= _MOST_OUTCOMES and not isinstance(cells, Labels)
+        named = timed and _OUTCOMES.fullmatch(name.lower())
+        return _Marker(name, None) if several and named else None
     rows = {value: labels.codes == labels.levels.index(value) for value in values}
     for ended, cut in values, values[::-1]:
         if _ends_with_study(time, rows[ended], rows[cut]):
@@ -82,6 +88,8 @@ def _marker(name: str, cells: Floats | Labels, time: Floats, timed: bool) -> _Ma
     words = _words(name)
     if any(map(_GOING_ON.fullmatch, words)):
         return _Marker(name, no)
+    if any(map(_EITHER.fullmatch, words)):  # Rows that are cut off have lasted longer.
+        return _Marker(name, min(values, key=lambda value: time[rows[value]].mean()))
     return _Marker(name, yes) if any(map(_ENDED.fullmatch, words)) else None
 
 
@@ -97,11 +105,13 @@ def _ends_with_study(time: Floats, ended: Mask, cut: Mask) -> bool:
 
 def _refusal(target: str, marker: _Marker, text: bool) -> UnbendError:
     event = quote(marker.column)
-    if marker.event.lower() not in AFFIRMATIVE:
-        event += f" == '{marker.event}'" if text else f" == {marker.event}"
+    value = marker.event or "CODE"
+    if value.lower() not in AFFIRMATIVE:
+        event += f" == '{value}'" if text else f" == {value}"
+    advice = f"If the event happened where it is {value}" if marker.event else _ANY_CODE
     return UnbendError(
         f'"{marker.column}" seems to mark the rows in which "{target}" is cut off before the event,'
-        " and a plain fit would take those times for exact ones. If the event happened where it is"
-        f' {marker.event}, give the formula "Surv({quote(target)}, {event}) ~ .". If no time is cut'
-        f' off, add --keep "{marker.column}".'
+        " and a plain fit would take those times for exact ones."
+        f' {advice}, give the formula "Surv({quote(target)}, {event}) ~ .".'
+        f' If no time is cut off, add --keep "{marker.column}".'
     )

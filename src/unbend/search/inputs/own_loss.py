@@ -82,5 +82,5 @@ def _require_allowed(
     if (position := source.map_merge(first_fault, min, response.columns)) < np.inf:
         raise UnbendError(
             f"This model needs {needs}, and {problem.formula.response.label} is outside that range"
-            f" on {problem.locate(int(position))}. Correct that row, or leave it out with --where."
+            f" on {problem.locate(int(position))}. Correct such rows, or drop them by --where."
         )

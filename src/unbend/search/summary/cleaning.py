@@ -60,6 +60,9 @@ def cleaning(
     for lookup in predictors.absorbed if selected.smooth.estimate.absorption else ():
         yield facts.ManyLevels(lookup.label, len(lookup.levels), not problem.unshrunk(lookup))
     yield from _noted(selected, table)
+    tallied = any(isinstance(each, facts.Tallied) for each in mended)
+    if not tallied and (duplicates := duplicate_rows(table)):
+        yield facts.CopiedRows(duplicates.text, bool(problem.repeated))
 
 
 def _filtered_out(mended: Sequence[Cleaning]) -> int:
@@ -131,5 +134,3 @@ def _noted(selected: Selected, table: Table) -> Iterator[Cleaning]:
         used.remove(selected.outliers.column)
     used = [name for name in used if all(name != each.column for each in selected.strays)]
     yield from (facts.ReadingNote(n.column, n.text) for n in [*notes, *likely_codes(table, used)])
-    if duplicates := duplicate_rows(table):
-        yield facts.CopiedRows(duplicates.text, bool(problem.repeated))
