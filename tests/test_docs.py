@@ -117,6 +117,7 @@ def test_every_function_and_estimator_parameter_is_listed():
         "weights",
         "where",
         "positive",
+        "order",
         "what_if",
         "against",
         "by",
