@@ -27,6 +27,8 @@ def case(name, random):
 def test_derivatives_are_those_of_the_deviance(name, seed):
     random = np.random.default_rng(seed)
     likelihood, y = case(name, random)
+    if name != "negbin":
+        likelihood = likelihood.replace(prior=seed / ROWS)
     eta, along = random.normal(size=(2, ROWS))
     weights = random.uniform(0.5, 2, ROWS)
     own = random.normal(size=len(likelihood.parameters))

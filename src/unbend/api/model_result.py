@@ -17,6 +17,7 @@ from unbend.passes.threads import computing
 from unbend.record import Record
 from unbend.render import effects as words
 from unbend.render.checks import Finding, worded_checks
+from unbend.terms.expressions import Surv
 
 _TYPES = {int: pl.Int64, float: pl.Float64, float | None: pl.Float64}
 
@@ -71,7 +72,9 @@ class ModelResult(Result, Predictor):
 
     def _by_importance(self, predictors: Sequence[str]) -> list[str]:
         """After the target."""
-        return list(dict.fromkeys([*self.model.target.columns, *self._sizes, *predictors]))
+        target = self.model.target
+        target = target.time if isinstance(target, Surv) else target
+        return list(dict.fromkeys([*target.columns, *self._sizes, *predictors]))
 
 
 def forwarded(path: str) -> Any:

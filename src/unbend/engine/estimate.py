@@ -348,7 +348,7 @@ def _reweigh(
     first: Estimate | None = None
     found: Estimate | None = None
     ceiling = before = math.inf
-    saved = 0.0
+    saved = bend = 0.0
     exact = False
     faded = 0
     deviances = []
@@ -363,8 +363,9 @@ def _reweigh(
                 ceiling = math.inf
             if likelihood != spec.likelihood:
                 spec = replace(spec, likelihood=likelihood)
-        if (step := gram.step(spec, point, solve, ceiling + saved, exact)) is None:
+        if (step := gram.step(spec, point, solve, ceiling + saved - bend, exact)) is None:
             saved /= 2
+            bend /= 4
             sound = sound or _flat(guessed, gram)
             point = point.blend(0.5, sound, 0.5) if isinstance(point, LinearPredictor) else sound
             exact = True
@@ -403,6 +404,9 @@ def _reweigh(
         exact = whole > before / _SLOW
         stride = _stride(point, move, sound, last, found) if spec.likelihood.rough_curvature else 1
         saved *= stride
+        # With own parameters, only the penalty's curvature may make the step lead downhill.
+        bend = _penalty(move, found) if found.own else 0.0
+        saved += 2 * bend
         sound = point
         point = found.predictor if stride == 1 else point.blend(1, move, stride)
         before = whole
@@ -417,6 +421,14 @@ def _reweigh(
         f"The {likelihood.name} fit with the {likelihood.link.name} link did not "
         f"converge in {_MOST_STEPS} steps. Try {other}, fewer terms, or --penalty ridge."
     )
+
+
+def _penalty(move: LinearPredictor, found: Estimate) -> float:
+    """What ridge and the levels' penalties would charge for it."""
+    ridges = found.solution.penalties
+    total = 0.0 if ridges is None else float(np.nan_to_num(ridges, posinf=0) @ move.slopes**2)
+    by_level = zip(found.spec.level_penalties, move.effects, strict=False)
+    return total + sum(penalty * float(effects @ effects) for penalty, effects in by_level)
 
 
 def _stride(

@@ -197,6 +197,6 @@ def _usable_rows(
             likelihood.rules.allows(spec.response.evaluate(block)),
             f"--family {likelihood.name} needs {likelihood.rules.needs}, and {labels[-1]} is"
             " outside that range",
-            "Correct that row, or choose another family.",
+            "Correct such rows, drop them by --where, or choose another family.",
         )
     return block, matrix, weightless, undefined

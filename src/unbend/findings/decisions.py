@@ -150,7 +150,7 @@ class Leak(Record):
     """Columns that may be the target in disguise."""
 
     columns: tuple[str, ...]
-    sign: Literal["correlation", "same_order", "bands", "separation", "sum", "product"]
+    sign: Literal["correlation", "same_order", "bands", "separation", "event", "sum", "product"]
     correlation: float | None = None
 
 

@@ -21,7 +21,7 @@ from unbend.engine.written import WrittenFit, learn_spec
 from unbend.errors import UnbendError
 from unbend.inference.equation import FittedEquation
 from unbend.inference.survey import survey
-from unbend.model.families import Ordinal
+from unbend.model.families import Censored, Ordinal
 from unbend.model.likelihood import Likelihood
 from unbend.model.outcomes import Classical
 from unbend.passes.blocks import Block, Floats
@@ -39,6 +39,8 @@ from unbend.terms.syntax import Syntax
 _FIXED = {"I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "asinh", "factor", "offset"}
 _AFFINE = {"scale", "zscore", "minmax", "robust", "poly"}
 _MOST_SHARED = 20  # Folds whose cross-products are held at once.
+
+_FAINT_PRIOR = 1e-4
 
 
 class CrossValidation(Record):
@@ -191,8 +193,11 @@ def _with_likelihood_of(whole: Spec, own: Spec) -> Spec:
     """A loss compares across folds only with the same ordered levels, power and window."""
     if whole.likelihood.linear:
         return own
-    response = whole.response if isinstance(whole.likelihood, Ordinal) else own.response
-    return replace(own, response=response, likelihood=whole.likelihood)
+    likelihood = whole.likelihood
+    if isinstance(likelihood, Ordinal | Censored):  # A fold may lack a level, or have few events.
+        likelihood = likelihood.replace(prior=_FAINT_PRIOR)
+    response = whole.response if isinstance(likelihood, Ordinal) else own.response
+    return replace(own, response=response, likelihood=likelihood)
 
 
 def _is_plain(spec: Spec) -> bool:

@@ -26,6 +26,7 @@ _SIGNS = {
     "sum": "it is all but exactly their sum",
     "product": "it is all but exactly their product",
     "separation": "it tells every yes from every no",
+    "event": "it tells the rows that are cut off from all the others",
 }
 # In the verdict, what changes the rows comes first.
 _ORDER = (
@@ -63,7 +64,8 @@ def cleaning_decisions(summary: FitSummary) -> list[Decision]:
 def worded_cleaning(fact: facts.Cleaning) -> Decision:
     match fact:
         case facts.RowsLeftOut(count, columns, weighted):
-            said = f"Left out {counted(count, 'row')} with no value for {_names(columns)}"
+            either = " or ".join(map(quoted, columns))
+            said = f"Left out {counted(count, 'row')} with no value for {either}"
             said += ", or no weight." if weighted else "."
             return _clean(columns[0], "drop_rows", said)
         case facts.AbsentPeriods(name):

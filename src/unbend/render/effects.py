@@ -108,7 +108,7 @@ def _value(move: Move, value: Value) -> str:
 def _goes_with(words: TargetWords, amount: Amount, varies: bool) -> str:
     figure, limits = figures(words, amount)
     if not amount.clear:
-        return joined(f"has no clear link with {words.outcome}: {figure}", limits)
+        return joined(f"{words.unclear_with} {words.outcome}: {figure}", limits)
     said = f"goes with a change of {figure} in {words.outcome}"
     return joined(said, "on average" if varies else "", limits)
 
@@ -224,7 +224,7 @@ def effect_table(model: Model, summary: EffectSummary, level: float = 0.95) -> B
     rows = []
     for effect in summary.effects:
         figure, limits = figures(words, effect.amount)
-        limits += "" if effect.amount.clear else ", no clear link"
+        limits += "" if effect.amount.clear else f", {words.unclear}"
         rows.append((change_words(effect.move), figure, limits))
     title = f"What goes with {words.outcome}, other columns held equal (association, not cause)"
     remarks = bullets(_remarks(model, summary))

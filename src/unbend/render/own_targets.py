@@ -77,6 +77,10 @@ class RatingWords(_NoMeanWords, ChanceWords):
 
     plain_rival = "plain ordinal regression"
     constant_rival = "the overall shares"
+    unscorable = "no target, a level of it that the model never saw, or no prediction"
+    # A link with the levels may be clear, though the top one is too rare to show it.
+    unclear = "within noise"
+    unclear_with = "goes with no clear change in"
 
     def __init__(self, name: str, likelihood: Ordinal) -> None:
         super().__init__(f"{name} is {likelihood.levels[-1]}")

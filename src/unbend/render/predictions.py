@@ -178,7 +178,7 @@ def score_text(
     table = Tabular("", by_column(("", "here", "promised"), rows))
     return as_text(
         [f"Predictions of {words.name} for {counted(misses.scored, 'row')}:", table],
-        [joined(*_remarks(misses, chances, promise), *_omissions(misses, tally))],
+        [joined(*_remarks(misses, chances, promise), *_omissions(misses, tally, words.unscorable))],
         cutoff_table(chances) if chances else [],
         drifted,
     )
@@ -197,7 +197,7 @@ def _without_mean(
         remarks.append(_against_promise(promise, words.error, own.loss / promise.loss))
     return [
         [f"Predictions of {words.subject} for {counted(own.rows, 'row')}:", table],
-        [joined(*remarks, *_omissions(misses, None))],
+        [joined(*remarks, *_omissions(misses, None, words.unscorable))],
     ]
 
 
@@ -226,14 +226,14 @@ def _remarks(
         yield _bias_words(misses)
 
 
-def _omissions(misses: Misses, tally: ChanceTally | None) -> Iterator[str]:
+def _omissions(misses: Misses, tally: ChanceTally | None, unscorable: str) -> Iterator[str]:
     if tally and tally.misfits:
         rows = counted(tally.misfits, "row")
         yield f"There is no log loss or AUC, since the target is neither yes nor no in {rows}."
     if misses.flagged:
         yield f"predict flags {misses.flagged:,} of the {misses.rows:,} rows, and says why."
     if unscored := misses.rows - misses.scored:
-        yield f"Left out {counted(unscored, 'row')} with no target or no prediction."
+        yield f"Left out {counted(unscored, 'row')} with {unscorable}."
 
 
 def worded_drift(model: Model, drift: Drift) -> WordedDrift:

@@ -19,6 +19,9 @@ class TargetWords:
     """Of a number."""
 
     plain_rival = "plain regression"
+    unscorable = "no target or no prediction"
+    unclear = "no clear link"
+    unclear_with = "has no clear link with"
     constant_rival = "the mean alone"
     statistic = "t"  # Of a searched model's coefficients.
     change_scale = 1  # A change in the mean is written times this,

@@ -57,6 +57,8 @@ def recalibrated(chosen: Candidate, found: Estimate, unfitting: Floats) -> Estim
     tested = ~np.isnan(eta)
     if isinstance(likelihood, Quantile):
         misses = (chosen.form.z - eta)[tested]
+        if chosen.sample.splits.forward:
+            misses = _as_wide_as(chosen.form.z - eta - unfitting, misses)
         shift, likelihood = _at_quantile(likelihood, misses, chosen.sample.weights[tested])
     else:
         rows = Block({**block.columns, _ETA: eta}, block.positions).where(tested)
@@ -68,6 +70,15 @@ def recalibrated(chosen: Candidate, found: Estimate, unfitting: Floats) -> Estim
         likelihood = refitted.spec.likelihood
     solution = replace(found.solution, intercept=found.solution.intercept + shift)
     return replace(found, spec=replace(found.spec, likelihood=likelihood), solution=solution)
+
+
+def _as_wide_as(forward: Floats, misses: Floats) -> Floats:
+    """A drift may go either way next time, so it widens the misses and does not move them."""
+    centre = np.median(misses)
+    spread = np.abs(misses - centre).mean()
+    if not spread or np.isnan(forward).all():
+        return misses
+    return centre + (misses - centre) * np.nanmean(np.abs(forward - centre)) / spread
 
 
 def _at_quantile(likelihood: Quantile, misses: Floats, weights: Floats) -> tuple[float, Quantile]:

@@ -22,7 +22,8 @@ _OF_LOGS = _NORMAL._replace(allows=lambda time: time > 0, needs="times above 0")
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _EXTREME_VARIANCE = math.pi**2 / 6
 _WINDOW = 0.2  # In standard deviations of the linked times.
-_LEAST_SCALES = 1e-6, 0.02  # In windows: written, and in a search. An exact fit would have none.
+_LEAST_SCALE = 1e-6  # In windows. An exact fit would have none.
+_PRIOR_ERROR = 2.5  # In windows: the prior is an event with an error of this size.
 # A chance of one in a million; or one held-out row, in the Weibull's thin tail, decides the loss.
 _MOST_LOSS = -math.log(1e-6)
 
@@ -81,8 +82,7 @@ class Censored(Distribution, tag="censored"):
         return np.log([self.unit])
 
     def with_parameters(self, values: Floats) -> Self:
-        least = _LEAST_SCALES[self.searched] * self.window
-        return self.replace(scale=max(float(np.exp(values[0])), least))
+        return self.replace(scale=max(float(np.exp(values[0])), _LEAST_SCALE * self.window))
 
     @property
     def ready(self) -> bool:
@@ -150,13 +150,16 @@ class Censored(Distribution, tag="censored"):
             # the events equal the curvatures, so the mean of the two serves as well.
             curvature = (curvature + exact) / 2
         curvature = np.maximum(curvature, 1e-9 * np.abs(slope) + 1e-30)
-        prior = np.ones(len(time)) if weights is None else weights
-        per_eta = prior / scale
+        weights = np.ones(len(time)) if weights is None else weights
+        deviance = -2 * float(weights @ value)
+        bend = weights @ (cross * error)
+        if self.prior:
+            square = (_PRIOR_ERROR * self.window / scale) ** 2
+            deviance += self.prior * weights.sum() * (square + 2 * math.log(scale))
+            by_scale += self.prior * (square - 1)
+            bend += self.prior * weights.sum() * 2 * square
+        per_eta = weights / scale
         own = OwnDerivatives(
-            (prior * by_scale)[None],
-            (per_eta * cross)[None],
-            np.array([[prior @ (cross * error)]]),
+            (weights * by_scale)[None], (per_eta * cross)[None], np.array([[bend]])
         )
-        return Derivatives(
-            -per_eta * slope, per_eta * curvature / scale, -2 * float(prior @ value), own
-        )
+        return Derivatives(-per_eta * slope, per_eta * curvature / scale, deviance, own)

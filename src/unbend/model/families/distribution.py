@@ -8,6 +8,10 @@ from unbend.passes.blocks import Floats
 
 
 class Distribution(Likelihood):
+    # For each unit of weight, that of a weak prior on its own parameters. A search needs one, or
+    # with few rows and many terms they would run off to 0 or to infinity.
+    prior: float = 0.0
+
     of_mean = False
 
     def working(self, y: Floats, eta: Floats, mean: Floats | None = None) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ from unbend.passes.blocks import Floats, Ints
 _RULES = FAMILIES["gaussian"]._replace(
     loss_name="log loss", dispersed=False, at_end="only the top level, or only the lowest"
 )
-_GAPS = 1e-7, 60.0  # Between two cuts. A level that a fold lacks would close or open one for ever.
+_GAPS = 1e-7, 60.0  # Between two cuts.
 _LEAST_CHANCE = 1e-6  # Or one held-out row of such a level would decide the loss.
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 
@@ -91,18 +91,18 @@ class Ordinal(Distribution, tag="ordinal"):
 
     def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
         level = y.astype(np.intp)
-        prior = np.ones(len(y)) if weights is None else weights
+        weights = np.ones(len(y)) if weights is None else weights
         at_most, at_least, chance = self._sides(level, eta)
-        above = prior * (1 - at_most)
-        below = prior * (1 - at_least)
+        above = weights * (1 - at_most)
+        below = weights * (1 - at_least)
         upper_density = above * at_most
         lower_density = below * at_least
-        curvature = np.maximum(upper_density + lower_density, 1e-13 * prior)
+        curvature = np.maximum(upper_density + lower_density, 1e-13 * weights)
 
         # By each cut, with the two infinite ones: a row's level lies between two neighbours.
         count = len(self.levels)
         closeness = 1 / np.expm1(np.diff([-np.inf, *self.cuts, np.inf]))
-        pushed = prior * closeness.take(level)
+        pushed = weights * closeness.take(level)
         lower = level * len(y) + np.arange(len(y))
         upper = lower + len(y)
         gradients, cross = np.zeros((2, count + 1, len(y)))
@@ -111,9 +111,17 @@ class Ordinal(Distribution, tag="ordinal"):
         cross.ravel()[upper] = -upper_density
         cross.ravel()[lower] = -lower_density
         gaps = np.diff(np.eye(count + 1), axis=0)
-        stiffness = np.bincount(level, prior, count) * closeness * (1 + closeness)
+        # The prior is part of a row between each two cuts, which keeps their gap finite and open.
+        spare = self.prior * weights.sum() / count
+        sizes = np.bincount(level, weights, count) + spare
+        sizes += 1e-9 * weights.sum()  # So that the cuts around an absent level stay together.
+        stiffness = sizes * closeness * (1 + closeness)
         by_cuts = gaps.T * stiffness @ gaps - np.diag(cross.sum(axis=1))
         free = slice(1, count - 1)
+        deviance = -2 * float(weights @ np.log(chance))
+        if spare:
+            inner = np.diff(self.cuts)
+            deviance += 2 * spare * float(np.sum(inner - np.log(-np.expm1(-inner))))
+            gradients += np.outer((closeness - 1)[1:-1] @ gaps[1:-1], weights * self.prior / count)
         own = OwnDerivatives(gradients[free], cross[free], by_cuts[free, free])
-        deviance = -2 * float(prior @ np.log(chance))
         return Derivatives(below - above, curvature, deviance, own if count > 2 else None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from unbend.model.calibrated import Points
+from unbend.model.calibrated import Calibrated, Points
 from unbend.model.horizon import Horizon
 from unbend.model.model import Model
 from unbend.passes.blocks import Floats, Ints, Labels
@@ -44,7 +44,8 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
     growth = 0.0
     power = 1.0
     scores = np.zeros(len(paths.rows))
-    if not model.outcome.is_chance:
+    if isinstance(model.outcome, Calibrated) and not model.outcome.is_chance:
+        family = model.outcome.back.family
         model = model.replace(widening=model.widening.replace(slopes=(), size=None))
         calibration = _calibration(model, chosen, paths, timeline)
         ahead = slice(-len(paths.rows), None)
@@ -55,7 +56,10 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
         calibration = replace(calibration, leverage=leverage)
         scores = calibration.scores[ahead]
         df = min(timeline.rules.most_df, len(timeline.times) / 2)
-        model = model.replace(outcome=calibration.outcome(df))
+        # The model's family has its own parameters as they were fitted, and the form's has not.
+        outcome = calibration.outcome(df)
+        back = outcome.back.replace(family=family)
+        model = model.replace(outcome=outcome.replace(back=back))
     series = np.unique(row_keys(sample, timeline.series), return_inverse=True)[1][paths.rows]
     within, between = correlations(paths, scores, series, timeline.rules.unseen_break)
     horizon = Horizon(

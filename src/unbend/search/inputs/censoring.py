@@ -1,6 +1,7 @@
 """A yes/no column that marks the rows whose time is cut off. A plain fit of such times is wrong."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from unbend.passes.blocks import Floats, Labels, Mask
 from unbend.passes.sample import draw_sample
 from unbend.search.inputs.problem import Problem, usable_rows
 from unbend.tables.table import Table
+from unbend.tables.wording import quoted
 from unbend.terms.matching import as_labels
 from unbend.terms.names import quote
 from unbend.terms.responses import AFFIRMATIVE
@@ -23,7 +25,7 @@ _ENDED = re.compile(
     r"|relapsed?|recur(red|rence)?|delta|attrition|cancel(l?ed)?"
 )
 _GOING_ON = re.compile(r"censored|alive|survived|ongoing")
-_EITHER = re.compile(r"cens|censor")  # Some tables mark the event so, and others its absence.
+_EITHER = re.compile(r"(cens|censor)\d?")  # Some tables mark the event so, and some its absence.
 _OUTCOMES = re.compile(r"f?status|event|cause")  # These may have a code for each way of ending.
 _MOST_OUTCOMES = 4
 _ANY_CODE = "With the value that marks the event in place of CODE"
@@ -55,9 +57,9 @@ def require_uncensored(problem: Problem, table: Table) -> None:
     timed = any(map(_TIME.fullmatch, _words(target)))
     if time.min(initial=0) < 0 or len(np.unique(time)) <= 2:
         return
-    for name in names[:_MOST_COLUMNS]:
-        if marker := _marker(name, sample.columns[name], time, timed):
-            raise _refusal(target, marker, table.columns[name].kind == "category")
+    found = (_marker(name, sample.columns[name], time, timed) for name in names[:_MOST_COLUMNS])
+    if markers := [each for each in found if each]:
+        raise _refusal(target, markers, table)
 
 
 def _words(name: str) -> list[str]:
@@ -103,15 +105,26 @@ def _ends_with_study(time: Floats, ended: Mask, cut: Mask) -> bool:
     )
 
 
-def _refusal(target: str, marker: _Marker, text: bool) -> UnbendError:
+def _formula(target: str, marker: _Marker, table: Table) -> str:
     event = quote(marker.column)
     value = marker.event or "CODE"
     if value.lower() not in AFFIRMATIVE:
+        text = table.columns[marker.column].kind == "category"
         event += f" == '{value}'" if text else f" == {value}"
-    advice = f"If the event happened where it is {value}" if marker.event else _ANY_CODE
+    return f'"Surv({quote(target)}, {event}) ~ ."'
+
+
+def _refusal(target: str, markers: Sequence[_Marker], table: Table) -> UnbendError:
+    """A table may have several kinds of event, and only the user knows which ends this time."""
+    first = markers[0]
+    columns = " or ".join(quoted(each.column) for each in markers)
+    formulas = " or ".join(_formula(target, each, table) for each in markers)
+    advice = f"If the event happened where it is {first.event}" if first.event else _ANY_CODE
+    if len(markers) > 1:
+        advice = "For the event that ends this time, and with --drop for the other outcomes"
+    kept = " ".join(f"--keep {quoted(each.column)}" for each in markers)
     return UnbendError(
-        f'"{marker.column}" seems to mark the rows in which "{target}" is cut off before the event,'
-        " and a plain fit would take those times for exact ones."
-        f' {advice}, give the formula "Surv({quote(target)}, {event}) ~ .".'
-        f' If no time is cut off, add --keep "{marker.column}".'
+        f'{columns} seems to mark the rows in which "{target}" is cut off before the event, and a'
+        f" plain fit would take those times for exact ones. {advice}, give the formula {formulas}."
+        f" If no time is cut off, add {kept}."
     )

@@ -11,7 +11,7 @@ import numpy as np
 from unbend.engine.losses import Metric, given
 from unbend.errors import UnbendError
 from unbend.inference.agreement import OWN_LOSS
-from unbend.model.families import Ordinal, Quantile, likelihood_asked, require_unabsorbed
+from unbend.model.families import Censored, Ordinal, Quantile, likelihood_asked, require_unabsorbed
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.source import Source
 from unbend.search.inputs.problem import Problem
@@ -51,7 +51,10 @@ def with_own_loss(
     _require_allowed(problem, response, likelihood.rules.allows, likelihood.rules.needs, source)
     if isinstance(likelihood, Quantile):
         likelihood = likelihood.replace(smoothing=problem.settings.quantiles.smoothing)
-    likelihood = likelihood.guessed(response.observe(sample), problem.weights_of(sample))
+    weights = problem.weights_of(sample)
+    likelihood = likelihood.guessed(response.observe(sample), weights)
+    if isinstance(likelihood, Ordinal | Censored):
+        likelihood = likelihood.replace(prior=1 / len(sample))
     metric = Metric(given, 1.0, None if likelihood.rules.dispersed else 1.0)
     return replace(problem, likelihood=likelihood, response=response, metric=metric)
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.findings.decisions import Leak, LikelyLabel, WildRows
-from unbend.passes.blocks import Floats, Labels
+from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.moments import Moments
 from unbend.search.procedure import Selected
 from unbend.solvers.least_squares import solve
+from unbend.terms.expressions import Surv
 
 _LEAST_WILD_ROWS = 20  # Among fewer, one row often holds half of the error.
 _MOST_WILD = 5
@@ -77,8 +78,20 @@ def leaks(selected: Selected) -> list[Leak]:
             leak = leak or _bands(name, x, y, ordered=True)
         if not leak and selected.problem.event and _separates(x, y):
             leak = Leak((name,), "separation")
+        if not leak and isinstance(response := selected.problem.response, Surv):
+            leak = _gives_the_event(name, sample, response)
         found.append(leak)
     return [leak for leak in found if leak] or _formula(selected, step)
+
+
+def _gives_the_event(name: str, sample: Block, response: Surv) -> Leak | None:
+    """By its values; or by being empty, as a cause of death is for the living."""
+    ended = 1.0 * (response.observe(sample)[1] == 0)
+    empty = sample.missing(name)
+    values = sample.columns[name]
+    x = values.codes.astype(float) if isinstance(values, Labels) else values
+    gives = _separates(empty.astype(float), ended) or _separates(x[~empty], ended[~empty])
+    return Leak((name,), "event") if gives else None
 
 
 def _formula(selected: Selected, rows: slice) -> list[Leak]:
