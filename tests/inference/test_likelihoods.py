@@ -95,3 +95,21 @@ def test_the_chance_of_lasting_is_the_weibull_distribution_s():
     scales = np.array(r["predictions"]) / np.log(2) ** r["sigma"]
     found = fitted(r).predict(PATIENTS.head(6), at=30)["survival"].to_list()
     assert found == close(r, stats.weibull_min.sf(30, shape, scale=scales))
+
+
+@pytest.mark.parametrize("family", ["weibull", "lognormal", "gaussian"])
+@pytest.mark.parametrize("arm", ["a", "c"])
+def test_a_level_with_no_event_leaves_the_rest_as_they_are_without_it(family, arm):
+    rows = PATIENTS.with_columns(pl.col("died") * (pl.col("arm") != arm))
+    formula = "Surv(time, died) ~ age + arm"
+    found = unbend.lm(rows, formula, family=family, anova=True)
+    rest = unbend.lm(rows.filter(pl.col("arm") != arm), formula, family=family)
+    assert found.separated == (f"arm{arm}",)
+    finite = [each for each in found.coefficients if each.estimate is not None]
+    for key in ("estimate", "std_error"):
+        assert [getattr(each, key) for each in finite] == pytest.approx(column(rest, key), 1e-5)
+    assert found.sigma == pytest.approx(rest.sigma, 1e-5)
+    assert found.predict(rows.filter(arm=arm), at=50)["survival"].min() > 0.999
+    older, right = (each.what_if("age = 70", against="age = 30").estimate for each in (found, rest))
+    assert older == pytest.approx(right, 1e-4)
+    assert found.what_if(f"arm = '{arm}'", against="arm = 'b'").estimate is None

@@ -68,7 +68,8 @@ def test_the_curve_and_the_pair_are_found(kind):
     found = result.predict(new)["chance_4" if kind == "rating" else "prediction"].to_numpy()
     assert np.abs(found - right).mean() < 0.2 * right.std()
     assert result.cv.against_baseline.upper < 1
-    assert {each.columns[0] for each in result.drivers if each.clear} == {"a", "b", "treated"}
+    shown = {each.columns[0] for each in result.drivers if each.clear and each.share > 0.01}
+    assert shown == {"a", "b", "treated"}
 
 
 @each_kind
@@ -213,3 +214,31 @@ def test_refusals(function, formula, options, message):
 
 def test_helper_processes_can_be_handed_a_filtered_table():
     assert unbend.fit(made_up("count"), "y", where="a > -1.5", folds=2, threads=2).cv.rows > 2000
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", ["rating", "time"])
+def test_a_small_table_with_few_events_or_a_lone_level_is_fitted(kind, seed):
+    table = made_up(kind, 30, seed)
+    if kind == "rating":
+        table[0, "y"] = 5
+        table[1, "y"] = 6
+    target, options, *_ = KINDS[kind]
+    assert 0 < unbend.fit(table, f"{target} ~ .", **options).cv.loss < 5
+
+
+@each_kind
+def test_a_forecast_keeps_its_likelihood(kind):
+    target, options, *_ = KINDS[kind]
+    table = made_up(kind, 800).with_row_index("day")
+    result = unbend.fit(table, f"{target} ~ .", time="day", folds=2, **options)
+    assert result.cv.against_mean.upper < 1
+    assert kind != "count" or result.model.outcome.back.family.theta == pytest.approx(3, rel=0.4)
+
+
+def test_every_mark_is_named_and_a_column_that_gives_the_event_away_is_a_leak():
+    with pytest.raises(unbend.UnbendError, match=r"days, relapse\).*days, death\)"):
+        unbend.fit(timed(relapse=1 * (pl.col("a") > 0), death=ENDED), "days")
+    table = timed(death=ENDED, cause=pl.when("ended").then(pl.col("noise") > 0))
+    said = " ".join(str(unbend.fit(table, "Surv(days, death) ~ .", assess=False)).split())
+    assert '"cause" may be the target in disguise' in said

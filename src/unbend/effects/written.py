@@ -13,6 +13,7 @@ from unbend.effects.responses import Response, respond
 from unbend.engine.estimate import Estimate
 from unbend.inference.analysis import Analysis
 from unbend.inference.covariance import Covariance, estimable
+from unbend.model.families import Censored
 from unbend.model.recording import SAMPLE_ROWS
 from unbend.passes.blocks import Floats, Labels, concatenate
 from unbend.passes.source import MemorySource
@@ -30,7 +31,9 @@ class WrittenEffects(EffectEstimator):
 
     def __init__(self, analysis: Analysis) -> None:
         fit = analysis.fit.uncorrected or analysis.fit
-        observations = fit.observations
+        # A separated row's median is infinite, where a chance or a count is only at its end.
+        self._endless = isinstance(fit.spec.likelihood, Censored)
+        observations = (fit.informative if self._endless else fit).observations
         with computing(analysis.threads):
             super().__init__(fit.model, fit.estimate, observations.source, ())
         self._informative = fit.informative.estimate
@@ -70,7 +73,8 @@ class WrittenEffects(EffectEstimator):
         spec = self.estimate.spec
         rows = self.model.rows if contrast.uniform else found.rows
         move = (found.moves[0] - found.moves[1])[1 : 1 + spec.design.width]
-        if not (found.rows and estimable(self.estimate, move / found.trials)):
+        telling = self._informative if self._endless else self.estimate
+        if not (found.rows and estimable(telling, move / found.trials)):
             return Difference(rows)
         plain = Difference(rows, float(found.gap / found.trials), float(found.base / found.trials))
         if not self.covariance or any(contrast.columns & {*v.columns} for v in spec.absorbed):

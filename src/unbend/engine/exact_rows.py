@@ -13,6 +13,7 @@ import numpy as np
 
 from unbend.engine.estimate import Estimate, Separated, response_moments
 from unbend.engine.spec import LinearPredictor, Spec
+from unbend.model.families import Censored
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.source import Source
@@ -117,10 +118,15 @@ def without_separated(separation: Separated, source: Source) -> Source:
 
 
 def _unseparated(spec: Spec, last: LinearPredictor, drift: LinearPredictor, block: Block) -> Mask:
-    y = spec.response.evaluate(block)
-    drifting = np.abs(drift.at(spec.design.matrix(block), spec.codes(block))) > _DRIFTING
-    arrived = np.abs(y - spec.likelihood.mean(last.of(spec, block))) < _ARRIVED
-    return ~(_at_end(spec, y) & drifting & arrived)
+    y = spec.response.observe(block)
+    moves = np.abs(drift.at(spec.design.matrix(block), spec.codes(block)))
+    drifting = moves > _DRIFTING * spec.likelihood.unit
+    mean = spec.likelihood.mean(last.of(spec, block))
+    if isinstance(spec.likelihood, Censored):
+        arrived = (y[1] != 0) & (spec.likelihood.held_out_loss(y, mean) < _ARRIVED)
+    else:
+        arrived = _at_end(spec, y) & (np.abs(y - mean) < _ARRIVED)
+    return ~(drifting & arrived)
 
 
 def short_of_the_ends(spec: Spec, source: Source) -> Spec:

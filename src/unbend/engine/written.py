@@ -36,7 +36,7 @@ from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import ScoringStep
 from unbend.errors import UnbendError
 from unbend.model.distributed import Distributed
-from unbend.model.families import Ordinal, Tweedie, likelihood_asked, require_unabsorbed
+from unbend.model.families import Censored, Ordinal, Tweedie, likelihood_asked, require_unabsorbed
 from unbend.model.likelihood import Likelihood
 from unbend.model.model import Model
 from unbend.model.outcomes import Classical, Generalized
@@ -59,9 +59,8 @@ from unbend.terms.responses import rating
 from unbend.terms.syntax import Syntax
 from unbend.terms.variables import Factor
 
-_TOLERANCE = (
-    1e-13  # Tight enough for the rows that are fitted exactly, which weigh next to nothing.
-)
+# Tight enough for the rows that are fitted exactly, which weigh next to nothing.
+_TOLERANCE = 1e-13
 _FEW_LABELS = 12
 
 
@@ -226,6 +225,8 @@ def _estimate_beside(rest: WrittenFit, spec: Spec, seen: Observations) -> Estima
     """Of all the rows, with those that are fitted exactly."""
     if spec.likelihood.rules.robust:
         return estimate(spec, _ScaledBy(seen.source, rest.observations.source))
+    if isinstance(spec.likelihood, Censored):
+        return as_far_as_it_goes(spec, seen.source, _TOLERANCE)
     if not has_ends(spec):
         return _estimate(spec, seen)
     inside = short_of_the_ends(spec, seen.source)

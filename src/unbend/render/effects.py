@@ -13,6 +13,7 @@ from unbend.render.text import as_text
 from unbend.render.vocabulary import model_words
 from unbend.render.wording import CALENDAR, date_text, joined, number_text, rounded, signed
 from unbend.tables.wording import counted, listed
+from unbend.terms.expressions import Surv
 
 _SPANS = {1: "day", 7: "week", 364: "year", 365.25: "year"}
 _FEW_ROWS = 10
@@ -192,7 +193,9 @@ def _cautions(model: Model, found: Scenario) -> Iterator[str]:
     if found.amount and found.rows < min(_FEW_ROWS, found.averaged / 4) and not found.outside:
         yield f"One side rests on {counted(found.rows, 'row')}."
     if found.group is None and found.averaged < model.rows:
-        yield f"Left out {counted(model.rows - found.averaged, 'row')} in which a value is missing."
+        rows = counted(model.rows - found.averaged, "row")
+        endless = ", or the median is infinite" if isinstance(model.target, Surv) else ""
+        yield f"Left out {rows} in which a value is missing{endless}."
 
 
 def _answer(result: WhatIfResult) -> Blocks:
