@@ -53,6 +53,8 @@ def test_the_manual_lists_every_chart(cars, examples, fitted, checkered, leaving
     names |= {*unbend.fit(cars, "mpg", max_terms=2, assess=False).charts}
     names |= {*unbend.fit(examples / "births.csv", "births", time="date").charts}
     names |= {*unbend.fit(shops(), "sales", time="date").charts}
+    names |= {*unbend.lm(cars, "Surv(mpg, am) ~ wt").charts}
+    names |= {*unbend.lm(cars, "carb ~ wt", family="negbin").charts}
     assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `[^|]+", manual, re.M)))) == names
 
 
