@@ -40,7 +40,7 @@ R_TOLERANCE = 1e-8
 _STALLED = 1e-11
 _SMALL_JOB = 5e6
 _ROUGH = 1e-6  # From this tolerance up only the fitted values matter, and slopes may still drift.
-_LONGEST_STRIDE = 30.0
+_LONGEST_STRIDE = 30.0  # In steps, where the curvature is rough.
 _MOST_STEPS = 200
 _SLOW = 2.0  # Unless a step's squared length falls by this factor, the working weights are stale.
 _FADED = 1e-10
@@ -335,9 +335,14 @@ def _with_own_step(
 def _rss(found: Estimate) -> float:
     """Without what the levels' penalties add to it."""
     rss = found.solution.rss
-    if penalties := found.spec.level_penalties:
-        rss -= np.dot(penalties, [effects @ effects for effects in found.predictor.effects])
+    if found.spec.level_penalties:
+        rss -= _level_penalty(found.spec, found.predictor)
     return max(float(rss), 0.0)
+
+
+def _level_penalty(spec: Spec, eta: LinearPredictor) -> float:
+    pairs = zip(spec.level_penalties, eta.effects, strict=False)
+    return sum(penalty * float(effects @ effects) for penalty, effects in pairs)
 
 
 def _reweigh(
@@ -427,8 +432,7 @@ def _penalty(move: LinearPredictor, found: Estimate) -> float:
     """What ridge and the levels' penalties would charge for it."""
     ridges = found.solution.penalties
     total = 0.0 if ridges is None else float(np.nan_to_num(ridges, posinf=0) @ move.slopes**2)
-    by_level = zip(found.spec.level_penalties, move.effects, strict=False)
-    return total + sum(penalty * float(effects @ effects) for penalty, effects in by_level)
+    return total + _level_penalty(found.spec, move)
 
 
 def _stride(

@@ -39,8 +39,7 @@ from unbend.terms.syntax import Syntax
 _FIXED = {"I", "log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "asinh", "factor", "offset"}
 _AFFINE = {"scale", "zscore", "minmax", "robust", "poly"}
 _MOST_SHARED = 20  # Folds whose cross-products are held at once.
-
-_FAINT_PRIOR = 1e-4
+_FAINT_PRIOR = 1e-4  # On own parameters: it keeps them finite, and barely moves them.
 
 
 class CrossValidation(Record):

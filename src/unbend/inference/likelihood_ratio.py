@@ -12,7 +12,7 @@ from unbend.engine.estimate import Estimate, as_far_as_it_goes
 from unbend.engine.written import WrittenFit
 from unbend.inference.anova import AnovaKind
 from unbend.inference.equation import FittedEquation
-from unbend.model.families import Censored, Quantile
+from unbend.model.families import Quantile
 from unbend.passes.blocks import Block
 from unbend.record import Record
 
@@ -37,9 +37,7 @@ def analysis_of_deviance(fit: WrittenFit, kind: AnovaKind) -> tuple[DevianceRow,
     every = range(len(design.terms))
     dispersion = ratio_dispersion(fit)
     # Robust losses compare only on one scale.
-    likelihood = spec.likelihood.replace(settled=spec.likelihood.rules.robust)
-    if isinstance(likelihood, Censored):  # A close fit's scale would be a wild start.
-        likelihood = likelihood.replace(scale=None)
+    likelihood = spec.likelihood.restarted().replace(settled=spec.likelihood.rules.robust)
 
     @cache
     def with_terms(terms: tuple[int, ...]) -> Estimate:

@@ -103,9 +103,7 @@ def _of_distribution(fit: WrittenFit, penalized: bool) -> Measures:
     found = fit.estimate
     likelihood = fit.spec.likelihood
     source = fit.observations.source
-    alone = _null(fit.spec)
-    if isinstance(likelihood, Censored):  # A close fit's scale would be a wild start.
-        alone = replace(alone, likelihood=likelihood.replace(scale=None))
+    alone = replace(_null(fit.spec), likelihood=likelihood.restarted())
     null = as_far_as_it_goes(alone, source, None)
     deviance = found.deviance
     null_deviance = null.deviance

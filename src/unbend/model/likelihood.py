@@ -237,6 +237,10 @@ class Likelihood(Record, omit_defaults=True, tag="glm"):
         """If not, it must first be `guessed`."""
         return True
 
+    def restarted(self) -> Self:
+        """For a model with fewer terms: without any own parameters that would be a wild start."""
+        return self
+
     def guessed(self, y: Floats, weights: Floats) -> Self:
         """With first values of its own parameters, from a sample."""
         return self

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -100,3 +101,12 @@ class Table:
             hint = did_you_mean(name, self.columns)
             raise UnbendError(f'{self.name} has no column "{name}".{hint}')
         return found
+
+
+def relocated(table: Table, origin: Callable[[int], int]) -> Callable[[int], str]:
+    """The `locate` of rows that were drawn from `table`. It can be pickled, for helpers."""
+    return partial(_locate_origin, table.locate, origin)
+
+
+def _locate_origin(locate: Callable[[int], str], origin: Callable[[int], int], place: int) -> str:
+    return locate(origin(place))

@@ -5,10 +5,9 @@ that a saved model can make it for new rows.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from operator import add
 from typing import Any
 
@@ -23,7 +22,7 @@ from unbend.tables.coded_time import with_dated_time
 from unbend.tables.formats.memory import is_from
 from unbend.tables.inputs import inputs_of
 from unbend.tables.open import open_table
-from unbend.tables.table import ColumnReading, Note, Origin, Table
+from unbend.tables.table import ColumnReading, Note, Origin, Table, relocated
 from unbend.tables.wording import counted, listed
 from unbend.terms.compiler import compile_term, compile_vector, gives, is_logical, require_levels
 from unbend.terms.formula import lags_in, parse_target, parse_term
@@ -165,14 +164,10 @@ def _only_rows(table: Table, kept: Subset, note: str) -> Table:
         table,
         source=kept.rows_of(table.source),
         notes=(*table.notes, Note(None, note)),
-        locate=partial(_locate_kept, table.locate, kept),
+        locate=relocated(table, kept.position),
         cells=lambda typed: _kept_cells(table.cells(typed), kept),
         native=None,
     )
-
-
-def _locate_kept(locate: Callable[[int], str], kept: Subset, place: int) -> str:
-    return locate(kept.position(place))
 
 
 def _kept_cells(frames: Iterable[pl.DataFrame], kept: Subset) -> Iterator[pl.DataFrame]:

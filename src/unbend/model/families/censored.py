@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri
 
-from unbend.model.families.distribution import Distribution
+from unbend.model.families.distribution import LEAST_CHANCE, Distribution
 from unbend.model.likelihood import FAMILIES, Derivatives, FamilyRules, OwnDerivatives
 from unbend.passes.blocks import Floats
 
@@ -24,8 +24,7 @@ _EXTREME_VARIANCE = math.pi**2 / 6
 _WINDOW = 0.2  # In standard deviations of the linked times.
 _LEAST_SCALE = 1e-6  # In windows. An exact fit would have none.
 _PRIOR_ERROR = 2.5  # In windows: the prior is an event with an error of this size.
-# A chance of one in a million; or one held-out row, in the Weibull's thin tail, decides the loss.
-_MOST_LOSS = -math.log(1e-6)
+_MOST_LOSS = -math.log(LEAST_CHANCE)
 
 
 class _ByError(NamedTuple):
@@ -87,6 +86,9 @@ class Censored(Distribution, tag="censored"):
     @property
     def ready(self) -> bool:
         return self.scale is not None
+
+    def restarted(self) -> Self:
+        return self.replace(scale=None)
 
     def guessed(self, y: Floats, weights: Floats) -> Self:
         spread = float(self.link.apply(y[0]).std()) or 1.0

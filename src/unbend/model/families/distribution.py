@@ -6,6 +6,9 @@ Their `mean` is that prediction. It is what drivers, what-ifs, `explain` and exp
 from unbend.model.likelihood import Likelihood
 from unbend.passes.blocks import Floats
 
+# Or one held-out row, of a level that its fold lacks or in a thin tail, would decide the loss.
+LEAST_CHANCE = 1e-6
+
 
 class Distribution(Likelihood):
     # For each unit of weight, that of a weak prior on its own parameters. A search needs one, or

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from unbend.model.families.distribution import Distribution
+from unbend.model.families.distribution import LEAST_CHANCE, Distribution
 from unbend.model.likelihood import FAMILIES, Derivatives, FamilyRules, OwnDerivatives
 from unbend.passes.blocks import Floats, Ints
 
@@ -18,7 +18,6 @@ _RULES = FAMILIES["gaussian"]._replace(
     loss_name="log loss", dispersed=False, at_end="only the top level, or only the lowest"
 )
 _GAPS = 1e-7, 60.0  # Between two cuts.
-_LEAST_CHANCE = 1e-6  # Or one held-out row of such a level would decide the loss.
 _LOGISTIC_VARIANCE = np.pi**2 / 3
 
 
@@ -87,7 +86,7 @@ class Ordinal(Distribution, tag="ordinal"):
         return 2 * self.held_out_loss(y, mean)
 
     def held_out_loss(self, y: Floats, mean: Floats) -> Floats:
-        return -np.log(np.maximum(self._sides(y.astype(np.intp), logit(mean))[2], _LEAST_CHANCE))
+        return -np.log(np.maximum(self._sides(y.astype(np.intp), logit(mean))[2], LEAST_CHANCE))
 
     def derivatives(self, y: Floats, eta: Floats, weights: Floats | None) -> Derivatives:
         level = y.astype(np.intp)

@@ -51,8 +51,7 @@ def with_own_loss(
     _require_allowed(problem, response, likelihood.rules.allows, likelihood.rules.needs, source)
     if isinstance(likelihood, Quantile):
         likelihood = likelihood.replace(smoothing=problem.settings.quantiles.smoothing)
-    weights = problem.weights_of(sample)
-    likelihood = likelihood.guessed(response.observe(sample), weights)
+    likelihood = likelihood.guessed(response.observe(sample), problem.weights_of(sample))
     if isinstance(likelihood, Ordinal | Censored):
         likelihood = likelihood.replace(prior=1 / len(sample))
     metric = Metric(given, 1.0, None if likelihood.rules.dispersed else 1.0)

@@ -3,21 +3,19 @@
 Holding out such a row takes away every case with that outcome, so nothing would seem to predict.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from unbend.findings.decisions import Tallied
 from unbend.model.families import Ordinal
-from unbend.passes.blocks import Block, Ints
+from unbend.passes.blocks import Block
 from unbend.passes.sample import draw_sample
 from unbend.passes.source import MemorySource
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.repeats import distinct_rows
 from unbend.search.inputs.training import Training
-from unbend.tables.table import Table
+from unbend.tables.table import Table, relocated
 
 _MOST_CELLS = 50_000_000
 _RECURRING = 0.75  # The most distinct settings of the predictors, for each row.
@@ -47,9 +45,5 @@ def with_a_row_for_each_case(
     np.random.default_rng(0).shuffle(origins)  # Or neighbours would seem to have like errors.
     columns = {**rows.take(origins).columns, name: np.sign(counts[origins])}
     source = MemorySource(Block(columns, np.arange(len(origins))))
-    locate = partial(_locate, table.locate, rows.positions[origins])
+    locate = relocated(table, rows.positions[origins].item)
     return replace(table, source=source, locate=locate), Tallied(name, len(sample), int(cases))
-
-
-def _locate(locate: Callable[[int], str], origins: Ints, position: int) -> str:
-    return locate(int(origins[position]))

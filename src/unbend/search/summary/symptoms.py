@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.findings.decisions import Leak, LikelyLabel, WildRows
-from unbend.passes.blocks import Block, Floats, Labels
+from unbend.passes.blocks import Floats, Labels, Mask
 from unbend.passes.moments import Moments
 from unbend.search.procedure import Selected
 from unbend.solvers.least_squares import solve
@@ -62,6 +62,8 @@ def leaks(selected: Selected) -> list[Leak]:
     step = slice(None, None, len(selected.training.sample) // _MOST_ROWS + 1)
     sample = selected.training.sample.take(step)
     responses = np.array([form.z[step] for form in {each.form for each in selected.tried}])
+    response = selected.problem.response
+    ended = 1.0 * (response.observe(sample)[1] == 0) if isinstance(response, Surv) else None
     found = []
     for name in selected.usable:
         present = ~sample.missing(name)
@@ -78,20 +80,15 @@ def leaks(selected: Selected) -> list[Leak]:
             leak = leak or _bands(name, x, y, ordered=True)
         if not leak and selected.problem.event and _separates(x, y):
             leak = Leak((name,), "separation")
-        if not leak and isinstance(response := selected.problem.response, Surv):
-            leak = _gives_the_event(name, sample, response)
+        if not leak and ended is not None and _gives_the_event(x, present, ended):
+            leak = Leak((name,), "event")
         found.append(leak)
     return [leak for leak in found if leak] or _formula(selected, step)
 
 
-def _gives_the_event(name: str, sample: Block, response: Surv) -> Leak | None:
+def _gives_the_event(x: Floats, present: Mask, ended: Floats) -> bool:
     """By its values; or by being empty, as a cause of death is for the living."""
-    ended = 1.0 * (response.observe(sample)[1] == 0)
-    empty = sample.missing(name)
-    values = sample.columns[name]
-    x = values.codes.astype(float) if isinstance(values, Labels) else values
-    gives = _separates(empty.astype(float), ended) or _separates(x[~empty], ended[~empty])
-    return Leak((name,), "event") if gives else None
+    return _separates(present.astype(float), ended) or _separates(x, ended[present])
 
 
 def _formula(selected: Selected, rows: slice) -> list[Leak]:
