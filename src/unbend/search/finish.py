@@ -81,7 +81,8 @@ def finish(selected: Selected, chosen: Candidate, tolerance: float = R_TOLERANCE
         leverage=_leverage(chosen, found, estimate),
         widening=widening,
     )
-    return Finished(selected, chosen, found, parts, estimate, with_horizon(model, selected, chosen))
+    model = with_horizon(model, selected, chosen, chosen.form.fitted_as(estimate.spec.likelihood))
+    return Finished(selected, chosen, found, parts, estimate, model)
 
 
 def _leverage(chosen: Candidate, unfolded: Refit, folded: Estimate) -> Leverage:
@@ -117,10 +118,8 @@ def _calibrate(
     squares = chosen.scorer.weights * (chosen.scorer.response - held_out) ** 2
     unknown, widening = for_unknowns(estimate, sample, squares)
     df = max(float(rows - estimate.solution.rank), 1.0)
-    form = chosen.form
     likelihood = estimate.spec.likelihood
-    if form.back.family:
-        form = replace(form, likelihood=likelihood, back=form.back.replace(family=likelihood))
+    form = chosen.form.fitted_as(likelihood)
     # An equation that was asked for must give its prediction by itself.
     free = problem.may_curve and chosen is selected.chosen
     if isinstance(likelihood, Quantile):

@@ -13,6 +13,7 @@ from unbend.passes.hashing import row_keys
 from unbend.search.calibrate import Calibration
 from unbend.search.candidate import Candidate
 from unbend.search.forecast.timeline import Timeline
+from unbend.search.inputs.forms import Form
 from unbend.search.inputs.training import Training
 from unbend.search.procedure import Selected
 
@@ -31,8 +32,11 @@ class ForwardPaths:
     predicted: Floats
 
 
-def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
-    """The model as it is, unless the time by which its rows were held out was also a predictor."""
+def with_horizon(model: Model, selected: Selected, chosen: Candidate, form: Form) -> Model:
+    """The model as it is, unless the time by which its rows were held out was also a predictor.
+
+    `form` is the chosen one, with its likelihood as it was fitted.
+    """
     problem = selected.problem
     sample = selected.training.sample
     time = problem.options.folds.time
@@ -45,9 +49,8 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
     power = 1.0
     scores = np.zeros(len(paths.rows))
     if isinstance(model.outcome, Calibrated) and not model.outcome.is_chance:
-        family = model.outcome.back.family
         model = model.replace(widening=model.widening.replace(slopes=(), size=None))
-        calibration = _calibration(model, chosen, paths, timeline)
+        calibration = _calibration(model, chosen, form, paths, timeline)
         ahead = slice(-len(paths.rows), None)
         growth, power = _growth(calibration.scores[ahead], paths.distances / tested)
         growth *= float(np.median((1 / calibration.weights + calibration.leverage)[ahead]))
@@ -56,10 +59,7 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
         calibration = replace(calibration, leverage=leverage)
         scores = calibration.scores[ahead]
         df = min(timeline.rules.most_df, len(timeline.times) / 2)
-        # The model's family has its own parameters as they were fitted, and the form's has not.
-        outcome = calibration.outcome(df)
-        back = outcome.back.replace(family=family)
-        model = model.replace(outcome=outcome.replace(back=back))
+        model = model.replace(outcome=calibration.outcome(df))
     series = np.unique(row_keys(sample, timeline.series), return_inverse=True)[1][paths.rows]
     within, between = correlations(paths, scores, series, timeline.rules.unseen_break)
     horizon = Horizon(
@@ -78,11 +78,10 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate) -> Model:
 
 
 def _calibration(
-    model: Model, chosen: Candidate, paths: ForwardPaths, timeline: Timeline
+    model: Model, chosen: Candidate, form: Form, paths: ForwardPaths, timeline: Timeline
 ) -> Calibration:
     """The recent rows come first, to correct the mean. The paths give the errors their size."""
     sample = chosen.sample
-    form = chosen.form
     rules = timeline.rules
     late = sample.block.where(chosen.tested)
     leverage = np.zeros(len(sample.block))

@@ -41,6 +41,12 @@ class Form:
     likelihood: Likelihood = GAUSSIAN  # With first values of any parameters of its own.
     sides: Floats | None = None  # Of a Surv(): on which the true time lies.
 
+    def fitted_as(self, likelihood: Likelihood) -> "Form":
+        """With its likelihood's own parameters as they were fitted."""
+        if not self.back.family:
+            return self
+        return replace(self, likelihood=likelihood, back=self.back.replace(family=likelihood))
+
     def observed(self, values: Floats) -> Floats:
         """`y` or `z`, as a likelihood takes them."""
         return values if self.sides is None else np.array([values, self.sides])
