@@ -236,6 +236,14 @@ def test_a_forecast_keeps_its_likelihood(kind):
     assert kind != "count" or result.model.outcome.back.family.theta == pytest.approx(3, rel=0.4)
 
 
+def test_a_forecast_of_steady_counts_has_intervals_as_narrow_as_its_theta():
+    counts = np.random.default_rng(0).poisson(1000, 400)
+    table = pl.DataFrame({"day": np.arange(400), "y": counts})
+    result = unbend.fit(table[:-10], "y", time="day", family="negbin", assess=False)
+    ahead = result.predict(table[-10:])
+    assert (ahead["upper"] - ahead["lower"]).mean() == pytest.approx(4 * 1000**0.5, rel=0.4)
+
+
 def test_every_mark_is_named_and_a_column_that_gives_the_event_away_is_a_leak():
     with pytest.raises(unbend.UnbendError, match=r"days, relapse\).*days, death\)"):
         unbend.fit(timed(relapse=1 * (pl.col("a") > 0), death=ENDED), "days")

@@ -46,14 +46,19 @@ class Calibration:
         return replace(self, noise=noise, plain_spread=self.spread)
 
     @cached_property
+    def working(self) -> Floats | float:
+        """Through a link, the working weights, by which a leverage compares with the noise."""
+        form = self.form
+        return (
+            np.nan_to_num(form.likelihood.working(form.y, self.held_out)[1]) if form.linked else 1
+        )
+
+    @cached_property
     def _standardized(self) -> Floats:
         """Held-out errors, on the scale on which they are about alike in size."""
         form = self.form
-        leverage = self.leverage
-        if form.linked:
-            leverage = leverage * np.nan_to_num(form.likelihood.working(form.y, self.held_out)[1])
         errors = (form.on_error_scale - form.to_error_scale(self.held_out)) * self.inflation
-        return errors / np.sqrt(self.noise**2 / self.weights + leverage)
+        return errors / np.sqrt(self.noise**2 / self.weights + self.leverage * self.working)
 
     @cached_property
     def _knots(self) -> Floats:

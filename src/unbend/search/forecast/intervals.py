@@ -53,7 +53,8 @@ def with_horizon(model: Model, selected: Selected, chosen: Candidate, form: Form
         calibration = _calibration(model, chosen, form, paths, timeline)
         ahead = slice(-len(paths.rows), None)
         growth, power = _growth(calibration.scores[ahead], paths.distances / tested)
-        growth *= float(np.median((1 / calibration.weights + calibration.leverage)[ahead]))
+        noise = 1 / (calibration.weights * calibration.working)
+        growth *= float(np.median((noise + calibration.leverage)[ahead]))
         leverage = calibration.leverage.copy()
         leverage[ahead] += growth * (paths.distances / tested) ** power
         calibration = replace(calibration, leverage=leverage)
