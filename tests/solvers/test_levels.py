@@ -5,7 +5,8 @@ import pytest
 
 from unbend.errors import NotConverged
 from unbend.solvers import levels
-from unbend.solvers.levels import CrossTabulation, LevelSolver
+from unbend.solvers.crosstab import CrossTabulation
+from unbend.solvers.levels import LevelSolver
 
 
 def indicators(codes, sizes):

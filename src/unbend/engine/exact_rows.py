@@ -17,8 +17,8 @@ from unbend.model.families import Censored
 from unbend.passes.blocks import Block, Floats, Ints, Mask
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.source import Source
+from unbend.solvers.crosstab import CrossTabulation
 from unbend.solvers.least_squares import recipes
-from unbend.solvers.levels import CrossTabulation
 from unbend.terms.expressions import Hold
 from unbend.terms.variables import Factor, Lookup
 

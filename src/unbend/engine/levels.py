@@ -11,7 +11,8 @@ import scipy  # It imports `sparse`, which is slow, only when that is used.
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.cached import cached_property
-from unbend.solvers.levels import CrossTabulation, LevelSolver
+from unbend.solvers.crosstab import CrossTabulation
+from unbend.solvers.levels import LevelSolver
 from unbend.terms.design import Lookup
 
 _WIDEST_PENALTIES = 1e6  # In rows, and its inverse.

@@ -12,7 +12,7 @@ from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.keyed import KeyedSums
 from unbend.passes.moments import Moments
 from unbend.passes.source import Source
-from unbend.solvers.levels import CrossTabulation
+from unbend.solvers.crosstab import CrossTabulation
 
 Eta = Callable[[Block], Floats]
 

@@ -88,10 +88,14 @@ def cross_products(moments: Moments, intercept: bool) -> Floats:
     return moments.scatter + np.outer(moments.weight * moments.mean, moments.mean)
 
 
-def solve(moments: Moments, intercept: bool = True) -> Solution:
-    """Regress the last column on the others. Of collinear columns, the later is aliased."""
+def solve(moments: Moments, intercept: bool = True, among: Ints | None = None) -> Solution:
+    """Regress the last column on the others, or those `among` them.
+
+    Of collinear columns, the later is aliased.
+    """
     cross = cross_products(moments, intercept)
-    kept, root = independent_columns(moments, intercept, np.arange(len(cross) - 1))
+    among = np.arange(len(cross) - 1) if among is None else among
+    kept, root = independent_columns(moments, intercept, among)
     effects = cross[-1].take(kept) @ root
     slopes, df = np.zeros((2, len(cross) - 1))
     slopes[kept] = root @ effects
@@ -118,13 +122,13 @@ def independent_columns(moments: Moments, intercept: bool, among: Ints) -> tuple
         lengths = np.sqrt(cross.diagonal().take(kept))
         scaled = cross.take(kept, axis=0).take(kept, axis=1) / lengths / lengths[:, None]
         noise = _RESOLUTION + moments.weight * (ROUNDING * moments.mean.take(kept) / lengths) ** 2
-        root = _inverse_root(scaled)
+        root = inverse_root(scaled)
         doubtful = np.flatnonzero(noise[: len(root)] @ root**2 > 0.5)
         first = doubtful[0] if len(doubtful) else len(root)
         if first == len(kept) <= most:
             return kept, root / lengths[:, None]
         # With the noise added the factor exists, and shows every aliased column at once.
-        root = _inverse_root(scaled + np.diag(noise))
+        root = inverse_root(scaled + np.diag(noise))
         sound = np.ones(len(kept), dtype=bool)
         sound[: len(root)] = noise[: len(root)] @ root**2 <= 0.5
         sound[min(first, most)] = False
@@ -132,8 +136,10 @@ def independent_columns(moments: Moments, intercept: bool, among: Ints) -> tuple
     return kept, np.zeros((0, 0))
 
 
-def _inverse_root(matrix: Floats) -> Floats:
+def inverse_root(matrix: Floats) -> Floats:
     """Of the largest leading block that is positive definite."""
+    if not len(matrix):
+        return matrix
     factor, failed_at = dpotrf(matrix)
     if failed_at:
         factor = factor[: failed_at - 1, : failed_at - 1]

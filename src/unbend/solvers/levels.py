@@ -2,13 +2,13 @@
 
 Z holds the indicators and is never made. The category with most levels is eliminated exactly. The
 rest is solved by conjugate gradients, with a factorization as the preconditioner where that is
-cheap or where they prove slow, as they do when few rows link the levels.
+cheap or where they prove slow, as they do when few rows link the levels. Penalized levels can also
+be solved directly, which gives the determinant and the effects' exact covariances.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,10 @@ from scipy.linalg import cho_factor, cho_solve
 from unbend.errors import NotConverged
 from unbend.passes.blocks import Floats, Ints, Mask
 from unbend.passes.cached import cached_property
+from unbend.solvers.blocks import Sparse, as_sparse, inverted, times
+from unbend.solvers.crosstab import CrossTabulation
+from unbend.solvers.elimination import InverseRoot
 
-Sparse = Any
 TOLERANCE = 1e-11  # Of the residual, against the sums.
 _PATIENCE = 300  # Steps before a factorization is worth its cost; and as many again after it.
 _DAMPING = 1e-10  # Makes a singular system factorable. Only the preconditioner has it.
@@ -29,105 +31,36 @@ _MOST_DENSE = 3000
 _MOST_PROBES = 512
 
 
-@dataclass(frozen=True)
-class CrossTabulation:
-    """The weight of each level, and of each pair of levels that share a row.
-
-    Rows wait in `loose` until they outnumber what is already added up, so merging stays linear.
-    """
-
-    sizes: tuple[int, ...]
-    loose: tuple[tuple[Sequence[Ints], Floats], ...]
-    totals: Floats | float = 0.0
-    tables: tuple[Sparse, ...] = ()  # For each two categories; one with more levels has the rows.
-
-    @classmethod
-    def of(
-        cls, codes: Sequence[Ints], sizes: Sequence[int], weights: Floats | None = None
-    ) -> "CrossTabulation":
-        """A code from its category's size up means that the row has no effect there."""
-        weights = np.ones(len(codes[0])) if weights is None else weights
-        return cls(tuple(sizes), ((codes, weights),))
-
-    def merge(self, other: "CrossTabulation") -> "CrossTabulation":
-        tables = self.tables or other.tables
-        if self.tables and other.tables:
-            tables = tuple(a + b for a, b in zip(self.tables, other.tables, strict=True))
-        totals = self.totals + other.totals if np.ndim(other.totals) else self.totals
-        both = CrossTabulation(self.sizes, self.loose + other.loose, totals, tables)
-        held = 2**20 + sum(self.sizes) + sum(table.nnz for table in tables)
-        return both.settled if sum(len(w) for _, w in both.loose) > held else both
-
-    @property
-    def order(self) -> list[int]:
-        """The categories, that with most levels first."""
-        return sorted(range(len(self.sizes)), key=lambda k: -self.sizes[k])
-
-    @cached_property
-    def settled(self) -> "CrossTabulation":
-        if not self.loose:
-            return self
-        sizes = self.sizes
-        weights = np.concatenate([w for _, w in self.loose])
-        codes = [
-            np.concatenate([each[k] for each, _ in self.loose], dtype=np.int32).clip(max=size)
-            for k, size in enumerate(sizes)
-        ]
-        totals = [np.bincount(c, weights, n + 1)[:n] for c, n in zip(codes, sizes, strict=True)]
-
-        def table(j: int, k: int) -> Sparse:
-            shape = sizes[j] + 1, sizes[k] + 1
-            found = scipy.sparse.csr_array((weights, (codes[j], codes[k])), shape=shape)
-            found.resize(sizes[j], sizes[k])
-            return found
-
-        tables = tuple(table(j, k) for j, k in combinations(self.order, 2))
-        added = CrossTabulation(sizes, (), np.concatenate(totals).astype(float), tables)
-        return added.merge(CrossTabulation(sizes, (), self.totals, self.tables))
-
-    @property
-    def weights(self) -> Floats:
-        """Each level's total, all categories end to end."""
-        return np.asarray(self.settled.totals)
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        ends = np.cumsum([0, *self.sizes]).tolist()
-        return list(map(slice, ends, ends[1:]))
-
-    @cached_property
-    def pairs(self) -> dict[tuple[int, int], Sparse]:
-        return dict(zip(combinations(self.order, 2), self.settled.tables, strict=True))
-
-    def square(self, effects: Floats) -> float:
-        """The weighted sum over the rows of their summed effects, squared."""
-        parts = [effects[span] for span in self.spans]
-        crossed = sum(parts[j] @ (table @ parts[k]) for (j, k), table in self.pairs.items())
-        return float(self.weights @ effects**2 + 2 * crossed)
-
-
 class LevelSolver:
     """Set up once for many solves. With no penalties it gives one of the many exact solutions."""
 
-    def __init__(self, crosstab: CrossTabulation, penalties: Sequence[float] = ()) -> None:
+    def __init__(
+        self, crosstab: CrossTabulation, penalties: Sequence[float] = (), direct: bool = False
+    ) -> None:
+        """`direct` needs penalties."""
         self.crosstab = crosstab
         (first, *others) = crosstab.order
         sizes = crosstab.sizes
         spans = crosstab.spans
         pairs = crosstab.pairs
-        diagonal = crosstab.weights + (np.repeat(penalties, sizes) if len(penalties) else 0)
+        counts = np.multiply(sizes, crosstab.widths)
+        diagonal = crosstab.weights + (np.repeat(penalties, counts) if len(penalties) else 0)
         self._diagonal = np.where(diagonal > 0, diagonal, 1.0)
         self._first = spans[first]
-        places = np.arange(sum(sizes))
+        places = np.arange(counts.sum())
         self._rest = np.concatenate([places[:0], *(places[spans[k]] for k in others)])
-        self._inverse = 1 / self._diagonal[self._first, None]
+        self._own = [each.copy() for each in crosstab.blocks]
+        for own, span in zip(self._own, spans, strict=True):
+            own[np.diag_indices(len(own))] = self._diagonal[span].reshape(own.shape[1:])
+        self._inverse, self._log_first = inverted(self._own[first])
+        self._root: InverseRoot | None = None
         self._factor: Callable[[Floats], Floats] | None = None
         if not len(self._rest):
             return
 
         def block(j: int, k: int) -> Sparse:
             if j == k:
-                return scipy.sparse.diags_array(self._diagonal[spans[j]])
+                return as_sparse(self._own[j])
             return pairs[j, k] if (j, k) in pairs else pairs[k, j].T
 
         self._links = scipy.sparse.hstack([pairs[first, k] for k in others], format="csr")
@@ -136,6 +69,8 @@ class LevelSolver:
         ).tocsr()
         work = float((np.diff(self._links.indptr).astype(float) ** 2).sum())
         self._explicit = work <= _SMALL_WORK + 4 * self._links.nnz
+        if direct:
+            self._root = InverseRoot.of(self._schur)
 
     def solve(self, sums: Floats, squares: Floats | float = 0.0) -> Floats:
         """(levels, m) effects, from as many columns of weighted sums by level.
@@ -143,24 +78,30 @@ class LevelSolver:
         Sums that have cancelled to rounding need `squares`, those of the columns behind them.
         """
         effects = np.empty_like(sums, dtype=float)
-        first = np.ascontiguousarray(sums[self._first] * self._inverse)
+        first = times(self._inverse, sums[self._first])
         if len(self._rest):
+            first = np.ascontiguousarray(first)
             sizes = np.einsum("ij,ij->j", sums / self._diagonal[:, None], sums) + squares
             rest = self._solve_rest(sums[self._rest] - self._links.T @ first, sizes)
-            first -= self._links @ rest * self._inverse
+            first -= times(self._inverse, self._links @ rest)
             effects[self._rest] = rest
         effects[self._first] = first
         return effects
 
     @cached_property
+    def _shares(self) -> Sparse:
+        """How far each effect of the first category falls when one of the others rises."""
+        return as_sparse(self._inverse) @ self._links
+
+    @cached_property
     def _schur(self) -> Sparse:
         """The system for the other categories, once the first is eliminated."""
-        return (self._among - self._links.T @ (self._links * self._inverse).tocsr()).tocsr()
+        return (self._among - self._links.T.tocsr() @ self._shares).tocsr()
 
     def _times(self, x: Floats) -> Floats:
         if self._explicit:
             return self._schur @ x
-        return self._among @ x - self._links.T @ (self._links @ x * self._inverse)
+        return self._among @ x - self._links.T @ times(self._inverse, self._links @ x)
 
     def _factorize(self) -> Callable[[Floats], Floats]:
         """A level that the others determine, as a nested one is, has a pivot that is all damping.
@@ -180,6 +121,8 @@ class LevelSolver:
         return vars(self) | {"_factor": None}
 
     def _solve_rest(self, sums: Floats, sizes: Floats) -> Floats:
+        if self._root:
+            return self._root.solve(sums)
         if self._factor is None and self._explicit and len(self._rest) <= _FEW_LEVELS:
             self._factor = self._factorize()
         found = np.zeros_like(sums)
@@ -216,12 +159,45 @@ class LevelSolver:
 
     def times(self, effects: Floats) -> Floats:
         """The system's matrix times (levels, m) effects."""
-        product = self._diagonal[:, None] * effects
         spans = self.crosstab.spans
+        own = zip(self._own, spans, strict=True)
+        product = np.concatenate([times(blocks, effects[span]) for blocks, span in own])
         for (j, k), table in self.crosstab.pairs.items():
             product[spans[j]] += table @ effects[spans[k]]
             product[spans[k]] += table.T @ effects[spans[j]]
         return product
+
+    @property
+    def log_determinant(self) -> float:
+        """Unless the solver is direct, as if no two categories shared a row."""
+        if self._root:
+            return self._log_first + self._root.log_determinant
+        return self._log_first + sum(inverted(self._own[k])[1] for k in self.crosstab.order[1:])
+
+    def covariances(self, category: int) -> Floats:
+        """The inverse's block for each level; on the same terms as the determinant."""
+        is_first = category == self.crosstab.order[0]
+        if self._root is None:
+            return self._inverse if is_first else inverted(self._own[category])[0]
+        return self._root.products(self._in_rest(category)) + (self._inverse if is_first else 0)
+
+    def covariances_with(self, category: int, other: int, partners: Sparse) -> Floats:
+        """Between each level's effects and its `partners`' mix of those of a later category."""
+        assert self._root
+        own = self._in_rest(category)
+        mixed = [partners @ each for each in self._in_rest(other)]
+        return self._root.products(own + mixed)[: len(own), len(own) :]
+
+    def _in_rest(self, category: int) -> list[Sparse]:
+        """For each of its loadings, how the levels' effects follow those of the reduced system."""
+        span = self.crosstab.spans[category]
+        size = self.crosstab.sizes[category]
+        starts = range(0, span.stop - span.start, size)
+        if span == self._first:
+            return [-self._shares[start : start + size] for start in starts]
+        place = int(np.argmax(self._rest == span.start))
+        shape = size, len(self._rest)
+        return [scipy.sparse.eye_array(*shape, k=place + start, format="csr") for start in starts]
 
     @cached_property
     def rank(self) -> int:
@@ -245,7 +221,7 @@ class LevelSolver:
             (table.sign() * free[crosstab.spans[j], None] * free[crosstab.spans[k]]).tocsr() * table
             for (j, k), table in crosstab.pairs.items()
         )
-        pinned = LevelSolver(CrossTabulation(crosstab.sizes, (), crosstab.weights, tables))
+        pinned = LevelSolver(replace(crosstab.settled, tables=tables))
         lost = np.zeros((len(free), 0))
         count = 2
         while lost.shape[1] < _MOST_PROBES:
@@ -274,8 +250,7 @@ class LevelSolver:
         values, vectors = np.linalg.eigh(self._schur.toarray() * scale)
         real = values > _DAMPING
         inverse = (vectors[:, real] / values[real]) @ vectors[:, real].T * scale
-        shares = (self._links * self._inverse).tocsr()
-        shares.sort_indices()
+        shares = self._shares.sorted_indices()
         rows = np.repeat(np.arange(shares.shape[0]), np.diff(shares.indptr))
         crossed = np.empty(shares.nnz)
         step = 2**21 // len(inverse) + 1
