@@ -9,8 +9,9 @@ from unbend.api.lm import LmResult
 from unbend.api.model_result import records_table
 from unbend.api.result import Call, Result
 from unbend.engine.written import WrittenFit
-from unbend.inference.comparison import Standing, nested_tests, standings
+from unbend.inference.comparison import Standing, standings
 from unbend.inference.cross_validation import cross_validate
+from unbend.inference.nested import nested_tests
 from unbend.options import Extras, File
 from unbend.render.comparison import comparison_parts, comparison_verdict
 from unbend.render.document import Section
@@ -36,7 +37,7 @@ class CompareResult(Result):
             model.cv = score
         self.standings = standings(held_out.losses)
         self.verdict = comparison_verdict(self.models, self.standings)
-        self.tests = tuple(nested_tests(fits))
+        self.tests = tuple(nested_tests(self.models))
         self.notes = tuple(distinct(model.notes for model in self.models))
 
     def write_table(self, path: File) -> None:
@@ -47,7 +48,7 @@ class CompareResult(Result):
 
     def model_table(self) -> pl.DataFrame:
         """One row for each formula. Only `cv_rmse` and what follows it compare across responses."""
-        table = pl.concat(model.model_table() for model in self.models)
+        table = pl.concat(model._as_row(model.comparable) for model in self.models)
         return table.with_columns(
             pl.Series("cv_rmse", [score.rmse for score in self._scores], pl.Float64),
             pl.Series("cv_loss", [score.loss for score in self._scores], pl.Float64),
@@ -77,4 +78,5 @@ class CompareResult(Result):
         yield from best._data_sections(models, self.notes)
         yield report.model.of_compare(models, order)
         yield report.model.of_best(order[0] + 1, best._curve_blocks())
+        yield from report.levels.of_lm(best, f"Levels in model {order[0] + 1}")
         yield report.checks.of_lm(best, f"Checks of model {order[0] + 1}")

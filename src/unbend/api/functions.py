@@ -155,12 +155,15 @@ def lm(
     against: str | None = None,
     by: str | None = None,
     effects: Listing = "top",
+    levels: File | None = None,
     **reading: Unpack[ReadOptions],
 ) -> "LmResult":
     """Fit `formula` to the complete rows of `data`, as R's `lm` does, or with a `family` its `glm`.
 
     With the family "negbin", "tweedie" or "ordinal", a Surv(time, event) response, or a `quantile`,
     it is R's `glm.nb`, `glm` of that `power`, `polr` of that `order`, `survreg` or `rq`.
+    A term such as (1 | g) makes it `lmer`, and `levels` names a file for its `level_table`.
+    "y ~ x | d ~ z" is two-stage least squares, with z as an instrument for d.
 
     Each `test` is a hypothesis, such as "a = b, c = 0". `se="hac"` takes `lags`.
     `se` is "classical", or "hc1" with a `cluster`. A `penalty` with no `lambda_` is chosen by
@@ -173,6 +176,7 @@ def lm(
     from unbend.api.lm import LmResult, read_formulas
     from unbend.engine.request import Request
     from unbend.engine.written import fit_formula
+    from unbend.tables.writers import check_table_output, write_table
 
     request = Request(
         weights=weights,
@@ -193,8 +197,13 @@ def lm(
         )
     extras = Extras(steps, anova, confint, cv=(folds, group, time) != (None, None, None))
     asked = EffectOptions(as_names(what_if), against, by, effects)
+    if levels is not None:
+        check_table_output(levels)
     (parsed,), table, request = read_formulas(data, [formula], where, request, reading)
-    return LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras, asked)
+    result = LmResult(fit_formula(parsed, table, request), reading.get("threads"), extras, asked)
+    if levels is not None:
+        write_table(levels, [result.level_table()], table.inputs)
+    return result
 
 
 @public
@@ -208,6 +217,9 @@ def compare(
     power: float | None = None,
     order: Names = None,
     quantile: float | None = None,
+    se: ErrorKind | None = None,
+    cluster: Names = None,
+    lags: int | None = None,
     folds: FoldCount = 5,
     seed: int = 0,
     group: str | None = None,
@@ -219,6 +231,7 @@ def compare(
 
     The formulas share one target, which each may transform; errors are in its own units. With
     a `family` they are its loss, such as the deviance. `table` names a file for `write_table`.
+    `se`, `cluster` and `lags` set the errors of that table and of the nested tests, as in `lm`.
     """
     from unbend.api.compare import CompareResult
     from unbend.api.lm import read_formulas
@@ -231,7 +244,9 @@ def compare(
         raise UnbendError("compare needs two formulas or more; for one, use lm with --folds.")
     splits = FoldOptions(folds, seed, group, time)
     asked = FamilyOptions.of(family, link, power, order, quantile)
-    request = Request(weights=weights, family=asked, folds=splits)
+    request = Request(
+        weights=weights, se=se, cluster=as_names(cluster), lags=lags, family=asked, folds=splits
+    )
     if table is not None:
         table_writer(table)  # A wrong ending is refused before the work.
     fits = fit_on_common_rows(*read_formulas(data, texts, where, request, reading))

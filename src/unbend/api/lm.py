@@ -32,6 +32,7 @@ from unbend.render.effects import (
     worded_effect,
     worded_pair,
 )
+from unbend.render.instruments import caveat
 from unbend.render.lm import lm_notes, lm_text
 from unbend.tables.extend import extend
 from unbend.tables.open import open_table
@@ -40,6 +41,11 @@ from unbend.terminal import shorten
 from unbend.terms.derived import prepare_table
 from unbend.terms.expressions import Column, Expression
 from unbend.terms.formula import Formula, parse_formula
+
+_NO_ANOVA = (
+    "A fit with a penalty, a correction or instruments has no analysis of variance. With the last"
+    " two, give --test a term."
+)
 
 
 def read_formulas(
@@ -64,7 +70,7 @@ class LmResult(Analysis, ModelResult):
 
     _keys = (
         "rows", "rows_left_out", "rows_fitted_exactly", "formula", "family", "link", "positive",
-        "absorbed", "separated", "correction",
+        "absorbed", "random_effects", "instruments", "separated", "correction",
         "coefficients", "thresholds", "quantile", "se", "clusters", "lags", "level", "tests",
         *Measures.__struct_fields__,
         "residual_quartiles", "loo", "cv", "anova", "penalty", "path", "importance", "effects",
@@ -112,6 +118,8 @@ class LmResult(Analysis, ModelResult):
             raise UnbendError(
                 "--steps builds the MSE, and this model predicts no mean; leave it out."
             )
+        if extras.anova and fit.spec.instruments:
+            raise UnbendError(_NO_ANOVA)
         if extras.anova and self.correction:
             raise UnbendError(
                 "The slopes were corrected for the few rows of each absorbed level, so they have no"
@@ -156,8 +164,11 @@ class LmResult(Analysis, ModelResult):
 
     def model_table(self) -> pl.DataFrame:
         """One row for the whole model."""
+        return self._as_row(self.measures)
+
+    def _as_row(self, measures: Measures) -> pl.DataFrame:
         test = self.f_test
-        numbers = msgspec.structs.asdict(self.measures) | {
+        numbers = msgspec.structs.asdict(measures) | {
             "f_statistic": test and test.statistic,
             "p_value": test and test.p_value,
             "loo_rmse": self.loo and self.loo.rmse,
@@ -165,6 +176,22 @@ class LmResult(Analysis, ModelResult):
         del numbers["f_test"]
         named = pl.DataFrame({"formula": [self.formula], "rows": [self.rows]})
         return named.hstack(pl.DataFrame([numbers], dict.fromkeys(numbers, pl.Float64)))
+
+    def level_table(self) -> pl.DataFrame:
+        """One row for each random effect of each level, the highest first.
+
+        An estimate is the level's shrunken distance from the average, on the response's scale.
+        """
+        if not self.level_effects:
+            raise UnbendError("Only a model with a term such as (1 | group) has levels' effects.")
+        figures = "rows", "estimate", "std_error", "lower", "upper"
+        return pl.concat(
+            pl.DataFrame(
+                {"group": each.group, "term": each.term, "level": each.levels}
+                | {name: getattr(each, name) for name in figures}
+            )[each.ranked]
+            for each in self.level_effects
+        )
 
     def row_table(self, prefix: str = "") -> Any:
         """The table that was fitted, with each row's fitted value, residuals and influence.
@@ -209,7 +236,7 @@ class LmResult(Analysis, ModelResult):
         if (deviances := self.deviances(kind)) is not None:
             return records_table(DevianceRow, deviances)
         if (rows := self.anova(kind)) is None:
-            raise UnbendError("A fit with a penalty or a correction has no analysis of variance.")
+            raise UnbendError(_NO_ANOVA)
         return records_table(AnovaRow, rows)
 
     def path_table(self) -> pl.DataFrame:
@@ -249,8 +276,8 @@ class LmResult(Analysis, ModelResult):
 
     def _effect_parts(self) -> tuple[Blocks, Blocks]:
         summary = self._effects.summary(most=8)
-        scenarios = scenario_blocks(self.model, self._what_ifs.asked)
-        return effect_table(self.model, summary, self.level), scenarios
+        scenarios = scenario_blocks(self.model, self._what_ifs.asked, caveat(self))
+        return effect_table(self.model, summary, self.level, caveat(self)), scenarios
 
     def _curve_blocks(self) -> Blocks:
         from unbend.render.report import curves
@@ -263,6 +290,7 @@ class LmResult(Analysis, ModelResult):
 
         effects, what_ifs = self._effect_parts()
         yield report.opening.of_lm(self, self._extras.cv, effects + what_ifs, self.diagnostics)
+        yield from report.levels.of_lm(self)
         yield from self._data_sections([self], self.notes)
         yield from report.penalty.of_lm(self)
         yield report.model.of_lm(self, self._extras, self._curve_blocks())

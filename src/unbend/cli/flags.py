@@ -78,6 +78,7 @@ OPTIONS = {
     "steps": Flag("Build the MSE step by step."),
     "anova": Flag("Sequential and type II tests of each term."),
     "confint": Flag("Confidence intervals and standardized coefficients."),
+    "levels": Flag("Write each level's random effect, with limits.", use="write"),
     "table": Flag("Write the coefficients side by side: .md, .tex or .xlsx.", use="write"),
     # Rows, penalties, folds and effects.
     "where": Flag("Use only these rows: age > 25.", "TEST"),

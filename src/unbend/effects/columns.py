@@ -135,16 +135,18 @@ class ColumnEffects:
     def _listed(self) -> list[str]:
         unused = len(self.ranking) <= _MOST_UNUSED and self.estimator.has_limits
         wanted = [n for n, size in self.ranking.items() if size or unused or n in self.named]
-        # Absorbed effects have no errors, and an offset is no finding.
+        # Absorbed and random effects have no errors, and an offset is no finding.
         spec = self.estimator.estimate.spec
-        absorbed = distinct(variable.columns for variable in spec.absorbed)
+        absorbed = distinct(variable.columns for variable in spec.groupings)
         return [name for name in wanted if name in spec.design.terms_with and name not in absorbed]
 
     @cached_property
     def _pair_moves(self) -> list[tuple[Move, list[Move]]]:
         """The stronger column moves, and the other is held. A season can do neither."""
         found = []
-        for pair in self.estimator.pairs[:_MOST_PAIRS]:
+        for pair in [each for each in self.estimator.pairs if {*each} <= {*self._listed}][
+            :_MOST_PAIRS
+        ]:
             moves = [
                 move for name in self.ranking if name in pair for move in self._moves_of(name)[:1]
             ]

@@ -113,7 +113,7 @@ class Curves:
         for row, block in zip(rows, blocks, strict=True):
             row[touched.places] = touched.design.matrix(block).mean(0)
         along = covariance.factor[0] + rows @ covariance.factor[1:]
-        return covariance.multiple(estimator.level) * covariance.errors(along)
+        return covariance.reaches(along, estimator.level)
 
 
 def _by_level(

@@ -79,33 +79,47 @@ class WrittenEffects(EffectEstimator):
         plain = Difference(rows, float(found.gap / found.trials), float(found.base / found.trials))
         if not self.covariance or any(contrast.columns & {*v.columns} for v in spec.absorbed):
             return plain
+        if self._turns_on_levels(contrast):
+            return plain
         if not estimable(self._informative, move / found.trials):  # It moves a separated term.
             return plain
-        reaches = self._errors(found, self.covariance) * self.covariance.multiple(self.level)
+        reaches = self._reaches(found, self.covariance)
         if self._short:
             # The delta method takes as given which levels have both outcomes, which is chance too.
             # So an effect is held to be no surer than the slopes behind it.
             steepness = found.gradients[:, 0].mean() / found.trials
             along = steepness * move / found.trials @ self.covariance.factor[1:]
-            least = self.covariance.errors(along[None]) * self.covariance.multiple(self.level)
+            least = self.covariance.reaches(along[None], self.level)
             reaches = np.maximum(reaches, least / [1, plain.base])
         return plain._replace(reach=float(reaches[0]), log_reach=float(reaches[1]))
 
-    def _errors(self, found: Response, covariance: Covariance) -> Floats:
-        """Of the difference between the two sides, and of the log of their ratio."""
+    def _turns_on_levels(self, contrast: Contrast) -> bool:
+        """Whether it is of some levels' own random effects, which the fixed errors do not cover."""
+        spec = self.estimate.spec
+        apart = {*contrast.by.columns} if contrast.by else set()
+        return any(
+            contrast.columns & {*grouping.columns}
+            or (apart & {*grouping.columns} and contrast.columns & {*loadings.columns})
+            or contrast.columns & {*loadings.columns} - {*spec.design.columns}
+            for grouping, loadings in spec.random
+        )
+
+    def _reaches(self, found: Response, covariance: Covariance) -> Floats:
+        """Half the interval of the sides' difference, and of the log of their ratio."""
         unit = np.diff(self.model.outcome.mean(np.arange(2.0)))
         sides = found.gradients if self._curved else unit * found.moves
         gradients, by_level = np.hsplit(sides, [len(covariance.factor)])
         mix = np.array([1, -1]) / [[found.trials] * 2, [found.base + found.gap, found.base]]
         if not (self._curved and (absorption := self.estimate.absorption)):
-            return covariance.errors(mix @ gradients @ covariance.factor)
+            return covariance.reaches(mix @ gradients @ covariance.factor, self.level)
         # The absorbed effects follow the slopes, and have noise of their own in the intercept's
         # place. The sides are mixed after solving, because they nearly cancel.
         by_slope = gradients[:, 1:] - gradients[:, :1] * self.estimate.solution.centre
         along = mix @ (by_slope - by_level @ absorption.effects[:, :-1]) @ covariance.factor[1:]
         solved = mix @ absorption.solver.solve(by_level.T).T
         noise = self.estimate.dispersion * np.vecdot(solved, mix @ by_level).clip(0)
-        return np.sqrt(covariance.errors(along) ** 2 + noise)
+        errors = np.sqrt(covariance.errors(along) ** 2 + noise)
+        return errors * covariance.multiples(along, self.level)
 
 
 def _inflation(uncorrected: Estimate, corrected: Estimate) -> float:

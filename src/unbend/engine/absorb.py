@@ -45,6 +45,15 @@ class Absorption:
             fold_columns(self.effects, multiples),
         )
 
+    def select(self, columns: Ints) -> "Absorption":
+        return Absorption(
+            self.before.select(columns),
+            self.moments.select(columns),
+            self.solver,
+            self.sums[:, columns],
+            self.effects[:, columns],
+        )
+
     @cached_property
     def tables(self) -> tuple[Floats, ...]:
         return self.by_code(self.effects)
@@ -92,9 +101,7 @@ def absorb(step: ScoringStep, sums: Sums, source: Source) -> Absorption:
         effects[weights == 0] = 0
     else:  # The levels leave something of the intercept too, which is one more column.
         both = solver.solve(np.column_stack([weights, totals]), np.append(0, squares))
-        left = before.weight - weights @ both[:, 0]
-        shift = -weights @ both[:, 1:] / left
-        scatter = before.scatter - totals.T @ both[:, 1:] - left * np.outer(shift, shift)
+        _, shift, scatter = left_by_shrunken(before, weights, totals, both)
         effects = both[:, 1:] - np.outer(both[:, 0], shift)
     moments = Moments(before.rows, before.weight, before.mean + shift, (scatter + scatter.T) / 2)
     found = Absorption(before, moments, solver, totals, effects)
@@ -108,6 +115,18 @@ def absorb(step: ScoringStep, sums: Sums, source: Source) -> Absorption:
     noise = _NOTHING * before.scatter.diagonal() + before.weight * (ROUNDING * before.mean) ** 2
     real = scatter.diagonal() > noise
     return replace(found, moments=replace(moments, scatter=scatter * np.outer(real, real)))
+
+
+def left_by_shrunken(
+    before: Moments, ones: Floats, totals: Floats, effects: Floats
+) -> tuple[float, Floats, Floats]:
+    """The weight, the shift in the means, and the scatter that are left for the other terms.
+
+    `ones` and `totals` are sums by level, of 1 and of the centred columns. `effects` fit both.
+    """
+    left = before.weight - float(ones @ effects[:, 0])
+    shift = -ones @ effects[:, 1:] / left
+    return left, shift, before.scatter - totals.T @ effects[:, 1:] - left * np.outer(shift, shift)
 
 
 def _remainders(step: ScoringStep, tables: Sequence[Floats], block: Block) -> Moments:

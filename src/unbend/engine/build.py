@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from unbend.engine.estimate import Estimate
+from unbend.engine.random_terms import random_spreads, with_random_terms
 from unbend.model.model import Alias, LevelSpread, Leverage, Model, Outcome
 from unbend.model.widening import Widening
 from unbend.passes.blocks import Floats, Mask
@@ -33,6 +34,10 @@ def build_model(
     solution = estimate.solution
     design = full_design(estimate)
     slopes = np.where(solution.aliased, np.nan, solution.slopes).tolist()
+    slopes += [1.0] * (design.width - len(slopes))
+    if estimate.random:
+        design, picks = with_random_terms(estimate)
+        slopes += picks
     return Model(
         formula=formula,
         rows=estimate.rows,
@@ -41,7 +46,7 @@ def build_model(
         weights=weights,
         design=design,
         intercept=solution.intercept,
-        coefficients=(*map(known, slopes), *[1.0] * (design.width - len(slopes))),
+        coefficients=tuple(map(known, slopes)),
         ranges=ranges,
         aliases=() if leverage else tuple(_aliases(estimate)),
         leverage=leverage or _leverage(estimate),
@@ -79,8 +84,9 @@ def _aliases(estimate: Estimate) -> Iterator[Alias]:
     absorption = estimate.absorption
     if solution.kind != "none" or not solution.aliased.any():
         return
-    moments = absorption.before if absorption else estimate.moments
-    without_levels = solve(moments) if absorption else solution
+    moments = estimate.plain_moments
+    ordinary = not (absorption or estimate.random or estimate.first_stage)
+    without_levels = solution if ordinary else solve(moments, estimate.spec.design.intercept)
     yield from _relations(moments, without_levels, moments.sd)
     for alias in _relations(estimate.moments, solution, moments.sd):
         if absorption and not without_levels.aliased[alias.column]:
@@ -121,7 +127,8 @@ def _leverage(estimate: Estimate) -> Leverage:
     if (errors := _error_root(estimate)) is not None:
         return _recentred(solution, errors)
     centre = tuple(solution.centre[kept].tolist())
-    return Leverage(float(solution.base), tuple(kept.tolist()), centre, root, tuple(levels))
+    random = tuple(random_spreads(estimate))
+    return Leverage(float(solution.base), tuple(kept.tolist()), centre, root, tuple(levels), random)
 
 
 def _error_root(estimate: Estimate) -> Floats | None:

@@ -10,9 +10,11 @@ from typing import Protocol
 import numpy as np
 
 from unbend.engine.absorb import Absorption, absorb
+from unbend.engine.instruments import FirstStage, two_stage
 from unbend.engine.newton import steadied
 from unbend.engine.own import OwnErrors, own_step
 from unbend.engine.quantile import Sandwich, at_quantile, exact_quantile
+from unbend.engine.random_effects import RandomFit, with_random_effects
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.sums import Eta, ScoringStep, Sums
 from unbend.errors import NotConverged, UnbendError
@@ -63,10 +65,18 @@ class Estimate:
     idle_df: float = 0  # Left by rows that are fitted exactly, which say nothing of the errors.
     own: OwnErrors | None = None  # Of the likelihood's own parameters.
     sandwich: Sandwich | None = None  # Of an exact quantile regression.
+    random: RandomFit | None = None  # The deviance then has the effects' penalty too.
+    first_stage: FirstStage | None = None  # With instruments.
 
     @property
     def rows(self) -> int:
         return self.moments.rows
+
+    @property
+    def plain_moments(self) -> Moments:
+        """Before any levels were taken out."""
+        levels = self.absorption or self.random
+        return levels.before if levels else self.moments
 
     @cached_property
     def predictor(self) -> LinearPredictor:
@@ -76,7 +86,9 @@ class Estimate:
         found = self.absorption
         effects = found.by_code(found.effects @ np.append(-solution.slopes, 1)) if found else ()
         parameters = self.spec.likelihood.parameters
-        return LinearPredictor(solution.intercept, solution.slopes, effects, parameters)
+        by_level = self.random.effects if self.random else []
+        random = tuple(np.pad(each, [(0, 0), (0, 2)]) for each in by_level)
+        return LinearPredictor(solution.intercept, solution.slopes, effects, parameters, random)
 
     @property
     def joint(self) -> OwnErrors | None:
@@ -290,8 +302,18 @@ def as_far_as_it_goes(
 
 def solved(step: ScoringStep, sums: Sums, source: Source, solve: Solve | None = None) -> Estimate:
     """The estimate from one pass's sums."""
-    absorption = absorb(step, sums, source) if step.spec.absorbed else None
-    return least_squares_step(step.spec, sums, absorption, solve)
+    spec = step.spec
+    if spec.random:
+        solution, moments, random = with_random_effects(spec, sums)
+        return Estimate(spec, solution, moments, None, solution.rss, solution.rss, random=random)
+    absorption = absorb(step, sums, source) if spec.absorbed else None
+    if not spec.instruments:
+        return least_squares_step(spec, sums, absorption, solve)
+    solution, first = two_stage(spec, (absorption or sums).moments, absorption)
+    own = np.append(np.arange(spec.design.width), -1)
+    within = absorption.select(own) if absorption else None
+    rss = solution.rss
+    return Estimate(spec, solution, first.moments.select(own), within, rss, rss, first_stage=first)
 
 
 def least_squares_step(
@@ -459,7 +481,7 @@ def _steps_that_r_takes(deviances: Sequence[float]) -> int:
 
 def _square(eta: LinearPredictor, at: Estimate) -> float:
     """The sum of eta² over the rows, by the working weights of `at`."""
-    moments = at.absorption.before if at.absorption else at.moments
+    moments = at.plain_moments
     level = eta.intercept + moments.mean[:-1] @ eta.slopes
     total = moments.weight * level**2 + eta.slopes @ moments.scatter[:-1, :-1] @ eta.slopes
     if at.absorption:

@@ -104,24 +104,26 @@ def observe(
     own = replace(rule, frames=rule.frames[:1])
     design = spec.design
     matrices = _WORKING_MATRICES + (folds.count if folds else 0)
-    source = make_room(source, design.width + 1, TOO_WIDE, matrices)
-    labels = [*design.names, label]
-    numeric = [name for name in design.columns if table.columns[name].kind != "category"]
+    source = make_room(source, spec.whole_design.width + 1, TOO_WIDE, matrices)
+    labels = [*spec.whole_design.names, label]
+    predictors = distinct([design.columns, *(each.loadings.columns for each in spec.random)])
+    numeric = [name for name in predictors if table.columns[name].kind != "category"]
     wanted = max(_SAMPLE_CELLS / len(spec.columns), _LEAST_SAMPLE)
     share = min(SAMPLE_ROWS, wanted) / max(source.rows, 1)
-    variables = design.used | dict(enumerate(spec.absorbed, len(design.variables)))
+    variables = design.used | dict(enumerate(spec.groupings, len(design.variables)))
     levelled = {i: each for i, each in variables.items() if isinstance(each, Levelled)}
 
     def summarize(given: Block) -> _Observed:
-        block, matrix, weightless, undefined = _usable_rows(spec, own, labels, given)
+        block, matrix, loadings, weightless, undefined = _usable_rows(spec, own, labels, given)
         weights = spec.weights_of(block)
         sizes = np.ones(1) if weights is None else weights
         ends = np.array([*(ends_of(block.numbers(name)) for name in numeric), ends_of(sizes)])
         codes = {i: variable.codes(block) for i, variable in levelled.items()}
         parts = fold_moments(matrix, weights, folds.assign(block), folds.count) if folds else []
         crossed = spec.likelihood.constant_curvature
-        if spec.absorbed and crossed:
-            sums = Sums.of(spec, Weighed(matrix, weights, [*codes.values()][-len(spec.absorbed) :]))
+        if spec.groupings and crossed:
+            levels = [*codes.values()][-len(spec.groupings) :]
+            sums = Sums.of(spec, Weighed(matrix, weights, levels, loadings=loadings))
         else:
             sums = Sums(merge_all(parts) if parts else Moments.of(matrix, weights, crossed), 0, 0)
         ones = np.ones((1, len(block)))
@@ -167,8 +169,8 @@ def ends_of(x: Floats) -> tuple[float, float]:
 
 def _usable_rows(
     spec: Spec, rule: RowRule, labels: list[str], block: Block
-) -> tuple[Block, Floats, int, int]:
-    """With their matrix, and the counts of weightless and of undefined rows."""
+) -> tuple[Block, Floats, list[Floats], int, int]:
+    """With their matrix and loadings, and the counts of weightless and of undefined rows."""
 
     def require(sound: Mask, fault: str, way: str) -> None:
         if not sound.all():
@@ -176,9 +178,11 @@ def _usable_rows(
 
     matrix = spec.matrix(block)
     weights = spec.weights_or_ones(block)
+    loadings = spec.loadings(block)
     weightless = undefined = 0
     gaps = (block.missing(name).any() for name in (*rule.frames[0].removed, *rule.extras))
-    if not (np.isfinite(np.dot(weights, matrix)).all() and weights.all()) or any(gaps):
+    totals = np.concatenate([np.dot(weights, matrix), *(each.sum(axis=1) for each in loadings)])
+    if not (np.isfinite(totals).all() and weights.all()) or any(gaps):
         complete = rule.complete(block)
         empty = np.logical_or.reduce([block.missing(name) for name in rule.columns])
         undefined = int(np.count_nonzero(~(complete | empty)))
@@ -187,7 +191,9 @@ def _usable_rows(
         block = block.take(rows)
         matrix = matrix.T.take(rows, axis=1).T
         weights = weights[rows]
-        for label, finite in zip(labels, np.isfinite(matrix.T), strict=True):
+        loadings = [each[:, rows] for each in loadings]
+        names = [*labels, *(name for each in spec.random for name in each.loadings.names)]
+        for label, finite in zip(names, np.isfinite(np.vstack([matrix.T, *loadings])), strict=True):
             way = "Correct that row or, for a log of 0, use a term such as log(x + 1)."
             require(finite, f"{label} is infinite", way)
     sound = (weights > 0) & (weights < np.inf)
@@ -199,4 +205,4 @@ def _usable_rows(
             " outside that range",
             "Correct such rows, drop them by --where, or choose another family.",
         )
-    return block, matrix, weightless, undefined
+    return block, matrix, loadings, weightless, undefined

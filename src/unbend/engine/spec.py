@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,18 @@ from unbend.model.likelihood import GAUSSIAN, Likelihood
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.terms.design import Design, Lookup, Variable
 from unbend.terms.expressions import Expression
+from unbend.terms.groupings import Loadings
 from unbend.terms.learning import distinct
+
+
+class RandomEffects(NamedTuple):
+    grouping: Lookup
+    loadings: Loadings
+
+
+class Instruments(NamedTuple):
+    design: Design  # Of those that are not also terms of the model.
+    endogenous: tuple[int, ...]  # Among the model's columns.
 
 
 @dataclass(frozen=True)
@@ -24,21 +36,39 @@ class Spec:
     known: tuple[Variable, ...] = ()  # Their coefficient is 1, so they add to the offset.
     # Added to each row's, so that one whose mean is next to an end of its range takes short steps.
     least_curvature: float = 0.0
+    # These two are for least squares. Random effects go with neither absorbed ones nor instruments.
+    random: tuple[RandomEffects, ...] = ()
+    instruments: Instruments | None = None
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
         weights = [self.weights] if self.weights else []
-        readers = self.response, self.design, *self.absorbed, *self.known, *weights
-        return distinct(reader.columns for reader in readers)
+        readers = self.response, self.whole_design, *self.groupings, *self.known, *weights
+        loadings = (each.loadings.columns for each in self.random)
+        return distinct([*(reader.columns for reader in readers), *loadings])
+
+    @cached_property
+    def whole_design(self) -> Design:
+        """With any instruments as its last columns."""
+        return self.design.followed_by(self.instruments.design) if self.instruments else self.design
+
+    @property
+    def groupings(self) -> tuple[Lookup, ...]:
+        return *self.absorbed, *(each.grouping for each in self.random)
+
+    @property
+    def ordinary(self) -> bool:
+        """Whether it is least squares, with nothing random or instrumented."""
+        return self.likelihood.constant_curvature and not (self.random or self.instruments)
 
     @property
     def fixed_effects(self) -> bool:
         return bool(self.absorbed) and not self.level_penalties
 
     def matrix(self, block: Block, spare: int = 0) -> Floats:
-        """The design's columns, some `spare` ones, and then the response less any offset."""
-        matrix = self.design.matrix(block, spare=spare + 1)
+        """The whole design's columns, some `spare` ones, and then the response less any offset."""
+        matrix = self.whole_design.matrix(block, spare=spare + 1)
         matrix[:, -1] = self.response.evaluate(block)
         if self.design.offset or self.known:
             matrix[:, -1] -= self.offset_of(block)
@@ -55,7 +85,10 @@ class Spec:
         return np.ones(len(block)) if self.weights is None else self.weights.evaluate(block)
 
     def codes(self, block: Block) -> list[Ints]:
-        return [variable.codes(block) for variable in self.absorbed]
+        return [variable.codes(block) for variable in self.groupings]
+
+    def loadings(self, block: Block) -> list[Floats]:
+        return [each.loadings.evaluate(block) for each in self.random]
 
 
 @dataclass(frozen=True)
@@ -64,6 +97,7 @@ class LinearPredictor:
     slopes: Floats
     effects: tuple[Floats, ...] = ()  # By code: each level's, then 0 for unseen and for missing.
     parameters: Floats | None = None  # The likelihood's own, if they go with this point.
+    random: tuple[Floats, ...] = ()  # (loadings, codes), for each random grouping.
 
     def at(self, columns: Floats, codes: Sequence[Ints]) -> Floats:
         """Without the offset."""
@@ -74,7 +108,13 @@ class LinearPredictor:
         return eta
 
     def of(self, spec: Spec, block: Block) -> Floats:
-        return self.at(spec.design.matrix(block), spec.codes(block)) + spec.offset_of(block)
+        codes = spec.codes(block)
+        eta = self.at(spec.design.matrix(block), codes) + spec.offset_of(block)
+        for effects, levels, loadings in zip(
+            self.random, codes, spec.loadings(block), strict=False
+        ):
+            eta += (effects[:, levels] * loadings).sum(axis=0)
+        return eta
 
     def likelihood(self, spec: Spec) -> Likelihood:
         """The spec's, with this point's own parameters."""

@@ -1,6 +1,6 @@
 """One pass: the cross-products of a least-squares step, and its sums by level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class Weighed(NamedTuple):
     deviance: float = 0.0
     pearson: float = 0.0
     own: OwnSums | None = None
+    loadings: Sequence[Floats] = ()  # Of each random grouping.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class ScoringStep:
         prior = spec.weights_of(block)
         codes = spec.codes(block)
         if likelihood.linear and likelihood.scale is None:
-            return Weighed(matrix, prior, codes)
+            return Weighed(matrix, prior, codes, loadings=spec.loadings(block))
         y = spec.response.observe(block)
         offset = spec.offset_of(block)
         if isinstance(point, LinearPredictor):
@@ -89,13 +90,17 @@ class Sums:
     @classmethod
     def of(cls, spec: Spec, weighed: Weighed) -> "Sums":
         """The matrix is overwritten."""
-        matrix, weights, codes, deviance, pearson, own = weighed
-        if not spec.absorbed:
+        matrix, weights, codes, deviance, pearson, own, loadings = weighed
+        if not spec.groupings:
             return cls(Moments.of(matrix, weights), deviance, pearson, own=own)
-        sizes = [len(variable.levels) for variable in spec.absorbed]
+        sizes = [len(variable.levels) for variable in spec.groupings]
         values = matrix.T.copy() if weights is None else matrix.T * weights
-        by_level = tuple(KeyedSums.of(c, n, values) for c, n in zip(codes, sizes, strict=True))
-        crosstab = CrossTabulation.of(codes, sizes, weights)
+        summed = [values] * len(codes)
+        if loadings:  # Of the intercept too, and each of them times each loading.
+            values = np.vstack([np.ones(len(matrix)) if weights is None else weights, values])
+            summed = [np.vstack([values * each for each in own]) for own in loadings]
+        by_level = tuple(map(KeyedSums.of, codes, sizes, summed))
+        crosstab = CrossTabulation.of(codes, sizes, weights, loadings)
         return cls(Moments.of(matrix, weights), deviance, pearson, crosstab, by_level, own)
 
     def merge(self, other: "Sums") -> "Sums":

@@ -8,6 +8,7 @@ from operator import add
 
 import numpy as np
 
+from unbend.engine.bars import ivreg_reading, require_supported, with_bars
 from unbend.engine.build import build_model, determined_by_levels
 from unbend.engine.estimate import (
     Estimate,
@@ -25,6 +26,7 @@ from unbend.engine.exact_rows import (
     without_exact_levels,
     without_separated,
 )
+from unbend.engine.identified import require_identified
 from unbend.engine.observations import Observations, RowRule, observe
 from unbend.engine.outcomes import outcome_of, with_robust_spread
 from unbend.engine.penalized import estimate_penalized
@@ -120,10 +122,11 @@ class WrittenFit:
         """From what fitting gathered: the table is not read again."""
         seen = self.observations
         outcome = self.outcome
+        read = replace(self.spec, instruments=None).columns
         model = build_model(
             self.estimate,
             formula=self.formula.text,
-            readings=[self.table.columns[name] for name in self.spec.columns],
+            readings=[self.table.columns[name] for name in read],
             target=self.target,
             weights=self.request.weights,
             ranges=seen.ranges,
@@ -153,6 +156,7 @@ def fit_formula(
         common = RowRule(tuple(shared_with), request.weights)
         source = source.where(common.complete, common.columns)
     spec, rule = learn_spec(formula, source, request)
+    ivreg_reading(formula, spec.absorbed)
     if request.penalized and not spec.design.width:
         raise UnbendError(f"{formula.text} has no term to penalize; leave out --penalty.")
     rule = replace(rule, frames=(*rule.frames, *shared_with))
@@ -217,6 +221,8 @@ def _unpenalized(
 def _estimate(spec: Spec, seen: Observations) -> Estimate:
     if not spec.likelihood.constant_curvature:
         return estimate(spec, seen.source, sample=seen.samples)
+    if spec.random:
+        require_identified(spec, seen.sums)
     exact = None if spec.absorbed else partial(least_squares, spec, seen.source)
     return solved(ScoringStep(spec), seen.sums, seen.source, exact)
 
@@ -285,12 +291,15 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
     """With the rule for which rows count."""
     likelihood = likelihood_asked(request.family, formula.censored)
     require_unabsorbed(likelihood, bool(formula.absorbed))
+    require_supported(formula, likelihood, request)
     extras = RowRule((), request.weights, request.cluster)
     if formula.trials and not likelihood.of_shares:
         raise UnbendError("cbind(successes, failures) needs --family binomial or quasibinomial.")
     present = source.where(extras.complete, extras.columns) if extras.columns else None
     ordinal = isinstance(likelihood, Ordinal)
-    formula = replace(formula, intercept=formula.intercept or bool(formula.absorbed) or ordinal)
+    if formula.absorbed or ordinal:
+        exogenous = formula.exogenous and replace(formula.exogenous, intercept=True)
+        formula = replace(formula, intercept=True, exogenous=exogenous)
     rated = partial(learn, partial(rating, order=request.family.order), formula.response)
     coded = rated(source)[0] if ordinal else _two_labels(formula.response, source, likelihood)
     frame = learn_design(formula, source, present, coded)
@@ -302,8 +311,9 @@ def learn_spec(formula: Formula, source: Source, request: Request) -> tuple[Spec
     weights: Expression | None = None if request.weights is None else Column(request.weights)
     if frame.trials:
         weights = Arithmetic((weights, frame.trials), ("*",)) if weights else frame.trials
-    absorbed = learn_groupings(formula.absorbed, source.where(rule.usable, rule.columns))
-    return Spec(frame.design, frame.response, weights, likelihood, tuple(absorbed)), rule
+    groupings = learn_groupings(formula.groupings, source.where(rule.usable, rule.columns))
+    spec = Spec(frame.design, frame.response, weights, likelihood)
+    return with_bars(spec, formula, frame.sides, groupings), rule
 
 
 def _two_labels(written: Syntax, source: Source, likelihood: Likelihood) -> Expression | None:

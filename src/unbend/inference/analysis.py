@@ -8,20 +8,23 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
+from unbend.engine.bars import ivreg_reading
 from unbend.engine.build import determined_by_levels
 from unbend.engine.exact_rows import has_ends
 from unbend.engine.penalized import trace_path
 from unbend.engine.written import WrittenFit
 from unbend.inference.agreement import Agreement
-from unbend.inference.anova import AnovaKind, AnovaRow, anova
-from unbend.inference.coefficients import INTERCEPT, coefficients, own_coefficients
+from unbend.inference.anova import AnovaKind, AnovaRow, anova, wald_anova
+from unbend.inference.coefficients import coefficients, own_coefficients
 from unbend.inference.cross_validation import CrossValidation, cross_validate
 from unbend.inference.diagnostics import Diagnosis, diagnose
 from unbend.inference.equation import FittedEquation, FittedRows
 from unbend.inference.hypotheses import wald_test
+from unbend.inference.instruments import InstrumentTests, instrument_tests
 from unbend.inference.likelihood_ratio import DevianceRow, analysis_of_deviance
-from unbend.inference.measures import Measures, measures
+from unbend.inference.measures import Measures, criteria, measures
 from unbend.inference.newey_west import lags_of
+from unbend.inference.random_effects import LevelEffects, RandomGroup, level_effects, random_groups
 from unbend.inference.residual_sample import Setting
 from unbend.inference.sandwich import covariance
 from unbend.inference.survey import ResidualSurvey, survey
@@ -32,6 +35,7 @@ from unbend.passes.quantiles import quantiles
 from unbend.passes.threads import computing
 from unbend.record import Record
 from unbend.solvers.tuning import Tuning
+from unbend.terms.design import INTERCEPT
 
 Value = TypeVar("Value")
 _QUARTILES = [0, 0.25, 0.5, 0.75, 1]
@@ -84,7 +88,8 @@ class Analysis:
         self.correction: Literal["conditional", "analytical"] | None = None
         if fit.uncorrected:
             self.correction = "conditional" if informative.conditioning else "analytical"
-        self._least_squares = not request.penalized and fit.spec.likelihood.constant_curvature
+        self.other_reading = ivreg_reading(fit.formula, fit.spec.absorbed)
+        self._least_squares = not request.penalized and fit.spec.ordinary
         self._deviances: dict[AnovaKind, tuple[DevianceRow, ...]] = {}
         self.tests = tuple(
             wald_test(text, informative.estimate, self.covariance, infinite)
@@ -98,8 +103,30 @@ class Analysis:
         return measures(self.fit, self.covariance)
 
     @lazy
+    def comparable(self) -> Measures:
+        """With random effects: the likelihood, AIC and BIC of a refit by maximum likelihood."""
+        random = self.estimate.random
+        if random is None:
+            return self.measures
+        return self.measures.replace(**criteria(self.fit, random.full_deviance))
+
+    @lazy
     def equation(self) -> FittedEquation:
+        if self.spec.random:
+            return FittedEquation.of_random(self.estimate, self.model)
         return FittedEquation.of(self.estimate)
+
+    @lazy
+    def random_effects(self) -> tuple[RandomGroup, ...]:
+        return random_groups(self.fit)
+
+    @lazy
+    def level_effects(self) -> tuple[LevelEffects, ...]:
+        return tuple(level_effects(self.fit))
+
+    @lazy
+    def instruments(self) -> InstrumentTests | None:
+        return instrument_tests(self.fit.informative)
 
     @property
     def determined(self) -> list[str]:
@@ -120,7 +147,7 @@ class Analysis:
         informative = self.fit.informative
         seen = informative.observations
         first = len(self.spec.design.variables)
-        sizes = [counts for variable, counts in seen.level_counts.items() if variable >= first]
+        sizes = [seen.level_counts[first + k] for k in range(len(self.spec.absorbed))]
         return survey(self._informative_equation, seen.source, informative.rows, sizes)
 
     @lazy
@@ -172,13 +199,15 @@ class Analysis:
         return tuple(quantiles(seen.complete, weighted, _QUARTILES, equation.names)[:, 0].tolist())
 
     def anova(self, kind: AnovaKind = "sequential") -> tuple[AnovaRow, ...] | None:
-        """Only for least squares with no penalty."""
+        """Only for least squares with no penalty or instruments."""
         with computing(self.threads):
+            if self.spec.random and self.covariance:
+                return wald_anova(self.estimate, self.covariance, kind)
             return anova(self.estimate, kind) if self._least_squares else None
 
     def deviances(self, kind: AnovaKind = "sequential") -> tuple[DevianceRow, ...] | None:
         """For any other family, unless a penalty or a correction moved it off the likeliest fit."""
-        if self._least_squares or self.request.penalized or self.correction:
+        if self.spec.likelihood.constant_curvature or self.request.penalized or self.correction:
             return None
         if kind not in self._deviances:
             with computing(self.threads):

@@ -6,10 +6,12 @@ from typing import Literal
 import numpy as np
 
 from unbend.engine.estimate import Estimate
+from unbend.inference.covariance import Covariance
+from unbend.inference.hypotheses import tested_jointly
 from unbend.inference.measures import FTest
 from unbend.passes.blocks import Mask
 from unbend.record import Record
-from unbend.solvers.least_squares import recipes
+from unbend.solvers.least_squares import cross_products, recipes
 
 AnovaKind = Literal["sequential", "II"]
 
@@ -23,6 +25,7 @@ class AnovaRow(Record):
     mean_sq: float | None = None
     statistic: float | None = None
     p_value: float | None = None
+    df_residual: float | None = None  # Of the F test.
 
 
 def anova(found: Estimate, kind: AnovaKind) -> tuple[AnovaRow, ...]:
@@ -36,10 +39,41 @@ def anova(found: Estimate, kind: AnovaKind) -> tuple[AnovaRow, ...]:
         if not count:
             return AnovaRow(term, 0)
         test = FTest.of(squares / count / variance, count, df)
-        return AnovaRow(term, count, squares, squares / count, test.statistic, test.p_value)
+        return AnovaRow(term, count, squares, squares / count, test.statistic, test.p_value, df)
 
     terms = [row(term, *share) for term, share in zip(design.labels, shares, strict=True)]
     return *terms, AnovaRow("Residuals", df, found.deviance, float(variance) if df else None)
+
+
+def wald_anova(found: Estimate, covariance: Covariance, kind: AnovaKind) -> tuple[AnovaRow, ...]:
+    """With random effects, as lmerTest does it: the hypotheses are those that least squares would
+    test, and each gets a Wald test."""
+    design = found.spec.design
+    cross = cross_products(found.plain_moments, design.intercept)
+    kept = found.solution.kept
+    owners = np.repeat(np.arange(len(design.terms)), list(map(len, design.spans)))[kept]
+    members = [set(term.variables) for term in design.terms]
+
+    def row(term: int) -> AnovaRow:
+        later = owners > term
+        if kind == "II":
+            later = np.array([members[term] < members[owner] for owner in owners], dtype=bool)
+        places = np.where(owners == term, 1, 2 * later)
+        order = kept[np.argsort(places, kind="stable")]
+        own = np.sort(places) == 1
+        if not own.any():
+            return AnovaRow(design.labels[term], 0)
+        triangle = np.linalg.cholesky(cross[np.ix_(order, order)]).T
+        contrasts = (triangle / triangle.diagonal()[:, None])[own]
+        if kind == "II" and not later.any():
+            contrasts = np.eye(len(order))[own]
+        gaps = contrasts @ found.solution.slopes[order]
+        test = tested_jointly(gaps, contrasts @ covariance.factor[1 + order], covariance)
+        square = test.statistic * found.dispersion
+        figures = test.df * square, square, test.statistic, test.p_value, test.df_residual
+        return AnovaRow(design.labels[term], test.df, *figures)
+
+    return tuple(map(row, range(len(design.terms))))
 
 
 def _sequential(found: Estimate) -> Iterator[tuple[int, float]]:

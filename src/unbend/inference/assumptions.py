@@ -53,9 +53,11 @@ def curvature(sample: ResidualSample) -> Curvature | None:
         for column, (variable, _) in sample.main_effects.items()
         if isinstance(variable, Numeric) and curved.isdisjoint(variable.columns)
     }
-    # After a search, or through a link with absorbed effects, a fitted value is no longer
-    # independent of its residual.
-    tukey = sample.setting.written and (spec.likelihood.linear or not spec.absorbed)
+    # After a search, with random effects, or through a link with absorbed ones, a fitted value is
+    # no longer independent of its residual.
+    tukey = (
+        sample.setting.written and not spec.random and (spec.likelihood.linear or not spec.absorbed)
+    )
     values = np.vstack([sample.matrix.T[list(straight)], np.where(tukey, rows.fitted, 0)])
     varies = np.ptp(values, axis=1) > 1e-9 * np.abs(values).max(axis=1)
     if spec.design.intercept:
@@ -95,7 +97,7 @@ def variance(sample: ResidualSample) -> UnequalVariance | None:
     rows = sample.rows
     equation = sample.equation
     basis = sample.basis
-    if np.ptp(rows.weights) or equation.tables or not equation.design.intercept:
+    if np.ptp(rows.weights) or equation.has_levels or not equation.design.intercept:
         basis = orthonormal(sample.controls, np.ones(len(rows)), intercept=True)
     squares = (sample.residuals / np.nanmax(np.abs(sample.residuals))) ** 2
     squares = np.nan_to_num(squares, nan=np.nanmean(squares))
@@ -103,7 +105,8 @@ def variance(sample: ResidualSample) -> UnequalVariance | None:
     df = basis.shape[1] - 1
     if df < 1 or len(rows) < df + 3 or not centred @ centred > 1e-20:
         return None
-    count = sample.df if equation.tables else len(rows)  # A level's residuals are alike in size.
+    # A level's residuals are alike in size.
+    count = sample.df if equation.has_levels else len(rows)
     statistic = float(count * ((centred @ basis) ** 2).sum() / (centred @ centred))
     columns = np.vstack([rows.fitted, sample.matrix.T[list(sample.main_effects)]])
     columns -= columns.mean(axis=1, keepdims=True)

@@ -15,8 +15,7 @@ from unbend.model.families import Censored, Ordinal
 from unbend.options import PenaltyKind
 from unbend.passes.blocks import Floats, Mask
 from unbend.record import Record
-
-INTERCEPT = "(Intercept)"
+from unbend.terms.design import INTERCEPT
 
 
 class Coefficient(Record):
@@ -30,6 +29,7 @@ class Coefficient(Record):
     lower: float | None
     upper: float | None
     standardized: float | None
+    df: float | None = None  # Of a t test.
 
 
 class Penalized(Record):
@@ -47,12 +47,11 @@ def coefficients(
     """Absorbed effects are not listed, and fixed ones take the intercept with them."""
     spec = estimate.spec
     solution = estimate.solution
-    absorption = estimate.absorption
     slopes = np.where(solution.aliased, np.nan, solution.slopes)
     estimates = np.where(infinite, np.nan, np.append(solution.intercept, slopes))
     standardized = np.full(len(estimates), np.nan)
     if spec.likelihood.linear:
-        spreads = (absorption.before if absorption else estimate.moments).sd
+        spreads = estimate.plain_moments.sd
         standardized = np.append(np.nan, slopes * spreads[:-1] / spreads[-1])
     names = INTERCEPT, *spec.design.names
     along = covariance.factor if covariance else None
@@ -95,12 +94,13 @@ def _tested(
     level: float,
     standardized: Floats,
 ) -> tuple[Coefficient, ...]:
-    errors = p_values = reach = statistics = np.full(len(estimates), np.nan)
+    errors = p_values = reach = statistics = df = np.full(len(estimates), np.nan)
     if covariance is not None and along is not None:
         errors = np.where(np.isnan(estimates), np.nan, covariance.errors(along))
         statistics = estimates / errors
-        p_values = 2 * stdtr(covariance.df, -np.abs(statistics))
-        reach = covariance.multiple(level) * errors
+        df = np.where(np.isnan(estimates), np.nan, covariance.df_of(along))
+        p_values = 2 * stdtr(df, -np.abs(statistics))
+        reach = covariance.multiples(along, level) * errors
     columns = estimates, errors, statistics, p_values, estimates - reach, estimates + reach
-    rows = np.column_stack([*columns, standardized]).tolist()
+    rows = np.column_stack([*columns, standardized, np.where(df < np.inf, df, np.nan)]).tolist()
     return tuple(Coefficient(name, *map(known, row)) for name, row in zip(names, rows, strict=True))

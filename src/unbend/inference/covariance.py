@@ -26,6 +26,8 @@ class Covariance:
     clustered_by: tuple[str, ...] = ()
     # (k, rank): to the likelihood's own parameters, where the coefficients' errors depend on them.
     own: Floats | None = None
+    # (parameters, rank, rank): how a standard error of each random variance changes the meat.
+    wobbles: Floats | None = None
 
     def errors(self, along: Floats) -> Floats:
         """Of weighted sums of the coefficients, each given as its weights times `factor`."""
@@ -36,9 +38,27 @@ class Covariance:
         # Two-way clustering subtracts, and can leave less than nothing.
         return np.sqrt(variance if len(self.clusters) > 1 else np.maximum(variance, 0))
 
-    def multiple(self, level: float) -> float:
-        """Of a standard error, for half a confidence interval."""
-        return float(stdtrit(self.df, (1 + level) / 2))
+    def df_of(self, along: Floats) -> Floats:
+        """For each such sum. With random effects they are Satterthwaite's, as in lmerTest."""
+        if self.wobbles is None:
+            return np.full(len(along), self.df)
+        changes = np.vecdot(along @ self.wobbles, along) / (np.vecdot(along, along) + 1e-300)
+        return 2 / (2 / self.df + (changes**2).sum(axis=0))
+
+    def joint_df(self, along: Floats) -> float:
+        """For a test of several sums at once (Fai and Cornelius, 1996)."""
+        each = self.df_of(np.linalg.svd(along, full_matrices=False).Vh)
+        if self.wobbles is None or np.ptp(each) < 1e-8:
+            return self.df if self.wobbles is None else float(each[0])
+        mean = float(np.mean(each / (each - 2)))
+        return 2 * mean / (mean - 1) if each.min() > 2 else 2.0
+
+    def multiples(self, along: Floats, level: float) -> Floats:
+        """Of the sums' standard errors, for half a confidence interval."""
+        return stdtrit(self.df_of(along), (1 + level) / 2)
+
+    def reaches(self, along: Floats, level: float) -> Floats:
+        return self.errors(along) * self.multiples(along, level)
 
     def wald(self, directions: Floats, gaps: Floats) -> float:
         """χ² for gaps along orthonormal (rank, m) directions; NaN if their meat is singular."""
@@ -61,7 +81,8 @@ def classical_covariance(estimate: Estimate) -> Covariance:
         blind = sandwich.blind if sandwich.blind.any() else None
         return Covariance(factor, sandwich.covariance, df, blind)
     if (joint := estimate.joint) is None:
-        return Covariance(factor, estimate.dispersion, df)
+        wobbles = estimate.random.found.wobbles if estimate.random else None
+        return Covariance(factor, estimate.dispersion, df, wobbles=wobbles)
     # Each own parameter is one more coordinate, which the coefficients follow.
     own = np.hstack([np.zeros(joint.follows.T.shape), joint.root])
     factor = np.hstack([factor, -factor @ joint.follows @ joint.root])
@@ -76,7 +97,7 @@ def estimable(found: Estimate, move: Floats, checked: Mask | bool = True, slack:
     solution = found.solution
     if not solution.aliased.any():
         return True
-    before = found.absorption.before if found.absorption else found.moments
+    before = found.plain_moments
     spreads = before.sd[:-1]
     size = np.abs(move / spreads).max(initial=0, where=~before.constant[:-1])
     tolerance = 1e-5 * min(size, 1) * spreads + 1e-10 * (np.abs(before.mean[:-1]) + spreads)

@@ -134,14 +134,14 @@ def _learns_nothing(formula: Formula) -> bool:
     for i, syntax in enumerate(formula.variables):
         undone = syntax.kind == "call" and syntax.value in _AFFINE and i not in crossed
         parts += syntax.parts if undone and formula.intercept else [syntax]
-    return all(map(fixed, parts))
+    return all(map(fixed, parts)) and all(map(_learns_nothing, formula.sides))
 
 
 def _by_leverage(fit: WrittenFit) -> _Refit | None:
     """Leave-one-out predictions with no refit, where those are exact."""
     outcome = fit.outcome
     absorption = fit.estimate.absorption
-    if not (fit.spec.likelihood.constant_curvature and _learns_nothing(fit.formula)):
+    if not (fit.spec.ordinary and _learns_nothing(fit.formula)):
         return None
     if outcome.transformed or (absorption and not absorption.solver.exact_leverage):
         return None
@@ -200,7 +200,7 @@ def _with_likelihood_of(whole: Spec, own: Spec) -> Spec:
 
 
 def _is_plain(spec: Spec) -> bool:
-    return spec.likelihood.constant_curvature and not spec.absorbed
+    return spec.ordinary and not spec.absorbed
 
 
 def _refit(spec: Spec, training: Source, moments: Moments | None = None) -> Estimate:

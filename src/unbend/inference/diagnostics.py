@@ -64,10 +64,11 @@ def diagnose(
     exact = not (df >= 1 and sigma > _ROUNDING * np.abs(rows.response * rows.weights**0.5).mean())
     # A forecast's forward errors answer the other checks' questions.
     if not (exact or setting.forecast):
+        # An endogenous term goes with the errors by design; and random effects tie rows together.
         measured += [
-            assumptions.curvature(sample),
+            None if spec.instruments else assumptions.curvature(sample),
             *_of_distribution(sample, two_valued, sigma**2, held_out),
-            assumptions.autocorrelation(sample),
+            None if spec.random else assumptions.autocorrelation(sample),
         ]
     measured.append(collinear)
     of_mean = spec.likelihood.of_mean
@@ -78,9 +79,9 @@ def diagnose(
         )
     if not spec.likelihood.rules.dispersed:
         sigma = 1.0 if two_valued else max(sigma, 1.0)
-    curved = equation.model and not len(equation.kept)  # Its rows have no leverage of their own.
+    curved = not (setting.written or len(equation.kept))  # Its rows have no leverage of their own.
     resistant = spec.likelihood.rules.robust or isinstance(spec.likelihood, Quantile)
-    if not (exact or setting.forecast or curved or resistant):
+    if not (exact or setting.forecast or curved or resistant or spec.instruments):
         measured.append(influence(surveyed, rows, sigma, rank, locate))
     return Diagnosis(
         tuple(filter(None, measured)),

@@ -11,9 +11,10 @@ from unbend.engine.spec import Spec
 from unbend.model.distributed import Distributed
 from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats, Ints, Selection
+from unbend.solvers.least_squares import Solution, solve
 from unbend.solvers.levels import LevelLeverage
 from unbend.terms.design import Design, Factor, Numeric
-from unbend.terms.expressions import Column
+from unbend.terms.expressions import Column, Constant
 from unbend.terms.learning import distinct
 from unbend.terms.variables import Basis, Cells
 
@@ -94,9 +95,10 @@ class FittedEquation:
     perfect: bool = False  # The residuals are known to be 0, whatever rounding makes of them.
     tables: tuple[Floats, ...] = ()  # By code: the levels' fit to each column, and to the response.
     levels: LevelLeverage | None = None  # In place of `base`.
-    model: Model | None = None  # A search's, which gives the fitted values.
+    model: Model | None = None  # It gives the fitted values: of a search, or with random effects.
     chances: Callable[[Block], Floats] | None = None  # A conditional logit's, for its scores.
     joint: OwnErrors | None = None  # Likewise, of the likelihood's own parameters.
+    second_stage: "FittedEquation | None" = None  # With instruments: on their projections.
 
     @classmethod
     def of(cls, found: Estimate, leverage: bool = True) -> "FittedEquation":
@@ -121,7 +123,12 @@ class FittedEquation:
             tuple(np.column_stack([t[:, :-1], t[:, :-1] @ slopes + b]) for t, b in pairs),
             absorption.leverage if absorption and leverage else None,
             joint=found.joint,
+            second_stage=cls.of(_second_stage(found), False) if found.first_stage else None,
         )
+
+    @classmethod
+    def of_random(cls, found: Estimate, model: Model) -> "FittedEquation":
+        return replace(cls.of(found), model=model)
 
     @classmethod
     def of_search(cls, found: Estimate, model: Model) -> "FittedEquation":
@@ -156,6 +163,11 @@ class FittedEquation:
         return self.spec.design
 
     @property
+    def has_levels(self) -> bool:
+        """Absorbed or random ones, which take more from a row the fewer rows they have."""
+        return bool(self.tables or self.spec.random)
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The table's columns that this reads."""
         return distinct([self.spec.columns, self.model.design.columns if self.model else ()])
@@ -170,14 +182,16 @@ class FittedEquation:
         centred = self.design.matrix(block).T
         centred -= self.centre[:, None]
         level = self.level + self.spec.offset_of(block)
-        for table, each in zip(self.tables, codes, strict=True):
+        for table, each in zip(self.tables, codes, strict=False):
             by_level = table.take(each, axis=0).T
             centred -= by_level[:-1]
             level = level + by_level[-1]
         fitted = self.model.fitted(block) if self.model else self.slopes @ centred + level
         if not np.array_equal(self.kept, np.arange(len(centred))):
             centred = centred.take(self.kept, axis=0)
-        coordinates = self.root.T @ centred
+        coordinates = own = self.root.T @ centred
+        if self.second_stage:
+            coordinates = self.second_stage.decompose(block)[1]
         response = actual = self.spec.response.evaluate(block)
         weights = prior = self.spec.weights_or_ones(block)
         mean = fitted
@@ -193,8 +207,42 @@ class FittedEquation:
             deviance = side * np.sqrt(np.abs(weights * likelihood.loss(observed, mean)))
             weights = weights * working
         base = self.levels.of(codes) if self.levels else self.base
-        leverage = weights * (base + np.einsum("ij,ij->j", coordinates, coordinates))
+        leverage = weights * (base + np.einsum("ij,ij->j", own, coordinates))
+        if self.spec.random and self.model:
+            leverage = weights * self.model.leverage.of(self.model.design, block)
         rows = FittedRows(
             block.positions, response, residual, weights, leverage, actual, mean, prior, deviance
         )
         return rows, coordinates
+
+
+def _second_stage(found: Estimate) -> Estimate:
+    assert found.first_stage is not None
+    terms = found.first_stage.projection[:, found.solution.kept]
+    return auxiliary(found, terms, np.eye(len(terms) + 1)[-1])
+
+
+def auxiliary(found: Estimate, terms: Floats, target: Floats) -> Estimate:
+    """Of a model with instruments: least squares among mixes of its whole design's columns.
+
+    `terms` is (columns, terms). `target` mixes the columns and then the response, once or not at
+    all. The slopes are for the columns themselves, and give the same residuals.
+    """
+    first = found.first_stage
+    assert first is not None
+    spec = found.spec
+    mixes = np.column_stack([np.pad(terms, [(0, 1), (0, 0)]), target])
+    inner = solve(first.moments.mixed(mixes), spec.design.intercept)
+    slopes = terms @ inner.slopes - target[:-1]
+    moments = first.moments.folded(target[-1:])
+    every = np.arange(len(terms))
+    root = terms[:, inner.kept] @ inner.root
+    solution = Solution.of(
+        moments, slopes, every, root, np.ones(len(terms)), intercept=bool(inner.base)
+    )
+    solution = replace(solution, rss=inner.rss, effects=inner.effects)
+    spec = replace(spec, design=spec.whole_design, instruments=None)
+    if not target[-1]:
+        spec = replace(spec, design=spec.design.replace(offset=None), response=Constant(0.0))
+    absorption = first.absorption and first.absorption.folded(target[-1:])
+    return Estimate(spec, solution, moments, absorption, inner.rss, inner.rss)

@@ -8,11 +8,12 @@ from scipy.special import chdtrc, fdtrc
 
 from unbend.engine.estimate import Estimate
 from unbend.errors import UnbendError
-from unbend.inference.coefficients import INTERCEPT, lists_intercept
+from unbend.inference.coefficients import lists_intercept
 from unbend.inference.covariance import NEGLIGIBLE, Covariance
 from unbend.passes.blocks import Floats, Mask
 from unbend.record import Record
 from unbend.tables.wording import quoted
+from unbend.terms.design import INTERCEPT
 from unbend.terms.restrictions import restrictions
 
 SIGNIFICANT = 0.05
@@ -44,10 +45,9 @@ def wald_test(text: str, found: Estimate, covariance: Covariance, infinite: Mask
     try:
         rows = _restrictions(text, found, infinite)
         gaps = rows @ np.hstack([found.solution.intercept, found.solution.slopes, 1])
-        size = _distance(gaps, rows[:, :-1] @ covariance.factor, covariance)
+        test = tested_jointly(gaps, rows[:, :-1] @ covariance.factor, covariance)
     except UnbendError as error:
         raise UnbendError(f"--test {quoted(text)}: {error}") from None
-    test = joint_test(size, len(rows), covariance.df)
     return HypothesisTest(**msgspec.structs.asdict(test), hypothesis=text.strip())
 
 
@@ -74,8 +74,8 @@ def _restrictions(text: str, found: Estimate, infinite: Mask) -> Floats:
     return rows
 
 
-def _distance(gaps: Floats, along: Floats, covariance: Covariance) -> float:
-    """gaps' V⁻¹ gaps. Making the directions orthonormal first keeps the digits."""
+def tested_jointly(gaps: Floats, along: Floats, covariance: Covariance) -> JointTest:
+    """By gaps' V⁻¹ gaps. Making the directions orthonormal first keeps the digits."""
     directions, triangle = np.linalg.qr(along.T)
     unit = "cluster" if covariance.clusters else "row"
     if not (covariance.df > 0 and np.isfinite(covariance.meat).all() and np.any(covariance.meat)):
@@ -87,4 +87,4 @@ def _distance(gaps: Floats, along: Floats, covariance: Covariance) -> float:
         raise UnbendError(f"it rests wholly on one {unit}, so it has no robust error.")
     if np.isnan(size := covariance.wald(directions, np.linalg.solve(triangle.T, gaps))):
         raise UnbendError(f"there are too few {unit}s to test so much at once; test less.")
-    return size
+    return joint_test(size, len(gaps), covariance.joint_df(along))

@@ -10,6 +10,7 @@ from scipy.special import fdtrc
 
 from unbend.engine.build import known
 from unbend.engine.estimate import Estimate, as_far_as_it_goes
+from unbend.engine.random_effects import RandomFit
 from unbend.engine.spec import LinearPredictor, Spec
 from unbend.engine.written import WrittenFit
 from unbend.inference.covariance import Covariance
@@ -62,6 +63,8 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
     likelihood = fit.spec.likelihood
     if not likelihood.of_mean:
         return _of_distribution(fit, penalized=covariance is None)
+    if found.random:
+        return _with_random_effects(fit, found.random)
     deviance = found.deviance
     if likelihood.constant_curvature:
         own = _of_least_squares(fit, covariance)
@@ -80,7 +83,7 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
     if likelihood.name == "gaussian":
         spread = np.log(2 * np.pi * np.float64(squares) / fit.rows)
         log_likelihood = (fit.observations.log_weight - fit.rows * (1 + spread)) / 2
-    if covariance is None or fit.uncorrected:  # The slopes are then not the likeliest.
+    if covariance is None or fit.uncorrected or found.first_stage:  # These are not the likeliest.
         log_likelihood = math.nan
     mse = squares / fit.observations.sums.moments.weight
     count = found.rank + likelihood.rules.dispersed + len(likelihood.parameters)
@@ -96,6 +99,35 @@ def measures(fit: WrittenFit, covariance: Covariance | None) -> Measures:
         null_deviance=null,
         dispersion=known(found.dispersion),
     )
+
+
+def _with_random_effects(fit: WrittenFit, random: RandomFit) -> Measures:
+    """The errors are those left by the levels' own effects too. The likelihood is REML's."""
+    found = fit.estimate
+    mse = random.residual_squares / random.before.weight
+    return Measures(
+        sigma=math.sqrt(found.dispersion),
+        df_residual=found.df_residual,
+        mse=mse,
+        rmse=math.sqrt(mse),
+        **criteria(fit, random.restricted_deviance),
+        deviance=random.residual_squares,
+        null_deviance=_squares(random.before, fit.spec),
+        dispersion=found.dispersion,
+    )
+
+
+def criteria(fit: WrittenFit, deviance: float) -> dict[str, Any]:
+    """From a deviance of a model with random effects, which takes every row's weight as 1."""
+    assert fit.estimate.random is not None
+    deviance -= fit.observations.log_weight
+    count = fit.estimate.rank + fit.estimate.random.parameters
+    aic = deviance + 2 * count
+    return {
+        "log_likelihood": -deviance / 2,
+        "aic": aic,
+        "bic": deviance + count * math.log(fit.rows),
+    }
 
 
 def _of_distribution(fit: WrittenFit, penalized: bool) -> Measures:
@@ -158,18 +190,20 @@ def _of_least_squares(fit: WrittenFit, covariance: Covariance | None) -> dict[st
     df = np.float64(found.df_residual)
     explained = _squares(found.moments, spec) - rss
     f_test = None
-    if covariance is not None:
-        explained = np.float64(solution.effects @ solution.effects)
+    tested = np.float64(solution.effects @ solution.effects)
+    if covariance is not None and not spec.instruments:
+        explained = tested
+    offset_counts = bool(spec.design.offset) and not (spec.absorbed or spec.instruments)
     own = explained / (explained + rss)
     if covariance is not None and (count := len(solution.effects)):
-        if spec.design.offset and not spec.absorbed:
+        if offset_counts:
             fitted = fit.observations.source.map_merge(
                 lambda b: Moments.of(found.fitted(b)[:, None], spec.weights_of(b)),
                 Moments.merge,
                 spec.columns,
             )
-            explained = np.float64(_squares(fitted, spec))
-        chi_squared = float(explained / (rss / df))
+            explained = tested = np.float64(_squares(fitted, spec))
+        chi_squared = float(tested / (rss / df))
         if covariance.blind is not None:
             chi_squared = np.nan
         elif fit.request.errors != "classical" and df:
@@ -185,7 +219,7 @@ def _of_least_squares(fit: WrittenFit, covariance: Covariance | None) -> dict[st
         "r_squared": known(explained / (explained + rss)),
         "adj_r_squared": known(adjusted),
         "f_test": f_test,
-        "r_squared_beyond_offset": known(own) if spec.design.offset and not spec.absorbed else None,
+        "r_squared_beyond_offset": known(own) if offset_counts else None,
         "within_r_squared": known(own) if spec.absorbed else None,
     }
 

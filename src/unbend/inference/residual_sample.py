@@ -54,17 +54,17 @@ class ResidualSample:
         self.rows = rows = FittedRows.join(survey.sampled)
         self.sampled = len(rows) < survey.rows
         self.matrix = equation.design.matrix(self.block)
-        # Absorbed levels take more from a row the smaller they are, so that is put back.
-        self.residuals = rows.standardized(1) if equation.tables else rows.pearson
+        # What levels take from each row is put back.
+        self.residuals = rows.standardized(1) if equation.has_levels else rows.pearson
 
     @property
     def df(self) -> float:
-        if self.equation.tables:
+        if self.equation.has_levels:
             return float((1 - self.rows.leverage).sum())
         return len(self.rows) - self.basis.shape[1]
 
     def within_levels(self, values: Floats) -> Floats:
-        """(m, rows) less each absorbed category's means in turn. What that misses costs power."""
+        """(m, rows) less each category's means in turn. What that misses costs power."""
         weights = self.rows.weights
         for codes in self.equation.spec.codes(self.block):
             totals = np.maximum(np.bincount(codes, weights), 1e-300)

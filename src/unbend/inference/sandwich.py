@@ -179,7 +179,7 @@ def _cluster_sums(
     count = len(ways[0].levels)
     if len(ways) > 1:
         count = len(keys := distinct_values(source, lambda b: [_keys(ways, b)], names)[0])
-    rank = equation.design.intercept + len(equation.kept)
+    rank = equation.design.intercept + equation.root.shape[1]
     rank += len(equation.joint.root) if equation.joint else 0
     size = 8 * count * rank * (1 + rank * shares)
     require_memory(6 * size, "Adding up the clusters", "Use fewer terms, or --se hc1.")

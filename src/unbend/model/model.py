@@ -4,11 +4,13 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
+from scipy.special import stdtrit
 
 from unbend.model.calibrated import Calibrated
 from unbend.model.distributed import Distributed
 from unbend.model.horizon import Horizon
 from unbend.model.outcomes import Classical, Generalized
+from unbend.model.random_spread import RandomSpread
 from unbend.model.series_errors import SeriesErrors
 from unbend.model.training import TrainingSummary
 from unbend.model.widening import Widening
@@ -43,6 +45,7 @@ class Leverage(Record, dict=True):
     centre: tuple[float, ...]
     root: tuple[tuple[float, ...], ...]
     levels: tuple[LevelSpread, ...] = ()
+    random: tuple[RandomSpread, ...] = ()  # The grouping with most levels first.
 
     def __post_init__(self) -> None:
         lengths = {len(self.columns), len(self.centre), len(self.root)}
@@ -62,7 +65,7 @@ class Leverage(Record, dict=True):
     ) -> tuple[Floats, Floats]:
         """Each row's base, and its (m, rows) share in each independent error of the slopes."""
         base = np.full(len(block), self.base)
-        if not self.columns and not self.levels:
+        if not (self.columns or self.levels or self.random):
             return base, np.zeros((0, len(block)))
         centre, root = self._arrays
         x = design.matrix(block, evaluated=evaluated).T
@@ -74,7 +77,40 @@ class Leverage(Record, dict=True):
             codes = design.codes(each.variable, block)
             base = base + variances[codes]
             x = x - centres[:, codes]
-        return base, root.T @ x if self.columns else x
+        spread = root.T @ x if self.columns else x
+        return self._with_random(design, block, spread) if self.random else (base, spread)
+
+    def _with_random(self, design: Design, block: Block, spread: Floats) -> tuple[Floats, Floats]:
+        """The effects follow the intercept too, so its error joins those of the slopes."""
+        if self.base:
+            spread = np.vstack([np.full(len(block), self.base**0.5), spread])
+        codes = [design.codes(each.variable, block) for each in self.random]
+        loadings = [each.loadings.evaluate(block) for each in self.random]
+        base = np.zeros(len(block))
+        for k, each in enumerate(self.random):
+            own, follows, *shared = (table.take(codes[k], axis=2) for table in each.by_code)
+            base += _between(loadings[k], own, loadings[k])
+            spread = spread - np.einsum("ear,ar->er", follows, loadings[k])
+            for j, covariances in enumerate(shared, k + 1):
+                seen = codes[j] < self.random[j].levels
+                base += 2 * seen * _between(loadings[k], covariances, loadings[j])
+        return np.maximum(base, 0), spread
+
+    def for_few_levels(self, design: Design, block: Block, level: float, df: float) -> Floats:
+        """What an unseen level adds, since its variance rests on the levels and not on the rows."""
+        added = np.zeros(len(block))
+        for each in self.random:
+            own, usual = stdtrit([min(each.levels - 1, df), df], (1 + level) / 2)
+            unseen = design.codes(each.variable, block) >= each.levels
+            loadings = each.loadings.evaluate(block)
+            variance = _between(loadings, each.by_code[0][..., -1:], loadings)
+            added += unseen * variance * ((own / usual) ** 2 - 1)
+        return added
+
+
+def _between(left: Floats, covariances: Floats, right: Floats) -> Floats:
+    """For each row, which is the last axis of all three."""
+    return np.einsum("ar,abr,br->r", left, covariances, right)
 
 
 class Alias(Record, omit_defaults=True):
@@ -156,6 +192,8 @@ class Model(Record, kw_only=True, dict=True):
             )
         leverage = self.leverage.of(self.design, block, evaluated)
         leverage = leverage + self.widening.added(self.design, block)
+        if isinstance(self.outcome, Classical):
+            leverage += self.leverage.for_few_levels(self.design, block, level, self.outcome.df)
         if self.horizon:
             leverage = leverage + self.horizon.added(self.horizon.distance(block))
         weights = weights / self.widening.noise(self.design, evaluated) ** 2

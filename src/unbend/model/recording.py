@@ -105,10 +105,7 @@ def _familiar(
     """Causes of a flag are admitted, the gravest and rarest first, while few rows are flagged."""
     levelled = {i: v for i, v in model.design.used.items() if isinstance(v, Levelled)}
     codes = {i: variable.codes(sample) for i, variable in levelled.items()}
-    counts = known_counts or _level_counts(levelled, sample)
-    if levelled and not known_counts and len(sample) < model.rows:
-        names = list({name for variable in levelled.values() for name in variable.columns})
-        counts = source.map_merge(partial(_level_counts, levelled), _add_counts, names)
+    counts = _counts_of(levelled, known_counts or {}, source, sample, model.rows)
     thin = {}
     unseen = {}
     for i, variable in levelled.items():
@@ -143,6 +140,23 @@ def _familiar(
         tuple(i for i, v in levelled.items() if counts[i][len(v.levels)] and i not in usual),
         {i: tuple(few.tolist()) for i, few in thin.items() if i not in plenty},
     )
+
+
+def _counts_of(
+    levelled: Mapping[int, Levelled],
+    known: dict[int, Ints],
+    source: Source,
+    sample: Block,
+    rows: int,
+) -> dict[int, Ints]:
+    """A grouping's random slopes have the very levels of its first lookup."""
+    alike = {id(levelled[i].levels): counts for i, counts in known.items() if i in levelled}
+    counts = {i: alike[id(v.levels)] for i, v in levelled.items() if id(v.levels) in alike} | known
+    wanted = {i: variable for i, variable in levelled.items() if i not in counts}
+    if not wanted or len(sample) >= rows:
+        return counts | _level_counts(wanted, sample)
+    names = list({name for variable in wanted.values() for name in variable.columns})
+    return counts | source.map_merge(partial(_level_counts, wanted), _add_counts, names)
 
 
 def _level_counts(levelled: Mapping[int, Levelled], block: Block) -> dict[int, Ints]:

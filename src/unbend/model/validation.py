@@ -43,7 +43,7 @@ def validate(saved: Struct) -> None:
         numeric = [name for name in design.columns if name in saved.ranges]
         columns = [Column(name) for name in (*numeric, saved.weights) if name is not None]
         users = *design.used.values(), design.offset, saved.target, saved.training, *columns
-        _require_readings(saved.readings, users)
+        _require_readings(saved.readings, (*users, saved.leverage.random))
     elif isinstance(saved, Transforms):
         _require_readings(saved.readings, saved.definitions)
 
@@ -65,7 +65,7 @@ def _records(root: Any) -> Iterator[Struct]:
 def _is_sound(record: Struct) -> bool:
     match record:
         case Model():
-            return _places_exist(record)
+            return _places_exist(record) and _random_fits(record)
         case Design(terms=terms, variables=variables):
             return all(t.variables and _within(t.variables, len(variables)) for t in terms)
         case Definition(variable=variable):
@@ -138,6 +138,22 @@ def _places_exist(model: Model) -> bool:
         and all(len(centres) == len(each.variances) - 2 for centres in each.centres)
         for each in leverage.levels
     )
+
+
+def _random_fits(model: Model) -> bool:
+    """Whether each array of a random grouping has the size that its levels and loadings need."""
+    leverage = model.leverage
+    errors = bool(leverage.base) + max(map(len, leverage.root), default=0)
+    widths = [len(each.loadings.names) for each in leverage.random]
+    for k, each in enumerate(leverage.random):
+        grouping = model.design.used.get(each.variable)
+        if not isinstance(grouping, Levelled) or not (size := widths[k] * len(grouping.levels)):
+            return False
+        wanted = [widths[k] ** 2, *(size * n for n in (widths[k], errors, *widths[k + 1 :]))]
+        sizes = map(len, (each.prior, each.covariances, each.follows, *each.shared))
+        if [*sizes] != wanted or not {*each.loadings.columns} <= {*model.design.columns}:
+            return False
+    return not leverage.random or leverage.base >= 0
 
 
 def _require_readings(readings: Sequence[ColumnReading], users: tuple[Any, ...]) -> None:

@@ -60,6 +60,10 @@ class Moments:
         scatter = self.scatter.take(columns, axis=0).take(columns, axis=1)
         return Moments(self.rows, self.weight, self.mean.take(columns), scatter)
 
+    def mixed(self, mixes: Floats) -> "Moments":
+        """Of the matrix times `mixes`."""
+        return Moments(self.rows, self.weight, self.mean @ mixes, mixes.T @ self.scatter @ mixes)
+
     def folded(self, multiples: Floats) -> "Moments":
         """With the last columns replaced by one: the sum of these multiples of them."""
         scatter = fold_columns(fold_columns(self.scatter, multiples).T, multiples)

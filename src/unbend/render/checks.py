@@ -128,10 +128,11 @@ def _variance(found: UnequalVariance, diagnosis: Diagnosis) -> Finding:
     if 1.2 <= found.wider < 1e6:
         faulty = f"The residuals spread {found.wider:.1f} times as widely where {where}"
     passed = "No sign that the residuals' spread changes much"
-    advice = f"Use robust errors (--se {'hc1' if diagnosis.spec.absorbed else 'hc3'})."
+    kind = "hc1" if diagnosis.spec.absorbed or diagnosis.spec.instruments else "hc3"
+    advice = f"Use robust errors (--se {kind})."
     if not setting.classical:
         advice = _BY_ROBUST if setting.written else _BY_INTERVALS
-    elif setting.shrunk:
+    elif setting.shrunk or diagnosis.spec.random:
         advice = "Give the noisier rows smaller --weights."
     return _tested("variance", found, diagnosis, faulty, passed, advice, "Breusch-Pagan {}")
 

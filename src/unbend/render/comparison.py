@@ -1,11 +1,12 @@
 """The words of `unbend compare`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from unbend.inference.analysis import Analysis
-from unbend.inference.comparison import NestedTest, Standing
+from unbend.inference.comparison import Standing
 from unbend.inference.hypotheses import SIGNIFICANT
+from unbend.inference.nested import NestedTest, parameters
 from unbend.render.document import Blocks, Facts, Tabular, Text, bullets, headed, notes
 from unbend.render.lm import test_figures
 from unbend.render.r_format import format_together
@@ -26,6 +27,8 @@ def comparison_parts(
         "Against the best": [*map(_gap, standings)],
     }
     fits = {"": numbers, "Coefficients": [f"{model.estimate.rank:g}" for model in models]}
+    if any(model.spec.random for model in models):
+        fits["Variances"] = [f"{parameters(m) - m.estimate.rank:g}" for m in models]
     rows = f"All use the same {first.rows:,} rows"
     if first.table.where:
         rows += f", where {first.table.where}"
@@ -58,14 +61,30 @@ def comparison_parts(
             "R-squared, AIC and BIC are not shown: these responses are on different scales, so "
             "those figures would say nothing about which model is better."
         )
+    errors_of = "classical" if first.request.errors == "classical" else "their own"
     return [
         [Text(comparison_verdict(models, standings), "lead")],
         [Facts(formulas)],
         [Tabular("", errors, ["Against the best"])],
         [Tabular("", fits)],
-        headed("Nested models, with classical errors:", bullets(map(_nested, nested))),
-        remarks,
+        headed(f"Nested models, with {errors_of} errors:", bullets(map(_nested, nested))),
+        remarks + notes(*_cautions(models)),
     ]
+
+
+def _cautions(models: Sequence[Analysis]) -> Iterator[str]:
+    if any(model.spec.random for model in models):
+        yield (
+            "With random effects, the tests, AIC and BIC come from refits by maximum likelihood,"
+            " and a test of a variance is cautious. Variances counts correlations too."
+        )
+        if models[0].request.folds.group is None:
+            yield "The held-out rows are of levels already seen; --group tests new ones."
+    if any(model.spec.instruments for model in models):
+        yield (
+            "Instruments trade prediction for a causal effect, so held-out error cannot say whether"
+            " to use them."
+        )
 
 
 def score_name(model: Analysis) -> str:
@@ -79,7 +98,7 @@ def held_out_scores(models: Sequence[Analysis]) -> list[float | None]:
 
 def measured(models: Sequence[Analysis], names: Mapping[str, str]) -> dict[str, list[float | None]]:
     """Under each heading of `names`, every model's measure of that name."""
-    return {key: [getattr(m.measures, name) for m in models] for key, name in names.items()}
+    return {key: [getattr(m.comparable, name) for m in models] for key, name in names.items()}
 
 
 def comparison_verdict(models: Sequence[Analysis], found: Sequence[Standing]) -> str:
@@ -93,11 +112,12 @@ def comparison_verdict(models: Sequence[Analysis], found: Sequence[Standing]) ->
         if not ratios:
             return f"Only model {best} could predict every held-out row."
         lower = rounded(100 * (1 - 1 / min(ratios)), 2)
-        return f"Model {best} is best: its held-out error is {lower}% lower than the next."
+        wins = "predicts best" if any(model.spec.instruments for model in models) else "is best"
+        return f"Model {best} {wins}: its held-out error is {lower}% lower than the next."
     tie = f"Models {listed([str(k + 1) for k in leaders])} tie"
     if all(found[k].ratio == 1 for k in leaders):
         return f"{tie}: their held-out errors are the same."
-    sizes = [models[k].estimate.rank for k in leaders]
+    sizes = [parameters(models[k]) for k in leaders]
     sentence = f"{tie}: the difference in held-out error is within noise."
     if sizes.count(min(sizes)) == 1:
         sentence += f" Model {leaders[sizes.index(min(sizes))] + 1} is the simplest of them."
@@ -116,7 +136,8 @@ def _gap(standing: Standing) -> str:
 
 def _nested(test: NestedTest) -> str:
     said = f"Model {test.larger} contains model {test.smaller}"
-    figures = f"({'' if test.kind == 'F' else 'likelihood ratio: '}{test_figures(test)})"
+    name = "Wald: " if test.method == "wald" else "" if test.kind == "F" else "likelihood ratio: "
+    figures = f"({name}{test_figures(test)})"
     if test.overdispersion:
         return (
             f"{said} {figures}. But the counts vary {rounded(test.overdispersion)} times as much as"

@@ -16,6 +16,7 @@ from unbend.tables.wording import counted, listed
 from unbend.terms.expressions import Surv
 
 _SPANS = {1: "day", 7: "week", 364: "year", 365.25: "year"}
+ASSOCIATION = "association, not cause"
 _FEW_ROWS = 10
 
 
@@ -203,9 +204,11 @@ def _answer(result: WhatIfResult) -> Blocks:
     return [result.sentence, *bullets([*groups, *result.notes])]
 
 
-def scenario_blocks(model: Model, scenarios: Sequence[Scenario]) -> Blocks:
+def scenario_blocks(
+    model: Model, scenarios: Sequence[Scenario], caveat: str = ASSOCIATION
+) -> Blocks:
     blocks = [b for each in scenarios for b in _answer(worded_scenario(model, each))]
-    return headed("What if (association, not cause):", blocks)
+    return headed(f"What if ({caveat}):", blocks)
 
 
 def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
@@ -221,7 +224,9 @@ def _remarks(model: Model, summary: EffectSummary) -> Iterator[str]:
         yield f"And {counted(summary.more, 'smaller column')}; --effects all prints them."
 
 
-def effect_table(model: Model, summary: EffectSummary, level: float = 0.95) -> Blocks:
+def effect_table(
+    model: Model, summary: EffectSummary, level: float = 0.95, caveat: str = ASSOCIATION
+) -> Blocks:
     """A row for each change. `level` is that of the limits."""
     words = model_words(model)
     rows = []
@@ -229,7 +234,7 @@ def effect_table(model: Model, summary: EffectSummary, level: float = 0.95) -> B
         figure, limits = figures(words, effect.amount)
         limits += "" if effect.amount.clear else f", {words.unclear}"
         rows.append((change_words(effect.move), figure, limits))
-    title = f"What goes with {words.outcome}, other columns held equal (association, not cause)"
+    title = f"What goes with {words.outcome}, other columns held equal ({caveat})"
     remarks = bullets(_remarks(model, summary))
     if not rows:
         return headed(title, remarks)

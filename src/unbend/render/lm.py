@@ -5,12 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbend.inference.analysis import Analysis
+from unbend.inference.anova import AnovaKind
 from unbend.inference.hypotheses import SIGNIFICANT, JointTest
 from unbend.model.families import Quantile
 from unbend.options import Extras
 from unbend.render.checks import check_blocks, worded_checks
 from unbend.render.document import Blocks, Preformatted, bullets, headed
 from unbend.render.families import family_remarks
+from unbend.render.instruments import instrument_blocks
 from unbend.render.r_distributions import distribution_summary
 from unbend.render.r_format import (
     DIGITS,
@@ -18,13 +20,17 @@ from unbend.render.r_format import (
     deviance_table,
     format_alone,
     plain_table,
+    wald_anova_table,
     zap_small,
 )
+from unbend.render.r_mixed import mixed_summary
 from unbend.render.r_summary import penalized_summary, r_summary, term_table
+from unbend.render.random_effects import level_blocks, random_remarks
 from unbend.render.text import as_text
 from unbend.render.wording import p_in_words, rounded
 from unbend.tables.wording import counted, listed, quoted
 from unbend.terminal import printable
+from unbend.terms.bars import INSTRUMENTED
 from unbend.terms.expressions import Column, LevelValue
 
 _MOST_STEPS = 50
@@ -35,9 +41,13 @@ def lm_text(analysis: Analysis, extras: Extras, *effects: Blocks) -> str:
     summary = r_summary if analysis.spec.likelihood.of_mean else distribution_summary
     if analysis.request.penalized:
         summary = penalized_summary
+    if analysis.spec.random:
+        summary = mixed_summary
     return as_text(
         *summary(analysis),
         remarks(analysis),
+        level_blocks(analysis),
+        instrument_blocks(analysis),
         wald_tests(analysis),
         _errors(analysis, extras.cv),
         steps(analysis) if extras.steps else [],
@@ -58,6 +68,8 @@ def lm_notes(analysis: Analysis) -> Iterator[str]:
             f"Left out {counted(count, 'row')} in which a term has no value, as the log of a"
             " negative number has none."
         )
+    if analysis.other_reading:
+        yield analysis.other_reading
     for name in seen.rule.extras:
         if name in analysis.spec.design.columns and name not in analysis.fit.formula.named:
             yield f'As in R, the dot makes "{name}" a predictor too; "- {name}" undoes that.'
@@ -78,6 +90,9 @@ def _model_remarks(analysis: Analysis) -> Iterator[str]:
             said += f" Of what they leave, the terms explain {within:.1%} (within R-squared)"
             said += "; F tests only the terms." if analysis.measures.f_test else "."
         yield said
+        if analysis.other_reading:
+            yield f"Those are fixed effects. Instruments are written as in {INSTRUMENTED}."
+    yield from random_remarks(analysis)
     if lost := analysis.determined:
         yield (
             f"The absorbed effects, with the other terms, determine {listed(lost)}, which "
@@ -180,7 +195,11 @@ def wald_tests(analysis: Analysis) -> Blocks:
 
 
 def test_figures(test: JointTest) -> str:
-    df = f"{test.df:,}" if test.df_residual is None else f"{test.df:,} and {test.df_residual:,.0f}"
+    df = (
+        f"{test.df:,}"
+        if test.df_residual is None
+        else f"{test.df:,} and {round(test.df_residual, 1):,.12g}"
+    )
     return f"{test.kind} = {rounded(test.statistic, 4)} on {df} DF, {p_in_words(test.p_value)}"
 
 
@@ -195,6 +214,8 @@ def _errors(analysis: Analysis, with_cv: bool) -> Iterator[str]:
     yield f"MSE: {format_alone(measures.mse)}   RMSE: {format_alone(measures.rmse)}{loo}"
     if measures.aic is not None and measures.deviance and likelihood.linear:
         yield f"AIC: {format_alone(measures.aic)}   BIC: {format_alone(measures.bic)}"
+    if analysis.spec.random:
+        yield "The errors are those that the levels' own effects leave, and AIC and BIC are REML's."
     if not isinstance(analysis.spec.response, Column | LevelValue):
         yield f"These are on the scale of {analysis.response}."
     if with_cv and (cv := analysis.cv):
@@ -258,7 +279,13 @@ def _anova(analysis: Analysis) -> Iterator[Blocks]:
         yield [Preformatted([response]), *deviance_table(first, sequential=True)]
         yield ["Analysis of Deviance Table (Type II tests)"]
         yield [Preformatted([response]), *deviance_table(each, sequential=False)]
-    if (sequential := analysis.anova()) and (second := analysis.anova("II")):
+    if analysis.spec.random:
+        kinds: dict[AnovaKind, str] = {"sequential": "I", "II": "II"}
+        for kind, name in kinds.items():
+            if rows := analysis.anova(kind):
+                title = f"Type {name} Analysis of Variance Table with Satterthwaite's method"
+                yield [title, *wald_anova_table(rows)]
+    elif (sequential := analysis.anova()) and (second := analysis.anova("II")):
         yield ["Analysis of Variance Table"]
         yield [Preformatted([response]), *anova_table(sequential, sequential=True)]
         yield ["Anova Table (Type II tests)"]

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from unbend.inference.anova import AnovaRow
 from unbend.inference.coefficients import Coefficient
@@ -100,19 +101,22 @@ def plain_table(
     return Tabular(title, {"": names, **cells}, as_r=True)
 
 
-def coefficient_table(rows: Sequence[Coefficient], test: str) -> Blocks:
-    headings = "Estimate", "Std. Error", f"{test} value", f"Pr(>|{test}|)"
-    return _starred(rows, dict(zip(headings, coefficient_cells(rows, DIGITS), strict=True)))
+def coefficient_table(rows: Sequence[Coefficient], test: str, with_df: bool = False) -> Blocks:
+    headings = "Estimate", "Std. Error", *["df"] * with_df, f"{test} value", f"Pr(>|{test}|)"
+    cells = coefficient_cells(rows, DIGITS, with_df)
+    return _starred(rows, dict(zip(headings, cells, strict=True)))
 
 
-def coefficient_cells(rows: Sequence[Coefficient], digits: int) -> list[list[str]]:
+def coefficient_cells(
+    rows: Sequence[Coefficient], digits: int, with_df: bool = False
+) -> list[list[str]]:
     """R's NA marks an aliased term, and NaN what cannot be worked out for one that is not."""
 
     def column(name: str) -> list[Cell]:
         values = ((getattr(row, name), row.estimate) for row in rows)
         return [math.nan if v is None and estimate is not None else v for v, estimate in values]
 
-    paired = column("estimate") + column("std_error")
+    paired = column("estimate") + column("std_error") + column("df") * with_df
     least = min((abs(value) for value in _finite(paired) if value), default=1)
     decimals = max(1, digits - 1 - math.floor(math.log10(least)))
     cells = format_together(_round_all(paired, decimals), digits)
@@ -121,8 +125,7 @@ def coefficient_cells(rows: Sequence[Coefficient], digits: int) -> list[list[str
     for k, cell in zip(lost, format_together([paired[k] for k in lost], digits - 1), strict=True):
         cells[k] = cell
     return [
-        cells[: len(rows)],
-        cells[len(rows) :],
+        *(cells[k * len(rows) : (k + 1) * len(rows)] for k in range(2 + with_df)),
         format_together(_round_all(column("statistic"), digits - 1), digits),
         format_p_values(column("p_value"), digits - 1),
     ]
@@ -142,6 +145,39 @@ def anova_table(rows: Sequence[AnovaRow], sequential: bool) -> Blocks:
     columns["Pr(>F)"] = format_p_values([row.p_value for row in rows], _ANOVA_DIGITS - 1)
     blanked = {key: [cell.replace("NA", "") for cell in cells] for key, cells in columns.items()}
     return _starred(rows, blanked)
+
+
+def wald_anova_table(rows: Sequence[AnovaRow]) -> Blocks:
+    """As lmerTest's `anova` prints it."""
+    rows = [row for row in rows if row.df]
+    names = {"Sum Sq": "sum_sq", "Mean Sq": "mean_sq", "NumDF": "df", "DenDF": "df_residual"}
+    values = {
+        heading: zap_small([getattr(row, name) for row in rows], _ANOVA_DIGITS)
+        for heading, name in names.items()
+    }
+    values["F value"] = _round_all([row.statistic for row in rows], 4)
+    columns = {heading: format_together(cells, _ANOVA_DIGITS) for heading, cells in values.items()}
+    columns["Pr(>F)"] = format_p_values([row.p_value for row in rows], _ANOVA_DIGITS - 1)
+    return _starred(rows, columns)
+
+
+class NamedTest(NamedTuple):
+    term: str
+    df: int
+    df_residual: Cell
+    statistic: Cell
+    p_value: Cell
+
+
+def test_table(rows: Sequence[NamedTest]) -> Blocks:
+    """As `ivreg` prints its diagnostic tests."""
+    columns = {
+        "df1": format_together([row.df for row in rows], DIGITS),
+        "df2": format_together([row.df_residual for row in rows], DIGITS),
+        "statistic": format_together(_round_all([row.statistic for row in rows], 3), DIGITS),
+        "p-value": format_p_values([row.p_value for row in rows], DIGITS - 1),
+    }
+    return _starred(rows, columns)
 
 
 def deviance_table(rows: Sequence[DevianceRow], sequential: bool) -> Blocks:
@@ -165,7 +201,7 @@ def deviance_table(rows: Sequence[DevianceRow], sequential: bool) -> Blocks:
 
 
 def _starred(
-    rows: Sequence[Coefficient | AnovaRow | DevianceRow], columns: dict[str, list[str]]
+    rows: Sequence[Coefficient | AnovaRow | DevianceRow | NamedTest], columns: dict[str, list[str]]
 ) -> Blocks:
     columns = {"": [row.term for row in rows]} | columns
     p_values = [1 if row.p_value is None else row.p_value for row in rows]

@@ -1,7 +1,7 @@
-"""What R's `summary` prints for `lm` and `glm`, digit for digit; and the like for a penalty."""
+"""What R's `summary` prints for `lm`, `glm` and `ivreg`; and the like for a penalty."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from unbend.render import r_format as r
 from unbend.render.decisions import name_of
 from unbend.render.document import Blocks, Preformatted
 from unbend.render.families import family_words
+from unbend.render.instruments import diagnostic_table
 from unbend.render.r_format import DIGITS, format_alone
 from unbend.terminal import printable
 
@@ -41,6 +42,7 @@ def r_summary(analysis: Analysis) -> list[Blocks]:
         [Preformatted(["Call:", printable(_call(analysis))])],
         _residuals(analysis),
         coefficients,
+        diagnostic_table(analysis.instruments) if analysis.instruments else [],
         [Preformatted([*ending])],
     ]
 
@@ -94,7 +96,7 @@ def term_table(
 
 def _call(analysis: Analysis) -> str:
     likelihood = analysis.spec.likelihood
-    function = "rlm" if likelihood.rules.robust else "lm"
+    function = "rlm" if likelihood.rules.robust else "ivreg" if analysis.spec.instruments else "lm"
     arguments = f"formula = {analysis.formula}"
     default_link = likelihood.link.name == likelihood.rules.links[0]
     if isinstance(likelihood, NegativeBinomial):
@@ -159,6 +161,7 @@ def _spread(analysis: Analysis) -> Iterator[str]:
         )
     if test:
         name = "F-statistic" if analysis.request.errors == "classical" else "Wald F-statistic"
+        name = "Wald test" if analysis.spec.instruments else name
         p = r.format_p_values([test.p_value], DIGITS)[0]
         yield (
             f"{name}: {r.format_general(test.statistic)} on {test.df} and {test.df_residual} DF,"
@@ -171,8 +174,7 @@ def _residuals(analysis: Analysis) -> Blocks:
     linear = fit.spec.likelihood.linear
     gap = 1 if linear else 2
     if fit.estimate.df_residual > _MOST_DF_LISTED or fit.request.penalized or fit.spec.absorbed:
-        quartiles = r.zap_small(analysis.residual_quartiles, DIGITS + 1)
-        lines = r.named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles, gap)
+        lines = quartile_lines(analysis.residual_quartiles, gap)
     elif linear and not fit.estimate.df_residual:
         lines = [f"ALL {fit.estimate.rank} residuals are 0: no residual degrees of freedom!"]
     else:
@@ -183,6 +185,11 @@ def _residuals(analysis: Analysis) -> Blocks:
         lines = r.named_vector(names, residuals.tolist(), gap)
     heading = "Residuals:" if fit.observations.equal_weights else "Weighted Residuals:"
     return [Preformatted([heading if linear else "Deviance Residuals: ", *lines])]
+
+
+def quartile_lines(quartiles: Sequence[float], gap: int) -> list[str]:
+    names = "Min", "1Q", "Median", "3Q", "Max"
+    return r.named_vector(names, r.zap_small(quartiles, DIGITS + 1), gap)
 
 
 def left_out(analysis: Analysis) -> Iterator[str]:

@@ -4,27 +4,31 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis
-from unbend.inference.coefficients import INTERCEPT, Coefficient
+from unbend.inference.coefficients import Coefficient
 from unbend.model.families import Quantile
 from unbend.model.likelihood import Likelihood
 from unbend.options import File
 from unbend.render.comparison import held_out_scores, measured, score_name
 from unbend.render.latex import latex_escaped
 from unbend.tables.spreadsheet import write_workbook
+from unbend.tables.wording import counted, listed
 from unbend.terminal import printable
+from unbend.terms.design import INTERCEPT
 
 Row = list[str]
 _STARS = 0.05, 0.01, 0.001
-_NOTE = "Classical standard errors in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001."
 
 
-# Its heading, coefficients and measures. A row starts with a name, and the heading is all names.
-SideBySide = list[list[Row]]
+class SideBySide(NamedTuple):
+    # Its heading, coefficients and measures. A row starts with a name; the heading is all names.
+    parts: list[list[Row]]
+    note: str
 
 
 def side_by_side(models: Sequence[Analysis]) -> SideBySide:
@@ -40,6 +44,9 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
         [f"{label} effects", *("Yes" if label in own else "No" for own in absorbed)]
         for label in dict.fromkeys(label for own in absorbed for label in own)
     ]
+    extras = [_of_bars(model) for model in models]
+    for name in dict.fromkeys(name for own in extras for name in own):
+        measures.append([name, *(own.get(name, "") for own in extras)])
     where = models[0].table.where
     observations = f"Observations where {where}" if where else "Observations"
     measures.append([observations, *(f"{model.rows:,}" for model in models)])
@@ -51,6 +58,8 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     }
     if not (likelihood.constant_curvature or likelihood.rules.robust):
         names = {"Deviance": "deviance", "Log-likelihood": "log_likelihood", "AIC": "aic"}
+    if any(model.spec.random for model in models):
+        names |= {"Log-likelihood": "log_likelihood", "AIC": "aic"}
     figures = measured(models, names)
     figures[f"Held-out {score_name(models[0])}"] = held_out_scores(models)
     measures += [[key, *map(_figure, values)] for key, values in figures.items() if any(values)]
@@ -59,7 +68,49 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
         ["", *(f"({k + 1})" for k in range(len(models)))],
         [kind, *(model.response for model in models)],
     ]
-    return [heading, coefficients, measures]
+    return SideBySide([heading, coefficients, measures], _note(models))
+
+
+def _of_bars(model: Analysis) -> dict[str, str]:
+    """Its lines for random effects, instruments and clusters."""
+    lines = {}
+    for each in model.random_effects:
+        for k, (term, sd) in enumerate(zip(each.terms, each.sds, strict=True)):
+            lines[f"SD of {term}, {each.group}"] = _figure(sd)
+            for other, correlation in zip(each.terms[:k], each.correlations[k], strict=False):
+                if correlation:
+                    lines[f"Correlation of {other} and {term}, {each.group}"] = _figure(correlation)
+        lines[f"Levels of {each.group}"] = f"{each.levels:,}"
+    if model.random_effects:
+        lines["Residual SD"] = _figure(model.measures.sigma)
+    for name, test in model.instruments.first_stage.items() if model.instruments else ():
+        lines[f"First-stage F, {name}"] = _figure(test.statistic)
+    if found := model.covariance:
+        pairs = zip(found.clustered_by, found.clusters, strict=True)
+        lines |= {f"Clusters of {name}": f"{count:,}" for name, count in pairs}
+    return lines
+
+
+def _note(models: Sequence[Analysis]) -> str:
+    first = models[0]
+    request = first.request
+    errors = f"Robust standard errors ({request.errors.upper()})"
+    if request.cluster:
+        errors = (
+            f"Standard errors clustered by {listed(request.cluster)} ({request.errors.upper()})"
+        )
+    elif first.lags is not None:
+        errors = f"Newey-West standard errors ({counted(first.lags, 'lag')})"
+    elif request.errors == "classical":
+        errors = "Classical standard errors"
+    note = f"{errors} in parentheses. * p < 0.05, ** p < 0.01, *** p < 0.001."
+    for k, model in enumerate(models, 1):
+        if tests := model.instruments:
+            named = (", ".join(each) for each in (tests.first_stage, tests.instruments))
+            note += " ({}) is two-stage least squares: {} instrumented by {}.".format(k, *named)
+    if any(model.spec.random for model in models):
+        note += " Random effects by REML; log-likelihood and AIC by maximum likelihood."
+    return note
 
 
 def _family(likelihood: Likelihood) -> str:
@@ -87,10 +138,10 @@ def _markdown(path: Path, table: SideBySide) -> None:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~^$@]|:(?=//|\w+:)|(?<=www)\.", r"\\\g<0>", printable(text))
 
-    rows = [*chain(*table)]
+    rows = [*chain(*table.parts)]
     lines = [f"| {' | '.join(map(escaped, row))} |" for row in rows]
     lines.insert(1, "|:--|" + ":-:|" * (len(rows[0]) - 1))
-    path.write_text("\n".join([*lines, "", escaped(_NOTE), ""]), "utf-8", newline="\n")
+    path.write_text("\n".join([*lines, "", escaped(table.note), ""]), "utf-8", newline="\n")
 
 
 def _latex(path: Path, table: SideBySide) -> None:
@@ -101,21 +152,21 @@ def _latex(path: Path, table: SideBySide) -> None:
     def figure(text: str) -> str:
         return re.sub(r"\*+", r"$^{\g<0>}$", text.replace("-", "$-$"))
 
-    count = len(next(chain(*table)))
+    count = len(next(chain(*table.parts)))
     lines = [rf"\begin{{tabular}}{{l{'c' * (count - 1)}}}", r"\hline"]
-    for rows, cell in zip(table, (escaped, figure, figure), strict=True):
+    for rows, cell in zip(table.parts, (escaped, figure, figure), strict=True):
         lines += [" & ".join([escaped(name), *map(cell, rest)]) + r" \\" for name, *rest in rows]
         lines.append(r"\hline")
     lines += [
-        rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {escaped(_NOTE)}}} \\",
+        rf"\multicolumn{{{count}}}{{l}}{{\footnotesize {escaped(table.note)}}} \\",
         r"\end{tabular}",
     ]
     path.write_text("\n".join([*lines, ""]), "utf-8", newline="\n")
 
 
 def _workbook(path: Path, table: SideBySide) -> None:
-    titles, *rows = chain(*table)
-    rows.append([_NOTE, *[""] * (len(titles) - 1)])
+    titles, *rows = chain(*table.parts)
+    rows.append([table.note, *[""] * (len(titles) - 1)])
     frame = pl.DataFrame(rows, dict.fromkeys(titles, pl.String), orient="row")
     write_workbook(path, [frame.select(pl.all().replace("", None))], {})
 

@@ -55,7 +55,7 @@ def for_unknowns(estimate: Estimate, sample: Block, squares: Floats) -> tuple[Fl
 def _variances(estimate: Estimate, sample: Block) -> dict[str, float]:
     """By column, of what the terms on it alone add to the linear predictor."""
     design = estimate.spec.design
-    moments = estimate.absorption.before if estimate.absorption else estimate.moments
+    moments = estimate.plain_moments
     own: dict[str, list[int]] = {}
     for k, span in enumerate(design.spans):
         if len(names := design.columns_of(k)) == 1:

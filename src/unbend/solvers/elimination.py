@@ -52,7 +52,8 @@ class InverseRoot:
             log_determinant += float(np.log(pivots).sum())
         core = _dense_root(matrix)
         eliminated = scipy.sparse.hstack(parts, format="csr") if parts else None
-        return cls(eliminated, basis, core, log_determinant - 2 * np.log(core.diagonal()).sum())
+        log_determinant -= 2 * float(np.log(core.diagonal()).sum())
+        return cls(eliminated, basis, core, log_determinant)
 
     def solve(self, columns: Floats) -> Floats:
         if self.eliminated is None or self.basis is None:

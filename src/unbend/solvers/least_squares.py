@@ -78,7 +78,8 @@ class Solution:
     @property
     def rank(self) -> float:
         """The degrees of freedom, with the intercept's: a whole number if there is no penalty."""
-        return (len(self.kept) if self.kind == "none" else float(self.df.sum())) + (self.base > 0)
+        slopes = self.root.shape[1] if self.kind == "none" else float(self.df.sum())
+        return slopes + (self.base > 0)
 
 
 def cross_products(moments: Moments, intercept: bool) -> Floats:

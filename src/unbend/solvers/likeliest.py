@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unbend.errors import NotConverged
+from unbend.errors import NotConverged, UnbendError
 from unbend.passes.blocks import Floats
 from unbend.solvers.least_squares import EPSILON
 from unbend.solvers.variances import LevelProblem, Ratios, Shrinkage, nearly_likeliest
@@ -25,13 +25,9 @@ _MOST_STEPS = 200
 _HALVINGS = 40
 
 
-class NoNoise(NotConverged):
-    """The levels' effects and the other terms fit the rows exactly."""
-
-
 class Likeliest(NamedTuple):
-    ratios: Ratios  # Exactly 0 in any direction in which the likeliest is.
     point: Shrinkage
+    roots: list[Floats]  # As the point's own, but a direction with no variance has exactly none.
     # (parameters, columns, columns): how a standard error of each independent parameter changes the
     # fixed coefficients' covariance, in the coordinates in which that is the identity.
     wobbles: Floats
@@ -42,11 +38,15 @@ def likeliest(problem: LevelProblem, start: Ratios | None = None) -> Likeliest:
     point = nearly_likeliest(problem, start or list(map(np.eye, widths)), _WIDEST)
     for _ in range(_MOST_STEPS):
         if point.squares <= _LEAST_LEFT * problem.squares:
-            raise NoNoise("The fit is exact.")
+            raise UnbendError(
+                "The random effects and the other terms fit the response exactly, so its variances"
+                " cannot be estimated. If it is constant within each level, keep one row of each."
+            )
         local = _Neighbourhood.of(point)
         curvature = _Curvature.of(local, point)
         if (better := _descend(local, curvature, point)) is point:
-            return Likeliest(list(map(_snapped, point.ratios)), point, curvature.wobbles)
+            roots = [root * (np.vecdot(root.T, root.T) > _ZERO) for root in point.term_roots]
+            return Likeliest(point, problem.by_category(roots), curvature.wobbles)
         point = better
     raise _no_convergence()
 
@@ -56,11 +56,6 @@ def _no_convergence() -> NotConverged:
         "The variances of the random effects did not converge. Leave out a random slope, or write"
         " || in place of |."
     )
-
-
-def _snapped(ratio: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(ratio)
-    return (vectors * np.where(values > _ZERO, values, 0)) @ vectors.T
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ point comes near in a few steps, which is enough to predict; `solvers/likeliest.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,8 @@ class LevelProblem:
         units = [np.zeros((width, width)) for width in crosstab.widths]
         for category, effects in terms:
             average = crosstab.blocks[category][effects, effects].mean(axis=2)
+            # A fold's rows may leave a loading constant.
+            average += np.diag(1e-13 * average.diagonal() + (average.diagonal() == 0))
             units[category][effects, effects] = inverse_root(average)
         return cls(crosstab, sums, squares, rows, tuple(terms), tuple(units))
 
@@ -73,11 +75,8 @@ class LevelProblem:
     def df(self) -> float:
         return self.rows - self.restricted * (self.sums.shape[1] - 1)
 
-    def roots(self, ratios: Ratios) -> list[Floats]:
-        """For each category, in the units of its own loadings."""
-        return self._by_category(list(map(_root, ratios)))
-
-    def _by_category(self, roots: Ratios) -> list[Floats]:
+    def by_category(self, roots: Ratios) -> list[Floats]:
+        """From the terms' roots, each category's, in the units of its own loadings."""
         return [
             unit
             @ block_diag(*(r for r, t in zip(roots, self.terms, strict=True) if t.category == k))
@@ -88,7 +87,7 @@ class LevelProblem:
         ratios = list(ratios)
         floors = [_LEAST_RATIO * np.eye(len(each)) for each in ratios]
         own = [_root(each) for each in map(np.add, ratios, floors)]
-        roots = self._by_category(own)
+        roots = self.by_category(own)
         solver = LevelSolver(self.crosstab.mixed(roots), [1.0] * len(roots), self.direct)
         sums = mixed_by_level(self.crosstab, [root.T for root in roots], self.sums)
         effects = solver.solve(sums)
@@ -99,9 +98,6 @@ class LevelProblem:
         contrast = np.append(-fixed @ (fixed.T @ cross[:-1, -1]), 1)
         squares = max(float(contrast @ cross @ contrast), 1e-14 * self.squares + 1e-300)
         return Shrinkage(self, ratios, own, solver, effects, fixed, contrast, squares)
-
-    def unrestricted(self) -> "LevelProblem":
-        return replace(self, restricted=False)
 
 
 @dataclass(frozen=True)
@@ -180,6 +176,6 @@ def _balanced(root: Floats, used: Floats, squares: Floats, most: float) -> Float
 
 
 def _root(ratio: Floats) -> Floats:
-    """Where the matrix is singular, Cholesky's would fail."""
+    """Its columns are the principal axes."""
     values, vectors = np.linalg.eigh(ratio)
     return vectors * np.sqrt(np.maximum(values, _LEAST_RATIO**2))

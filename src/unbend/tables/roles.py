@@ -44,6 +44,9 @@ _NUMBERED = re.compile(
     rf"({_NOMINAL.pattern}|{_UNITS}|prov|hosp|sch|school|class|child|town|dist|pers|plant|firm|prod"
     r"|product|cust|dept|team|group) ?(id|no|nr|num|number|code)"
 )
+_PERIOD_OR_UNIT = re.compile(
+    rf"year|quarter|month|week|day|date|time|period|wave|group|unit|entity|school|city|{_UNITS}"
+)
 _FEW_LABELS = 5
 
 
@@ -97,6 +100,12 @@ def _may_be_labels(values: Floats) -> bool:
         return False
     # A count, such as of stays in hospital, is most often 0.
     return len(distinct) <= _FEW_LABELS or bool(np.mean(present == 0) < 2 / len(distinct))
+
+
+def names_a_grouping(name: str) -> bool:
+    """Whether the name is that of units or periods, such as firm, store_id or year."""
+    patterns = _IDENTIFIER, _GROUP, _LABEL, _NOMINAL, _NUMBERED, _PERIOD_OR_UNIT
+    return any(pattern.fullmatch(name_words(name)) for pattern in patterns)
 
 
 def name_words(name: str) -> str:

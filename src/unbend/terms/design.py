@@ -18,6 +18,7 @@ from unbend.terms.variables import Basis, Factor, Levelled, Lookup, Numeric, Var
 
 __all__ = ["Basis", "Design", "Factor", "Lookup", "Numeric", "Term", "Variable", "code_terms"]
 
+INTERCEPT = "(Intercept)"
 Item = TypeVar("Item")
 Evaluated = dict[int, Sequence[Floats]]  # Each variable's columns on one block.
 
@@ -108,6 +109,20 @@ class Design(Record, dict=True):
         """A design of these terms, with no offset, and the places of its columns in this one."""
         part = Design(self.intercept, self.variables, tuple(self.terms[k] for k in terms))
         return part, [j for k in terms for j in self.spans[k]]
+
+    def followed_by(self, other: "Design") -> "Design":
+        """With the other's terms after its own. A variable that both have is kept once."""
+        variables = list(self.variables)
+        place = {}
+        for i, variable in other.used.items():
+            if variable not in variables:
+                variables.append(variable)
+            place[i] = variables.index(variable)
+        moved = (
+            Term(tuple(place[i] for i in term.variables), tuple(place[i] for i in term.full))
+            for term in other.terms
+        )
+        return Design(self.intercept, tuple(variables), (*self.terms, *moved), self.offset)
 
     def codes(self, variable: int, block: Block) -> Ints:
         """Of a variable that has levels."""

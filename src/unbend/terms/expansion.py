@@ -37,6 +37,8 @@ class Expansion:
             case "number", 0 | 1:
                 self.intercept = bool(node.value) == adding
                 return {}
+            case "nothing", _:
+                return {}
             case "dot", _:
                 return dict.fromkeys(map(self._variable, self._dot))
             case "chain" | "prefix", _ if node.value == "!" or _TESTS.intersection(node.words):
@@ -87,7 +89,9 @@ def _combine(left: Terms, word: str, right: Terms, node: Syntax) -> Terms:
         case "%in%":
             return _products(left, {frozenset().union(*right): None})
         case _:
-            advice = "Random effects are not supported; other" if word == "|" else "Such"
+            advice = "Such"
+            if word in ("|", "||"):
+                advice = "A random term is added by itself, as in y ~ x + (1 | group); other"
             raise UnbendError(
                 f'"{word}" cannot join terms, in {node.short}. {advice} arithmetic goes inside I().'
             )

@@ -1,13 +1,16 @@
 """A formula, read against a table: its response, variables and terms. Nothing is learned yet."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from unbend.errors import UnbendError
 from unbend.tables.table import Table
 from unbend.terms.arguments import match_arguments
+from unbend.terms.bars import INSTRUMENTED, RandomSyntax, split_at_bars, unique_groupings
 from unbend.terms.expansion import Expansion
 from unbend.terms.functions import learns
 from unbend.terms.learning import distinct
@@ -16,6 +19,11 @@ from unbend.terms.syntax import COLUMN_KINDS, CONSTANTS, Syntax, bracketed, pars
 
 _DEFINITION = re.compile(r"\s*(`[^`]+`|[^=`]*[^=`<>!\s])\s*=(?!=)(.*)", re.S)
 _MOST_PARTS = 500  # Of a differenced term; each difference doubles them.
+
+
+class RandomTerm(NamedTuple):
+    grouping: tuple[str, ...]  # Its crossed columns.
+    loadings: "Formula"  # The intercept and slopes that vary by level, and may be correlated.
 
 
 @dataclass(frozen=True)
@@ -30,12 +38,31 @@ class Formula:
     removed: tuple[str, ...]  # Columns only in terms taken away. R needs them complete too.
     absorbed: tuple[tuple[str, ...], ...] = ()  # After the bar: each effect's crossed columns.
     trials: Syntax | None = None  # With cbind(s, f): s + f, and the response is s / (s + f).
+    said_levels: bool = False  # An absorbed effect is written as only levels can be: factor(a).
+    random: tuple[RandomTerm, ...] = ()
+    exogenous: "Formula | None" = None  # With instruments: those, and the terms that need none.
+
+    @property
+    def sides(self) -> tuple["Formula", ...]:
+        """The lists of terms that get no coefficients of their own."""
+        return (self.exogenous,) if self.exogenous else tuple(t.loadings for t in self.random)
+
+    @property
+    def groupings(self) -> tuple[tuple[str, ...], ...]:
+        """Those that are absorbed or random."""
+        return unique_groupings([*self.absorbed, *(term.grouping for term in self.random)])
+
+    @property
+    def labels(self) -> set[frozenset[str]]:
+        """Of each term's variables."""
+        return {frozenset(self.variables[i].label for i in term) for term in self.terms}
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that the formula involves, the response's first."""
         parts = self.response, *self.variables, *self.offsets
-        return distinct([*(part.columns for part in parts), self.removed, *self.absorbed])
+        sides = (side.columns for side in self.sides)
+        return distinct([*(part.columns for part in parts), self.removed, *self.groupings, *sides])
 
     @property
     def censored(self) -> bool:
@@ -60,7 +87,7 @@ def parse_formula(text: str, table: Table, exclude: Collection[str] = ()) -> For
             ' terms, as in "y ~ x + log(z)".'
         )
     syntax = _read(text, table)
-    if syntax.words != ("~",):
+    if syntax.words[:1] != ("~",):
         raise UnbendError(f'"{shorten(text)}" needs a ~ between the response and the terms.')
     return _formula(syntax, table, exclude)
 
@@ -76,7 +103,7 @@ def parse_target(text: str, table: Table, exclude: Collection[str] = ()) -> Form
 def parse_term(text: str, table: Table) -> Syntax:
     """One variable, in which `+` and the like are arithmetic."""
     syntax = _read(text, table)
-    if syntax.words == ("~",):
+    if syntax.words[:1] == ("~",):
         raise UnbendError(f'"{shorten(text)}" is a formula; leave out the ~ and what precedes it.')
     return syntax
 
@@ -110,19 +137,37 @@ def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
     response, trials = _proportion(syntax.parts[0])
     if inner := [n for n in syntax.walk() if n.function == "Surv" and n is not response]:
         raise UnbendError(f"{inner[0].short} can only be the whole response, on the left of the ~.")
-    right, absorbed = _split_at_bar(syntax.parts[1])
-    if both := [name for name in distinct(absorbed) if name in response.columns]:
+    bars = split_at_bars(syntax)
+    if both := [name for name in bars.columns if name in response.columns]:
         raise UnbendError(f'"{both[0]}" is in the response, so it cannot follow the bar.')
-    skipped = {*response.columns, *exclude, *distinct(absorbed)}
+    skipped = {*response.columns, *exclude, *bars.columns}
     own = (name for name, reading in table.columns.items() if reading.origin is None)
     dot = [column_syntax(name, table) for name in own if name not in skipped]
+    expand = partial(_expanded, response, dot)
+    formula = expand(bars.terms)
+    if bars.endogenous and bars.instruments:
+        formula = _instrumented(formula, expand, bars.terms, bars.endogenous, bars.instruments)
+    random = (each for term in bars.random for each in _random_terms(term, expand(term.loadings)))
+    return replace(
+        formula,
+        text=syntax.label,
+        absorbed=bars.absorbed,
+        said_levels=bars.said_levels,
+        trials=trials,
+        random=tuple(random),
+    )
+
+
+def _expanded(response: Syntax, dot: Sequence[Syntax], *sides: Syntax) -> Formula:
+    """Of the sum of these `sides`, which have no bars."""
+    right = Syntax("chain", None, sides, ("+",) * (len(sides) - 1)) if sides[1:] else sides[0]
     expansion = Expansion(response, dot, right)
     variables = tuple(expansion.variables)
     offsets = {i: each for i, each in enumerate(variables) if each.function == "offset"}
     terms = tuple(t for t in expansion.terms if t != (0,) and offsets.keys().isdisjoint(t))
     used = set(distinct(variables[i].columns for i in {0, *offsets}.union(*terms)))
     formula = Formula(
-        text=syntax.label,
+        text=right.label,
         response=response,
         variables=variables,
         terms=terms,
@@ -130,10 +175,41 @@ def _formula(syntax: Syntax, table: Table, exclude: Collection[str]) -> Formula:
         offsets=tuple(offsets.values()),
         named=tuple(name for name in right.columns if name in used),
         removed=tuple(name for name in distinct(v.columns for v in variables) if name not in used),
-        absorbed=absorbed,
-        trials=trials,
     )
     return formula.select(range(len(terms)))
+
+
+def _instrumented(exogenous: Formula, expand: Callable[..., Formula], *sides: Syntax) -> Formula:
+    """`sides` are the exogenous terms, the endogenous ones and the instruments."""
+    terms, endogenous, instruments = sides
+    lists = [expand(each) for each in (endogenous, instruments)]
+    if any(each.offsets or not each.intercept for each in lists) or not lists[0].terms:
+        raise UnbendError(
+            f"After the bar come terms alone, and at least one, as in {INSTRUMENTED}."
+        )
+    for label in lists[0].labels & exogenous.labels:
+        raise UnbendError(
+            f"{':'.join(sorted(label))} is on both sides of the bar. An endogenous term goes only"
+            f" after it, as in {INSTRUMENTED}."
+        )
+    for label in lists[0].labels & lists[1].labels:
+        raise UnbendError(f"{':'.join(sorted(label))} cannot be an instrument for itself.")
+    return replace(expand(terms, endogenous), exogenous=expand(terms, instruments))
+
+
+def _random_terms(written: RandomSyntax, loadings: Formula) -> Iterator[RandomTerm]:
+    """As in lme4, || makes a term of the intercept and of each slope."""
+    if loadings.offsets or not (loadings.intercept or loadings.terms):
+        raise UnbendError(
+            f"Before the bar, a random term takes 1 or columns, and not {written.loadings.short}:"
+            " write (1 | group), or (x | group)."
+        )
+    parts = [loadings]
+    if not written.correlated:
+        slopes = (loadings.select([k]) for k in range(len(loadings.terms)))
+        parts = [loadings.select([])] * loadings.intercept
+        parts += [replace(each, intercept=False) for each in slopes]
+    return (RandomTerm(grouping, each) for grouping in written.groupings for each in parts)
 
 
 def _proportion(response: Syntax) -> tuple[Syntax, Syntax | None]:
@@ -148,36 +224,6 @@ def _proportion(response: Syntax) -> tuple[Syntax, Syntax | None]:
     successes, failures = map(bracketed, response.parts)
     trials = Syntax("chain", None, (successes, failures), ("+",))
     return Syntax("chain", None, (successes, bracketed(trials)), ("/",)), trials
-
-
-def _split_at_bar(right: Syntax) -> tuple[Syntax, tuple[tuple[str, ...], ...]]:
-    """The terms before the bar, and the effects to absorb after it."""
-    if right.kind != "chain" or right.words[0] != "|":
-        return right, ()
-    if len(right.parts) > 2:
-        raise UnbendError(
-            'A formula takes one bar, as in "y ~ x | firm + year". Instruments are not supported,'
-            ' and an "or" goes inside I().'
-        )
-    terms, effects = right.parts
-    if (effects.kind, effects.value) == ("number", 0):
-        return terms, ()
-    listed = effects.parts if set(effects.words) == {"+"} else (effects,)
-    crossed = [distinct([_crossed_columns(effect)]) for effect in listed]
-    return terms, tuple({frozenset(names): names for names in crossed}.values())
-
-
-def _crossed_columns(effect: Syntax) -> list[str]:
-    if effect.bare:
-        return [effect.value]
-    crossing = effect.kind == "chain" and effect.words[0] in (":", "^")
-    as_levels = effect.function in ("factor", "C") and effect.words == ("",)
-    if crossing or as_levels or effect.kind == "group":
-        return [name for part in effect.parts for name in _crossed_columns(part)]
-    raise UnbendError(
-        f"{effect.short} cannot be absorbed. After the bar, name columns, as in"
-        ' "y ~ x | firm + state:year"; an "or" goes inside I().'
-    )
 
 
 def _read(text: str, table: Table, start: str = "formula") -> Syntax:

@@ -2,11 +2,17 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
 
 from unbend.errors import UnbendError
-from unbend.passes.blocks import Floats
+from unbend.passes.blocks import Block, Floats
 from unbend.passes.distinct import distinct_values
 from unbend.passes.source import Source
+from unbend.record import Record
+from unbend.terms.design import INTERCEPT, Design
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.learning import distinct
 from unbend.terms.names import name_numbers, quote
@@ -52,3 +58,41 @@ def crossed_digits(factors: Sequence[Levelled], unseen: int) -> Iterator[LevelVa
         values = tuple(k * stride for k in range(len(factor.levels)))
         yield LevelValue(factor.source, factor.levels, values, float(unseen))
         stride *= len(factor.levels)
+
+
+def level_names(grouping: Lookup) -> list[str]:
+    """Those of crossed columns are joined by colons, as in R."""
+    source = grouping.source
+    if not isinstance(source, Arithmetic):
+        return list(grouping.levels)
+    keys = np.array(grouping.levels, dtype=float).astype(int)
+    parts = [np.array(each.levels) for each in source.values if isinstance(each, LevelValue)]
+    places = np.unravel_index(keys, [len(each) for each in parts], order="F")
+    return list(map(":".join, zip(*map(np.take, parts, places), strict=True)))
+
+
+class Loadings(Record, dict=True):
+    """The columns whose coefficients vary from level to level: a design for each random term."""
+
+    terms: tuple[Design, ...]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return distinct(design.columns for design in self.terms)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for d in self.terms for name in (INTERCEPT, *d.names)[not d.intercept :])
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Of each term, among the names."""
+        widths = (design.intercept + design.width for design in self.terms)
+        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+
+    def evaluate(self, block: Block) -> Floats:
+        """(names, rows)."""
+        values = np.ones((len(self.names), len(block)))
+        for design, span in zip(self.terms, self.spans, strict=True):
+            values[span.start + design.intercept : span.stop] = design.matrix(block).T
+        return values

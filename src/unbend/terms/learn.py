@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Frame(Record):
     removed: tuple[str, ...]  # Columns that no term uses, but that must be complete.
     required: tuple[str | Expression, ...]  # What a complete row has a value for.
     trials: Expression | None  # For a response written as cbind(successes, failures).
+    sides: tuple[Design, ...] = ()  # As the formula lists them.
 
     def complete(self, block: Block) -> Mask:
         """The rows that R keeps: those with no NaN. Infinities stay."""
@@ -64,8 +65,10 @@ def learn_design(
     """
     response = coded or learn(compile_term, formula.response, source)
     offsets = learn_expressions(formula.offsets, source)
-    pending = learn_each(_compile_variable, formula.variables, source)
-    removed = distinct([formula.removed, *formula.absorbed])
+    lists = formula, *formula.sides
+    written = [variable for each in lists for variable in each.variables]
+    pending = learn_each(_compile_variable, written, source)
+    removed = distinct([formula.removed, *formula.groupings])
     required = *_sources(pending), response, *offsets, *removed
     complete = (levels_from or source).where(partial(_complete, required), formula.columns)
     variables = learn_each(_counted, pending, complete)
@@ -73,12 +76,22 @@ def learn_design(
         if isinstance(variable, Factor) and variable.width < 2:
             raise _too_few_levels(variable)
     offset = Arithmetic.of("+", *offsets) if offsets else None
+    ends = pairwise(accumulate((len(each.variables) for each in lists), initial=0))
+    design, *sides = (
+        _design(each, pending[start:stop], variables[start:stop])
+        for each, (start, stop) in zip(lists, ends, strict=True)
+    )
+    trials = learn(compile_term, formula.trials, source) if formula.trials else None
+    design = design.replace(offset=offset)
+    return Frame(design, response, formula.columns, removed, required, trials, tuple(sides))
+
+
+def _design(formula: Formula, pending: Sequence[Pending], variables: Sequence[Variable]) -> Design:
     terms = code_terms(formula.terms, variables, formula.intercept)
-    design = Design(formula.intercept, *_with_contrasts(pending, variables, terms), offset)
+    design = Design(formula.intercept, *_with_contrasts(pending, variables, terms))
     if design.width > MOST_COLUMNS:
         raise too_many_columns(f"{design.width:,}")
-    trials = learn(compile_term, formula.trials, source) if formula.trials else None
-    return Frame(design, response, formula.columns, removed, required, trials)
+    return design
 
 
 def learn_expressions(terms: Sequence[Syntax], source: Source) -> list[Expression]:

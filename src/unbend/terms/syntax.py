@@ -20,7 +20,7 @@ _TIGHT = ("/", "^", ":", "%%", "%/%")
 _CHAINS = ("formula", "either", "both", "comparison", "sum", "product", "special", "interaction")
 
 _GRAMMAR = r"""
-?formula: either (TILDE either)?
+?formula: either (TILDE either)*
 ?either: both (OR both)*
 ?both: negation (AND negation)*
 ?negation: comparison | NOT negation -> prefix
@@ -104,7 +104,8 @@ class Syntax:
     number, text, name, quoted (a name in backticks): itself. prefix: the operator. call: the
     function, with a keyword or "" in `words` for each part. chain: nothing, with the operators
     between the parts in `words`. group: nothing. Once a table is known, names become constant,
-    dot, or the column's kind (category, date, or column for numbers).
+    dot, or the column's kind (category, date, or column for numbers). nothing marks the place of
+    a random term that was taken out.
     """
 
     kind: str
@@ -165,6 +166,8 @@ class Syntax:
                 return enclose(self.value, '"')
             case "constant" | "dot":
                 return self.value
+            case "nothing":
+                return "(...)"
             case "prefix":
                 return self.value + parts[0]
             case "group":

@@ -8,7 +8,7 @@ from unbend.export.cell import CellFormula
 from unbend.findings.evidence import FitEvidence
 from unbend.findings.summary import FitSummary, Shortness
 from unbend.inference.analysis import Analysis
-from unbend.inference.coefficients import INTERCEPT, Coefficient
+from unbend.inference.coefficients import Coefficient
 from unbend.options import Extras
 from unbend.render import lm
 from unbend.render.charts.marks import BLUE, INK, Axis, Chart, Dots, Line, Mark, Panel
@@ -24,11 +24,14 @@ from unbend.render.document import (
     headed,
     notes,
 )
+from unbend.render.effects import ASSOCIATION
 from unbend.render.equation import fitted_scale, trade_off, unlimited_name
+from unbend.render.instruments import caveat
 from unbend.render.latex import latex_equation
 from unbend.render.report.parts import part_blocks
 from unbend.render.vocabulary import search_words
 from unbend.render.wording import at_most, figure
+from unbend.terms.design import INTERCEPT
 
 WRITTEN = (
     "This is exactly the model that the formula writes, with nothing chosen or filled in. RMSE is"
@@ -105,7 +108,8 @@ def _trade_off(short: Shortness) -> Panel:
 
 
 def of_lm(analysis: Analysis, extras: Extras, effects: Blocks) -> Section:
-    return Section("The model", _IDEA, [*effects, *lm.steps(analysis), _printed(analysis, extras)])
+    idea = _IDEA.replace(ASSOCIATION, caveat(analysis))
+    return Section("The model", idea, [*effects, *lm.steps(analysis), _printed(analysis, extras)])
 
 
 def of_compare(models: Sequence[Analysis], order: Sequence[int]) -> Section:

@@ -8,7 +8,8 @@ from unbend.effects.listing import Listing
 from unbend.effects.records import Scenario
 from unbend.findings.summary import FitSummary
 from unbend.inference.analysis import Analysis
-from unbend.inference.comparison import NestedTest, Standing
+from unbend.inference.comparison import Standing
+from unbend.inference.nested import NestedTest
 from unbend.model.model import Model
 from unbend.profiling.records import Profile
 from unbend.render import comparison, lm, profile
@@ -26,6 +27,7 @@ from unbend.render.document import (
     notes,
 )
 from unbend.render.effects import scenario_blocks
+from unbend.render.instruments import instrument_blocks
 from unbend.render.report.drivers import driver_curves
 from unbend.render.report.model import WRITTEN, written_coefficients
 from unbend.render.verdict import verdict
@@ -72,6 +74,7 @@ def of_lm(analysis: Analysis, with_cv: bool, effects: Blocks, checks: Sequence[F
         _tiles(analysis, with_cv),
         written_coefficients(analysis),
         *notes(*lm.remarks(analysis)),
+        *instrument_blocks(analysis),
         *lm.wald_tests(analysis),
         *effects,
         *_flagged(checks),

@@ -186,6 +186,13 @@ def _check(table: Table, formula: Formula, options: FitOptions) -> None:
         raise UnbendError(f'--weights column "{options.weights}" must hold numbers.')
     if not formula.intercept:
         raise UnbendError("fit always has an intercept; for a model without one, use lm.")
+    if formula.random:
+        raise UnbendError(
+            "Random terms are for lm and compare. fit shrinks a category's levels by itself: name"
+            " the column as a predictor, inside factor() if it holds numbers."
+        )
+    if formula.exogenous:
+        raise UnbendError("fit only predicts, so it takes no instruments; use lm.")
     if formula.trials is not None:
         raise UnbendError("fit takes no cbind(); give the share, and the trials as --weights.")
     for name in formula.response.columns:

@@ -16,7 +16,7 @@ def equation_of(finished: Finished) -> Equation:
     model = finished.model
     estimate = finished.estimate
     form = finished.candidate.form
-    moments = estimate.absorption.before if estimate.absorption else estimate.moments
+    moments = estimate.plain_moments
     design = model.design
     slopes = model.slopes
     sd = moments.sd
