@@ -38,9 +38,9 @@ def test_a_bar_inside_a_call_is_or(table):
     "text, message",
     [
         ("y ~ x | log(t)", "cannot be absorbed"),
-        ("y ~ x | Firm | t", "one bar"),
+        ("y ~ x | Firm | t", "Cannot read the bars"),
         ("y ~ x | y", "in the response"),
-        ("y ~ x + (1 | Firm)", "Random effects"),
+        ("y ~ x * (1 | Firm)", "added by itself"),
         ("cbind(y, x, t) ~ Firm", "successes, failures"),
     ],
 )

@@ -116,8 +116,10 @@ class _Curvature(NamedTuple):
             root = undone @ near.fixed_root
             return np.append(local.gradient(place, near), root @ root.T * near.noise / point.noise)
 
-        nudges = _NUDGE * np.eye(count := len(local.origin))
-        slopes = np.array([measured(each) - measured(-each) for each in nudges]) / (2 * _NUDGE)
+        # The larger a ratio, the more digits the gradient loses.
+        nudge = max(_NUDGE, (EPSILON * max(each.max() for each in point.ratios)) ** (1 / 3))
+        nudges = nudge * np.eye(count := len(local.origin))
+        slopes = np.array([measured(each) - measured(-each) for each in nudges]) / (2 * nudge)
         hessian, changes = np.hsplit(slopes, [count])
         values, axes = np.linalg.eigh((hessian + hessian.T) / 2)
         flat = _FLAT * max(np.abs(values).max(), 1)
