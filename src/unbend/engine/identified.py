@@ -29,8 +29,9 @@ def require_identified(spec: Spec, sums: Sums) -> None:
         if np.linalg.eigvalsh(left)[0] < 1e-7 * crosstab.sizes[k]:
             name = spec.random[k].grouping.label
             raise UnbendError(
-                f"The fixed terms already give each level of {name} its own effect, so no variance"
-                f" is left to estimate. Keep {name} as a fixed term or as a random one, not both."
+                f"The fixed terms already fit how the levels of {name} differ, so no variance is"
+                f" left to estimate. Keep {name} as a fixed term or as a random one, not both; with"
+                " few levels, as a fixed one."
             )
     gram, owners = _likeness(problem, LevelSolver(crosstab, [1.0] * len(spec.random)), own)
     sizes = np.sqrt(gram.diagonal()) + 1e-300
