@@ -103,3 +103,50 @@ def test_a_rare_level_is_named_in_no_saved_model_or_export(count, shape, declare
         assert "s11" in text
         assert "secret" not in text
     assert result.predict(frame[:5])["flag"].is_not_null().all()
+
+
+def shops(count, traits, seed=0):
+    """Only the first trait matters. The shops after the first `count` are new."""
+    random = np.random.default_rng(seed)
+    shop = np.repeat(np.arange(count + 300), 12)
+    own = random.normal(size=(traits, count + 300))[:, shop]
+    price, noise = random.normal(size=(2, len(shop)))
+    sales = price + 2 * own[0] + random.normal(0, 2, count + 300)[shop] + noise
+    columns = {f"trait{k}": values for k, values in enumerate(own)}
+    frame = pl.DataFrame(
+        columns | {"price": price, "name": [f"s{k}" for k in shop], "sales": sales}
+    )
+    return frame[: 12 * count], frame[12 * count :]
+
+
+@pytest.mark.parametrize("count, traits", [(30, 5), (60, 20), (200, 40)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_columns_that_are_constant_within_units_predict_new_units(count, traits, order):
+    old, new = shops(count, traits)
+    result = unbend.fit(old.select(old.columns[::order]), "sales", assess=False)
+    error = (result.predict(new)["residual"] ** 2).mean() ** 0.5
+    assert error < 1.2 * 5**0.5 < new["sales"].std()
+    assert "within a level of name" in " ".join(str(result).split())
+
+
+def test_so_do_columns_whose_difference_is():
+    old, new = (
+        each.with_columns(year=pl.int_range(pl.len()) % 12).select(
+            "year",
+            (40 + 4 * pl.col("trait0") + pl.col("year")).alias("age"),
+            "price",
+            "name",
+            "sales",
+        )
+        for each in shops(40, 1)
+    )
+    result = unbend.fit(old, "sales", shape="linear", assess=False)
+    assert (result.predict(new)["residual"] ** 2).mean() ** 0.5 < 1.2 * 5**0.5
+
+
+def test_many_levels_are_shrunk_as_lm_shrinks_random_intercepts():
+    old, _ = shops(200, 1)
+    searched = unbend.fit(old, "sales ~ name", assess=False, shape="linear")
+    written = unbend.lm(old, "sales ~ (1 | name)")
+    first, second = (each.predict(old)["prediction"] for each in (searched, written))
+    np.testing.assert_allclose(first, second, atol=1e-3)

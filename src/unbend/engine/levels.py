@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import scipy  # It imports `sparse`, which is slow, only when that is used.
 
-from unbend.errors import NotConverged
+from unbend.engine.absorb import Absorption
 from unbend.passes.blocks import Block, Floats, Ints
 from unbend.passes.cached import cached_property
 from unbend.solvers.crosstab import CrossTabulation
+from unbend.solvers.least_squares import Solution
 from unbend.solvers.levels import LevelSolver
+from unbend.solvers.variances import Correlated, LevelProblem, nearly_likeliest
 from unbend.terms.design import Lookup
 
 _WIDEST_PENALTIES = 1e6  # In rows, and its inverse.
-_SETTLED = 0.003  # Of the levels' degrees of freedom.
-_MOST_STEPS = 2000
+_MOST_DIRECT = 300  # Levels beside the largest category's. With more, their overlap is ignored.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,33 +78,29 @@ class ShrunkenLevels:
         return 1 - free
 
     def tuned(
-        self, residual: Floats, fixed: Sequence[bool], unit: float, dispersion: float | None
+        self,
+        found: Absorption,
+        plain: Solution,
+        fixed: Sequence[bool],
+        unit: float,
+        dispersion: float | None,
     ) -> "ShrunkenLevels":
-        """With the penalties that the marginal likelihood gives, by MacKay's fixed point.
+        """With the penalties of random intercepts, by REML, as `lm` would come near them.
 
-        `residual` is what the other terms leave. `fixed` categories keep their penalties, and a
-        weight of `unit` counts as one row.
+        `found` has the sums of an equation, and `plain` is its fit without the levels. `fixed`
+        categories keep their penalties, and a weight of `unit` counts as one row.
         """
-        weights = self.weights
         crosstab = self.crosstab
-        penalties = self.penalties
-        residual = residual - weights @ residual / weights.sum()
-        sums = self.sums(weights * residual[None])
-        before = np.zeros(len(penalties))
-        for _ in range(_MOST_STEPS):
-            shares = crosstab.weights / (crosstab.weights + np.repeat(penalties, crosstab.sizes))
-            df = np.array([shares[span].sum() for span in crosstab.spans])
-            if (np.abs(df - before) <= _SETTLED * np.array(crosstab.sizes)).all():
-                return replace(self, penalties=penalties)
-            effects = LevelSolver(crosstab, penalties.tolist()).solve(sums)[:, 0]
-            left = residual - self.indicators @ effects
-            spare = weights.sum() / unit * np.prod(1 - df / len(left))
-            noise = dispersion or weights @ left**2 / max(spare, 1)
-            sizes = np.array([effects[span] @ effects[span] for span in crosstab.spans]) + 1e-300
-            wanted = np.clip(noise * df / sizes, unit / _WIDEST_PENALTIES, unit * _WIDEST_PENALTIES)
-            penalties = np.where(fixed, penalties, wanted)
-            before = df
-        raise NotConverged("The levels' shrinkage did not converge. Leave a category out.")
+        totals = np.column_stack([crosstab.weights, found.sums])
+        terms = [Correlated(k, slice(0, 1)) for k in range(len(self.lookups))]
+        problem = LevelProblem.of(crosstab, totals, plain, found.before.weight / unit, terms)
+        direct = sum(crosstab.sizes) - max(crosstab.sizes) <= _MOST_DIRECT
+        problem = replace(problem, dispersion=dispersion, direct=direct)
+        scales = np.ravel(problem.units) ** 2
+        start = (1 / (self.penalties * scales)).reshape(-1, 1, 1)
+        point = nearly_likeliest(problem, list(start), _WIDEST_PENALTIES, fixed)
+        ratios = np.maximum(np.ravel(point.ratios) * scales, 1 / (unit * _WIDEST_PENALTIES))
+        return replace(self, penalties=np.where(fixed, self.penalties, 1 / ratios))
 
 
 def _among(lookup: Lookup, sample: Block) -> Lookup:

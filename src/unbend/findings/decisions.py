@@ -255,6 +255,7 @@ class PenaltyChoice(Record):
     kept: int  # The terms that are not 0.
     tried: tuple[Alternative, ...]  # On the saved model's terms, tables of cells aside.
     stability: float | None
+    traits: dict[str, str]  # Columns that hardly vary within a category's levels, with that one.
 
 
 class ShapeChoice(Record):

@@ -206,7 +206,13 @@ def penalty_answer(summary: FitSummary) -> str:
     if penalty.asked:
         strength = "" if penalty.lambda_ is None else f" (λ = {penalty.lambda_:.3g})"
         return f"Yes, as you asked: {name}{strength}, {does}."
-    gain = " Without it, some terms have too few rows to settle them."
+    gain = " Without it, the rows cannot settle some terms."
+    for unit in [*penalty.traits.values()][:1]:
+        traits = [name for name, own in penalty.traits.items() if own == unit]
+        gain = (
+            f" {listed(traits)} hardly {'varies' if len(traits) == 1 else 'vary'} within a level of"
+            f" {unit}, so without it a new level could be predicted wildly."
+        )
     if summary.shape.choice == "flexible":
         gain = ""
     if unpenalized := _left_plain(penalty.tried):

@@ -1,6 +1,6 @@
 """The penalties of candidates: ridge by its marginal likelihood, and any penalty held as it was."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -28,17 +28,21 @@ def by_evidence(
     dispersion: float | None = None,
     emphasis: Sequence[float] | None = None,
     scales: Mapping[Part, float] | None = None,
+    traits: Collection[str] = (),
 ) -> Solve:
     """`emphasis` multiplies each part's prior sd in a flexible equation.
 
     Without it the equation is simple, with one penalty for all lines and one for each category.
-    Lines count as z-scores, unless `scales` has their own.
+    Lines count as z-scores, unless `scales` has their own. Those of `traits` share a penalty apart:
+    it rests on the levels alone, and the other lines' strength says nothing of theirs.
     """
     if not (parts := matrix.parts):
         return least_squares.solve
     owners = matrix.owners
     roles = np.array([_PRIOR_OF.get(part.role, 0) for part in parts])
-    starts, stiffness = np.array(rules.priors).T
+    roles[[part.role == "line" and part.columns[0] in traits for part in parts]] = len(rules.priors)
+    starts, stiffness = np.array([*rules.priors, rules.priors[0]]).T
+    starts[-1] /= max(len(traits), 1)  # Together they start as one line does.
     lines = np.array([part.role == "line" and emphasis is None for part in parts])
     numbering: dict[tuple[str, ...], int] = {}
     parents = [

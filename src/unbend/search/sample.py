@@ -1,6 +1,6 @@
 """The rows on which candidates are fitted and compared, and how they are held out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -31,6 +31,7 @@ class Sample:
     splits: Splits
     groups: Keys | None
     scale: float  # Of the target, in which its losses are measured.
+    traits: Mapping[str, str]
     _matrices: dict[tuple[Part, ...], Matrix] = field(default_factory=dict)
 
     @classmethod
@@ -49,6 +50,7 @@ class Sample:
             splits=Splits(len(block)) if isinstance(folds, Shuffled) else Splits.of(folds, block),
             groups=row_keys(block, folds.needs) if problem.options.folds.group else None,
             scale=problem.metric.scale(inputs.forms[0].y),
+            traits=inputs.predictors.traits,
         )
 
     def matrix(self, parts: Sequence[Part]) -> Matrix:

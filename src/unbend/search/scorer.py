@@ -168,8 +168,10 @@ class Scorer:
         scales: Mapping[Part, float] | None = None,
     ) -> Solve:
         matrix = self.sample.matrix(parts)
+        rules = self.settings.penalties
+        traits = self.sample.traits
         return by_evidence(
-            matrix, self.settings.penalties, self.unit_weight, self.dispersion, emphasis, scales
+            matrix, rules, self.unit_weight, self.dispersion, emphasis, scales, traits
         )
 
     def by_prior(self, parts: Sequence[Part]) -> Solve:

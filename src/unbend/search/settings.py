@@ -16,6 +16,8 @@ class ColumnSettings:
     levels_per_mean: int = 10  # A category gets the mean of one other column for each so many.
     most_means: int = 10
     least_between: float = 0.05  # The share of that column's variance that lies between levels.
+    least_units: int = 5  # The levels from which a category may have traits.
+    most_within: float = 0.01  # The share of a trait's variance that may lie within them.
     season_days: int = 500  # The span from which dates can tell a season from a trend.
     most_clock_times: int = 48
     optional_errors: float = 2.0  # A calendar or a mark of gaps must beat chance by so many sd.

@@ -44,6 +44,7 @@ class LevelProblem:
     sums: Floats  # (effects, columns + 1): of the fixed columns, and then of the response.
     squares: float  # Of the response.
     rows: float
+    free: float  # How many of the fixed columns have no prior.
     terms: tuple[Correlated, ...]
     units: tuple[Floats, ...]  # For each category, what makes its loadings orthonormal.
     restricted: bool = True  # If not, the likelihood is the full one.
@@ -63,17 +64,18 @@ class LevelProblem:
         sums = np.asfortranarray(np.hstack([*intercept, columns[:, plain.kept] @ plain.root, left]))
         ridge = 0.0 if plain.penalties is None else plain.penalties[plain.kept]
         squares = plain.rss + float(np.sum(ridge * plain.slopes[plain.kept] ** 2))
+        free = plain.rank if plain.penalties is None else 1  # A slope with a prior uses no row.
         units = [np.zeros((width, width)) for width in crosstab.widths]
         for category, effects in terms:
             average = crosstab.blocks[category][effects, effects].mean(axis=2)
             # A fold's rows may leave a loading constant.
             average += np.diag(1e-13 * average.diagonal() + (average.diagonal() == 0))
             units[category][effects, effects] = inverse_root(average)
-        return cls(crosstab, sums, squares, rows, tuple(terms), tuple(units))
+        return cls(crosstab, sums, squares, rows, free, tuple(terms), tuple(units))
 
     @property
     def df(self) -> float:
-        return self.rows - self.restricted * (self.sums.shape[1] - 1)
+        return max(self.rows - self.restricted * self.free, 1)
 
     def by_category(self, roots: Ratios) -> list[Floats]:
         """From the terms' roots, each category's, in the units of its own loadings."""

@@ -20,6 +20,7 @@ from unbend.search.inputs.numbers import Number
 from unbend.search.inputs.problem import Problem
 from unbend.search.inputs.survey import ColumnSurvey
 from unbend.search.inputs.training import Training
+from unbend.search.inputs.traits import find_traits
 from unbend.search.inputs.written import learn_written
 from unbend.terms.design import Factor, Lookup, Numeric
 from unbend.terms.expressions import Column, Expression, IsMissing
@@ -34,6 +35,7 @@ class Predictors:
     factors: list[Part] = field(default_factory=list)
     absorbed: list[Lookup] = field(default_factory=list)  # Their values are still 0.
     means: list[Part] = field(default_factory=list)
+    traits: dict[str, str] = field(default_factory=dict)  # Each with the category that fixes it.
     written: list[Part] = field(default_factory=list)
     optional: list[Part] = field(default_factory=list)  # Used only where they help.
     offset: Expression | None = None
@@ -74,6 +76,7 @@ def learn_predictors(problem: Problem, training: Training, y: Floats) -> Predict
         some = found.numbers[: problem.settings.wide.most_columns[0]]
         for variable in found.categories:
             found.means += level_means(variable, some, sample, y, problem.settings.columns)
+        found.traits = find_traits(found.categories, some, sample, problem.settings.columns)
     found.absorbed += learn_groupings(formula.absorbed, training.source)
     for name, count in zip(survey.numbers, survey.table[2].tolist(), strict=True):
         if (

@@ -8,7 +8,11 @@ from unbend.search.inputs.predictors import Predictors
 from unbend.search.inputs.prepare import Inputs
 from unbend.search.propose.flexible import FlexibleEquations
 from unbend.search.propose.simple import SimpleEquations
-from unbend.search.propose.variations import lasso, unpenalized, with_stronger_penalty
+from unbend.search.propose.variations import (
+    rival_penalties,
+    unpenalized,
+    with_stronger_penalty,
+)
 from unbend.search.select import lowest, select
 
 
@@ -49,7 +53,7 @@ def equations(inputs: Inputs, simple: SimpleEquations) -> list[Candidate]:
     gain = ridge.scorer.rows * (ridge.misfit - select([ridge, *flexibles]).misfit)
     others = []
     if asked is None and gain < 2 * len(ridge.solution.slopes):
-        others = [unpenalized(ridge), lasso(ridge, problem.kept)]
+        others = [*rival_penalties(ridge, problem.kept).values()]
     return [*simples, *flexibles, *filter(None, others)]
 
 

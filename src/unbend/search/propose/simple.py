@@ -107,10 +107,11 @@ class SimpleEquations:
 def _with_levels_tuned(scorer: Scorer, rough: Candidate, fixed: Sequence[bool]) -> Scorer:
     levels = scorer.products.levels
     assert levels is not None
-    without_levels = rough.validation.gram.eta(replace(rough.estimate.predictor, effects=()))
-    levels = levels.tuned(
-        scorer.response - without_levels, fixed, scorer.unit_weight, scorer.dispersion
-    )
+    prior = scorer.by_prior(rough.parts)
+    found = scorer.draft(rough.parts, prior, rough.transforms) if scorer.form.linked else rough
+    sums = found.estimate.absorption
+    assert sums is not None
+    levels = levels.tuned(sums, prior(sums.before), fixed, scorer.unit_weight, scorer.dispersion)
     return replace(scorer, products=CrossProducts(scorer.sample.cache, scorer.weights, levels))
 
 

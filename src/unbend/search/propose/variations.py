@@ -16,6 +16,19 @@ from unbend.search.select import criterion
 from unbend.solvers.tuning import lasso_by_gcv
 
 
+def rival_penalties(ridge: Candidate, kept: Collection[str] = ()) -> dict[str, Candidate | None]:
+    """No penalty, and the lasso. Where other columns determine some levels, neither is a rival:
+    both would split the credit between them at will, and new levels would pay for that."""
+    if ridge.sample.traits:
+        return {}
+    if (free := unpenalized(ridge)) is not None:
+        least = ridge.settings.columns.least_units
+        of_units = free.matrix.by_column([part.variables[0].width >= least for part in free.parts])
+        if (free.solution.aliased & ~free.estimate.moments.constant[:-1])[of_units == 1].any():
+            return {}
+    return {"none": free, "lasso": lasso(ridge, kept)}
+
+
 def unpenalized(ridge: Candidate) -> Candidate | None:
     return _solved_by(ridge, None)
 

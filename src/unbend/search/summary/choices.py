@@ -16,7 +16,7 @@ from unbend.search.inputs.numbers import Number
 from unbend.search.picks import Picks
 from unbend.search.propose.features import Feature
 from unbend.search.propose.short_equations import ShortPart
-from unbend.search.propose.variations import lasso, unpenalized, with_transform
+from unbend.search.propose.variations import rival_penalties, with_transform
 from unbend.search.select import select
 
 
@@ -130,6 +130,7 @@ class Choices:
             kept=int(np.count_nonzero(solution.slopes)),
             tried=tuple(beside(c, smooth, name) for name, c in self._penalties().items() if c),
             stability=self._stability(lambda picks: picks.penalty),
+            traits=self._selected.predictors.traits,
         )
 
     def _penalties(self) -> dict[str, Candidate | None]:
@@ -146,7 +147,7 @@ class Choices:
             base.screened or self._options.penalty.kind or self._options.max_terms
         ):
             ridge = base if kind == "ridge" else base.scorer.ridge(base.parts, base.transforms)
-            found = {"none": unpenalized(ridge), "ridge": ridge, "lasso": lasso(ridge)}
+            found = {"none": None, "ridge": ridge, **rival_penalties(ridge)}
         if base.parts:
             found[kind] = base
         return found | {"mean": smooth if smooth.constant else self._selected.constant}
