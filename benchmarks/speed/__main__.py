@@ -30,6 +30,9 @@ ROWS: dict[str, Callable[[Inputs], races.Race | duels.Duels | growth.Growth]] = 
         kind.replace("gaussian", "tobit"): partial(races.likelihood, kind)
         for kind in races.LIKELIHOODS
     },
+    "random-slope": races.random_slope,
+    "crossed": races.crossed,
+    "instruments": races.instruments,
     "curved": races.curved,
     "short": races.short,
     "assess": races.assess,

@@ -125,6 +125,36 @@ def likelihood(kind: str, inputs: Inputs) -> Race:
     )
 
 
+def random_slope(inputs: Inputs) -> Race:
+    rows = inputs.rows(1_000_000)
+    return Race(
+        f"A random intercept and slope by REML, {rows:,} rows in {rows // 20:,} groups",
+        partial(_within, 1e-5),
+        _each("groups", {"unbend": "unbend_lm", "lme4": "r"}, rows, "sloped"),
+        {"lme4": (30, 60)},
+    )
+
+
+def crossed(_: Inputs) -> Race:
+    return Race(
+        "lme4's InstEval: 73,421 ratings, with 2,972 students crossed with 1,128 lecturers",
+        partial(_within, 1e-5),
+        _each("groups", {"unbend": "unbend_lm", "lme4": "r"}, 0, "crossed"),
+        {"lme4": (1, 2)},
+    )
+
+
+def instruments(inputs: Inputs) -> Race:
+    rows = inputs.rows(1_000_000)
+    names = {"unbend": "unbend_lm", "pyfixest": "pyfixest", "R ivreg": "r"}
+    return Race(
+        f"Two-stage least squares, {rows:,} rows, 8 terms and 2 instruments",
+        partial(_within, 1e-6),
+        _each("groups", names, rows, "instrumented"),
+        {"pyfixest": (2, 4), "R ivreg": (2, 4)},
+    )
+
+
 def curved(inputs: Inputs) -> Race:
     rows = inputs.rows(100_000)
     return Race(

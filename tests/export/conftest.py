@@ -38,6 +38,8 @@ FORMULAS = [
     "y ~ ordered(k) * x + C(a, sum) + C(a, helmert):z + as.integer(paid) + sign(z) + as.integer(z)",
     "qlogis(y / 20) ~ asin(x / 10) + atan(z) + tanh(z) + factor(a, labels = c('p', 'q', 'p'))",
     "asin(y / 20) ~ ifelse(z > 2, NA, pmin(x, Inf)) + ifelse(gap > 1, 'hi', 'lo') + as.integer(a)",
+    "log(y) ~ x + z + (z + paid | a:k) + (x || cased)",
+    "y ~ a | k | x ~ z + gap",
     "y ~ " + "abs(z - " * 49 + "x" + ")" * 49,
 ]
 FAMILIES = {

@@ -24,6 +24,10 @@ JOBS = {
     "lm": lambda data, **on: unbend.lm(data, FORMULA, se="hc3", **on),
     "lasso": lambda data, **on: unbend.lm(data, FORMULA, penalty="lasso", group="g", **on),
     "absorbed": lambda data, **on: unbend.lm(data, "y ~ a + b | g", cluster="g", **on),
+    "random": lambda data, **on: unbend.lm(data, "y ~ a + b + (b || g)", folds=2, **on),
+    "instruments": lambda data, **on: unbend.lm(
+        data, "y ~ 1 | g | a ~ I(a^0.5) + b", se="hc1", **on
+    ),
     "family": lambda data, **on: unbend.lm(data, "y ~ a + b | g", family="gamma", link="log", **on),
     "negbin": lambda data, **on: unbend.lm(data, "round(y^3) ~ a + g", family="negbin", **on),
     "tweedie": lambda data, **on: unbend.lm(data, "floor(y) ~ a + g", family="tweedie", **on),

@@ -55,7 +55,22 @@ def test_the_manual_lists_every_chart(cars, examples, fitted, checkered, leaving
     names |= {*unbend.fit(shops(), "sales", time="date").charts}
     names |= {*unbend.lm(cars, "Surv(mpg, am) ~ wt").charts}
     names |= {*unbend.lm(cars, "carb ~ wt", family="negbin").charts}
+    names |= {*unbend.lm(cars, "mpg ~ (1 | carb)").charts}
     assert set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| `[^|]+", manual, re.M)))) == names
+
+
+@pytest.mark.parametrize("count", [30, 90])
+def test_levels_are_ranked_and_named(count):
+    random = np.random.default_rng(0)
+    g = np.repeat(np.arange(count), 4)
+    rows = {
+        "g": [f"h{k}" for k in g],
+        "y": random.normal(size=count)[g] + random.normal(size=len(g)),
+    }
+    result = unbend.lm(rows, "y ~ (1 | g)")
+    ranked = result.level_table()["level"].to_list()
+    drawn = [label.get_text() for label in result.plot("levels").axes[0].get_yticklabels()]
+    assert drawn[::-1] == (ranked if count == 30 else ranked[:15] + ranked[-15:])
 
 
 def test_a_wrong_name_lists_the_right_ones(cars):

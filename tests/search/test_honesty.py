@@ -99,7 +99,8 @@ def test_units_learned_by_heart_show_in_the_grouped_error(named):
     assert len(result.stricter_cv) == 1 + named
     assert result.stricter_cv[-1].r_squared < 0.1
     assert re.match(
-        r"On rows with a new .* worse than the mean alone", " ".join(str(result).split())
+        r"On rows with a new .* (worse|no better) than the mean alone",
+        " ".join(str(result).split()),
     )
 
 

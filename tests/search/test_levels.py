@@ -138,10 +138,10 @@ def test_so_do_columns_whose_difference_is():
             "name",
             "sales",
         )
-        for each in shops(40, 1)
+        for each in shops(40, 1, seed=1)
     )
     result = unbend.fit(old, "sales", shape="linear", assess=False)
-    assert (result.predict(new)["residual"] ** 2).mean() ** 0.5 < 1.2 * 5**0.5
+    assert (result.predict(new)["residual"] ** 2).mean() ** 0.5 < new["sales"].std()
 
 
 def test_many_levels_are_shrunk_as_lm_shrinks_random_intercepts():

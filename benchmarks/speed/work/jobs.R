@@ -15,6 +15,10 @@ censored <- function(type) function() {
   fit <- survival::survreg(survival::Surv(y, ended, type = type) ~ x, dist = arguments[1])
   slopes(summary(fit)$table)
 }
+# Without lmerTest, whose degrees of freedom would take longer still.
+mixed <- function(formula) function() {
+  coef(summary(lme4::lmer(formula, data.frame(y, x = x))))[, 1:2]
+}
 set.seed(0)
 jobs <- list(
   lm = list("stats", function() coef(summary(lm(y ~ x)))[, 1:2]),
@@ -25,6 +29,9 @@ jobs <- list(
   weibull = list("survival", censored("right")),
   lognormal = list("survival", censored("right")),
   gaussian = list("survival", censored("left")),
+  sloped = list("lme4", mixed(y ~ x.1 + (x.1 | x.2))),
+  crossed = list("lme4", mixed(y ~ x.1 + (1 | x.2) + (1 | x.3))),
+  instrumented = list("AER", function() coef(summary(AER::ivreg(y ~ x[, 1:8] | x[, -8])))[, 1:2]),
   # The quickest of its exact methods on many rows.
   quantile = list("quantreg", function() {
     slopes(coef(summary(quantreg::rq(y ~ x, 0.9, method = "pfn"), se = "nid")))

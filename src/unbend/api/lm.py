@@ -16,7 +16,7 @@ from unbend.engine.written import WrittenFit
 from unbend.errors import UnbendError
 from unbend.inference.analysis import Analysis, lazy
 from unbend.inference.anova import AnovaKind, AnovaRow
-from unbend.inference.coefficients import Penalized
+from unbend.inference.coefficients import Coefficient, Penalized
 from unbend.inference.likelihood_ratio import DevianceRow
 from unbend.inference.measures import Measures
 from unbend.model.families import Ordinal, Quantile
@@ -162,6 +162,12 @@ class LmResult(Analysis, ModelResult):
     def importance(self) -> tuple[Importance, ...]:
         return tuple(Importance("column", (name,), size) for name, size in self._sizes.items())
 
+    def term_table(self) -> pl.DataFrame:
+        """One row for each coefficient, aliased ones included. Random effects add each one's df."""
+        if self.spec.random:
+            return records_table(Coefficient, self.coefficients)
+        return super().term_table()
+
     def model_table(self) -> pl.DataFrame:
         """One row for the whole model."""
         return self._as_row(self.measures)
@@ -237,7 +243,8 @@ class LmResult(Analysis, ModelResult):
             return records_table(DevianceRow, deviances)
         if (rows := self.anova(kind)) is None:
             raise UnbendError(_NO_ANOVA)
-        return records_table(AnovaRow, rows)
+        table = records_table(AnovaRow, rows)
+        return table if self.spec.random else table.drop("df_residual")
 
     def path_table(self) -> pl.DataFrame:
         """One row for each penalty. `coefficients` is a struct with a field for each term."""

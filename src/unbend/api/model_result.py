@@ -39,7 +39,7 @@ class ModelResult(Result, Predictor):
 
         After `fit`, errors and p-values ignore the search, so they flatter.
         """
-        return records_table(Coefficient, self.coefficients)
+        return records_table(Coefficient, self.coefficients).drop("df")
 
     @property
     def diagnostics(self) -> tuple[Finding, ...]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class ColumnEffects:
     def __init__(self, analysis: Analysis, options: EffectOptions) -> None:
         self.estimator = WrittenEffects(analysis)
         self.model = analysis.model
+        # Random effects stay as they are.
+        self._design = (analysis.spec if analysis.spec.random else self.model).design
         self.named = analysis.fit.formula.named
         self.options = options
         self.threads = analysis.threads
@@ -111,7 +114,7 @@ class ColumnEffects:
     def _contrast(self, move: Move) -> Contrast:
         """Between two values, or along a straight line, every row's fitted value moves alike."""
         name = move.column
-        touched = Touched(self.model.design, frozenset([name])).design
+        touched = Touched(self._design, frozenset([name])).design
         bare = all(v == Numeric(v.label, Column(name)) for v in touched.used.values())
         alike = move.kind == "values" or (move.kind == "step" and bare and not touched.offset)
         # Under some links a change can take rows out of the family's range, and those don't count.
@@ -135,18 +138,18 @@ class ColumnEffects:
     def _listed(self) -> list[str]:
         unused = len(self.ranking) <= _MOST_UNUSED and self.estimator.has_limits
         wanted = [n for n, size in self.ranking.items() if size or unused or n in self.named]
-        # Absorbed and random effects have no errors, and an offset is no finding.
+        # Absorbed effects have no errors, and an offset is no finding.
         spec = self.estimator.estimate.spec
-        absorbed = distinct(variable.columns for variable in spec.groupings)
+        absorbed = distinct(variable.columns for variable in spec.absorbed)
         return [name for name in wanted if name in spec.design.terms_with and name not in absorbed]
 
     @cached_property
     def _pair_moves(self) -> list[tuple[Move, list[Move]]]:
         """The stronger column moves, and the other is held. A season can do neither."""
         found = []
-        for pair in [each for each in self.estimator.pairs if {*each} <= {*self._listed}][
-            :_MOST_PAIRS
-        ]:
+        terms = [{*self._design.columns_of(k)} for k in range(len(self._design.terms))]
+        pairs = (pair for pair in self.estimator.pairs if any({*pair} <= term for term in terms))
+        for pair in islice(pairs, _MOST_PAIRS):
             moves = [
                 move for name in self.ranking if name in pair for move in self._moves_of(name)[:1]
             ]
@@ -162,6 +165,6 @@ class ColumnEffects:
         return outcome.transformed and bool(abs(low * high / middle**2 - 1) < 1e-9)
 
     def _varies(self, name: str) -> bool:
-        design = self.model.design
+        design = self._design
         shared = any(len(design.columns_of(k)) > 1 for k in design.terms_with.get(name, ()))
         return shared or (self.model.outcome.transformed and not self._in_percent)

@@ -83,12 +83,14 @@ def respond(
     source: Source,
     contrasts: Sequence[Contrast],
     gradients: bool = False,
+    moving: int | None = None,
 ) -> dict[Contrast, Response]:
-    """One pass for them all."""
+    """One pass for them all. With `moving`, only so many of the model's first terms respond."""
     if not contrasts:
         return {}
     changed = {contrast.columns for contrast in contrasts}
-    touched = {each: (Touched(model.design, each), Touched(spec.design, each)) for each in changed}
+    design = model.design.replace(terms=model.design.terms[:moving])
+    touched = {each: (Touched(design, each), Touched(spec.design, each)) for each in changed}
 
     def summarize(block: Block, asked: Sequence[Contrast] = contrasts) -> list[Response]:
         counts = trials.evaluate(block)

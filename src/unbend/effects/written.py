@@ -63,7 +63,11 @@ class WrittenEffects(EffectEstimator):
         # Under a straight mean, what the two sides share cancels, the absorbed effects included.
         spec = spec if self._curved else replace(spec, absorbed=())
         ask = partial(respond, self.model, spec, self.trials, gradients=self._curved)
-        responses = ask(self.source, [each for each in contrasts if not each.uniform])
+        responses = ask(self.source, own := list(filter(self._turns_on_levels, contrasts)))
+        contrasts = [each for each in contrasts if each not in own]
+        if spec.random:  # The rest are the fixed terms' effects, as in an average level.
+            ask = partial(ask, moving=len(spec.design.terms))
+        responses |= ask(self.source, [each for each in contrasts if not each.uniform])
         responses |= ask(
             MemorySource(self.sample.take(slice(1))), [c for c in contrasts if c.uniform]
         )
@@ -98,9 +102,8 @@ class WrittenEffects(EffectEstimator):
         spec = self.estimate.spec
         apart = {*contrast.by.columns} if contrast.by else set()
         return any(
-            contrast.columns & {*grouping.columns}
-            or (apart & {*grouping.columns} and contrast.columns & {*loadings.columns})
-            or contrast.columns & {*loadings.columns} - {*spec.design.columns}
+            not contrast.columns <= {*spec.design.columns}
+            or (apart >= {*grouping.columns} and contrast.columns & {*loadings.columns})
             for grouping, loadings in spec.random
         )
 

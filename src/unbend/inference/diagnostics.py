@@ -70,7 +70,8 @@ def diagnose(
             *_of_distribution(sample, two_valued, sigma**2, held_out),
             None if spec.random else assumptions.autocorrelation(sample),
         ]
-    measured.append(collinear)
+    # What instruments leave of a term is mostly the other terms, and their strength is tested.
+    measured.append(None if spec.instruments and isinstance(collinear, Collinearity) else collinear)
     of_mean = spec.likelihood.of_mean
     if of_mean and not (exact or two_valued) and (spec.likelihood.linear or not setting.written):
         # A penalty shrinks every residual and fixes none, so all count toward sigma.

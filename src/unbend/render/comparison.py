@@ -61,13 +61,15 @@ def comparison_parts(
             "R-squared, AIC and BIC are not shown: these responses are on different scales, so "
             "those figures would say nothing about which model is better."
         )
-    errors_of = "classical" if first.request.errors == "classical" else "their own"
+    classical = all(test.method == "classical" for test in nested)
     return [
         [Text(comparison_verdict(models, standings), "lead")],
         [Facts(formulas)],
         [Tabular("", errors, ["Against the best"])],
         [Tabular("", fits)],
-        headed(f"Nested models, with {errors_of} errors:", bullets(map(_nested, nested))),
+        headed(
+            f"Nested models{', with classical errors' * classical}:", bullets(map(_nested, nested))
+        ),
         remarks + notes(*_cautions(models)),
     ]
 
@@ -136,7 +138,13 @@ def _gap(standing: Standing) -> str:
 
 def _nested(test: NestedTest) -> str:
     said = f"Model {test.larger} contains model {test.smaller}"
-    name = "Wald: " if test.method == "wald" else "" if test.kind == "F" else "likelihood ratio: "
+    name = (
+        "Wald test with its own errors: "
+        if test.method == "wald"
+        else ""
+        if test.kind == "F"
+        else "likelihood ratio: "
+    )
     figures = f"({name}{test_figures(test)})"
     if test.overdispersion:
         return (

@@ -31,6 +31,10 @@ def instrument_blocks(analysis: Analysis) -> Blocks:
     if (tests := analysis.instruments) is None:
         return []
     sentences = *_strength(tests), *_need(tests), _agreement(tests, analysis.request.errors)
+    if (analysis.measures.r_squared or 0) < 0:
+        sentences += (
+            "R-squared is below 0, which is no fault: this fit does not seek the least error.",
+        )
     return headed(f"Instruments ({listed(tests.instruments)}):", bullets(sentences))
 
 

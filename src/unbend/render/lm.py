@@ -215,7 +215,7 @@ def _errors(analysis: Analysis, with_cv: bool) -> Iterator[str]:
     if measures.aic is not None and measures.deviance and likelihood.linear:
         yield f"AIC: {format_alone(measures.aic)}   BIC: {format_alone(measures.bic)}"
     if analysis.spec.random:
-        yield "The errors are those that the levels' own effects leave, and AIC and BIC are REML's."
+        yield "MSE is what the levels' own effects leave, and AIC and BIC are by REML."
     if not isinstance(analysis.spec.response, Column | LevelValue):
         yield f"These are on the scale of {analysis.response}."
     if with_cv and (cv := analysis.cv):

@@ -16,6 +16,8 @@ def random_remarks(analysis: Analysis) -> Iterator[str]:
     groups = analysis.random_effects
     if any(each.share for each in groups):
         yield _shares(groups, analysis.response)
+    if any(each.terms != (INTERCEPT,) and any(each.sds) for each in groups):
+        yield "The effects and what-ifs are those of the fixed terms, as in an average level."
     for each in groups:
         zero = [term for term, sd in zip(each.terms, each.sds, strict=True) if not sd]
         if len(zero) == len(each.terms):
@@ -57,7 +59,7 @@ def _shares(groups: Sequence[RandomGroup], response: str) -> str:
 
 def effect_name(effects: LevelEffects) -> str:
     if effects.term != INTERCEPT:
-        return f"{effects.group}, slope of {effects.term}"
+        return f"{effects.group}, coefficient of {effects.term}"
     at_zero = f"{listed(effects.slopes or [''])} {'is' if len(effects.slopes) == 1 else 'are'} 0"
     return f"{effects.group}, where {at_zero}" if effects.slopes else effects.group
 

@@ -44,9 +44,10 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
         [f"{label} effects", *("Yes" if label in own else "No" for own in absorbed)]
         for label in dict.fromkeys(label for own in absorbed for label in own)
     ]
-    extras = [_of_bars(model) for model in models]
-    for name in dict.fromkeys(name for own in extras for name in own):
-        measures.append([name, *(own.get(name, "") for own in extras)])
+    for lines_of in _spreads, _counts:
+        lines = list(map(lines_of, models))
+        for name in dict.fromkeys(name for own in lines for name in own):
+            measures.append([name, *(own.get(name, "") for own in lines)])
     where = models[0].table.where
     observations = f"Observations where {where}" if where else "Observations"
     measures.append([observations, *(f"{model.rows:,}" for model in models)])
@@ -71,8 +72,7 @@ def side_by_side(models: Sequence[Analysis]) -> SideBySide:
     return SideBySide([heading, coefficients, measures], _note(models))
 
 
-def _of_bars(model: Analysis) -> dict[str, str]:
-    """Its lines for random effects, instruments and clusters."""
+def _spreads(model: Analysis) -> dict[str, str]:
     lines = {}
     for each in model.random_effects:
         for k, (term, sd) in enumerate(zip(each.terms, each.sds, strict=True)):
@@ -80,9 +80,13 @@ def _of_bars(model: Analysis) -> dict[str, str]:
             for other, correlation in zip(each.terms[:k], each.correlations[k], strict=False):
                 if correlation:
                     lines[f"Correlation of {other} and {term}, {each.group}"] = _figure(correlation)
-        lines[f"Levels of {each.group}"] = f"{each.levels:,}"
-    if model.random_effects:
-        lines["Residual SD"] = _figure(model.measures.sigma)
+    return lines
+
+
+def _counts(model: Analysis) -> dict[str, str]:
+    """And the other lines that only some kinds of model have."""
+    lines = {"Residual SD": _figure(model.measures.sigma)} if model.random_effects else {}
+    lines |= {f"Levels of {each.group}": f"{each.levels:,}" for each in model.random_effects}
     for name, test in model.instruments.first_stage.items() if model.instruments else ():
         lines[f"First-stage F, {name}"] = _figure(test.statistic)
     if found := model.covariance:

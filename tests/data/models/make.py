@@ -26,6 +26,8 @@ FORMULAS = {
     "functions": "sqrt(y) ~ log10(x) + log1p(gap) + exp(z) + asinh(z) + abs(z) + I(a == 'low')",
     "learned": "I(1/y) ~ boxcox(x) + yeojohnson(z) + ifelse(is.na(gap), 0, scale(gap))",
     "absorbed": "log(y) ~ x + z | shop + a",
+    "random": "log(y) ~ x + z + (z | shop) + (1 | a)",
+    "instruments": "y ~ a | x ~ I(x^2) + z",
 }
 
 

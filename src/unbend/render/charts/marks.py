@@ -75,6 +75,7 @@ class Axis(NamedTuple):
     kind: Literal["number", "log", "date", "named", "hidden"] = "number"
     limits: tuple[float, float] | None = None  # Around the marks, unless given.
     names: Sequence[tuple[float, str]] = ()  # The ticks of a "named" axis; those that fit are used.
+    every_name: bool = False  # An upright axis grows until they all fit.
 
 
 HIDDEN = Axis(kind="hidden")

@@ -88,7 +88,7 @@ def axes_height(panel: Panel) -> float:
         return np.clip(_HEIGHT, row * rows, tallest * rows)
     if any(width(name) > LEVEL for _, name in panel.y.names):
         return max(_HEIGHT, (2 * LEADING + 2) * len(panel.y.names))
-    return _HEIGHT
+    return max(_HEIGHT, (LEADING + 1) * len(panel.y.names) * panel.y.every_name)
 
 
 def _row_name(name: str, said: str) -> list[str]:

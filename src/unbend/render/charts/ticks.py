@@ -23,7 +23,7 @@ def ticks(axis: Axis, low: float, high: float, room: int | None = None) -> dict[
     if axis.kind == "hidden":
         return {}
     if axis.kind == "named":
-        return _named(axis.names, room)
+        return _named(axis, room)
     if axis.kind == "date":
         locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
         ends = [max(low, _FIRST_DAY), min(high, _LAST_DAY)]
@@ -51,10 +51,11 @@ def _numbers(values: Sequence[float]) -> list[str]:
     return [f"{x / unit:.13g}{suffix}".replace("-", "−") if abs(x) > zero else "0" for x in values]
 
 
-def _named(names: Sequence[tuple[float, str]], room: int | None) -> dict[float, str]:
+def _named(axis: Axis, room: int | None) -> dict[float, str]:
     """A few levels are all kept, to be turned if need be; of many names, some are skipped."""
+    names = axis.names
     count = len(names)
-    step = math.ceil(count / _MOST_NAMES)
+    step = 1 if axis.every_name else math.ceil(count / _MOST_NAMES)
     edges = names[0][0] == 0
     if room and (edges or count > _MOST_STEPS):
         cells = min(max(width(name) for _, name in names), LEVEL)

@@ -6,6 +6,7 @@ import numpy as np
 
 from unbend.inference.analysis import Analysis
 from unbend.inference.random_effects import LevelEffects
+from unbend.passes.blocks import Ints
 from unbend.render.charts.marks import (
     BLUE,
     GREY,
@@ -21,10 +22,11 @@ from unbend.render.charts.marks import (
 )
 from unbend.render.document import Blocks, Section, Tabular, by_column, folded, gallery
 from unbend.render.random_effects import effect_name, standing_out, varying
-from unbend.render.wording import figure, signed
+from unbend.render.wording import figure, joined, signed
+from unbend.terms.design import INTERCEPT
 
-_MOST_DRAWN = 200
-_MOST_LISTED = 100
+_MOST_DRAWN = 30
+_MOST_LISTED = 300
 _IDEA = (
     "A random effect is a level's distance from the average, pulled toward 0 the fewer rows it has."
     " Where its limits span 0, the rows do not show that the level differs. Neighbours in the"
@@ -40,7 +42,7 @@ def of_lm(analysis: Analysis, title: str = "The levels") -> Iterator[Section]:
     panels = [_ranked(each, analysis.response, level) for each in every]
     blocks: Blocks = [_spreads(analysis), *gallery(Chart("levels", panels, 2))]
     for each in every:
-        blocks += folded(effect_name(each), [_listed(each, level)])
+        blocks += folded(f"The table of {effect_name(each)}", [_listed(each, level)])
     yield Section(title, _IDEA, blocks)
 
 
@@ -62,38 +64,38 @@ def _spreads(analysis: Analysis) -> Tabular:
     return Tabular("What the fixed terms leave", by_column(headings, rows), ["Effect"])
 
 
+def _ends(effects: LevelEffects, most: int) -> tuple[Ints, str]:
+    """The levels to show, the highest first; and what they are, if they are not all."""
+    order = effects.ranked
+    if len(order) <= most:
+        return order, ""
+    half = most // 2
+    return np.append(order[:half], order[-half:]), f"The {half} highest and the {half} lowest"
+
+
 def _ranked(effects: LevelEffects, response: str, level: float) -> Panel:
-    """The highest at the top. Of many levels, some at even steps through the ranking."""
-    count = min(len(effects.levels), _MOST_DRAWN)
-    shown = effects.ranked[np.linspace(len(effects.levels) - 1, 0, count).round().astype(int)]
-    y = np.arange(count)
+    order, some = _ends(effects, _MOST_DRAWN)
+    shown = order[::-1]
+    y = np.arange(len(shown))
     lower, upper = effects.lower[shown], effects.upper[shown]
     sides = {RED: lower > 0, BLUE: upper < 0, GREY: (lower <= 0) & (upper >= 0)}
-    size = float(np.clip(120 / count, 1, 4))
-    marks: list[Mark] = [Rule("x", 0)]
-    marks += (
-        spans(y[on], lower[on], upper[on], c, size / 1.5) for c, on in sides.items() if on.any()
-    )
-    marks.append(Dots(effects.estimate[shown], y, INK, size + 0.5))
+    marks: list[Mark] = [Rule("x", 0), *([Rule("y", y.mean())] if some else [])]
+    marks += (spans(y[on], lower[on], upper[on], c, 2.5) for c, on in sides.items() if on.any())
+    marks.append(Dots(effects.estimate[shown], y, INK, 4.5))
     names = [(float(k), effects.levels[own]) for k, own in enumerate(shown.tolist())]
-    some = f" {count} are drawn, at even steps." if count < len(effects.levels) else ""
+    measured = response if effects.term == INTERCEPT else "Coefficient"
     return Panel(
         effect_name(effects),
         f"Levels ranked by their effect, each with its {100 * level:g}% limits.",
         marks,
-        Axis(f"{response}, against the average"),
-        Axis(kind="named", limits=(-1, count), names=names),
-        standing_out(effects) + some,
+        Axis(f"{measured}, against the average"),
+        Axis(kind="named", limits=(-1, len(shown)), names=names, every_name=True),
+        joined(standing_out(effects), some and f"{some} are drawn."),
     )
 
 
 def _listed(effects: LevelEffects, level: float) -> Tabular:
-    order = effects.ranked
-    title = ""
-    if len(order) > _MOST_LISTED:
-        half = _MOST_LISTED // 2
-        order = np.append(order[:half], order[-half:])
-        title = f"The {half} highest and the {half} lowest"
+    order, title = _ends(effects, _MOST_LISTED)
     columns = {
         "Level": [effects.levels[k] for k in order],
         "Rows": [f"{rows:,}" for rows in effects.rows[order]],
