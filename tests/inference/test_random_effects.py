@@ -216,6 +216,8 @@ ODD = PUPILS.with_columns(
         ("pay ~ (1 | school) | tutor ~ near", {}, "with instruments"),
         ("score ~ hours:(1 | school)", {}, "added by itself"),
         ("score ~ (1 | school + marker)", {}, "is no grouping"),
+        ("score ~ lag(score) + (1 | school)", {}, "Give --group school"),
+        ("score ~ track + (track || school)", {}, "repeats the intercept"),
         ("score ~ (0 | school)", {}, "takes 1 or columns"),
         ("score ~ (log(hours - hours) | school)", {}, "is infinite"),
     ],
@@ -274,3 +276,16 @@ def test_the_levels_are_written_to_a_file(tmp_path):
     )
     with pytest.raises(unbend.UnbendError, match=r"\(1 \| group\)"):
         unbend.lm(PUPILS, "score ~ hours").level_table()
+
+
+def test_levels_are_named_as_the_table_writes_them():
+    rows = PUPILS.with_columns(day=pl.date(2020, 1, pl.col("table")))
+    levels = unbend.lm(rows, "score ~ (1 | day) + (1 | day:room)").level_table()["level"]
+    assert {"2020-01-07", "2020-01-07:b"} <= set(levels)
+
+
+def test_the_words_say_what_an_effect_is_measured_from():
+    assert "clearly above the average" in said(unbend.lm(PUPILS, "score ~ (1 | school)"))
+    assert "16 are clearly above 0" in said(unbend.lm(PUPILS, "score ~ 0 + (1 | school)"))
+    assert "their school" in said(unbend.lm(PUPILS, "score ~ (1 | school/room)"))
+    assert "times as wide" in said(unbend.lm(PUPILS, "score ~ hours + (1 | school) + (1 | track)"))

@@ -214,3 +214,9 @@ def test_a_number_that_is_a_label_is_pointed_out_by_its_residuals(homes):
     )
     noted = [d for d in unbend.fit(frame, "price", assess=False).decisions if "label" in d.reason]
     assert [(d.column, '--as "outlet=category"' in d.reason) for d in noted] == [("outlet", True)]
+
+
+def test_with_no_penalty_the_forms_of_the_target_are_still_compared(examples):
+    result = unbend.fit(examples / "mtcars.csv", "mpg ~ wt + hp", penalty="none", assess=False)
+    assert len(result.alternatives.targets) > 1 and "two values" not in str(result)
+    assert result.penalty is None or result.penalty.kind == "none"

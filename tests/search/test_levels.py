@@ -150,3 +150,15 @@ def test_many_levels_are_shrunk_as_lm_shrinks_random_intercepts():
     written = unbend.lm(old, "sales ~ (1 | name)")
     first, second = (each.predict(old)["prediction"] for each in (searched, written))
     np.testing.assert_allclose(first, second, atol=1e-3)
+
+
+def test_a_trait_has_limits_from_the_units_and_new_units_have_intervals_that_hold():
+    held, covered = [], []
+    for seed in range(30):
+        old, new = shops(20, 1, seed)
+        result = unbend.fit(old, "sales", shape="linear", assess=False)
+        answer = result.what_if("trait0 = trait0 + 1")
+        held.append(answer.lower < 2 < answer.upper)
+        found = result.predict(new)
+        covered.append(found["sales"].is_between(found["lower"], found["upper"]).mean())
+    assert np.mean(held) > 0.85 and np.mean(covered) > 0.91

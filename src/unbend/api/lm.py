@@ -43,8 +43,8 @@ from unbend.terms.expressions import Column, Expression
 from unbend.terms.formula import Formula, parse_formula
 
 _NO_ANOVA = (
-    "A fit with a penalty, a correction or instruments has no analysis of variance. With the last"
-    " two, give --test a term."
+    "A fit with instruments, a correction or a penalty has no analysis of variance. Without a"
+    " penalty, --test tests a term."
 )
 
 

@@ -42,9 +42,9 @@ class ColumnEffects:
         self.named = analysis.fit.formula.named
         self.options = options
         self.threads = analysis.threads
-        self.what_ifs = WhatIfs(
-            self.estimator, analysis.table, options, self.threads, "Add it to the formula."
-        )
+        way_in = "Add it to the formula"
+        way_in += ", unless it is an instrument." if analysis.spec.instruments else "."
+        self.what_ifs = WhatIfs(self.estimator, analysis.table, options, self.threads, way_in)
         self._dates = self.what_ifs.dates
         self._moves: dict[str, list[Move]] = {}
         self._answers: dict[Contrast, Answer] = {}

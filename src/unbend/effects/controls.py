@@ -56,6 +56,13 @@ class Controls:
         levels = min(sum(len(lookup.levels) for lookup in self.absorbed), rows / 2)
         return self.design.width > min(2 * (rows - levels) / 3, _WIDEST)
 
+    def without(self, column: str) -> "Controls":
+        design = self.design
+        gone = design.terms_with.get(column, ())
+        narrow, places = design.only([k for k in range(len(design.terms)) if k not in gone])
+        absorbed = tuple(each for each in self.absorbed if column not in each.columns)
+        return replace(self, design=narrow, ridges=self.ridges[places], absorbed=absorbed)
+
     def split_by(self, by: Factor, columns: frozenset[str]) -> "Controls":
         """So that each group has a level, and an effect of these columns, of its own."""
         design = self.design

@@ -50,6 +50,7 @@ class Structure(NamedTuple):
     memorized: bool  # Whether the model does much worse on new groups.
     freedom: float  # The share of the errors' variance that its tables of cells leave in residuals.
     held: tuple[str, ...] = ()  # Columns that are only held equal, and so are no drivers.
+    traits: Mapping[str, str] = {}  # Columns that a category's levels fix, with that category.
 
 
 class SearchedEffects(EffectEstimator):
@@ -120,7 +121,11 @@ class SearchedEffects(EffectEstimator):
         # A model can all but reproduce few rows, or few units. Then its residuals say nothing.
         model = _without_terms(self.model) if crowded or self._memorized else self.model
         found: dict[Contrast, Difference] = {}
-        for _, run in groupby(contrasts, lambda c: (c.columns, c.by) if crowded or c.by else None):
+
+        def own_controls(each: Contrast) -> object:
+            return (each.columns, each.by) if crowded or each.by else None, self._unit_of(each)
+
+        for _, run in groupby(contrasts, own_controls):
             batch = list(run)
             first = batch[0]
             controls = self._controls
@@ -128,8 +133,15 @@ class SearchedEffects(EffectEstimator):
                 controls = controls.doubly_selected(*self._standardized, first.columns)
             if first.by:
                 controls = controls.split_by(first.by, first.columns)
-            found |= self._corrected(model, controls, batch)
+            if unit := self._unit_of(first):
+                found |= self._corrected(_without_terms(self.model), controls.without(unit), batch)
+            else:
+                found |= self._corrected(model, controls, batch)
         return found
+
+    def _unit_of(self, contrast: Contrast) -> str | None:
+        """A trait's effect is a comparison among units, so those cannot be held equal."""
+        return self._structure.traits.get(contrast.change.columns[0])
 
     def _corrected(
         self, model: Model, controls: Controls, contrasts: list[Contrast]
@@ -206,6 +218,8 @@ class SearchedEffects(EffectEstimator):
         # A contrast between two groups has too few of them to vary.
         if group and not (group in contrast.columns and group in self.counts):
             ways.append(Clusters(group))
+        if (unit := self._unit_of(contrast)) and Clusters(unit) not in ways:
+            ways.append(Clusters(unit))
         # Even slightly like errors matter when it is the date that changes.
         dates = sorted(contrast.columns.intersection(self._dates).difference(self._runs))
         return ways + [periods(self.sample, name, _SLOW) for name in dates[:1]]

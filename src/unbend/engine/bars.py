@@ -12,6 +12,7 @@ from unbend.terms.design import Design, Lookup
 from unbend.terms.expressions import Column
 from unbend.terms.formula import Formula
 from unbend.terms.groupings import Loadings
+from unbend.terms.names import quote
 
 MOST_LOADINGS = 12  # Of a grouping. Its parameters grow with the square of this.
 
@@ -29,6 +30,15 @@ def require_supported(formula: Formula, likelihood: Likelihood, request: Request
         raise UnbendError(f"{what} work with least squares, and not with {asked}. {way}.")
     if request.penalized:
         raise UnbendError(f"{what} cannot be combined with a penalty; leave out --penalty.")
+    lagged = any(
+        node.lag for each in (formula.response, *formula.variables) for node in each.walk()
+    )
+    if formula.random and lagged and not (request.folds.group or request.folds.time):
+        raise UnbendError(
+            "A lag would run from one level's last row into the next level's first. Give --group"
+            f" {quote(formula.groupings[0][0])} if each level is a series, or --time if all the"
+            " rows are one."
+        )
     if formula.random and request.errors != "classical":
         raise UnbendError(
             "With random effects, the errors come from the model's own variances. Leave out --se"

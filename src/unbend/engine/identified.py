@@ -109,5 +109,6 @@ def _cannot_tell(spec: Spec, groupings: list[int], with_noise: bool) -> UnbendEr
         )
     return UnbendError(
         f"The rows cannot tell the random effects of {names} apart: one is written twice, or a"
-        " slope's column does not vary within the levels. Leave that one out."
+        " slope's column does not vary within the levels. Leave that one out. With a category, ||"
+        " repeats the intercept; write (1 | group/category) in its place."
     )

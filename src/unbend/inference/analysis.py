@@ -190,7 +190,7 @@ class Analysis:
         equation = self._informative_equation
         seen = self.fit.informative.observations
         if held := self._survey.residuals:
-            every = np.concatenate([*held, np.zeros(seen.weightless)])
+            every = np.concatenate([*held, np.zeros(0 if self.spec.random else seen.weightless)])
             return tuple(np.quantile(every, _QUARTILES, overwrite_input=True).tolist())
 
         def weighted(block: Block) -> Floats:

@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from unbend.engine.build import known
+from unbend.engine.spec import Spec
 from unbend.engine.written import WrittenFit
 from unbend.passes.blocks import Floats, Ints
 from unbend.record import Record
-from unbend.terms.groupings import level_names
+from unbend.terms.design import INTERCEPT
+from unbend.terms.groupings import Loadings, level_names
 
 
 class RandomGroup(Record):
@@ -31,6 +33,11 @@ class LevelEffects(NamedTuple):
     group: str
     term: str
     slopes: tuple[str, ...]  # Those of its grouping, at whose 0 an intercept is taken.
+    centred: bool  # Whether a fixed term holds the average. If not, effects are measured from 0.
+    parent: str | None  # The grouping that it is written as nested in.
+    widening: (
+        float  # How many times as wide a typical level's limits are with the fixed terms' own.
+    )
     levels: list[str]
     rows: Ints
     estimate: Floats
@@ -73,13 +80,33 @@ def level_effects(fit: WrittenFit) -> Iterator[LevelEffects]:
     if (random := fit.estimate.random) is None:
         return
     multiple = ndtri((1 + fit.request.level) / 2)
+    dates = [name for name, column in fit.table.columns.items() if column.kind == "date"]
+    follows = random.follows
     for k, (grouping, loadings) in enumerate(fit.spec.random):
-        names = level_names(grouping)
+        names = level_names(grouping, dates)
+        outer = (g for g, _ in fit.spec.random if {*g.columns} < {*grouping.columns})
+        parent = next((each.label for each in outer), None)
+        own = random.covariances[k].diagonal().T
+        widening = np.median(np.sqrt(1 + np.square(follows[k]).sum(axis=0) / own), axis=1)
         rows = fit.observations.level_counts[len(fit.spec.design.variables) + k][: len(names)]
-        errors = np.sqrt(fit.estimate.dispersion * random.covariances[k].diagonal().T.clip(0))
+        errors = np.sqrt(fit.estimate.dispersion * own.clip(0))
         slopes = tuple(name for design in loadings.terms for name in design.names)
-        for term, effects, error in zip(loadings.names, random.effects[k], errors, strict=True):
-            limits = effects - multiple * error, effects + multiple * error
-            yield LevelEffects(
-                grouping.label, term, slopes, names, rows, effects + 0.0, error, *limits
-            )
+        for j, term in enumerate(loadings.names):
+            effects = random.effects[k][j] + 0.0
+            reach = multiple * errors[j]
+            about = slopes, _has_fixed_term(fit.spec, loadings, j), parent, float(widening[j])
+            figures = effects, errors[j], effects - reach, effects + reach
+            yield LevelEffects(grouping.label, term, *about, names, rows, *figures)
+
+
+def _has_fixed_term(spec: Spec, loadings: Loadings, place: int) -> bool:
+    design = spec.design
+    if loadings.names[place] == INTERCEPT:
+        return design.intercept or any(term.full for term in design.terms)
+    read = [
+        side.columns_of(k)
+        for side in loadings.terms
+        for k, span in enumerate(side.spans)
+        if loadings.names[place] in side.names[span.start : span.stop]
+    ]
+    return any({*read[0]} == {*design.columns_of(k)} for k in range(len(design.terms)))

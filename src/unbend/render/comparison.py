@@ -36,6 +36,8 @@ def comparison_parts(
         rows += f" ({first.rows_left_out:,} left out, as incomplete for some formula)"
     names = {"MSE": "mse", "R-squared": "r_squared", "Adjusted": "adj_r_squared"}
     units = "are in the target's own units"
+    if any(model.spec.random for model in models):
+        names = {"MSE": "mse"}
     if not likelihood.constant_curvature:
         # Each robust fit measures its loss on a scale of its own.
         names = (

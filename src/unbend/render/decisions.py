@@ -210,8 +210,8 @@ def penalty_answer(summary: FitSummary) -> str:
     for unit in [*penalty.traits.values()][:1]:
         traits = [name for name, own in penalty.traits.items() if own == unit]
         gain = (
-            f" {listed(traits)} hardly {'varies' if len(traits) == 1 else 'vary'} within a level of"
-            f" {unit}, so without it a new level could be predicted wildly."
+            f" {listed(traits)} {'is' if len(traits) == 1 else 'are'} (nearly) constant within"
+            f" a level of {unit}, so without it a new level could be predicted wildly."
         )
     if summary.shape.choice == "flexible":
         gain = ""

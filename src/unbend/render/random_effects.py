@@ -10,6 +10,7 @@ from unbend.tables.wording import listed
 from unbend.terms.design import INTERCEPT
 
 _FEW_LEVELS = 5
+_WIDER = 1.25
 
 
 def random_remarks(analysis: Analysis) -> Iterator[str]:
@@ -32,8 +33,8 @@ def random_remarks(analysis: Analysis) -> Iterator[str]:
             )
         elif each.singular:
             yield (
-                f"The random effects of {each.group} are perfectly correlated (a singular fit): the"
-                " rows do not show that they vary separately. Leave out a slope, or try || for |."
+                f"One random effect of {each.group} follows exactly from the rest (a singular fit):"
+                " the rows do not show that they vary separately. Try fewer random slopes."
             )
         if each.levels < _FEW_LEVELS:
             yield (
@@ -64,15 +65,21 @@ def effect_name(effects: LevelEffects) -> str:
     return f"{effects.group}, where {at_zero}" if effects.slopes else effects.group
 
 
+def reference(effects: LevelEffects) -> str:
+    if effects.parent:
+        return f"their {effects.parent}"
+    return "the average" if effects.centred else "0"
+
+
 def standing_out(effects: LevelEffects) -> str:
     above = int((effects.lower > 0).sum())
     below = int((effects.upper < 0).sum())
     count = f"{len(effects.levels):,} levels"
     if not above + below:
-        return f"None of the {count} is clearly apart from the average."
+        return f"None of the {count} is clearly apart from {reference(effects)}."
     return (
         f"Of {count}, {f'{above:,}' if above else 'none'} {'are' if above > 1 else 'is'} clearly"
-        f" above the average and {f'{below:,}' if below else 'none'} clearly below."
+        f" above {reference(effects)} and {f'{below:,}' if below else 'none'} clearly below."
     )
 
 
@@ -97,7 +104,16 @@ def level_blocks(analysis: Analysis) -> Blocks:
         )
 
     title = (
-        f"Levels against the average {analysis.response}, shrunken, with"
+        f"Each level's effect on {analysis.response}, shrunken, with"
         f" {100 * analysis.request.level:g}% limits (--levels writes them all):"
     )
-    return headed(title, bullets(map(said, varying(analysis))))
+    every = varying(analysis)
+    return headed(title, bullets([*map(said, every), *narrowness(every)]))
+
+
+def narrowness(every: Sequence[LevelEffects]) -> Iterator[str]:
+    if (most := max((each.widening for each in every), default=1)) >= _WIDER:
+        yield (
+            "As in lme4, these limits take the fixed terms as known. Allowing for their errors"
+            f" would make some {most:.1f} times as wide."
+        )

@@ -1,6 +1,7 @@
 """Where errors are larger: at filled cells, at thin or unseen levels, and along predictors."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -38,10 +39,10 @@ def for_unknowns(estimate: Estimate, sample: Block, squares: Floats) -> tuple[Fl
     whole = np.logical_and.reduce([tested, *(~sample.missing(name) for name in gaps)])
     noise = squares[whole if whole.sum() >= 20 else tested].mean()
     noise += 1e-20 * sum(variances.values()) + 1e-300
-    levels = {
-        i: np.append(np.zeros(len(factor.levels)), [variances[factor.columns[0]] / noise] * 2)
-        for i, factor in factors.items()
-    }
+    levels = {}
+    for i, factor in factors.items():
+        unseen = variances[factor.columns[0]] / noise + _shrunk_away(estimate, i, absorbed)
+        levels[i] = np.append(np.zeros(len(factor.levels)), [unseen] * 2)
     widening = Widening(
         {name: float(variance / noise) for name, variance in gaps.items()},
         {i: tuple((added + absorbed.get(i, 0)).tolist()) for i, added in levels.items()},
@@ -50,6 +51,21 @@ def for_unknowns(estimate: Estimate, sample: Block, squares: Floats) -> tuple[Fl
     for lookup, own in zip(estimate.lookups, absorbed.values(), strict=True):
         added -= own[lookup.codes(sample)]  # The sample's leverage has these already.
     return added, widening
+
+
+def _shrunk_away(estimate: Estimate, variable: int, absorbed: Mapping[int, Floats]) -> float:
+    """Shrunken effects vary less than the levels do, by their own average variance."""
+    if variable in absorbed:
+        return 0.0 if estimate.spec.fixed_effects else float(absorbed[variable][:-2].mean())
+    design = estimate.spec.design
+    solution = estimate.solution
+    spans = (
+        s
+        for t, s in zip(design.terms, design.spans, strict=True)
+        if t.variables == t.full == (variable,)
+    )
+    root = solution.root[np.isin(solution.kept, next(spans, ()))]
+    return float(root.var(axis=0).sum()) if len(root) else 0.0
 
 
 def _variances(estimate: Estimate, sample: Block) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """Columns taken as levels, however many, alone or crossed: absorbed effects and clusters."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -12,6 +12,7 @@ from unbend.passes.blocks import Block, Floats
 from unbend.passes.distinct import distinct_values
 from unbend.passes.source import Source
 from unbend.record import Record
+from unbend.terms.dates import date_name
 from unbend.terms.design import INTERCEPT, Design
 from unbend.terms.expressions import Arithmetic, Column, Expression, LevelValue
 from unbend.terms.learning import distinct
@@ -60,13 +61,18 @@ def crossed_digits(factors: Sequence[Levelled], unseen: int) -> Iterator[LevelVa
         stride *= len(factor.levels)
 
 
-def level_names(grouping: Lookup) -> list[str]:
-    """Those of crossed columns are joined by colons, as in R."""
+def level_names(grouping: Lookup, dates: Collection[str]) -> list[str]:
+    """Those of crossed columns are joined by colons, as in R. `dates` are the table's."""
+
+    def named(part: Lookup | LevelValue) -> list[str]:
+        dated = part.columns[0] in dates
+        return [date_name(float(level)) for level in part.levels] if dated else list(part.levels)
+
     source = grouping.source
     if not isinstance(source, Arithmetic):
-        return list(grouping.levels)
+        return named(grouping)
     keys = np.array(grouping.levels, dtype=float).astype(int)
-    parts = [np.array(each.levels) for each in source.values if isinstance(each, LevelValue)]
+    parts = [np.array(named(each)) for each in source.values if isinstance(each, LevelValue)]
     places = np.unravel_index(keys, [len(each) for each in parts], order="F")
     return list(map(":".join, zip(*map(np.take, parts, places), strict=True)))
 

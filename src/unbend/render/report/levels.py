@@ -20,8 +20,8 @@ from unbend.render.charts.marks import (
     Rule,
     spans,
 )
-from unbend.render.document import Blocks, Section, Tabular, by_column, folded, gallery
-from unbend.render.random_effects import effect_name, standing_out, varying
+from unbend.render.document import Blocks, Section, Tabular, by_column, folded, gallery, notes
+from unbend.render.random_effects import effect_name, narrowness, reference, standing_out, varying
 from unbend.render.wording import figure, joined, signed
 from unbend.terms.design import INTERCEPT
 
@@ -41,6 +41,7 @@ def of_lm(analysis: Analysis, title: str = "The levels") -> Iterator[Section]:
     every = varying(analysis)
     panels = [_ranked(each, analysis.response, level) for each in every]
     blocks: Blocks = [_spreads(analysis), *gallery(Chart("levels", panels, 2))]
+    blocks += notes(*narrowness(every))
     for each in every:
         blocks += folded(f"The table of {effect_name(each)}", [_listed(each, level)])
     yield Section(title, _IDEA, blocks)
@@ -88,7 +89,7 @@ def _ranked(effects: LevelEffects, response: str, level: float) -> Panel:
         effect_name(effects),
         f"Levels ranked by their effect, each with its {100 * level:g}% limits.",
         marks,
-        Axis(f"{measured}, against the average"),
+        Axis(f"{measured}, against {reference(effects)}"),
         Axis(kind="named", limits=(-1, len(shown)), names=names, every_name=True),
         joined(standing_out(effects), some and f"{some} are drawn."),
     )

@@ -48,7 +48,7 @@ def equations(inputs: Inputs, simple: SimpleEquations) -> list[Candidate]:
     ridge = select(simples)
     flexibles = _flexible(inputs, simples) if problem.may_curve else []
     if asked == "none":
-        return [unpenalized(ridge) or ridge]
+        return [unpenalized(each) or each for each in simples]
     # No other penalty can gain more than the estimates' own variance costs.
     gain = ridge.scorer.rows * (ridge.misfit - select([ridge, *flexibles]).misfit)
     others = []

@@ -52,9 +52,9 @@ def _structure(run: SearchRun) -> Structure:
         if run.assessment and error.scheme.kind != "time" and len(error.scheme.columns) == 1:
             group = error.scheme.columns[0]
             memorized = error.exceeds(run.assessment.cv)
-    return Structure(
-        group, asked.time or problem.likely_time, memorized, _freedom(run.finished.candidate)
-    )
+    freedom = _freedom(run.finished.candidate)
+    traits = run.selected.predictors.traits
+    return Structure(group, asked.time or problem.likely_time, memorized, freedom, traits=traits)
 
 
 def _freedom(chosen: Candidate) -> float:
