@@ -70,6 +70,8 @@ def test_a_stale_output_is_noticed(tmp_path):
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_the_example_in_the_help_runs(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)  # Or the page would never end.
+    monkeypatch.setattr("webbrowser.open", lambda _: None)
     text = CliRunner().invoke(app, [*command.split(), "--help"]).stdout
     example = text.partition("Example:\n")[2].partition("\n\n")[0]
     assert f"unbend {command}" in example

@@ -20,7 +20,7 @@ def names(requirements):
 
 def test_a_missing_extra_names_what_the_extra_installs():
     declared = {extra: names(needs) for extra, needs in PROJECT["optional-dependencies"].items()}
-    assert declared == {extra: [package] for extra, package in EXTRAS.items()}
+    assert declared == {extra: packages.split() for extra, packages in EXTRAS.items()}
 
 
 def test_every_dependency_is_imported():

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 EXTRAS = {
+    "app": "starlette uvicorn",
     "arrow": "pyarrow",
     "dask": "dask[dataframe,distributed]",
     "sklearn": "scikit-learn",
@@ -11,8 +12,15 @@ EXTRAS = {
 }
 
 
+OUT_OF_MEMORY = "Out of memory. Use fewer columns or fewer --threads."
+
+
 class UnbendError(ValueError):
     """Bad input. The message names the file, row or column, and the way out."""
+
+
+class NameTaken(UnbendError):
+    """The table has a column with the name of one that was to be added."""
 
 
 class NotConverged(UnbendError):
@@ -27,5 +35,6 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(job: str, extra: str) -> UnbendError:
-    """Names the extra's own package: unbend is not on PyPI, so its name must not be asked for."""
-    return UnbendError(f'{job} needs the "{extra}" extra: pip install "{EXTRAS[extra]}"')
+    """Names the extra's own packages: unbend is not on PyPI, so its name must not be asked for."""
+    packages = " ".join(f'"{name}"' for name in EXTRAS[extra].split())
+    return UnbendError(f'{job} needs the "{extra}" extra: pip install {packages}')

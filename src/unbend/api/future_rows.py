@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from unbend.errors import UnbendError
@@ -11,6 +12,7 @@ from unbend.model.cadence import SECONDS
 from unbend.model.horizon import Horizon
 from unbend.model.model import Model
 from unbend.options import require_whole
+from unbend.passes.blocks import Floats, Labels
 from unbend.tables.cells.period_codes import encode
 from unbend.tables.cells.zones import is_named
 from unbend.tables.extend import are_whole, as_cells
@@ -83,6 +85,19 @@ def _cells(levels: Sequence[Any], reading: ColumnReading | None) -> pl.Series:
         return values
     numbers = values.to_numpy()
     return as_cells(numbers, bool(reading and reading.kind == "date"), are_whole(numbers))
+
+
+def written_cells(values: Floats | Labels, reading: ColumnReading, tidy: bool = True) -> pl.Series:
+    """As a table would hold them. If `tidy`, whole numbers and whole days stay whole."""
+    if isinstance(values, Labels):
+        return pl.Series([*values.levels, None], dtype=pl.String).gather(values.codes)
+    dated = reading.kind == "date"
+    if dated:
+        values = np.where(np.isinf(values), np.nan, values)
+    if dated and reading.code and tidy:
+        values = encode(values, reading.code)
+        dated = False
+    return as_cells(values, dated, tidy and are_whole(values))
 
 
 def without_columns(model: Model, absent: Sequence[str]) -> str:

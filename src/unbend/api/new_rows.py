@@ -27,6 +27,7 @@ from unbend.model.training import TrainingSummary
 from unbend.options import File, Interval, Names, Notify, ReadOptions
 from unbend.passes.blocks import Block, concatenate
 from unbend.render import predictions as words
+from unbend.render.one_row import row_account
 from unbend.render.vocabulary import model_words
 from unbend.tables.extend import Compute, extend
 from unbend.tables.wording import listed, quoted
@@ -45,15 +46,18 @@ class NewRows:
         prefix: str = "",
         output: File | None = None,
         notify: Notify = None,
+        optional: Sequence[str] = (),
     ) -> None:
+        """The table may lack the `optional` predictors."""
+        needed = [name for name in predictor.model.design.columns if name not in optional]
         self.model = model = predictor.model
         self._inputs = predictor._inputs
-        self._prefix = prefix
+        self.prefix = prefix
         self._output = output
         self._notify = notify
-        self.table = table = open_new_rows(data, reading, model.readings, model.design.columns)
+        self.table = table = open_new_rows(data, reading, model.readings, needed)
         # All that are absent are named at once, so that one correction is enough.
-        if absent := [name for name in model.design.columns if table.find(name) is None]:
+        if absent := [name for name in needed if table.find(name) is None]:
             spare = table.columns.keys() - {table.find(each.name) for each in model.readings}
             way_out = f" Add or rename columns to match. {without_columns(model, absent)}".rstrip()
             raise UnbendError(
@@ -61,10 +65,13 @@ class NewRows:
                 f" {listed([*map(quoted, absent)])}, which the model needs."
                 f"{did_you_mean(absent[0], sorted(spare)) or way_out}"
             )
-        optional = [*model.target.columns, model.weights or ""]
-        present = (name for name in optional if name in table.columns)
+        present = (
+            name
+            for name in (*optional, *model.target.columns, model.weights or "")
+            if name in table.columns
+        )
         # The columns to read: the predictors, and any target and weights.
-        self.names = list(dict.fromkeys([*map(table.resolve, model.design.columns), *present]))
+        self.names = list(dict.fromkeys([*map(table.resolve, needed), *present]))
 
     def predict(
         self,
@@ -88,21 +95,21 @@ class NewRows:
             return added
 
         extended = (
-            self._total(groups, level, interval) if total else self._extend(compute, self.names)
+            self._total(groups, level, interval) if total else self.extend(compute, self.names)
         )
         misses = reduce(Misses.merge, tally, Misses())
         notes = words.prediction_notes(
-            model, misses, self.names, interval, level, self._prefix, ahead
+            model, misses, self.names, interval, level, self.prefix, ahead
         )
-        self._tell([*self.names, *groups], *notes)
+        self.tell([*self.names, *groups], *notes)
         return extended
 
     def _total(self, by: list[str], level: float, interval: Interval) -> pl.DataFrame | None:
         table = self.table
         found = totals(self.model, table.source, self.names, by, level, interval)
-        rows = totals_table(found, table, self._prefix)
+        rows = totals_table(found, table, self.prefix)
         if self._notify and (lost := int((found.unpredicted > 0).sum())):
-            self._notify(words.missing_totals(lost, len(rows), self._prefix))
+            self._notify(words.missing_totals(lost, len(rows), self.prefix))
         if self._output is None:
             return rows
         protect = [*table.inputs, *self._inputs]
@@ -114,9 +121,9 @@ class NewRows:
         model = self.model
         names = model.design.columns
         explain = partial(explain_block, model)
-        self._tell(names)
+        self.tell(names)
         if row is None:
-            return self._extend(explain, names)
+            return self.extend(explain, names)
         source = self.table.source
         if not (isinstance(row, Integral) and 1 <= row <= source.rows):
             name = self.table.name
@@ -126,10 +133,10 @@ class NewRows:
         )
         shares = {name: float(values[0]) for name, values in explain(block).items()}
         flags = predict_block(model, block)["flag"].counts()
-        return words.row_account(model, block, f"row {row:,}", shares, next(iter(flags), None))
+        return row_account(model, block, f"row {row:,}", shares, next(iter(flags), None))
 
-    def _extend(self, compute: Compute, names: Sequence[str]) -> Any:
-        prefix = self._prefix  # A cluster is sent this alone, and not the table.
+    def extend(self, compute: Compute, names: Sequence[str]) -> Any:
+        prefix = self.prefix  # A cluster is sent this alone, and not the table.
         return extend(
             self.table,
             lambda block: {prefix + name: values for name, values in compute(block).items()},
@@ -142,7 +149,7 @@ class NewRows:
     def reading_notes(self, names: Sequence[str]) -> list[str]:
         return [note.text for note in self.table.notes_on(names)]
 
-    def _tell(self, names: Sequence[str], *notes: str) -> None:
+    def tell(self, names: Sequence[str], *notes: str) -> None:
         if self._notify:
             for note in (*self.reading_notes(names), *notes):
                 self._notify(note)

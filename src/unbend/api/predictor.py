@@ -1,4 +1,4 @@
-"""What a fitted or loaded model can do: predict, explain, score, save itself, and export.
+"""What a fitted or loaded model can do: predict, explain, solve, score, save itself, and export.
 
 As in `functions`, the keywords declare the command's options, so imports wait until needed.
 """
@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any, Unpack
 from unbend.api.calls import public
 from unbend.errors import UnbendError
 from unbend.export import Target
-from unbend.options import File, Interval, Names, Notify, ReadOptions, require_choice, require_level
+from unbend.options import (
+    File,
+    Interval,
+    Names,
+    Notify,
+    ReadOptions,
+    as_names,
+    require_choice,
+    require_level,
+)
 from unbend.terminal import encodable
 
 if TYPE_CHECKING:
@@ -89,6 +98,47 @@ class Predictor:
         if row is not None and output is not None:
             raise UnbendError("--row prints one row's account, and --output writes all; give one.")
         return NewRows(self, data, reading, prefix, output, notify).explain(row)
+
+    @public
+    def solve(
+        self,
+        data: Any = None,
+        *,
+        vary: Names = (),
+        to: float | str | None = None,
+        level: float = 0.95,
+        interval: Interval = "prediction",
+        prefix: str = "",
+        output: File | None = None,
+        notify: Notify = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Any:
+        """`data` with the values of the columns `vary` whose prediction is `to`.
+
+        `to` is a number, "max" or "min". With none, each row's own target is its goal. The other
+        columns are the row's, or with no `data` typical ones. Values stay in their training range.
+        `prediction`, `lower`, `upper` and `flag` are added too. The limits are on the varied column
+        if one number is solved for a value, and otherwise on the prediction. `flag` says when the
+        goal is out of reach, or has more than one answer. Returns or writes as `predict` does.
+        """
+        from unbend.api.new_rows import NewRows
+        from unbend.api.solve import goal_of, solve_rows, solve_typical, typical_row, varied_columns
+        from unbend.tables.writers import write_table
+
+        require_choice("--interval", interval, Interval)
+        require_level(level)
+        varied = varied_columns(self.model, as_names(vary))
+        goal = goal_of(self.model, to, data is not None)
+        names = tuple(each.name for each in varied)
+        if data is not None:
+            rows = NewRows(self, data, reading, prefix, output, notify, names)
+            return solve_rows(rows, varied, goal, level, interval)
+        rows = NewRows(self, typical_row(self.model, names), {}, prefix, None, notify, names)
+        found = solve_typical(rows, varied, goal, level, interval)
+        if output is None:
+            return found
+        write_table(output, [found], self._inputs)
+        return None
 
     @public
     def score(self, data: Any, **reading: Unpack[ReadOptions]) -> "ScoreResult":

@@ -99,8 +99,12 @@ class Result(Printed):
         from unbend.render.html import fragment
         from unbend.render.report.origin import subtitle
 
+        return fragment(self._title, subtitle(self.table, self.rows), self._opening())
+
+    def _opening(self) -> Section:
+        """The report's first section, which a notebook and the app show too."""
         with computing(self._call.threads):
-            return fragment(self._title, subtitle(self.table, self.rows), next(self._sections()))
+            return next(self._sections())
 
     @property
     def charts(self) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ import sys
 from typing import NoReturn
 
 from unbend.cli.streams import discard_output, is_closed_pipe, tell
-from unbend.errors import UnbendError
+from unbend.errors import OUT_OF_MEMORY, UnbendError
 from unbend.ulimit import is_capped
 
 _FAILED = 1
@@ -35,7 +35,7 @@ def main() -> None:
     except UnbendError as error:
         _stop(str(error), _BAD_INPUT)
     except MemoryError:
-        _stop("Out of memory. Use fewer columns or fewer --threads.", _FAILED)
+        _stop(OUT_OF_MEMORY, _FAILED)
     except KeyboardInterrupt:
         sys.exit(_SIGNALLED + signal.SIGINT)
     except OSError as error:  # A full disk behind standard output, say.

@@ -45,9 +45,11 @@ def _unbend(
     """
 
 
-def _command(summary: str, types: dict[str, Any]) -> Callable[[Command], None]:
+def _command(summary: str, types: dict[str, Any], name: str = "") -> Callable[[Command], None]:
     def register(run: Command) -> None:
-        add = app.command(run.__name__, cls=StrictCommand, help=run.__doc__, short_help=summary)
+        add = app.command(
+            name or run.__name__, cls=StrictCommand, help=run.__doc__, short_help=summary
+        )
         add(for_typer(run, types))
 
     return register
@@ -170,6 +172,19 @@ def explain(saved: str, data: str, output: str = "-", **options: Any) -> None:
         show(account)
 
 
+@_command("Find the values that reach a goal, or do best.", _SAVED | option_types(Predictor.solve))
+def solve(saved: str, data: str | None = None, output: str = "-", **options: Any) -> None:
+    """Write the table with the values of some columns that give a prediction, or the best one.
+
+    \b
+    Example:
+      unbend lm examples/mtcars.csv "log(mpg) ~ wt + hp" --model cars.json
+      unbend solve cars.json --vary wt --to 22
+      unbend solve cars.json examples/mtcars.csv --vary wt --vary hp --to max
+    """
+    unbend.load(saved).solve(data, output=output, notify=tell, **options)
+
+
 @_command(
     "Check a saved model's errors, and look for drift.",
     _SAVED | {"json": bool} | option_types(Predictor.score),
@@ -201,6 +216,17 @@ def export(saved: str, output: str = "-", **options: Any) -> None:
         lines = code.removesuffix("\n").split("\n")
         # SQL has no escapes, so a level's control characters are spelled out only on a screen.
         show("\n".join(map(printable, lines) if sys.stdout.isatty() else lines))
+
+
+@_command("Open a page for all of this, in your browser.", option_types(unbend.app), name="app")
+def page(file: str | None = None, **options: Any) -> None:
+    """Serve a page on this machine alone: drop a file, fit it, try the model and solve it.
+
+    \b
+    Example:
+      unbend app examples/concrete.csv
+    """
+    unbend.app(file, **options)
 
 
 @_command("Copy the example tables into a folder.", {"folder": str})

@@ -44,11 +44,13 @@ ARGUMENTS = {
         required=True,
     ),
     "predict.data": Flag("The rows to predict.", "[DATA]", use="read"),
+    "solve.data": Flag("The rows to solve for: one typical row.", "[DATA]", use="read"),
     "target": Flag("A column, or a formula that names the predictors.", "TARGET", required=True),
     "formula": Flag('As in R, in quotes: "y ~ x + log(z)".', "FORMULA", required=True),
     "formulas": Flag("With one target, in quotes.", "FORMULA FORMULA...", required=True),
     "profile.terms": Flag("New columns to summarize as well.", '["NAME = TERM"...]'),
     "terms": Flag("A . stands for each numeric column.", '"NAME = TERM"...'),
+    "file": Flag("A table to start with.", "[FILE]", use="read"),
     "folder": Flag("Where they go: examples.", "FOLDER"),
 }
 OPTIONS = {
@@ -113,7 +115,12 @@ OPTIONS = {
     "interval": Flag("For a new row (default), or for the line."),
     "row": Flag("Print one row's account in words; the first is 1."),
     "to": Flag("What to write.", required=True, case_sensitive=False),
+    "vary": Flag("A column to solve for. Repeatable.", "COL", required=True),
+    "solve.to": Flag("The goal: each row's own target.", "VALUE|max|min"),
     "export.table": Flag("The table that SQL reads: data.", "NAME"),
+    # Of app.
+    "port": Flag("The port on 127.0.0.1: any free one."),
+    "open": Flag("Only print the address.", names=("--no-open",), parse=lambda _: False),
     # Reading.
     "sheet": Flag("The workbook's sheet to read.", "NAME"),
     "encoding": Flag("For text that is not UTF-8, UTF-16 or Windows.", "NAME"),

@@ -20,8 +20,8 @@ from unbend.effects.contrasts import (
     Value,
     cycles_of,
 )
-from unbend.effects.responses import Touched
 from unbend.model.model import Model
+from unbend.model.touched import Touched
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.sample import thin
 from unbend.terms.assignments import Assignment, WhatIf

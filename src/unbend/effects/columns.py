@@ -16,10 +16,10 @@ from unbend.effects.records import (
     EffectSummary,
     PairEffect,
 )
-from unbend.effects.responses import Touched
 from unbend.effects.what_ifs import Answer, WhatIfs
 from unbend.effects.written import WrittenEffects
 from unbend.inference.analysis import Analysis
+from unbend.model.touched import Touched
 from unbend.options import EffectOptions
 from unbend.passes.threads import computing
 from unbend.terms.expressions import Column

@@ -14,9 +14,9 @@ import numpy as np
 
 from unbend.effects.changes import finite_values, nearest
 from unbend.effects.contrasts import CYCLES, Cycle, Period, cycles_of, even_factor
-from unbend.effects.responses import Touched
 from unbend.effects.ties import Ties
 from unbend.engine.stepwise import forward_selection
+from unbend.model.touched import Touched
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.terms.design import Design, Factor, Lookup, Numeric, Term, Variable
 from unbend.terms.expressions import Column, DatePart, Expression, Fill, Hold, IsMissing

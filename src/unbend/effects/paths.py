@@ -11,8 +11,8 @@ import numpy as np
 from unbend.effects.changes import Move
 from unbend.effects.contrasts import Change, Contrast
 from unbend.effects.facets import Facet
-from unbend.effects.responses import Touched
 from unbend.model.model import Model
+from unbend.model.touched import Touched
 from unbend.passes.blocks import Block, Floats
 
 # The power of each side's share of the rows by which a change is weighed. A straight line is

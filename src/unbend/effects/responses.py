@@ -10,7 +10,6 @@ from operator import add
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from unbend.effects.contrasts import Change, Contrast, constants
 from unbend.engine.observations import TOO_WIDE
@@ -18,11 +17,11 @@ from unbend.engine.spec import Spec
 from unbend.inference.trials import Trials
 from unbend.model.distributed import Distributed
 from unbend.model.dual import slope_of
-from unbend.model.model import Model, fitted_values
+from unbend.model.model import Model
+from unbend.model.touched import Touched
 from unbend.passes.blocks import Block, Floats, Mask
 from unbend.passes.capacity import make_room
 from unbend.passes.source import Source
-from unbend.terms.design import Design, Evaluated
 from unbend.terms.learning import distinct
 
 
@@ -32,26 +31,6 @@ def residuals_of(model: Model, block: Block) -> Floats:
         residual, weights = model.outcome.working(block, model.fitted(block))
         return residual * np.sqrt(weights)
     return model.target.evaluate(block) - model.mean(block)
-
-
-class Touched:
-    """The terms of a design, and its offset, that read any of some columns."""
-
-    def __init__(self, whole: Design, columns: frozenset[str]) -> None:
-        self.columns = columns
-        self.terms = sorted({k for name in columns for k in whole.terms_with.get(name, ())})
-        self.design, self.places = whole.only(self.terms)
-        if whole.offset and columns & {*whole.offset.columns}:
-            self.design = replace(self.design, offset=whole.offset)
-        self._readers = {i: v for i, v in self.design.used.items() if columns & {*v.columns}}
-
-    def redone(self, block: Block, before: Evaluated) -> Evaluated:
-        """The variables on a changed block, given those on the rows as they were."""
-        return before | {i: variable.evaluate(block) for i, variable in self._readers.items()}
-
-    def fitted(self, model: Model, block: Block, evaluated: Evaluated | None = None) -> Floats:
-        """What these terms add to each row's fitted value."""
-        return fitted_values(self.design, 0, model.slopes[self.places], block, evaluated)
 
 
 class Response(NamedTuple):

@@ -15,6 +15,7 @@ from unbend.model.training import (
     Familiar,
     LevelSummary,
     NumberSummary,
+    NumberTies,
     Promise,
     TrainingSummary,
 )
@@ -25,6 +26,8 @@ from unbend.terms.variables import Factor, Levelled
 Key = TypeVar("Key")
 SAMPLE_ROWS = 20_000
 _MOST_LEVELS = 50  # Whose shares are kept, to notice drift.
+_MOST_TIED = 100
+_TIED_ROWS = 5000
 _THIN = 5  # The most rows that a thin level has.
 _UNUSUAL = 0.05  # What more than this share of the rows have is not unusual.
 _MOST_FLAGGED = 0.09  # Of the training rows; a tenth, less room for sampling.
@@ -50,6 +53,7 @@ def with_training(
         {name: _category(x) for name, x in columns.items() if isinstance(x, Labels)},
         _familiar(model, source, sample, counts),
         promise or _own_accuracy(model, sample),
+        _ties({name: x for name, x in columns.items() if not isinstance(x, Labels)}),
     )
     return model.replace(training=summary)
 
@@ -73,6 +77,19 @@ def _mean(values: Floats | Mask) -> float:
 def _number(values: Floats) -> NumberSummary:
     mean = _mean(values)
     return NumberSummary(mean, _mean((values - mean) ** 2) ** 0.5, _mean(~np.isfinite(values)))
+
+
+def _ties(numbers: Mapping[str, Floats]) -> NumberTies:
+    """An empty cell counts as the mean."""
+    names = tuple(numbers)[:_MOST_TIED]
+    if len(names) < 2:
+        return NumberTies()
+    values = np.array([numbers[name][:: len(numbers[name]) // _TIED_ROWS + 1] for name in names])
+    values = np.nan_to_num(values - [[_mean(each)] for each in values], posinf=0, neginf=0)
+    values /= np.abs(values).max(axis=1, keepdims=True) + 1e-300
+    values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300
+    below = (values @ values.T)[np.tril_indices(len(names), -1)]
+    return NumberTies(names, tuple(below.round(6).tolist()))
 
 
 def _category(labels: Labels) -> LevelSummary:

@@ -1,5 +1,7 @@
 """What a model remembers of its training rows, for `explain`, `score` and flags."""
 
+import math
+
 from unbend.record import Record
 from unbend.terms.design import Design
 
@@ -46,6 +48,13 @@ class Familiar(Record, omit_defaults=True):
     thin: dict[int, tuple[int, ...]] = {}  # noqa: RUF012
 
 
+class NumberTies(Record):
+    """How numeric predictors went together, so that `solve` can stay among such rows."""
+
+    columns: tuple[str, ...] = ()
+    correlations: tuple[float, ...] = ()  # Below the diagonal, row by row.
+
+
 class TrainingSummary(Record):
     rows: int  # Of the sample that `averages`, `numbers` and `categories` describe.
     averages: Averages
@@ -53,11 +62,14 @@ class TrainingSummary(Record):
     categories: dict[str, LevelSummary]
     familiar: Familiar
     promise: Promise | None
+    ties: NumberTies = NumberTies()
 
     def fits(self, design: Design) -> bool:
         widths = {i: len(columns) for i, columns in self.averages.factors.items()}
         return (
             len(self.averages.terms) == len(design.terms)
             and widths == {i: design.variables[i].width for i in design.crossed}
+            and {*self.ties.columns} <= {*self.numbers}
+            and len(self.ties.correlations) == math.comb(len(self.ties.columns), 2)
             and {*self.numbers, *self.categories} == set(design.columns)
         )

@@ -1,19 +1,51 @@
-"""A bar on standard error, for a pass that turns out to be long. Only a terminal gets one."""
+"""A bar on standard error, for a pass that turns out to be long. Only a terminal gets one.
+
+A page can listen in its place.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import partial
 from threading import Lock, current_thread, main_thread
 from time import monotonic
 
 _PATIENCE = 0.7  # Seconds. A shorter pass shows nothing, and rich is never imported.
 _screen = Lock()  # Held by the outermost pass: there is one bar at a time.
+Listener = Callable[[str, float], None]  # Takes a pass's label, and the share of it that is done.
+listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 @contextmanager
 def progress(total: float, label: str) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call with each amount done. The bar is wiped when the block ends."""
+    """Gives a function to call with each amount done. Only the outermost pass is shown."""
+    tell = listener.get()
+    with _heard(tell, total, label) if tell else _drawn(total, label) as advance:
+        yield advance
+
+
+@contextmanager
+def _heard(tell: Listener, total: float, label: str) -> Iterator[Callable[[float], None]]:
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+        tell(label, done / total)
+
+    listener.set(None)
+    try:
+        tell(label, 0)
+        yield advance
+    finally:
+        listener.set(tell)
+        tell("", 0)
+
+
+@contextmanager
+def _drawn(total: float, label: str) -> Iterator[Callable[[float], None]]:
+    """The bar is wiped when the block ends."""
     watched = sys.stderr is not None and sys.stderr.isatty() and current_thread() is main_thread()
     if not (watched and _screen.acquire(blocking=False)):
         yield lambda amount: None

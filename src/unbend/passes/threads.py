@@ -34,7 +34,7 @@ _MOST_DEFAULT_THREADS = 8  # Each thread holds partitions in memory.
 _LEAST_BYTES, _LEAST_THREAD_BYTES, _THREAD_BYTES = 180 * 2**20, 50 * 2**20, 350 * 2**20
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+_abandoned: ContextVar[tuple[Event, ...]] = ContextVar("abandoned", default=())
 
 
 class _SerialBlas:
@@ -129,8 +129,13 @@ def thread_count() -> int:
 
 def stop_if_abandoned() -> None:
     """Ctrl-C reaches only the main thread; the others call this between blocks to follow it."""
-    if (abandoned := _abandoned.get()) is not None and abandoned.is_set():
+    if any(each.is_set() for each in _abandoned.get()):
         raise CancelledError
+
+
+def abandon_on(event: Event) -> None:
+    """Once it is set, this thread's work raises CancelledError at its next step."""
+    _abandoned.set((*_abandoned.get(), event))
 
 
 def ordered_map(
@@ -149,7 +154,7 @@ def ordered_map(
 
     def run_alone(item: Item) -> Result:
         _threads.set(1)
-        _abandoned.set(abandoned)
+        abandon_on(abandoned)
         return work(item)
 
     pending: deque[Future[Result]] = deque()

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from unbend.render.charts.paint import house_style
 from unbend.render.charts.svg import SvgWriter
-from unbend.render.document import SHORT_TABLE, Section
+from unbend.render.document import SHORT_TABLE, Block, Section
 from unbend.render.wording import at_most
 from unbend.terminal import printable
 
@@ -29,6 +29,15 @@ def fragment(title: str, subtitle: str, section: Section) -> str:
     """Several of these may share a notebook's page, so each has ids of its own."""
     prefix = f"u{secrets.token_hex(4)}"
     return _render("fragment.html", prefix, title=title, subtitle=subtitle, section=section)
+
+
+def part(blocks: Sequence[Block]) -> Markup:
+    """For a page that has `style_sheet`."""
+    return Markup(_render("part.html", f"u{secrets.token_hex(4)}", blocks=blocks))
+
+
+def style_sheet() -> str:
+    return _environment().get_template("style.css").render()
 
 
 def _render(name: str, prefix: str, **content: object) -> str:

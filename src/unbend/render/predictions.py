@@ -1,8 +1,9 @@
-"""The words of `predict`, `explain --row` and `score`."""
+"""The words of `predict` and `score`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 from msgspec.structs import asdict
 
 from unbend.inference.agreement import own_likelihood
@@ -10,12 +11,10 @@ from unbend.inference.chance_score import ChanceScores, ChanceTally
 from unbend.inference.score import Drift, Misses, OwnScore
 from unbend.model.calibrated import Calibrated
 from unbend.model.distributed import Distributed
-from unbend.model.explain import mean_name
 from unbend.model.families import Quantile
 from unbend.model.model import Model
 from unbend.model.training import Promise
 from unbend.options import Interval
-from unbend.passes.blocks import Block, Labels
 from unbend.render.chance_score import chance_remarks, chance_rows, cutoff_table
 from unbend.render.document import Blocks, Tabular, bullets, by_column, headed
 from unbend.render.targets import TargetWords
@@ -28,14 +27,13 @@ from unbend.render.wording import (
     date_text,
     figure,
     joined,
-    number_text,
     rounded,
     signed,
 )
 from unbend.tables.wording import counted, quoted
 
-_MOST_SHARES = 10
 _MOST_DRIFTS = 10
+_PREVIEW_COLUMNS = 8
 
 
 class WordedDrift(Drift):
@@ -84,53 +82,6 @@ def missing_totals(lost: int, groups: int, prefix: str) -> str:
 def unweighted(model: Model, names: list[str]) -> Iterator[str]:
     if model.weights and model.weights not in names and not isinstance(model.outcome, Distributed):
         yield f'There is no column "{model.weights}", so the bounds are for rows of weight 1.'
-
-
-def row_account(
-    model: Model, row: Block, place: str, explained: Mapping[str, float], flag: str | None
-) -> str:
-    """`explained` has that row's columns of `explain`."""
-    prediction = explained[mean_name(model)]
-    if np.isnan(prediction):
-        return as_text([f"There is no prediction for {place}: {flag}."])
-    shares = [
-        (f"{column} is {_cell(model, row, column)}", share)
-        for column in model.design.columns
-        if (share := explained[f"share_{column}"])
-    ]
-    shares.sort(key=lambda share: -abs(share[1]))
-    if rest := [share for _, share in shares[_MOST_SHARES:]]:
-        shares[_MOST_SHARES:] = [(counted(len(rest), "other column"), sum(rest))]
-    digits = _digits_to_show(explained["typical"], shares[0][1] if shares else np.inf)
-    total = rounded(prediction, digits)
-    rows = [
-        ("A typical row", rounded(explained["typical"], digits)),
-        *((name, signed(share, 5)) for name, share in shares),
-        ("Prediction", total),
-    ]
-    return as_text(
-        [
-            f"For {place}, the prediction of {model_words(model).outcome} is {total}.",
-            Tabular("", by_column(("", "Share"), rows)),
-            *([f"This row is flagged: {flag}."] if flag else []),
-            "The shares show how the model reasons, not what causes what.",
-        ]
-    )
-
-
-def _digits_to_show(total: float, share: float) -> int:
-    """Enough of a total to see three digits of a share that is added to it."""
-    more = np.floor(np.log10(abs(total))) - np.floor(np.log10(abs(share)))
-    return int(np.fmin(np.fmax(3 + more, 5), 15))
-
-
-def _cell(model: Model, row: Block, column: str) -> str:
-    values = row.columns[column]
-    if row.missing(column)[0]:
-        return "empty"
-    if isinstance(values, Labels):
-        return values.levels[values.codes[0]]
-    return number_text(values[0], is_date(model, column))
 
 
 def _bias(misses: Misses) -> float:
@@ -256,3 +207,14 @@ def _drift_sentence(model: Model, drift: Drift) -> str:
     states = {"missing": "empty", "other levels": "a rare or new level"}
     state = states.get(drift.measure, quoted(drift.level or ""))
     return f"{drift.column} is {state} in {now:.0%} of the rows; it was {before:.0%}."
+
+
+def preview(head: pl.DataFrame, said: Sequence[str]) -> Blocks:
+    """The first rows that `predict` wrote, as text; with its notes."""
+    added = [name for name in head.columns[-_PREVIEW_COLUMNS:] if name != "median"]
+    columns = {}
+    for name in dict.fromkeys([head.columns[0], *added]):
+        numbers = head[name].cast(pl.Float64, strict=False)
+        pairs = zip(head[name].fill_null(""), numbers, strict=True)
+        columns[name] = [text if x is None or len(text) < 9 else rounded(x, 6) for text, x in pairs]
+    return [*said, Tabular("The first rows", columns, ["flag"])]

@@ -14,6 +14,7 @@ from unbend.engine.spec import Spec
 from unbend.model.likelihood import Likelihood
 from unbend.passes.blocks import Floats
 from unbend.passes.cached import cached_property
+from unbend.passes.threads import stop_if_abandoned
 from unbend.search.candidate import Candidate, Transforms
 from unbend.search.inputs.forms import Form
 from unbend.search.penalties import by_evidence, by_prior, held
@@ -120,6 +121,7 @@ class Scorer:
         self, parts: Sequence[Part], solve: Solve | None, transforms: Transforms
     ) -> Candidate:
         """One step of least squares on the working response: without a link, that is the fit."""
+        stop_if_abandoned()
         gram = self.gram(parts)
         gram.response = self.response
         return self._candidate(gram, gram.solved(self.spec(parts), solve), solve, transforms)

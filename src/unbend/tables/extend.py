@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from unbend.errors import UnbendError
+from unbend.errors import NameTaken, UnbendError
 from unbend.passes.blocks import Block, Floats, Labels
 from unbend.passes.progress import progress
 from unbend.passes.source import Names
@@ -53,7 +53,7 @@ def extend(
     first = next(parts)
     for name in first.columns:
         if name in table.columns or name in table.titles.values():
-            raise UnbendError(f'{table.name} already has a column "{name}". {clash_advice}')
+            raise NameTaken(f'{table.name} already has a column "{name}". {clash_advice}')
     texts = {cells.name: "string" for cells in first if cells.dtype == pl.String}
 
     def from_own_cells(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

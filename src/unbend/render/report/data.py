@@ -26,6 +26,7 @@ from unbend.render.profile import summary_parts
 from unbend.render.wording import between
 from unbend.tables.wording import counted
 
+AS_IT_STANDS = "Every cell was read as it stands."
 _MOST_PAIRED = 6
 _MOST_LEVELS = 6
 _MOST_COLUMNS = 36
@@ -37,7 +38,7 @@ def of_model(
     """`columns` is how many the model has, of which the portrait may hold only the first."""
     if incomplete:
         cleaning = [f"Left out {counted(incomplete, 'incomplete row')}.", *cleaning]
-    cleaning = cleaning or ["Every cell was read as it stands."]
+    cleaning = cleaning or [AS_IT_STANDS]
     # The cleaning, then the six numbers; or with no numbers, the first kind of column.
     parts = [*summary_parts(cleaning, portrait.columns)]
     blocks = [*chain(*parts[:2])]
