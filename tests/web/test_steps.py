@@ -84,7 +84,7 @@ def tab_to(page, target):
 
 
 def shown(value):
-    return f"{float(f'{value:.5g}'):g}"
+    return f"{float(f'{value:.4g}'):g}"
 
 
 def tile(page, region, place=0):
@@ -114,8 +114,10 @@ def expect_the_predictions(download, model, flats):
 def test_by_mouse(page, flats, model, tmp_path):
     drop(page, "#step-read", flats.name, flats.read_text())
     expect(page.locator("#profile")).to_contain_text("my flats.csv · 150 rows · 5 columns")
-    page.get_by_text("Correct a column's kind").click()
+    page.get_by_text("Each column's values").click()
+    expect(page.locator("#values")).to_contain_text("Median")
     page.locator("#kinds").get_by_label("floor").select_option("category")
+    expect(page.locator("#values")).to_contain_text("3 levels")
     expect(page.locator("#step-read")).not_to_have_attribute("aria-busy", "true")
 
     page.get_by_label("Predict", exact=True).select_option(label="rent")
@@ -180,7 +182,6 @@ def test_by_keyboard(page, flats, model):
 
     page.on("filechooser", lambda _: None)
     choose("#table-file", flats)
-    press("#kinds-fold summary")
     write("#kind-2", "c")
     expect(page.locator("#step-read")).not_to_have_attribute("aria-busy", "true")
     expect(page.locator("#kind-2")).to_be_focused()

@@ -22,7 +22,7 @@ from unbend.record import Record
 from unbend.render.checks import Finding
 from unbend.render.cleaning import Decision, cleaning_decisions
 from unbend.render.decisions import decisions, scale_answer
-from unbend.render.document import Section
+from unbend.render.document import Blocks, Section
 from unbend.render.drivers import WordedDriver, as_effect, worded_driver
 from unbend.render.effects import Effect, Pair, worded_pair
 from unbend.render.equation import equation_pieces
@@ -218,6 +218,17 @@ class FitResult(ModelResult):
     def _title(self) -> str:
         return f"What predicts {self.search.summary.target}"
 
+    def _verdict(self, curves: bool = False, forecast: Blocks | None = None) -> Section:
+        """The report's first section. Without its charts, it takes no more work than the text."""
+        from unbend.render.report.opening import MOST_DRIVERS, of_fit
+
+        found = self._listing(MOST_DRIVERS)
+        clear = [each for each in found.shown if each.clear][:MOST_DRIVERS]
+        drawn = self._drivers.curves(clear) if curves else []
+        asked = self._what_ifs.asked
+        summary = self.search.summary
+        return of_fit(summary, self.model, found, drawn, asked, self.diagnostics, forecast or [])
+
     def _sections(self) -> Iterator[Section]:
         from unbend.profiling.portrait import portray
         from unbend.render import report
@@ -227,21 +238,13 @@ class FitResult(ModelResult):
         run = self.search
         summary = run.summary
         locate = self.table.locate
-        found = self._listing(report.opening.MOST_DRIVERS)
-        curves = self._drivers.curves(
-            [each for each in found.shown if each.clear][: report.opening.MOST_DRIVERS]
-        )
-        asked = self._what_ifs.asked
-        opening = partial(
-            report.opening.of_fit, summary, self.model, found, curves, asked, self.diagnostics
-        )
         if isinstance(run, SeriesRun):
             evidence = run.outlook.evidence()
-            yield opening(report.series.leading(summary, evidence))
+            yield self._verdict(True, report.series.leading(summary, evidence))
             yield report.series.of_fit(summary, evidence, run.outlook.curves())
         else:
             drawn = run.evidence.forecast
-            yield opening(report.forecast.leading(summary, drawn))
+            yield self._verdict(True, report.forecast.leading(summary, drawn))
             yield from report.forecast.of_fit(summary, drawn)
         problem, rows = run.fitted_to
         portrait = portray(self.table, rows.source, self._by_importance(problem.predictors))

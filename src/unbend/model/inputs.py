@@ -52,7 +52,7 @@ class InputColumn(NamedTuple):
 
 
 def input_column(model: Model, name: str) -> InputColumn:
-    """The typical value is the mean or the commonest level; and for a forecast's time, its end."""
+    """The typical value is the median or the commonest level; of a forecast's time, its end."""
     training = model.training
     used = model.design.used.values()
     levelled = [v for v in used if isinstance(v, Levelled) and v.source in (name, Column(name))]
@@ -65,7 +65,9 @@ def input_column(model: Model, name: str) -> InputColumn:
     low, high = model.ranges.get(name) or (min(values, default=0), max(values, default=0))
     if not values and (low, high) == (0, 1) and summary and _is_yes_or_no(summary):
         values = 0.0, 1.0
-    typical = summary.mean if summary else (low + high) / 2
+    typical = (low + high) / 2
+    if summary:
+        typical = summary.mean if summary.median is None else summary.median
     if values:
         typical = min(values, key=lambda value: abs(value - typical))
     elif model.horizon and name == model.horizon.column:

@@ -27,7 +27,7 @@ Key = TypeVar("Key")
 SAMPLE_ROWS = 20_000
 _MOST_LEVELS = 50  # Whose shares are kept, to notice drift.
 _MOST_TIED = 100
-_TIED_ROWS = 5000
+_FEW_ROWS = 5000  # For medians and correlations.
 _THIN = 5  # The most rows that a thin level has.
 _UNUSUAL = 0.05  # What more than this share of the rows have is not unusual.
 _MOST_FLAGGED = 0.09  # Of the training rows; a tenth, less room for sampling.
@@ -76,7 +76,10 @@ def _mean(values: Floats | Mask) -> float:
 
 def _number(values: Floats) -> NumberSummary:
     mean = _mean(values)
-    return NumberSummary(mean, _mean((values - mean) ** 2) ** 0.5, _mean(~np.isfinite(values)))
+    known = np.isfinite(values)
+    some = values[known][:: len(values) // _FEW_ROWS + 1]
+    median = float(np.median(some)) if len(some) else None
+    return NumberSummary(mean, _mean((values - mean) ** 2) ** 0.5, _mean(~known), median)
 
 
 def _ties(numbers: Mapping[str, Floats]) -> NumberTies:
@@ -84,7 +87,7 @@ def _ties(numbers: Mapping[str, Floats]) -> NumberTies:
     names = tuple(numbers)[:_MOST_TIED]
     if len(names) < 2:
         return NumberTies()
-    values = np.array([numbers[name][:: len(numbers[name]) // _TIED_ROWS + 1] for name in names])
+    values = np.array([numbers[name][:: len(numbers[name]) // _FEW_ROWS + 1] for name in names])
     values = np.nan_to_num(values - [[_mean(each)] for each in values], posinf=0, neginf=0)
     values /= np.abs(values).max(axis=1, keepdims=True) + 1e-300
     values /= np.linalg.norm(values, axis=1, keepdims=True) + 1e-300

@@ -19,6 +19,7 @@ class NumberSummary(Record):
     mean: float
     sd: float
     missing: float  # A share of the rows.
+    median: float | None = None  # Formats 1 and 2 have none.
 
 
 class LevelSummary(Record):

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from unbend.render.charts.paint import house_style
 from unbend.render.charts.svg import SvgWriter
-from unbend.render.document import SHORT_TABLE, Block, Section
+from unbend.render.document import SHORT_TABLE, Block, Section, charts_in
 from unbend.render.wording import at_most
 from unbend.terminal import printable
 
@@ -32,7 +32,9 @@ def fragment(title: str, subtitle: str, section: Section) -> str:
 
 
 def part(blocks: Sequence[Block]) -> Markup:
-    """For a page that has `style_sheet`."""
+    """For a page that has `style_sheet`. With no chart, it leaves matplotlib's settings alone."""
+    if not any(charts_in(blocks)):
+        return Markup(_environment().get_template("part.html").render(blocks=blocks))
     return Markup(_render("part.html", f"u{secrets.token_hex(4)}", blocks=blocks))
 
 

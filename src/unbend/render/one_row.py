@@ -60,7 +60,7 @@ def solved_row(model: Model, varied: Sequence[str], solved: Row, said: Sequence[
             figures[f"95% limits on {varied[0]}"] = _limits(solved)
         if solved["alternative"] is not None:
             figures["Another answer"] = _figure(solved["alternative"])
-        figures[capitalized(model_words(model).outcome)] = _figure(solved["prediction"])
+        figures["Prediction"] = _figure(solved["prediction"])
     flags: Blocks = [Text(f"{capitalized(solved['flag'])}.", "warning")] if solved["flag"] else []
     return [Tiles(figures), *flags, *notes(*said[-1:])]
 
@@ -68,7 +68,7 @@ def solved_row(model: Model, varied: Sequence[str], solved: Row, said: Sequence[
 def _predicted(model: Model, row: Row) -> dict[str, str]:
     words = model_words(model)
     levelled = mean_name(model) != "prediction"
-    name = f"Median {words.name}" if levelled else capitalized(words.outcome)
+    name = f"The median level of {words.name}" if levelled else f"Prediction of {words.outcome}"
     limits = "95% interval" if words.has_intervals or levelled else "95% limits"
     return {name: _figure(row["prediction"]), limits: _limits(row)}
 
@@ -79,7 +79,7 @@ def _limits(row: Row) -> str:
 
 def _figure(cell: Any) -> str:
     if isinstance(cell, float):
-        return number_text(cell, digits=5) if np.isfinite(cell) else "no limit"
+        return number_text(cell, digits=4) if np.isfinite(cell) else "no limit"
     return "empty" if cell is None else str(cell)
 
 

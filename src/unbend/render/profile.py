@@ -54,7 +54,15 @@ def advice_topics(advice: Sequence[Advice]) -> Facts:
 def summary_parts(cleaning: Sequence[str], columns: Sequence[ColumnProfile]) -> Iterator[Blocks]:
     """What was cleaned, and then each kind of column."""
     said = cleaning or ["Every cell was read as it stands, and no row is a duplicate."]
-    yield headed("Reading and cleaning", [Bullets(said, "- ", 2)])
+    yield cleaning_blocks(said)
+    yield from column_parts(columns)
+
+
+def cleaning_blocks(said: Sequence[str]) -> Blocks:
+    return headed("Reading and cleaning", [Bullets(said, "- ", 2)])
+
+
+def column_parts(columns: Sequence[ColumnProfile]) -> Iterator[Blocks]:
     if numbers := [each for each in columns if each.kind == "number"]:
         rows = ([c.name, *_alike([c.min, c.q1, c.median, c.mean, c.q3, c.max])] for c in numbers)
         yield [Tabular("", by_column(_SIX_NUMBERS, rows))]

@@ -43,6 +43,8 @@ def open_table(
     stays on the local clock, whatever its offsets.
     """
     check_options(options)
+    if isinstance(data, Table):  # The app reads a file once, for its profile and its fits.
+        return data
     wanted = {reading.name for reading in readings}
     in_files = isinstance(data, str | os.PathLike)
     on_dask = is_from("dask.dataframe", "DataFrame", data)

@@ -1,9 +1,10 @@
 """A fitted model on the page: the row that is being tried, its predictions, and its files."""
 
+import math
 import shutil
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from unbend.api.fit import FitResult
 from unbend.errors import NameTaken, UnbendError
 from unbend.export import Target
 from unbend.model.inputs import InputColumn, input_column
+from unbend.passes.threads import computing
 from unbend.render.document import Blocks
 from unbend.render.html import part
 from unbend.render.one_row import solved_row, tried_row
@@ -19,6 +21,7 @@ from unbend.render.predictions import preview
 from unbend.render.wording import date_text
 from unbend.web.choices import Form, picked
 
+DRAWING = Lock()  # matplotlib's settings are the whole process's.
 _PREVIEWED = 8
 _OWN = "unbend: "  # Starts the added columns, since an input may be called prediction or flag.
 _EXPORTS: dict[str, Target] = {
@@ -42,7 +45,8 @@ class Fitted:
     def __init__(self, result: FitResult, command: str) -> None:
         self.result = result
         self.command = command
-        self._verdict = result._opening().blocks
+        with computing():
+            self.verdict = part(result._verdict().blocks)
         model = result.model
         used = result._by_importance(model.design.columns)
         self.inputs = [input_column(model, name) for name in used if name in model.design.columns]
@@ -54,10 +58,10 @@ class Fitted:
         self.solution: Blocks = []
         self.predictions: Predictions | None = None
 
-    @cached_property
-    def verdict(self) -> str:
-        """As HTML, so that its charts are drawn once."""
-        return part(self._verdict)
+    def draw(self) -> None:
+        """The verdict's charts take longer than its words, so they follow."""
+        with DRAWING:
+            self.verdict = part(self.result._opening().blocks)
 
     def is_number(self, column: InputColumn) -> bool:
         return not column.is_category and column.name not in self._dates
@@ -99,7 +103,7 @@ class Fitted:
         self.solution = solved_row(self.result.model, self.vary, solved, said)
         for each in self.inputs:
             if each.name in self.vary and solved[each.name] is not None:
-                self.row[each.name] = self._typed(each, solved[each.name])
+                self.row[each.name] = self._typed(each, _short(each, solved[each.name]))
 
     def predict(self, name: str, folder: Path, **keywords: Any) -> None:
         said: list[str] = []
@@ -118,7 +122,8 @@ class Fitted:
         if name in _EXPORTS:
             self.result.export(_EXPORTS[name], path)
         elif name == "report.html":
-            self.result.report(path, command=self.command)
+            with DRAWING:
+                self.result.report(path, command=self.command)
         elif name == "model.json":
             self.result.save(path)
         elif self.predictions is None:
@@ -128,6 +133,14 @@ class Fitted:
         else:
             self.result.predict(**self.predictions.keywords, output=path)
         return path
+
+
+def _short(column: InputColumn, value: Any) -> Any:
+    """To a millionth of the column's range, which no prediction on the page would show."""
+    if not isinstance(value, float) or column.choices:
+        return value
+    digits = 6 - math.floor(math.log10(column.high - column.low))
+    return min(max(round(value, digits), column.low), column.high)
 
 
 def _own_row(table: pl.DataFrame) -> dict[str, Any]:

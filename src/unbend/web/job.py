@@ -16,16 +16,16 @@ class Job:
         self.label = ""
         self.share = 0.0
         self.cancelled = Event()
-        self.over = Event()  # It has finished, or was cancelled and is winding down.
+        self.over = Event()  # It has its result, or was cancelled and is winding down.
+        self.ended = Event()  # So has any work that follows the result.
         self._work = work
 
     def start(self) -> None:
         Thread(target=self._run, daemon=True).start()
 
     def cancel(self) -> None:
-        if not self.over.is_set():
-            self.cancelled.set()
-            self.over.set()
+        self.cancelled.set()
+        self.over.set()
 
     def _run(self) -> None:
         abandon_on(self.cancelled)
@@ -35,6 +35,7 @@ class Job:
                 self._work(self)
         finally:
             self.over.set()
+            self.ended.set()
 
     def _note(self, label: str, share: float) -> None:
         self.label = label

@@ -49,6 +49,11 @@ def _kind(workspace: Workspace, form: Form) -> Changed:
     return *READ, "kinds"
 
 
+def _values(workspace: Workspace, _: Form) -> Changed:
+    workspace.profile()
+    return ("values", "read_message") if workspace.table else ()
+
+
 def _choose(workspace: Workspace, form: Form) -> Changed:
     workspace.choices = Choices.of(form, workspace.columns)
     return ()
@@ -142,6 +147,12 @@ def _status(workspace: Workspace, _: Request) -> Response:
     return _answer(workspace, lambda: FITTED)
 
 
+def _charts(workspace: Workspace, _: Request) -> Response:
+    if (job := workspace.job) and not job.ended.wait(_PATIENCE):
+        return JSONResponse({}, 202)
+    return _answer(workspace, lambda: ["verdict"])
+
+
 def _cancel(workspace: Workspace, _: Request) -> Response:
     workspace.cancel()
     return JSONResponse({})
@@ -168,7 +179,7 @@ def _asset(name: str, kind: str, before: str, _: Request) -> Response:
 
 
 def site(workspace: Workspace, token: str) -> Starlette:
-    actions = _example, _reading, _kind, _choose, _fit, _try, _solve, _ahead
+    actions = _example, _reading, _kind, _values, _choose, _fit, _try, _solve, _ahead
     posted = {each.__name__[1:]: partial(_posted, workspace, each) for each in actions}
     posted |= {each.__name__[1:]: partial(_uploaded, workspace, each) for each in (_open, _predict)}
     routes = [
@@ -176,6 +187,7 @@ def site(workspace: Workspace, token: str) -> Starlette:
         Route("/app.css", partial(_asset, "app.css", "text/css", style_sheet())),
         Route("/app.js", partial(_asset, "app.js", "text/javascript", "")),
         Route("/status", partial(_status, workspace)),
+        Route("/charts", partial(_charts, workspace)),
         Route("/files/{name}", partial(_download, workspace)),
         Route("/cancel", partial(_cancel, workspace), methods=["POST"]),
         *(Route(f"/{name}", answer, methods=["POST"]) for name, answer in posted.items()),

@@ -27,7 +27,7 @@ def serve(file: File | None, port: int, open_browser: bool) -> None:
         listener = cleanup.enter_context(_listening(port))
         folder = tempfile.TemporaryDirectory(prefix="unbend-app-", ignore_cleanup_errors=True)
         workspace = Workspace(Path(cleanup.enter_context(folder)))
-        cleanup.callback(workspace.cancel)
+        cleanup.callback(workspace.close)
         for name in _NEEDED:
             importlib.import_module(name)
         if file is not None:

@@ -9,16 +9,18 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from threading import RLock
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import unbend
-from unbend.api.profile import ProfileResult
 from unbend.errors import OUT_OF_MEMORY, UnbendError
-from unbend.options import File
-from unbend.render.document import Blocks, folded
-from unbend.render.profile import summary_parts
+from unbend.options import File, ReadOptions
+from unbend.passes.threads import computing
+from unbend.render.document import Blocks
+from unbend.render.profile import cleaning_blocks, column_parts
 from unbend.render.report.data import AS_IT_STANDS
 from unbend.render.report.origin import subtitle
+from unbend.tables.open import open_table
+from unbend.tables.table import Table
 from unbend.web.choices import Choices, Reading, fit_command
 from unbend.web.fitted import Fitted
 from unbend.web.job import Job
@@ -42,7 +44,8 @@ class Workspace:
     def __init__(self, folder: Path) -> None:
         self.lock = RLock()
         self.data: DataFile | None = None
-        self.profile: ProfileResult | None = None
+        self.table: Table | None = None
+        self.values: Blocks = []  # Each column's summary, once it has been asked for.
         self.refused: DataFile | None = None  # The last file, if it could not be read as it is.
         self.choices = Choices()
         self.job: Job | None = None
@@ -52,20 +55,24 @@ class Workspace:
 
     @property
     def columns(self) -> list[str]:
-        return [each.name for each in self.profile.columns] if self.profile else []
+        return [*self.table.columns] if self.table else []
 
     @property
     def summary(self) -> str:
-        assert self.profile is not None
-        return subtitle(self.profile.table, self.profile.rows)
+        assert self.table is not None
+        return subtitle(self.table, self.table.source.rows)
 
     @property
     def described(self) -> Blocks:
-        """What was cleaned, with each column's figures folded away."""
-        assert self.profile is not None
-        cleaning = self.profile.cleaning or [AS_IT_STANDS]
-        cleaned, *columns = summary_parts(cleaning, self.profile.columns)
-        return [*cleaned, *folded("Each column's values", [*chain(*columns)])]
+        assert self.table is not None
+        cleaning = [note.text for note in self.table.notes] or [AS_IT_STANDS]
+        return cleaning_blocks(cleaning)
+
+    def profile(self) -> None:
+        """It takes several passes, which a fit need not wait for."""
+        with self.step("read"):
+            if self.table and not self.values:
+                self.values = [*chain(*column_parts(unbend.profile(self.table).columns))]
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._folder))
@@ -99,7 +106,9 @@ class Workspace:
         self.discard(*before)
 
     def _read(self, data: DataFile) -> None:
-        self.profile = unbend.profile(data.path, **data.reading.keywords)
+        with computing():
+            self.table = open_table(data.path, cast(ReadOptions, data.reading.keywords))
+        self.values = []
         if self.data is None or data.path != self.data.path:
             self.cancel()
             self.job = self.fitted = None
@@ -125,15 +134,19 @@ class Workspace:
             if data is None or not (target := self.choices.formula or self.choices.target):
                 raise UnbendError("Choose the column to predict.")
             keywords = self.choices.keywords | data.reading.keywords
+            # A forecast reads its times in a way of its own.
+            rows = data.path if self.choices.time else self.table
 
             def work(job: Job) -> None:
                 with self._failing(job):
-                    result = unbend.fit(data.path, target, **keywords)
+                    result = unbend.fit(rows, target, **keywords)
                     fitted = Fitted(result, fit_command(data.name, target, keywords))
                     with self.lock:
                         if not job.cancelled.is_set():
                             self.fitted = fitted
                             self.messages.clear()
+                            job.over.set()
+                    fitted.draw()
 
             self.job = Job(work)
             self.job.start()
@@ -162,6 +175,11 @@ class Workspace:
         self.discard(*spare)
 
     def cancel(self) -> None:
+        if job := self.running:
+            job.cancel()
+
+    def close(self) -> None:
+        """Any charts that are still being drawn are given up too."""
         if self.job:
             self.job.cancel()
 

@@ -55,7 +55,8 @@ function send(action, form, button, busy) {
 let watching = false;
 
 async function watch() {
-  if (watching || !byId("cancel")) return;
+  if (!byId("cancel")) return awaitCharts();
+  if (watching) return;
   watching = true;
   try {
     let response;
@@ -76,7 +77,21 @@ async function watch() {
   } finally {
     watching = false;
   }
-  if (byId("cancel")) watch();
+  watch();
+}
+
+let awaitingCharts = false;
+
+async function awaitCharts() {
+  if (awaitingCharts) return;
+  awaitingCharts = true;
+  try {
+    while (byId("drawing")) fill(await (await request("charts")).json());
+  } catch (error) {
+    warn(byId("step-fit"), error.message);
+  } finally {
+    awaitingCharts = false;
+  }
 }
 
 // While one row is on its way, only the latest change waits.
@@ -135,6 +150,11 @@ document.addEventListener("input", ({ target }) => {
   }
   tryRow(target.form);
 });
+
+document.addEventListener("toggle", ({ target }) => {
+  const action = target.dataset?.onOpen;
+  if (action && target.open) inTurn(target.closest("section"), () => post(action, ""));
+}, true); // This event does not bubble.
 
 document.addEventListener("click", async ({ target }) => {
   if (target.dataset.file) inTurn(byId("step-use"), () => download(target.dataset.file));
