@@ -36,7 +36,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Choices:
+class FitChoices:
     target: str | None = None
     drop: tuple[str, ...] = ()
     time: str | None = None
@@ -45,7 +45,7 @@ class Choices:
     formula: str = ""  # In place of the target.
 
     @classmethod
-    def of(cls, form: Form, columns: Sequence[str]) -> "Choices":
+    def of(cls, form: Form, columns: Sequence[str]) -> "FitChoices":
         def one(key: str) -> str | None:
             return next(iter(picked(form, key, columns)), None)
 
@@ -53,7 +53,7 @@ class Choices:
         texts = (form.get(key, "").strip() for key in ("max_terms", "formula"))
         return cls(one("target"), drop, one("time"), one("group"), *texts)
 
-    def among(self, columns: Sequence[str]) -> "Choices":
+    def among(self, columns: Sequence[str]) -> "FitChoices":
         """Those that still apply to a table with these columns."""
         singles = self.target, self.time, self.group
         target, time, group = (name if name in columns else None for name in singles)

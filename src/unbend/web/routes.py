@@ -17,7 +17,7 @@ from starlette.routing import Mount, Route
 import unbend
 from unbend.render.html import style_sheet
 from unbend.web import view
-from unbend.web.choices import Choices, Form, picked, whole
+from unbend.web.choices import FitChoices, Form, picked, whole
 from unbend.web.fitted import FILES
 from unbend.web.view import FITTED, MOST_BYTES, READ, TOO_LARGE
 from unbend.web.workspace import DataFile, Workspace
@@ -55,7 +55,7 @@ def _values(workspace: Workspace, _: Form) -> Changed:
 
 
 def _choose(workspace: Workspace, form: Form) -> Changed:
-    workspace.choices = Choices.of(form, workspace.columns)
+    workspace.choices = FitChoices.of(form, workspace.columns)
     return ()
 
 

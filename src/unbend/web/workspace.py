@@ -21,7 +21,7 @@ from unbend.render.report.data import AS_IT_STANDS
 from unbend.render.report.origin import subtitle
 from unbend.tables.open import open_table
 from unbend.tables.table import Table
-from unbend.web.choices import Choices, Reading, fit_command
+from unbend.web.choices import FitChoices, Reading, fit_command
 from unbend.web.fitted import Fitted
 from unbend.web.job import Job
 
@@ -47,7 +47,7 @@ class Workspace:
         self.table: Table | None = None
         self.values: Blocks = []  # Each column's summary, once it has been asked for.
         self.refused: DataFile | None = None  # The last file, if it could not be read as it is.
-        self.choices = Choices()
+        self.choices = FitChoices()
         self.job: Job | None = None
         self.fitted: Fitted | None = None
         self.messages: dict[Step, str] = {}
