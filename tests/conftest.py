@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,16 @@ ROOT = Path(__file__).parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("chromium is not on PATH")
+    flags = "--disable-gpu", "--disable-background-networking", "--disable-component-update"
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Forecasts against series whose truth is known, and against refits by hand."""
 
+import re
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -226,3 +227,18 @@ def test_a_sampled_panel_keeps_its_period_and_every_series():
 def test_a_yearly_peak_is_not_set_aside():
     table = monthly(60).with_columns(pl.col("y") * (1 + 9 * (pl.col("when").dt.month() == 12)))
     assert forecast(table).predict(ahead=12)["prediction"][-1] > 2000
+
+
+@pytest.mark.parametrize("recurs", [True, False])
+def test_another_column_makes_a_season_only_if_it_recurs(recurs):
+    random = np.random.default_rng(0)
+    months = pl.date_range(pl.date(2005, 1, 1), pl.date(2024, 12, 1), "1mo", eager=True)
+    x = random.normal(size=240)
+    if recurs:
+        x += 8 * np.cos(2 * np.pi * np.arange(240) / 12)
+    else:
+        x[-12:] -= np.linspace(0, 8, 12)
+    rows = pl.DataFrame({"month": months, "x": x, "y": 100 + x + random.normal(0, 2, 240)})
+    said = str(unbend.fit(rows, "y", time="month"))
+    low, high = re.search(r"Over the year, from (\S+) .* to (\S+) ", said).groups()
+    assert float(high) - float(low) == pytest.approx(16 * recurs, abs=3)

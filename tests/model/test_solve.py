@@ -231,3 +231,23 @@ def test_every_saved_model_can_be_solved(fixtures, version):
 def test_a_bad_question_is_refused(asked, message):
     with pytest.raises(unbend.UnbendError, match=message):
         HILL.solve(**asked)
+
+
+def test_a_reading_just_beyond_the_standards_still_has_limits():
+    lowest = LINE.predict({"dose": [1.0]})["prediction"][0]
+    row = only(LINE.solve(vary="dose", to=lowest - 0.2))
+    assert row["flag"].startswith("out of reach") and row["lower"] < row["dose"] == 1 < row["upper"]
+
+
+def test_the_typical_row_of_a_random_grouping_is_its_average_level():
+    model = unbend.lm(BATCHES, "made ~ hours + (1 | catalyst)")
+    a, b = (each.estimate for each in model.coefficients)
+    row = only(model.solve(vary="hours", to=a + 5 * b))
+    assert (row["catalyst"], row["hours"]) == (None, pytest.approx(5))
+    assert only(model.solve(vary="catalyst", to="max"))["catalyst"] == "nickel"
+
+
+def test_a_table_of_no_rows_gives_the_same_columns():
+    assert (
+        LINE.solve(STANDARDS[:0], vary="dose").schema == LINE.solve(STANDARDS, vary="dose").schema
+    )

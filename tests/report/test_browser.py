@@ -1,7 +1,6 @@
 """The pages in a real browser, from local files."""
 
 import re
-import shutil
 
 import numpy as np
 import polars as pl
@@ -9,9 +8,6 @@ import pytest
 
 import unbend
 
-playwright = pytest.importorskip("playwright.sync_api")
-
-_FLAGS = "--disable-gpu", "--disable-background-networking", "--disable-component-update"
 # Each chart's texts that are too small, stick out of it, or lie on one another.
 _FAULTS = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
     const frame = svg.getBoundingClientRect(), scale = frame.width / svg.viewBox.baseVal.width;
@@ -25,14 +21,6 @@ _FAULTS = """() => [...document.querySelectorAll("figure svg")].flatMap(svg => {
         || !texts.slice(0, k).every(([, other]) => apart(box, other))
     ).map(([text]) => text.textContent);
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=_FLAGS)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -16,21 +15,12 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=30_000)
 
-_FLAGS = "--disable-gpu", "--disable-background-networking", "--disable-component-update"
 _DROPPED = """([name, text]) => {
     const transfer = new DataTransfer();
     transfer.items.add(new File([text], name));
     return transfer;
 }"""
 CHOSEN = {"drop": "id", "kinds": {"floor": "category"}}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=_FLAGS)
 
 
 @pytest.fixture
@@ -239,7 +229,7 @@ def test_a_refusal_or_a_reload_loses_nothing(page, flats, tmp_path):
     )
     page.get_by_label("A short equation").fill("3")
     page.get_by_role("button", name="Solve").click()
-    expect(page.locator("#solution")).to_contain_text("Give --vary")
+    expect(page.locator("#solution")).to_contain_text("Tick the columns")
 
     for _ in range(2):
         expect(page.locator("#target option:checked")).to_have_text("rent")
@@ -268,7 +258,7 @@ def test_a_forecast_of_an_example(page):
     page.get_by_label("Time, for a forecast").select_option(label="date")
     fit(page, "births")
     page.get_by_role("button", name="Forecast").click()
-    expect(page.locator("#predictions tbody tr")).to_have_count(8)
+    expect(page.locator("#predictions tbody tr")).to_have_count(12)
     expect(page.locator("#tried")).to_contain_text("date is 20")
 
 
@@ -306,3 +296,41 @@ def test_names_and_cells_stay_text(page):
     expect(page.locator("#predictions")).to_contain_text("new_prediction")
     page.reload()
     assert page.locator("img, b, main script").count() == 0
+
+
+def test_a_tab_that_shows_an_earlier_model_is_refused(page, flats, served):
+    drop(page, "#step-read", flats.name, flats.read_text())
+    fit(page, "rent")
+    expect(page.locator("#verdict svg").first).to_be_visible()
+    other = page.context.new_page()
+    other.goto(served.address)
+    drop(other, "#step-read", "other.csv", flats.read_text())
+    fit(other, "area")
+    expect(other.locator("#tried")).to_contain_text("Prediction of area")
+
+    page.locator("#inputs").get_by_label("area", exact=True).fill("77")
+    page.get_by_role("button", name="Fit").click()
+    page.get_by_role("button", name="As R").click()
+    for region in "#step-try", "#step-fit", "#step-use":
+        expect(page.locator(region)).to_contain_text("Another tab")
+    expect(page.locator("#tried")).to_contain_text("Prediction of rent")
+
+
+def test_the_later_of_a_formula_and_a_column_is_fitted(page, flats):
+    drop(page, "#step-read", "flats.csv", flats.read_text())
+    page.get_by_text("Write a formula").click()
+    page.locator("#formula").fill("area ~ rent")
+    fit(page, "rent")
+    expect(page.locator("#command")).to_have_text("unbend fit flats.csv rent")
+
+
+def test_a_rating_in_words(page, flats):
+    grade = pl.col("rent").qcut(3, labels=["meh", "nice", "grand"])
+    rows = pl.read_csv(flats).select("area", grade=grade)
+    drop(page, "#step-read", "flats.csv", rows.write_csv())
+    page.get_by_text("Predict a rating").click()
+    page.locator("#order").fill("meh,nice,grand")
+    fit(page, "grade")
+    page.locator("#inputs").get_by_label("area", exact=True).fill("119")
+    expect(tile(page, "tried")).to_have_text("grand")
+    expect(page.locator("#tried")).to_contain_text("Median level of grade")

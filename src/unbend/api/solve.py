@@ -66,7 +66,8 @@ def goal_of(model: Model, to: Any, has_rows: bool) -> Goal:
     except ValueError:
         goal = math.nan
     if not math.isfinite(goal):
-        raise UnbendError(f"--to is {to!r}; give max, min, or a plain number such as 1250.5.")
+        example = 0.8 if model.outcome.is_chance else 1250.5
+        raise UnbendError(f"--to is {to!r}; give max, min, or a plain number such as {example}.")
     if model.outcome.is_chance and not 0 < goal < 1:
         raise UnbendError(
             f"--to is {to!r}, and this model predicts a chance; give one such as 0.8."
@@ -94,8 +95,10 @@ def solve_rows(
             f"{rows.table.name} has no column {quoted(absent[0])} to take the goals from. Add it,"
             " or give --to."
         )
-    question = Question(model, varied, goal, level, interval, _weights(model, rows.table, names))
     readings = {each.name: each for each in model.readings}
+    if isinstance(goal, str):  # The best of some days is a day, and not its last instant.
+        varied = tuple(each._replace(whole=_has_days(each, readings[each.name])) for each in varied)
+    question = Question(model, varied, goal, level, interval, _weights(model, rows.table, names))
     given = {n: f"given_{n}" for n in names if n in rows.table.columns and not rows.prefix}
     rows.table = renamed(rows.table, given)
     placed = {name: readings[name] for name in names}
@@ -123,6 +126,10 @@ def solve_typical(
     """The varied columns' own typical values are no part of the answer."""
     given = [each.name if rows.prefix else f"given_{each.name}" for each in varied]
     return solve_rows(rows, varied, goal, level, interval).drop(given)
+
+
+def _has_days(column: InputColumn, reading: ColumnReading) -> bool:
+    return reading.kind == "date" and column.low % 1 == column.high % 1 == 0
 
 
 def _weights(model: Model, table: Table, varied: list[str]) -> Expression | None:

@@ -10,7 +10,10 @@ Cycle = Literal["year", "week", "day", "steps", "none"]
 
 
 class Season(Record):
-    """The mean prediction for the last year's rows at each place in a cycle, at the last level."""
+    """The mean prediction for the last year's rows at each place in a cycle, at the last level.
+
+    Other columns count as they usually stand in each month.
+    """
 
     cycle: Cycle
     places: tuple[str, ...]

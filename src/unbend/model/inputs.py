@@ -8,7 +8,7 @@ from unbend.model.model import Model
 from unbend.model.training import NumberSummary
 from unbend.passes.blocks import Floats, Labels
 from unbend.terms.expressions import Column
-from unbend.terms.variables import Factor, Levelled
+from unbend.terms.variables import Factor, Levelled, Lookup
 
 _ALONE = 1e-6
 
@@ -18,7 +18,8 @@ class InputColumn(NamedTuple):
     low: float  # NaN for a category, like `high`.
     high: float
     choices: tuple[str, ...] | tuple[float, ...]  # A category's levels, or a number's only values.
-    typical: str | float | None
+    typical: str | float | None  # None for a random grouping, whose average level has no name.
+    whole: bool = False  # Whether it moves by whole steps.
 
     @property
     def is_category(self) -> bool:
@@ -27,7 +28,8 @@ class InputColumn(NamedTuple):
     def at(self, places: Floats) -> Floats | Labels:
         """From places between 0 and 1, along its range or its choices."""
         if not self.choices:
-            return np.clip(self.low + places * (self.high - self.low), self.low, self.high)
+            values = np.clip(self.low + places * (self.high - self.low), self.low, self.high)
+            return values.round() if self.whole else values
         codes = np.minimum(places * len(self.choices), len(self.choices) - 1).astype(int)
         if self.is_category:
             return Labels(codes, tuple(map(str, self.choices)))
@@ -53,6 +55,18 @@ class InputColumn(NamedTuple):
 
 def input_column(model: Model, name: str) -> InputColumn:
     """The typical value is the median or the commonest level; of a forecast's time, its end."""
+    found = _as_seen(model, name)
+    groupings = (model.design.variables[each.variable] for each in model.leverage.random)
+    if any(name in each.columns for each in groupings) and _only_groups(model, name):
+        return found._replace(typical=None)
+    return found
+
+
+def _only_groups(model: Model, name: str) -> bool:
+    return all(isinstance(v, Lookup) for v in model.design.used.values() if name in v.columns)
+
+
+def _as_seen(model: Model, name: str) -> InputColumn:
     training = model.training
     used = model.design.used.values()
     levelled = [v for v in used if isinstance(v, Levelled) and v.source in (name, Column(name))]

@@ -201,7 +201,8 @@ def driver_table(summary: FitSummary, model: Model, found: Listing) -> Blocks:
         share = share_words(driver.group.share)
         path = driver.path
         if told_elsewhere(summary, driver):
-            remarks.append(f"{_names(driver)} has a share of {share}; see its trend and seasons.")
+            seasons = " and seasons" if summary.forecast and summary.forecast.seasons else ""
+            remarks.append(f"{_names(driver)} has a share of {share}; see its trend{seasons}.")
         elif path is None or (amount := driver.amount) is None:
             remarks.append(f"{_names(driver)} has a share of {share}. {_why_no_figure(driver)}")
         else:

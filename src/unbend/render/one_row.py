@@ -15,6 +15,7 @@ from unbend.render.wording import capitalized, number_text, rounded, signed
 from unbend.tables.wording import counted
 
 _MOST_SHARES = 10
+_ROUNDING = 1e-14
 _REASONING = "The shares show how the model reasons, not what causes what."
 Row = Mapping[str, Any]  # Of a table that `predict`, `explain` or `solve` gave.
 
@@ -68,12 +69,19 @@ def solved_row(model: Model, varied: Sequence[str], solved: Row, said: Sequence[
 def _predicted(model: Model, row: Row) -> dict[str, str]:
     words = model_words(model)
     levelled = mean_name(model) != "prediction"
-    name = f"The median level of {words.name}" if levelled else f"Prediction of {words.outcome}"
+    name = f"Median level of {level_name(model)}" if levelled else f"Prediction of {words.outcome}"
     limits = "95% interval" if words.has_intervals or levelled else "95% limits"
     return {name: _figure(row["prediction"]), limits: _limits(row)}
 
 
+def level_name(model: Model) -> str:
+    """Of a rating, whose words are otherwise those of its top level's chance."""
+    return ", ".join(model.target.columns)
+
+
 def _limits(row: Row) -> str:
+    if row["lower"] == -np.inf and row["upper"] == np.inf:
+        return "none"
     return f"{_figure(row['lower'])} to {_figure(row['upper'])}"
 
 
@@ -87,16 +95,17 @@ def _shares(model: Model, cells: Mapping[str, str], explained: Row) -> Tabular:
     shares = [
         (f"{column} is {cells[column]}", share)
         for column in model.design.columns
-        if (share := explained[f"share_{column}"])
+        if abs(share := explained[f"share_{column}"] or 0) > _ROUNDING * abs(explained["typical"])
     ]
     shares.sort(key=lambda share: -abs(share[1]))
     if rest := [share for _, share in shares[_MOST_SHARES:]]:
         shares[_MOST_SHARES:] = [(counted(len(rest), "other column"), sum(rest))]
     digits = _digits_to_show(explained["typical"], shares[0][1] if shares else np.inf)
+    total = "prediction" if mean_name(model) == "prediction" else model_words(model).outcome
     rows = [
         ("A typical row", rounded(explained["typical"], digits)),
         *((name, signed(share, 5)) for name, share in shares),
-        ("Prediction", rounded(explained[mean_name(model)], digits)),
+        (capitalized(total), rounded(explained[mean_name(model)], digits)),
     ]
     return Tabular("", by_column(("", "Share"), rows))
 

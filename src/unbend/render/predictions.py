@@ -33,7 +33,7 @@ from unbend.render.wording import (
 from unbend.tables.wording import counted, quoted
 
 _MOST_DRIFTS = 10
-_PREVIEW_COLUMNS = 8
+_PREVIEW_COLUMNS = 4
 
 
 class WordedDrift(Drift):
@@ -209,11 +209,13 @@ def _drift_sentence(model: Model, drift: Drift) -> str:
     return f"{drift.column} is {state} in {now:.0%} of the rows; it was {before:.0%}."
 
 
-def preview(head: pl.DataFrame, said: Sequence[str]) -> Blocks:
-    """The first rows that `predict` wrote, as text; with its notes."""
-    added = [name for name in head.columns[-_PREVIEW_COLUMNS:] if name != "median"]
+def preview(head: pl.DataFrame, leading: Sequence[str], said: Sequence[str]) -> Blocks:
+    """The first rows that `predict` wrote, as text; with the first few of the `leading` columns."""
+    start = max(k for k, name in enumerate(head.columns) if name.endswith("prediction"))
+    added = [name for name in head.columns[start:] if not name.endswith("median")]
+    given = [name for name in leading if name in head.columns][:_PREVIEW_COLUMNS]
     columns = {}
-    for name in dict.fromkeys([head.columns[0], *added]):
+    for name in dict.fromkeys([head.columns[0], *given, *added]):
         numbers = head[name].cast(pl.Float64, strict=False)
         pairs = zip(head[name].fill_null(""), numbers, strict=True)
         columns[name] = [text if x is None or len(text) < 9 else rounded(x, 6) for text, x in pairs]

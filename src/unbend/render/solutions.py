@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from unbend.passes.blocks import Labels
+from unbend.render.one_row import level_name
 from unbend.render.predictions import unweighted
 from unbend.render.vocabulary import model_words
+from unbend.solving.answers import is_ordinal
 from unbend.solving.rows import Question
 
 CAUTION = "This is what the model associates with the goal. Changing a column may not cause it."
@@ -15,7 +17,8 @@ def solution_notes(
 ) -> Iterator[str]:
     """`read` are the table's columns that were used."""
     model = question.model
-    bounded = question.varied[0].name if question.inverts else model_words(model).outcome
+    bounded = level_name(model) if is_ordinal(model) else model_words(model).outcome
+    bounded = question.varied[0].name if question.inverts else bounded
     yield f"{prefix}lower and {prefix}upper are {100 * question.level:g}% limits on {bounded}."
     if question.interval == "prediction" and not question.weights:
         yield from unweighted(model, [*read, *(each.name for each in question.varied)])

@@ -13,8 +13,10 @@ from unbend.passes.blocks import Floats, Mask
 from unbend.solving.lowest import lowest
 from unbend.solving.settings import Landscape, chosen
 
-GRID = 201
+_GRID = 201
+STRIDES = 20  # Outward from an answer, each longer than the last, to find its limits.
 _HALVINGS = 52  # To the last digit of a place.
+_ROUGH_HALVINGS = 28
 _APART = 0.05  # The share of a range from which two answers count as different.
 _DISTANT = 0.3  # Likewise, two best settings.
 _BEYOND = 0.5  # The share of its range by which a column's limits may leave it.
@@ -27,9 +29,11 @@ class Answer(NamedTuple):
     other: Floats | None = None  # The next best place of a single column; NaN if there is none.
 
 
-def halved(inside: Floats, outside: Floats, is_inside: Callable[[Floats], Mask]) -> Floats:
+def halved(
+    inside: Floats, outside: Floats, is_inside: Callable[[Floats], Mask], count: int = _HALVINGS
+) -> Floats:
     """The last point from `inside` toward `outside` that passes the test, by bisection."""
-    for _ in range(_HALVINGS):
+    for _ in range(count):
         middle = (inside + outside) / 2
         passes = is_inside(middle).reshape(-1, *[1] * (middle.ndim - 1))
         inside, outside = np.where(passes, middle, inside), np.where(passes, outside, middle)
@@ -39,9 +43,9 @@ def halved(inside: Floats, outside: Floats, is_inside: Callable[[Floats], Mask])
 def _grid(landscape: Landscape) -> Floats:
     """Even steps; and even ratios too, where the column spans powers of ten."""
     (column,) = landscape.varied
-    places = np.linspace(0, 1, GRID)
+    places = np.linspace(0, 1, _GRID)
     if 0 < column.low < column.high / 10:
-        places = np.union1d(places, column.places_of(np.geomspace(column.low, column.high, GRID)))
+        places = np.union1d(places, column.places_of(np.geomspace(column.low, column.high, _GRID)))
     return places
 
 
@@ -76,37 +80,31 @@ def limits(
 ) -> tuple[Floats, Floats]:
     """The run of values around the answer whose intervals hold the goal (Eisenhart, 1939).
 
-    It may leave the range a little, as it must near the ends, and is infinite if it goes on.
+    It may leave the range a little, as it must near the ends, and is infinite if it goes on. It is
+    NaN if the answer's own interval misses the goal.
     """
     (column,) = landscape.varied
     span = column.high - column.low
     least = column.low - _BEYOND * span
     if column.low > 0:  # Amounts seldom cross 0, and their logs cannot.
         least = max(least, column.low / 100)
-    inner = np.asarray(column.at(_grid(landscape)))
-    ends = (
-        np.linspace(least, column.low, 20),
-        np.linspace(column.high, column.high + _BEYOND * span, 20),
-    )
-    values = np.union1d(inner, np.concatenate(ends))
 
     def holds(at: Floats) -> Mask:
-        each = at.size // len(goals)
+        each = at.shape[1] if at.ndim > 1 else 1
         block = landscape.with_values({column.name: at.ravel()}, each)
         lower, upper = landscape.bounds(block, level, interval)
         return ((lower <= goals.repeat(each)) & (goals.repeat(each) <= upper)).reshape(at.shape)
 
-    outside = ~holds(np.tile(values, (len(goals), 1)))
     centre = np.asarray(column.at(found))
-    sides = []
-    for sign in -1, 1:
-        distances = np.where(
-            outside & (sign * (values - centre[:, None]) > 0), sign * values, np.inf
-        )
-        first = sign * distances.min(axis=1)
-        edge = halved(centre, np.where(np.isinf(first), centre, first), holds)
-        sides.append(np.where(np.isinf(first), first, edge))
-    return sides[0], sides[1]
+
+    def toward(end: float) -> Floats:
+        outward = centre[:, None] + np.outer(end - centre, np.geomspace(1e-3, 1, STRIDES))
+        outside = ~holds(outward)
+        edge = halved(centre, chosen(outward, outside.argmax(axis=1)), holds, _ROUGH_HALVINGS)
+        return np.where(outside.any(axis=1), edge, np.copysign(np.inf, end - column.low))
+
+    known = np.where(holds(centre), 0, np.nan)
+    return toward(least) + known, toward(column.high + _BEYOND * span) + known
 
 
 def nearest_reaching(landscape: Landscape, goals: Floats) -> Answer:

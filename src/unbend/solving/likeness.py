@@ -16,7 +16,7 @@ from unbend.model.model import Model
 from unbend.passes.blocks import Block, Floats
 
 _BEYOND = 0.01  # The share of normal rows that count as unlike.
-_SLACK = 1.1  # For correlations that are only chance.
+_SLACK = 1.25  # For correlations that are only chance.
 _LEAST_VARIANCE = 1e-5  # Of any mix of the columns, so that an exact tie leaves a thin band.
 
 

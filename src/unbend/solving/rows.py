@@ -14,13 +14,14 @@ from unbend.model.prediction import predict_rows
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Floats, Labels, Mask, concatenate
 from unbend.passes.source import summarize_partition
-from unbend.solving.answers import Answer, best, crossing, limits, nearest_reaching
+from unbend.solving.answers import STRIDES, Answer, best, crossing, limits, nearest_reaching
 from unbend.solving.lowest import SCATTERED
 from unbend.solving.settings import Landscape
 from unbend.terms.expressions import Expression
 
 Goal = float | Literal["max", "min"] | None  # With None, each row's own target.
 _MOST_CELLS = 2**23  # Of the design, over all the candidates that are held at one time.
+_MOST_ROWS = 2048
 _MET = 1e-6  # The share of the predictions' range by which a goal may be missed.
 _EDGE = 1e-5
 
@@ -46,7 +47,8 @@ class Question:
             return [Block(self._answer(part), part.positions)]
 
         choices = sum(len(each.choices) for each in self.varied)
-        rows = _MOST_CELLS // ((SCATTERED + choices) * (self.model.design.width + 10)) + 1
+        candidates = STRIDES if self.inverts else SCATTERED + choices
+        rows = min(_MOST_CELLS // (candidates * (self.model.design.width + 10)) + 1, _MOST_ROWS)
         return dict(concatenate(summarize_partition(block, of_part, add, rows)).columns)
 
     def _answer(self, rows: Block) -> dict[str, Any]:
@@ -68,9 +70,10 @@ class Question:
         ]
         ends: dict[str, Any] = {}
         if self.inverts:
-            assert answer.crossed is not None and answer.other is not None
-            found = limits(landscape, answer.settings[:, 0], goals, self.level, self.interval)
-            lower, upper = (np.where(answer.crossed, each, np.nan) for each in found)
+            assert answer.other is not None
+            lower, upper = limits(
+                landscape, answer.settings[:, 0], goals, self.level, self.interval
+            )
             (column,) = self.varied
             ends = {"lower": lower, "upper": upper, "alternative": column.at(answer.other)}
             beyond = (lower < column.low) | (upper > column.high)

@@ -29,7 +29,7 @@ class Landscape:
         self.continuous = np.array([not each.choices for each in varied])
         self._weights = weights
         self._rows = Block(rows.columns, np.arange(len(rows)))
-        self._typical = np.array([each.places_of(each.repeated(1))[0] for each in varied])
+        self._typical = np.nan_to_num([each.places_of(each.repeated(1))[0] for each in varied])
         names = [each.name for each in varied]
         self._touched = Touched(model.design, frozenset(names))
         typical = self.at(np.broadcast_to(self._typical, (len(rows), 1, len(varied))))

@@ -43,6 +43,7 @@ class FitChoices:
     group: str | None = None
     max_terms: str = ""
     formula: str = ""  # In place of the target.
+    order: str = ""
 
     @classmethod
     def of(cls, form: Form, columns: Sequence[str]) -> "FitChoices":
@@ -50,7 +51,7 @@ class FitChoices:
             return next(iter(picked(form, key, columns)), None)
 
         drop = tuple(picked(form, "drop", columns))
-        texts = (form.get(key, "").strip() for key in ("max_terms", "formula"))
+        texts = (form.get(key, "").strip() for key in ("max_terms", "formula", "order"))
         return cls(one("target"), drop, one("time"), one("group"), *texts)
 
     def among(self, columns: Sequence[str]) -> "FitChoices":
@@ -64,6 +65,7 @@ class FitChoices:
     def keywords(self) -> dict[str, Any]:
         most = whole("--max-terms", self.max_terms) if self.max_terms else None
         given = {"drop": self.drop, "time": self.time, "group": self.group, "max_terms": most}
+        given["order"] = self.order or None
         return {key: value for key, value in given.items() if value not in (None, ())}
 
 

@@ -1,6 +1,7 @@
 """A fitted model on the page: the row that is being tried, its predictions, and its files."""
 
 import math
+import secrets
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,7 @@ from unbend.render.wording import date_text
 from unbend.web.choices import Form, picked
 
 DRAWING = Lock()  # matplotlib's settings are the whole process's.
-_PREVIEWED = 8
+_PREVIEWED = 12
 _OWN = "unbend: "  # Starts the added columns, since an input may be called prediction or flag.
 _EXPORTS: dict[str, Target] = {
     "model.R": "r",
@@ -45,6 +46,7 @@ class Fitted:
     def __init__(self, result: FitResult, command: str) -> None:
         self.result = result
         self.command = command
+        self.stamp = secrets.token_hex(8)
         with computing():
             self.verdict = part(result._verdict().blocks)
         model = result.model
@@ -97,13 +99,23 @@ class Fitted:
 
     def solve(self) -> None:
         """The row takes the answer."""
+        if not (self.vary and self.goal):
+            raise UnbendError("Tick the columns to solve for, and give a goal.")
         said: list[str] = []
-        asked: dict[str, Any] = {"vary": self.vary, "to": self.goal or None, "notify": said.append}
+        asked: dict[str, Any] = {"vary": self.vary, "to": self.goal, "notify": said.append}
         solved = _own_row(self.result.solve(self._frame(), prefix=_OWN, **asked))
         self.solution = solved_row(self.result.model, self.vary, solved, said)
-        for each in self.inputs:
-            if each.name in self.vary and solved[each.name] is not None:
-                self.row[each.name] = self._typed(each, _short(each, solved[each.name]))
+        found = [c for c in self.inputs if c.name in self.vary and solved[c.name] is not None]
+        self.row |= {
+            each.name: self._typed(each, _short(each, solved[each.name])) for each in found
+        }
+        shown = _own_row(self.result.predict(self._frame(), prefix=_OWN))["prediction"]
+        if isinstance(shown, float) and not math.isclose(shown, solved["prediction"], rel_tol=1e-4):
+            # Rounding has crossed a jump in the model.
+            self.row |= {c.name: repr(solved[c.name]) for c in found if self._is_amount(c)}
+
+    def _is_amount(self, column: InputColumn) -> bool:
+        return self.is_number(column) and not column.choices
 
     def predict(self, name: str, folder: Path, **keywords: Any) -> None:
         said: list[str] = []
@@ -114,7 +126,8 @@ class Fitted:
             keywords["prefix"] = "new_"
             self.result.predict(**keywords, output=path, notify=said.append)
         head = pl.read_csv(path, n_rows=_PREVIEWED, infer_schema=False, glob=False)
-        self.predictions = Predictions(name, keywords, path, preview(head, said))
+        leading = [*self.result.model.target.columns, *(each.name for each in self.inputs)]
+        self.predictions = Predictions(name, keywords, path, preview(head, leading, said))
 
     def write(self, name: str, folder: Path) -> Path:
         """One of `FILES`."""
@@ -136,7 +149,7 @@ class Fitted:
 
 
 def _short(column: InputColumn, value: Any) -> Any:
-    """To a millionth of the column's range, which no prediction on the page would show."""
+    """To a millionth of the column's range."""
     if not isinstance(value, float) or column.choices:
         return value
     digits = 6 - math.floor(math.log10(column.high - column.low))

@@ -94,12 +94,20 @@ def _open(workspace: Workspace, path: Path, name: str) -> Changed:
 
 
 def _predict(workspace: Workspace, path: Path, name: str) -> Changed:
-    workspace.predict(name, data=path)
+    fitted_on = workspace.data
+    sheet = fitted_on.reading.typed.get("sheet") if fitted_on and fitted_on.name == name else None
+    workspace.predict(name, data=path, sheet=sheet)
     return "use_message", "predictions"
 
 
-def _answer(workspace: Workspace, change: Callable[[], Changed]) -> Response:
+def _refuse_stale(workspace: Workspace, request: Request) -> None:
+    if "stamp" in request.query_params and not workspace.has(request.query_params["stamp"]):
+        raise HTTPException(409, "Another tab has changed the table or the model. Reload this one.")
+
+
+def _answer(workspace: Workspace, request: Request, change: Callable[[], Changed]) -> Response:
     with workspace.lock:
+        _refuse_stale(workspace, request)
         return JSONResponse(view.regions(workspace, change()))
 
 
@@ -116,7 +124,7 @@ async def _body(request: Request, most: int) -> AsyncIterator[bytes]:
 
 async def _posted(workspace: Workspace, action: Action, request: Request) -> Response:
     form = Form(b"".join([chunk async for chunk in _body(request, _MOST_FORM_BYTES)]))
-    return await run_in_threadpool(_answer, workspace, partial(action, workspace, form))
+    return await run_in_threadpool(_answer, workspace, request, partial(action, workspace, form))
 
 
 async def _uploaded(
@@ -133,7 +141,8 @@ async def _uploaded(
         if isinstance(error, HTTPException):
             raise
         raise HTTPException(400, f"{path.name} could not be kept. {error}") from None
-    return await run_in_threadpool(_answer, workspace, partial(use, workspace, path, name))
+    change = partial(use, workspace, path, name)
+    return await run_in_threadpool(_answer, workspace, request, change)
 
 
 def _page(workspace: Workspace, _: Request) -> Response:
@@ -141,16 +150,16 @@ def _page(workspace: Workspace, _: Request) -> Response:
         return HTMLResponse(view.page(workspace))
 
 
-def _status(workspace: Workspace, _: Request) -> Response:
+def _status(workspace: Workspace, request: Request) -> Response:
     if (job := workspace.job) and not job.over.wait(_PATIENCE):
         return JSONResponse({"label": job.label, "share": job.share}, 202)
-    return _answer(workspace, lambda: FITTED)
+    return _answer(workspace, request, lambda: FITTED)
 
 
-def _charts(workspace: Workspace, _: Request) -> Response:
+def _charts(workspace: Workspace, request: Request) -> Response:
     if (job := workspace.job) and not job.ended.wait(_PATIENCE):
         return JSONResponse({}, 202)
-    return _answer(workspace, lambda: ["verdict"])
+    return _answer(workspace, request, lambda: ["verdict"])
 
 
 def _cancel(workspace: Workspace, _: Request) -> Response:
@@ -161,6 +170,7 @@ def _cancel(workspace: Workspace, _: Request) -> Response:
 def _download(workspace: Workspace, request: Request) -> Response:
     name = request.path_params["name"]
     with workspace.lock:
+        _refuse_stale(workspace, request)
         if name not in FILES or workspace.fitted is None:
             raise HTTPException(404)
         folder = workspace.new_folder()

@@ -58,6 +58,15 @@ class Workspace:
         return [*self.table.columns] if self.table else []
 
     @property
+    def stamp(self) -> str:
+        """Forms name columns by their places, which mean nothing in another table."""
+        return str(hash((str(self.data and self.data.path), *self.columns)))
+
+    def has(self, stamp: str) -> bool:
+        """Whether the table or the model that a tab shows is still the present one."""
+        return stamp in (self.stamp, self.fitted and self.fitted.stamp)
+
+    @property
     def summary(self) -> str:
         assert self.table is not None
         return subtitle(self.table, self.table.source.rows)
@@ -113,6 +122,8 @@ class Workspace:
             self.cancel()
             self.job = self.fitted = None
             self.messages.clear()
+        if self.data and data.name != self.data.name:
+            self.choices = replace(self.choices, formula="", order="")
         self.data = data
         self.refused = None
         self.choices = self.choices.among(self.columns)

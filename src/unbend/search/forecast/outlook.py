@@ -141,12 +141,13 @@ class Outlook:
         chosen = self._selected.chosen
         rows = self._rows
         noise = np.nanmedian(np.abs(chosen.scorer.response - chosen.held_out))
-        means = self._model.outcome.mean(self._now)
+        now = self._now - self._drift()
+        means = self._model.outcome.mean(now)
         # In a panel, the series' own levels are no noise against which to judge a season.
         series = np.unique(row_keys(rows, self._timeline.series), return_inverse=True)[1]
         cycles = list(self._cycles())
         sizes = list[float]()
-        left = self._now - _means(series, self._now)[series]
+        left = now - _means(series, now)[series]
         for _, factor in cycles[::-1]:
             own = _means(codes := factor.codes(rows), left)
             left = left - own[codes]
@@ -156,6 +157,25 @@ class Outlook:
                 hours = ":00" if date_part(factor) == "hour" else ""
                 places = tuple(level + hours for level in factor.levels)
                 yield Season(name, places, tuple(_means(factor.codes(rows), means).tolist()))
+
+    def _drift(self) -> Floats | float:
+        """What the other columns added in each month of the last year, beyond what they add there
+        year after year. A fall that happened once is no season.
+        """
+        months = dict(self._cycles()).get("year")
+        others = [k for k, part in enumerate(self._parts) if {*part.columns} & {*self._needs}]
+        if months is None or not others or self._timeline.span < 2 * 365:
+            return 0.0
+        added = self._added(others, self._sample)
+        times = self._sample.numbers(self._column)
+        codes = months.codes(self._sample)
+        known = np.isfinite(added + times) & (codes >= 0)
+        added, times, codes = added[known], times[known], codes[known]
+        within = times - _means(codes, times)[codes]
+        usual = _means(codes, added - times * (within @ added) / (within @ within))
+        codes = months.codes(self._rows)
+        drift = (_means(codes, self._added(others, self._rows)) - usual)[codes]
+        return drift - drift.mean()
 
     def _cycles(self) -> Iterator[tuple[Cycle, Factor]]:
         timeline = self._timeline

@@ -19,6 +19,7 @@ from unbend.tables.formats.spans import Span, as_array, places_of
 from unbend.tables.formats.trim import trim
 from unbend.tables.limits import require_extent
 from unbend.tables.sheet import Rows
+from unbend.tables.wording import counted
 
 # The cells, each row's line, the rows that have too few fields, and the lines with stray ones.
 _Parsed = tuple[pl.DataFrame, range | Ints, Mask, list[int]]
@@ -129,9 +130,9 @@ class Lines(NamedTuple):
                 if not self._ends_in_strays(Row(row)):
                     raise self.span.refusal(
                         lines[at],
-                        f"has {len(row)} fields, but the table has {width} columns. Put quotes"
-                        " around a cell that holds the separator, or add the missing names to"
-                        " the header",
+                        f"has {len(row)} fields, but the table has {counted(width, 'column')}."
+                        " Put quotes around a cell that holds the separator, or add the missing"
+                        " names to the header",
                     )
                 stray.append(lines[at])
             del row[min(counts[at], width) :]

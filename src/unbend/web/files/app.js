@@ -41,15 +41,18 @@ function inTurn(section, work, busy = true) {
     .finally(() => section.removeAttribute("aria-busy"));
 }
 
+// What this tab shows. The server refuses the request if another tab has replaced that.
+const stamp = (element) => (element?.dataset.stamp ? `stamp=${element.dataset.stamp}` : "");
+
 async function post(action, body) {
   fill(await (await request(action, { method: "POST", body })).json());
-  if (action === "fit") byId("cancel")?.focus();
+  if (action.startsWith("fit?")) byId("cancel")?.focus();
   watch();
 }
 
 function send(action, form, button, busy) {
   const body = new URLSearchParams(new FormData(form, button));
-  inTurn(form.closest("section"), () => post(action, body), busy);
+  inTurn(form.closest("section"), () => post(`${action}?${stamp(form)}`, body), busy);
 }
 
 let watching = false;
@@ -103,7 +106,7 @@ function tryRow(form) {
   const work = () => {
     rowWaiting = false;
     const latest = byId("inputs").querySelector("form") ?? form;
-    return post(form.dataset.onInput, new URLSearchParams(new FormData(latest)));
+    return post(`${form.dataset.onInput}?${stamp(latest)}`, new URLSearchParams(new FormData(latest)));
   };
   inTurn(byId("step-try"), work, false);
 }
@@ -113,11 +116,13 @@ function upload(input, file) {
   if (file.size > Number(document.body.dataset.mostBytes)) {
     return warn(section, document.body.dataset.tooLarge);
   }
-  inTurn(section, () => post(`${input.dataset.action}?name=${encodeURIComponent(file.name)}`, file));
+  const model = input.id === "rows-file" ? stamp(byId("command")) : "";
+  const query = `name=${encodeURIComponent(file.name)}&${model}`;
+  inTurn(section, () => post(`${input.dataset.action}?${query}`, file));
 }
 
 async function download(name) {
-  const response = await request(`files/${name}`);
+  const response = await request(`files/${name}?${stamp(byId("command"))}`);
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download: name }).click();
   byId("use_message").replaceChildren();
@@ -126,6 +131,8 @@ async function download(name) {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
+  const replaces = event.target.dataset.action === "example" && byId("command");
+  if (replaces && !confirm("Open the example, and discard your model?")) return;
   send(event.target.dataset.action, event.target, event.submitter);
 });
 
@@ -139,6 +146,9 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("input", ({ target }) => {
+  // The column and the formula stand for each other, so the later one wins.
+  if (target.id === "target") byId("formula").value = "";
+  if (target.id === "formula") byId("target").value = "";
   if (target.form?.dataset.onChange === "choose") send("choose", target.form, null, false);
   if (!target.form?.dataset.onInput) return;
   const slider = target.form.querySelector(`[data-for="${target.id}"]`);
