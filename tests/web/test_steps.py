@@ -305,6 +305,7 @@ def test_a_tab_that_shows_an_earlier_model_is_refused(page, flats, served):
     other = page.context.new_page()
     other.goto(served.address)
     drop(other, "#step-read", "other.csv", flats.read_text())
+    expect(other.locator("#profile")).to_contain_text("other.csv")
     fit(other, "area")
     expect(other.locator("#tried")).to_contain_text("Prediction of area")
 
@@ -325,8 +326,9 @@ def test_the_later_of_a_formula_and_a_column_is_fitted(page, flats):
 
 
 def test_a_rating_in_words(page, flats):
-    grade = pl.col("rent").qcut(3, labels=["meh", "nice", "grand"])
-    rows = pl.read_csv(flats).select("area", grade=grade)
+    rows = pl.read_csv(flats)
+    grades = np.array(["meh", "nice", "grand"])[np.digitize(rows["rent"], [850, 1100])]
+    rows = rows.select("area", grade=grades)
     drop(page, "#step-read", "flats.csv", rows.write_csv())
     page.get_by_text("Predict a rating").click()
     page.locator("#order").fill("meh,nice,grand")
