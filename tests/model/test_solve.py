@@ -220,7 +220,7 @@ def test_every_saved_model_can_be_solved(fixtures, version):
     [
         ({}, "Give --vary"),
         ({"vary": "hea", "to": 1}, 'Did you mean "heat"'),
-        ({"vary": "made", "to": 1}, "does not depend on that"),
+        ({"vary": "made", "to": 1}, "not an input of the model"),
         ({"vary": "heat"}, "Give --to"),
         ({"vary": "heat", "to": "high"}, "a plain number"),
         ({"vary": "heat", "to": float("nan")}, "a plain number"),

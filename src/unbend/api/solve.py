@@ -42,7 +42,7 @@ def varied_columns(model: Model, names: tuple[str, ...]) -> tuple[InputColumn, .
     for name in names:
         if not isinstance(name, str) or (found := match(name, columns, are_names=True)) is None:
             hint = did_you_mean(str(name), columns) or used
-            raise UnbendError(f'--vary is "{name}", and the model does not depend on that.{hint}')
+            raise UnbendError(f'--vary is "{name}", and that is not an input of the model.{hint}')
         varied[found] = column = input_column(model, found)
         if not (column.low < column.high or column.choices):
             raise UnbendError(f'The model knows of no range for "{found}", so it cannot be varied.')
