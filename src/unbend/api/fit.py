@@ -15,7 +15,7 @@ from unbend.findings.summary import Length, Shortness
 from unbend.inference.agreement import own_likelihood
 from unbend.inference.analysis import lazy
 from unbend.inference.coefficients import Coefficient, own_coefficients
-from unbend.model.families import Censored, NegativeBinomial, Ordinal, Quantile, Tweedie
+from unbend.model.families import Censored, NegativeBinomial, Quantile, Tweedie
 from unbend.options import EffectOptions, FitOptions
 from unbend.passes.threads import computing
 from unbend.record import Record
@@ -142,8 +142,9 @@ class FitResult(ModelResult):
     @property
     def thresholds(self) -> tuple[Coefficient, ...]:
         """Between ordered levels. They take the place of the intercept."""
-        ordinal = isinstance(own_likelihood(self.model), Ordinal)
-        return own_coefficients(self.search.finished.estimate, None) if ordinal else ()
+        if not self.model.is_ordinal:
+            return ()
+        return own_coefficients(self.search.finished.estimate, None)
 
     @property
     def cv(self) -> AssessedError | None:

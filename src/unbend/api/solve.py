@@ -19,7 +19,6 @@ from unbend.model.model import Model
 from unbend.options import Interval
 from unbend.passes.blocks import Block, Labels
 from unbend.render import solutions as words
-from unbend.solving.answers import is_ordinal
 from unbend.solving.rows import Goal, Question
 from unbend.tables.names import match
 from unbend.tables.renaming import renamed
@@ -52,7 +51,7 @@ def varied_columns(model: Model, names: tuple[str, ...]) -> tuple[InputColumn, .
 def goal_of(model: Model, to: Any, has_rows: bool) -> Goal:
     if isinstance(to, str) and to.strip().lower() in ("max", "min"):
         return "max" if to.strip().lower() == "max" else "min"
-    if is_ordinal(model):
+    if model.is_ordinal:
         raise UnbendError("For ordered levels, give --to max or --to min.")
     if to is None:
         if model.outcome.is_chance or isinstance(own_likelihood(model), Censored) or not has_rows:

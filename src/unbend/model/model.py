@@ -168,6 +168,11 @@ class Model(Record, kw_only=True, dict=True):
         """The coefficients, with 0 where aliased."""
         return np.array([value or 0.0 for value in self.coefficients])
 
+    @property
+    def is_ordinal(self) -> bool:
+        """It then predicts a level, and its mean is the chance of the top one."""
+        return isinstance(self.outcome, Distributed) and self.outcome.is_chance
+
     def fitted(self, block: Block, evaluated: Evaluated | None = None) -> Floats:
         """On the scale of the response; NaN where a term has no finite value."""
         return fitted_values(self.design, self.intercept, self.slopes, block, evaluated)

@@ -140,13 +140,9 @@ def _gap(standing: Standing) -> str:
 
 def _nested(test: NestedTest) -> str:
     said = f"Model {test.larger} contains model {test.smaller}"
-    name = (
-        "Wald test with its own errors: "
-        if test.method == "wald"
-        else ""
-        if test.kind == "F"
-        else "likelihood ratio: "
-    )
+    name = "" if test.kind == "F" else "likelihood ratio: "
+    if test.method == "wald":
+        name = "Wald test with its own errors: "
     figures = f"({name}{test_figures(test)})"
     if test.overdispersion:
         return (

@@ -46,8 +46,11 @@ def caveat(analysis: Analysis) -> str:
 
 
 def _is_weak(tests: InstrumentTests) -> bool:
-    sizes = [test.statistic or 0 for test in tests.first_stage.values()]
-    return min(*sizes, tests.weakest_mix or WEAK) < WEAK
+    return min(_least_f(tests), tests.weakest_mix or WEAK) < WEAK
+
+
+def _least_f(tests: InstrumentTests) -> float:
+    return min(test.statistic or 0 for test in tests.first_stage.values())
 
 
 def _strength(tests: InstrumentTests) -> Iterator[str]:
@@ -62,11 +65,8 @@ def _strength(tests: InstrumentTests) -> Iterator[str]:
         else:
             figure = f"first-stage F = {rounded(test.statistic)}"
             yield f"They move {name} clearly ({figure}; below {WEAK} counts as weak)."
-    if (
-        (weakest := tests.weakest_mix or WEAK)
-        < WEAK
-        <= min(test.statistic or 0 for test in tests.first_stage.values())
-    ):
+    weakest = tests.weakest_mix or WEAK
+    if weakest < WEAK <= _least_f(tests):
         yield (
             f"Warning: they hardly move {listed([*tests.first_stage])} separately (Cragg-Donald F ="
             f" {rounded(weakest)}). {_HARM}"

@@ -68,15 +68,15 @@ def solved_row(model: Model, varied: Sequence[str], solved: Row, said: Sequence[
 
 def _predicted(model: Model, row: Row) -> dict[str, str]:
     words = model_words(model)
-    levelled = mean_name(model) != "prediction"
-    name = f"Median level of {level_name(model)}" if levelled else f"Prediction of {words.outcome}"
-    limits = "95% interval" if words.has_intervals or levelled else "95% limits"
+    kind = "Median level" if model.is_ordinal else "Prediction"
+    name = f"{kind} of {predicted_name(model)}"
+    limits = "95% interval" if words.has_intervals or model.is_ordinal else "95% limits"
     return {name: _figure(row["prediction"]), limits: _limits(row)}
 
 
-def level_name(model: Model) -> str:
-    """Of a rating, whose words are otherwise those of its top level's chance."""
-    return ", ".join(model.target.columns)
+def predicted_name(model: Model) -> str:
+    """What `prediction` and its bounds are of. A rating's other words are of its top level."""
+    return ", ".join(model.target.columns) if model.is_ordinal else model_words(model).outcome
 
 
 def _limits(row: Row) -> str:
@@ -101,7 +101,7 @@ def _shares(model: Model, cells: Mapping[str, str], explained: Row) -> Tabular:
     if rest := [share for _, share in shares[_MOST_SHARES:]]:
         shares[_MOST_SHARES:] = [(counted(len(rest), "other column"), sum(rest))]
     digits = _digits_to_show(explained["typical"], shares[0][1] if shares else np.inf)
-    total = "prediction" if mean_name(model) == "prediction" else model_words(model).outcome
+    total = model_words(model).outcome if model.is_ordinal else "prediction"
     rows = [
         ("A typical row", rounded(explained["typical"], digits)),
         *((name, signed(share, 5)) for name, share in shares),

@@ -58,9 +58,8 @@ def prediction_notes(
         yield "The target was transformed, so the confidence bounds describe the median."
     if model.approximate:
         yield "The bounds are approximate: they follow a penalty, a search or absorbed effects."
-    if flagged := misses.flagged:
-        lost = f", {misses.unpredicted:,} with no prediction" if misses.unpredicted else ""
-        yield f'Flagged {flagged:,} of {misses.rows:,} rows{lost}; see the column "{prefix}flag".'
+    if misses.flagged:
+        yield flagged_note(misses.flagged, misses.rows, prefix, misses.unpredicted)
     if ahead and model.horizon and model.horizon.repeated:
         yield (
             "A period had several rows in training; each prediction is for one row, not their sum."
@@ -77,6 +76,11 @@ def missing_totals(lost: int, groups: int, prefix: str) -> str:
         f"There is no total for {lost:,} of the {groups:,} groups, where a row has no prediction;"
         f' see the column "{prefix}flag".'
     )
+
+
+def flagged_note(flagged: int, rows: int, prefix: str, unpredicted: int = 0) -> str:
+    lost = f", {unpredicted:,} with no prediction" if unpredicted else ""
+    return f'Flagged {flagged:,} of {rows:,} rows{lost}; see the column "{prefix}flag".'
 
 
 def unweighted(model: Model, names: list[str]) -> Iterator[str]:

@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unbend.model.distributed import Distributed
-from unbend.model.families import Ordinal
-from unbend.model.model import Model
 from unbend.options import Interval
 from unbend.passes.blocks import Floats, Mask
 from unbend.solving.lowest import lowest
@@ -143,7 +140,7 @@ def best(landscape: Landscape, sign: int, level: float) -> Answer:
     """
     found, scattered = lowest(landscape, lambda settings: -sign * landscape.mean(settings))
     enough = sign * landscape.mean(found[:, None])[:, 0]
-    if not is_ordinal(landscape.model):  # Its bounds are levels, and its mean is a chance.
+    if not landscape.model.is_ordinal:  # Its bounds are levels, and its mean is a chance.
         bounds = landscape.bounds(landscape.at(found[:, None]), level, "confidence")
         enough = np.fmin(enough, sign * bounds[sign < 0])
     distant = landscape.moves(scattered, found[:, None]) > _DISTANT
@@ -151,7 +148,3 @@ def best(landscape: Landscape, sign: int, level: float) -> Answer:
     return Answer(
         found, (rivals & (sign * landscape.mean(scattered) >= enough[:, None])).any(axis=1)
     )
-
-
-def is_ordinal(model: Model) -> bool:
-    return isinstance(model.outcome, Distributed) and isinstance(model.outcome.family, Ordinal)

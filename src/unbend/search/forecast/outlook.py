@@ -141,11 +141,11 @@ class Outlook:
         chosen = self._selected.chosen
         rows = self._rows
         noise = np.nanmedian(np.abs(chosen.scorer.response - chosen.held_out))
-        now = self._now - self._drift()
+        cycles = list(self._cycles())
+        now = self._now - self._drift(dict(cycles).get("year"))
         means = self._model.outcome.mean(now)
         # In a panel, the series' own levels are no noise against which to judge a season.
         series = np.unique(row_keys(rows, self._timeline.series), return_inverse=True)[1]
-        cycles = list(self._cycles())
         sizes = list[float]()
         left = now - _means(series, now)[series]
         for _, factor in cycles[::-1]:
@@ -158,11 +158,10 @@ class Outlook:
                 places = tuple(level + hours for level in factor.levels)
                 yield Season(name, places, tuple(_means(factor.codes(rows), means).tolist()))
 
-    def _drift(self) -> Floats | float:
+    def _drift(self, months: Factor | None) -> Floats | float:
         """What the other columns added in each month of the last year, beyond what they add there
         year after year. A fall that happened once is no season.
         """
-        months = dict(self._cycles()).get("year")
         others = [k for k, part in enumerate(self._parts) if {*part.columns} & {*self._needs}]
         if months is None or not others or self._timeline.span < 2 * 365:
             return 0.0
